@@ -1,0 +1,1 @@
+"""Sealed receipts, their items, and the ledger."""

@@ -1,0 +1,59 @@
+"""Triggers with which the database itself refuses to change history."""
+
+from typing import Any
+
+import pgtrigger
+
+
+def no_truncate() -> Any:
+    return pgtrigger.Trigger(
+        name="no_truncate",
+        level=pgtrigger.Statement,
+        when=pgtrigger.Before,
+        operation=pgtrigger.Truncate,
+        func="RAISE EXCEPTION 'Cannot truncate history';",
+    )
+
+
+def append_only() -> list[Any]:
+    return [pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete), no_truncate()]
+
+
+def final_once_sealed() -> list[Any]:
+    sealed = pgtrigger.Condition("OLD.sealed_at IS NOT NULL")
+    return [
+        pgtrigger.Protect(name="sealed", operation=pgtrigger.Update | pgtrigger.Delete, condition=sealed),
+        no_truncate(),
+    ]
+
+
+# Once for each statement, so that COPY stays fast. The share lock makes a write wait for a seal that is under way.
+_RECEIPT_MUST_BE_OPEN = """
+    IF (SELECT count(DISTINCT receipt_id) FROM changed) <> (
+        SELECT count(*) FROM (
+            SELECT FROM receipts_receipt
+            WHERE id IN (SELECT DISTINCT receipt_id FROM changed) AND sealed_at IS NULL FOR SHARE) AS open
+    ) THEN
+        RAISE EXCEPTION 'Cannot change the items of a sealed receipt';
+    END IF;
+    RETURN NULL;
+"""
+
+
+def only_while_receipt_is_open() -> list[Any]:
+    def guard(name: str, operation: Any, **table: str) -> Any:
+        return pgtrigger.Trigger(
+            name=name,
+            level=pgtrigger.Statement,
+            when=pgtrigger.After,
+            operation=operation,
+            referencing=pgtrigger.Referencing(**table),  # type: ignore[no-untyped-call]
+            func=_RECEIPT_MUST_BE_OPEN,
+        )
+
+    return [
+        guard("sealed_insert", pgtrigger.Insert, new="changed"),
+        guard("sealed_delete", pgtrigger.Delete, old="changed"),
+        pgtrigger.Protect(name="no_update", operation=pgtrigger.Update),
+        no_truncate(),
+    ]

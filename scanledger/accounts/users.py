@@ -1,0 +1,43 @@
+"""Creating and changing users."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from receipts import ledger
+from receipts.actors import Actor
+from scanledger.accounts.models import User
+from scanledger.accounts.roles import ROLES
+from scanloop.errors import Refusal
+
+
+@transaction.atomic
+def save_user(actor: Actor, name: str, roles: Iterable[str], password: str | None = None) -> User:
+    """Sets exactly these roles. With no password, a new user can use tokens but cannot sign in."""
+    user = User.objects.filter(username__iexact=name).first()
+    if user is None:
+        user = User(username=name)
+        user.set_unusable_password()
+    user.roles = [role for role in ROLES if role in set(roles)]
+    try:
+        User._meta.get_field("username").clean(name, user)
+    except ValidationError:
+        raise Refusal("A user's name is up to 150 letters, digits and @ . + - _.") from None
+    if password is not None:
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise Refusal(" ".join(error.messages)) from None
+        user.set_password(password)
+    user.save()
+    ledger.append(actor, "user.saved", f"user:{user.username}", roles=user.roles, password_set=password is not None)
+    return user
+
+
+def find_user(name: str) -> User:
+    user = User.objects.filter(username__iexact=name, is_active=True).first()
+    if user is None:
+        raise Refusal(f"There is no user {name!r}. Create one with: scanledger user NAME --role ROLE")
+    return user

@@ -1,0 +1,22 @@
+"""The REST API: thin callers of the same services as the pages."""
+
+from importlib.metadata import version
+
+from ninja import NinjaAPI
+
+from scanledger.api import contracts, problems, receipts, runs, tools
+from scanledger.api.protocol import Bearer, ExactParser, ExactRenderer
+
+api = NinjaAPI(
+    title="Scanledger",
+    version=version("scanledger"),
+    description="Bounded, read-only scans, with a receipt that accounts for every ID. Errors are RFC 9457 problems.",
+    urls_namespace="api",
+    auth=Bearer(),
+    parser=ExactParser(),
+    renderer=ExactRenderer(),
+    docs_url=None,  # The interactive page would load its scripts from a CDN.
+)
+problems.install(api)
+for module in (tools, contracts, runs, receipts):
+    api.add_router("", module.router)

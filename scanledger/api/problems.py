@@ -1,0 +1,83 @@
+"""Every error as RFC 9457 problem JSON."""
+
+import logging
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI, Schema
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from receipts.actors import Conflict
+from scanloop.documents import refusal_from
+from scanloop.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+
+class KeyProblem(Schema):
+    key: str
+    message: str
+
+
+class Problem(Schema):
+    title: str
+    status: int
+    detail: str
+    errors: list[KeyProblem] = []
+
+
+PROBLEMS = {frozenset({401, 403, 404, 409, 413, 422}): Problem}
+
+
+def problem(status: int, detail: str, **more: Any) -> HttpResponse:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, **more}
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JsonResponse(body, status=status, content_type="application/problem+json", headers=headers)
+
+
+def _refused(refusal: Refusal) -> HttpResponse:
+    errors = [one._asdict() for one in refusal.problems]
+    return problem(409 if isinstance(refusal, Conflict) else 422, str(refusal), errors=errors)
+
+
+def _invalid(error: ValidationError) -> HttpResponse:
+    # Ninja starts each place with where the value came from and, for a body, the name of the view's argument.
+    places = [one | {"loc": one["loc"][2 if one["loc"][0] == "body" else 1 :]} for one in error.errors]
+    if any(one["loc"][0] == "path" for one in error.errors):
+        return problem(404, "Nothing has this ID. Use the id from an earlier reply.")
+    if places[0]["type"] == "missing" and not places[0]["loc"]:
+        return problem(422, "The request has no body. Send a JSON object.")
+    return _refused(refusal_from(places))
+
+
+def _unparsed(error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, ValueError):
+        return problem(422, f"The body is not JSON: {error.__cause__}.")
+    return problem(error.status_code, str(error))
+
+
+def _crashed(error: Exception) -> HttpResponse:
+    logger.error("The API could not answer.", exc_info=error)
+    return problem(500, "Scanledger could not answer. Try again. Its log has the cause.")
+
+
+def install(api: NinjaAPI) -> None:
+    no_token = "Send a valid token as Authorization: Bearer TOKEN. Make one on your account page."
+    answers: dict[type[Exception], Callable[[Any], HttpResponse]] = {
+        AuthenticationError: lambda _: problem(401, no_token),
+        PermissionDenied: lambda error: problem(403, str(error)),
+        Http404: lambda _: problem(404, "Nothing that you may see has this ID. Use the id from an earlier reply."),
+        Refusal: _refused,
+        ValidationError: _invalid,
+        HttpError: _unparsed,
+        Exception: _crashed,
+    }
+    for kind, answer in answers.items():
+        api.add_exception_handler(kind, lambda _, error, answer=answer: answer(error))  # type: ignore[misc]
+
+
+def no_route(request: HttpRequest) -> HttpResponse:
+    return problem(404, "There is no such route. /api/v1/openapi.json lists them.")

@@ -1,0 +1,41 @@
+"""Tokens in, and JSON with exact numbers both ways."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.renderers import BaseRenderer
+from ninja.security import HttpBearer
+
+from receipts.actors import Actor
+from scanledger.accounts.tokens import actor_for
+from scanloop.jsondata import decode, encode
+
+
+class Call(HttpRequest):
+    auth: Actor
+
+
+class Bearer(HttpBearer):
+    """`needs` turns a caller away before the body is read. The service checks again."""
+
+    def __init__(self, needs: str = "receipts.read") -> None:
+        super().__init__()
+        self._needs = needs
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        if actor := actor_for(token, "api"):
+            actor.require(self._needs)
+        return actor
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return decode(request.body)
+
+
+class ExactRenderer(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return encode(data)

@@ -1,0 +1,104 @@
+from typing import Any
+from uuid import UUID
+
+import pydantic
+from django.shortcuts import get_object_or_404
+from ninja import Router, Schema
+
+from receipts.documents import item_page, receipt_document
+from receipts.models import Receipt
+from scanledger.api.problems import PROBLEMS
+from scanledger.api.protocol import Call
+from scanloop.errors import Code, Refusal
+from scanloop.outcomes import Outcome
+from scanloop.receipt import NextAction
+from scanloop.stopping import StopReason
+
+router = Router(tags=["Receipts"], exclude_unset=True)
+
+MAX_PAGE = 1_000
+
+
+class Counts(pydantic.BaseModel):
+    requested: int
+    scanned: int
+    matched: int
+    not_matched: int
+    failed: int
+    not_scanned: int
+    not_found: int
+    borderline: int
+    truncated: bool
+    next_safe_action: NextAction
+
+
+class Listed(pydantic.BaseModel):
+    item_id: str
+    label: str | None = None
+    source_ref: str | None = None
+    source_version: str | None = None
+
+
+class Match(Listed):
+    evidence: str
+
+
+class Failure(Listed):
+    code: Code
+    reason: str
+
+
+class ReceiptReply(Counts):
+    id: UUID
+    tool: str
+    as_of: str
+    stop_reason: StopReason
+    notes: list[str]
+    reads: int
+    summary: dict[str, Any] | None
+    matches: list[Match]
+    failures: list[Failure]
+    matches_omitted: int
+    failures_omitted: int
+    digest: str
+    digest_version: int
+    retry_of: UUID | None = None
+    combined: Counts | None = None
+
+
+class ItemReply(Listed):
+    outcome: Outcome
+    values: dict[str, Any] | None
+    inputs: dict[str, Any] | None = None
+    read_at: str | None
+    borderline: bool = False
+    evidence: str | None = None
+    code: Code | None = None
+    reason: str | None = None
+
+
+class ItemPage(Schema):
+    items: list[ItemReply]
+    next_cursor: str | None
+
+
+def _find(request: Call, receipt_id: UUID) -> Receipt:
+    return get_object_or_404(Receipt.objects.visible_to(request.auth.person), public_id=receipt_id)
+
+
+@router.get("/receipts/{receipt_id}", response={200: ReceiptReply, **PROBLEMS})
+def get_receipt(request: Call, receipt_id: UUID) -> dict[str, Any]:
+    """The receipt, with at most 20 matches and 20 failures."""
+    return receipt_document(_find(request, receipt_id))
+
+
+@router.get("/receipts/{receipt_id}/items", response={200: ItemPage, **PROBLEMS})
+def list_items(
+    request: Call, receipt_id: UUID, outcome: Outcome | None = None, limit: int = 100, cursor: str = ""
+) -> dict[str, Any]:
+    """Items in the order of the ID set. Pass next_cursor as cursor for the next page."""
+    if not 1 <= limit <= MAX_PAGE:
+        raise Refusal(f"Ask for 1 to {MAX_PAGE:,} items, and page with the cursor.", "limit")
+    if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        raise Refusal("Pass next_cursor from the last page, unchanged.", "cursor")
+    return item_page(_find(request, receipt_id), outcome, int(cursor or 0), limit)

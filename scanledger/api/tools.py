@@ -1,0 +1,41 @@
+from typing import Any
+
+from ninja import Router, Schema, Status
+
+from scanledger.api.problems import PROBLEMS
+from scanledger.api.protocol import Bearer, Call
+from scanloop.fields import Field
+from scanloop.tool import Tool, ToolLimits
+from scans import tools
+from scans.models import RegisteredTool
+
+router = Router(tags=["Tools"], exclude_unset=True)
+
+
+class ToolReply(Schema):
+    name: str
+    version: int
+    description: str = ""
+    kind: str
+    config: dict[str, Any]
+    fields: list[Field]
+    label: str | None = None
+    limits: ToolLimits
+    queries: list[str]
+
+
+def _reply(registered: RegisteredTool) -> dict[str, Any]:
+    tool = registered.current.definition
+    return tool.definition() | {"version": registered.current.number, "queries": tool.settings.query_names()}
+
+
+@router.post("/tools", response={201: ToolReply, **PROBLEMS}, auth=Bearer("scans.register_tools"))
+def register_tool(request: Call, tool: Tool) -> Status[Any]:
+    """Register a read tool. Its secrets are stored encrypted, and no reply holds them."""
+    return Status(201, _reply(tools.register(request.auth, tool)))
+
+
+@router.get("/tools", response={200: list[ToolReply], **PROBLEMS})
+def list_tools(request: Call) -> list[dict[str, Any]]:
+    """The newest version of each tool, by name."""
+    return [_reply(tool) for tool in RegisteredTool.objects.visible_to(request.auth.person).order_by("name")]

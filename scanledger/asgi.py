@@ -1,0 +1,47 @@
+"""The web application."""
+
+import json
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+from scanloop.limits import MAX_UPLOAD_BYTES
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scanledger.settings")
+_django: Callable[..., Awaitable[None]] = get_asgi_application()
+
+_TOO_LARGE = {
+    "title": "Content Too Large",
+    "status": 413,
+    "detail": f"The request is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB. Split it.",
+}
+
+
+async def application(
+    scope: dict[str, Any],
+    receive: Callable[[], Awaitable[Mapping[str, Any]]],
+    send: Callable[[Mapping[str, Any]], Awaitable[None]],
+) -> None:
+    """Django spools a whole body to disk before it looks at its size, so one that is too large is stopped here."""
+    received = int(dict(scope["headers"]).get(b"content-length", 0))
+
+    async def refuse() -> None:
+        headers = [(b"content-type", b"application/problem+json")]
+        await send({"type": "http.response.start", "status": 413, "headers": headers})
+        await send({"type": "http.response.body", "body": json.dumps(_TOO_LARGE).encode()})
+
+    async def counted() -> Mapping[str, Any]:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received <= MAX_UPLOAD_BYTES:
+            return message
+        await refuse()
+        return {"type": "http.disconnect"}
+
+    if received > MAX_UPLOAD_BYTES:
+        await refuse()
+    else:
+        await _django(scope, receive if received else counted, send)

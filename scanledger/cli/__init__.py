@@ -1,0 +1,71 @@
+"""The `scanledger` command."""
+
+import argparse
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from scanledger.accounts.roles import ROLES
+from scanloop.errors import Refusal
+
+REFUSED, CRASHED, INTERRUPTED = 2, 3, 130
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 65536):
+        raise argparse.ArgumentTypeError("a port is a number from 1 to 65535")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scanledger", description="Bounded scans, with a receipt for every ID.")
+    parser.add_argument("--version", action="version", version=version("scanledger"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    up = commands.add_parser("up", help="migrate, then run the web server, a worker and beat")
+    demo = commands.add_parser("demo", help="the same, with sample sources, contracts and users")
+    for command in (up, demo):
+        command.add_argument("--port", type=_port, default=8000, help="the web server's port (default: 8000)")
+
+    user = commands.add_parser("user", help="create or update a user")
+    user.add_argument("name", metavar="NAME")
+    user.add_argument("--role", dest="roles", action="append", required=True, choices=ROLES, help="may be repeated")
+    user.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
+
+    token = commands.add_parser("token", help="print a new API token for a user")
+    token.add_argument("name", metavar="NAME")
+
+    scan = commands.add_parser(
+        "scan",
+        help="run one contract in this process, and print its receipt",
+        epilog="Exit status: 0 clean, 1 matches in a complete scan, 2 refused, 3 anything else.",
+    )
+    scan.add_argument("contract_file", metavar="CONTRACT", type=Path, help="a contract, as JSON")
+    scan.add_argument("--tool", dest="tool_file", metavar="TOOL", type=Path, required=True, help="a tool, as JSON")
+    scan.add_argument("--as-of", metavar="TIME", help="what the rule takes to be now, such as 2026-03-02T09:00:00Z")
+    scan.add_argument("--items", dest="items_file", metavar="FILE", type=Path, help="write every item as JSON Lines")
+
+    commands.add_parser("manage", help="run one of Django's commands", add_help=False)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    options = {"command": "manage", "arguments": words[1:]}
+    if words[:1] != ["manage"]:
+        options = vars(_parser().parse_args(words))
+    try:
+        # Loaded by name, so that `scan` does not pay for Django.
+        status: int = import_module(f"scanledger.cli.{options.pop('command')}").run(**options)
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()  # Python's own status, 1, would say that a scan found matches.
+        return CRASHED
+    return status

@@ -1,0 +1,13 @@
+"""`scanledger token`."""
+
+from importlib import import_module
+
+from receipts.actors import COMMAND
+from scanledger.local.installation import joined
+
+
+def run(name: str) -> int:
+    with joined(migrate=True):
+        user = import_module("scanledger.accounts.users").find_user(name)
+        print(import_module("scanledger.accounts.tokens").issue(COMMAND, user, "Made on the command line"))
+    return 0

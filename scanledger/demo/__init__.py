@@ -1,0 +1,1 @@
+"""Sample sources, and the users, tools and contracts that go with them. All of it is made up."""

@@ -1,0 +1,100 @@
+"""The demo's users, tools and contracts. What a visitor has changed is left alone."""
+
+from pathlib import Path
+from typing import Any
+
+from receipts.actors import COMMAND, Actor
+from scanledger.accounts.models import User
+from scanledger.accounts.users import save_user
+from scanloop.contract import Contract
+from scanloop.tool import Tool
+from scans import contracts, tools
+from scans.models import RegisteredTool, SavedContract
+
+
+def _billing(url: str, key: str) -> dict[str, Any]:
+    invoice = [
+        {"name": "due", "path": "due_date", "type": "date"},
+        {"name": "paid", "path": "paid_on", "type": "date", "nullable": True, "description": "Null until it is paid."},
+        {"name": "amount", "type": "number", "description": "In euros."},
+    ]
+    return {
+        "name": "billing_get_account",
+        "description": "Sample data. One billing account with its invoices, by account number such as A-1004.",
+        "kind": "http",
+        "config": {
+            "url": url + "/accounts/{id}",
+            "headers": {"Authorization": "Bearer {secret.token}"},
+            "id_path": "id",
+            "queries": {"every_account": {"url": url + "/accounts", "items_path": "accounts", "id_path": "id"}},
+        },
+        "secrets": {"token": key},
+        "label": "name",
+        "fields": [
+            {"name": "name", "type": "text", "description": "The customer's trading name."},
+            {"name": "status", "type": "text", "description": "active or closed."},
+            {"name": "plan", "type": "text", "description": "starter, team or enterprise."},
+            {"name": "balance", "type": "number", "description": "Owed now, in euros."},
+            {"name": "email", "type": "text", "description": "Where invoices are sent."},
+            {"name": "invoices", "type": "list", "fields": invoice},
+        ],
+    }
+
+
+def _orders(file: Path) -> dict[str, Any]:
+    return {
+        "name": "shop_get_order",
+        "description": "Sample data. One order, by its number from 1 to 100000. Slowed down, to be watched.",
+        "kind": "sql",
+        "config": {"url": f"sqlite:///{file}", "query": "SELECT * FROM orders", "id_column": "id"},
+        "label": "customer",
+        "fields": [
+            {"name": "customer", "type": "text"},
+            {"name": "region", "type": "text"},
+            {"name": "total", "type": "number", "description": "In euros."},
+            {"name": "placed", "path": "placed_on", "type": "date"},
+            {"name": "shipped", "path": "shipped_on", "type": "date", "nullable": True},
+        ],
+        "limits": {"concurrency": 1, "calls_per_second": 10},
+    }
+
+
+_CONTRACTS = [
+    {
+        "name": "Overdue accounts",
+        "goal": "Find active accounts with an invoice more than 30 days overdue (sample data).",
+        "tool": "billing_get_account",
+        "ids": {"query": "every_account"},
+        "fields": ["name", "status", "plan", "balance", "email", "invoices"],
+        "rule": "status = 'active' and any(invoices where paid is null and due < today - 30 days)",
+        "summary": {"totals": ["balance"], "group_by": "plan", "order_by": "-balance"},
+        "limits": {"call_timeout_seconds": 1},
+    },
+    {
+        "name": "Large orders not shipped",
+        "goal": "Find orders above 1,000 euros that are still not shipped after two weeks (sample data).",
+        "tool": "shop_get_order",
+        "ids": {"query": "all"},
+        "fields": ["customer", "region", "total", "placed", "shipped"],
+        "rule": "shipped is null and total > 1000 and placed < today - 2 weeks",
+        "summary": {"totals": ["total"], "group_by": "region", "order_by": "-total"},
+        "limits": {"max_items": 100_000},
+    },
+]
+
+
+def plant(passwords: dict[str, str], billing_url: str, billing_key: str, orders: Path) -> None:
+    users = {
+        role: User.objects.filter(username=role).first() or save_user(COMMAND, role, [role], password)
+        for role, password in passwords.items()
+    }
+    admin, operator = Actor(users["admin"], "command"), Actor(users["operator"], "command")
+    for tool in map(Tool.parse, (_billing(billing_url, billing_key), _orders(orders))):
+        registered = RegisteredTool.objects.filter(name=tool.name).first()
+        if registered is None:
+            tools.register(admin, tool)
+        elif registered.current.definition.settings.destinations() != tool.settings.destinations():
+            tools.edit(admin, registered, tool)  # The sample source has had to move to another port.
+    if not SavedContract.objects.exists():
+        for contract in _CONTRACTS:
+            contracts.create(operator, Contract.parse(contract))

@@ -1,0 +1,1 @@
+"""Running everything on one machine, with private PostgreSQL and Redis where none is given."""

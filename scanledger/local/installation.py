@@ -1,0 +1,174 @@
+"""Bringing an installation up, and joining one that is running."""
+
+import json
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException
+from typing import NoReturn
+
+import django
+import psycopg
+from django.apps import apps
+from django.core.management import call_command
+from django.db import connection
+from filelock import Timeout
+
+from scanledger.local.home import Home
+from scanledger.local.processes import Child, Processes
+from scanledger.local.servers import start_postgres, start_redis
+from scanloop.errors import Refusal
+
+_RUNNING = "running.json"  # What other commands need to join `up`.
+_SHARED = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_URL", "SCANLEDGER_ALLOWED_NETWORKS", "SCANLEDGER_FILE_ROOTS")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_CELERY = [sys.executable, "-P", "-m", "celery", "--quiet", "--app", "scanledger.celery"]
+
+
+def worker(name: str = "worker", processes: int | None = None) -> Child:
+    """More processes than cores, since most of them wait on a source."""
+    count = processes or min(max(4, os.cpu_count() or 1), 8)
+    flags = [f"--concurrency={count}", f"--hostname={name}@%h", "--without-gossip", "--without-mingle"]
+    return Child(name, [*_CELERY, "worker", *flags, "--without-heartbeat"])
+
+
+def beat() -> Child:
+    return Child("beat", [*_CELERY, "beat"])
+
+
+def web(port: int) -> Child:
+    flags = [f"--port={port}", "--lifespan=off", "--log-level=warning", "--timeout-graceful-shutdown=2"]
+    return Child("The web server", [sys.executable, "-P", "-m", "uvicorn", "scanledger.asgi:application", *flags])
+
+
+def _interrupt(*_: object) -> NoReturn:
+    for number in _STOP_SIGNALS:  # A second Ctrl-C must not cut the clearing up short.
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _take(home: Home) -> dict[str, str] | None:
+    """Take the home's lock, or else give the settings of the `up` that holds it."""
+    give_up = time.monotonic() + 120
+    while time.monotonic() < give_up:
+        try:
+            home.lock.acquire(timeout=0.3)
+            (home.path / _RUNNING).unlink(missing_ok=True)
+            return None
+        except Timeout:
+            if (home.path / _RUNNING).exists():
+                return dict(json.loads((home.path / _RUNNING).read_text()))
+    raise Refusal(f"Another scanledger command is using {home.path}. Wait for it to end.")
+
+
+@contextmanager
+def _holding(home: Home) -> Iterator[Processes]:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+    try:
+        with Processes(home) as processes:
+            try:
+                yield processes
+            finally:
+                (home.path / _RUNNING).unlink(missing_ok=True)
+                _close_pool()
+    finally:
+        home.lock.release()
+
+
+def _start_servers(home: Home, processes: Processes) -> None:
+    if not os.environ.get("DATABASE_URL"):
+        os.environ.setdefault("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128")
+        os.environ["DATABASE_URL"] = start_postgres(home, processes)
+    if not os.environ.get("REDIS_URL"):
+        os.environ["REDIS_URL"] = start_redis(home, processes)
+
+
+def _set_up_django() -> None:
+    if not os.environ.get("SCANLEDGER_SECRET_KEY"):
+        os.environ["SCANLEDGER_SECRET_KEY"] = Home(Home.default_path()).secret("secret-key")
+    try:
+        psycopg.connect(os.environ["DATABASE_URL"], connect_timeout=10).close()
+    except psycopg.Error as error:
+        cause = str(error).split("\n")[0] if isinstance(error, psycopg.OperationalError) else "it is not a valid URL"
+        raise Refusal(f"PostgreSQL cannot be reached: {cause}", "DATABASE_URL") from None
+    os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
+    django.setup()
+
+
+def _close_pool() -> None:
+    if apps.ready:
+        connection.close()
+        connection.close_pool()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def joined(*, migrate: bool) -> Iterator[None]:
+    """Django, on the servers that are given, or those of a running `up`, or else private ones for this command."""
+    if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
+        home = Home(Home.default_path())
+        if (running := _take(home)) is None:
+            with _holding(home) as processes:
+                _start_servers(home, processes)
+                _set_up_django()
+                if migrate:
+                    call_command("migrate", verbosity=0)
+                yield
+            return
+        os.environ.update({name: value for name, value in running.items() if not os.environ.get(name)})
+    _set_up_django()
+    try:
+        yield
+    finally:
+        _close_pool()
+
+
+@contextmanager
+def prepared(home: Home, port: int) -> Iterator[Processes]:
+    """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt."""
+    if running := _take(home):
+        raise Refusal(f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}.")
+    with _holding(home) as processes:
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            raise Refusal(
+                f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port."
+            ) from None
+        os.environ.setdefault("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
+        _start_servers(home, processes)
+        _set_up_django()
+        call_command("migrate", verbosity=0)
+        yield processes
+
+
+def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoReturn:
+    _close_pool()
+    home.write(_RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ}))
+    for child in (worker(), beat(), site := web(port)):
+        processes.start(child)
+    processes.wait_until(site.name, lambda: _healthy(port))
+    print(
+        f"\nScanledger is running at {os.environ['SCANLEDGER_URL']}\n\n{greeting}\n\nPress Ctrl-C to stop.", flush=True
+    )
+    while True:
+        time.sleep(1)
+        processes.restart_dead()
+
+
+def _healthy(port: int) -> bool:
+    client = HTTPConnection("127.0.0.1", port, timeout=15)
+    try:
+        client.request("GET", "/healthz")
+        reply = client.getresponse()
+        if reply.status == 503:
+            raise Refusal(f"{reply.read().decode()} Check DATABASE_URL and REDIS_URL.")
+        return reply.status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        client.close()

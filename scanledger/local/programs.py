@@ -1,0 +1,63 @@
+"""The PostgreSQL and Redis programs: pinned conda-forge builds, fetched once into a cache that all homes share."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from glob import glob
+from pathlib import Path
+
+import platformdirs
+import rattler
+from filelock import FileLock
+
+from scanledger.local.home import is_root, make_folder
+from scanloop.errors import Refusal
+
+POSTGRES, REDIS = "17.10", "7.2.11"
+
+
+def find(program: str) -> Path:
+    """`postgres` or `redis-server`. Where the builds cannot be had, one that is already installed."""
+    try:
+        return _fetched() / "bin" / program
+    except Exception as error:  # Rattler's errors share no base class.
+        folders = [os.environ.get("PATH", ""), *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
+        if installed := shutil.which(program, path=os.pathsep.join(folders)):
+            print(f"Using {installed}, since the pinned build could not be fetched.", file=sys.stderr)
+            return Path(installed).resolve()
+        raise Refusal(
+            f"{program} could not be fetched from conda-forge ({error}), and is not installed. "
+            "Connect to the network, install it, or set DATABASE_URL and REDIS_URL."
+        ) from None
+
+
+def _fetched() -> Path:
+    cache = Path("/var/cache/scanledger") if is_root() else platformdirs.user_cache_path("scanledger")
+    prefix = cache / f"postgresql-{POSTGRES}-redis-{REDIS}"
+    if not (prefix / ".complete").exists():
+        make_folder(cache, 0o755)
+        with FileLock(cache / "lock"):
+            if not (prefix / ".complete").exists():
+                print(f"Fetching PostgreSQL {POSTGRES} and Redis {REDIS} into {cache} ...", file=sys.stderr)
+                shutil.rmtree(prefix, ignore_errors=True)
+                umask = os.umask(0o022)  # Under root, another user runs them.
+                try:
+                    asyncio.run(_install(prefix))
+                finally:
+                    os.umask(umask)
+                (prefix / ".complete").touch()
+    return prefix
+
+
+async def _install(prefix: Path) -> None:
+    specs = [f"postgresql =={POSTGRES}", f"redis-server =={REDIS}"]
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
+        records = await rattler.solve(
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=Path(downloads, "packages"), show_progress=False)

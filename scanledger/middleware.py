@@ -1,0 +1,41 @@
+"""What holds for every page: a sign-in, the reader's time zone, and a strict content security policy."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+from django_htmx.http import HttpResponseClientRedirect
+
+from scanloop.documents import zone_names
+
+View = Callable[[HttpRequest], HttpResponse]
+
+POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+
+def page_frame(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        zone = unquote(request.COOKIES.get("zone", ""))  # Set by static/app.js.
+        with timezone.override(zone if zone in zone_names() else "UTC"):
+            response = get_response(request)
+        response["Content-Security-Policy"] = POLICY
+        add_never_cache_headers(response)
+        return response
+
+    return middleware
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def process_view(self, request: HttpRequest, *view: Any) -> Any:
+        is_api = request.resolver_match and request.resolver_match.namespace == "api"  # It checks tokens itself.
+        return None if is_api else super().process_view(request, *view)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        if page := request.headers.get("HX-Current-URL"):  # A poll must not put the sign-in form inside a page.
+            return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+        return super().handle_no_permission(request, view_func)

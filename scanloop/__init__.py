@@ -1,0 +1,1 @@
+"""The scan loop, with no Django: a tool, a contract and a clock go in; outcomes and a receipt come out."""

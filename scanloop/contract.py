@@ -1,0 +1,94 @@
+"""A contract: a fixed set of IDs, one tool, the fields allowed, a rule and limits."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import AfterValidator, AwareDatetime, StrictInt, model_validator
+
+from scanloop.documents import Document, ZoneName
+from scanloop.fields import Fields
+from scanloop.limits import MAX_IDS
+from scanloop.outcomes import Outcome
+from scanloop.times import read_datetime
+
+Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True)]
+Bound = Annotated[StrictInt, pydantic.Field(gt=-(10**30), lt=10**30)]
+AsOf = Annotated[AwareDatetime, AfterValidator(read_datetime)]
+_SOURCES = ("list", "range", "query", "set", "receipt")
+Entries = list[Any]
+Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
+
+
+class Ids(Document):
+    """Where the IDs come from: exactly one of list, range, query, set and receipt."""
+
+    list: Entries | None = None
+    range: tuple[Bound, Bound] | None = None
+    query: str | None = None
+    set: str | None = None
+    receipt: str | None = None
+    outcomes: Outcomes | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
+            raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
+        if (self.receipt is None) != (self.outcomes is None):
+            raise ValueError('Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.')
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("The range is empty. Put its lower end first.")
+        if self.range and (size := self.range[1] - self.range[0] + 1) > MAX_IDS:
+            raise ValueError(f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it.")
+        return self
+
+
+class Limits(Document):
+    max_items: Count = 10_000
+    max_matches: Count | None = None
+    max_consecutive_failures: Count = 100
+    deadline_seconds: float = pydantic.Field(300, gt=0, le=7 * 86_400)
+    call_timeout_seconds: float = pydantic.Field(10, gt=0, le=600)
+
+
+class SummaryRequest(Document):
+    totals: list[str] = []
+    group_by: str | None = None
+    order_by: str | None = None
+
+    def names(self) -> list[str]:
+        return [*self.totals, *filter(None, [self.group_by, (self.order_by or "").removeprefix("-")])]
+
+
+class Example(Document):
+    name: str = pydantic.Field(min_length=1, max_length=200)
+    record: Any = None  # Null, with no response, is a missing record.
+    response: str | None = None
+    inputs: dict[str, Any] = {}
+    as_of: AsOf | None = None
+    expect: Literal["matched", "not_matched", "failed"]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.record is not None and self.response is not None:
+            raise ValueError(f"The example {self.name!r} has both a record and a response. Keep one.")
+        return self
+
+
+class Contract(Document):
+    name: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    goal: str = pydantic.Field("", max_length=2000)
+    tool: str
+    ids: Ids
+    allow_empty: bool = False
+    inputs: Fields = []
+    fields: list[str] | None = None
+    rule: str
+    not_found: Literal["fail", "match", "no_match"] = "fail"
+    summary: SummaryRequest | None = None
+    timezone: ZoneName = "UTC"
+    examples: list[Example] = pydantic.Field([], max_length=200)
+    limits: Limits = Limits()
+
+    def definition(self) -> dict[str, Any]:
+        """With every limit spelled out, so that a stored contract does not depend on the defaults."""
+        return self.model_dump(exclude_defaults=True) | {"limits": self.limits.model_dump()}

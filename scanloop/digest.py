@@ -1,0 +1,42 @@
+"""The digest of a scan. docs/receipts.md defines its canonical form; any change needs a new version."""
+
+import hashlib
+
+import msgspec
+
+from scanloop.fields import walk
+from scanloop.outcomes import Failed, Item, NotScanned
+from scanloop.plan import Plan
+from scanloop.times import instant
+from scanloop.values import canonical_json
+
+DIGEST_VERSION = 1
+
+
+class Digest:
+    """Give it every item of the set, in order."""
+
+    def __init__(self, plan: Plan) -> None:
+        header = {
+            "as_of": instant(plan.as_of),
+            "fields": {name: field.type for name, field in walk(plan.fields)},
+            "not_found": plan.contract.not_found,
+            "rule": plan.rule.canonical(),
+            "timezone": plan.contract.timezone,
+            "version": DIGEST_VERSION,
+        }
+        self._hash = hashlib.sha256(canonical_json(header) + b"\n")
+
+    def add(self, item: Item) -> None:
+        values_hash = None if isinstance(item, NotScanned) else item.values_hash
+        line = (
+            item.item_id,
+            item.inputs and msgspec.Raw(item.inputs),
+            item.outcome,
+            item.code if isinstance(item, Failed) else None,
+            values_hash and values_hash.hex(),
+        )
+        self._hash.update(canonical_json(line) + b"\n")
+
+    def __str__(self) -> str:
+        return f"sha256:{self._hash.hexdigest()}"

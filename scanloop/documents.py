@@ -1,0 +1,63 @@
+"""The base of tools and contracts: strict models whose errors name the key at fault."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Annotated, Any, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+
+from scanloop.errors import Problem, Refusal, suggest
+
+MAX_PROBLEMS = 20
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_and_plain_text(cls, data: Any) -> Any:
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"Unknown key {key!r:.80}. {suggest(str(key), cls.model_fields)}")
+            if isinstance(value, str) and "\0" in value and key != "response":
+                raise ValueError(f"The text of {key} holds a NUL character. Remove it.")
+        return data
+
+    @classmethod
+    def parse(cls, data: object, under: str = "") -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise refusal_from(error.errors(), under) from None
+
+
+def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusal:
+    """Pydantic's errors in our words. They never quote the input, which may hold a secret."""
+    problems = []
+    for error in errors:
+        # Pydantic names each arm of a union, such as "list[str]", as if it were a key.
+        steps = [str(step) for step in error["loc"] if "[" not in str(step) and step not in ("str", "constrained-str")]
+        message = {
+            "missing": "This key is required. Add it.",
+            "model_type": "This must be an object with keys and values.",
+            "model_attributes_type": "This must be an object with keys and values.",
+        }.get(error["type"], error["msg"].removeprefix("Value error, "))
+        problems.append(Problem(".".join([under, *steps] if under else steps), message))
+    return Refusal.of(problems[:MAX_PROBLEMS])
+
+
+@cache
+def zone_names() -> frozenset[str]:
+    # "localtime" differs between machines, and so would the outcomes.
+    return frozenset(available_timezones() - {"localtime", "Factory"})
+
+
+def _known_zone(name: str) -> str:
+    if name not in zone_names():
+        raise ValueError(f"There is no time zone {name!r:.80}. Use a name such as UTC or Europe/London.")
+    return name
+
+
+ZoneName = Annotated[str, AfterValidator(_known_zone)]

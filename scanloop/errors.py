@@ -1,0 +1,69 @@
+"""The two ways in which things go wrong: input is refused, or a read fails."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal, NamedTuple, Self
+
+Code = Literal[
+    "not_found",
+    "denied",
+    "rate_limited",
+    "timeout",
+    "unreachable",
+    "source_error",
+    "malformed",
+    "too_large",
+    "missing_field",
+    "wrong_type",
+    "undecidable",
+    "bad_id",
+]
+
+
+class Problem(NamedTuple):
+    key: str  # Dotted, such as "limits.max_items". Empty when the input as a whole is at fault.
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.message}" if self.key else self.message
+
+
+class Refusal(Exception):
+    """Input that is turned down before anything is read or stored."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.problems = [Problem(key, message)]
+
+    @classmethod
+    def of(cls, problems: list[Problem]) -> Self:
+        refusal = cls(problems[0].message)
+        refusal.problems = problems
+        return refusal
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Fault(Exception):
+    """Why one item has no answer. A `passing` fault is worth another try.
+
+    The reason ends up on a receipt, so it must hold no secret and nothing from outside the allowed fields.
+    """
+
+    def __init__(self, code: Code, reason: str, *, passing: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.reason = reason
+        self.passing = passing
+        self.retry_after = retry_after
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = list(known)
+    if close := get_close_matches(name, names, n=1):
+        return f"Did you mean {close[0]}?"
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:20])}{' and others' if len(names) > 20 else ''}."

@@ -1,0 +1,78 @@
+"""JSON with exact numbers and bounded nesting, and dotted paths into it."""
+
+from codecs import BOM_UTF8
+from decimal import Decimal, InvalidOperation
+from typing import Any, Final
+
+import msgspec
+
+from scanloop.errors import Fault
+from scanloop.limits import MAX_NESTING
+
+ABSENT: Final = object()
+
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it is nested deeper than the limit of {MAX_NESTING} levels")
+
+
+def decode(data: bytes) -> Any:
+    """Raises ValueError, with a clause that says what is wrong and quotes nothing."""
+    try:
+        value = _decode(data.removeprefix(BOM_UTF8))
+    except RecursionError:
+        raise TooDeep from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    except InvalidOperation:
+        raise ValueError("a number's exponent is out of range") from None
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error).removeprefix("JSON is malformed: ")) from None
+    if data.count(b"{") + data.count(b"[") > MAX_NESTING:
+        _check_nesting(value)
+    return value
+
+
+def decode_reply(data: bytes) -> Any:
+    try:
+        return decode(data)
+    except TooDeep as error:
+        raise Fault("too_large", f"The reply was not read: {error}.") from None
+    except ValueError as error:
+        raise Fault("malformed", f"The reply is not JSON: {error}. Check this record at the source.") from None
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return
+    raise TooDeep
+
+
+def find(value: Any, path: str) -> Any:
+    """What is at a dotted path: None if the path runs into null, ABSENT if it leads nowhere."""
+    if path == ".":
+        return value
+    if type(value) is dict and path in value:
+        return value[path]
+    for step in path.split("."):
+        if value is None:
+            return None
+        if type(value) is dict:
+            value = value.get(step, ABSENT)
+        elif type(value) is list and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return ABSENT
+    return value

@@ -1,0 +1,10 @@
+"""The stated limits. Input past one of them is refused with a message that names it."""
+
+MAX_IDS = 5_000_000
+MAX_ID_LENGTH = 1_024
+MAX_UPLOAD_BYTES = 200 * 1024 * 1024
+MAX_RECORD_BYTES = 5 * 1024 * 1024
+MAX_NESTING = 64
+MAX_RULE_LENGTH = 10_000
+# A number may have any length, but a few bytes such as 1e999999999 must not expand to a gigabyte.
+MAX_EXPONENT = 10_000

@@ -1,0 +1,131 @@
+"""The loop: reads a stretch of IDs concurrently, and judges each record as it comes."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from scanloop.errors import Fault
+from scanloop.outcomes import Entry, Failed, Matched
+from scanloop.pacing import Pacer, backoff
+from scanloop.plan import Judged, Plan
+from scanloop.readers import Reader, Record
+from scanloop.stopping import UNTRIED, failure_cut, match_cut
+
+_UNTRIED = UNTRIED[0]
+_LAST_TRY = _UNTRIED + 9
+
+
+class Loop:
+    """Scans `entries`, the first of which is at position `start` of its set.
+
+    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks` are those
+    left by an earlier loop over the same entries, and `matched_before` counts known matches before `start`.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        reader: Reader[Any],
+        pacer: Pacer,
+        entries: Sequence[Entry],
+        *,
+        deadline: float,
+        until: float | None = None,
+        start: int = 0,
+        marks: bytes | None = None,
+        matched_before: int = 0,
+    ) -> None:
+        self.marks = bytearray(marks or UNTRIED * len(entries))
+        self.reached = 0  # No entry from here on has been started.
+        self.end = len(entries)  # No entry from here on is wanted.
+        self.reads = 0
+        self._plan, self._reader, self._pacer, self._entries, self._start = plan, reader, pacer, entries, start
+        self._deadline = deadline
+        self._until = min(until or deadline, deadline)
+        self._limits = plan.contract.limits
+        self._matches_wanted = self._limits.max_matches and self._limits.max_matches - matched_before
+        self._matched = self.marks.count(b"m")
+        self._judged: list[Judged] = []
+        self._lanes: dict[asyncio.Task[Any], int] = {}  # Each live lane, and the first index that it is reading.
+
+    @property
+    def lanes_in_use(self) -> int:
+        return len(self._lanes)
+
+    def take(self) -> list[Judged]:
+        """The outcomes since the last call, in no fixed order."""
+        judged, self._judged = self._judged, []
+        return judged
+
+    def stop_at(self, index: int) -> None:
+        """Want nothing from `index` on, and drop the calls that are reading there."""
+        self.end = min(self.end, max(index, 0))
+        for lane, first in self._lanes.items():
+            if first >= self.end:
+                lane.cancel()
+
+    async def run(self, lanes: int) -> None:
+        try:
+            async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:
+                for _ in range(min(lanes, len(self._entries))):
+                    lane = group.create_task(self._lane())
+                    self._lanes[lane] = -1
+                    lane.add_done_callback(self._lanes.pop)
+        except TimeoutError:
+            return
+
+    async def _lane(self) -> None:
+        lane = asyncio.current_task()
+        assert lane
+        while time.monotonic() < self._until and (batch := self._next_batch()):
+            while batch:
+                self._lanes[lane] = batch[0]
+                if not await self._pacer.turn(self._until):
+                    return
+                self.reads += len(batch)
+                results = await self._reader.read([self._entries[index].item_id for index in batch])
+                batch, wait = await self._settle(batch, results)
+                if batch and time.monotonic() + wait > self._until:
+                    break  # Their tries are in the marks, for the next loop.
+                if batch:
+                    await asyncio.sleep(wait)
+
+    def _next_batch(self) -> list[int]:
+        batch: list[int] = []
+        while self.reached < self.end and len(batch) < self._reader.batch_size:
+            if self.marks[self.reached] <= _LAST_TRY:
+                batch.append(self.reached)
+            self.reached += 1
+        return batch
+
+    async def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> tuple[list[int], float]:
+        """Judge what is final. Gives the indexes to try again, and how long to wait first."""
+        again, longest, pause = [], 0.0, 0.0
+        for index, result in zip(batch, results, strict=True):
+            if isinstance(result, Fault):
+                pause = max(pause, result.retry_after or 0)
+                wait = backoff(result, self.marks[index] - _UNTRIED + 1)
+                if wait is not None and time.monotonic() + wait < self._deadline:
+                    self.marks[index] += 1
+                    again.append(index)
+                    longest = max(longest, wait)
+                    continue
+            if index < self.end:
+                self._record(index, self._plan.judge(self._start + index, self._entries[index], result))
+        if pause:
+            await self._pacer.pause(pause)
+        return [index for index in again if index < self.end], longest
+
+    def _record(self, index: int, item: Judged) -> None:
+        self.marks[index] = item.mark
+        self._judged.append(item)
+        cut = None
+        if type(item) is Matched and self._matches_wanted is not None:
+            self._matched += 1
+            if self._matched >= self._matches_wanted:
+                cut = match_cut(self.marks, self._matches_wanted)
+        elif type(item) is Failed and (length := self._limits.max_consecutive_failures) <= self.reached:
+            cut = failure_cut(self.marks, length, max(0, index - length), index + length)
+        if cut is not None:
+            self.stop_at(cut)

@@ -1,0 +1,78 @@
+"""Exact decimals: reading them as people spell them, and writing them plainly."""
+
+import re
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
+
+from scanloop.limits import MAX_EXPONENT
+
+EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
+DIVISION = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
+
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,9})?", re.ASCII)
+_SAME_MARK = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+
+
+def _spelling(mark: str, other: str) -> re.Pattern[str]:
+    western = rf"[1-9]\d{{0,2}}(?P<gap>[{other} '])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    indian = rf"[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"
+    return re.compile(
+        rf"(?P<sign>[+-]?)(?P<whole>{western}|{indian}|\d+|(?=[{mark}]))"
+        rf"(?:[{mark}](?P<fraction>\d+))?(?P<exponent>[eE][+-]?\d{{1,9}})?",
+        re.ASCII,
+    )
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+
+
+def read_number(raw: object, decimal_mark: str | None = None) -> Decimal:
+    """Raises ValueError, with the rest of a sentence that begins with the value."""
+    if type(raw) is int:
+        return Decimal(raw)
+    if type(raw) is Decimal:
+        number = raw
+    elif type(raw) is float:
+        number = Decimal(repr(raw))
+    elif type(raw) is str:
+        number = _from_text(raw.strip(), decimal_mark)
+    else:
+        raise ValueError("is not a number")
+    if not number.is_finite():
+        raise ValueError("is not a finite number")
+    if abs(number.adjusted()) > MAX_EXPONENT and "E" in str(number):
+        raise ValueError(f"has an exponent past the limit of {MAX_EXPONENT:,}")
+    return number
+
+
+def _from_text(text: str, decimal_mark: str | None) -> Decimal:
+    if decimal_mark != "," and _PLAIN.fullmatch(text):
+        return Decimal(text)
+    text = text.translate(_SAME_MARK)
+    if decimal_mark is None and _PLAIN.fullmatch(text):
+        return Decimal(text)
+    readings = set()
+    for mark in decimal_mark or ".,":
+        if found := _SPELLINGS[mark].fullmatch(text):
+            whole, fraction = re.sub(r"\D", "", found["whole"]) or "0", found["fraction"] or ""
+            readings.add(Decimal(f"{found['sign']}{whole}.{fraction}{found['exponent'] or ''}"))
+    if len(readings) > 1:
+        raise ValueError("has two readings. Set the field's decimal_mark to settle it")
+    if not readings:
+        raise ValueError(
+            f"is not a number with {decimal_mark!r} as its decimal_mark" if decimal_mark else "is not a number"
+        )
+    return readings.pop()
+
+
+def plain(number: Decimal) -> str:
+    """With no exponent, and the decimal places that the source gave."""
+    text = str(number)
+    return format(number, "f") if "E" in text else text
+
+
+def shortest(number: Decimal) -> str:
+    """The one spelling that equal numbers share."""
+    text = plain(number)
+    if "." in text:
+        text = text.rstrip("0").rstrip(".")
+    return "0" if text == "-0" else text

@@ -1,0 +1,135 @@
+"""A contract bound to its tool and its as-of time: the one judge of records."""
+
+from datetime import UTC, date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from scanloop.contract import Contract, Example
+from scanloop.errors import Fault, Refusal, suggest
+from scanloop.fields import Field, narrow, walk
+from scanloop.guard import Guard
+from scanloop.ids import InputReader
+from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.outcomes import Entry, Failed, Matched, NotMatched
+from scanloop.readers import Access, Reader, Record
+from scanloop.records import Extractor
+from scanloop.rules import Clock, Rule
+from scanloop.summary import check_summary
+from scanloop.tool import Tool
+from scanloop.values import Values, hash_values, one_line, restore, stored
+
+Judged = Matched | NotMatched | Failed
+_NO_INPUTS: Values = {}
+_NO_RECORD = hash_values(None)
+
+
+class Plan:
+    """Raises Refusal if the contract does not fit the tool."""
+
+    def __init__(self, tool: Tool, contract: Contract, as_of: datetime) -> None:
+        if contract.tool != tool.name:
+            raise Refusal(f"The contract is for {contract.tool!r:.80}, but the tool is {tool.name!r}.", "tool")
+        self.tool = tool
+        self.contract = contract
+        self.as_of = as_of.astimezone(UTC)
+        self.secrets = tool.unlocked()
+        self.rule = Rule(contract.rule, tool.fields, contract.inputs)
+        self.fields = self._allowed_fields()
+        self._clock = Clock(self.as_of, self._today())
+        self._extractor = Extractor(self.fields, self.secrets, self.rule.reads)
+        self._check_ids()
+
+    def _today(self) -> date:
+        try:
+            return self.as_of.astimezone(ZoneInfo(self.contract.timezone)).date()
+        except OverflowError:
+            raise Refusal("The as-of time is outside the years 1 to 9999 in the contract's zone.", "as_of") from None
+
+    def _allowed_fields(self) -> list[Field]:
+        known = dict(walk(self.tool.fields))
+        summarised = check_summary(self.contract.summary, self.tool.fields, self.contract.inputs)
+        if self.contract.fields is None:
+            return narrow(self.tool.fields, [*self.rule.reads, *summarised])
+        names = []
+        for name in self.contract.fields:
+            if name not in known:
+                raise Refusal(f"{self.tool.name} has no field {name!r:.80}. {suggest(name, known)}", "fields")
+            names += [name, *(inner for inner, _ in walk(known[name].fields, name + "."))]
+        allowed = narrow(self.tool.fields, names)
+        covered = dict(walk(allowed))
+        for reader, needed in (("rule", self.rule.reads), ("summary", summarised)):
+            if outside := [name for name in needed if name not in covered]:
+                fix = f"Add to the allowed fields, or change the {reader}."
+                raise Refusal(f"The {reader} reads what is not allowed: {', '.join(outside)}. {fix}", "fields")
+        return allowed
+
+    def _check_ids(self) -> None:
+        ids, queries = self.contract.ids, self.tool.settings.query_names()
+        if ids.query is not None and ids.query not in queries:
+            advice = suggest(ids.query, queries)
+            raise Refusal(f"{self.tool.name} has no saved query {ids.query!r:.80}. {advice}", "ids.query")
+        if self.contract.inputs and (ids.query is not None or ids.range):
+            raise Refusal("A range or a saved query brings no inputs. List the IDs with theirs.", "inputs")
+
+    def open_reader(self, guard: Guard) -> Reader[Any]:
+        access = Access(self.secrets, guard, self.fields, self.contract.limits.call_timeout_seconds)
+        return self.tool.reader(self.tool.settings, access)
+
+    def judge(self, position: int, entry: Entry, result: Record | Fault) -> Judged:
+        read_at = datetime.now(UTC)
+        if isinstance(result, Fault):
+            return self._without_record(position, entry, result, read_at)
+        values, fault = self._extractor.extract(result.data)
+        text = stored(values)
+        if len(text) > MAX_RECORD_BYTES:
+            reason = "The allowed fields hold more than the limit of 5 MB. Allow fewer fields."
+            return self._without_record(position, entry, Fault("too_large", reason), read_at)
+        label = values.get(self.tool.label) if self.tool.label else None
+        version = result.version and one_line(self.secrets.mask(result.version), 200)
+        read = (position, entry.item_id, entry.inputs, text, hash_values(values), label and one_line(label, 200))
+        if fault:
+            return Failed(*read, version, read_at, False, False, fault.code, fault.reason)
+        inputs = restore(entry.inputs, self.contract.inputs) if entry.inputs else _NO_INPUTS
+        answer, borderline = self.rule.decide(values, inputs, self._clock)
+        if answer is False:
+            return NotMatched(*read, version, read_at, False, borderline)
+        if answer:
+            return Matched(*read, version, read_at, False, borderline, self.rule.evidence(values, inputs, self._clock))
+        cause = self.rule.why_unknown(values, inputs, self._clock)
+        reason = f"The rule cannot decide, because {cause}. Make the rule say what that case means."
+        return Failed(*read, version, read_at, False, borderline, "undecidable", reason)
+
+    def _without_record(self, position: int, entry: Entry, fault: Fault, read_at: datetime) -> Judged:
+        missing = fault.code == "not_found"
+        meaning = self.contract.not_found if missing else "fail"
+        values_hash = None if meaning == "fail" else _NO_RECORD
+        unread = (position, entry.item_id, entry.inputs, None, values_hash, None, None, read_at, missing, False)
+        if meaning == "match":
+            return Matched(*unread, "no record has this ID")
+        if meaning == "no_match":
+            return NotMatched(*unread)
+        return Failed(*unread, fault.code, one_line(fault.reason, 500))
+
+    def check_examples(self) -> None:
+        for number, example in enumerate(self.contract.examples):
+            item = self._judge_example(example, f"examples.{number}")
+            if item.outcome != example.expect:
+                why = f": {item.reason}" if isinstance(item, Failed) else "."
+                raise Refusal(
+                    f"The example {example.name!r} expects {example.expect}, but the contract gives "
+                    f"{item.outcome}{why} Correct the rule or the example.",
+                    f"examples.{number}",
+                )
+
+    def _judge_example(self, example: Example, key: str) -> Judged:
+        try:
+            entry = Entry("example", InputReader(self.contract.inputs).read(example.inputs))
+        except ValueError as error:
+            raise Refusal(f"The example {example.name!r} {error}.", key) from None
+        result: Record | Fault
+        try:
+            result = Record(self.tool.settings.example(example.record, example.response, self.fields))
+        except Fault as fault:
+            result = fault
+        plan = Plan(self.tool, self.contract, example.as_of) if example.as_of else self
+        return plan.judge(0, entry, result)

@@ -1,0 +1,299 @@
+"""Turns a syntax tree into a typed tree, refusing whatever could not be evaluated soundly."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import re2
+from lark import Token
+
+from scanloop.errors import suggest
+from scanloop.fields import Field, walk
+from scanloop.numbers import EXACT
+from scanloop.rules import nodes
+from scanloop.rules.lists import ListFunction
+from scanloop.rules.nodes import INPUTS, RECORD, Constant, Function, Node, Reference, Type
+from scanloop.rules.parser import RuleError, Syntax
+from scanloop.times import read_datetime
+from scanloop.values import one_line
+
+TRUE = Constant("boolean", "constant", (), True)
+_UNITS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
+_ORDERED: tuple[Type, ...] = ("number", "date", "datetime", "text")
+_SINGLE: tuple[Type, ...] = (*_ORDERED, "boolean")
+_A_TYPE = {"text": "text", "boolean": "true or false"}
+_WRITTEN = {
+    "number": "Write a number with no quotes, as in 10.",
+    "text": "Put text in single quotes, as in '10'.",
+    "boolean": "Write true or false, with no quotes.",
+    "date": "Write a date as date '2024-01-31', or use today.",
+    "datetime": "Write a time as datetime '2024-01-31T09:00:00Z', or use now.",
+}
+_TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
+    "contains": operator.contains,
+    "starts with": str.startswith,
+    "ends with": str.endswith,
+}
+_SCALAR_FUNCTIONS: dict[str, tuple[Type, Type, Callable[..., Any]]] = {
+    "lower": ("text", "text", str.lower),
+    "length": ("text", "number", lambda text: Decimal(len(text))),
+    "abs": ("number", "number", Decimal.copy_abs),
+}
+_USAGE = {
+    "lower": "lower(text)",
+    "length": "length(text)",
+    "abs": "abs(number)",
+    "round": "round(number, 2), with up to 100 places as a whole number",
+    "coalesce": "coalesce(field, value)",
+    "any": "any(list where condition)",
+    "all": "all(condition from list)",
+    "count": "count(list), count(list where condition) or count(distinct field from list)",
+    "sum": "sum(field from list)",
+    "min": "min(field from list)",
+    "max": "max(field from list)",
+}
+_AGGREGATED: dict[str, tuple[Type, ...]] = {
+    "all": ("boolean",),
+    "sum": ("number",),
+    "min": _ORDERED,
+    "max": _ORDERED,
+    "count": _SINGLE,
+}
+
+
+def _a(kind: str) -> str:
+    return _A_TYPE.get(kind, f"a {kind}")
+
+
+def _negated(node: Node, negation: Token | None) -> Node:
+    return Function("boolean", "not", [node], operator.not_) if negation else node
+
+
+class Checker:
+    """One method for each kind of syntax, named as in the grammar. `reads` collects the fields' dotted names."""
+
+    def __init__(self, rule: str, fields: Sequence[Field], inputs: Sequence[Field]) -> None:
+        self.rule = rule
+        self.frames = [("input.", inputs), ("", fields)]
+        self.reads: dict[str, None] = {}
+
+    def check(self, tree: Syntax) -> Node:
+        node: Node = getattr(self, tree.data)(tree, *tree.children)
+        return node
+
+    def expect(self, tree: Syntax, *types: Type) -> Node:
+        node = self.check(tree)
+        if node.type in types:
+            return node
+        if node.type == "list":
+            fix = f"Look inside it, as in any({self.source(tree)} where ...) or count({self.source(tree)})."
+        elif types == ("boolean",):
+            fix = "Compare it with something, as in amount > 100."
+        else:
+            fix = f"Only {' or '.join(map(_a, types))} fits here."
+        raise self.error(tree, f"{self.source(tree)} is {_a(node.type)}. {fix}")
+
+    def alike(self, trees: Sequence[Syntax], types: Sequence[Type]) -> list[Node]:
+        first = self.expect(trees[0], *types)
+        checked = [first]
+        for tree in trees[1:]:
+            checked.append(other := self.expect(tree, *_SINGLE, "duration"))
+            if other.type != first.type:
+                fix = _WRITTEN[other.type if isinstance(first, Constant) and other.type in _WRITTEN else first.type]
+                sides = f"{self.source(trees[0])} is {_a(first.type)}, but {self.source(tree)} is {_a(other.type)}"
+                raise self.error(tree, f"{sides}. {fix}")
+        return checked
+
+    def source(self, tree: Syntax) -> str:
+        return one_line(" ".join(self.rule[tree.meta.start_pos : tree.meta.end_pos].split()), 60)
+
+    def error(self, tree: Syntax, advice: str) -> RuleError:
+        return RuleError(self.rule, tree.meta.start_pos, advice)
+
+    # Values
+
+    def number(self, tree: Syntax, digits: Token) -> Node:
+        return Constant("number", "constant", (), Decimal(str(digits)))
+
+    def text(self, tree: Syntax, quoted: Token) -> Node:
+        return Constant("text", "constant", (), quoted[1:-1].replace("''", "'"))
+
+    def boolean(self, tree: Syntax, word: Token) -> Node:
+        return Constant("boolean", "constant", (), word.lower() == "true")
+
+    def null(self, tree: Syntax, word: Token) -> Node:
+        raise self.error(tree, "a comparison with null is never true or false. Write is null, or is not null.")
+
+    def duration(self, tree: Syntax, digits: Token, unit: Token) -> Node:
+        seconds = _UNITS.get(unit.lower().removesuffix("s"))
+        if seconds is None:
+            raise self.error(tree, f"{unit:.30} is not a unit. Use minutes, hours, days or weeks, or add an operator.")
+        try:
+            span = timedelta(microseconds=int(EXACT.multiply(Decimal(str(digits)), seconds * 1_000_000)))
+        except OverflowError:
+            raise self.error(tree, f"{self.source(tree)} is too long a time. Use a shorter one.") from None
+        return Constant("duration", "days" if seconds >= _UNITS["day"] else "hours", (), span)
+
+    def typed_text(self, tree: Syntax, word: Token, quoted: Token) -> Node:
+        kind, text = word.lower(), quoted[1:-1]
+        if kind not in ("date", "datetime"):
+            raise self.error(tree, f"an operator is missing after {word:.64}. Add one, such as = or contains.")
+        try:
+            if kind == "date":
+                return Constant("date", "constant", (), date.fromisoformat(text))
+            return Constant("datetime", "constant", (), read_datetime(datetime.fromisoformat(text)))
+        except ValueError:
+            raise self.error(tree, f"{self.source(tree)} is not a valid {kind}. {_WRITTEN[kind]}") from None
+
+    def name(self, tree: Syntax, *tokens: Token) -> Node:
+        *qualifier, name = [token.strip('"').lower() for token in tokens]
+        if not qualifier and tokens[0].lower() in ("today", "now"):
+            return nodes.Present("date" if name == "today" else "datetime", name, ())
+        places = [INPUTS] if qualifier == ["input"] else [] if qualifier else range(len(self.frames) - 1, INPUTS, -1)
+        for place in places:
+            prefix, fields = self.frames[place]
+            if field := next((field for field in fields if field.name == name), None):
+                if place != INPUTS:
+                    self.reads[prefix + name] = None
+                return Reference(field.type, "field", (), place, name, prefix + name)
+        raise self.error(tree, self.unknown_name(".".join([*qualifier, name]), tokens[0].type == "QUOTED"))
+
+    def unknown_name(self, name: str, quoted: bool) -> str:
+        for dotted, _ in walk(self.frames[RECORD][1]):
+            holder, _, inner = dotted.rpartition(".")
+            if holder and name in (dotted, inner):
+                holder = holder.rpartition(".")[2]
+                return f"{inner} is inside the list {holder}. Write, for example, any({holder} where {inner} ...)."
+        known = [field.name for _, fields in self.frames[RECORD:] for field in fields]
+        known += [f"input.{field.name}" for field in self.frames[INPUTS][1]]
+        advice = "Double quotes name a field; text goes in single quotes." if quoted else suggest(name, known)
+        if not quoted and not advice.startswith("Did"):
+            advice += " If it is text, put it in single quotes."
+        return f"there is no field {name:.64}. {advice}"
+
+    # Conditions
+
+    def group(self, tree: Syntax, inner: Syntax) -> Node:
+        return self.check(inner)
+
+    def either(self, tree: Syntax, *parts: Syntax) -> Node:
+        return nodes.Junction("boolean", "or", [self.expect(part, "boolean") for part in parts])
+
+    def both(self, tree: Syntax, *parts: Syntax) -> Node:
+        return nodes.Junction("boolean", "and", [self.expect(part, "boolean") for part in parts])
+
+    def negation(self, tree: Syntax, word: Token, inner: Syntax) -> Node:
+        return _negated(self.expect(inner, "boolean"), word)
+
+    def comparison(self, tree: Syntax, left: Syntax, sign: Token, right: Syntax) -> Node:
+        if sign in nodes.ORDERINGS:
+            return nodes.Ordering("boolean", str(sign), self.alike([left, right], _ORDERED))
+        op, apply = ("=", operator.eq) if sign == "=" else ("!=", operator.ne)
+        return Function("boolean", op, self.alike([left, right], _SINGLE), apply)
+
+    def between(self, tree: Syntax, subject: Syntax, negation: Token | None, *ends: Syntax) -> Node:
+        value, low, high = self.alike([subject, *ends], _ORDERED)
+        if any(subject.find_data("between")):  # The subject is evaluated twice, so each level would double the work.
+            raise self.error(subject, "what between tests cannot hold another between. Write >= and <= instead.")
+        sides = [nodes.Ordering("boolean", ">=", [value, low]), nodes.Ordering("boolean", "<=", [value, high])]
+        return _negated(nodes.Junction("boolean", "and", sides), negation)
+
+    def membership(self, tree: Syntax, subject: Syntax, negation: Token | None, *choices: Syntax) -> Node:
+        return _negated(nodes.Membership("boolean", "in", self.alike([subject, *choices], _SINGLE)), negation)
+
+    def null_test(self, tree: Syntax, subject: Syntax, negation: Token | None, word: Token) -> Node:
+        return _negated(nodes.NullTest("boolean", "is null", [self.expect(subject, *_SINGLE, "list")]), negation)
+
+    def text_test(self, tree: Syntax, subject: Syntax, negation: Token | None, words: Token, other: Syntax) -> Node:
+        op = " ".join(words.lower().split())
+        operands = [self.expect(subject, "text"), self.expect(other, "text")]
+        apply = _TEXT_TESTS.get(op) or self.searcher(other, operands[1])
+        return _negated(Function("boolean", op, operands, apply), negation)
+
+    def searcher(self, tree: Syntax, pattern: Node) -> Callable[[str, str], bool]:
+        if not isinstance(pattern, Constant):
+            raise self.error(tree, "a pattern must be written in the rule, in single quotes.")
+        options = re2.Options()
+        options.log_errors = False
+        try:
+            search = re2.compile(pattern.value, options).search
+        except re2.error as error:
+            cause = one_line(error.args[0].decode(errors="replace"), 120)
+            raise self.error(tree, f"this is not an RE2 pattern ({cause}). Correct it, or use contains.") from None
+        return lambda text, _: search(text) is not None
+
+    # Computing
+
+    def minus(self, tree: Syntax, sign: Token, inner: Syntax) -> Node:
+        node = self.expect(inner, "number", "duration")
+        if isinstance(node, Constant):
+            return Constant(node.type, node.op, (), node.value.copy_negate() if node.type == "number" else -node.value)
+        return Function("number", "negate", [node], Decimal.copy_negate)
+
+    def arithmetic(self, tree: Syntax, *parts: Any) -> Node:
+        signs, terms = "".join(parts[1::2]), list(parts[::2])
+        if terms[0].data == "duration" and signs[0] == "+":
+            terms[:2] = terms[1], terms[0]
+        first = self.expect(terms[0], "number", *(("date", "datetime") if signs[0] in "+-" else ()))
+        operands = [first]
+        for term in terms[1:]:
+            operands.append(node := self.expect(term, "number") if first.type == "number" else self.check(term))
+            if first.type == "number":
+                continue
+            if node.type != "duration" or not isinstance(node, Constant):
+                fix = f"Add or take away a duration, as in {self.source(terms[0])} {signs[0]} 30 days."
+                raise self.error(term, f"{self.source(term)} is {_a(node.type)}. {fix}")
+            if first.type == "date" and (node.op != "days" or node.value % timedelta(days=1)):
+                raise self.error(term, "a date moves by whole days or weeks. For hours, use a datetime such as now.")
+        return nodes.Arithmetic(first.type, signs, operands)
+
+    def call(
+        self, tree: Syntax, word: Token, distinct: Token | None, given: Syntax, source: Any, condition: Any
+    ) -> Node:
+        name: str = word.lower()
+        arguments: list[Any] = given.children
+        if name not in _USAGE:
+            raise self.error(tree, f"there is no function {name:.64}. {suggest(name, _USAGE)}")
+        node = None
+        if name in (*_AGGREGATED, "any"):
+            takes_value = name != "any" and (name != "count" or bool(distinct))
+            if len(arguments) == 1 and bool(source) == takes_value and (name == "count" or not distinct):
+                listed, value = (source, arguments[0]) if source else (arguments[0], None)
+                node = self.list_function(name, listed, condition, value)
+        elif not (distinct or source or condition):
+            node = self.scalar_function(name, arguments)
+        if node is None:
+            raise self.error(tree, f"{name} is written {_USAGE[name]}.")
+        return node
+
+    def scalar_function(self, name: str, arguments: list[Syntax]) -> Node | None:
+        if name in _SCALAR_FUNCTIONS and len(arguments) == 1:
+            takes, gives, apply = _SCALAR_FUNCTIONS[name]
+            return Function(gives, name, [self.expect(arguments[0], takes)], apply)
+        if name == "coalesce" and len(arguments) > 1:
+            operands = self.alike(arguments, _SINGLE)
+            return nodes.Coalesce(operands[0].type, name, operands)
+        written = self.source(arguments[1]) if len(arguments) == 2 else "0"
+        if name == "round" and len(arguments) <= 2 and re.fullmatch(r"-?([0-9]{1,2}|100)", written):
+            step = Decimal(1).scaleb(-int(written))
+            operands = [self.expect(arguments[0], "number"), Constant("number", "constant", (), Decimal(written))]
+            return Function("number", name, operands, lambda number, _: EXACT.quantize(number, step))
+        return None
+
+    def list_function(self, name: str, listed: Syntax, condition: Syntax | None, value: Syntax | None) -> Node:
+        source = self.check(listed)
+        if source.type != "list" or not isinstance(source, Reference):
+            raise self.error(listed, f"{self.source(listed)} is not a list. Write {_USAGE[name]}.")
+        field = next(field for field in self.frames[source.frame][1] if field.name == source.name)
+        self.frames.append((source.dotted + ".", field.fields))
+        chosen = self.expect(condition, "boolean") if condition else TRUE
+        each = self.expect(value, *_AGGREGATED[name]) if value else TRUE
+        self.frames.pop()
+        distinct = "distinct " if name == "count" and value else ""
+        subject = f"{distinct}{self.source(value)} from {source.name}" if value else source.name
+        caption = f"{name}({subject}{' where …' if condition else ''})"
+        kind: Type = "number" if name == "count" else each.type
+        return ListFunction(kind, f"{name} {distinct}".strip(), [source, chosen, each], caption)

@@ -1,0 +1,56 @@
+"""A checked rule, ready to judge records."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from scanloop.fields import Field
+from scanloop.numbers import shortest
+from scanloop.rules.checker import Checker
+from scanloop.rules.evidence import evidence, why_unknown
+from scanloop.rules.nodes import Clock, Constant, Node, Reference, Scope
+from scanloop.rules.parser import parse
+from scanloop.values import Values
+
+
+class Rule:
+    """Raises Refusal if the text is not a well-typed condition over these fields and inputs."""
+
+    def __init__(self, text: str, fields: Sequence[Field], inputs: Sequence[Field] = ()) -> None:
+        checker = Checker(text, fields, inputs)
+        self.root = checker.expect(parse(text), "boolean")
+        self.reads = list(checker.reads)
+
+    def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
+        """The answer, which is None when unknown, and whether it is borderline."""
+        scope = Scope([inputs, values], clock)
+        answer = _answer(self.root.evaluate(scope))
+        if scope.ties is None:
+            return answer, False
+        flips = (_answer(self.root.evaluate(Scope([inputs, values], clock, tie))) for tie in scope.ties)
+        return answer, any(flipped is not answer for flipped in flips)
+
+    def evidence(self, values: Values, inputs: Values, clock: Clock) -> str:
+        return evidence(self.root, Scope([inputs, values], clock))
+
+    def why_unknown(self, values: Values, inputs: Values, clock: Clock) -> str:
+        return why_unknown(self.root, Scope([inputs, values], clock))
+
+    def canonical(self) -> list[Any]:
+        """The rule as nested lists, free of its spacing, letter case and spelling of values."""
+        return _canonical(self.root)
+
+
+def _answer(value: object) -> bool | None:
+    return value if type(value) is bool else None
+
+
+def _canonical(node: Node) -> list[Any]:
+    if isinstance(node, Reference):
+        return ["field", node.frame, node.name]
+    if not isinstance(node, Constant):
+        return [node.op, *map(_canonical, node.operands)]
+    if isinstance(node.value, timedelta):
+        return [node.type, str(node.value // timedelta(microseconds=1))]
+    return [node.type, shortest(node.value) if isinstance(node.value, Decimal) else node.value]

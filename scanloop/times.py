@@ -1,0 +1,110 @@
+"""Dates and instants: reading every spelling that has one meaning, and no other."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from scanloop.numbers import read_number
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTHS = {name[:end]: number for number, name in enumerate(_MONTH_NAMES, 1) for end in (3, 9)} | {"sept": 9}
+_ISO = re.compile(r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)(?:[T ]\d[\d:.,]*(?:Z|[+-][\d:]+)?)?", re.ASCII)
+_SPELLED = re.compile(
+    r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
+    (?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)
+      |(?P<first>\d\d?)[-/.]\s?(?P<second>\d\d?)[-/.]\s?(?P<last_year>\d{4})
+      |(?P<day_before>\d\d?)(?:st|nd|rd|th|\.)?[-/\s]?(?P<name>[a-z]{3,9})\.?,?[-/\s]?(?P<name_year>\d{4})
+      |(?P<name_first>[a-z]{3,9})\.?\s+(?P<day_after>\d\d?)(?:st|nd|rd|th)?,?\s+(?P<end_year>\d{4}))
+    (?:(?:T|:|,?\s+)(?P<hour>\d\d?):(?P<minute>\d\d)(?P<seconds>:\d\d(?:[.,]\d+)?)?
+      \s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_NOT_A_DATE = "is not a date in a known spelling. Set the field's format if it is one"
+
+
+def read_date(raw: object, pattern: str | None = None, zone: str | None = None) -> date:
+    """The date as written, whatever time and offset follow it. Raises ValueError, as `read_number` does."""
+    return _as_written(raw, pattern, zone).date()
+
+
+def read_datetime(raw: object, pattern: str | None = None, zone: str | None = None) -> datetime:
+    """An instant, in UTC."""
+    moment = _as_written(raw, pattern, zone)
+    if moment.tzinfo is None:
+        if zone is None:
+            raise ValueError("states no time zone. Set the field's timezone")
+        moment = moment.replace(tzinfo=ZoneInfo(zone))
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise ValueError(f"is skipped or repeated by a clock change in {zone}. The source must state its offset")
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is outside the years 1 to 9999") from None
+
+
+def instant(moment: datetime) -> str:
+    """The one spelling that equal instants share."""
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def _as_written(raw: object, pattern: str | None, zone: str | None) -> datetime:
+    if isinstance(raw, date):
+        return raw if isinstance(raw, datetime) else datetime.combine(raw, time())
+    if pattern in ("epoch", "epoch_ms"):
+        try:
+            micros = read_number(raw, ".") * (1_000_000 if pattern == "epoch" else 1_000)
+            return (_EPOCH + timedelta(microseconds=int(micros))).astimezone(ZoneInfo(zone or "UTC"))
+        except (ValueError, ArithmeticError):
+            raise ValueError(f"is not a time in the field's format, {pattern}") from None
+    if type(raw) is int and pattern:
+        raw = str(raw)
+    if type(raw) is not str or len(raw) > 200:
+        raise ValueError(_NOT_A_DATE)
+    text = raw.strip()
+    try:
+        if pattern:
+            return datetime.strptime(text, pattern)  # noqa: DTZ007
+        if _ISO.fullmatch(text):
+            return datetime.fromisoformat(text)
+    except ValueError:
+        if pattern:
+            raise ValueError(f"does not fit the field's format, {pattern}") from None
+    return _from_spelling(text)
+
+
+def _from_spelling(text: str) -> datetime:
+    found = _SPELLED.fullmatch(text.replace("\u202f", " ").replace("\u00a0", " "))
+    if not found:
+        raise ValueError(_NOT_A_DATE)
+    year = int(found["year"] or found["last_year"] or found["name_year"] or found["end_year"])
+    if found["year"]:
+        orders = [(int(found["month"]), int(found["day"]))]
+    elif found["first"]:
+        orders = [(int(found["first"]), int(found["second"])), (int(found["second"]), int(found["first"]))]
+    else:
+        month = _MONTHS.get((found["name"] or found["name_first"]).lower(), 0)
+        orders = [(month, int(found["day_before"] or found["day_after"]))]
+    readings = set()
+    for month, day in orders:
+        with suppress(ValueError):
+            readings.add(datetime.combine(date(year, month, day), _clock(found)))
+    if len(readings) > 1:
+        raise ValueError("has two readings. Set the field's format, such as %d/%m/%Y, to settle it")
+    if not readings:
+        raise ValueError("is not a date that exists")
+    return readings.pop()
+
+
+def _clock(found: re.Match[str]) -> time:
+    hour = int(found["hour"] or 0)
+    if found["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0)
+    zone = "Z" if (found["zone"] or "").isalpha() else found["zone"] or ""
+    return time.fromisoformat(f"{hour:02}:{found['minute'] or '00'}{found['seconds'] or ''}{zone}")

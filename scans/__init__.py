@@ -1,0 +1,1 @@
+"""Registered tools, ID sets, contracts, and the runs that workers carry out."""

@@ -1,0 +1,56 @@
+"""Saving and editing contracts."""
+
+from datetime import datetime
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor, Conflict
+from scanloop.contract import Contract, Ids
+from scanloop.jsondata import encode
+from scanloop.plan import Plan
+from scans import id_sets, tools
+from scans.models import ContractVersion, SavedContract
+
+
+@transaction.atomic
+def create(actor: Actor, contract: Contract, *, listed: bool = True, as_of: datetime | None = None) -> SavedContract:
+    """`as_of` is the time for examples that state none."""
+    actor.require("scans.operate")
+    saved = SavedContract(listed=listed)
+    _add_version(actor, saved, contract, None, as_of)
+    return saved
+
+
+@transaction.atomic
+def edit(actor: Actor, saved: SavedContract, contract: Contract) -> SavedContract:
+    """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
+    actor.require("scans.operate")
+    saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
+    if contract.definition() != saved.current.definition.definition():
+        _add_version(actor, saved, contract, saved.current, None)
+    return SavedContract.objects.get(pk=saved.pk)
+
+
+def _add_version(
+    actor: Actor, saved: SavedContract, contract: Contract, previous: ContractVersion | None, as_of: datetime | None
+) -> None:
+    tool = tools.find(actor, contract.tool)
+    Plan(tool.current.definition, contract, as_of or timezone.now()).check_examples()
+    id_set = id_sets.for_contract(actor, tool, contract)
+    if id_set and contract.ids.list is not None:
+        contract = contract.model_copy(update={"ids": Ids(set=str(id_set.id))})
+    saved.name, saved.tool = contract.name, tool
+    try:
+        saved.save()
+    except IntegrityError:
+        raise Conflict(
+            f"A contract called {contract.name!r} exists. Choose another name, or edit that one.", "name"
+        ) from None
+    number, text = previous.number + 1 if previous else 1, encode(contract.definition()).decode()
+    ContractVersion.objects.create(contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person)
+    action = "contract.edited" if previous else "contract.saved"
+    ledger.append(
+        actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=ledger.sha256(text)
+    )

@@ -1,0 +1,116 @@
+"""Frozen sets of IDs: making them, and reading them by position."""
+
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+
+import msgspec
+
+from receipts.actors import Actor
+from receipts.models import Receipt
+from scanloop.contract import Contract
+from scanloop.errors import Refusal
+from scanloop.fields import Field, walk
+from scanloop.ids import from_list
+from scanloop.outcomes import Entry, Outcome
+from scanloop.values import canonical_json
+from scans.models import IdChunk, IdSet, RegisteredTool
+
+CHUNK = 2_000
+_decode_chunk = msgspec.json.Decoder(list[Entry]).decode
+
+
+def input_types(inputs: Sequence[Field]) -> dict[str, str]:
+    return {name: field.type for name, field in walk(inputs)}
+
+
+def freeze(
+    tool: RegisteredTool,
+    entries: Iterable[Entry],
+    inputs: Sequence[Field] = (),
+    *,
+    gaps: Sequence[str] = (),
+    duplicates: int = 0,
+) -> IdSet:
+    """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
+    set_id, count, remaining = uuid.uuid4(), 0, iter(entries)
+    while chunk := list(islice(remaining, CHUNK)):
+        IdChunk.objects.create(id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode())
+        count += len(chunk)
+    return IdSet.objects.create(
+        id=set_id, tool=tool, count=count, duplicates=duplicates, input_types=input_types(inputs), gaps=list(gaps)
+    )
+
+
+def entries(id_set: IdSet, start: int, stop: int) -> list[Entry]:
+    stop = min(stop, id_set.count)
+    if id_set.first is not None:
+        return [Entry(str(number)) for number in range(int(id_set.first) + start, int(id_set.first) + stop)]
+    chunks = id_set.chunks.filter(number__gte=start // CHUNK, number__lte=(stop - 1) // CHUNK).order_by("number")
+    found = [entry for text in chunks.values_list("json", flat=True) for entry in _decode_chunk(text)]
+    return found[start % CHUNK :][: max(0, stop - start)]
+
+
+def every_entry(id_set: IdSet) -> Iterator[Entry]:
+    for start in range(0, id_set.count, 10 * CHUNK):
+        yield from entries(id_set, start, start + 10 * CHUNK)
+
+
+def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSet | None:
+    """None for a saved query, which each run lists for itself."""
+    ids = contract.ids
+    if ids.list is not None:
+        listed = from_list(ids.list, contract.inputs)
+        return freeze(tool, listed, contract.inputs, duplicates=listed.duplicates)
+    if ids.range:
+        return IdSet.objects.create(tool=tool, first=ids.range[0], count=ids.range[1] - ids.range[0] + 1)
+    if ids.set is not None:
+        found = IdSet.objects.visible_to(actor.person).filter(id=_uuid(ids.set)).first()
+        if found is None:
+            raise Refusal(f"There is no ID set {ids.set!r:.80}. Check the ID.", "ids.set")
+        if found.input_types == input_types(contract.inputs):
+            return found
+        narrowed = _with_inputs(every_entry(found), found.input_types, contract.inputs)
+        return freeze(tool, narrowed, contract.inputs, gaps=found.gaps)
+    if ids.receipt is None or ids.outcomes is None:
+        return None
+    receipt = Receipt.objects.visible_to(actor.person).filter(public_id=_uuid(ids.receipt)).first()
+    if receipt is None:
+        raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
+    if not (contract.allow_empty or any(getattr(receipt, outcome) for outcome in ids.outcomes)):
+        raise Refusal(
+            f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
+        )
+    return from_receipt(tool, receipt, ids.outcomes, contract.inputs)
+
+
+def from_receipt(
+    tool: RegisteredTool, receipt: Receipt, outcomes: Collection[Outcome], inputs: Sequence[Field]
+) -> IdSet:
+    """It inherits the receipt's gaps, and has one more if it leaves out IDs that never got an answer."""
+    gaps = list(receipt.gaps)
+    if unanswered := sum(getattr(receipt, outcome) for outcome in ("failed", "not_scanned") if outcome not in outcomes):
+        gaps.append(
+            f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
+        )
+    rows = receipt.items.filter(outcome__in=outcomes).order_by("position").values_list("item_id", "inputs")
+    chosen = (Entry(*row) for row in rows.iterator(CHUNK))
+    return freeze(tool, _with_inputs(chosen, input_types(receipt.contract.inputs), inputs), inputs, gaps=gaps)
+
+
+def _with_inputs(given: Iterable[Entry], types: dict[str, str], wanted: Sequence[Field]) -> Iterator[Entry]:
+    """Keeps only the inputs that the contract declares."""
+    for name, kind in input_types(wanted).items():
+        if types.get(name) != kind:
+            raise Refusal(f"These IDs came with no {kind} input called {name}. Remove it, or list the IDs.", "inputs")
+    for entry in given:
+        values = msgspec.json.decode(entry.inputs) if wanted and entry.inputs else None
+        kept = values and canonical_json({field.name: values[field.name] for field in wanted}).decode()
+        yield Entry(entry.item_id, kept)
+
+
+def _uuid(text: str) -> uuid.UUID:
+    try:
+        return uuid.UUID(text)
+    except ValueError:
+        return uuid.UUID(int=0)  # Nothing has this ID.

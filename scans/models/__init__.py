@@ -1,0 +1,15 @@
+from scans.models.contracts import ContractVersion, IdChunk, IdSet, SavedContract
+from scans.models.runs import Run, Slice
+from scans.models.tools import Gate, RegisteredTool, ToolVersion
+
+__all__ = [
+    "ContractVersion",
+    "Gate",
+    "IdChunk",
+    "IdSet",
+    "RegisteredTool",
+    "Run",
+    "SavedContract",
+    "Slice",
+    "ToolVersion",
+]

@@ -1,0 +1,86 @@
+import uuid
+from functools import cached_property
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from receipts import triggers
+from scanloop.contract import Contract
+from scanloop.jsondata import decode
+from scans.models.tools import RegisteredTool
+
+
+class IdSetQuerySet(models.QuerySet["IdSet"]):
+    def visible_to(self, user: Any) -> Self:
+        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+
+
+class IdSet(models.Model):
+    """A frozen list of IDs. A range is kept as its first number, and any other list in chunks."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, null=True, related_name="+")  # Whose IDs these are.
+    count = models.IntegerField()
+    duplicates = models.IntegerField(default=0)
+    first = models.DecimalField(max_digits=31, decimal_places=0, null=True)
+    input_types = models.JSONField(default=dict)
+    gaps = models.JSONField(default=list)  # Why it may be short of the truth.
+
+    objects = IdSetQuerySet.as_manager()
+
+    class Meta:
+        triggers = triggers.append_only()
+
+
+class IdChunk(models.Model):
+    pk = models.CompositePrimaryKey("id_set", "number")
+    id_set = models.ForeignKey(IdSet, models.PROTECT, db_index=False, related_name="chunks")
+    number = models.IntegerField()
+    json = models.TextField()
+
+    class Meta:
+        triggers = triggers.append_only()
+
+
+class ContractQuerySet(models.QuerySet["SavedContract"]):
+    def visible_to(self, user: Any) -> Self:
+        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+
+
+class SavedContract(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=200)
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="contracts")
+    listed = models.BooleanField(default=True)  # False for one that came inside a request to run.
+
+    objects = ContractQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name"], condition=Q(listed=True), name="one_contract_per_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("contract", args=[self.id])
+
+    @cached_property
+    def current(self) -> "ContractVersion":
+        return self.versions.select_related("id_set").latest("number")
+
+
+class ContractVersion(models.Model):
+    contract = models.ForeignKey(SavedContract, models.PROTECT, related_name="versions")
+    number = models.IntegerField()
+    json = models.TextField()  # A list of IDs is not in here: it has become a set.
+    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")  # None for a saved query.
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["contract", "number"], name="one_contract_version_per_number")]
+        triggers = triggers.append_only()
+
+    @cached_property
+    def definition(self) -> Contract:
+        return Contract.parse(decode(self.json.encode()))

@@ -1,0 +1,92 @@
+import uuid
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+
+from receipts.models import Receipt
+from scans.models.contracts import ContractVersion, IdSet
+from scans.models.tools import RegisteredTool, ToolVersion
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: Any) -> Self:
+        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+
+    def active(self) -> Self:
+        return self.filter(finished_at=None)
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # Its receipt has the same public ID.
+    receipt = models.OneToOneField(Receipt, models.PROTECT, related_name="run")
+    contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="runs")
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="runs")
+    tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
+    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")  # None until its query has run.
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    idempotency_key = models.CharField(max_length=255, null=True)
+    request_hash = models.CharField(max_length=64, null=True)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    claimed_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True)
+    served_at = models.DateTimeField(null=True)  # The run that has waited longest gets the next free worker.
+    finished_at = models.DateTimeField(null=True)
+
+    sliced_to = models.IntegerField(default=0)  # Each position before this one is in a slice.
+    end = models.IntegerField(default=0)  # No position from this one on is wanted. It only ever moves down.
+    interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
+    listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
+    note = models.TextField(default="")
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["started_by", "idempotency_key"], name="one_run_per_key")]
+        indexes = [
+            models.Index(fields=["served_at"], condition=Q(finished_at=None), name="active_runs"),
+            models.Index(fields=["-created_at"], name="runs_by_time"),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("receipt" if self.finished_at else "run", args=[self.id])
+
+    @property
+    def state(self) -> str:
+        return "done" if self.finished_at else "running" if self.claimed_at else "queued"
+
+
+class Slice(models.Model):
+    """The positions from `start` up to `stop`. The one empty slice of a run stands for its saved query."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="slices")
+    start = models.IntegerField()
+    stop = models.IntegerField()
+    marks = models.TextField()  # See scanloop.stopping.
+    done = models.BooleanField(default=False)
+
+    attempt = models.IntegerField(default=0)
+    lease_until = models.DateTimeField(null=True)
+    lanes = models.IntegerField(default=0)  # The lease's share of the tool's concurrency.
+    draining = models.BooleanField(default=False)  # It starts no more calls, and waits for slow ones.
+    lapses = models.IntegerField(default=0)  # Leases in a row that ran out with nothing to show.
+
+    matched = models.IntegerField(default=0)
+    not_matched = models.IntegerField(default=0)
+    failed = models.IntegerField(default=0)
+    reads = models.IntegerField(default=0)
+    rate = models.FloatField(null=True)  # Items a second, under its last lease.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "start"], name="one_slice_per_start"),
+            models.CheckConstraint(name="slice_in_order", condition=Q(stop__gte=F("start"))),
+            models.CheckConstraint(
+                name="lanes_only_under_lease",
+                condition=Q(lease_until=None, lanes=0) | Q(lease_until__isnull=False, lanes__gt=0),
+            ),
+        ]
+        indexes = [models.Index(fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_slices")]

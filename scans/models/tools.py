@@ -1,0 +1,56 @@
+from functools import cached_property
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Now
+from django.urls import reverse
+
+from receipts import triggers
+from scanloop.jsondata import decode
+from scanloop.tool import Tool
+
+
+class ToolQuerySet(models.QuerySet["RegisteredTool"]):
+    def visible_to(self, user: Any) -> Self:
+        return self.all() if user.has_perm("receipts.read") else self.none()
+
+
+class RegisteredTool(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+    locked_secrets = models.TextField(default="")
+
+    objects = ToolQuerySet.as_manager()
+
+    def get_absolute_url(self) -> str:
+        return reverse("tool", args=[self.name])
+
+    @cached_property
+    def current(self) -> "ToolVersion":
+        return self.versions.latest("number")
+
+
+class ToolVersion(models.Model):
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="versions")
+    number = models.IntegerField()
+    json = models.TextField()
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tool", "number"], name="one_tool_version_per_number")]
+        triggers = triggers.append_only()
+
+    @cached_property
+    def definition(self) -> Tool:
+        return Tool.parse(decode(self.json.encode()))
+
+
+class Gate(models.Model):
+    """What all workers share about one tool. Its row lock orders their claims."""
+
+    tool = models.OneToOneField(RegisteredTool, models.PROTECT, primary_key=True, related_name="gate")
+    concurrency = models.IntegerField()  # Those of the newest version, which bind runs of older ones too.
+    calls_per_second = models.FloatField(null=True)
+    booked_until = models.DateTimeField(db_default=Now())
+    paused_until = models.DateTimeField(db_default=Now())

@@ -1,0 +1,46 @@
+"""How far a run has come, and waiting for it to end."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import Sum
+from django.utils import timezone
+
+from scanloop.receipt import Counts
+from scans.models import Run
+
+
+@dataclass(frozen=True)
+class Progress:
+    counts: Counts
+    rate: float | None = None  # Items a second.
+    seconds_left: float | None = None
+    paused_until: datetime | None = None
+
+
+def progress_of(run: Run) -> Progress:
+    if run.finished_at:
+        return Progress(run.receipt.counts)
+    sums = run.slices.aggregate(
+        m=Sum("matched", default=0), n=Sum("not_matched", default=0), f=Sum("failed", default=0)
+    )
+    scanned, now = sum(sums.values()), timezone.now()
+    requested = run.id_set.count if run.id_set else 0
+    counts = Counts(sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False)
+    paused_until = run.tool.gate.paused_until if run.tool.gate.paused_until > now else None
+    if not (scanned and run.claimed_at and run.deadline):
+        return Progress(counts, paused_until=paused_until)
+    rate = scanned / max((now - run.claimed_at).total_seconds(), 0.001)
+    left = min((run.end - scanned) / rate, (run.deadline - now).total_seconds())
+    return Progress(counts, rate, max(0.0, left), paused_until)
+
+
+def wait_for(run: Run, seconds: float) -> Run:
+    """The run as it is once it has ended, or after this long."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < seconds and Run.objects.active().filter(pk=run.pk).exists():
+        connection.close()  # Back to the pool, so that many callers can wait at once.
+        time.sleep(min(0.01 + waited / 50, 0.25))
+    return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)

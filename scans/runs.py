@@ -1,0 +1,130 @@
+"""Starting, cancelling and retrying runs."""
+
+import uuid
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor, Conflict
+from receipts.models import Receipt
+from scanloop.contract import Contract
+from scanloop.errors import Refusal
+from scanloop.plan import Plan
+from scans import contracts, id_sets, tools
+from scans.models import ContractVersion, IdSet, Run, SavedContract
+from scans.work.waking import wake
+
+
+class Idempotency(NamedTuple):
+    key: str
+    request_hash: str
+
+
+@transaction.atomic
+def start(
+    actor: Actor, contract: SavedContract | Contract, as_of: datetime | None = None, once: Idempotency | None = None
+) -> Run:
+    """Freezes the contract version, the tool version, the IDs and the as-of time."""
+    actor.require("scans.operate")
+    if once and (earlier := _started_with(actor, once)):
+        return earlier
+    if isinstance(contract, Contract):
+        contract = contracts.create(actor, contract, listed=False, as_of=as_of)
+    return _open(actor, contract.current, contract.current.id_set, as_of, as_of is not None, once=once)
+
+
+@transaction.atomic
+def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
+    """Scans what failed or was not reached. It takes the newest version of the tool, which may hold the cure."""
+    actor.require("scans.operate")
+    if once and (earlier := _started_with(actor, once)):
+        return earlier
+    run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)  # Orders a double click.
+    receipt = run.receipt
+    if not run.finished_at:
+        raise Conflict("The run has not ended. Wait for its receipt, or cancel it.")
+    if not (receipt.failed or receipt.not_scanned):
+        advice = " Its list of IDs is incomplete, so run the contract again." if receipt.gaps else ""
+        raise Conflict(f"No ID failed or was left unscanned, so there is nothing to retry.{advice}")
+    if under_way := Run.objects.active().filter(receipt__retry_of=receipt).first():
+        return under_way
+    id_set = id_sets.from_receipt(run.tool, receipt, ("failed", "not_scanned"), receipt.contract.inputs)
+    return _open(actor, run.contract_version, id_set, receipt.as_of, receipt.as_of_given, once=once, retry_of=receipt)
+
+
+@transaction.atomic
+def cancel(actor: Actor, run: Run) -> None:
+    """Workers stop within a second, and the receipt keeps what they had. A run that has ended is left as it is."""
+    actor.require("scans.operate")
+    if Run.objects.active().filter(pk=run.pk, interrupted=None).update(interrupted="cancelled"):
+        wake()
+        ledger.append(actor, "run.cancelled", f"receipt:{run.id}")
+
+
+def _started_with(actor: Actor, once: Idempotency) -> Run | None:
+    with connection.cursor() as cursor:  # Two requests with one key take turns.
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [once.key, actor.person.pk])
+    earlier = Run.objects.filter(started_by=actor.person, idempotency_key=once.key).first()
+    if earlier and earlier.request_hash != once.request_hash:
+        raise Conflict("This Idempotency-Key was used for a different request. Send a new key.")
+    return earlier
+
+
+def _open(
+    actor: Actor,
+    version: ContractVersion,
+    id_set: IdSet | None,
+    as_of: datetime | None,
+    as_of_given: bool,
+    *,
+    once: Idempotency | None,
+    retry_of: Receipt | None = None,
+) -> Run:
+    contract, run_id = version.definition, uuid.uuid4()
+    tool = tools.find(actor, contract.tool)
+    as_of = as_of or timezone.now().replace(microsecond=0)
+    try:
+        Plan(tool.current.definition, contract, as_of)
+    except Refusal as refusal:
+        raise Refusal(
+            f"The contract does not fit version {tool.current.number} of its tool. Edit it. {refusal}"
+        ) from None
+    receipt = Receipt.objects.create(
+        public_id=run_id,
+        title=contract.name,
+        tool_name=tool.name,
+        tool_json=tool.current.json,
+        contract_json=version.json,
+        as_of=as_of,
+        as_of_given=as_of_given,
+        started_by=actor.person,
+        retry_of=retry_of,
+    )
+    run = Run.objects.create(
+        id=run_id,
+        receipt=receipt,
+        contract_version=version,
+        tool=tool,
+        tool_version=tool.current,
+        id_set=id_set,
+        end=min(id_set.count, contract.limits.max_items) if id_set else 0,
+        started_by=actor.person,
+        idempotency_key=once.key if once else None,
+        request_hash=once.request_hash if once else None,
+    )
+    wake()
+    ledger.append(
+        actor,
+        "run.started",
+        f"receipt:{run_id}",
+        contract=str(version.contract_id),
+        contract_version=version.number,
+        tool=tool.name,
+        tool_version=tool.current.number,
+        as_of=as_of,
+        retry_of=retry_of and str(retry_of.public_id),
+    )
+    return run

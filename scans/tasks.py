@@ -1,0 +1,15 @@
+"""Celery's entry points. They take no arguments: a message only says that there may be work in PostgreSQL."""
+
+from celery import shared_task
+
+from scans.work import turns
+
+
+@shared_task(name="scans.work")
+def work() -> None:
+    turns.take_turn()
+
+
+@shared_task(name="scans.sweep")
+def sweep() -> None:
+    turns.sweep()

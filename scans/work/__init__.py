@@ -1,0 +1,1 @@
+"""What a worker does: claim a slice, scan it, and seal the run when nothing is left. See docs/design.md."""

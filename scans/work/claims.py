@@ -1,0 +1,84 @@
+"""Claiming the next slice of a run, within its tool's concurrency."""
+
+import math
+import time
+import uuid
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Sum
+from django.db.models.functions import Now
+
+from scanloop.pacing import PAUSED_PAST_DEADLINE
+from scanloop.stopping import UNTRIED
+from scans.models import Gate, Run, Slice
+from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
+from scans.work.waking import wake
+
+MAX_LANES = 64
+# Above this rate a process is limited by its core and not by the source, so the lanes are spread over more of them.
+FAST_RATE, FAST_LANES = 3_000, 32
+SLICE_CALLS, SLICE_ITEMS = 10_000, 20_000
+# A worker that waits on slow calls is no use to other runs, so one run may keep only so many waiting.
+MAX_DRAINING = 2
+
+
+@transaction.atomic
+def claim(run_id: uuid.UUID) -> Lease | None:
+    """None if the run has nothing that can start now. Locks are taken in the order gate, run, slice."""
+    gate = Gate.objects.select_for_update(of=["self"]).annotate(now=Now()).get(tool__runs=run_id)
+    runs = Run.objects.active().filter(pk=run_id, interrupted=None).select_related("receipt", "tool_version")
+    run = runs.select_for_update(of=["self"], no_key=True, skip_locked=True).first()
+    if run is None:
+        return None
+    now: datetime = gate.now
+    deadline = run.deadline or now + timedelta(seconds=run.receipt.contract.limits.deadline_seconds)
+    if gate.paused_until >= deadline > now:
+        interrupt(run.pk, "deadline", PAUSED_PAST_DEADLINE)
+        wake()
+        return None
+    if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(seconds=TURN_SECONDS):
+        return None
+
+    leased = Slice.objects.filter(lease_until__isnull=False)
+    free = gate.concurrency - leased.filter(run__tool=gate.tool_id).aggregate(used=Sum("lanes", default=0))["used"]
+    mine = list(leased.filter(run=run).values_list("draining", flat=True))
+    # With a limit on matches, slices that ran side by side would each read ahead to that limit.
+    in_order = run.receipt.contract.limits.max_matches is not None
+    if free <= 0 or sum(mine) >= MAX_DRAINING or (in_order and not all(mine)):
+        return None
+    lanes = min(free, run.tool_version.definition.reader.max_lanes, free if in_order else _lanes_for(run))
+    chosen = _next_slice(run, lanes, gate.concurrency)
+    if chosen is None:
+        return None
+
+    chosen.attempt += 1
+    chosen.lanes = max(1, min(lanes, chosen.stop - chosen.start))
+    chosen.lease_until, chosen.draining = now + LEASE, False
+    chosen.save()
+    run.claimed_at, run.deadline, run.served_at = run.claimed_at or now, deadline, now
+    run.save(update_fields=["claimed_at", "deadline", "served_at", "sliced_to"])
+    if free > chosen.lanes and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
+        wake()
+    return Lease(run, chosen, gate, deadline=time.monotonic() + (deadline - now).total_seconds())
+
+
+def _lanes_for(run: Run) -> int:
+    rate = run.slices.exclude(rate=None).order_by("-start").values_list("rate", flat=True).first()
+    return FAST_LANES if rate and rate > FAST_RATE else MAX_LANES
+
+
+def _next_slice(run: Run, lanes: int, concurrency: int) -> Slice | None:
+    """The first one that was given back, or else a new one."""
+    waiting = run.slices.filter(done=False, lease_until=None).order_by("start")
+    if run.id_set_id is None:
+        return waiting.first() if run.slices.exists() else Slice(run=run, start=0, stop=0, marks="")
+    if given_back := waiting.filter(start__lt=run.end).first():
+        return given_back
+    if run.sliced_to >= run.end:
+        return None
+    batch = run.tool_version.definition.reader.batch_size
+    fair_share = math.ceil(run.end * lanes / concurrency)
+    size = min(max(fair_share, 4 * lanes * batch), SLICE_CALLS * batch, SLICE_ITEMS, run.end - run.sliced_to)
+    start, run.sliced_to = run.sliced_to, run.sliced_to + size
+    return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)

@@ -1,0 +1,138 @@
+"""A worker's hold on a slice. Every write names its attempt, so that one from a lease that was lost is refused."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet, Sum
+from django.db.models.functions import Left, Now
+
+from receipts import items
+from scanloop.listing import Listing
+from scanloop.outcomes import Item
+from scanloop.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
+from scans import id_sets
+from scans.models import Gate, Run, Slice
+from scans.work.waking import wake
+
+LEASE = timedelta(seconds=10)
+TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
+MAX_LAPSES = 8
+_RELEASED: dict[str, Any] = {"lease_until": None, "lanes": 0, "draining": False}
+
+
+class LeaseLost(Exception):
+    """The lease ran out, and the slice is now someone else's."""
+
+
+@dataclass
+class Lease:
+    run: Run
+    slice: Slice
+    gate: Gate
+    deadline: float  # On time.monotonic.
+
+    def _update(self, **changes: Any) -> None:
+        held = Slice.objects.filter(pk=self.slice.pk, attempt=self.slice.attempt, lease_until__isnull=False)
+        if not held.update(**changes):
+            raise LeaseLost
+
+    def renew(self) -> None:
+        self._update(lease_until=Now() + LEASE)
+
+    def release(self) -> None:
+        self._update(**_RELEASED)
+
+    def commit(self, judged: Sequence[Item], marks: bytes, reads: int, *, last: bool, rate: float) -> None:
+        """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
+        marks = marks[: self.slice.stop - self.slice.start]
+        changes: dict[str, Any] = (
+            _RELEASED | {"done": not open_count(marks), "rate": rate} if last else {"lease_until": Now() + LEASE}
+        )
+        counts = {"matched": marks.count(b"m"), "not_matched": marks.count(b"n"), "failed": marks.count(b"f")}
+        if judged:
+            changes["lapses"] = 0
+        with transaction.atomic():
+            self._update(marks=marks.decode(), reads=self.slice.reads + reads, **counts, **changes)
+            if judged:
+                items.write(self.run.receipt_id, judged)
+        if judged:
+            self._lower_end(any_failed=counts["failed"] > 0)
+
+    def drain(self, reached: int, lanes: int) -> None:
+        """Keep only the calls that are under way. The rest of the slice, and its idle lanes, go to other workers."""
+        held, cut = self.slice, self.slice.start + reached
+        # A slice that was given back may have outcomes or tries beyond this point, and is then kept whole.
+        splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
+        with transaction.atomic():
+            self._update(
+                lanes=lanes, draining=True, **({"stop": cut, "marks": Left("marks", reached)} if splits else {})
+            )
+            if splits:
+                Slice.objects.create(run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:])
+                held.stop = cut
+            wake()
+
+    def commit_listing(self, listing: Listing) -> None:
+        with transaction.atomic():
+            id_set = id_sets.freeze(self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
+            end = min(id_set.count, self.run.receipt.contract.limits.max_items)
+            Run.objects.filter(pk=self.run.pk).update(id_set=id_set, end=end, listing_stop=listing.interrupted)
+            self.release()
+            Slice.objects.filter(pk=self.slice.pk).delete()
+
+    def wanted_until(self) -> int | None:
+        """The first position that the run no longer wants, or None if it must stop at once."""
+        end, interrupted = Run.objects.values_list("end", "interrupted").get(pk=self.run.pk)
+        return None if interrupted else end
+
+    def matched_before(self) -> int:
+        earlier = self.run.slices.filter(start__lt=self.slice.start)
+        return int(earlier.aggregate(matched=Sum("matched", default=0))["matched"])
+
+    def _lower_end(self, any_failed: bool) -> None:
+        """This only saves reads. Sealing finds the true cut for itself."""
+        limits, slices = self.run.receipt.contract.limits, self.run.slices.all()
+        cuts = []
+        if limits.max_matches and slices.aggregate(all=Sum("matched"))["all"] >= limits.max_matches:
+            cuts.append(match_cut(joined_marks(slices)[1], limits.max_matches))
+        if any_failed:
+            reach = limits.max_consecutive_failures
+            start, marks = joined_marks(
+                slices.filter(stop__gt=self.slice.start - reach, start__lt=self.slice.stop + reach)
+            )
+            cuts.append((cut := failure_cut(marks, reach)) and start + cut)
+        if end := min(filter(None, cuts), default=None):
+            Run.objects.filter(pk=self.run.pk, end__gt=end).update(end=end)
+
+
+def joined_marks(slices: QuerySet[Slice]) -> tuple[int, bytes]:
+    """The first position of neighbouring slices, and their marks from there."""
+    rows = list(slices.order_by("start").values_list("start", "marks"))
+    return rows[0][0] if rows else 0, "".join(marks for _, marks in rows).encode()
+
+
+def interrupt(run_id: uuid.UUID, reason: StopReason, note: str = "") -> None:
+    Run.objects.active().filter(pk=run_id, interrupted=None).update(interrupted=reason, note=note)
+
+
+def interrupt_overdue() -> None:
+    with transaction.atomic():  # A run that is being sealed is locked, and is passed over.
+        overdue = Run.objects.active().filter(deadline__lte=Now(), interrupted=None)
+        locked = overdue.select_for_update(no_key=True, skip_locked=True).values("pk")
+        Run.objects.filter(pk__in=locked).update(interrupted="deadline")
+
+
+def reclaim_expired() -> None:
+    """Free the slices of workers that died or froze."""
+    with transaction.atomic():
+        expired = Slice.objects.filter(lease_until__lt=Now()).select_for_update(skip_locked=True)
+        lapsed = list(expired.values_list("pk", "run_id", "lapses"))
+        if lapsed:
+            Slice.objects.filter(pk__in=[pk for pk, _, _ in lapsed]).update(lapses=F("lapses") + 1, **_RELEASED)
+    for _, run_id, lapses in lapsed:
+        if lapses + 1 >= MAX_LAPSES:
+            interrupt(run_id, "error", f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.")

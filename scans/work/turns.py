@@ -1,0 +1,68 @@
+"""One turn of a worker, and the sweeper that makes up for lost workers and lost messages."""
+
+import logging
+import traceback
+import uuid
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import F
+
+from scanloop.errors import Refusal
+from scans.models import Run
+from scans.work.claims import claim
+from scans.work.ending import end_if_over
+from scans.work.leases import Lease, LeaseLost, interrupt, interrupt_overdue, reclaim_expired
+from scans.work.scanning import carry_out
+from scans.work.waking import wake
+
+logger = logging.getLogger(__name__)
+
+
+def take_turn() -> bool:
+    """Do one piece of work for the run that has waited longest. False if no run has any."""
+    waiting = Run.objects.active().order_by(F("served_at").asc(nulls_first=True), "created_at")
+    for run_id in waiting.values_list("pk", flat=True):
+        try:
+            if lease := claim(run_id):
+                _carry_out(lease)
+            if not (end_if_over(run_id) or lease):
+                continue
+        except Exception as error:  # One run's fault must not hold up those behind it.
+            _stop_on(run_id, error)
+            continue
+        if Run.objects.active().exists():
+            wake()
+        return True
+    return False
+
+
+def _carry_out(lease: Lease) -> None:
+    try:
+        carry_out(lease)
+    except LeaseLost:
+        logger.warning("Run %s: a lease ran out, so its slice went to another worker.", lease.run.pk)
+    except Exception as error:
+        _stop_on(lease.run.pk, error)
+        with suppress(LeaseLost):
+            lease.release()
+
+
+def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OperationalError | InterfaceError):
+        raise error  # PostgreSQL is away. The lease will run out, and the sweeper will pick the run up again.
+    if isinstance(error, Refusal):
+        interrupt(run_id, "error", str(error))
+        return
+    # The message of an error that nobody foresaw may quote a secret or a record, so only its place is logged.
+    logger.error("Run %s: %s\n%s", run_id, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    interrupt(run_id, "error", f"A fault in Scanledger ({type(error).__name__}) stopped the run. See the worker's log.")
+
+
+def sweep() -> None:
+    reclaim_expired()
+    interrupt_overdue()
+    if Run.objects.active().exists():
+        wake()
