@@ -81,5 +81,5 @@ def select(
     return found
 
 
-def fetch(selection: QuerySet[models.Item], limit: int) -> list[Item]:
-    return [_item(row) for row in selection.values_list(*_TYPES)[:limit]]
+def fetch(selection: QuerySet[models.Item]) -> list[Item]:
+    return [_item(row) for row in selection.values_list(*_TYPES)]

@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 
-from receipts import triggers
+from receipts import triggers, verdicts
 from scanloop.contract import Contract
 from scanloop.jsondata import decode
 from scanloop.plan import Plan
@@ -91,6 +91,26 @@ class Receipt(models.Model):
     @property
     def combined(self) -> Counts:
         return Counts(**self.chain_counts) if self.chain_counts else self.counts
+
+    @property
+    def verdict(self) -> verdicts.Verdict:
+        """For a retry, that of the whole chain: its own few IDs could look clean when the scan is not."""
+        return verdicts.verdict(self.combined) if self.retry_of_id else self.own_verdict
+
+    @property
+    def own_verdict(self) -> verdicts.Verdict:
+        return verdicts.verdict(self.counts, self.stop_reason)
+
+    @property
+    def why_it_stopped(self) -> str:
+        return verdicts.STOPS.get(self.stop_reason, "")
+
+    def chain(self) -> list["Receipt"]:
+        """The first receipt, and each retry up to this one."""
+        chain = [self]
+        while earlier := chain[-1].retry_of:
+            chain.append(earlier)
+        return chain[::-1]
 
     @property
     def findings(self) -> Findings:

@@ -1,1 +1,8 @@
-urlpatterns = []
+from django.urls import path
+
+from receipts import views
+
+urlpatterns = [
+    path("receipts/<uuid:receipt_id>/", views.receipt, name="receipt"),
+    path("receipts/<uuid:receipt_id>/items/<int:position>/", views.item, name="item"),
+]

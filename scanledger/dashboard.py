@@ -1,1 +1,28 @@
-def overview(request): ...
+"""The overview: what needs attention, what is running, and recent receipts."""
+
+from datetime import timedelta
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from scans.models import RegisteredTool, Run, SavedContract
+
+ATTENTION_DAYS = 30
+
+
+def overview(request: HttpRequest) -> HttpResponse:
+    runs = Run.objects.visible_to(request.user)
+    finished = runs.exclude(finished_at=None)
+    lately = finished.filter(created_at__gte=timezone.now() - timedelta(days=ATTENTION_DAYS))
+    newest = lately.newest_of_each().for_lists()[:500]
+    attention = [run for run in newest if run.receipt.combined.next_safe_action != "none"]
+    context = {
+        "attention": attention[:10],
+        "attention_count": len(attention),
+        "running": runs.active().for_lists()[:10],
+        "recent": finished.for_lists()[:8],
+        "has_tools": RegisteredTool.objects.visible_to(request.user).exists(),
+        "contracts": SavedContract.objects.visible_to(request.user).filter(listed=True).order_by("name")[:8],
+    }
+    return render(request, "overview.html", context)

@@ -139,6 +139,10 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 ACCOUNT_ADAPTER = "scanledger.accounts.backend.ClosedSignUp"
+ACCOUNT_FORMS = {
+    "login": "scanledger.accounts.backend.SignInForm",
+    "change_password": "scanledger.accounts.backend.PasswordForm",
+}
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 LOGIN_URL = LOGOUT_REDIRECT_URL = "account_login"

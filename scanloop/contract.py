@@ -43,11 +43,11 @@ class Ids(Document):
 
 
 class Limits(Document):
-    max_items: Count = 10_000
-    max_matches: Count | None = None
-    max_consecutive_failures: Count = 100
-    deadline_seconds: float = pydantic.Field(300, gt=0, le=7 * 86_400)
-    call_timeout_seconds: float = pydantic.Field(10, gt=0, le=600)
+    max_items: Count = pydantic.Field(10_000, title="Most IDs to scan")
+    max_matches: Count | None = pydantic.Field(None, title="Most matches")
+    max_consecutive_failures: Count = pydantic.Field(100, title="Most failures in a row")
+    deadline_seconds: float = pydantic.Field(300, gt=0, le=7 * 86_400, title="Deadline, in seconds")
+    call_timeout_seconds: float = pydantic.Field(10, gt=0, le=600, title="Call timeout, in seconds")
 
 
 class SummaryRequest(Document):

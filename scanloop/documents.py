@@ -1,5 +1,6 @@
 """The base of tools and contracts: strict models whose errors name the key at fault."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated, Any, Self
@@ -43,9 +44,14 @@ def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusa
             "missing": "This key is required. Add it.",
             "model_type": "This must be an object with keys and values.",
             "model_attributes_type": "This must be an object with keys and values.",
-        }.get(error["type"], error["msg"].removeprefix("Value error, "))
+        }.get(error["type"], _sentence(error["msg"]))
         problems.append(Problem(".".join([under, *steps] if under else steps), message))
     return Refusal.of(problems[:MAX_PROBLEMS])
+
+
+def _sentence(message: str) -> str:
+    message = re.sub(r"^(Input|String|List|Tuple) should", "This must", message.removeprefix("Value error, "))
+    return message if message.endswith((".", "?")) else f"{message}."
 
 
 @cache

@@ -24,8 +24,8 @@ ToolName = Annotated[str, AfterValidator(_tool_name)]
 
 
 class ToolLimits(Document):
-    concurrency: int = pydantic.Field(16, ge=1, le=1024, strict=True)
-    calls_per_second: float | None = pydantic.Field(None, ge=0.01, le=1_000_000)
+    concurrency: int = pydantic.Field(16, ge=1, le=1024, strict=True, title="Calls at once")
+    calls_per_second: float | None = pydantic.Field(None, ge=0.01, le=1_000_000, title="Calls a second")
 
 
 class Tool(Document):
@@ -41,6 +41,10 @@ class Tool(Document):
     @cached_property
     def reader(self) -> type[Reader[Any]]:
         return reader_for(self.kind)
+
+    @property
+    def kind_title(self) -> str:
+        return self.reader.title
 
     @cached_property
     def settings(self) -> ReaderConfig:

@@ -1,5 +1,6 @@
 """Saving and editing contracts."""
 
+import uuid
 from datetime import datetime
 
 from django.db import IntegrityError, transaction
@@ -41,6 +42,9 @@ def _add_version(
     id_set = id_sets.for_contract(actor, tool, contract)
     if id_set and contract.ids.list is not None:
         contract = contract.model_copy(update={"ids": Ids(set=str(id_set.id))})
+    if contract.ids.receipt:  # In the one spelling that links use.
+        ids = contract.ids.model_copy(update={"receipt": str(uuid.UUID(contract.ids.receipt))})
+        contract = contract.model_copy(update={"ids": ids})
     saved.name, saved.tool = contract.name, tool
     try:
         saved.save()

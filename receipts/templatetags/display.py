@@ -1,3 +1,85 @@
+"""Filters and tags that every template has."""
+
+import re
+from datetime import datetime
+from typing import Any
+
 from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+
+from receipts import verdicts
+from scanloop.receipt import Counts
 
 register = template.Library()
+
+OUTCOMES = {"matched": "Matched", "not_matched": "Not matched", "failed": "Failed", "not_scanned": "Not scanned"}
+_THINNEST = 1.2  # Per cent. One failure among a million must still be seen.
+
+
+@register.filter
+def when(moment: datetime | str) -> str:
+    local = timezone.localtime(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        local.isoformat(timespec="seconds"),
+        dateformat.format(local, "j M Y, H:i:s e"),
+        dateformat.format(local, "j M Y, H:i"),
+    )
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+@register.filter
+def figure(digits: object) -> str:
+    """An exact number with thousands separators. It never passes through a float."""
+    found = re.fullmatch(r"(-?)(\d{1,100})(\.\d+)?", str(digits))
+    return f"{found[1]}{int(found[2]):,}{found[3] or ''}" if found else str(digits)
+
+
+@register.filter
+def copyable(text: object) -> str:
+    return format_html('<button type="button" class="copy" data-copy title="Copy">{}</button>', text)
+
+
+@register.filter
+def cause(code: str) -> str:
+    return verdicts.CAUSES[code]
+
+
+@register.filter
+def outcome_name(outcome: str) -> str:
+    return OUTCOMES[outcome]
+
+
+@register.filter
+def get(holder: Any, key: str) -> Any:
+    """For a key that template syntax cannot spell, such as `limits.max_items`."""
+    return holder[key]
+
+
+@register.inclusion_tag("parts/coverage.html")
+def coverage(counts: Counts, legend: bool = True, unscanned: str = "Not scanned") -> dict[str, Any]:
+    sizes = {outcome: getattr(counts, outcome) for outcome in OUTCOMES}
+    widths = {name: max(100 * size / counts.requested, _THINNEST) for name, size in sizes.items() if size}
+    if counts.has_gaps:
+        widths["gap"] = 12
+    scale, x, segments = 100 / (sum(widths.values()) or 1), 0.0, []
+    for name, width in widths.items():
+        segments.append({"name": name, "x": f"{x:.2f}", "width": f"{width * scale:.2f}"})
+        x += width * scale
+    names = OUTCOMES | {"not_scanned": unscanned}
+    keys = [{"name": outcome, "words": names[outcome], "count": size} for outcome, size in sizes.items()]
+    return {"segments": segments, "keys": keys, "legend": legend, "has_gaps": counts.has_gaps}
+
+
+@register.inclusion_tag("parts/icon.html")
+def icon(name: str) -> dict[str, str]:
+    return {"name": name}

@@ -1,9 +1,10 @@
-"""How Django and allauth learn who may do what."""
+"""Fitting Django and allauth to this site: roles, no sign-up, and plain forms."""
 
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
+from allauth.account.forms import ChangePasswordForm, LoginForm
 from django.http import HttpRequest
 
 from scanledger.accounts.roles import PERMISSIONS
@@ -17,3 +18,25 @@ class RoleBackend(AuthenticationBackend):  # type: ignore[misc]
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def add_message(self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any) -> None:
+        if not template.endswith(("logged_in.txt", "logged_out.txt")):  # The page itself shows both.
+            super().add_message(request, level, template, *args, **options)
+
+
+class SignInForm(LoginForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for field in self.fields.values():
+            field.help_text = ""
+            field.widget.attrs.pop("placeholder", None)
+        self.fields["login"].widget.attrs["autofocus"] = not self.is_bound
+
+
+class PasswordForm(ChangePasswordForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for field in self.fields.values():
+            field.label, field.help_text = field.label.capitalize(), ""
+            field.widget.attrs.pop("placeholder", None)
+        self.fields["password1"].help_text = "At least 8 characters, and not a common password."

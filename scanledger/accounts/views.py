@@ -5,14 +5,15 @@ import uuid
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from receipts.actors import Actor
+from receipts.frame.forms import Form, posted, show
 from scanledger.accounts import tokens
 
 
-class TokenForm(forms.Form):
+class TokenForm(Form):
     name = forms.CharField(
         label="Name of a new token",
         help_text="Say what will use it, such as nightly report.",
@@ -22,11 +23,11 @@ class TokenForm(forms.Form):
 
 
 def account(request: HttpRequest) -> HttpResponse:
-    actor, form, issued = Actor.of(request), TokenForm(request.POST or None), None
+    actor, form, issued = Actor.of(request), TokenForm(posted(request)), None
     if form.is_valid():
         issued, form = tokens.issue(actor, actor.person, form.cleaned_data["name"]), TokenForm()
     live = actor.person.tokens.filter(revoked_at=None).order_by("-created_at")
-    return render(request, "account/account.html", {"form": form, "issued": issued, "tokens": live})
+    return show(request, "account/account.html", form, issued=issued, tokens=live)
 
 
 @require_POST

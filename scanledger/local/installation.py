@@ -26,7 +26,8 @@ from scanloop.errors import Refusal
 _RUNNING = "running.json"  # What other commands need to join `up`.
 _SHARED = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_URL", "SCANLEDGER_ALLOWED_NETWORKS", "SCANLEDGER_FILE_ROOTS")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_CELERY = [sys.executable, "-P", "-m", "celery", "--quiet", "--app", "scanledger.celery"]
+_NO_ROOT_ADVICE = "-Wignore:You're running the worker with superuser"  # It recommends a flag that `up` does not have.
+_CELERY = [sys.executable, "-P", _NO_ROOT_ADVICE, "-m", "celery", "--quiet", "--app", "scanledger.celery"]
 
 
 def worker(name: str = "worker", processes: int | None = None) -> Child:

@@ -52,7 +52,10 @@ class HttpConfig(ReaderConfig):
         examples=["https://billing.example.com/accounts/{id}"],
     )
     headers: dict[str, str] = pydantic.Field(
-        {}, title="Headers", description="Write a credential as a secret, such as Bearer {secret.token}."
+        {},
+        title="Headers",
+        description="Write a credential as a secret, such as Bearer {secret.token}.",
+        json_schema_extra={"noun": "header"},
     )
     record_path: Path | None = pydantic.Field(
         None, title="Path to the record", description="Where the record is in the reply, such as data.account."
@@ -72,6 +75,7 @@ class HttpConfig(ReaderConfig):
         {},
         title="Saved queries",
         description="Each lists IDs for a contract. With no path to the next page, the Link header is followed.",
+        json_schema_extra={"noun": "saved query"},
     )
 
     @field_validator("headers")

@@ -55,7 +55,10 @@ class SqlConfig(ReaderConfig):
         False, title="An ID can have several rows", description="The record is then a list called rows."
     )
     queries: dict[str, Select] = pydantic.Field(
-        {}, title="Saved queries", description="Each is a SELECT whose first column is the ID. all is built in."
+        {},
+        title="Saved queries",
+        description="Each is a SELECT whose first column is the ID. all is built in.",
+        json_schema_extra={"noun": "saved query"},
     )
 
     @field_validator("url")

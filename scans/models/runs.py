@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
+from django.utils import timezone
 
 from receipts.models import Receipt
 from scans.models.contracts import ContractVersion, IdSet
@@ -17,6 +18,15 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def active(self) -> Self:
         return self.filter(finished_at=None)
+
+    def newest_of_each(self) -> Self:
+        """The newest run of each contract."""
+        contract = "contract_version__contract_id"
+        return self.filter(pk__in=self.order_by(contract, "-created_at").distinct(contract).values("pk"))
+
+    def for_lists(self) -> Self:
+        bulky = ("receipt__tool_json", "receipt__contract_json", "receipt__summary_json", "contract_version__json")
+        return self.select_related("receipt", "started_by", "contract_version").defer(*bulky).order_by("-created_at")
 
 
 class Run(models.Model):
@@ -53,6 +63,11 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("receipt" if self.finished_at else "run", args=[self.id])
+
+    @property
+    def seconds(self) -> float:
+        """From the request to the receipt, or to now."""
+        return ((self.finished_at or timezone.now()) - self.created_at).total_seconds()
 
     @property
     def state(self) -> str:

@@ -1,0 +1,89 @@
+"""Forms that show a service's refusal beside the field at fault, and keep what was typed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRedirect
+
+from receipts.frame.rows import Rows
+from scanloop.errors import Refusal
+
+CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
+
+
+class Form(forms.Form):
+    """A field is named as the key that it fills, such as `limits.max_items`."""
+
+    use_required_attribute = False
+    aliases: dict[str, str] = {}  # Keys that belong to a field of another name.
+
+    def full_clean(self) -> None:
+        for field in self.fields.values():
+            if field.error_messages["required"] == forms.Field.default_error_messages["required"]:
+                label = str(field.label)
+                verb = "Choose" if isinstance(field, forms.ChoiceField) else "Enter"
+                named = label if label[:2].isupper() else label[0].lower() + label[1:]
+                field.error_messages = {**field.error_messages, "required": f"{verb} the {named}."}
+        super().full_clean()
+
+    def under(self, prefix: str) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith(f"{prefix}.")]
+
+    def values_under(self, prefix: str) -> dict[str, Any]:
+        """What was filled in. A blank field leaves its key out, so that the default holds."""
+        given = {field.name.removeprefix(f"{prefix}."): self.cleaned_data[field.name] for field in self.under(prefix)}
+        return filled(given)
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            cleaned = dict(self.cleaned_data)
+            for key, message in refusal.problems:
+                name, rest = self._field_for(key)
+                if name and rest and isinstance(rows := self.fields[name], Rows):
+                    message = rows.place(cleaned[name], rest) + message
+                self.add_error(name, message)
+
+    def _field_for(self, key: str) -> tuple[str | None, list[str]]:
+        steps = key.split(".")
+        for length in range(len(steps), 0, -1):
+            name = ".".join(steps[:length])
+            if (name := self.aliases.get(name, name)) in self.fields:
+                return name, steps[length:]
+        return None, []
+
+
+def filled(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def dotted(prefix: str, values: dict[str, Any] | None) -> dict[str, Any]:
+    return {f"{prefix}.{key}": value for key, value in (values or {}).items()}
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def show(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    return render(request, template, {"form": form, **context}, status=422 if form.errors else 200)
+
+
+def go_to(request: HttpRequest, url: str) -> HttpResponse:
+    return HttpResponseClientRedirect(url) if "HX-Request" in request.headers else redirect(url)
+
+
+@contextmanager
+def flashing_refusals(request: HttpRequest) -> Iterator[None]:
+    """For a button, which has no field to show a refusal beside."""
+    try:
+        yield
+    except Refusal as refusal:
+        messages.error(request, " ".join(problem.message for problem in refusal.problems))

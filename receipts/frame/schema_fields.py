@@ -1,0 +1,133 @@
+"""Form fields for a pydantic model, so that a new kind of tool needs no form of its own."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from django import forms
+from pydantic import BaseModel
+
+from receipts.frame.forms import CODE
+from receipts.frame.rows import Rows
+from scanloop.jsondata import decode, encode
+
+Schema = dict[str, Any]
+
+
+class Lines(forms.CharField):
+    """Browsers post every line break as CR LF."""
+
+    def to_python(self, value: Any) -> str | None:
+        return super().to_python(value.replace("\r\n", "\n") if isinstance(value, str) else value)
+
+
+class WholeNumber(forms.IntegerField):
+    def to_python(self, value: Any) -> int | None:
+        grouped = isinstance(value, str) and re.fullmatch(r"\s*\d{1,3}([, ]\d{3})+\s*", value)
+        return super().to_python(re.sub(r"[, ]", "", value) if grouped else value)
+
+
+class Quantity(forms.FloatField):
+    default_error_messages = {"invalid": "Enter a number such as 30 or 0.5."}
+
+    def prepare_value(self, value: Any) -> Any:
+        return str(value).removesuffix(".0") if isinstance(value, float) else value
+
+
+class OneOrSeveral(forms.CharField):
+    """One name, or a list of them with commas between."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        csv.writer(line := io.StringIO()).writerow(value)
+        return line.getvalue().strip()
+
+    def clean(self, value: Any) -> Any:
+        names = [name.strip() for name in next(csv.reader([super().clean(value)], skipinitialspace=True), [])]
+        return names[0] if len(names) == 1 else names
+
+
+class PastedJson(Lines):
+    def prepare_value(self, value: Any) -> Any:
+        return msgspec.json.format(encode(value)).decode() if isinstance(value, dict | list) else value
+
+    def clean(self, value: Any) -> Any:
+        try:
+            return decode(text.encode()) if (text := super().clean(value)) else None
+        except ValueError as error:
+            raise forms.ValidationError(f"This is not JSON: {error}. Paste it whole.") from None
+
+
+def secret_rows() -> Rows:
+    # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The server never echoes it.
+    hidden = forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": "true"})
+    return Rows(
+        {"name": _name(), "value": forms.CharField(label="Value", required=False, widget=hidden)},
+        "secret",
+        label="Secrets",
+        help_text="Write {secret.NAME} above, and give its value here. It is stored encrypted and never shown again. "
+        "Leave a value blank to keep the stored one.",
+    )
+
+
+def fields_for(model: type[BaseModel], prefix: str) -> dict[str, forms.Field]:
+    schema = model.model_json_schema()
+    return {
+        f"{prefix}.{key}": _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
+        for key, part in schema["properties"].items()
+    }
+
+
+def choices(values: Iterable[Any], blank: str | None = None) -> list[tuple[Any, Any]]:
+    return ([("", blank)] if blank else []) + [(value, value) for value in values]
+
+
+def _name() -> forms.Field:
+    return forms.CharField(label="Name", required=False, widget=forms.TextInput(CODE))
+
+
+def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
+    arms = {arm.get("type"): arm for arm in part.get("anyOf", [part]) if arm.get("type") != "null"}
+    words = {"label": part.get("title", "Value"), "help_text": part.get("description", "")}
+    options = {**words, "required": required, "initial": part.get("default")}
+    attrs = CODE | ({"placeholder": part["examples"][0]} if "examples" in part else {})
+    box = forms.Textarea(attrs | {"rows": "4"})
+    member = arms.get("object", {}).get("additionalProperties")
+    if isinstance(member, dict) and member:
+        model = definitions.get(member.get("$ref", "").rpartition("/")[2], {"properties": {"value": member}})
+        columns = {key: _field(inner, definitions, False) for key, inner in model["properties"].items()}
+        return Rows({"name": _name(), **columns}, part.get("noun", "row"), **words)
+    if "object" in arms:
+        return PastedJson(widget=box, **options)
+    if "boolean" in arms:
+        return forms.BooleanField(required=False, initial=part.get("default"), **words)
+    if "integer" in arms:
+        return WholeNumber(widget=forms.TextInput({"inputmode": "numeric"}), **options)
+    if "number" in arms:
+        return Quantity(widget=forms.TextInput({"inputmode": "decimal"}), **options)
+    if values := arms.get("string", {}).get("enum"):
+        return forms.ChoiceField(choices=choices(values, None if required or part["default"] else "Not set"), **options)
+    if "array" in arms:
+        return OneOrSeveral(widget=forms.TextInput(attrs), **options)
+    return Lines(widget=box if part.get("multiline") else forms.TextInput(attrs), **options)
+
+
+def described(settings: BaseModel, defaults: bool = False) -> list[tuple[str, list[str]]]:
+    """The title of each setting that was given, and its value as lines of text."""
+    titles = type(settings).model_fields
+    given = settings.model_dump(exclude_defaults=not defaults, exclude_none=True)
+    return [(titles[key].title or key, _as_lines(value)) for key, value in given.items()]
+
+
+def _as_lines(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {', '.join(_as_lines(inner))}" for key, inner in value.items()]
+    if isinstance(value, list):
+        return [", ".join(line for inner in value for line in _as_lines(inner))]
+    if isinstance(value, bool):
+        return ["Yes" if value else "No"]
+    return [f"{value:,.12g}" if isinstance(value, int | float) else str(value)]

@@ -1,0 +1,40 @@
+"""Stored values and summaries, laid out for a page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from receipts.models import Receipt
+from scanloop.fields import Field
+
+MAX_ELEMENTS = 200
+
+
+def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str, Any]]:
+    """One row for each field that was read, from values in their stored form."""
+    rows = []
+    for field in fields:
+        if field.name in values:
+            rows.append(row := {"field": field, "value": (value := values[field.name])})
+            if field.type == "list" and value:
+                row["elements"] = [value_rows(element, field.fields) for element in value[:MAX_ELEMENTS]]
+    return rows
+
+
+def summary_tables(receipt: Receipt) -> dict[str, Any] | None:
+    summary, request = receipt.findings.summary, receipt.contract.summary
+    if not (summary and request and receipt.matched):
+        return None
+    numbers = {field.name for field in receipt.plan.fields if field.type == "number"}
+    numbers |= {f"input.{field.name}" for field in receipt.contract.inputs if field.type == "number"}
+    order = (request.order_by or "").removeprefix("-")
+    return {
+        "partial": summary["partial"],
+        "totals": [(name, total, summary["nulls"].get(name)) for name, total in summary["totals"].items()],
+        "group_by": request.group_by,
+        "groups": summary["groups"],
+        "groups_omitted": summary["groups_omitted"],
+        "order_by": order,
+        "descending": order != request.order_by,
+        "orders_numbers": order in numbers,
+        "top": summary["top"],
+    }

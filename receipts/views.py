@@ -1,0 +1,78 @@
+"""The pages of a receipt and of one item."""
+
+import uuid
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from receipts import items
+from receipts.frame.paging import Listing
+from receipts.models import Receipt
+from receipts.tables import summary_tables, value_rows
+from scanloop.fields import walk
+from scanloop.outcomes import item_document
+
+_SECTIONS = {"matched": "Matches", "failed": "Failures", "not_scanned": "Not scanned", "not_matched": "Non-matches"}
+
+
+def find_receipt(request: HttpRequest, receipt_id: uuid.UUID) -> Receipt:
+    return get_object_or_404(Receipt.objects.visible_to(request.user), public_id=receipt_id)
+
+
+def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
+    found = find_receipt(request, receipt_id)
+    if (outcome := request.headers.get("HX-Target", "")) in _SECTIONS:
+        return render(
+            request, "receipts/section.html", {"receipt": found, "section": _section(request, found, outcome)}
+        )
+    context = {
+        "receipt": found,
+        "sections": [_section(request, found, outcome) for outcome in _SECTIONS if getattr(found, outcome)],
+        "summary": summary_tables(found),
+        "allowed": [name for name, _ in walk(found.plan.fields)],
+        "chain": found.chain() if found.retry_of_id else [],
+        "retry": found.retries.order_by("pk").last(),
+    }
+    return render(request, "receipts/receipt.html", context)
+
+
+def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, Any]:
+    listing = Listing(request, outcome)
+    by_code = receipt.failures_by_code if outcome == "failed" else {}
+    code = listing.parameter("cause") if listing.parameter("cause") in by_code else None
+    selection = items.select(receipt, outcome=outcome, code=code, search=listing.search)
+    if outcome == "failed":
+        selection = selection.order_by("code", "position")
+    count = None if listing.search else by_code.get(code, getattr(receipt, outcome))
+    paged = listing.page(selection, count, per_page=10 if outcome == "not_matched" else 25)
+    return {
+        "outcome": outcome,
+        "title": _SECTIONS[outcome],
+        "count": getattr(receipt, outcome),
+        "paged": paged,
+        "rows": [
+            item_document(receipt.tool_name, item) | {"position": item.position} for item in items.fetch(paged.rows)
+        ],
+        "code": code,
+        "every_cause": listing.url(cause=None, page=None),
+        "causes": [(name, count, listing.url(cause=name, page=None)) for name, count in sorted(by_code.items())],
+    }
+
+
+def item_at(receipt: Receipt, position: int) -> dict[str, Any]:
+    for found in items.fetch(receipt.items.filter(position=position)):
+        return item_document(receipt.tool_name, found) | {"position": position}
+    raise Http404
+
+
+def item(request: HttpRequest, receipt_id: uuid.UUID, position: int) -> HttpResponse:
+    found = find_receipt(request, receipt_id)
+    document = item_at(found, position)
+    context = {
+        "receipt": found,
+        "item": document,
+        "values": value_rows(document["values"] or {}, found.plan.fields),
+        "inputs": value_rows(document.get("inputs", {}), found.contract.inputs),
+    }
+    return render(request, "receipts/item.html", context)

@@ -1,0 +1,1 @@
+"""The pages for tools, contracts and runs, and their forms."""

@@ -1,0 +1,162 @@
+"""The form in which an operator writes a contract."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+
+from receipts.frame.forms import CODE, Form, dotted, filled
+from receipts.frame.schema_fields import Lines, choices, fields_for
+from scanloop.contract import Contract, Limits
+from scanloop.documents import Document, zone_names
+from scanloop.errors import Refusal
+from scanloop.fields import Field, Fields, walk
+from scanloop.tool import Tool
+from scans.models import ContractVersion, RegisteredTool
+from scans.pages import id_sources
+from scans.pages.field_rows import FieldRows
+
+MISSING_MEANS = {"fail": "A failure: it should be there", "no_match": "A non-match", "match": "A match"}
+_ENDS = {"number": ("largest", "smallest"), "date": ("latest", "earliest"), "datetime": ("latest", "earliest")}
+
+
+class _Inputs(Document):
+    inputs: Fields
+
+
+class ContractForm(Form):
+    def __init__(self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None) -> None:
+        super().__init__(data, initial=_initial(current) if current else initial)
+        self._current = current.definition if current else None
+        self._tools = RegisteredTool.objects.visible_to(user).order_by("name")
+        self.fields |= self._goal_fields()
+        self.tool_definition = self._chosen_tool()
+        self.fields |= id_sources.id_fields(user, self.tool_definition, self.initial)
+        self.fields |= self._rule_fields()
+        self.fields |= self._summary_fields()
+        self.fields |= fields_for(Limits, "limits")
+        self.aliases = {"ids": id_sources.FIELD_OF.get(self["source"].value(), "source"), "ids.outcomes": "outcomes"}
+
+    def _goal_fields(self) -> dict[str, forms.Field]:
+        names = list(self._tools.values_list("name", flat=True))
+        return {
+            "name": forms.CharField(label="Name", max_length=200),
+            "goal": Lines(
+                label="Goal",
+                help_text="What you want to find, in a sentence. Reviewers and auditors will read it.",
+                required=False,
+                widget=forms.Textarea({"rows": 2}),
+            ),
+            "tool": forms.ChoiceField(
+                label="Tool", choices=choices(names, "Choose a tool"), initial=names[0] if len(names) == 1 else None
+            ),
+        }
+
+    def _chosen_tool(self) -> Tool | None:
+        registered = self._tools.filter(name=(self["tool"].value() or "").replace("\0", "")).first()
+        return registered.current.definition if registered else None
+
+    def _rule_fields(self) -> dict[str, forms.Field]:
+        names = [name for name, _ in self.tool_fields]
+        return {
+            "inputs": FieldRows(
+                "input",
+                label="Inputs",
+                help_text="Values that come with each ID, such as a personal limit. Paste them as further columns, "
+                "in this order. The rule reads one as input.limit.",
+            ),
+            "rule": Lines(
+                label="Rule",
+                help_text="A record matches when this is true.",
+                widget=forms.Textarea(CODE | {"rows": "3"}),
+            ),
+            "fields": forms.MultipleChoiceField(
+                label="Allowed fields",
+                help_text="Only these are stored and shown, and the rule may read no others. "
+                "Tick none to allow just what the rule and the summary read.",
+                choices=choices(names),
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            ),
+            "not_found": forms.ChoiceField(
+                label="What a missing record means",
+                choices=list(MISSING_MEANS.items()),
+                initial="fail",
+                widget=forms.RadioSelect,
+            ),
+            "timezone": forms.ChoiceField(
+                label="Time zone",
+                help_text="It decides which date today is.",
+                choices=choices(sorted(zone_names())),
+                initial="UTC",
+            ),
+        }
+
+    def _summary_fields(self) -> dict[str, forms.Field]:
+        types = {
+            field.name: field.type
+            for field in (self.tool_definition.fields if self.tool_definition else [])
+            if field.type != "list"
+        }
+        types |= {f"input.{field.name}": field.type for field in self.declared_inputs() if field.type != "list"}
+        orders = [("", "No top list")]
+        for name, kind in types.items():
+            high, low = _ENDS.get(kind, ("last", "first"))
+            orders += [(f"-{name}", f"{name}, from the {high}"), (name, f"{name}, from the {low}")]
+        return {
+            "summary.totals": forms.MultipleChoiceField(
+                label="Add up",
+                choices=choices(name for name, kind in types.items() if kind == "number"),
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            ),
+            "summary.group_by": forms.ChoiceField(
+                label="Group by", choices=choices(types, "No groups"), required=False
+            ),
+            "summary.order_by": forms.ChoiceField(label="Top 20 by", choices=orders, required=False),
+        }
+
+    @property
+    def tool_fields(self) -> list[tuple[str, Field]]:
+        return list(walk(self.tool_definition.fields)) if self.tool_definition else []
+
+    @property
+    def limits(self) -> list[forms.BoundField]:
+        return self.under("limits")
+
+    @property
+    def summary(self) -> list[forms.BoundField]:
+        return self.under("summary")
+
+    def declared_inputs(self) -> Sequence[Field]:
+        """As far as they make sense yet, for a form that is still being filled in."""
+        with suppress(forms.ValidationError, Refusal):
+            return _Inputs.parse({"inputs": self.fields["inputs"].clean(self["inputs"].value())}).inputs
+        return []
+
+    def contract(self) -> Contract:
+        given, current = self.cleaned_data, self._current
+        inputs = _Inputs.parse({"inputs": given["inputs"]}).inputs
+        same_inputs = current is not None and current.inputs == inputs
+        keys = ("name", "goal", "tool", "fields", "rule", "not_found", "timezone", "allow_empty")
+        parts = {
+            "ids": id_sources.ids_from(given, self.initial, inputs, same_inputs),
+            "inputs": inputs,
+            "summary": self.values_under("summary"),
+            "limits": self.values_under("limits"),
+            "examples": current and current.examples,
+        }
+        return Contract.parse(filled({key: given[key] for key in keys} | parts))
+
+
+def _initial(version: ContractVersion) -> dict[str, Any]:
+    contract = version.definition
+    given = contract.model_dump()
+    return {
+        **{key: given[key] for key in ("name", "goal", "tool", "fields", "rule", "not_found", "timezone")},
+        "inputs": contract.inputs,
+        **id_sources.initial_ids(version),
+        **dotted("summary", given["summary"]),
+        **dotted("limits", given["limits"]),
+    }

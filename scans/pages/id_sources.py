@@ -1,0 +1,105 @@
+"""The part of the contract form that says where the IDs come from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django import forms
+from django.utils import dateformat, timezone
+
+from receipts.frame.forms import CODE
+from receipts.frame.schema_fields import Lines, WholeNumber, choices
+from receipts.models import Receipt
+from receipts.templatetags.display import OUTCOMES
+from scanloop.errors import Refusal
+from scanloop.fields import Field
+from scanloop.tool import Tool
+from scans.models import ContractVersion
+from scans.pages.pasted_ids import as_pasted, read_pasted
+
+RECENT_RECEIPTS = 100
+# The field beside which a refusal of each source is shown.
+FIELD_OF = {"list": "pasted", "range": "first", "query": "query", "receipt": "receipt", "set": "source"}
+
+
+def initial_ids(version: ContractVersion) -> dict[str, Any]:
+    ids = version.definition.ids
+    if ids.range:
+        return {"source": "range", "first": ids.range[0], "last": ids.range[1]}
+    if ids.receipt:
+        return {"source": "receipt", "receipt": ids.receipt, "outcomes": ids.outcomes}
+    if version.id_set:
+        pasted = as_pasted(version.id_set, version.definition.inputs)
+        return {"source": "list" if pasted else "set", "pasted": pasted, "set": version.id_set}
+    return {"source": "query", "query": ids.query, "allow_empty": version.definition.allow_empty}
+
+
+def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[str, forms.Field]:
+    sources = {"list": "Paste a list", "range": "A range", "query": "A saved query", "receipt": "An earlier receipt"}
+    if initial.get("source") == "set":
+        sources = {"set": f"The same {initial['set'].count:,} IDs", **sources}
+    queries = tool.settings.query_names() if tool else []
+    return {
+        "source": forms.ChoiceField(
+            label="Source of the IDs", choices=list(sources.items()), initial="list", widget=forms.RadioSelect
+        ),
+        "pasted": Lines(
+            label="IDs",
+            help_text="One on each line. Repeats are dropped.",
+            required=False,
+            widget=forms.Textarea(CODE | {"rows": "6"}),
+        ),
+        "first": WholeNumber(label="First ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
+        "last": WholeNumber(label="Last ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
+        "query": forms.CharField(
+            label="Saved query",
+            help_text="Each run asks the source for its list afresh." if queries else "This tool has no saved query.",
+            required=False,
+            widget=forms.Select(choices=choices(queries)),
+        ),
+        "allow_empty": forms.BooleanField(label="It is normal for the query to list nothing", required=False),
+        "receipt": forms.CharField(
+            label="Receipt", required=False, widget=forms.Select(choices=_receipts(user, initial.get("receipt")))
+        ),
+        "outcomes": forms.MultipleChoiceField(
+            label="Its IDs with these outcomes",
+            help_text="Leaving out IDs that failed or were not scanned marks the new scan as incomplete.",
+            choices=list(OUTCOMES.items()),
+            initial=["matched"],
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        ),
+    }
+
+
+def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
+    recent = Receipt.objects.visible_to(user).defer("tool_json", "contract_json", "summary_json").order_by("-sealed_at")
+    names = {
+        str(receipt.public_id): f"{receipt.title}, "
+        f"{dateformat.format(timezone.localtime(receipt.sealed_at), 'j M Y, H:i')}: {receipt.own_verdict}"
+        for receipt in recent[:RECENT_RECEIPTS]
+    }
+    return list(
+        ({chosen: "The same receipt as before"} | names if chosen else {"": "Choose a receipt"} | names).items()
+    )
+
+
+def ids_from(
+    given: dict[str, Any], initial: Mapping[str, Any], inputs: Sequence[Field], same_inputs: bool
+) -> dict[str, Any]:
+    source = given["source"]
+    needed = {
+        "list": [("pasted", "Paste at least one ID.")],
+        "range": [("first", "Enter the first ID of the range."), ("last", "Enter the last ID of the range.")],
+        "query": [("query", "This tool has no saved query. Choose another source of IDs.")],
+        "receipt": [("receipt", "Choose a receipt."), ("outcomes", "Choose at least one outcome.")],
+    }
+    for name, message in needed.get(source, []):
+        if given[name] in (None, "", []):
+            raise Refusal(message, name)
+    if source == "set" or (source == "list" and same_inputs and given["pasted"] == initial.get("pasted")):
+        return {"set": str(initial["set"].id)}
+    if source == "list":
+        return {"list": read_pasted(given["pasted"], inputs)}
+    if source == "range":
+        return {"range": [given["first"], given["last"]]}
+    return {name: given[name] for name, _ in needed[source]}

@@ -1,0 +1,58 @@
+"""Runs: the list, one run's progress, and the buttons that start, cancel and retry."""
+
+import uuid
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from receipts.actors import Actor
+from receipts.frame.forms import flashing_refusals, go_to
+from receipts.frame.paging import Listing
+from scans import runs
+from scans.models import Run
+from scans.pages.contracts import find_contract
+
+
+def _find(request: HttpRequest, run_id: uuid.UUID) -> Run:
+    return get_object_or_404(Run.objects.visible_to(request.user), pk=run_id)
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    listing = Listing(request)
+    found = Run.objects.visible_to(request.user).for_lists()
+    if listing.search:
+        found = found.filter(Q(receipt__title__icontains=listing.search) | Q(tool__name__icontains=listing.search))
+    return render(request, "runs/index.html", {"paged": listing.page(found)})
+
+
+def detail(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    run = _find(request, run_id)
+    if run.finished_at:
+        return go_to(request, run.get_absolute_url())
+    return render(
+        request, "runs/progress.html" if "HX-Request" in request.headers else "runs/detail.html", {"run": run}
+    )
+
+
+@require_POST
+def start(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
+    saved = find_contract(request, contract_id)
+    with flashing_refusals(request):
+        return redirect(runs.start(Actor.of(request), saved))
+    return redirect(saved)
+
+
+@require_POST
+def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    runs.cancel(Actor.of(request), run := _find(request, run_id))
+    return redirect(run)
+
+
+@require_POST
+def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    run = _find(request, run_id)
+    with flashing_refusals(request):
+        run = runs.retry(Actor.of(request), run)
+    return redirect(run)

@@ -1,0 +1,76 @@
+// The little that htmx and CSS cannot do. The content security policy forbids inline script.
+
+const on = (type, selector, handle) =>
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+
+let toastTimer;
+function toast(text, seconds) {
+  const box = document.getElementById("toast");
+  box.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (box.textContent = ""), seconds * 1000);
+}
+
+// The server draws times in this zone.
+const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+document.cookie = `zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+
+on("click", "[data-copy]", async (button) => {
+  try {
+    await navigator.clipboard.writeText(button.textContent);
+    toast("Copied", 1.5);
+  } catch {
+    getSelection().selectAllChildren(button); // A page without TLS has no clipboard.
+    toast("Selected. Press Ctrl-C to copy.", 3);
+  }
+});
+
+on("click", "[data-add-row]", (button) => {
+  const rows = button.closest("[data-rows]");
+  const template = rows.querySelector("template");
+  template.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll("__key__", rows.dataset.rows++));
+  template.previousElementSibling.querySelector("input").focus();
+});
+
+on("click", "[data-remove-row]", (button) => {
+  const rows = button.closest("[data-rows]");
+  button.closest(".row").remove();
+  rows.querySelector("[data-add-row]").focus();
+  rows.dispatchEvent(new Event("change", { bubbles: true }));
+});
+
+on("click", "[data-more]", (button) => {
+  const tucked = button.closest(".row").querySelector(".tucked");
+  tucked.hidden = !tucked.hidden;
+  button.setAttribute("aria-expanded", !tucked.hidden);
+});
+
+on("click", "[data-to-field]", (link, event) => {
+  event.preventDefault();
+  const field = document.getElementById(link.hash.slice(1));
+  field.scrollIntoView();
+  field.querySelector("input, select, textarea")?.focus({ preventScroll: true });
+});
+
+// The live check of a rule takes over from the error that the server gave for its earlier text.
+on("input", "#id_rule", (box) => {
+  box.closest(".field").classList.remove("invalid");
+  box.closest(".field").querySelector(".error")?.remove();
+  box.removeAttribute("aria-invalid");
+});
+
+// A double click must not start two runs.
+on("submit", "form[method=post]:not([hx-post])", (form, event) => {
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+});
+addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+
+document.addEventListener("htmx:load", (event) => event.target.querySelector?.("[data-focus]")?.focus());
+document.addEventListener("htmx:sendError", () => toast("Scanledger cannot be reached. This page may be out of date.", 5));
+document.addEventListener("htmx:responseError", (event) =>
+  toast(`Scanledger answered with an error (${event.detail.xhr.status}). Reload the page.`, 8),
+);
