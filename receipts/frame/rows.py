@@ -41,7 +41,11 @@ class RowsWidget(forms.Widget):
             cells.append({"name": column, "label": field.label, "control": control, "value": value})
         tucked = [cell for cell in cells if cell["name"] in self.tucked]
         shown = [cell for cell in cells if cell["name"] not in self.tucked]
-        return {"cells": shown, "tucked": tucked, "open": any(cell["value"] for cell in tucked)}
+        return {
+            "cells": shown,
+            "tucked": tucked,
+            "open": any(cell["value"] for cell in tucked if cell["name"] != "description"),
+        }
 
 
 class Rows(forms.Field):

@@ -12,6 +12,7 @@ from scanloop.contract import Contract, Limits
 from scanloop.documents import Document, zone_names
 from scanloop.errors import Refusal
 from scanloop.fields import Field, Fields, walk
+from scanloop.rules import Rule
 from scanloop.tool import Tool
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
@@ -135,9 +136,18 @@ class ContractForm(Form):
             return _Inputs.parse({"inputs": self.fields["inputs"].clean(self["inputs"].value())}).inputs
         return []
 
+    def clean(self) -> None:
+        """The service checks all this too, but stops at the first fault. A form should show them together."""
+        for name, message in id_sources.unanswered(self.cleaned_data).items():
+            self.add_error(name, message)
+        with self.showing_refusals():
+            if self.tool_definition and {"rule", "inputs"} <= self.cleaned_data.keys():
+                inputs = _Inputs.parse({"inputs": self.cleaned_data["inputs"]}).inputs
+                Rule(self.cleaned_data["rule"], self.tool_definition.fields, inputs)
+
     def contract(self) -> Contract:
         given, current = self.cleaned_data, self._current
-        inputs = _Inputs.parse({"inputs": given["inputs"]}).inputs
+        inputs = self.declared_inputs()
         same_inputs = current is not None and current.inputs == inputs
         keys = ("name", "goal", "tool", "fields", "rule", "not_found", "timezone", "allow_empty")
         parts = {

@@ -27,7 +27,7 @@ class FieldRows(Rows):
             "presence": forms.ChoiceField(label="Presence", required=False, choices=_PRESENCE),
             "description": _text("Description", "Meaning and unit"),
             "format": _text("Date format", "%d/%m/%Y or epoch", **CODE),
-            "timezone": _text("Zone of times that state none", "Europe/London"),
+            "timezone": _text("Zone, if unstated", "Europe/London"),
             "decimal_mark": forms.ChoiceField(label="Decimal mark", required=False, choices=_MARKS),
         }
         super().__init__(columns, noun, tucked=("description", "format", "timezone", "decimal_mark"), **options)

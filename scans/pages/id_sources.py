@@ -10,7 +10,6 @@ from receipts.frame.forms import CODE
 from receipts.frame.schema_fields import Lines, WholeNumber, choices
 from receipts.models import Receipt
 from receipts.templatetags.display import OUTCOMES
-from scanloop.errors import Refusal
 from scanloop.fields import Field
 from scanloop.tool import Tool
 from scans.models import ContractVersion
@@ -19,6 +18,12 @@ from scans.pages.pasted_ids import as_pasted, read_pasted
 RECENT_RECEIPTS = 100
 # The field beside which a refusal of each source is shown.
 FIELD_OF = {"list": "pasted", "range": "first", "query": "query", "receipt": "receipt", "set": "source"}
+_NEEDED = {
+    "list": {"pasted": "The list of IDs is empty. Paste at least one."},
+    "range": {"first": "Enter the first ID of the range.", "last": "Enter the last ID of the range."},
+    "query": {"query": "Choose a saved query, or another source of IDs."},
+    "receipt": {"receipt": "Choose a receipt.", "outcomes": "Choose at least one outcome."},
+}
 
 
 def initial_ids(version: ContractVersion) -> dict[str, Any]:
@@ -83,23 +88,20 @@ def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
     )
 
 
+def unanswered(given: dict[str, Any]) -> dict[str, str]:
+    """The fields that the chosen source needs and lacks, each with its message."""
+    needed = _NEEDED.get(given.get("source", ""), {})
+    return {name: message for name, message in needed.items() if given.get(name, True) in (None, "", [])}
+
+
 def ids_from(
     given: dict[str, Any], initial: Mapping[str, Any], inputs: Sequence[Field], same_inputs: bool
 ) -> dict[str, Any]:
     source = given["source"]
-    needed = {
-        "list": [("pasted", "Paste at least one ID.")],
-        "range": [("first", "Enter the first ID of the range."), ("last", "Enter the last ID of the range.")],
-        "query": [("query", "This tool has no saved query. Choose another source of IDs.")],
-        "receipt": [("receipt", "Choose a receipt."), ("outcomes", "Choose at least one outcome.")],
-    }
-    for name, message in needed.get(source, []):
-        if given[name] in (None, "", []):
-            raise Refusal(message, name)
     if source == "set" or (source == "list" and same_inputs and given["pasted"] == initial.get("pasted")):
         return {"set": str(initial["set"].id)}
     if source == "list":
         return {"list": read_pasted(given["pasted"], inputs)}
     if source == "range":
         return {"range": [given["first"], given["last"]]}
-    return {name: given[name] for name, _ in needed[source]}
+    return {name: given[name] for name in _NEEDED[source]}

@@ -1,0 +1,26 @@
+"""`./dev bench [NAME ...]`. The exit status is 1 if a target is missed."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import scans
+from benchmarks.nginx import running_nginx
+from benchmarks.product import running_product
+
+BENCHMARKS = {"small": scans.small, "large": scans.large}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - BENCHMARKS.keys():
+        raise SystemExit(f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o711)  # Under root, PostgreSQL runs as another user.
+        with running_nginx(folder) as source, running_product(folder) as product:
+            scans.register_tool(product, source)
+            missed = [name for name in names or BENCHMARKS if not BENCHMARKS[name](product, source)]
+    print(f"Targets missed: {', '.join(missed)}." if missed else "Every target is met.")
+    return int(bool(missed))
+
+
+sys.exit(main(sys.argv[1:]))
