@@ -1,0 +1,161 @@
+"""The command line, in processes of its own."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.request import Request
+
+import psutil
+import pytest
+
+from scanledger.local.processes import free_port
+from tests.support.scanning import contract
+from tests.support.servers import eventually, open_url, reachable_folder
+
+PROGRAM = str(Path(sys.executable).with_name("scanledger"))
+
+
+def environment(home):
+    ours = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
+        "SCANLEDGER_HOME": str(home)
+    }
+
+
+def command(home, *words, given=""):
+    return subprocess.run(
+        [PROGRAM, *map(str, words)], env=environment(home), input=given, capture_output=True, text=True
+    )
+
+
+@pytest.fixture
+def scan(source, tmp_path):
+    def scan(written, *flags, encoding="utf-8"):
+        (tmp_path / "tool.json").write_text(json.dumps(source.tool()))
+        (tmp_path / "contract.json").write_text(json.dumps(written), encoding)
+        return command(tmp_path, "scan", tmp_path / "contract.json", "--tool", tmp_path / "tool.json", *flags)
+
+    return scan
+
+
+@pytest.mark.parametrize(("ids", "status"), [(["1"], 0), (["1", "9"], 1), ([], 2), (["9", "gone"], 3)])
+def test_the_exit_status_of_a_scan(scan, ids, status):
+    assert scan(contract(ids)).returncode == status
+
+
+def test_a_scan_prints_the_whole_receipt_and_a_refusal_leaves_the_items_file_alone(scan, tmp_path):
+    items = tmp_path / "items.jsonl"
+    receipt = json.loads(scan(contract(40), "--items", items, "--as-of", "2026-03-02T09:00Z", encoding="utf-16").stdout)
+    assert (len(receipt["matches"]), receipt["as_of"]) == (33, "2026-03-02T09:00:00Z")
+    refused = scan(contract(rule="amount >"), "--items", items)
+    assert (refused.stdout, refused.stderr) == (
+        "",
+        "rule: At column 9: the rule ends too soon. Add a field or a value.\n",
+    )
+    assert [json.loads(line)["item_id"] for line in items.read_text().splitlines()] == [str(n) for n in range(1, 41)]
+
+
+@contextmanager
+def started(home, *words):
+    """Gives the process, all that it started, and what it printed."""
+    options = {"env": environment(home), "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([PROGRAM, *map(str, words)], **options) as process:
+        try:
+            greeting = ""
+            while "Ctrl-C" not in greeting:
+                line = process.stdout.readline()
+                assert line, greeting
+                greeting += line
+            yield process, psutil.Process(process.pid).children(recursive=True), greeting
+        finally:
+            process.terminate()
+
+
+def alive(family):
+    found = []
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+def call(port, token, path, body=None):
+    request = Request(f"http://127.0.0.1:{port}/api/v1{path}", body and json.dumps(body).encode())
+    request.add_header("Authorization", f"Bearer {token}")
+    return json.load(open_url(request))
+
+
+def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
+    with reachable_folder() as home:
+        port = free_port()
+        with started(home, "demo", "--port", port) as (process, orphans, greeting):
+            assert f"http://127.0.0.1:{port}" in greeting
+            assert re.findall(r"^  (\w+) +\w{12}$", greeting, re.MULTILINE) == [
+                "admin",
+                "operator",
+                "reviewer",
+                "auditor",
+            ]
+            token = command(home / "demo", "token", "operator").stdout.strip()
+            overdue = next(one for one in call(port, token, "/contracts") if one["name"] == "Overdue accounts")
+            run = call(port, token, "/runs", {"contract_id": overdue["id"]})
+            receipt = call(port, token, f"/runs/{run['id']}?wait=60")["receipt"]
+            assert (receipt["requested"], receipt["matched"], receipt["borderline"]) == (40, 4, 1)
+            assert [failure["code"] for failure in receipt["failures"]] == ["missing_field", "malformed", "timeout"]
+            assert "already running" in command(home, "demo", "--port", free_port()).stderr
+            process.kill()
+        assert alive(orphans)
+
+        with started(home, "demo", "--port", port) as (process, family, again):
+            assert (again, alive(orphans)) == (greeting, [])
+            assert call(port, token, f"/receipts/{receipt['id']}") == receipt
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        eventually(lambda: not alive(family), 2)
+
+
+def test_a_busy_port_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = command(tmp_path, "up", "--port", port := taken.getsockname()[1])
+    assert done.returncode == 2
+    assert f"Port {port} cannot be used: Address already in use. Choose another with --port." in done.stderr
+
+
+def test_users_and_tokens_on_given_servers(site, web):
+    def run(*words, given=""):
+        return subprocess.run([PROGRAM, *words], input=given, capture_output=True, text=True)
+
+    assert "too common" in run("user", "sample", "--role", "auditor", "--password-stdin", given="password\n").stderr
+    assert "no user 'sample'" in run("token", "sample").stderr
+    assert run("user", "sample", "--role", "auditor").returncode == 0
+    assert call(web.rpartition(":")[2], run("token", "sample").stdout.removesuffix("\n"), "/tools") == []
+    assert "no issues" in run("manage", "check").stdout
+
+
+def test_a_body_past_the_limit_is_refused_before_it_is_sent(web):
+    connection = HTTPConnection(web.removeprefix("http://"))
+    connection.request("POST", "/api/v1/runs", headers={"Content-Length": str(300 * 2**20)})
+    reply = connection.getresponse()
+    assert (reply.status, "200 MB" in json.load(reply)["detail"]) == (413, True)
+
+
+def test_readers_can_be_used_from_threads_that_come_and_go():
+    script = """
+import django, threading
+django.setup()
+def parse():
+    from scanloop.web import origin_of
+    for length in range(50):
+        origin_of("https://api.example/" + "x" * length)
+for _ in range(500):
+    (thread := threading.Thread(target=parse)).start()
+    thread.join()
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

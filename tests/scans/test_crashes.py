@@ -1,0 +1,38 @@
+import psutil
+import redis
+from django.conf import settings
+
+from scanledger.local import installation
+from scans.models import Slice
+from scans.progress import progress_of
+from tests.support.scanning import receipt_of, register, start
+from tests.support.servers import eventually, running
+
+
+def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, processes):
+    register(admin, source.tool())
+    with running(processes, worker := installation.worker(), installation.beat()):
+        undisturbed = receipt_of(start(operator, 2000))
+        source.slow_down(0.03)
+        run = start(operator, 2000)
+        eventually(lambda: progress_of(run).counts.scanned and Slice.objects.exclude(lease_until=None).exists())
+        leader = psutil.Process(worker.process.pid)
+        for process in [leader, *leader.children(recursive=True)]:
+            process.kill()
+        worker.process.wait()
+        assert 0 < progress_of(run).counts.scanned < 2000
+
+        processes.restart_dead()
+        receipt = receipt_of(run)
+    ids = list(receipt.items.order_by("position").values_list("item_id", flat=True))
+    assert ids == [str(number) for number in range(1, 2001)]
+    assert (receipt.stop_reason, receipt.digest) == ("finished", undisturbed.digest)
+
+
+def test_the_sweeper_makes_up_for_a_lost_message(source, admin, operator, processes):
+    register(admin, source.tool())
+    run = start(operator)
+    with redis.Redis.from_url(settings.REDIS_URL) as broker:
+        assert broker.delete("scans")
+    with running(processes, installation.worker(processes=1), installation.beat()):
+        assert receipt_of(run).matched == 3

@@ -1,0 +1,46 @@
+"""The system's Chromium, against the real web server."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.servers import person
+
+PASSWORD = "sample password for tests"
+_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("Chromium is not installed.")
+    expect.set_options(timeout=30_000)
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop in this thread.
+        yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+
+
+@pytest.fixture
+def sign_in(chromium, web, site):
+    """Gives a page for a new user. A script error or a breach of the content security policy fails the test."""
+    contexts, errors = [], []
+
+    def sign_in(name, *roles, **options):
+        person(name, *roles, password=PASSWORD)
+        contexts.append(chromium.new_context(base_url=web, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        page.goto("/")
+        page.get_by_label("Username").fill(name)
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        return page
+
+    yield sign_in
+    for context in contexts:
+        context.close()
+    assert not errors

@@ -1,0 +1,149 @@
+"""Real PostgreSQL, Redis, workers and web server, started by the code that `scanledger up` uses."""
+
+import os
+import tempfile
+import time
+from contextlib import contextmanager
+from ipaddress import ip_network
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import dj_database_url
+import psycopg
+import pytest
+import redis
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.test import Client
+
+from receipts.actors import COMMAND, Actor
+from scanledger.accounts.roles import ROLES
+from scanledger.accounts.users import save_user
+from scanledger.celery import app
+from scanledger.local import installation
+from scanledger.local.home import Home
+from scanledger.local.processes import Processes, free_port
+from scanledger.local.servers import start_postgres, start_redis
+from scanloop.guard import Guard
+
+open_url = build_opener(ProxyHandler({})).open
+
+
+def eventually(check, seconds=60):
+    give_up = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < give_up, "It never came true."
+        time.sleep(0.03)
+    return result
+
+
+@contextmanager
+def reachable_folder():
+    """Under root, PostgreSQL runs as another user, who cannot enter pytest's own folders."""
+    with tempfile.TemporaryDirectory(prefix="scanledger-test-") as name:
+        Path(name).chmod(0o711)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def processes():
+    with reachable_folder() as folder, Processes(home := Home(folder)) as processes:
+        processes.home = home
+        yield processes
+
+
+@pytest.fixture(scope="session")
+def postgres(processes):
+    return start_postgres(processes.home, processes, ["fsync=off"])
+
+
+@pytest.fixture(scope="session")
+def servers(processes, postgres, django_db_blocker):
+    broker = start_redis(processes.home, processes)
+    given = dj_database_url.parse(postgres)
+    connection.settings_dict.update({key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")})
+    settings.CACHES["default"]["LOCATION"] = settings.REDIS_URL = settings.CELERY_BROKER_URL = broker
+    app.conf.broker_url = broker
+    settings.SECRET_KEY = "a key for tests only"
+    settings.GUARD = Guard(networks=(ip_network("127.0.0.0/8"),), file_roots=(processes.home.path,))
+    settings.SITE_URL = f"http://127.0.0.1:{free_port()}"
+    with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
+        for name, value in {
+            "DATABASE_URL": postgres,
+            "REDIS_URL": broker,
+            "SCANLEDGER_URL": settings.SITE_URL,
+            "SCANLEDGER_SECRET_KEY": settings.SECRET_KEY,
+            "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8",
+            "SCANLEDGER_FILE_ROOTS": str(processes.home.path),
+        }.items():
+            patch.setenv(name, value)
+        call_command("migrate", verbosity=0)
+        yield
+        connection.close()
+        connection.close_pool()
+
+
+@contextmanager
+def past_the_triggers():
+    """As a superuser who means to rewrite history."""
+    with psycopg.connect(os.environ["DATABASE_URL"]) as other:
+        other.execute("SET LOCAL session_replication_role = replica")
+        yield other
+
+
+@pytest.fixture
+def site(servers):
+    """An empty installation. Transactions really commit, so that workers and second connections see them."""
+    tables = [name for name in connection.introspection.table_names() if name != "django_migrations"]
+    with past_the_triggers() as other:
+        other.execute("; ".join(f"DELETE FROM {name}" for name in tables))
+    with redis.Redis.from_url(settings.REDIS_URL) as broker:
+        broker.delete("scans", *broker.keys(":1:*"))
+
+
+def person(name, *roles, password=None):
+    return Actor(save_user(COMMAND, name, roles or [name], password), "page")
+
+
+def signed_in(actor):
+    client = Client()
+    client.force_login(actor.person)
+    return client
+
+
+def _role_fixture(role):
+    return pytest.fixture(name=role)(lambda site: person(role))
+
+
+_admin, _operator, _reviewer, _auditor = map(_role_fixture, ROLES)
+
+
+@contextmanager
+def running(processes, *children):
+    for child in children:
+        processes.start(child)
+    try:
+        yield
+    finally:
+        for child in children:
+            processes.stop(child.name)
+
+
+@pytest.fixture(scope="module")
+def workers(servers, processes):
+    with running(processes, installation.worker(), installation.beat()):
+        yield
+
+
+@pytest.fixture(scope="module")
+def web(servers, processes):
+    def healthy():
+        try:
+            return open_url(f"{settings.SITE_URL}/healthz").status == 200
+        except OSError:
+            return False
+
+    with running(processes, installation.web(int(settings.SITE_URL.rpartition(":")[2]))):
+        eventually(healthy)
+        yield settings.SITE_URL
