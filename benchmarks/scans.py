@@ -55,4 +55,4 @@ def large(product: Product, source: str) -> bool:
     for name, rates in (("Scanledger", ours), ("aiohttp script", theirs)):
         print(f"  {name:<15} median {median(rates):,.0f} a second ({min(rates):,.0f} to {max(rates):,.0f})")
     print(f"  ratio {median(ours) / median(theirs):.2f}")
-    return median(ours) >= median(theirs)
+    return bool(median(ours) >= median(theirs))
