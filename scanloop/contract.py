@@ -3,16 +3,16 @@
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, AwareDatetime, StrictInt, model_validator
+from pydantic import AfterValidator, AwareDatetime, model_validator
 
-from scanloop.documents import Document, ZoneName
+from scanloop.documents import WHOLE, Document, ZoneName
 from scanloop.fields import Fields
 from scanloop.limits import MAX_IDS
 from scanloop.outcomes import Outcome
 from scanloop.times import read_datetime
 
-Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True)]
-Bound = Annotated[StrictInt, pydantic.Field(gt=-(10**30), lt=10**30)]
+Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
+Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
 AsOf = Annotated[AwareDatetime, AfterValidator(read_datetime)]
 _SOURCES = ("list", "range", "query", "set", "receipt")
 Entries = list[Any]

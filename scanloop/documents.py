@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from scanloop.errors import Problem, Refusal, suggest
 
@@ -66,4 +67,11 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _without_point(number: object) -> object:
+    """Some programs write every number with a point, as in 1000.0."""
+    whole = isinstance(number, Decimal | float) and abs(number) < 10**15 and number % 1 == 0
+    return int(number) if whole else number  # type: ignore[call-overload]
+
+
+WHOLE = BeforeValidator(_without_point)
 ZoneName = Annotated[str, AfterValidator(_known_zone)]

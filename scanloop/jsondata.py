@@ -1,5 +1,6 @@
 """JSON with exact numbers and bounded nesting, and dotted paths into it."""
 
+import re
 from codecs import BOM_UTF8
 from decimal import Decimal, InvalidOperation
 from typing import Any, Final
@@ -31,10 +32,20 @@ def decode(data: bytes) -> Any:
     except InvalidOperation:
         raise ValueError("a number's exponent is out of range") from None
     except msgspec.DecodeError as error:
-        raise ValueError(str(error).removeprefix("JSON is malformed: ")) from None
+        raise ValueError(_cause(str(error), data)) from None
     if data.count(b"{") + data.count(b"[") > MAX_NESTING:
         _check_nesting(value)
     return value
+
+
+def _cause(message: str, data: bytes) -> str:
+    def line(found: re.Match[str]) -> str:
+        number = data.count(b"\n", 0, int(found[1])) + 1
+        return f"on line {number:,}"
+
+    if "truncated" in message:
+        return "it ends too soon" if data.strip() else "it is empty"
+    return re.sub(r"\(byte (\d+)\)", line, message.removeprefix("JSON is malformed: "))
 
 
 def decode_reply(data: bytes) -> Any:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import AfterValidator, SecretStr
 
-from scanloop.documents import Document
+from scanloop.documents import WHOLE, Document
 from scanloop.errors import Refusal, suggest
 from scanloop.fields import Fields
 from scanloop.readers import Reader, ReaderConfig, reader_for
@@ -24,7 +24,7 @@ ToolName = Annotated[str, AfterValidator(_tool_name)]
 
 
 class ToolLimits(Document):
-    concurrency: int = pydantic.Field(16, ge=1, le=1024, strict=True, title="Calls at once")
+    concurrency: Annotated[int, pydantic.Field(ge=1, le=1024, strict=True, title="Calls at once"), WHOLE] = 16
     calls_per_second: float | None = pydantic.Field(None, ge=0.01, le=1_000_000, title="Calls a second")
 
 

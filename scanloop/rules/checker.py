@@ -119,7 +119,7 @@ class Checker:
         return Constant("number", "constant", (), Decimal(str(digits)))
 
     def text(self, tree: Syntax, quoted: Token) -> Node:
-        return Constant("text", "constant", (), quoted[1:-1].replace("''", "'"))
+        return Constant("text", "constant", (), nodes.composed(quoted[1:-1].replace("''", "'")))
 
     def boolean(self, tree: Syntax, word: Token) -> Node:
         return Constant("boolean", "constant", (), word.lower() == "true")
@@ -158,7 +158,8 @@ class Checker:
             if field := next((field for field in fields if field.name == name), None):
                 if place != INPUTS:
                     self.reads[prefix + name] = None
-                return Reference(field.type, "field", (), place, name, prefix + name)
+                kind = nodes.TextReference if field.type == "text" else Reference
+                return kind(field.type, "field", (), place, name, prefix + name)
         raise self.error(tree, self.unknown_name(".".join([*qualifier, name]), tokens[0].type == "QUOTED"))
 
     def unknown_name(self, name: str, quoted: bool) -> str:

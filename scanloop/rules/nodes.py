@@ -6,6 +6,7 @@ turn it into an answer: that would make a non-match out of an error.
 """
 
 import operator
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -74,6 +75,18 @@ class Reference(Node):
 
     def evaluate(self, scope: Scope) -> Any:
         return scope.frames[self.frame][self.name]
+
+
+def composed(text: str) -> str:
+    """An accented letter has two encodings that look the same. One must not be a silent non-match for the other."""
+    return unicodedata.normalize("NFC", text)
+
+
+@dataclass(slots=True, eq=False)
+class TextReference(Reference):
+    def evaluate(self, scope: Scope) -> Any:
+        text = scope.frames[self.frame][self.name]
+        return text if text is None or text.isascii() else composed(text)
 
 
 @dataclass(slots=True, eq=False)

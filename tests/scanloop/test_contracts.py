@@ -1,7 +1,9 @@
 import pytest
 
+from scanloop.contract import Contract
 from scanloop.errors import Refusal
-from tests.support.scanning import outcomes, scan
+from scanloop.jsondata import decode
+from tests.support.scanning import contract, outcomes, scan
 from tests.support.sources import Reply
 
 LIMIT = [{"name": "limit", "type": "number"}]
@@ -90,3 +92,9 @@ def test_the_summary_is_exact_and_says_when_it_is_partial(source):
     assert summary["groups"][1] == {"value": "a", "count": 2, "totals": {"amount": "0.3"}}
     assert [entry["item_id"] for entry in summary["top"]] == ["2", "3", "1"]
     assert scan(source.tool(), ["1", "gone"], "amount > 0", summary=request).receipt()["summary"]["partial"]
+
+
+def test_a_contract_as_other_programs_write_it():
+    assert Contract.parse(contract(limits=decode(b'{"max_items": 1000.0}'))).limits.max_items == 1000
+    with pytest.raises(ValueError, match="trailing comma in object on line 3"):
+        decode(b'{\n"name": "x",\n}')

@@ -38,6 +38,8 @@ def priced(*prices):
         ("round(amount, 2) = -2.68", {"amount": "-2.675"}, True),
         ("STATUS = 'it''s' AND NOT Paid", {"status": "it's", "paid": False}, True),
         ("status = 'Active'", {"status": "active"}, False),
+        ("status = 'Cafe\u0301'", {"status": "Caf\u00e9"}, True),
+        ("status in ('Caf\u00e9')", {"status": "Cafe\u0301"}, True),
         ("status matches '^E[0-9]+$'", {"status": "E42"}, True),
         ('count > 1 and "count" < 3 and count(lines) = 0', {"count": 2, "lines": []}, True),
         ("due = today - 2 weeks", {"due": "2026-02-16"}, True),
