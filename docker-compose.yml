@@ -9,6 +9,8 @@ x-scanledger: &scanledger
     SCANLEDGER_URL: ${SCANLEDGER_URL:-http://127.0.0.1:8000}
     SCANLEDGER_ALLOWED_NETWORKS: ${SCANLEDGER_ALLOWED_NETWORKS:-}
     SCANLEDGER_FILE_ROOTS: ${SCANLEDGER_FILE_ROOTS:-}
+    SCANLEDGER_SMTP_URL: ${SCANLEDGER_SMTP_URL:-}
+    SCANLEDGER_MAIL_FROM: ${SCANLEDGER_MAIL_FROM:-}
   depends_on:
     web: {condition: service_healthy} # It has migrated the database.
 
@@ -46,7 +48,11 @@ services:
 
   worker:
     <<: *scanledger
-    command: celery --app scanledger.celery worker --concurrency 4 --without-gossip --without-mingle --without-heartbeat
+    command: celery --app scanledger.celery worker --queues scans --concurrency 4 --without-gossip --without-mingle
+
+  deliveries:
+    <<: *scanledger
+    command: celery --app scanledger.celery worker --queues deliveries --concurrency 4 --without-gossip --without-mingle
 
   beat:
     <<: *scanledger

@@ -1,1 +1,1 @@
-"""The path from a receipt to an action that a person signed off. No scan code can import it."""
+"""Action tools, proposals, decisions and delivery: the only code that acts on the world."""

@@ -4,11 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import scans
+from benchmarks import approvals, scans
 from benchmarks.nginx import running_nginx
 from benchmarks.product import running_product
 
-BENCHMARKS = {"small": scans.small, "large": scans.large}
+BENCHMARKS = {"small": scans.small, "large": scans.large, "proposal": approvals.proposal}
 
 
 def main(names: list[str]) -> int:

@@ -20,6 +20,7 @@ http {
     map $uri $days { ~7$ 45; default 3; }
     server {
         listen 127.0.0.1:PORT;
+        location = /hook { return 204; }
         location ~ ^/accounts/([0-9]+)$ {
             return 200 '{"id": "$1", "name": "Sample account $1", "status": "active", "days_overdue": $days,
                          "balance": "$1.50", "plan": "team", "email": "account$1@example.com"}';

@@ -14,11 +14,20 @@ _WHO_MAY = {
     "receipts.read": "a role",
     "scans.operate": "the operator role",
     "scans.register_tools": "the admin role",
+    "approvals.propose": "the operator role",
+    "approvals.review": "the reviewer role",
+    "approvals.register_actions": "the admin role",
 }
 
 
 class Conflict(Refusal):
     """A sound request that the present state does not allow, such as a name that is taken."""
+
+
+def require_newest(based_on: int | None, newest: int) -> None:
+    """So that one edit does not silently undo another."""
+    if based_on is not None and based_on != newest:
+        raise Conflict(f"Version {newest} was saved after you opened this form. Copy your changes, and reload it.")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from receipts import triggers, verdicts
 from scanloop.contract import Contract
-from scanloop.jsondata import decode
+from scanloop.jsondata import decode_stored
 from scanloop.plan import Plan
 from scanloop.receipt import Counts, Findings
 from scanloop.stopping import StopReason
@@ -72,11 +72,11 @@ class Receipt(models.Model):
 
     @cached_property
     def tool(self) -> Tool:
-        return Tool.parse(decode(self.tool_json.encode()))
+        return Tool.parse(decode_stored(self.tool_json))
 
     @cached_property
     def contract(self) -> Contract:
-        return Contract.parse(decode(self.contract_json.encode()))
+        return Contract.parse(decode_stored(self.contract_json))
 
     @cached_property
     def plan(self) -> Plan:
@@ -114,7 +114,7 @@ class Receipt(models.Model):
 
     @property
     def findings(self) -> Findings:
-        summary = decode(self.summary_json.encode()) if self.summary_json else None
+        summary = decode_stored(self.summary_json) if self.summary_json else None
         reason = cast(StopReason, self.stop_reason)
         return Findings(
             self.as_of, self.counts, reason, self.notes, self.reads, summary, self.digest, self.digest_version

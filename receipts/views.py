@@ -11,7 +11,7 @@ from receipts.frame.paging import Listing
 from receipts.models import Receipt
 from receipts.tables import summary_tables, value_rows
 from scanloop.fields import walk
-from scanloop.outcomes import item_document
+from scanloop.outcomes import Item, item_document
 
 _SECTIONS = {"matched": "Matches", "failed": "Failures", "not_scanned": "Not scanned", "not_matched": "Non-matches"}
 
@@ -60,15 +60,16 @@ def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, 
     }
 
 
-def item_at(receipt: Receipt, position: int) -> dict[str, Any]:
+def find_item(receipt: Receipt, position: int) -> Item:
     for found in items.fetch(receipt.items.filter(position=position)):
-        return item_document(receipt.tool_name, found) | {"position": position}
+        return found
     raise Http404
 
 
 def item(request: HttpRequest, receipt_id: uuid.UUID, position: int) -> HttpResponse:
     found = find_receipt(request, receipt_id)
-    document = item_at(found, position)
+    document = item_document(found.tool_name, find_item(found, position))
+    document["position"] = position
     context = {
         "receipt": found,
         "item": document,

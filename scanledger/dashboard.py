@@ -6,6 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from approvals.inbox import waiting_for
+from approvals.models import Request
 from scans.models import RegisteredTool, Run, SavedContract
 
 ATTENTION_DAYS = 30
@@ -18,6 +20,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     newest = lately.newest_of_each().for_lists()[:500]
     attention = [run for run in newest if run.receipt.combined.next_safe_action != "none"]
     context = {
+        "waiting": Request.objects.filter(pk__in=waiting_for(request.user)).for_lists()[:5],
         "attention": attention[:10],
         "attention_count": len(attention),
         "running": runs.active().for_lists()[:10],

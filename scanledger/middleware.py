@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 
+from scanledger.api.problems import problem
 from scanloop.documents import zone_names
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -24,7 +25,12 @@ def page_frame(get_response: View) -> View:
         with timezone.override(zone if zone in zone_names() else "UTC"):
             response = get_response(request)
         response["Content-Security-Policy"] = POLICY
-        add_never_cache_headers(response)
+        if "Cache-Control" not in response:
+            add_never_cache_headers(response)
+        if response.status_code == 405 and request.path.startswith("/api/"):
+            allowed = response["Allow"]
+            response = problem(405, f"This route takes {allowed}. Use that method.")
+            response["Allow"] = allowed
         return response
 
     return middleware

@@ -5,7 +5,7 @@ import warnings
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
@@ -63,6 +63,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "scans"
+CELERY_TASK_ROUTES = {"approvals.*": {"queue": "deliveries"}}  # So that no scan can delay a send.
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -70,7 +71,22 @@ CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "scans.sweep", "schedule": 1.0, "options": {"expires": 30}}}
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": 1.0, "options": {"expires": 30}} for task in ("scans.sweep", "approvals.sweep")
+}
+
+# For notices to reviewers. An action that sends mail has a server of its own.
+_smtp = urlsplit(os.environ.get("SCANLEDGER_SMTP_URL", ""))
+try:
+    _usual_port = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}[_smtp.scheme] if _smtp.geturl() else 25
+    EMAIL_HOST, EMAIL_PORT = _smtp.hostname or "", _smtp.port or _usual_port
+except (KeyError, ValueError):
+    raise Refusal(
+        "Write smtp+starttls://user:password@host, smtps://... or smtp://...", "SCANLEDGER_SMTP_URL"
+    ) from None
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
+EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp.scheme == "smtp+starttls", _smtp.scheme == "smtps", 10
+DEFAULT_FROM_EMAIL = os.environ.get("SCANLEDGER_MAIL_FROM") or "scanledger@localhost"
 
 INSTALLED_APPS = [
     "django.contrib.auth",

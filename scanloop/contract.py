@@ -1,9 +1,10 @@
 """A contract: a fixed set of IDs, one tool, the fields allowed, a rule and limits."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, AwareDatetime, model_validator
+from pydantic import model_validator
 
 from scanloop.documents import WHOLE, Document, ZoneName
 from scanloop.fields import Fields
@@ -13,10 +14,22 @@ from scanloop.times import read_datetime
 
 Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
 Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
-AsOf = Annotated[AwareDatetime, AfterValidator(read_datetime)]
 _SOURCES = ("list", "range", "query", "set", "receipt")
 Entries = list[Any]
 Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
+
+
+def read_as_of(given: object) -> datetime:
+    try:
+        moment = read_datetime(given if isinstance(given, datetime) else datetime.fromisoformat(given))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ValueError("Write a time with its zone, such as 2026-03-02T09:00:00Z.") from None
+    if not 1900 <= moment.year <= 9000:
+        raise ValueError("Give a time in the years 1900 to 9000.")
+    return moment
+
+
+AsOf = Annotated[datetime, pydantic.BeforeValidator(read_as_of)]
 
 
 class Ids(Document):
@@ -46,8 +59,8 @@ class Limits(Document):
     max_items: Count = pydantic.Field(10_000, title="Most IDs to scan")
     max_matches: Count | None = pydantic.Field(None, title="Most matches")
     max_consecutive_failures: Count = pydantic.Field(100, title="Most failures in a row")
-    deadline_seconds: float = pydantic.Field(300, gt=0, le=7 * 86_400, title="Deadline, in seconds")
-    call_timeout_seconds: float = pydantic.Field(10, gt=0, le=600, title="Call timeout, in seconds")
+    deadline_seconds: float = pydantic.Field(300, ge=0.001, strict=True, le=7 * 86_400, title="Deadline, in seconds")
+    call_timeout_seconds: float = pydantic.Field(10, ge=0.001, strict=True, le=600, title="Call timeout, in seconds")
 
 
 class SummaryRequest(Document):

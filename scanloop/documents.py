@@ -69,8 +69,9 @@ def _known_zone(name: str) -> str:
 
 def _without_point(number: object) -> object:
     """Some programs write every number with a point, as in 1000.0."""
-    whole = isinstance(number, Decimal | float) and abs(number) < 10**15 and number % 1 == 0
-    return int(number) if whole else number  # type: ignore[call-overload]
+    if isinstance(number, Decimal | float) and -1e15 < float(number) < 1e15 and number == int(number):
+        return int(number)
+    return number
 
 
 WHOLE = BeforeValidator(_without_point)

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, Final
 
@@ -14,6 +15,11 @@ ABSENT: Final = object()
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def decode_stored(text: str) -> Any:
+    """What was checked when it came in. It may since have been put inside something, past the limit on nesting."""
+    return _decode(text)
 
 
 class TooDeep(ValueError):
@@ -87,3 +93,10 @@ def find(value: Any, path: str) -> Any:
         else:
             return ABSENT
     return value
+
+
+def readable(data: bytes) -> str:
+    """Indented, if it is JSON. That also undoes escapes, behind which an echoed secret would not be masked."""
+    with suppress(ValueError):
+        data = msgspec.json.format(encode(decode(data)))
+    return data.decode(errors="replace")

@@ -24,6 +24,7 @@ class Secrets:
         self._forms: list[str] = []
         for value in self._values.values():
             self.hide(value)
+            self.hide(value.strip())  # As a header carries it.
 
     def __repr__(self) -> str:
         return f"Secrets({sorted(self._values)})"

@@ -36,10 +36,22 @@ def check_url(url: str) -> Origin:
     if parts.fragment:
         raise ValueError("What follows # is never sent. Remove it, or write # as %23.")
     check_password(parts.password)
+    if parts.username and not parts.password and not REFERENCE.search(parts.username):
+        raise ValueError(f"A user name with no password looks like a key. {_USE_A_SECRET}")
     for name, value in parse_qsl(parts.query):
-        if _CREDENTIAL.search(name) and not _PLACEHOLDER.search(value):
-            raise ValueError(f"The parameter {name:.60} looks like a credential. {_USE_A_SECRET}")
+        check_parameters({name: value})
     return origin
+
+
+def check_parameters(parameters: Any) -> None:
+    """Those of a query, or of a JSON body at any depth."""
+    for name, value in parameters.items() if isinstance(parameters, dict) else ():
+        literal = isinstance(value, str) and value and not _PLACEHOLDER.search(value)
+        if literal and (_CREDENTIAL.search(name) or (name.lower() == "key" and len(value) >= 20)):
+            raise ValueError(f"The parameter {name:.60} looks like a credential. {_USE_A_SECRET}")
+        check_parameters(value)
+    for element in parameters if isinstance(parameters, list) else ():
+        check_parameters(element)
 
 
 def check_password(password: str | None) -> None:
@@ -97,6 +109,11 @@ class Template:
         return text
 
 
+def climbs(path: str) -> bool:
+    """Clients collapse a segment of dots even when it is encoded, and some servers decode %2F before they do."""
+    return bool(re.search(r"(/|%2F|%5C)\.\.?(/|%2F|%5C|%3B|$)", path))
+
+
 class UrlTemplate:
     def __init__(self, url: str, secrets: Secrets) -> None:
         path, mark, query = url.partition("?")
@@ -105,8 +122,7 @@ class UrlTemplate:
 
     def fill(self, item_id: str, parts: list[str]) -> str:
         path = self._path.fill(item_id, parts)
-        # Clients collapse a segment of dots even when it is encoded, and some servers decode %2F before they do.
-        if "." in item_id and re.search(r"(/|%2F|%5C)\.\.?(/|%2F|%5C|%3B|$)", path):
+        if "." in item_id and climbs(path):
             raise Fault("bad_id", "This ID would lead outside the tool's address, so it was not requested.")
         return path + self._query.fill(item_id, parts) if self._query else path
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyreqwest import exceptions
 from pyreqwest.client import Client, ClientBuilder
@@ -25,7 +25,12 @@ from scanloop.limits import MAX_RECORD_BYTES
 class Reply(NamedTuple):
     body: bytes
     version: str | None
-    links: list[str]
+    links: list[str] | None  # None if the Link header cannot be read.
+
+
+class Answer(NamedTuple):
+    status: int
+    retry_after: float | None
 
 
 class Origin(NamedTuple):
@@ -70,10 +75,31 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
+def _links(response: Response) -> list[str] | None:
+    try:
+        return response.get_header_all("link")
+    except ValueError:
+        return None
+
+
+def _causes(error: exceptions.PyreqwestError) -> list[str]:
+    details: Any = getattr(error, "details", None) or {}
+    return [cause["message"] for cause in details.get("causes") or ()]
+
+
+def _while_connecting(error: exceptions.PyreqwestError) -> bool:
+    """Its class does not tell: ConnectError and ConnectTimeoutError are also raised once a request has gone out."""
+    return "client error (Connect)" in _causes(error)
+
+
+def status_line(status: int) -> str:
+    return f"{status} {next((known.phrase for known in HTTPStatus if known == status), '')}".strip()
+
+
 def _status_fault(response: Response) -> Fault:
     """The body is never quoted: it may echo a secret, or hold fields that are not allowed."""
     status = response.status
-    answered = f"The source answered {status} {next((s.phrase for s in HTTPStatus if s == status), '')}".strip()
+    answered = f"The source answered {status_line(status)}"
     if status in (404, 410):
         return Fault("not_found", f"{answered}. Check the ID, or say in the contract what a missing record means.")
     if status in (401, 403):
@@ -108,43 +134,43 @@ class Site:
                     raise _status_fault(response)
                 content = await response.body_reader.read(limit + 1) or b""
                 version = _header(response, "etag") or _header(response, "last-modified")
-                link = _header(response, "link") and response.get_header_all("link")
+                links = _links(response)
         except (exceptions.RequestTimeoutError, TimeoutError):
-            reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout."
+            reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
             raise Fault("timeout", reason, passing=True) from None
         except exceptions.DecodeError:
             raise Fault("malformed", "The reply could not be decompressed. Check the source.") from None
         except exceptions.BuilderError:
             raise Fault("bad_id", "No valid request can be made from this ID. Check it.") from None
         except exceptions.PyreqwestError as error:
-            raise self._unreachable(client, error) from None
+            if _while_connecting(error):
+                raise self._not_connected(client, error) from None
+            raise Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", passing=True) from None
         if len(content) > limit:
             raise Fault(
                 "too_large", f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less."
             )
-        return Reply(bytes(content), version, link or [])
+        return Reply(bytes(content), version, links)
 
-    def _unreachable(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
+    def _not_connected(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
         host = self._origin.host
-        if not isinstance(error, exceptions.ConnectError):
-            return Fault("unreachable", f"The connection to {host} broke. Retry.", passing=True)
         if self._clients[0] is client:
             self._clients.append(self._clients.pop(0))
-        if "certificate" in str(error.details):
+        if any("certificate" in cause for cause in _causes(error)):
             return Fault(
                 "unreachable", f"The TLS certificate of {host} is not trusted. Check its name, dates and issuer."
             )
-        reason = f"Could not connect to {host} on port {self._origin.port}. Check that the source is up, then retry."
+        reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
         return Fault("unreachable", reason, passing=True)
 
     async def _open(self) -> Client:
         async with asyncio.timeout(self._timeout), self._opening:
             if not self._clients:
                 addresses = await self._guard.addresses(self._origin.host)
-                self._clients = [self._pinned_client(str(address)) for address in addresses[:3]]
+                self._clients = [self._builder(str(address)).build() for address in addresses[:3]]
         return self._clients[0]
 
-    def _pinned_client(self, address: str) -> Client:
+    def _builder(self, address: str) -> ClientBuilder:
         return (
             ClientBuilder()
             .resolve(self._origin.host, address, self._origin.port)
@@ -154,9 +180,40 @@ class Site:
             .timeout(timedelta(seconds=self._timeout))
             .user_agent("Scanledger")
             .default_headers(self._headers)
-            .build()
         )
 
     async def close(self) -> None:
         for client in self._clients:
             await client.close()
+
+
+class MaybeSent(Exception):
+    """The request may have gone out, and no answer came."""
+
+
+class Receiver(Site):
+    """An origin for requests that must not be repeated unawares."""
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Answer:
+        """Raises Fault only where it is certain that nothing went out."""
+        try:
+            client = self._clients[0] if self._clients else await self._open()
+        except TimeoutError:
+            raise Fault("unreachable", f"The name {self._origin.host} did not resolve in time.", passing=True) from None
+        try:
+            request = client.request(method, url).headers(headers)
+            async with (request if body is None else request.body_bytes(body)).build_streamed() as response:
+                return Answer(response.status, _retry_after(_header(response, "retry-after")))
+        except ValueError:
+            raise Fault("bad_id", "No valid request can be made from this payload.") from None
+        except exceptions.PyreqwestError as error:
+            if _while_connecting(error):
+                raise self._not_connected(client, error) from None
+            if isinstance(error, TimeoutError):
+                raise MaybeSent(f"No answer came within {self._timeout:g} s.") from None
+            raise MaybeSent("The connection broke before an answer came.") from None
+
+    def _builder(self, address: str) -> ClientBuilder:
+        # A new connection each time. One that the far side had just closed would leave the outcome unknown.
+        builder = super()._builder(address).http1_only().pool_max_idle_per_host(0)
+        return builder.connect_timeout(timedelta(seconds=self._timeout / 2))

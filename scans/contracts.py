@@ -7,7 +7,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
+from receipts.actors import Actor, Conflict, require_newest
 from scanloop.contract import Contract, Ids
 from scanloop.jsondata import encode
 from scanloop.plan import Plan
@@ -25,10 +25,11 @@ def create(actor: Actor, contract: Contract, *, listed: bool = True, as_of: date
 
 
 @transaction.atomic
-def edit(actor: Actor, saved: SavedContract, contract: Contract) -> SavedContract:
+def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int | None = None) -> SavedContract:
     """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
+    require_newest(based_on, saved.current.number)
     if contract.definition() != saved.current.definition.definition():
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)

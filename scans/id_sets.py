@@ -77,7 +77,7 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     receipt = Receipt.objects.visible_to(actor.person).filter(public_id=_uuid(ids.receipt)).first()
     if receipt is None:
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
-    if not (contract.allow_empty or any(getattr(receipt, outcome) for outcome in ids.outcomes)):
+    if not (contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)):
         raise Refusal(
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
         )
@@ -93,8 +93,13 @@ def from_receipt(
         gaps.append(
             f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
         )
-    rows = receipt.items.filter(outcome__in=outcomes).order_by("position").values_list("item_id", "inputs")
-    chosen = (Entry(*row) for row in rows.iterator(CHUNK))
+    # Over a chain of retries, each ID counts by its latest outcome.
+    settled = [outcome for outcome in outcomes if outcome in ("matched", "not_matched")]
+    parts = [link.items.filter(outcome__in=outcomes if link == receipt else settled) for link in receipt.chain()]
+    # In their old order, the same failures would stop a retry at the same place.
+    order = ["-outcome"] if receipt.stop_reason == "max_consecutive_failures" and not settled else []
+    listings = (part.order_by(*order, "position").values_list("item_id", "inputs") for part in parts)
+    chosen = (Entry(*row) for rows in listings for row in rows.iterator(CHUNK))
     return freeze(tool, _with_inputs(chosen, input_types(receipt.contract.inputs), inputs), inputs, gaps=gaps)
 
 

@@ -111,6 +111,7 @@ def _open(
         tool_version=tool.current,
         id_set=id_set,
         end=min(id_set.count, contract.limits.max_items) if id_set else 0,
+        chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
         started_by=actor.person,
         idempotency_key=once.key if once else None,
         request_hash=once.request_hash if once else None,

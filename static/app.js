@@ -55,6 +55,20 @@ on("click", "[data-to-field]", (link, event) => {
   field.querySelector("input, select, textarea")?.focus({ preventScroll: true });
 });
 
+on("click", "[data-tick-all]", (button) =>
+  button.form.querySelectorAll("[type=checkbox]").forEach((box) => (box.checked = true)),
+);
+
+// A placeholder goes where the cursor last was in the payload.
+let lastTyped;
+on("focusin", "[name^='payload.'], [name$=-value], [name=json]", (box) => (lastTyped = box.id));
+on("click", "[data-insert]", (button) => {
+  const box = document.getElementById(lastTyped);
+  if (!box) return toast("First put the cursor where it should go.", 3);
+  box.setRangeText(button.textContent, box.selectionStart, box.selectionEnd, "end");
+  box.focus();
+});
+
 // The live check of a rule takes over from the error that the server gave for its earlier text.
 on("input", "#id_rule", (box) => {
   box.closest(".field").classList.remove("invalid");
@@ -63,11 +77,19 @@ on("input", "#id_rule", (box) => {
 });
 
 // A double click must not start two runs.
-on("submit", "form[method=post]:not([hx-post])", (form, event) => {
+on("submit", "form[method=post]:not([hx-post], [target])", (form, event) => {
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
 });
 addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+
+// Going back can restore the chosen tool without the parts of the form that depend on it.
+addEventListener("pageshow", () =>
+  setTimeout(() => {
+    const tool = document.getElementById("id_tool");
+    if (tool && !tool.selectedOptions[0].defaultSelected) tool.dispatchEvent(new Event("change", { bubbles: true }));
+  }, 50),
+);
 
 document.addEventListener("htmx:load", (event) => event.target.querySelector?.("[data-focus]")?.focus());
 document.addEventListener("htmx:sendError", () => toast("Scanledger cannot be reached. This page may be out of date.", 5));

@@ -13,7 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from receipts.frame.rows import Rows
 from scanloop.errors import Refusal
 
-CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off", "autocomplete": "off"}
+CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off"}
 
 
 class Form(forms.Form):
@@ -60,6 +60,12 @@ class Form(forms.Form):
         return None, []
 
 
+class EditForm(Form):
+    """It remembers which version it was opened on."""
+
+    based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+
 def filled(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
@@ -74,6 +80,13 @@ def posted(request: HttpRequest) -> Any:
 
 def show(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
     return render(request, template, {"form": form, **context}, status=422 if form.errors else 200)
+
+
+def show_long_form(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    """The browser may keep this page, so that Back returns to what was typed."""
+    response = show(request, template, form, **context)
+    response["Cache-Control"] = "private, no-cache"
+    return response
 
 
 def go_to(request: HttpRequest, url: str) -> HttpResponse:

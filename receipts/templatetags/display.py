@@ -14,6 +14,9 @@ from scanloop.receipt import Counts
 register = template.Library()
 
 OUTCOMES = {"matched": "Matched", "not_matched": "Not matched", "failed": "Failed", "not_scanned": "Not scanned"}
+_HIDDEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 _THINNEST = 1.2  # Per cent. One failure among a million must still be seen.
 
 
@@ -63,6 +66,18 @@ def outcome_name(outcome: str) -> str:
 def get(holder: Any, key: str) -> Any:
     """For a key that template syntax cannot spell, such as `limits.max_items`."""
     return holder[key]
+
+
+@register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """`mapping.items` would find a key called items first."""
+    return list(mapping.items())
+
+
+@register.filter
+def visibly(text: str) -> str:
+    """Characters that would hide or reorder what a reviewer reads, as their code points."""
+    return _HIDDEN.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
 
 
 @register.inclusion_tag("parts/coverage.html")

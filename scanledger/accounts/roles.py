@@ -3,9 +3,9 @@
 _READING = {"receipts.read"}
 
 PERMISSIONS = {
-    "admin": _READING | {"scans.register_tools"},
-    "operator": _READING | {"scans.operate"},
-    "reviewer": _READING,
+    "admin": _READING | {"scans.register_tools", "approvals.register_actions"},
+    "operator": _READING | {"scans.operate", "approvals.propose"},
+    "reviewer": _READING | {"approvals.review"},
     "auditor": _READING,
 }
 ROLES = tuple(PERMISSIONS)

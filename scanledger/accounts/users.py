@@ -14,7 +14,9 @@ from scanloop.errors import Refusal
 
 
 @transaction.atomic
-def save_user(actor: Actor, name: str, roles: Iterable[str], password: str | None = None) -> User:
+def save_user(
+    actor: Actor, name: str, roles: Iterable[str], password: str | None = None, email: str | None = None
+) -> User:
     """Sets exactly these roles. With no password, a new user can use tokens but cannot sign in."""
     user = User.objects.filter(username__iexact=name).first()
     if user is None:
@@ -31,9 +33,24 @@ def save_user(actor: Actor, name: str, roles: Iterable[str], password: str | Non
         except ValidationError as error:
             raise Refusal(" ".join(error.messages)) from None
         user.set_password(password)
+    if email is not None:
+        user.email = _address(email)
     user.save()
     ledger.append(actor, "user.saved", f"user:{user.username}", roles=user.roles, password_set=password is not None)
     return user
+
+
+@transaction.atomic
+def set_own_email(actor: Actor, email: str) -> None:
+    User.objects.filter(pk=actor.person.pk).update(email=_address(email))
+    ledger.append(actor, "user.email_set", f"user:{actor.person.username}")
+
+
+def _address(email: str) -> str:
+    try:
+        return str(User._meta.get_field("email").clean(email, None))
+    except ValidationError:
+        raise Refusal("Give one address, such as name@example.com.", "email") from None
 
 
 def find_user(name: str) -> User:

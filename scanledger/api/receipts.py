@@ -7,16 +7,15 @@ from ninja import Router, Schema
 
 from receipts.documents import item_page, receipt_document
 from receipts.models import Receipt
+from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call
-from scanloop.errors import Code, Refusal
+from scanloop.errors import Code
 from scanloop.outcomes import Outcome
 from scanloop.receipt import NextAction
 from scanloop.stopping import StopReason
 
 router = Router(tags=["Receipts"], exclude_unset=True)
-
-MAX_PAGE = 1_000
 
 
 class Counts(pydantic.BaseModel):
@@ -97,8 +96,5 @@ def list_items(
     request: Call, receipt_id: UUID, outcome: Outcome | None = None, limit: int = 100, cursor: str = ""
 ) -> dict[str, Any]:
     """Items in the order of the ID set. Pass next_cursor as cursor for the next page."""
-    if not 1 <= limit <= MAX_PAGE:
-        raise Refusal(f"Ask for 1 to {MAX_PAGE:,} items, and page with the cursor.", "limit")
-    if cursor and not (cursor.isdecimal() and len(cursor) < 10):
-        raise Refusal("Pass next_cursor from the last page, unchanged.", "cursor")
-    return item_page(_find(request, receipt_id), outcome, int(cursor or 0), limit)
+    start = page_start(limit, cursor)
+    return item_page(_find(request, receipt_id), outcome, start, limit)

@@ -20,6 +20,7 @@ class ToolReply(Schema):
     config: dict[str, Any]
     fields: list[Field]
     label: str | None = None
+    reviewers_see_reply: bool = False
     limits: ToolLimits
     queries: list[str]
 

@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")
     user.add_argument("--role", dest="roles", action="append", required=True, choices=ROLES, help="may be repeated")
+    user.add_argument("--email", metavar="ADDRESS", help="where a reviewer is told that something waits")
     user.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
 
     token = commands.add_parser("token", help="print a new API token for a user")

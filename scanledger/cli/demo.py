@@ -1,54 +1,75 @@
 """`scanledger demo`."""
 
 import os
+import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
 
-from scanledger.accounts.roles import ROLES
 from scanledger.demo import orders
 from scanledger.local import installation
 from scanledger.local.home import Home
-from scanledger.local.processes import Child, free_port
+from scanledger.local.processes import Child, Processes, free_port
 
-_GREETING = """Everything in it is sample data. Sign in as operator to run a scan:
+_USERS = ("admin", "operator", "reviewer", "reviewer2", "auditor")
+_GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as reviewer to decide on one:
 
 {sign_ins}
 
+The mail and webhooks that it sends can be seen at {receiver}
 Its state is in {home}. Set SCANLEDGER_HOME to that to use other commands with it."""
 
 
 def run(port: int) -> int:
     home = Home(Home.default_path() / "demo")
-    for name in (
-        "DATABASE_URL",
-        "REDIS_URL",
-        "SCANLEDGER_SECRET_KEY",
-    ):  # Sample users must never reach a real database.
-        os.environ.pop(name, None)
-    sources = home.path / "sources"
-    os.environ["SCANLEDGER_HOME"] = str(home.path)
-    for name, needed in (
-        ("SCANLEDGER_FILE_ROOTS", str(sources)),
-        ("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128"),
-    ):
-        os.environ[name] = ",".join(filter(None, [needed, os.environ.get(name)]))
-    with suppress(KeyboardInterrupt), installation.prepared(home, port) as processes:
-        api_port, api_key = _same_port_as_before(home), home.secret("billing-key", 12)
-        command = [sys.executable, "-P", "-m", "scanledger.demo.billing", str(api_port)]
-        processes.start(
-            Child("The sample billing API", command, options={"env": os.environ | {"BILLING_KEY": api_key}})
+    _keep_to_itself(home)
+    ports: dict[str, int] = {}
+
+    def choose_ports() -> None:
+        ports.update({name: _same_port_as_before(home, name) for name in ("billing", "receiver", "smtp")})
+        os.environ["SCANLEDGER_SMTP_URL"] = f"smtp://127.0.0.1:{ports['smtp']}"
+
+    with suppress(KeyboardInterrupt), installation.prepared(home, port, choose_ports) as processes:
+        api_key, signing_key = home.secret("billing-key", 12), "whsec_" + home.secret("signing-key", 16)
+        arrivals = {"SIGNING_KEY": signing_key, "ARRIVALS_FILE": str(home.path / "arrivals.jsonl")}
+        _start(processes, "billing", [ports["billing"]], {"BILLING_KEY": api_key})
+        _start(processes, "receiver", [ports["receiver"], ports["smtp"]], arrivals)
+        passwords = {name: home.secret(f"{name}-password", 6) for name in _USERS}
+        billing, receiver = (f"http://127.0.0.1:{ports[name]}" for name in ("billing", "receiver"))
+        # These need Django to be set up.
+        seed, sample_actions = (import_module(f"scanledger.demo.{name}") for name in ("seed", "sample_actions"))
+        people = seed.plant_users(passwords)
+        seed.plant(*people, billing, api_key, orders.create(home.path / "sources"))
+        sample_actions.plant(*people, receiver, ports["smtp"], signing_key)
+        sign_ins = "\n".join(f"  {name:<10} {password}" for name, password in passwords.items())
+        installation.serve(
+            home, processes, port, _GREETING.format(sign_ins=sign_ins, receiver=receiver, home=home.path)
         )
-        passwords = {role: home.secret(f"{role}-password", 6) for role in ROLES}
-        seed = import_module("scanledger.demo.seed")  # It needs Django to be set up.
-        seed.plant(passwords, f"http://127.0.0.1:{api_port}", api_key, orders.create(sources))
-        sign_ins = "\n".join(f"  {role:<10} {password}" for role, password in passwords.items())
-        installation.serve(home, processes, port, _GREETING.format(sign_ins=sign_ins, home=home.path))
     return 0
 
 
-def _same_port_as_before(home: Home) -> int:
-    record = home.path / "billing-port"
+def _keep_to_itself(home: Home) -> None:
+    """Sample users must never reach a real database."""
+    for name in ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_SECRET_KEY"):
+        os.environ.pop(name, None)
+    os.environ["SCANLEDGER_HOME"] = str(home.path)
+    needs = {"SCANLEDGER_FILE_ROOTS": str(home.path / "sources"), "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8,::1/128"}
+    for name, needed in needs.items():
+        os.environ[name] = ",".join(filter(None, [needed, os.environ.get(name)]))
+
+
+def _start(processes: Processes, module: str, ports: list[int], environment: dict[str, str]) -> None:
+    def listening() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", ports[0])) == 0
+
+    command = [sys.executable, "-P", "-m", f"scanledger.demo.{module}", *map(str, ports)]
+    processes.start(child := Child(f"The sample {module}", command, options={"env": os.environ | environment}))
+    processes.wait_until(child.name, listening)
+
+
+def _same_port_as_before(home: Home, name: str) -> int:
+    record = home.path / f"{name}-port"
     port = free_port(int(record.read_text()) if record.exists() else 0)
     home.write(record.name, str(port))
     return port

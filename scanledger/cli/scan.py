@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
-from scanloop.contract import Contract
+from scanloop.contract import Contract, read_as_of
 from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.guard import Guard
@@ -16,7 +16,6 @@ from scanloop.jsondata import decode, encode
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.outcomes import item_document
 from scanloop.scan import scan
-from scanloop.times import read_datetime
 from scanloop.tool import Tool
 
 D = TypeVar("D", bound=Document)
@@ -43,9 +42,9 @@ def _load(model: type[D], path: Path) -> D:
 
 def _as_of(text: str | None) -> datetime | None:
     try:
-        return None if text is None else read_datetime(datetime.fromisoformat(text))
-    except ValueError:
-        raise Refusal("Write a time with its zone, such as 2026-03-02T09:00:00Z.", "--as-of") from None
+        return None if text is None else read_as_of(text)
+    except ValueError as error:
+        raise Refusal(str(error), "--as-of") from None
 
 
 def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Path | None) -> int:

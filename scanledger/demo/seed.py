@@ -83,12 +83,17 @@ _CONTRACTS = [
 ]
 
 
-def plant(passwords: dict[str, str], billing_url: str, billing_key: str, orders: Path) -> None:
+def plant_users(passwords: dict[str, str]) -> tuple[Actor, Actor]:
+    """Each is named for their role. Gives the administrator and the operator."""
     users = {
-        role: User.objects.filter(username=role).first() or save_user(COMMAND, role, [role], password)
-        for role, password in passwords.items()
+        name: User.objects.filter(username=name).first()
+        or save_user(COMMAND, name, [name.removesuffix("2")], password, f"{name}@example.com")
+        for name, password in passwords.items()
     }
-    admin, operator = Actor(users["admin"], "command"), Actor(users["operator"], "command")
+    return Actor(users["admin"], "page"), Actor(users["operator"], "page")
+
+
+def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, orders: Path) -> None:
     for tool in map(Tool.parse, (_billing(billing_url, billing_key), _orders(orders))):
         registered = RegisteredTool.objects.filter(name=tool.name).first()
         if registered is None:

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
 from typing import NoReturn
@@ -24,17 +24,25 @@ from scanledger.local.servers import start_postgres, start_redis
 from scanloop.errors import Refusal
 
 _RUNNING = "running.json"  # What other commands need to join `up`.
-_SHARED = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_URL", "SCANLEDGER_ALLOWED_NETWORKS", "SCANLEDGER_FILE_ROOTS")
+_SHARED = (
+    "DATABASE_URL",
+    "REDIS_URL",
+    "SCANLEDGER_URL",
+    "SCANLEDGER_ALLOWED_NETWORKS",
+    "SCANLEDGER_FILE_ROOTS",
+    "SCANLEDGER_SMTP_URL",
+)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NO_ROOT_ADVICE = "-Wignore:You're running the worker with superuser"  # It recommends a flag that `up` does not have.
 _CELERY = [sys.executable, "-P", _NO_ROOT_ADVICE, "-m", "celery", "--quiet", "--app", "scanledger.celery"]
 
 
-def worker(name: str = "worker", processes: int | None = None) -> Child:
+def worker(queue: str = "scans", processes: int | None = None) -> Child:
     """More processes than cores, since most of them wait on a source."""
     count = processes or min(max(4, os.cpu_count() or 1), 8)
-    flags = [f"--concurrency={count}", f"--hostname={name}@%h", "--without-gossip", "--without-mingle"]
-    return Child(name, [*_CELERY, "worker", *flags, "--without-heartbeat"])
+    flags = [f"--queues={queue}", f"--concurrency={count}", f"--hostname={queue}@%h"]
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    return Child(f"The worker for {queue}", [*_CELERY, "worker", *flags, *quiet])
 
 
 def beat() -> Child:
@@ -129,8 +137,11 @@ def joined(*, migrate: bool) -> Iterator[None]:
 
 
 @contextmanager
-def prepared(home: Home, port: int) -> Iterator[Processes]:
-    """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt."""
+def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None) -> Iterator[Processes]:
+    """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt.
+
+    `configure` may set the environment. It is called once what an earlier start left running is gone.
+    """
     if running := _take(home):
         raise Refusal(f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}.")
     with _holding(home) as processes:
@@ -141,6 +152,7 @@ def prepared(home: Home, port: int) -> Iterator[Processes]:
                 f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port."
             ) from None
         os.environ.setdefault("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
+        configure()
         _start_servers(home, processes)
         _set_up_django()
         call_command("migrate", verbosity=0)
@@ -150,7 +162,7 @@ def prepared(home: Home, port: int) -> Iterator[Processes]:
 def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoReturn:
     _close_pool()
     home.write(_RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ}))
-    for child in (worker(), beat(), site := web(port)):
+    for child in (worker(), worker("deliveries", 4), beat(), site := web(port)):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))
     print(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
-from scanloop.documents import Document
+from scanloop.endpoint import Config
 from scanloop.errors import Fault
 from scanloop.fields import Field
 from scanloop.guard import Guard
@@ -29,6 +29,7 @@ class Access:
     guard: Guard
     fields: Sequence[Field]  # The allowed fields. A reader need fetch no others.
     timeout: float
+    keep_reply: bool = False  # For a read of one ID: leave all that the source gave in `last_reply`.
 
 
 def one_record(data: Any, fields: Sequence[Field]) -> Any:
@@ -43,18 +44,9 @@ def one_record(data: Any, fields: Sequence[Field]) -> Any:
     raise Fault("malformed", f"The source gave {what}, not one record. Check the tool's record path.")
 
 
-class ReaderConfig(Document):
-    """A tool's `config`. The titles and descriptions of its fields make the form that registers the tool."""
-
-    def destinations(self) -> set[str]:
-        """Where the secrets are sent. They are cleared when an edit adds to these."""
-        return set()
-
+class ReaderConfig(Config):
     def query_names(self) -> list[str]:
         return []
-
-    def check_reach(self, guard: Guard) -> None:
-        """Raise Fault for what the guard is sure to refuse. This makes no network call."""
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
         """The record that a read would give, from an example's record or its raw response."""
@@ -76,6 +68,7 @@ class Reader(ABC, Generic[ConfigT]):
     def __init__(self, config: ConfigT, access: Access) -> None:
         self.config = config
         self.access = access
+        self.last_reply: str | None = None
 
     @abstractmethod
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:

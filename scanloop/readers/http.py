@@ -1,7 +1,6 @@
 """The `http` kind: one request for each ID, to a JSON API."""
 
-import re
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
@@ -14,8 +13,9 @@ from scanloop.documents import Document
 from scanloop.errors import Fault
 from scanloop.fields import Field, Path
 from scanloop.guard import Guard
-from scanloop.jsondata import ABSENT, decode_reply, encode, find
+from scanloop.jsondata import ABSENT, decode_reply, encode, find, readable
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record, one_record
+from scanloop.readers.paging import next_page
 from scanloop.secrets import REFERENCE
 from scanloop.web import Origin, Reply, Site, join, origin_of
 
@@ -84,6 +84,12 @@ class HttpConfig(ReaderConfig):
         templates.check_headers(headers)
         return headers
 
+    @field_validator("body")
+    @classmethod
+    def _safe_body(cls, body: Any) -> Any:
+        templates.check_parameters(body)
+        return body
+
     @model_validator(mode="after")
     def _takes_an_id(self) -> Self:
         if not any(map(templates.ID.search, templates.strings_in([self.url, self.body]))):
@@ -130,18 +136,6 @@ def _id_at(record: Any, paths: str | list[str]) -> str | None:
     return ",".join(map(str, parts)) if all(type(part) in (str, int) for part in parts) else None
 
 
-def _next_links(headers: list[str]) -> Iterator[str]:
-    for target, parameters in re.findall(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)', ", ".join(headers)):
-        relation = re.search(r';\s*rel\s*=\s*("[^"]*"|[^\s;,]*)', parameters, re.IGNORECASE)
-        if relation and "next" in relation[1].strip('"').lower().split():
-            yield target
-
-
-def _mentions_next(page: Any) -> bool:
-    members = page.items() if type(page) is dict else ()
-    return any(("next" in key.lower() and value) or _mentions_next(value) for key, value in members)
-
-
 class HttpReader(Reader[HttpConfig]):
     title = "HTTP API"
     blurb = "A JSON API that returns one record for each request. REST and GraphQL both work."
@@ -169,6 +163,8 @@ class HttpReader(Reader[HttpConfig]):
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
             reply = await self._site.fetch(self._url.fill(item_id, parts), body)
+            if self.access.keep_reply:
+                self.last_reply = readable(reply.body)
             record = one_record(config.record_in(reply.body), self.access.fields)
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
@@ -182,7 +178,7 @@ class HttpReader(Reader[HttpConfig]):
         saved = self.config.queries[query]
         origin = templates.check_url(saved.url)
         url = templates.UrlTemplate(saved.url, self.access.secrets).fill("", [])
-        visited = set()
+        visited, listed = set(), 0
         while True:
             visited.add(url)
             try:
@@ -191,12 +187,9 @@ class HttpReader(Reader[HttpConfig]):
                 missing = Fault(fault.code, "The source has no such page. Check the query's address.")
                 raise missing if fault.code == "not_found" else fault from None
             page = self.config.reply_in(reply.body)
-            yield self._items(page, saved)
-            following = find(page, saved.next_path) if saved.next_path else next(_next_links(reply.links), None)
-            if following is ABSENT and len(visited) == 1 and _mentions_next(page):
-                # A last page often leaves the key out. But this one points onward under some other key.
-                raise Fault("malformed", f"The first page has nothing at {saved.next_path}. Check next_path.")
-            if following is ABSENT or following is None or following is False or following == "":
+            yield (items := self._items(page, saved))
+            listed += len(items)
+            if (following := next_page(page, reply.links, saved.next_path, listed, len(visited) == 1)) is None:
                 return
             url = self._next_url(url, following, origin)
             if url in visited:

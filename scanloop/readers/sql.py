@@ -1,6 +1,7 @@
 """The `sql` kind: one read-only query for each batch of IDs, on PostgreSQL or SQLite."""
 
 import asyncio
+import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
@@ -112,6 +113,7 @@ class SqlReader(Reader[SqlConfig]):
         self._source = _subquery(config.query)
         self._columns: dict[str, Any] = {}
         self._shape: RowShape | None = None
+        self._further: list[str] = []  # Columns that are selected only to be shown as the whole reply.
         # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest with it.
         self._sorts_rows = config.many and not re.search(r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE)
 
@@ -121,9 +123,7 @@ class SqlReader(Reader[SqlConfig]):
                 shape = self._shape or await self._describe()
                 return await self._read(ids, shape)
         except TimeoutError:
-            reason = (
-                f"No reply within {self.access.timeout:g} s. Retry, raise the call timeout, or index the ID column."
-            )
+            reason = f"No reply within {self.access.timeout:g} s. Index the ID column, or raise the call timeout."
             return [Fault("timeout", reason, passing=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
@@ -132,6 +132,7 @@ class SqlReader(Reader[SqlConfig]):
         described = await self._database.describe(self._source)
         names = [name for name, _ in described]
         self._columns = {name: dict(described)[name] for name in self._id_columns(names)}
+        self._further = names if self.access.keep_reply else []
         self._shape = RowShape(self.access.fields, self.config.many, names)
         return self._shape
 
@@ -151,10 +152,17 @@ class SqlReader(Reader[SqlConfig]):
             # One row that cannot be computed must not fail those that share its batch.
             half = len(ids) // 2
             return await self._read(ids[:half], shape) + await self._read(ids[half:], shape)
+        if self._further:
+            self._keep_reply(found.get(ids[0], []), len(shape.columns))
         if self._sorts_rows:
             for rows in found.values():
                 rows.sort(key=repr)
         return [shape.record(found.get(item_id, ())) for item_id in ids]
+
+    def _keep_reply(self, rows: list[Sequence[Any]], width: int) -> None:
+        whole = [dict(zip(self._further, row[width:], strict=True)) for row in rows]
+        self.last_reply = json.dumps(whole, indent=2, ensure_ascii=False, default=str)
+        rows[:] = [row[:width] for row in rows]
 
     def _select(self, ids: Sequence[str], shape: RowShape) -> tuple[str, list[Any]]:
         """Each column is compared in its own type, so that an index serves. Rows are then matched to IDs as text."""
@@ -165,7 +173,7 @@ class SqlReader(Reader[SqlConfig]):
             for place, (column, kind) in enumerate(self._columns.items()):
                 tests.append((identifier(column), kind, [split[place] for split in parts if len(split) == count]))
         conditions = [self._database.one_of(*test, number) for number, test in enumerate(tests, 1)]
-        selected = ", ".join([id_text, *map(identifier, shape.columns)])
+        selected = ", ".join([id_text, *map(identifier, shape.columns), *(["source.*"] if self._further else [])])
         where = " AND ".join(condition for condition, _ in conditions)
         return f"SELECT {selected} FROM {self._source} WHERE {where}", [parameter for _, parameter in conditions]
 

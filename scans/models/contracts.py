@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from receipts import triggers
 from scanloop.contract import Contract
-from scanloop.jsondata import decode
+from scanloop.jsondata import decode_stored
 from scans.models.tools import RegisteredTool
 
 
@@ -83,4 +83,4 @@ class ContractVersion(models.Model):
 
     @cached_property
     def definition(self) -> Contract:
-        return Contract.parse(decode(self.json.encode()))
+        return Contract.parse(decode_stored(self.json))

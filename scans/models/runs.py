@@ -4,6 +4,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
@@ -20,9 +21,11 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(finished_at=None)
 
     def newest_of_each(self) -> Self:
-        """The newest run of each contract."""
+        """The last run of each contract's newest chain. The retry of an old run must not hide a newer one."""
         contract = "contract_version__contract_id"
-        return self.filter(pk__in=self.order_by(contract, "-created_at").distinct(contract).values("pk"))
+        return self.filter(
+            pk__in=self.order_by(contract, "-chain_began_at", "-created_at").distinct(contract).values("pk")
+        )
 
     def for_lists(self) -> Self:
         bulky = ("receipt__tool_json", "receipt__contract_json", "receipt__summary_json", "contract_version__json")
@@ -41,6 +44,7 @@ class Run(models.Model):
     request_hash = models.CharField(max_length=64, null=True)
 
     created_at = models.DateTimeField(auto_now_add=True)
+    chain_began_at = models.DateTimeField(db_default=Now())  # For a retry, when the first run did.
     claimed_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField(null=True)
     served_at = models.DateTimeField(null=True)  # The run that has waited longest gets the next free worker.
@@ -93,7 +97,7 @@ class Slice(models.Model):
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(null=True)  # Items a second, under its last lease.
+    rate = models.FloatField(null=True)  # Items a second under its last lease, or 0 if that had to wait on slow calls.
 
     class Meta:
         constraints = [

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from receipts import triggers
-from scanloop.jsondata import decode
+from scanloop.jsondata import decode_stored
 from scanloop.tool import Tool
 
 
@@ -43,7 +43,7 @@ class ToolVersion(models.Model):
 
     @cached_property
     def definition(self) -> Tool:
-        return Tool.parse(decode(self.json.encode()))
+        return Tool.parse(decode_stored(self.json))
 
 
 class Gate(models.Model):
@@ -54,3 +54,11 @@ class Gate(models.Model):
     calls_per_second = models.FloatField(null=True)
     booked_until = models.DateTimeField(db_default=Now())
     paused_until = models.DateTimeField(db_default=Now())
+
+
+class Loan(models.Model):
+    """Lanes of a tool that are promised to a read outside any run."""
+
+    gate = models.ForeignKey(Gate, models.CASCADE, related_name="loans")
+    lanes = models.IntegerField()
+    until = models.DateTimeField()

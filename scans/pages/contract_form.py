@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from receipts.frame.forms import CODE, Form, dotted, filled
+from receipts.frame.forms import CODE, EditForm, dotted, filled
 from receipts.frame.schema_fields import Lines, choices, fields_for
 from scanloop.contract import Contract, Limits
 from scanloop.documents import Document, zone_names
@@ -26,7 +26,7 @@ class _Inputs(Document):
     inputs: Fields
 
 
-class ContractForm(Form):
+class ContractForm(EditForm):
     def __init__(self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None) -> None:
         super().__init__(data, initial=_initial(current) if current else initial)
         self._current = current.definition if current else None
@@ -166,6 +166,7 @@ def _initial(version: ContractVersion) -> dict[str, Any]:
     return {
         **{key: given[key] for key in ("name", "goal", "tool", "fields", "rule", "not_found", "timezone")},
         "inputs": contract.inputs,
+        "based_on": version.number,
         **id_sources.initial_ids(version),
         **dotted("summary", given["summary"]),
         **dotted("limits", given["limits"]),

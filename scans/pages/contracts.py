@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from receipts.actors import Actor
-from receipts.frame.forms import go_to, posted, show
+from receipts.frame.forms import go_to, posted, show_long_form
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
 from scanloop.errors import Refusal
@@ -68,13 +68,13 @@ def write(request: HttpRequest, contract_id: uuid.UUID | None = None) -> HttpRes
         form.errors.clear()
     elif form.is_valid():
         with form.showing_refusals():
-            contract = form.contract()
-            done = contracts.edit(actor, saved, contract) if saved else contracts.create(actor, contract)
+            contract, based_on = form.contract(), form.cleaned_data["based_on"]
+            done = contracts.edit(actor, saved, contract, based_on) if saved else contracts.create(actor, contract)
             if "run" in request.POST:
                 return go_to(request, runs.start(actor, done).get_absolute_url())
             messages.success(request, f"Saved as version {done.current.number}.")
             return go_to(request, done.get_absolute_url())
-    return show(request, "contracts/form.html", form, saved=saved)
+    return show_long_form(request, "contracts/form.html", form, saved=saved)
 
 
 @require_POST
@@ -84,7 +84,15 @@ def check_rule(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {}
     try:
         if form.tool_definition and text.strip():
-            context = {"sound": True, "reads": Rule(text, form.tool_definition.fields, form.declared_inputs()).reads}
+            reads, ticked = (
+                Rule(text, form.tool_definition.fields, form.declared_inputs()).reads,
+                form["fields"].value(),
+            )
+            # Ticking a list allows its parts, and ticking a part allows its list.
+            outside = [
+                n for n in reads if not any(f"{n}.".startswith(f"{t}.") or t.startswith(f"{n}.") for t in ticked)
+            ]
+            context = {"sound": True, "reads": reads, "outside": outside if ticked else []}
     except Refusal as refusal:
         context = {"problem": refusal.problems[0].message}
         if isinstance(refusal, RuleError):

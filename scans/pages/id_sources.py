@@ -80,7 +80,7 @@ def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
     recent = Receipt.objects.visible_to(user).defer("tool_json", "contract_json", "summary_json").order_by("-sealed_at")
     names = {
         str(receipt.public_id): f"{receipt.title}, "
-        f"{dateformat.format(timezone.localtime(receipt.sealed_at), 'j M Y, H:i')}: {receipt.own_verdict}"
+        f"{dateformat.format(timezone.localtime(receipt.sealed_at), 'j M Y, H:i')}: {receipt.verdict}"
         for receipt in recent[:RECENT_RECEIPTS]
     }
     return list(

@@ -6,9 +6,10 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from receipts.actors import Actor
-from receipts.frame.forms import flashing_refusals, go_to
+from receipts.frame.forms import flashing_refusals
 from receipts.frame.paging import Listing
 from scans import runs
 from scans.models import Run
@@ -30,7 +31,8 @@ def index(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     run = _find(request, run_id)
     if run.finished_at:
-        return go_to(request, run.get_absolute_url())
+        # A reload is redirected in place, so that Back from the receipt does not lead to it again.
+        return HttpResponseClientRefresh() if "HX-Request" in request.headers else redirect(run)
     return render(
         request, "runs/progress.html" if "HX-Request" in request.headers else "runs/detail.html", {"run": run}
     )

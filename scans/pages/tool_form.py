@@ -4,35 +4,25 @@ from typing import Any
 
 from django import forms
 
-from receipts.frame.forms import CODE, Form, dotted, filled
-from receipts.frame.schema_fields import Lines, fields_for, secret_rows
+from receipts.frame.forms import CODE, Form, dotted
+from receipts.frame.schema_fields import fields_for
 from scanloop.readers import reader_for
 from scanloop.tool import Tool, ToolLimits
+from scans.pages.endpoint_form import EndpointForm
 from scans.pages.field_rows import FieldRows
 
 
-class ToolForm(Form):
-    aliases = {"config": "config.url"}
+class ToolForm(EndpointForm):
+    name_help = "Say what it reads, as in billing_get_account."
+    description_help = "What it returns, and an example of an ID."
 
     def __init__(self, data: Any, kind: str, current: Tool | None = None) -> None:
-        super().__init__(data, initial=_initial(current) if current else {})
-        self.kind, self.reader = kind, reader_for(kind)
-        self.title, self.blurb = self.reader.title, self.reader.blurb
+        reader = reader_for(kind)
+        super().__init__(data, kind, reader.config_model, current)
+        self.title, self.blurb = reader.title, reader.blurb
+        if current:
+            self.initial.update(dotted("limits", current.limits.model_dump()), fields=current.fields)
         self.fields |= {
-            "name": forms.CharField(
-                label="Name",
-                help_text="Say what it reads, as in billing_get_account. It cannot be changed later.",
-                widget=forms.TextInput(CODE),
-                disabled=current is not None,
-            ),
-            "description": Lines(
-                label="Description",
-                help_text="What it returns, and an example of an ID.",
-                required=False,
-                widget=forms.Textarea({"rows": 2}),
-            ),
-            **fields_for(self.reader.config_model, "config"),
-            "secrets": secret_rows(),
             "fields": FieldRows(
                 "field",
                 label="Fields",
@@ -45,35 +35,21 @@ class ToolForm(Form):
                 required=False,
                 widget=forms.TextInput(CODE),
             ),
+            "reviewers_see_reply": forms.BooleanField(
+                label="Reviewers may see the whole reply",
+                help_text="A record that they fetch live then shows all that the source gave, not just these fields.",
+                required=False,
+            ),
             **fields_for(ToolLimits, "limits"),
         }
-
-    @property
-    def config(self) -> list[forms.BoundField]:
-        return self.under("config")
 
     @property
     def limits(self) -> list[forms.BoundField]:
         return self.under("limits")
 
     def tool(self) -> Tool:
-        given = filled({key: self.cleaned_data[key] for key in ("name", "description", "label")})
-        given |= {"secrets": filled(self.cleaned_data["secrets"]), "fields": self.cleaned_data["fields"]}
-        config = self.values_under("config")
-        config = self.reader.config_model.parse(config, "config").model_dump(exclude_defaults=True)
-        return Tool.parse(given | {"kind": self.kind, "config": config, "limits": self.values_under("limits")})
-
-
-def _initial(tool: Tool) -> dict[str, Any]:
-    return {
-        "name": tool.name,
-        "description": tool.description,
-        "label": tool.label,
-        "fields": tool.fields,
-        "secrets": dict.fromkeys(tool.secret_names(), ""),
-        **dotted("config", tool.settings.model_dump()),
-        **dotted("limits", tool.limits.model_dump()),
-    }
+        more = {"fields": self.cleaned_data["fields"], "limits": self.values_under("limits")}
+        return Tool.parse(self.given("label", "reviewers_see_reply") | more)
 
 
 class TrialForm(Form):

@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
 
 from receipts.actors import Actor
 from receipts.frame.forms import go_to, posted, show
@@ -39,6 +40,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     context: dict[str, Any] = {
         "registered": registered,
         "version": version,
+        "paused": registered.gate.paused_until > timezone.now(),
         "tool": version.definition,
         "settings": described(version.definition.settings),
         "fields": list(walk(version.definition.fields)),
@@ -79,9 +81,10 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
     (actor := Actor.of(request)).require("scans.register_tools")
     registered = _find(request, name)
     form = ToolForm(posted(request), registered.current.definition.kind, registered.current.definition)
+    form.initial["based_on"] = registered.current.number
     if form.is_valid():
         with form.showing_refusals():
-            edited = tools.edit(actor, registered, form.tool())
+            edited = tools.edit(actor, registered, form.tool(), form.cleaned_data["based_on"])
             same = edited.current.number == registered.current.number
             messages.success(request, f"Saved. It is {'still' if same else 'now'} version {edited.current.number}.")
             return go_to(request, edited.get_absolute_url())

@@ -6,21 +6,20 @@ import uuid
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Sum
 from django.db.models.functions import Now
 
 from scanloop.pacing import PAUSED_PAST_DEADLINE
 from scanloop.stopping import UNTRIED
 from scans.models import Gate, Run, Slice
 from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
+from scans.work.loans import lanes_taken
 from scans.work.waking import wake
 
-MAX_LANES = 64
 # Above this rate a process is limited by its core and not by the source, so the lanes are spread over more of them.
 FAST_RATE, FAST_LANES = 3_000, 32
 SLICE_CALLS, SLICE_ITEMS = 10_000, 20_000
-# A worker that waits on slow calls is no use to other runs, so one run may keep only so many waiting.
-MAX_DRAINING = 2
+# A worker that waits on slow calls is no use to other runs. A run gets more only while its calls prove prompt.
+MAX_WAITING_WORKERS = 2
 
 
 @transaction.atomic
@@ -40,14 +39,16 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(seconds=TURN_SECONDS):
         return None
 
-    leased = Slice.objects.filter(lease_until__isnull=False)
-    free = gate.concurrency - leased.filter(run__tool=gate.tool_id).aggregate(used=Sum("lanes", default=0))["used"]
-    mine = list(leased.filter(run=run).values_list("draining", flat=True))
+    free = gate.concurrency - lanes_taken(gate.tool_id)
+    mine = list(run.slices.filter(lease_until__isnull=False).values_list("draining", flat=True))
     # With a limit on matches, slices that ran side by side would each read ahead to that limit.
     in_order = run.receipt.contract.limits.max_matches is not None
-    if free <= 0 or sum(mine) >= MAX_DRAINING or (in_order and not all(mine)):
+    rate = run.slices.exclude(rate=None).order_by("-start").values_list("rate", flat=True).first()
+    prompt = bool(rate) and not any(mine)
+    if free <= 0 or (len(mine) >= MAX_WAITING_WORKERS and not prompt) or (in_order and not all(mine)):
         return None
-    lanes = min(free, run.tool_version.definition.reader.max_lanes, free if in_order else _lanes_for(run))
+    spread = rate and rate > FAST_RATE and not in_order
+    lanes = min(free, run.tool_version.definition.reader.max_lanes, FAST_LANES if spread else free)
     chosen = _next_slice(run, lanes, gate.concurrency)
     if chosen is None:
         return None
@@ -61,11 +62,6 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     if free > chosen.lanes and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
         wake()
     return Lease(run, chosen, gate, deadline=time.monotonic() + (deadline - now).total_seconds())
-
-
-def _lanes_for(run: Run) -> int:
-    rate = run.slices.exclude(rate=None).order_by("-start").values_list("rate", flat=True).first()
-    return FAST_LANES if rate and rate > FAST_RATE else MAX_LANES
 
 
 def _next_slice(run: Run, lanes: int, concurrency: int) -> Slice | None:

@@ -50,7 +50,9 @@ class Lease:
         """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
         marks = marks[: self.slice.stop - self.slice.start]
         changes: dict[str, Any] = (
-            _RELEASED | {"done": not open_count(marks), "rate": rate} if last else {"lease_until": Now() + LEASE}
+            _RELEASED | {"done": not open_count(marks), "rate": 0 if self.slice.draining else rate}
+            if last
+            else {"lease_until": Now() + LEASE}
         )
         counts = {"matched": marks.count(b"m"), "not_matched": marks.count(b"n"), "failed": marks.count(b"f")}
         if judged:
@@ -65,6 +67,7 @@ class Lease:
     def drain(self, reached: int, lanes: int) -> None:
         """Keep only the calls that are under way. The rest of the slice, and its idle lanes, go to other workers."""
         held, cut = self.slice, self.slice.start + reached
+        held.draining = True
         # A slice that was given back may have outcomes or tries beyond this point, and is then kept whole.
         splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
         with transaction.atomic():

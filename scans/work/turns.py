@@ -1,7 +1,6 @@
 """One turn of a worker, and the sweeper that makes up for lost workers and lost messages."""
 
 import logging
-import traceback
 import uuid
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from scanloop.errors import Refusal
 from scans.models import Run
 from scans.work.claims import claim
 from scans.work.ending import end_if_over
+from scans.work.faults import log_unforeseen
 from scans.work.leases import Lease, LeaseLost, interrupt, interrupt_overdue, reclaim_expired
 from scans.work.scanning import carry_out
 from scans.work.waking import wake
@@ -56,9 +56,7 @@ def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
     if isinstance(error, Refusal):
         interrupt(run_id, "error", str(error))
         return
-    # The message of an error that nobody foresaw may quote a secret or a record, so only its place is logged.
-    logger.error("Run %s: %s\n%s", run_id, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    interrupt(run_id, "error", f"A fault in Scanledger ({type(error).__name__}) stopped the run. See the worker's log.")
+    interrupt(run_id, "error", log_unforeseen(f"run:{run_id}", error))
 
 
 def sweep() -> None:

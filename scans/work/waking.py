@@ -10,12 +10,12 @@ from redis import RedisError
 logger = logging.getLogger(__name__)
 
 
-def wake() -> None:
-    transaction.on_commit(_send)
+def wake(task: str = "scans.work") -> None:
+    transaction.on_commit(lambda: _send(task))
 
 
-def _send() -> None:
+def _send(task: str) -> None:
     try:
-        current_app.send_task("scans.work")
+        current_app.send_task(task)
     except (OperationalError, RedisError, OSError):
         logger.warning("Redis did not take a message. The sweeper will send it again.")

@@ -2,11 +2,14 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
+from approvals.senders import SENDERS
 from receipts.actors import COMMAND, Actor
+from receipts.models import Receipt
 from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanloop.contract import Contract
 from scans import contracts, runs
+from tests.support.acting import propose, register_action, webhook
 from tests.support.scanning import contract, register, worked
 from tests.support.servers import person, signed_in
 
@@ -20,8 +23,26 @@ def pages(source, site):
     receipt = worked(runs.start(both, saved)).get_absolute_url()
     lookups = ["/tools/accounts/", saved.get_absolute_url(), receipt, f"{receipt}items/0/"]
     lookups.append(runs.start(both, saved).get_absolute_url())
-    needs = dict.fromkeys(["/", "/tools/", "/contracts/", "/runs/", "/account/", "/account/password/", *lookups])
+    proposal = propose(both, Receipt.objects.exclude(sealed_at=None).get(), register_action(both, webhook(source)))
+    lookups += ["/actions/notify/", proposal.get_absolute_url()]
+    needs = dict.fromkeys(
+        [
+            "/",
+            "/tools/",
+            "/actions/",
+            "/approvals/",
+            "/contracts/",
+            "/runs/",
+            "/account/",
+            "/account/password/",
+            *lookups,
+        ]
+    )
     needs |= dict.fromkeys(["/new/tool/", "/new/tool/http/", "/new/tool/sql/", "/tools/accounts/edit/"], "admin")
+    needs |= dict.fromkeys(
+        ["/new/action/", *(f"/new/action/{kind}/" for kind in SENDERS), "/actions/notify/edit/"], "admin"
+    )
+    needs |= dict.fromkeys([f"{receipt}propose/", f"{receipt}propose/notify/", f"{lookups[-1]}standing/"], "operator")
     return needs | dict.fromkeys(["/new/contract/", f"/contracts/{saved.id}/edit/"], "operator"), lookups
 
 
@@ -35,7 +56,7 @@ def test_each_role_reads_everything_and_opens_only_its_own_forms(pages, role):
 def test_a_user_with_no_role_sees_nothing(pages):
     client = signed_in(Actor(save_user(COMMAND, "nobody", []), "page"))
     assert {client.get(url).status_code for url in pages[1]} == {404}
-    for url in ("/", "/tools/", "/contracts/", "/runs/"):
+    for url in ("/", "/tools/", "/contracts/", "/runs/", "/approvals/"):
         page = client.get(url).text
         assert "Large accounts" not in page
         assert ">accounts<" not in page

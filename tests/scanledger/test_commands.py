@@ -101,6 +101,7 @@ def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
                 "admin",
                 "operator",
                 "reviewer",
+                "reviewer2",
                 "auditor",
             ]
             token = command(home / "demo", "token", "operator").stdout.strip()
@@ -109,6 +110,13 @@ def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
             receipt = call(port, token, f"/runs/{run['id']}?wait=60")["receipt"]
             assert (receipt["requested"], receipt["matched"], receipt["borderline"]) == (40, 4, 1)
             assert [failure["code"] for failure in receipt["failures"]] == ["missing_field", "malformed", "timeout"]
+            assert [action["name"] for action in call(port, token, "/actions")] == [
+                "close_account",
+                "send_reminder",
+                "suspend_account",
+            ]
+            receiver = re.search(r"can be seen at (\S+)", greeting)[1]
+            eventually(lambda: b"1 request waits for your review" in open_url(receiver).read())
             assert "already running" in command(home, "demo", "--port", free_port()).stderr
             process.kill()
         assert alive(orphans)

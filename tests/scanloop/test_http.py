@@ -101,6 +101,21 @@ def test_a_query_that_is_cut_short_is_never_clean(source, second):
     assert (receipt["scanned"], receipt["truncated"], receipt["next_safe_action"]) == (1, True, "review")
 
 
+@pytest.mark.parametrize(
+    ("more", "headers", "truncated"),
+    [
+        ({"next": "/second"}, {}, True),
+        ({"has_more": True}, {}, True),
+        ({"meta": {"total_count": 3}}, {}, True),
+        ({}, {"Link": "</second?city=Z\u00fcrich>; rel=next"}, True),
+        ({"next": None, "has_more": False, "count": 2}, {}, False),
+    ],
+)
+def test_paging_that_cannot_be_followed_is_a_gap(source, more, headers, truncated):
+    source.replies["first"] = Reply({"rows": [1, 2], **more}, headers=headers)
+    assert listed(source, items_path="rows").receipt()["truncated"] is truncated
+
+
 def test_pages_stay_on_their_origin(source):
     with Source() as other:
         source.replies["first"] = Reply([1], headers={"Link": f"<{other.url}/second>; rel=next"})
@@ -115,14 +130,15 @@ def test_a_query_that_lists_nothing_is_clean_only_where_that_is_allowed(source):
     assert scan(tool, {"query": "every"}, allow_empty=True).receipt()["next_safe_action"] == "none"
 
 
-def test_a_secret_is_sent_and_never_comes_back(source):
+@pytest.mark.parametrize("pasted", [SECRET, SECRET + " "])
+def test_a_secret_is_sent_and_never_comes_back(source, pasted):
     encoded = base64.b64encode(SECRET.encode()).decode()
     source.replies = {
         "1": Reply({"name": f"{SECRET} {encoded}", "amount": 9}, headers={"ETag": SECRET}),
         "2": {"name": "x", "amount": SECRET},
         "3": Reply(SECRET.encode(), status=400),
     }
-    tool = source.tool({"headers": {"Authorization": "Bearer {secret.token}"}}, secrets={"token": SECRET})
+    tool = source.tool({"headers": {"Authorization": "Bearer {secret.token}"}}, secrets={"token": pasted})
     done = scan(tool, 3, fields=["name", "amount"])
     assert source.calls[0].headers["Authorization"] == f"Bearer {SECRET}"
     assert done.items[0].label == "[secret] [secret]"
@@ -135,6 +151,9 @@ def test_a_secret_is_sent_and_never_comes_back(source):
         ({"headers": {"Authorization": "Bearer literal-value"}}, "literal credential"),
         ({"url": "https://me:literal-value@api.example/{id}"}, "literal password"),
         ({"url": "https://api.example/{id}?api_key=literal-value"}, "looks like a credential"),
+        ({"url": "https://api.example/{id}?key=literal-value-that-is-long"}, "looks like a credential"),
+        ({"url": "https://literal-value:@api.example/{id}"}, "looks like a key"),
+        ({"body": {"login": [{"password": "literal-value"}]}}, "looks like a credential"),
         ({"url": "https://{id}.example/"}, "The host must be fixed"),
         ({"url": "https://api.example/all"}, "holds {id}"),
         ({"url": "file:///{id}"}, "https://"),

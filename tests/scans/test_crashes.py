@@ -1,4 +1,3 @@
-import psutil
 import redis
 from django.conf import settings
 
@@ -6,7 +5,7 @@ from scanledger.local import installation
 from scans.models import Slice
 from scans.progress import progress_of
 from tests.support.scanning import receipt_of, register, start
-from tests.support.servers import eventually, running
+from tests.support.servers import eventually, kill, running
 
 
 def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, processes):
@@ -16,10 +15,7 @@ def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, proc
         source.slow_down(0.03)
         run = start(operator, 2000)
         eventually(lambda: progress_of(run).counts.scanned and Slice.objects.exclude(lease_until=None).exists())
-        leader = psutil.Process(worker.process.pid)
-        for process in [leader, *leader.children(recursive=True)]:
-            process.kill()
-        worker.process.wait()
+        kill(worker)
         assert 0 < progress_of(run).counts.scanned < 2000
 
         processes.restart_dead()

@@ -7,11 +7,11 @@ import pytest
 from receipts import ledger
 from receipts.actors import Conflict
 from receipts.documents import receipt_document
-from scans import runs
+from scans import runs, trials
 from scans.progress import progress_of
 from tests.support.scanning import counts, receipt_of, register, scan, start
 from tests.support.servers import eventually
-from tests.support.sources import Reply, account
+from tests.support.sources import Reply, Source, account
 
 pytestmark = pytest.mark.usefixtures("workers")
 
@@ -71,6 +71,29 @@ def test_a_long_run_does_not_starve_a_short_one_and_cancel_keeps_what_it_had(sou
     receipt = receipt_of(long)
     assert (receipt.stop_reason, receipt.items.count()) == ("cancelled", 10_000)
     assert 0 < receipt.not_scanned < 10_000
+
+
+def test_a_source_that_hangs_does_not_take_every_worker(source, admin, operator):
+    source.slow_down(600)
+    register(admin, source.tool(limits={"concurrency": 256}))
+    stuck = start(operator, 5000, limits={"call_timeout_seconds": 600})
+    eventually(lambda: source.busy == 256)
+    with Source() as other:
+        register(admin, other.tool(name="other"))
+        assert receipt_of(start(operator, tool="other")).matched == 3
+    runs.cancel(operator, stuck)
+    assert receipt_of(stuck).not_scanned == 5000
+
+
+def test_a_read_outside_a_run_stays_within_the_concurrency(source, admin, operator):
+    source.slow_down(0.05)
+    registered = register(admin, source.tool(limits={"concurrency": 2}))
+    run = start(operator, 10_000)
+    eventually(lambda: source.calls)
+    assert trials.try_tool(admin, registered, "12345").values["amount"] == 12345
+    runs.cancel(operator, run)
+    receipt_of(run)
+    assert source.most_at_once == 2
 
 
 def test_a_deadline_ends_a_run_whose_source_hangs(source, admin, operator):

@@ -8,10 +8,13 @@ from receipts.actors import Conflict
 from receipts.models import LedgerEntry
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
+from scanloop.jsondata import decode
 from scanloop.tool import Tool
 from scans import contracts, runs, tools, trials
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
+from tests.support.pages import fields_of
 from tests.support.scanning import contract, counts, register, start, worked
+from tests.support.servers import signed_in
 from tests.support.sources import Reply, Source
 
 KEYED = {"headers": {"X-Api-Key": "{secret.key}"}}
@@ -95,3 +98,52 @@ def test_services_check_the_role_themselves(source, admin, operator, auditor):
     ):
         with pytest.raises(PermissionDenied):
             refused()
+
+
+def test_ids_from_a_retry_cover_its_whole_chain(source, admin, operator):
+    source.replies["9"] = (Reply(status=403), {"amount": 9})
+    register(admin, source.tool())
+    retry = worked(runs.retry(operator, worked(start(operator)).run))
+    receipt = worked(start(operator, {"receipt": str(retry.public_id), "outcomes": ["matched"]}))
+    assert (counts(receipt), receipt.gaps) == ((3, 0, 0, 0), [])
+
+
+def test_a_retry_gets_past_failures_that_last(source, admin, operator):
+    source.replies = dict.fromkeys("123", Reply(status=403))
+    register(admin, source.tool())
+    first = worked(start(operator, limits={"max_consecutive_failures": 3}))
+    assert counts(worked(runs.retry(operator, first.run)).combined) == (3, 4, 3, 0)
+
+
+def test_the_retry_of_an_old_run_does_not_hide_a_newer_one(source, admin, operator):
+    source.replies["1"] = (Reply(status=403), {"amount": 9}, {"amount": 1})
+    register(admin, source.tool())
+    saved = contracts.create(operator, Contract.parse(contract(1)))
+    old, new = worked(runs.start(operator, saved)), worked(runs.start(operator, saved))
+    assert worked(runs.retry(operator, old.run)).verdict.tone == "clean"
+    assert signed_in(operator).get("/").context["attention"] == [new.run]
+
+
+def test_saving_a_tool_ends_a_pause_that_its_source_asked_for(source, admin, operator):
+    source.replies["1"] = (Reply(status=503, headers={"Retry-After": "3600"}), {"amount": 1})
+    registered = register(admin, source.tool())
+    assert worked(start(operator, 1)).failed == 1
+    assert "asked for a pause" in signed_in(admin).get("/tools/accounts/").text
+    tools.edit(admin, registered, Tool.parse(source.tool()))
+    assert worked(start(operator, 1)).not_matched == 1
+
+
+def test_an_edit_of_an_outdated_version_is_refused(source, admin, operator):
+    registered, saved = register(admin, source.tool()), contracts.create(operator, Contract.parse(contract()))
+    for client, url, key in [
+        (signed_in(operator), f"/contracts/{saved.id}/edit/", "goal"),
+        (signed_in(admin), f"/tools/{registered.name}/edit/", "description"),
+    ]:
+        form = fields_of(client.get(url))
+        assert client.post(url, form | {key: "First"}).status_code == 302
+        assert "Version 2 was saved after you opened" in client.post(url, form | {key: "Second"}).text
+
+
+def test_what_was_accepted_can_be_opened_again(source, admin):
+    register(admin, source.tool({"body": decode(b'{"a":' * 63 + b'"{id}"' + b"}" * 63)}))
+    assert {signed_in(admin).get(url).status_code for url in ("/tools/", "/tools/accounts/edit/")} == {200}

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import dj_database_url
+import psutil
 import psycopg
 import pytest
 import redis
@@ -59,7 +60,7 @@ def postgres(processes):
 
 
 @pytest.fixture(scope="session")
-def servers(processes, postgres, django_db_blocker):
+def servers(processes, postgres, mail_server, django_db_blocker):
     broker = start_redis(processes.home, processes)
     given = dj_database_url.parse(postgres)
     connection.settings_dict.update({key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")})
@@ -68,10 +69,13 @@ def servers(processes, postgres, django_db_blocker):
     settings.SECRET_KEY = "a key for tests only"
     settings.GUARD = Guard(networks=(ip_network("127.0.0.0/8"),), file_roots=(processes.home.path,))
     settings.SITE_URL = f"http://127.0.0.1:{free_port()}"
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", mail_server.port
     with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
         for name, value in {
             "DATABASE_URL": postgres,
             "REDIS_URL": broker,
+            "SCANLEDGER_SMTP_URL": f"smtp://127.0.0.1:{mail_server.port}",
             "SCANLEDGER_URL": settings.SITE_URL,
             "SCANLEDGER_SECRET_KEY": settings.SECRET_KEY,
             "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8",
@@ -99,11 +103,11 @@ def site(servers):
     with past_the_triggers() as other:
         other.execute("; ".join(f"DELETE FROM {name}" for name in tables))
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
-        broker.delete("scans", *broker.keys(":1:*"))
+        broker.delete("scans", "deliveries", *broker.keys(":1:*"))
 
 
-def person(name, *roles, password=None):
-    return Actor(save_user(COMMAND, name, roles or [name], password), "page")
+def person(name, *roles, password=None, email=None):
+    return Actor(save_user(COMMAND, name, roles or [name], password, email), "page")
 
 
 def signed_in(actor):
@@ -130,9 +134,16 @@ def running(processes, *children):
             processes.stop(child.name)
 
 
+def kill(child):
+    leader = psutil.Process(child.process.pid)
+    for process in [leader, *leader.children(recursive=True)]:
+        process.kill()
+    child.process.wait()
+
+
 @pytest.fixture(scope="module")
 def workers(servers, processes):
-    with running(processes, installation.worker(), installation.beat()):
+    with running(processes, installation.worker(), installation.worker("deliveries", 2), installation.beat()):
         yield
 
 

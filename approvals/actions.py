@@ -1,0 +1,71 @@
+"""Registering and editing action tools."""
+
+from django.db import IntegrityError, transaction
+
+from approvals import gate
+from approvals.action import Action
+from approvals.delivery.halting import halt
+from approvals.models import ActionVersion, Proposal, RegisteredAction, Standing
+from receipts import ledger
+from receipts.actors import Actor, Conflict, require_newest
+from scanloop.errors import Refusal, suggest
+from scanloop.jsondata import encode
+from scans import keeping
+
+_CHANGED = "The action was changed, which voids any approval."
+
+
+def find(actor: Actor, name: str) -> RegisteredAction:
+    visible = RegisteredAction.objects.visible_to(actor.person)
+    if action := visible.filter(name=name).first():
+        return action
+    advice = suggest(name, visible.values_list("name", flat=True))
+    raise Refusal(f"There is no action {name!r:.80}. {advice}", "action")
+
+
+@transaction.atomic
+def register(actor: Actor, action: Action) -> RegisteredAction:
+    actor.require("approvals.register_actions")
+    try:
+        registered = RegisteredAction.objects.create(name=action.name, locked_secrets=keeping.check_and_lock(action))
+    except IntegrityError:
+        raise Conflict(f"An action called {action.name} exists. Choose another name, or edit it.", "name") from None
+    _add_version(actor, registered, action, 1)
+    return registered
+
+
+@transaction.atomic
+def edit(actor: Actor, registered: RegisteredAction, action: Action, based_on: int | None = None) -> RegisteredAction:
+    actor.require("approvals.register_actions")
+    registered, _ = gate.lock_action(registered.pk)
+    require_newest(based_on, registered.current.number)
+    if action.name != registered.name:
+        raise Refusal("An action's name cannot change.", "name")
+    registered.locked_secrets = keeping.check_and_lock(action, registered)
+    registered.save()
+    if action.definition() != registered.current.definition.definition():
+        _void_approvals(actor, registered)
+        _add_version(actor, registered, action, registered.current.number + 1)
+    if action.secrets:
+        ledger.append(actor, "action.secrets_set", f"action:{action.name}", names=sorted(action.secrets))
+    return RegisteredAction.objects.get(pk=registered.pk)
+
+
+def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
+    proposals = Proposal.objects.filter(action=registered)
+    for proposal in proposals.exclude(next_turn_at=None).filter(stopped_because=""):
+        halt(proposal, _CHANGED)
+        gate.record(actor, proposal, "stopped", _CHANGED)
+    for proposal in proposals.filter(state="pending"):
+        proposal.state = "returned"
+        gate.revise(proposal)
+        gate.record(actor, proposal, "returned", f"{_CHANGED} Check the payloads, and submit it again.")
+    for standing in Standing.objects.filter(action=registered, state__in=["pending", "approved"]):
+        gate.close(actor, standing, "revoked", _CHANGED)
+
+
+def _add_version(actor: Actor, registered: RegisteredAction, action: Action, number: int) -> None:
+    text = encode(action.definition()).decode()
+    ActionVersion.objects.create(action=registered, number=number, json=text, created_by=actor.person)
+    verb = "action.registered" if number == 1 else "action.edited"
+    ledger.append(actor, verb, f"action:{action.name}", version=number, definition_hash=ledger.sha256(text))

@@ -1,0 +1,1 @@
+"""Sending what was approved, on a queue of its own."""

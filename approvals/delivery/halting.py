@@ -1,0 +1,31 @@
+"""Holding what was approved and has not gone."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from approvals.models import Proposal, Send
+
+
+def hold(sends: QuerySet[Send], why: str) -> None:
+    """One that may already have arrived is never shown as if it had not."""
+    queued = sends.filter(state="queued")
+    queued.filter(maybe_arrived=False).update(state="held", note=why)
+    queued.update(state="unknown", note=f"An earlier try may have arrived, and it was not repeated. {why}")
+
+
+def halt(proposal: Proposal, why: str) -> None:
+    """Call it under the action's lock."""
+    proposal.stopped_because, proposal.waiting_because = why, ""
+    proposal.save(update_fields=["stopped_because", "waiting_because"])
+    hold(proposal.sends.all(), why)
+
+
+def why_it_must_stop(proposal: Proposal, now: datetime) -> str | None:
+    if proposal.stopped_because:
+        return proposal.stopped_because
+    if proposal.action_version_id != proposal.action.current.pk:
+        return "The action was changed after the approval."
+    if proposal.covered_by and proposal.covered_by.state == "revoked":
+        return "Its standing approval was revoked."
+    return "The approval ran out before it could be sent." if proposal.expires_at <= now else None

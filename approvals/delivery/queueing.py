@@ -1,0 +1,21 @@
+"""From approved to queued. This happens once for each proposal."""
+
+from datetime import datetime
+
+from approvals.models import Proposal, Standing
+from scans.work import waking
+
+
+def wake() -> None:
+    waking.wake("approvals.deliver")
+
+
+def release(proposal: Proposal, now: datetime, standing: Standing | None = None) -> None:
+    """Call it under the action's lock. The database refuses it unless the approvals are there."""
+    proposal.state, proposal.covered_by, proposal.next_turn_at = "approved", standing, now
+    proposal.expires_at = now + proposal.action_version.definition.lifetime
+    if standing:
+        proposal.expires_at = min(proposal.expires_at, standing.valid_until)
+    proposal.save()
+    proposal.sends.filter(state="proposed").update(state="queued", standing=standing)
+    wake()

@@ -1,0 +1,87 @@
+"""Sending. Each try is recorded before it is made, so that a crash leaves it unknown and never forgotten."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from asgiref.sync import async_to_sync, sync_to_async
+from django.conf import settings
+from django.db.models import F
+from django.db.models.functions import Now
+
+from approvals.action import Action
+from approvals.models import Proposal, RegisteredAction, Send
+from approvals.senders.base import Arrived, NotSent, Result, Unknown
+from scans import keeping
+
+LANES = 4
+TURN_SECONDS = 3.0  # How long a turn may go on starting sends.
+MAX_ATTEMPTS = 10
+LEASE_MARGIN_SECONDS = 3
+
+
+def send_batch(proposal: Proposal, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
+    action = keeping.unlock(proposal.action_version.definition, RegisteredAction.objects.get(pk=proposal.action_id))
+    return async_to_sync(_send_batch)(action, batch)
+
+
+def is_trouble(result: Result) -> bool:
+    """Whether the next item would probably fare no better just now."""
+    return isinstance(result, Unknown) or (isinstance(result, NotSent) and result.passing)
+
+
+async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
+    sender = action.sender(action.settings, action.unlocked(), settings.GUARD)
+    waiting, until = iter(batch), time.monotonic() + TURN_SECONDS
+    results: list[tuple[Send, Result]] = []
+    troubled = False
+
+    async def lane() -> None:
+        nonlocal troubled
+        while not troubled and time.monotonic() < until and (send := next(waiting, None)):
+            if await sync_to_async(_begin)(send, action):
+                result = await sender.send(send.parts, str(send.pk))
+                troubled |= is_trouble(result)
+                results.append((send, result))
+                await sync_to_async(_finish)(send, action, result)
+
+    try:
+        # One lane's crash must not cancel the others, whose sends would then be left unknown.
+        for crash in await asyncio.gather(*(lane() for _ in range(LANES)), return_exceptions=True):
+            if crash:
+                raise crash
+    finally:
+        await sender.close()
+    return results
+
+
+def _begin(send: Send, action: Action) -> bool:
+    """False if it has been held meanwhile, or another worker has tried it."""
+    lease = Now() + timedelta(seconds=action.settings.timeout_seconds + LEASE_MARGIN_SECONDS)
+    untouched = Send.objects.filter(pk=send.pk, state="queued", attempts=send.attempts)
+    send.attempts += 1
+    return bool(untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=lease))
+
+
+def _finish(send: Send, action: Action, result: Result) -> None:
+    # The sweeper may have given up on this try. Its real answer is still the better one.
+    states = ["sending", "unknown"] if isinstance(result, Arrived) else ["sending"]
+    Send.objects.filter(pk=send.pk, attempts=send.attempts, state__in=states).update(**after(send, action, result))
+
+
+def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
+    """What a try's result makes of the send."""
+    changes: dict[str, Any] = {"note": result.note, "lease_until": None}
+    may_repeat = send.attempts < MAX_ATTEMPTS
+    if isinstance(result, Arrived):
+        return changes | {"state": "sent", "sent_at": Now()}
+    if not isinstance(result, NotSent):
+        state = "queued" if may_repeat and action.settings.repeats_are_safe else "unknown"
+        return changes | {"state": state, "maybe_arrived": True, "sent_at": Now()}
+    if result.passing and may_repeat:
+        return changes | {"state": "queued"}
+    if send.maybe_arrived:
+        return changes | {"state": "unknown", "note": f"An earlier try may have arrived. {result.note}"}
+    return changes | {"state": "failed"}

@@ -1,0 +1,110 @@
+"""From a receipt's matches and a template to each item's exact payload. Nothing here is stored."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from approvals.models import ActionVersion, Proposal, Send
+from approvals.models.sends import OPEN, WENT, key_of
+from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, names_for
+from receipts import items
+from receipts.models import Receipt
+from scanloop.errors import Refusal
+from scanloop.ids import read_id
+from scanloop.jsondata import encode
+from scanloop.outcomes import Matched
+from scanloop.secrets import REFERENCE
+from scanloop.templates import strings_in
+from scanloop.values import quote
+
+MAX_ITEMS = 50_000
+MAX_TEMPLATE_BYTES = 20_000
+MAX_PAYLOAD_BYTES = 64 * 1024
+MAX_TOTAL_BYTES = 100 * 1024 * 1024
+
+
+class Composer:
+    """Raises Refusal if the template or the action does not fit the receipt."""
+
+    def __init__(self, receipt: Receipt, version: ActionVersion, template: dict[str, Any]) -> None:
+        self.receipt, self.version, self.template = receipt, version, template
+        self.template_json = encode(template).decode()
+        self._config, known = version.definition.settings, names_for(receipt.plan)
+        if len(self.template_json) > MAX_TEMPLATE_BYTES:
+            raise Refusal(f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.", "payload")
+        if REFERENCE.search(self.template_json):
+            raise Refusal("A payload cannot hold a secret. Only the action's address and headers can.", "payload")
+        if any(map(PLACEHOLDER.search, _keys_in(template))):
+            raise Refusal("A placeholder can fill a value, but not a name. Move it.", "payload")
+        self._config.check_template(template)
+        check_names(self._config.templates(), known, "The action", "action")
+        for key, part in template.items():
+            check_names(strings_in(part), known, "The payload", f"payload.{key}")
+
+    def payload(self, item: Matched) -> str:
+        """Raises HeldBack."""
+        payload = encode(self._config.compose(self.template, Filler(self.receipt.tool_name, item)))
+        if len(payload) > MAX_PAYLOAD_BYTES:
+            raise HeldBack(f"Its payload is larger than the limit of {MAX_PAYLOAD_BYTES >> 10} kB.")
+        return payload.decode()
+
+    def draft(self, matches: Sequence[Matched]) -> list[Send]:
+        sends, size = [], 0
+        for item in matches:
+            send = Send(action_id=self.version.action_id, position=item.position, label=item.label)
+            send.item_id, send.item_key = item.item_id, key_of(item.item_id)
+            try:
+                send.payload, send.state = self.payload(item), "proposed"
+            except HeldBack as cause:
+                send.state, send.note = "held", str(cause)
+            if (size := size + len(send.payload or "")) > MAX_TOTAL_BYTES:
+                raise Refusal(f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items.")
+            sends.append(send)
+        return sends
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _keys_in(inner)
+
+
+def matches_of(receipt: Receipt, item_ids: Collection[object] | None = None) -> list[Matched]:
+    """These matches, or else every one."""
+    found = items.select(receipt, outcome="matched")
+    if (count := receipt.matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
+        raise Refusal(f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.", "item_ids")
+    if not count:
+        raise Refusal("Choose at least one match." if receipt.matched else "This receipt has no matches.", "item_ids")
+    try:
+        wanted = None if item_ids is None else set(map(read_id, item_ids))
+    except ValueError as error:
+        raise Refusal(f"An ID {error}.", "item_ids") from None
+    fetched = items.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
+    if wanted and (others := wanted - {item.item_id for item in fetched}):
+        named = ", ".join(map(quote, sorted(others)[:5]))
+        raise Refusal(f"Only matches can be proposed, and this receipt has none with the ID {named}.", "item_ids")
+    return [item for item in fetched if isinstance(item, Matched)]
+
+
+def _with_ids(action_id: int, item_ids: Collection[str], states: Sequence[str]) -> QuerySet[Send]:
+    keys = list(map(key_of, item_ids))
+    return Send.objects.filter(action=action_id, item_key__in=keys, state__in=states).defer("payload")
+
+
+def open_elsewhere(action_id: int, item_ids: Collection[str], than: Proposal | None = None) -> dict[str, Send]:
+    """By ID: the items that an open proposal of this action holds."""
+    found = _with_ids(action_id, item_ids, OPEN)
+    return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
+
+
+def went_before(action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
+    """By ID: the last time that this action went to the item, or may have."""
+    return {send.item_id: send for send in _with_ids(action_id, item_ids, WENT).order_by("sent_at")}
+
+
+def count_repeats(proposal: Proposal) -> int:
+    went = Send.objects.filter(action=proposal.action_id, item_key=OuterRef("item_key"), state__in=WENT)
+    return proposal.sends.filter(Exists(went), state="proposed").count()

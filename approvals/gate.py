@@ -1,0 +1,132 @@
+"""What every change to a request goes through: its lock, its hash, and its history."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models.functions import Now
+
+from approvals.models import Decision, Proposal, RegisteredAction, Request, Standing
+from approvals.models.requests import UNDECIDED
+from receipts import ledger
+from receipts.actors import WORKER, Actor, Conflict
+from scanloop.errors import Refusal
+from scanloop.times import instant
+from scanloop.values import canonical_json
+
+R = TypeVar("R", bound=Request)
+
+HASH_VERSION = 1
+MAX_COMMENT = 2_000
+_SETTLED = {
+    "returned": "It was sent back to its proposer.",
+    "approved": "It has already been approved.",
+    "rejected": "It has been rejected.",
+    "withdrawn": "Its proposer has withdrawn it.",
+    "expired": "It has expired.",
+    "revoked": "It has been revoked.",
+}
+
+
+def lock_action(action_id: int) -> tuple[RegisteredAction, datetime]:
+    """Gives the action, and the database's time once the lock is held."""
+    found = RegisteredAction.objects.filter(pk=action_id)
+    return found.select_for_update(no_key=True).get(), found.values_list(Now(), flat=True).get()
+
+
+@contextmanager
+def locked(request: R) -> Iterator[tuple[R, datetime]]:
+    """A transaction in which the request, as it is now, cannot change under the caller."""
+    with transaction.atomic():
+        _, now = lock_action(request.action_id)
+        yield type(request).objects.get(pk=request.pk), now
+
+
+def require_reviewer(actor: Actor) -> None:
+    actor.require("approvals.review")
+    if actor.route != "page" or actor.token:
+        raise PermissionDenied("Only a person who is signed in may do this. No token can.")
+
+
+def require_state(request: Request, now: datetime, *states: str) -> None:
+    state = "expired" if request.undecided and request.expires_at <= now else request.state
+    if state not in states:
+        raise Conflict(_SETTLED.get(state, "It has not been approved yet."))
+
+
+def written(text: str, key: str, missing: str) -> str:
+    """A reason or a comment."""
+    if not (text := text.strip()):
+        raise Refusal(missing, key)
+    if len(text) > MAX_COMMENT or "\0" in text:
+        raise Refusal(f"Write plain text of at most {MAX_COMMENT:,} characters.", key)
+    return text
+
+
+def hash_of(request: Request) -> str:
+    """docs/approvals.md defines it."""
+    version, specific = request.action_version, request.specific
+    header: dict[str, Any] = {
+        "version": HASH_VERSION,
+        "id": str(request.id),
+        "revision": request.revision,
+        "action": [version.number, ledger.sha256(version.json)],
+        "template": request.template_json,
+    }
+    if isinstance(specific, Standing):
+        header |= {"contract": ledger.sha256(specific.contract_version.json), "cap": specific.cap}
+        header |= {"tool": ledger.sha256(specific.tool_version.json), "until": instant(specific.valid_until)}
+        return hashlib.sha256(canonical_json(header) + b"\n").hexdigest()
+    digest = hashlib.sha256(canonical_json(header | {"receipt": specific.receipt.digest}) + b"\n")
+    for line in specific.sends.filter(state="proposed").order_by("position").values_list("item_id", "payload"):
+        digest.update(canonical_json(line) + b"\n")
+    return digest.hexdigest()
+
+
+def revise(request: Request) -> None:
+    """After any edit. Approvals are bound to the old hash, so none counts any more."""
+    request.revision += 1
+    request.hash = hash_of(request)
+    request.save()
+
+
+@contextmanager
+def recording(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> Iterator[None]:
+    """A line of history, then what follows from it, and last the ledger's entry.
+
+    A comment may quote values, so the ledger gets only its hash.
+    """
+    Decision.objects.create(
+        request=request, kind=kind, person=actor.person, route=actor.route, comment=comment, hash=request.hash, **more
+    )
+    yield
+    action = f"{request.specific._meta.model_name}.{kind}"
+    ledger.append(actor, action, request.subject, hash=request.hash, comment_hash=ledger.sha256(comment), **more)
+
+
+def record(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> None:
+    with recording(actor, request, kind, comment, **more):
+        pass
+
+
+def close(actor: Actor, request: Request, state: str, comment: str = "") -> None:
+    """End a request that was never approved, and free its items."""
+    request.state = state
+    request.save(update_fields=["state"])
+    if isinstance(specific := request.specific, Proposal):
+        specific.sends.filter(state="proposed").update(state="dropped")
+    record(actor, request, state, comment)
+
+
+def expire_overdue() -> None:
+    undecided = Request.objects.filter(state__in=UNDECIDED, expires_at__lte=Now())
+    run_out = Standing.objects.filter(state="approved", valid_until__lte=Now())
+    for overdue in (*undecided, *run_out):
+        with locked(overdue) as (request, now):
+            # It may have been approved or edited while this waited for the lock.
+            if request.state == overdue.state and request.expires_at <= now:
+                close(WORKER, request, "expired")

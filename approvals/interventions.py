@@ -1,0 +1,55 @@
+"""What a person can do after approval: stop the sending, and settle a send whose outcome is unknown."""
+
+import uuid
+from collections.abc import Collection
+from typing import Literal
+
+from django.core.exceptions import PermissionDenied
+
+from approvals import gate
+from approvals.delivery.halting import halt, why_it_must_stop
+from approvals.delivery.queueing import wake
+from approvals.models import Proposal
+from receipts.actors import Actor, Conflict
+
+Finding = Literal["arrived", "not_arrived", "resent"]
+
+
+def stop(actor: Actor, proposal: Proposal, comment: str) -> None:
+    """Its proposer may, and any reviewer. What is on its way cannot be called back."""
+    if actor.person.pk != proposal.proposer_id:
+        gate.require_reviewer(actor)
+    with gate.locked(proposal) as (proposal, now):
+        gate.require_state(proposal, now, "approved")
+        if proposal.stopped_because or proposal.next_turn_at is None:
+            raise Conflict("Nothing is left to send.")
+        comment = gate.written(comment, "comment", "Say why you stop it.")
+        halt(proposal, f"{actor.person.username} stopped the sending.")
+        gate.record(actor, proposal, "stopped", comment)
+
+
+def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], finding: Finding, comment: str) -> None:
+    """`resent` queues the same payload with the same key, after another fresh look."""
+    gate.require_reviewer(actor)
+    if actor.person.pk == proposal.proposer_id:
+        raise PermissionDenied("Nobody decides on their own proposal. Another reviewer must.")
+    with gate.locked(proposal) as (proposal, now):
+        comment = gate.written(comment, "comment", "Say how you know. It stays in the history.")
+        chosen = proposal.sends.filter(pk__in=send_ids, state="unknown")
+        item_ids = list(chosen.select_for_update().order_by("position").values_list("item_id", flat=True))
+        if len(item_ids) != len(set(send_ids)):
+            raise Conflict("Some of these have been settled meanwhile. Look at them again.")
+        who = actor.person.username
+        if finding == "arrived":
+            chosen.update(state="sent", note=f"{who} found that it arrived.")
+        elif finding == "not_arrived":
+            chosen.update(state="failed", note=f"{who} found that it did not arrive.")
+        elif cause := why_it_must_stop(proposal, now):
+            raise Conflict(f"{cause} Mark it as not arrived, and propose it again.")
+        else:
+            chosen.update(state="queued", note=f"{who} asked to send it again.", looked_at=None, look_tries=0)
+            proposal.next_turn_at, proposal.troubles = now, 0
+            proposal.save()
+            wake()
+        for item_id in item_ids:
+            gate.record(actor, proposal, finding, comment, item_id=item_id)

@@ -1,0 +1,156 @@
+import uuid
+from collections import Counter
+from typing import Any, Self, TypeVar
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Count, F, Q
+from django.db.models.functions import Now
+from django.urls import reverse
+
+from approvals import triggers as gate
+from approvals.models.actions import ActionVersion, RegisteredAction
+from receipts import triggers
+from receipts.models import Receipt
+from scanloop.jsondata import decode_stored
+from scans.models import ContractVersion, RegisteredTool, ToolVersion
+
+UNDECIDED = ("pending", "returned")
+STATES = (*UNDECIDED, "approved", "rejected", "withdrawn", "expired", "revoked")
+
+R = TypeVar("R", bound="Request")
+
+
+class RequestQuerySet(models.QuerySet[R]):
+    def visible_to(self, user: Any) -> Self:
+        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+
+    def for_lists(self) -> Self:
+        return self.select_related("action", "action_version", "proposer").order_by("-created_at")
+
+
+class Request(models.Model):
+    """What reviewers decide on: a proposal, or the scope of a standing approval."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    title = models.CharField(max_length=200)  # The contract's name.
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="+")
+    action = models.ForeignKey(RegisteredAction, models.PROTECT, related_name="requests")
+    action_version = models.ForeignKey(ActionVersion, models.PROTECT, related_name="+")
+    template_json = models.TextField()
+    reason = models.TextField()
+    proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    route = models.CharField(max_length=20)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    state = models.CharField(max_length=20, default="pending")
+    revision = models.IntegerField(default=0)  # It is in the hash, so that undoing an edit revives no approval.
+    hash = models.CharField(max_length=64)
+    approvers_needed = models.IntegerField()
+    expires_at = models.DateTimeField()  # Once it is approved, this is when the approval runs out.
+    covered_by = models.ForeignKey("self", models.PROTECT, null=True, related_name="covered")
+
+    objects = RequestQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="request_state", condition=Q(state__in=STATES)),
+            models.CheckConstraint(name="needs_an_approver", condition=Q(approvers_needed__gte=1)),
+        ]
+        indexes = [
+            models.Index(fields=["expires_at"], condition=Q(state__in=UNDECIDED), name="undecided_requests"),
+            models.Index(fields=["-created_at"], name="requests_by_time"),
+        ]
+        triggers = gate.on_requests()
+
+    def get_absolute_url(self) -> str:
+        return reverse("review", args=[self.pk])
+
+    @property
+    def subject(self) -> str:
+        """What the ledger calls it."""
+        return f"{self.specific._meta.model_name}:{self.pk}"
+
+    @property
+    def specific(self) -> "Proposal | Standing":
+        if isinstance(self, Proposal | Standing):
+            return self
+        return self.proposal if hasattr(self, "proposal") else self.standing
+
+    @property
+    def template(self) -> dict[str, Any]:
+        return dict(decode_stored(self.template_json))
+
+    @property
+    def undecided(self) -> bool:
+        return self.state in UNDECIDED
+
+    def approvals(self) -> "models.QuerySet[Decision]":
+        """Those that still count."""
+        return self.decisions.filter(kind="approved", hash=self.hash).select_related("person").order_by("pk")
+
+
+class Proposal(Request):
+    receipt = models.ForeignKey(Receipt, models.PROTECT, related_name="proposals")
+    next_turn_at = models.DateTimeField(null=True)  # Null when there is nothing to deliver.
+    troubles = models.IntegerField(default=0)  # Turns in a row that got nothing through.
+    waiting_because = models.TextField(default="")
+    stopped_because = models.TextField(default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["next_turn_at"], condition=~Q(next_turn_at=None), name="due_proposals")]
+        triggers = gate.fixed("receipt")
+
+    def counts(self) -> Counter[str]:
+        """Its items by state."""
+        return Counter(dict(self.sends.current().values_list("state").annotate(Count("pk"))))
+
+
+class Standing(Request):
+    """A scope that is approved ahead of time, for the proposals of the person who asked for it."""
+
+    contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="+")
+    tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
+    example = models.ForeignKey(Proposal, models.PROTECT, related_name="+")  # Shows reviewers what it would send.
+    cap = models.IntegerField()
+    used = models.IntegerField(default=0)
+    valid_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="within_its_cap", condition=Q(used__range=(0, F("cap"))))]
+        triggers = gate.fixed("contract_version", "tool_version", "cap", "valid_until")
+
+
+class Decision(models.Model):
+    """One line of a request's history. With no person, it was the system's doing."""
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
+    kind = models.CharField(max_length=20)
+    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    route = models.CharField(max_length=20)
+    at = models.DateTimeField(db_default=Now())
+    comment = models.TextField()
+    hash = models.CharField(max_length=64)  # Of the request as it then stood.
+    item_id = models.TextField(null=True)
+    items = models.IntegerField(null=True)  # How many it covered.
+    gaps_acknowledged = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="only_a_signed_in_person_approves",
+                condition=~Q(kind="approved") | Q(route="page", person__isnull=False),
+            ),
+            models.UniqueConstraint(
+                fields=["request", "person", "hash"], condition=Q(kind="approved"), name="one_approval_per_person"
+            ),
+        ]
+        triggers = [*triggers.append_only(), *gate.on_decisions()]
+
+
+class Notice(models.Model):
+    """A mail that is due to a reviewer. One mail covers all that waits for them."""
+
+    person = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    due_at = models.DateTimeField(db_default=Now())
+    tries = models.IntegerField(default=0)

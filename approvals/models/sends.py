@@ -1,0 +1,101 @@
+import hashlib
+import uuid
+from functools import cached_property
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Q
+
+from approvals import triggers
+from approvals.models.actions import RegisteredAction
+from approvals.models.requests import Proposal, Standing
+from scanloop.jsondata import decode_stored, encode, readable
+
+STATES = {
+    "proposed": "To approve",
+    "queued": "Queued",
+    "sending": "Sending",
+    "sent": "Sent",
+    "unknown": "Outcome unknown",
+    "failed": "Failed",
+    "held": "Held",
+    "struck": "Struck",
+    "dropped": "Not approved",
+}
+REPLACED = "replaced"  # By an edit. It is kept for the record, and shown nowhere.
+UNDER_WAY = ("queued", "sending")
+OPEN = ("proposed", *UNDER_WAY, "unknown")
+WENT = ("sent", "unknown")
+
+
+def key_of(item_id: str) -> uuid.UUID:
+    """An ID can be too long for an index."""
+    return uuid.UUID(bytes=hashlib.sha256(item_id.encode()).digest()[:16])
+
+
+class SendQuerySet(models.QuerySet["Send"]):
+    def current(self) -> Self:
+        return self.exclude(state=REPLACED)
+
+
+class Send(models.Model):
+    """One item of a proposal. `approvals.triggers` lists how its state may move."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # Its idempotency key.
+    proposal = models.ForeignKey(Proposal, models.PROTECT, db_index=False, related_name="sends")
+    action = models.ForeignKey(RegisteredAction, models.PROTECT, db_index=False, related_name="+")
+    standing = models.ForeignKey(Standing, models.PROTECT, null=True, db_index=False, related_name="+")
+    position = models.IntegerField()  # On the receipt.
+    item_id = models.TextField()
+    item_key = models.UUIDField()
+    label = models.TextField(null=True)
+    payload = models.TextField(null=True)  # Null if none could be made.
+
+    state = models.CharField(max_length=20)
+    note = models.TextField(default="")
+    looked_at = models.DateTimeField(null=True)
+    look_tries = models.SmallIntegerField(default=0)
+    attempts = models.IntegerField(default=0)
+    maybe_arrived = models.BooleanField(default=False)  # An earlier try got no clear answer.
+    lease_until = models.DateTimeField(null=True)
+    sent_at = models.DateTimeField(null=True)
+
+    objects = SendQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="send_state", condition=Q(state__in=[*STATES, REPLACED])),
+            models.CheckConstraint(
+                name="only_a_payload_is_proposed", condition=Q(payload__isnull=False) | Q(state__in=["held", REPLACED])
+            ),
+            models.UniqueConstraint(
+                fields=["action", "item_key"], condition=Q(state__in=OPEN), name="one_open_proposal_per_action_and_item"
+            ),
+            models.UniqueConstraint(
+                fields=["standing", "item_key"],
+                condition=Q(state__in=[*UNDER_WAY, *WENT], standing__isnull=False),
+                name="standing_sends_once_per_item",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["proposal", "state", "position"], name="sends_of_a_proposal"),
+            models.Index(fields=["action", "item_key"], condition=Q(state__in=WENT), name="sends_that_went"),
+            models.Index(fields=["state"], condition=Q(state__in=["sending", "unknown"]), name="unsettled_sends"),
+        ]
+        triggers = triggers.on_sends()
+
+    @property
+    def state_name(self) -> str:
+        return STATES[self.state]
+
+    @property
+    def may_have(self) -> bool:
+        return self.state == "unknown"
+
+    @cached_property
+    def parts(self) -> dict[str, Any]:
+        return dict(decode_stored(self.payload)) if self.payload else {}
+
+    @property
+    def body_text(self) -> str:
+        return "" if self.parts.get("body") is None else readable(encode(self.parts["body"]))

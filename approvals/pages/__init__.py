@@ -1,0 +1,1 @@
+"""The pages for actions, proposals and reviews, and their forms."""

@@ -1,0 +1,104 @@
+"""Action tools: the list, one action, and the form."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from approvals import actions
+from approvals.action import Action
+from approvals.models import RegisteredAction, Request
+from approvals.senders import SENDERS
+from receipts.actors import Actor
+from receipts.frame.forms import go_to, posted, show
+from receipts.frame.paging import Listing
+from receipts.frame.schema_fields import Quantity, WholeNumber, described
+from scans.pages.endpoint_form import EndpointForm
+from scans.pages.versions import chosen_version
+
+_EFFECTS = [("reversible", "Reversible: it can be undone"), ("irreversible", "Irreversible")]
+
+
+class ActionForm(EndpointForm):
+    name_help = "Say what it does, as in suspend_account."
+    description_help = "What happens to an item, and how it is undone. Reviewers decide by this."
+
+    def __init__(self, data: Any, kind: str, current: Action | None = None) -> None:
+        sender = SENDERS[kind]
+        super().__init__(data, kind, sender.config_model, current)
+        self.title, self.blurb = sender.title, sender.blurb
+        if sender.usual_secret and not current:
+            self.initial["secrets"] = {sender.usual_secret: ""}
+        self.fields |= {
+            "effect": forms.ChoiceField(label="Effect", choices=_EFFECTS, widget=forms.RadioSelect),
+            "approvers": WholeNumber(
+                label="Approvers",
+                help_text="If blank: 1, or 2 for an irreversible action.",
+                required=False,
+                widget=forms.TextInput({"inputmode": "numeric"}),
+            ),
+            "expires_after_hours": Quantity(
+                label="Hours until a proposal expires", initial=72, widget=forms.TextInput({"inputmode": "decimal"})
+            ),
+        }
+
+    def action(self) -> Action:
+        return Action.parse(self.given("effect", "approvers", "expires_after_hours"))
+
+
+def find_action(request: HttpRequest, name: str) -> RegisteredAction:
+    return get_object_or_404(RegisteredAction.objects.visible_to(request.user), name=name)
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    listing = Listing(request)
+    found = RegisteredAction.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("name")
+    return render(request, "actions/index.html", {"paged": listing.page(found)})
+
+
+def detail(request: HttpRequest, name: str) -> HttpResponse:
+    registered = find_action(request, name)
+    version = chosen_version(request, registered.versions.all())
+    requests = Request.objects.visible_to(request.user).filter(action=registered).for_lists()
+    context = {
+        "version": version,
+        "action": version.definition,
+        "settings": described(version.definition.settings, defaults=True),
+        "versions": registered.versions.select_related("created_by").order_by("-number")[:50],
+        "paged": Listing(request, "requests").page(requests, per_page=10),
+    }
+    return render(request, "actions/detail.html", context)
+
+
+def choose_kind(request: HttpRequest) -> HttpResponse:
+    Actor.of(request).require("approvals.register_actions")
+    kinds = [(kind, sender.title, sender.blurb) for kind, sender in SENDERS.items()]
+    return render(request, "actions/kinds.html", {"kinds": kinds})
+
+
+def register(request: HttpRequest, kind: str) -> HttpResponse:
+    (actor := Actor.of(request)).require("approvals.register_actions")
+    if kind not in SENDERS:
+        raise Http404
+    form = ActionForm(posted(request), kind)
+    if form.is_valid():
+        with form.showing_refusals():
+            registered = actions.register(actor, form.action())
+            messages.success(request, f"{registered.name} is registered. Operators can propose it from a receipt.")
+            return go_to(request, registered.get_absolute_url())
+    return show(request, "actions/form.html", form)
+
+
+def edit(request: HttpRequest, name: str) -> HttpResponse:
+    (actor := Actor.of(request)).require("approvals.register_actions")
+    registered = find_action(request, name)
+    form = ActionForm(posted(request), registered.current.definition.kind, registered.current.definition)
+    form.initial["based_on"] = registered.current.number
+    if form.is_valid():
+        with form.showing_refusals():
+            edited = actions.edit(actor, registered, form.action(), form.cleaned_data["based_on"])
+            messages.success(request, f"Saved as version {edited.current.number}.")
+            return go_to(request, edited.get_absolute_url())
+    return show(request, "actions/form.html", form, registered=registered)

@@ -1,0 +1,158 @@
+"""An operator's pages: choosing an action, writing a proposal with its preview, and asking for a standing approval."""
+
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from approvals import proposals, standings
+from approvals.drafts import MAX_ITEMS, Composer, matches_of, open_elsewhere, went_before
+from approvals.models import Proposal, RegisteredAction, Send
+from approvals.pages.actions import find_action
+from approvals.pages.picking import Picks
+from approvals.pages.proposal_form import ProposalForm, StandingForm
+from approvals.placeholders import names_for
+from receipts import items, ledger
+from receipts.actors import Actor
+from receipts.frame.forms import go_to, posted, show, show_long_form
+from receipts.models import Receipt
+from receipts.views import find_receipt
+from scanloop.errors import Refusal
+from scanloop.outcomes import Matched
+
+PER_PAGE = 25
+
+
+def _find(request: HttpRequest, proposal_id: uuid.UUID) -> Proposal:
+    return get_object_or_404(Proposal.objects.visible_to(request.user), pk=proposal_id)
+
+
+def choose_action(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
+    Actor.of(request).require("approvals.propose")
+    context = {
+        "receipt": find_receipt(request, receipt_id),
+        "actions": RegisteredAction.objects.visible_to(request.user).order_by("name"),
+    }
+    return render(request, "approvals/choose_action.html", context)
+
+
+def propose(request: HttpRequest, receipt_id: uuid.UUID, name: str) -> HttpResponse:
+    Actor.of(request).require("approvals.propose")
+    return _Editor(request, find_receipt(request, receipt_id), find_action(request, name), None).respond()
+
+
+def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
+    proposal = _find(request, request_id)
+    if proposal.proposer_id != request.user.pk:
+        raise PermissionDenied("Only the person who proposed it may change it.")
+    if not proposal.undecided:
+        messages.error(request, "It has been decided, so it cannot be edited.")
+        return go_to(request, proposal.get_absolute_url())
+    return _Editor(request, proposal.receipt, proposal.action, proposal).respond()
+
+
+class _Editor:
+    """One form holds the payload, the ticks and the preview. Each of its buttons posts it whole."""
+
+    def __init__(self, request: HttpRequest, receipt: Receipt, action: RegisteredAction, editing: Proposal | None):
+        self.request, self.receipt, self.action, self.editing = request, receipt, action, editing
+        contract = receipt.run.contract_version.contract_id
+        earlier = Proposal.objects.visible_to(request.user).filter(
+            action=action, receipt__run__contract_version__contract=contract
+        )
+        model = editing or earlier.order_by("created_at").last()
+        self.form = ProposalForm(
+            posted(request),
+            action.current.definition,
+            editing.reason if editing else "",
+            model.template if model else None,
+        )
+        self.form.initial["based_on"] = editing.revision if editing else None
+        self.picks = Picks.posted(request.POST) if request.method == "POST" else Picks()
+        if editing and request.method != "POST":
+            kept = editing.sends.filter(state__in=["proposed", "held"]).values_list("position", flat=True)
+            self.picks = Picks(every=False, others=set(kept))
+
+    def respond(self) -> HttpResponse:
+        form, composer, submitting = self.form, None, "submit" in self.request.POST
+        if form.is_bound:
+            template = form.template()
+            if not submitting:
+                form.errors.pop("reason", None)
+            with form.showing_refusals():
+                composer = None if template is None else Composer(self.receipt, self.action.current, template)
+                if composer and submitting and not form.errors:
+                    return self._submit(composer)
+        else:
+            composer = self._first_preview()
+        context = {"receipt": self.receipt, "registered": self.action, "editing": self.editing, **self._rows(composer)}
+        context |= {"names": names_for(self.receipt.plan), "previewed": composer and _mark(composer)}
+        return show_long_form(self.request, "approvals/propose.html", form, **context)
+
+    def _first_preview(self) -> Composer | None:
+        initial = self.form.initial
+        mail = {key: initial.get(f"payload.{key}") for key in ("to", "subject", "body")}
+        try:
+            template = mail if self.form.is_mail else initial.get("payload", initial.get("json"))
+            return Composer(self.receipt, self.action.current, template)
+        except Refusal:
+            return None
+
+    def _chosen(self) -> tuple[list[str], dict[str, Send]]:
+        """The IDs that are ticked and free, and the ticked ones that another open proposal holds."""
+        matches = self.receipt.items.filter(outcome="matched").order_by("position").values_list("position", "item_id")
+        ticked = [item_id for position, item_id in matches if position in self.picks]
+        if len(ticked) > MAX_ITEMS:
+            return ticked, {}
+        taken = open_elsewhere(self.action.pk, ticked, self.editing)
+        return [item_id for item_id in ticked if item_id not in taken], taken
+
+    def _submit(self, composer: Composer) -> HttpResponse:
+        if self.request.POST.get("previewed") != _mark(composer):
+            raise Refusal("The payloads have changed since you saw them. Check them below, then submit.")
+        actor, given = Actor.of(self.request), self.form.cleaned_data
+        details = (given["reason"], composer.template, self._chosen()[0])
+        if self.editing:
+            proposal = proposals.edit(actor, self.editing, *details, based_on=given["based_on"])
+        else:
+            proposal = proposals.propose(actor, self.receipt, self.action, *details)
+        return go_to(self.request, proposal.get_absolute_url())
+
+    def _rows(self, composer: Composer | None) -> dict[str, Any]:
+        data = self.request.POST
+        search = data.get("search", "").replace("\0", "").strip()
+        number = data.get("go") or (data.get("page") if search == data.get("searched") else 1)
+        page: Any = Paginator(items.select(self.receipt, outcome="matched", search=search), PER_PAGE).get_page(number)
+        shown = [item for item in items.fetch(page.object_list) if isinstance(item, Matched)]
+        blank = [Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown]
+        sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
+        taken, went = open_elsewhere(self.action.pk, ids, self.editing), went_before(self.action.pk, ids)
+        rows = [
+            {"send": send, "evidence": item.evidence, "ticked": item.position in self.picks}
+            | {"taken": taken.get(item.item_id), "went": went.get(item.item_id)}
+            for item, send in zip(shown, sends, strict=True)
+        ]
+        chosen, left_out = self._chosen()
+        counts = {"chosen": len(chosen), "left_out": len(left_out), "repeats": len(went_before(self.action.pk, chosen))}
+        if composer and 0 < len(chosen) <= MAX_ITEMS:
+            with suppress(Refusal):  # Submitting says why.
+                counts["held"] = sum(send.state == "held" for send in composer.draft(matches_of(self.receipt, chosen)))
+        return {"rows": rows, "page": page, "search": search, "picks": self.picks, **counts}
+
+
+def _mark(composer: Composer) -> str:
+    return ledger.sha256(f"{composer.version.pk} {composer.template_json}")
+
+
+def ask_standing(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
+    (actor := Actor.of(request)).require("approvals.propose")
+    example, form = _find(request, request_id), StandingForm(posted(request))
+    if form.is_valid():
+        with form.showing_refusals():
+            return redirect(standings.ask(actor, example, **form.cleaned_data))
+    return show(request, "approvals/ask_standing.html", form, example=example)

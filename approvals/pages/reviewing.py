@@ -1,0 +1,135 @@
+"""The one page of a proposal or a standing approval: what is asked, the verdict, and then the delivery."""
+
+import uuid
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django_htmx.http import HttpResponseClientRefresh
+
+from approvals import interventions, proposals, reviews, standings
+from approvals.drafts import count_repeats, went_before
+from approvals.models import Proposal, Request, Standing
+from approvals.models.sends import STATES
+from receipts.actors import Actor
+from receipts.frame.forms import Form, posted, show
+from receipts.frame.paging import Listing
+from receipts.frame.schema_fields import Lines
+from scanloop.errors import Refusal
+from scanloop.jsondata import readable
+
+
+class VerdictForm(Form):
+    """Every button of the page posts this. The services say which fields their step needs."""
+
+    comment = Lines(
+        label="Comment",
+        help_text="It stays in the history as your reason.",
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+    )
+    acknowledged = forms.BooleanField(label="I have seen that the scan is incomplete", required=False)
+
+
+def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
+    def load() -> Proposal | Standing:
+        return get_object_or_404(Request.objects.visible_to(request.user), pk=request_id).specific
+
+    asked, form = load(), VerdictForm(posted(request))
+    if "X-Watching" in request.headers and isinstance(asked, Proposal) and not asked.next_turn_at:
+        return HttpResponseClientRefresh()
+    if form.is_valid():
+        with form.showing_refusals():
+            _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
+            if "do" in request.POST:
+                return redirect(asked)
+        asked = load()  # After a strike or a refusal, the page comes back with the comment as it was typed.
+    mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
+    reviewer = request.user.has_perm("approvals.review")
+    context = {
+        "asked": asked,
+        "action": asked.action_version.definition,
+        "mine": mine,
+        "reviews": reviewer and not mine,
+        "may_stop": reviewer or mine,
+        "approvals": approvals,
+        "has_approved": any(approval.person_id == request.user.pk for approval in approvals),
+        "history": Listing(request, "history").page(asked.decisions.select_related("person").order_by("-pk")),
+    }
+    if isinstance(asked, Standing):
+        return show(request, "approvals/standing.html", form, **context, **_standing_parts(request, asked))
+    return show(request, "approvals/proposal.html", form, **context, **_proposal_parts(request, asked))
+
+
+def _carry_out(actor: Actor, asked: Proposal | Standing, data: Any, given: dict[str, Any]) -> None:
+    seen, comment = data.get("seen", ""), given["comment"]
+    match asked, data.get("do"):
+        case _, "approve":
+            reviews.approve(actor, asked, seen, comment, gaps_acknowledged=given["acknowledged"])
+        case _, "reject":
+            reviews.reject(actor, asked, seen, comment)
+        case _, "withdraw":
+            proposals.withdraw(actor, asked, comment)
+        case Standing() as standing, "revoke":
+            standings.revoke(actor, standing, comment)
+        case Proposal() as proposal, "send_back":
+            reviews.send_back(actor, proposal, seen, comment)
+        case Proposal() as proposal, "stop":
+            interventions.stop(actor, proposal, comment)
+        case Proposal() as proposal, ("arrived" | "not_arrived" | "resent") as finding:
+            interventions.settle(actor, proposal, _send_ids(data.getlist("unknown")), finding, comment)
+        case Proposal() as proposal, None if "strike" in data or "restore" in data:
+            [send_id] = _send_ids([data.get("strike", data.get("restore"))])
+            reviews.strike(actor, proposal, seen, send_id, undo="strike" not in data)
+        case _:
+            raise Refusal("Choose one of the buttons.")
+
+
+def _send_ids(texts: list[str]) -> list[uuid.UUID]:
+    try:
+        if found := list(map(uuid.UUID, texts)):
+            return found
+    except ValueError:
+        pass
+    raise Refusal("Tick at least one item.")
+
+
+def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
+    listing, counts = Listing(request, "items"), proposal.counts()
+    state = listing.parameter("state") if listing.parameter("state") in STATES else None
+    sends = proposal.sends.filter(state=state) if state else proposal.sends.current()
+    if search := listing.search:
+        sends = sends.filter(Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search))
+    paged = listing.page(sends.order_by("position"))
+    shown = list(paged.page)
+    evidence = dict(
+        proposal.receipt.items.filter(position__in=[s.position for s in shown]).values_list("position", "detail")
+    )
+    went = went_before(proposal.action_id, [send.item_id for send in shown]) if proposal.undecided else {}
+    return {
+        "receipt": proposal.receipt,
+        "counts": {name: counts[name] for name in STATES},
+        "progress": round(100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))),
+        "repeats": count_repeats(proposal) if proposal.undecided else 0,
+        "paged": paged,
+        "rows": [{"send": s, "evidence": evidence[s.position], "went": went.get(s.item_id)} for s in shown],
+        "state": state,
+        "every_state": listing.url(state=None, page=None),
+        "states": [
+            (name, STATES[name], counts[name], listing.url(state=name, page=None)) for name in STATES if counts[name]
+        ],
+        "unknown": proposal.sends.filter(state="unknown").order_by("position")[:100] if counts["unknown"] else [],
+    }
+
+
+def _standing_parts(request: HttpRequest, standing: Standing) -> dict[str, Any]:
+    example = standing.example
+    same = (example.template_json, example.action_version_id) == (standing.template_json, standing.action_version_id)
+    return {
+        "contract": standing.contract_version.definition,
+        "template_text": readable(standing.template_json.encode()),
+        "samples": example.sends.current().exclude(payload=None).order_by("position")[:3] if same else [],
+        "paged": Listing(request, "covered").page(Request.objects.filter(covered_by=standing).for_lists(), per_page=10),
+    }

@@ -1,0 +1,109 @@
+"""What an operator does: proposes, edits and withdraws."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+
+from approvals import gate, notices, standings
+from approvals.drafts import Composer, matches_of, open_elsewhere
+from approvals.models import Proposal, RegisteredAction, Request, Send
+from approvals.models.requests import UNDECIDED
+from approvals.models.sends import REPLACED
+from receipts.actors import Actor, Conflict
+from receipts.models import Receipt
+from scanloop.errors import Refusal
+from scanloop.values import quote
+
+ItemIds = Collection[object] | None
+
+
+@transaction.atomic
+def propose(
+    actor: Actor,
+    receipt: Receipt,
+    action: RegisteredAction,
+    reason: str,
+    template: dict[str, Any],
+    item_ids: ItemIds = None,
+) -> Proposal:
+    actor.require("approvals.propose")
+    action, now = gate.lock_action(action.pk)
+    proposal = Proposal(
+        receipt=receipt,
+        title=receipt.title,
+        tool=receipt.run.tool,
+        action=action,
+        proposer=actor.person,
+        route=actor.route,
+    )
+    count = _fill(proposal, now, reason, template, item_ids)
+    gate.record(actor, proposal, "proposed", proposal.reason, items=count)
+    if actor.token or not standings.cover(proposal, now):
+        notices.tell_reviewers(proposal)
+    return proposal
+
+
+def edit(
+    actor: Actor,
+    proposal: Proposal,
+    reason: str,
+    template: dict[str, Any],
+    item_ids: ItemIds = None,
+    based_on: int | None = None,
+) -> Proposal:
+    """It takes the action's newest version, voids every approval, and waits for review again."""
+    with gate.locked(proposal) as (proposal, now):
+        _require_proposer(actor, proposal)
+        gate.require_state(proposal, now, *UNDECIDED)
+        if based_on not in (None, proposal.revision):
+            raise Conflict("It has changed since you opened this form, perhaps by a reviewer's strike. Open it again.")
+        proposal.sends.current().update(state=REPLACED)
+        count = _fill(proposal, now, reason, template, item_ids)
+        gate.record(actor, proposal, "edited", proposal.reason, items=count)
+        notices.tell_reviewers(proposal)
+    return proposal
+
+
+def withdraw(actor: Actor, request: Request, comment: str) -> None:
+    with gate.locked(request) as (request, now):
+        _require_proposer(actor, request)
+        gate.require_state(request, now, *UNDECIDED)
+        gate.close(actor, request, "withdrawn", gate.written(comment, "comment", "Say why you withdraw it."))
+
+
+def _require_proposer(actor: Actor, request: Request) -> None:
+    """Or someone could write a payload into another's proposal, and then approve it."""
+    actor.require("approvals.propose")
+    if actor.person.pk != request.proposer_id:
+        raise PermissionDenied("Only the person who proposed it may change it.")
+
+
+def _fill(proposal: Proposal, now: datetime, reason: str, template: dict[str, Any], item_ids: ItemIds) -> int:
+    """Gives how many items wait for approval."""
+    version = proposal.action.current
+    proposal.reason = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
+    composer = Composer(proposal.receipt, version, template)
+    sends = composer.draft(matches_of(proposal.receipt, item_ids))
+    ready = [send for send in sends if send.state == "proposed"]
+    if not ready:
+        raise Refusal(f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}", "payload")
+    if taken := open_elsewhere(proposal.action_id, [send.item_id for send in ready]):
+        item_id, other = next(iter(taken.items()))
+        raise Conflict(
+            f"{len(taken):,} of these items, such as {quote(item_id)}, are in the open proposal {other.proposal_id} "
+            "for the same action. Leave them out, or settle that one first.",
+            "item_ids",
+        )
+    proposal.action_version, proposal.template_json = version, composer.template_json
+    proposal.approvers_needed = version.definition.approvers_needed
+    proposal.state, proposal.expires_at = "pending", now + version.definition.lifetime
+    proposal.hash = ""  # The rows need a pending proposal, and its hash needs the rows.
+    proposal.save()
+    for send in sends:
+        send.proposal = proposal
+    Send.objects.bulk_create(sends, batch_size=5_000)
+    gate.revise(proposal)
+    return len(ready)

@@ -1,0 +1,10 @@
+"""The kinds of action tool."""
+
+from typing import Any
+
+from approvals.senders.base import Sender
+from approvals.senders.http import HttpSender
+from approvals.senders.mail import MailSender
+from approvals.senders.webhook import WebhookSender
+
+SENDERS: dict[str, type[Sender[Any]]] = {"webhook": WebhookSender, "http": HttpSender, "email": MailSender}

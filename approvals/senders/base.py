@@ -1,0 +1,76 @@
+"""What every kind of action provides, and what can come of one try."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from approvals.placeholders import Filler
+from scanloop.endpoint import Config
+from scanloop.guard import Guard
+from scanloop.secrets import Secrets
+
+# All that is sent for one item, with {secret.NAME} where a secret goes. This is what a reviewer approves.
+Payload = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    note: str
+
+
+class Arrived(Result):
+    pass
+
+
+class Unknown(Result):
+    """It may or may not have had its effect."""
+
+
+@dataclass(frozen=True)
+class NotSent(Result):
+    """It certainly had no effect. A `passing` cause is worth another try."""
+
+    passing: bool = False
+    retry_after: float | None = None
+
+
+class SenderConfig(Config):
+    timeout_seconds: float
+
+    @property
+    def repeats_are_safe(self) -> bool:
+        return False
+
+    def templates(self) -> list[str]:
+        """Its own text that holds placeholders."""
+        return []
+
+    def check_secrets(self, values: dict[str, str]) -> None:
+        """Raises Refusal."""
+
+    def check_template(self, template: dict[str, Any]) -> None:
+        """Raises Refusal if a proposal's template does not suit this kind."""
+
+    @abstractmethod
+    def compose(self, template: dict[str, Any], fill: Filler) -> Payload:
+        """Raises HeldBack."""
+
+
+ConfigT = TypeVar("ConfigT", bound=SenderConfig)
+
+
+class Sender(ABC, Generic[ConfigT]):
+    title: ClassVar[str]
+    blurb: ClassVar[str]
+    config_model: ClassVar[type[SenderConfig]]
+    usual_secret: ClassVar[str | None] = None
+
+    def __init__(self, config: ConfigT, secrets: Secrets, guard: Guard) -> None:
+        self.config, self.secrets, self.guard = config, secrets, guard
+
+    @abstractmethod
+    async def send(self, payload: Payload, key: str) -> Result:
+        """One try. `key` is the same for each try of an item."""
+
+    async def close(self) -> None:
+        """Release any connection."""

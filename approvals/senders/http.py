@@ -1,0 +1,132 @@
+"""The `http` kind: one request for each item."""
+
+from typing import Any, Literal, TypeVar
+
+import pydantic
+from pydantic import field_validator
+
+from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
+from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from scanloop import templates
+from scanloop.errors import Fault
+from scanloop.guard import Guard
+from scanloop.jsondata import encode
+from scanloop.secrets import Secrets
+from scanloop.web import MaybeSent, Origin, Receiver, status_line
+
+_TRY_LATER = (408, 425, 429, 503)  # Each says that the request was not acted on.
+
+
+def _origin(url: str) -> Origin:
+    return templates.check_url(PLACEHOLDER.sub("{id}", url))
+
+
+def _fits_a_header(value: str) -> str:
+    # With no braces, a value cannot spell {secret.NAME}.
+    if not (value.isascii() and value.isprintable()) or "{" in value or "}" in value:
+        raise ValueError("has a line break, a brace or a character outside ASCII, so it cannot go in a header")
+    return value
+
+
+class RequestConfig(SenderConfig):
+    url: str = pydantic.Field(
+        max_length=4000,
+        title="Address",
+        description="The path and the query may hold {id}, or a value such as {values.region}.",
+        examples=["https://billing.example.com/accounts/{id}/suspend"],
+    )
+    headers: dict[str, str] = pydantic.Field(
+        {},
+        title="Headers",
+        description="Write a credential as a secret, such as Bearer {secret.token}.",
+        json_schema_extra={"noun": "header"},
+    )
+    honours_key: bool = pydantic.Field(
+        False,
+        title="The receiver ignores a repeat of an idempotency key",
+        description="Tick this only if you know it. A send that got no answer is then repeated without asking anyone.",
+    )
+    timeout_seconds: float = pydantic.Field(15, gt=0, le=120, title="Timeout, in seconds")
+
+    @field_validator("url")
+    @classmethod
+    def _fixed_origin(cls, url: str) -> str:
+        _origin(url)
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _safe_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        templates.check_headers({name: PLACEHOLDER.sub("value", text) for name, text in headers.items()})
+        for name in headers:
+            if name.lower() == "idempotency-key" or name.lower().startswith("webhook-"):
+                raise ValueError(f"The header {name} is set for you. Remove it.")
+        return headers
+
+    @property
+    def repeats_are_safe(self) -> bool:
+        return self.honours_key
+
+    def destinations(self) -> set[str]:
+        return {str(_origin(self.url))}
+
+    def check_reach(self, guard: Guard) -> None:
+        guard.check_literal(_origin(self.url).host)
+
+    def templates(self) -> list[str]:
+        return [self.url, *self.headers.values()]
+
+    def compose(self, template: dict[str, Any], fill: Filler) -> Payload:
+        url = fill.text(self.url, templates.escape)
+        if templates.climbs(url.partition("?")[0]):
+            raise HeldBack("A value would lead outside the action's address.")
+        headers = {name: fill.text(text, _fits_a_header) for name, text in self.headers.items()}
+        return {"method": "POST", "url": url, "headers": headers, "body": fill.json(template)}
+
+
+class HttpConfig(RequestConfig):
+    method: Literal["POST", "PUT", "PATCH", "DELETE"] = pydantic.Field("POST", title="Method")
+
+    def compose(self, template: dict[str, Any], fill: Filler) -> Payload:
+        payload = super().compose(template, fill) | {"method": self.method}
+        return payload if template else payload | {"body": None}
+
+
+RequestT = TypeVar("RequestT", bound=RequestConfig)
+
+
+class RequestSender(Sender[RequestT]):
+    def __init__(self, config: RequestT, secrets: Secrets, guard: Guard) -> None:
+        super().__init__(config, secrets, guard)
+        self._receiver = Receiver(_origin(config.url), guard, {}, config.timeout_seconds)
+
+    def key_headers(self, key: str, body: bytes | None) -> dict[str, str]:
+        return {"idempotency-key": key}
+
+    async def send(self, payload: Payload, key: str) -> Result:
+        body = None if payload["body"] is None else encode(payload["body"])
+        headers = {} if body is None else {"content-type": "application/json"}
+        headers |= {name.lower(): self.secrets.fill(text).strip() for name, text in payload["headers"].items()}
+        url = self.secrets.fill(payload["url"], templates.escape)
+        try:
+            answer = await self._receiver.send(payload["method"], url, headers | self.key_headers(key, body), body)
+        except Fault as fault:
+            return NotSent(fault.reason, fault.passing)
+        except MaybeSent as error:
+            return Unknown(str(error))
+        note = f"The receiver answered {status_line(answer.status)}."
+        if 200 <= answer.status < 300:
+            return Arrived(note)
+        if answer.status in _TRY_LATER:
+            return NotSent(note, passing=True, retry_after=answer.retry_after)
+        # A server can fail after it has acted, and can redirect once it is done.
+        return Unknown(note) if answer.status >= 500 or answer.status in (302, 303) else NotSent(note)
+
+    async def close(self) -> None:
+        await self._receiver.close()
+
+
+class HttpSender(RequestSender[HttpConfig]):
+    title = "HTTP request"
+    blurb = "One request for each item to an API, with an Idempotency-Key header."
+    config_model = HttpConfig

@@ -1,0 +1,192 @@
+"""The `email` kind: one plain-text mail for each item, over SMTP."""
+
+import asyncio
+import re
+import smtplib
+import socket
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from email.charset import QP, Charset
+from email.header import Header
+from email.message import Message
+from email.utils import formataddr, formatdate, parseaddr
+from typing import Any, Literal
+
+import pydantic
+from pydantic import field_validator
+
+from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
+from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from scanloop.documents import Document
+from scanloop.errors import Fault, Refusal
+from scanloop.guard import Address, Guard
+from scanloop.values import one_line
+
+PASSWORD = "password"
+# One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
+_ADDRESS = re.compile(r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_TEXT = Charset("utf-8")
+_TEXT.body_encoding = QP
+
+
+def _is_address(text: str) -> bool:
+    return len(text) <= 254 and bool(_ADDRESS.fullmatch(text))
+
+
+def _fits_a_line(value: str) -> str:
+    if _CONTROLS.search(value) or value.splitlines() != [value]:
+        raise ValueError("has a line break or a control character, so it cannot go in a mail's header")
+    return value
+
+
+def _fits_a_body(value: str) -> str:
+    if _CONTROLS.search(value := value.replace("\r\n", "\n")):
+        raise ValueError("has a control character, so it cannot go in a mail")
+    return value
+
+
+class MailTemplate(Document):
+    to: str = pydantic.Field(min_length=1)
+    subject: str = pydantic.Field(min_length=1)
+    body: str = pydantic.Field(min_length=1)
+
+
+class MailConfig(SenderConfig):
+    host: str = pydantic.Field(title="SMTP server", examples=["smtp.example.com"])
+    port: int = pydantic.Field(587, ge=1, le=65535, title="Port")
+    security: Literal["starttls", "tls", "none"] = pydantic.Field(
+        "starttls", title="Encryption", description="Usually starttls on port 587, or tls on port 465."
+    )
+    username: str | None = pydantic.Field(
+        None, title="User name", description="If the server needs one, also give a secret called password."
+    )
+    sender: str = pydantic.Field(title="Sender", examples=["Billing <billing@example.com>"], max_length=300)
+    timeout_seconds: float = pydantic.Field(30, gt=0, le=120, title="Timeout, in seconds")
+
+    @field_validator("host")
+    @classmethod
+    def _bare_host(cls, host: str) -> str:
+        if not re.fullmatch(r"[\w.-]{1,253}|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,7}", host, re.ASCII):
+            raise ValueError("Give only the server's name, such as smtp.example.com.")
+        return host
+
+    @field_validator("sender")
+    @classmethod
+    def _one_sender(cls, sender: str) -> str:
+        if not (sender.isprintable() and _is_address(parseaddr(sender)[1])):
+            raise ValueError("Give one address, as in billing@example.com or Billing <billing@example.com>.")
+        return sender
+
+    def destinations(self) -> set[str]:
+        return {f"{self.security}://{self.host}:{self.port}"}
+
+    def secret_names(self) -> set[str]:
+        return {PASSWORD} if self.username else set()
+
+    def check_reach(self, guard: Guard) -> None:
+        guard.check_literal(self.host)
+
+    def check_template(self, template: dict[str, Any]) -> None:
+        mail = MailTemplate.parse(template, "payload")
+        if not (PLACEHOLDER.search(mail.to) or _is_address(mail.to.strip())):
+            raise Refusal("Give one address, or a placeholder such as {values.email}.", "payload.to")
+        for key, fits in (("subject", _fits_a_line), ("body", _fits_a_body)):
+            try:
+                fits(template[key])
+            except ValueError as error:
+                raise Refusal(f"This {error}.", f"payload.{key}") from None
+
+    def compose(self, template: dict[str, Any], fill: Filler) -> Payload:
+        to = fill.text(template["to"]).strip()
+        if not _is_address(to):
+            raise HeldBack(f"The recipient {one_line(to, 80)!r} is not one plain address.")
+        subject, body = fill.text(template["subject"], _fits_a_line), fill.text(template["body"], _fits_a_body)
+        return {"from": self.sender, "to": to, "subject": subject.strip(), "text": body}
+
+
+def _message(payload: Payload, key: str) -> bytes:
+    name, sender = parseaddr(payload["from"])
+    subject, message = payload["subject"], Message()
+    message["From"], message["To"], message["Date"] = formataddr((name, sender)), payload["to"], formatdate()
+    # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
+    plain = subject.isascii() and "=?" not in subject and len(subject) < 70
+    message["Subject"] = subject if plain else Header(subject, "utf-8", header_name="Subject")  # type: ignore[assignment]
+    message["Message-ID"] = f"<{key}@{sender.rpartition('@')[2]}>"
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_payload(payload["text"], _TEXT)
+    return message.as_bytes(policy=message.policy.clone(linesep="\r\n", mangle_from_=False))
+
+
+class _Pinned(smtplib.SMTP):
+    """Connects to an address that the guard passed, and checks the certificate against the name."""
+
+    def __init__(self, config: MailConfig, addresses: Sequence[Address]) -> None:
+        self._config, self._addresses = config, addresses
+        super().__init__(config.host, config.port, "scanledger.invalid", config.timeout_seconds)
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        for address in self._addresses[:-1]:
+            with suppress(OSError):
+                return self._connect_to(address)
+        return self._connect_to(self._addresses[-1])
+
+    def _connect_to(self, address: Address) -> socket.socket:
+        config = self._config
+        plain = socket.create_connection((str(address), config.port), config.timeout_seconds)
+        if config.security != "tls":
+            return plain
+        return ssl.create_default_context().wrap_socket(plain, server_hostname=config.host)
+
+
+class MailSender(Sender[MailConfig]):
+    title = "Email"
+    blurb = "A plain-text mail for each item, through an SMTP server."
+    config_model = MailConfig
+
+    async def send(self, payload: Payload, key: str) -> Result:
+        try:
+            addresses = await self.guard.addresses(self.config.host)
+        except Fault as fault:
+            return NotSent(fault.reason, fault.passing)
+        return await asyncio.to_thread(self._send, addresses[:3], payload, _message(payload, key))
+
+    def _send(self, addresses: Sequence[Address], payload: Payload, message: bytes) -> Result:
+        server, handing_over = None, False
+        try:
+            server = _Pinned(self.config, addresses)
+            self._greet(server)
+            for code, text in (server.mail(parseaddr(payload["from"])[1]), server.rcpt(payload["to"])):
+                if code not in (250, 251):
+                    raise smtplib.SMTPResponseException(code, text)
+            handing_over = True
+            code, text = server.data(message)
+            return Arrived("The mail server accepted it.") if code == 250 else self._refused(code, text)
+        except smtplib.SMTPResponseException as error:
+            return self._refused(error.smtp_code, error.smtp_error)
+        except ssl.SSLCertVerificationError:
+            return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")
+        except (smtplib.SMTPNotSupportedError, UnicodeError):
+            return NotSent("The mail server does not take this encryption or sign-in. Check the action's settings.")
+        except OSError:
+            if handing_over:
+                return Unknown("The mail was handed over, and the server did not answer.")
+            return NotSent(f"Could not talk to {self.config.host} on port {self.config.port}.", passing=True)
+        finally:
+            if server:
+                with suppress(OSError):
+                    server.putcmd("quit")
+                server.close()
+
+    def _greet(self, server: smtplib.SMTP) -> None:
+        if self.config.security == "starttls":
+            server.starttls(context=ssl.create_default_context())
+        server.ehlo_or_helo_if_needed()
+        if self.config.username:
+            server.login(self.config.username, self.secrets[PASSWORD])
+
+    def _refused(self, code: int, text: bytes | str) -> Result:
+        words = text.decode(errors="replace") if isinstance(text, bytes) else text
+        note = f"The mail server answered {code}: {one_line(self.secrets.mask(words), 200)}"
+        return NotSent(note, passing=code < 500) if 400 <= code < 600 else Unknown(note)

@@ -1,0 +1,111 @@
+"""Standing approvals: asking for one, covering a proposal with one, and revoking one."""
+
+from datetime import datetime, timedelta
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+
+from approvals import gate, notices
+from approvals.delivery.halting import halt
+from approvals.delivery.queueing import release
+from approvals.drafts import went_before
+from approvals.models import Proposal, Standing
+from receipts.actors import WORKER, Actor, Conflict
+from scanloop.errors import Refusal
+
+MAX_CAP, MAX_DAYS = 1_000_000, 366
+
+
+@transaction.atomic
+def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> Standing:
+    """For the asker's own later proposals with the versions and the template of `example`."""
+    actor.require("approvals.propose")
+    if actor.route != "page" or actor.token:
+        raise PermissionDenied("Only a person who is signed in may ask for a standing approval.")
+    action, now = gate.lock_action(example.action_id)
+    example.refresh_from_db()
+    if example.action_version != action.current:
+        raise Conflict("The action has changed since this proposal. Make a new proposal, and ask from there.")
+    for key, number, most in (("cap", cap, MAX_CAP), ("days", days, MAX_DAYS)):
+        if not 1 <= number <= most:
+            raise Refusal(f"Give a number from 1 to {most:,}.", key)
+    valid_until, run = now + timedelta(days=days), example.receipt.run
+    standing = Standing(
+        title=example.title,
+        tool=run.tool,
+        action=action,
+        action_version=action.current,
+        template_json=example.template_json,
+        reason=gate.written(reason, "reason", "Say why these proposals should not need a review each."),
+        proposer=actor.person,
+        route=actor.route,
+        approvers_needed=action.current.definition.approvers_needed,
+        expires_at=min(now + action.current.definition.lifetime, valid_until),
+        contract_version=run.contract_version,
+        tool_version=run.tool_version,
+        example=example,
+        cap=cap,
+        valid_until=valid_until,
+    )
+    gate.revise(standing)
+    gate.record(actor, standing, "proposed", standing.reason, items=cap)
+    notices.tell_reviewers(standing)
+    return standing
+
+
+def cover(proposal: Proposal, now: datetime) -> bool:
+    """Approve a new proposal under a standing approval, if one covers it. Call it under the action's lock."""
+    in_force = Standing.objects.filter(
+        state="approved",
+        valid_until__gt=now,
+        proposer=proposal.proposer_id,
+        action=proposal.action_id,
+        contract_version__contract=proposal.receipt.run.contract_version.contract_id,
+    )
+    if not (candidates := list(in_force.order_by("valid_until"))):
+        return False
+    ready = list(proposal.sends.filter(state="proposed").values_list("item_id", flat=True))
+    repeats = went_before(proposal.action_id, ready)
+    for standing in candidates:
+        if not (obstacle := _obstacle(standing, proposal, len(ready) - len(repeats))):
+            break
+    else:
+        gate.record(WORKER, proposal, "uncovered", obstacle or "")
+        return False
+    if repeats:
+        held = proposal.sends.filter(state="proposed", item_key__in=[send.item_key for send in repeats.values()])
+        held.update(state="held", note="This action already went to it, and a standing approval never sends twice.")
+        gate.revise(proposal)
+    standing.used += (count := len(ready) - len(repeats))
+    standing.save(update_fields=["used"])
+    release(proposal, now, standing)
+    gate.record(WORKER, proposal, "covered", items=count)
+    return True
+
+
+def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
+    receipt = proposal.receipt
+    checks = {
+        "The proposal came from a token or an agent.": proposal.route != "page",
+        "It is for another version of the contract.": standing.contract_version_id != receipt.run.contract_version_id,
+        "It is for another version of the tool.": standing.tool_version_id != receipt.run.tool_version_id,
+        "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
+        "It is for another payload.": standing.template_json != proposal.template_json,
+        "The scan is incomplete.": receipt.verdict.tone == "incomplete",
+        "The scan's as-of time was given by its caller.": receipt.as_of_given,
+        "This action already went to every item.": not count,
+        f"Only {standing.cap - standing.used:,} of its cap is left.": standing.used + count > standing.cap,
+    }
+    return next((reason for reason, applies in checks.items() if applies), None)
+
+
+def revoke(actor: Actor, standing: Standing, comment: str) -> None:
+    """Any reviewer may, and so may the person whom it covers. What it has not yet sent is held."""
+    if actor.person.pk != standing.proposer_id:
+        gate.require_reviewer(actor)
+    with gate.locked(standing) as (standing, now):
+        gate.require_state(standing, now, "approved")
+        comment = gate.written(comment, "comment", "Say why you revoke it.")
+        for proposal in Proposal.objects.filter(covered_by=standing, stopped_because="").exclude(next_turn_at=None):
+            halt(proposal, "Its standing approval was revoked.")
+        gate.close(actor, standing, "revoked", comment)

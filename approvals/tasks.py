@@ -1,0 +1,21 @@
+"""Celery's entry points, all on the deliveries queue. As for scans, a message only says that there may be work."""
+
+from celery import shared_task
+
+from approvals import notices
+from approvals.delivery import turns
+
+
+@shared_task(name="approvals.deliver")
+def deliver() -> None:
+    turns.take_turn()
+
+
+@shared_task(name="approvals.notify")
+def notify() -> None:
+    notices.send_due()
+
+
+@shared_task(name="approvals.sweep")
+def sweep() -> None:
+    turns.sweep()

@@ -1,0 +1,30 @@
+from typing import Any
+
+from django import template
+
+from approvals.inbox import waiting_for
+from approvals.models import Request
+from approvals.pages.wording import HISTORY, Status, status_of
+from receipts.models import Receipt
+
+register = template.Library()
+
+
+@register.filter
+def waiting_count(user: Any) -> int:
+    return waiting_for(user).count()
+
+
+@register.filter
+def proposals_for(receipt: Receipt, user: Any) -> list[Request]:
+    return list(Request.objects.visible_to(user).filter(proposal__receipt=receipt).for_lists()[:20])
+
+
+@register.filter
+def status(request: Request) -> Status:
+    return status_of(request)
+
+
+@register.filter
+def happened(kind: str) -> str:
+    return HISTORY[kind]

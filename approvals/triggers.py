@@ -1,0 +1,106 @@
+"""The gate, as the database holds it. The services check the same, and give the reasons in words."""
+
+from typing import Any
+
+import pgtrigger
+
+from receipts.triggers import no_truncate
+
+_APPROVAL = """
+    IF NEW.kind = 'approved' AND NOT EXISTS (
+        SELECT FROM approvals_request r
+        WHERE r.id = NEW.request_id AND r.state = 'pending' AND r.hash = NEW.hash
+          AND r.proposer_id <> NEW.person_id AND r.expires_at > now() FOR SHARE
+    ) THEN
+        RAISE EXCEPTION 'Cannot approve: it must be pending, unchanged, unexpired, and proposed by someone else';
+    END IF;
+    RETURN NEW;
+"""
+
+_REQUEST = """
+    IF TG_OP = 'INSERT' THEN
+        IF NEW.state <> 'pending' THEN RAISE EXCEPTION 'Cannot skip the review'; END IF;
+        RETURN NEW;
+    END IF;
+    IF (NEW.proposer_id, NEW.route, NEW.action_id) <> (OLD.proposer_id, OLD.route, OLD.action_id) THEN
+        RAISE EXCEPTION 'Cannot change who proposed what';
+    END IF;
+    IF (NEW.template_json, NEW.action_version_id, NEW.approvers_needed, NEW.reason)
+        <> (OLD.template_json, OLD.action_version_id, OLD.approvers_needed, OLD.reason) AND NEW.hash = OLD.hash THEN
+        RAISE EXCEPTION 'Cannot edit without voiding the approvals';
+    END IF;
+    IF OLD.state NOT IN ('pending', 'returned') THEN
+        IF NEW.hash <> OLD.hash OR NEW.covered_by_id IS DISTINCT FROM OLD.covered_by_id OR NOT (
+            NEW.state = OLD.state OR (OLD.state = 'approved' AND NEW.state IN ('revoked', 'expired'))
+        ) THEN
+            RAISE EXCEPTION 'Cannot change or use again what has been decided';
+        END IF;
+    ELSIF NEW.state = 'approved' AND NOT (OLD.state = 'pending' AND OLD.expires_at > now() AND (
+        (SELECT count(*) FROM approvals_decision d
+         WHERE d.request_id = NEW.id AND d.kind = 'approved' AND d.hash = NEW.hash) >= NEW.approvers_needed
+        OR (NEW.route = 'page' AND EXISTS (
+            SELECT FROM approvals_request s JOIN approvals_standing ON request_ptr_id = s.id
+            WHERE s.id = NEW.covered_by_id AND s.state = 'approved' AND valid_until > now()
+              AND s.proposer_id = NEW.proposer_id AND s.action_version_id = NEW.action_version_id
+              AND s.template_json = NEW.template_json))
+    )) THEN
+        RAISE EXCEPTION 'Cannot be approved without its approvers';
+    END IF;
+    RETURN NEW;
+"""
+
+_SEND = """
+    IF TG_OP = 'UPDATE' THEN
+        IF (NEW.id, NEW.proposal_id, NEW.action_id, NEW.item_id, NEW.item_key, NEW.payload)
+            IS DISTINCT FROM (OLD.id, OLD.proposal_id, OLD.action_id, OLD.item_id, OLD.item_key, OLD.payload) THEN
+            RAISE EXCEPTION 'Cannot change a payload';
+        END IF;
+        IF NEW.state <> OLD.state AND (OLD.state, NEW.state) NOT IN (MOVES) THEN
+            RAISE EXCEPTION 'Cannot move a send from that state to this one';
+        END IF;
+        IF NEW.state = OLD.state OR NEW.state NOT IN ('proposed', 'struck', 'queued', 'sending') THEN
+            RETURN NEW;
+        END IF;
+    ELSIF NEW.state NOT IN ('proposed', 'held') THEN
+        RAISE EXCEPTION 'Cannot skip the review';
+    END IF;
+    PERFORM FROM approvals_request WHERE id = NEW.proposal_id
+        AND state = CASE WHEN NEW.state IN ('queued', 'sending') THEN 'approved' ELSE 'pending' END;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'Cannot send what is not approved, or change what is';
+    END IF;
+    RETURN NEW;
+"""
+_MOVES = {
+    "proposed": ("struck", "queued", "held", "dropped", "replaced"),
+    "struck": ("proposed", "replaced"),
+    "held": ("replaced",),
+    "queued": ("sending", "held", "unknown"),
+    "sending": ("sent", "failed", "queued", "unknown"),
+    "unknown": ("sent", "failed", "queued"),
+}
+
+
+def _before(name: str, operation: Any, func: str) -> Any:
+    return pgtrigger.Trigger(name=name, when=pgtrigger.Before, operation=operation, func=func)
+
+
+def _kept() -> list[Any]:
+    return [pgtrigger.Protect(name="kept", operation=pgtrigger.Delete), no_truncate()]
+
+
+def on_decisions() -> list[Any]:
+    return [_before("gate", pgtrigger.Insert, _APPROVAL)]
+
+
+def on_requests() -> list[Any]:
+    return [_before("gate", pgtrigger.Insert | pgtrigger.Update, _REQUEST), *_kept()]
+
+
+def on_sends() -> list[Any]:
+    moves = ", ".join(f"('{old}', '{new}')" for old, following in _MOVES.items() for new in following)
+    return [_before("gate", pgtrigger.Insert | pgtrigger.Update, _SEND.replace("MOVES", moves)), *_kept()]
+
+
+def fixed(*fields: str) -> list[Any]:
+    return [pgtrigger.ReadOnly(name="fixed_scope", fields=list(fields))]

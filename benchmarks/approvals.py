@@ -1,0 +1,62 @@
+"""How soon a large proposal opens for its reviewer, in a real browser."""
+
+import base64
+import os
+import shutil
+import time
+from collections.abc import Callable
+from statistics import median
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.product import Product
+from benchmarks.scans import scan
+
+ITEMS = 6_500
+
+
+def _timed(step: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    step()
+    return time.perf_counter() - began
+
+
+def _sign_in(page: Page, product: Product) -> None:
+    password = os.urandom(12).hex()
+    product.command("user", "reviewer", "--role", "reviewer", "--password-stdin", given=password)
+    page.goto(f"http://127.0.0.1:{product.port}/")
+    page.get_by_label("Username").fill("reviewer")
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("heading", name="Overview").wait_for()
+
+
+def proposal(product: Product, source: str) -> bool:
+    _, receipt = scan(product, 10 * ITEMS, fields=["name", "status", "days_overdue", "balance"])
+    action = {"name": "suspend", "kind": "webhook", "config": {"url": f"{source}/hook"}, "effect": "reversible"}
+    product.call(
+        "/actions", action | {"secrets": {"signing_key": "whsec_" + base64.b64encode(os.urandom(24)).decode()}}
+    )
+    payload = {"account": "{id}", "name": "{values.name}", "owed": "{values.balance}"}
+    began = time.perf_counter()
+    made = product.call(
+        "/proposals", {"receipt_id": receipt["id"], "action": "suspend", "reason": "Overdue.", "payload": payload}
+    )
+    proposing = time.perf_counter() - began
+    assert made["counts"]["proposed"] == ITEMS
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        _sign_in(page, product)
+        opening = [_timed(lambda: page.goto(made["url"])) for _ in range(10)]
+        page.get_by_label("Comment").fill("Checked.")
+        began = time.perf_counter()
+        page.get_by_role("button", name=f"Approve {ITEMS:,} items").click()
+        page.get_by_role("heading", name=f"Sent {ITEMS:,} of {ITEMS:,}.").wait_for(timeout=600_000)
+        delivering = time.perf_counter() - began
+
+    print(
+        f"A proposal of {ITEMS:,} items: made in {proposing:.2f} s, and looked at again and sent in {delivering:.1f} s"
+    )
+    print(f"  its page loads in Chromium, 10 times: median {median(opening):.3f} s, slowest {max(opening):.3f} s")
+    return max(opening) < 1

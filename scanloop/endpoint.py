@@ -1,0 +1,75 @@
+"""What a read tool and an action tool share: a name, a kind with its configuration, and secrets."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import AfterValidator, SecretStr
+
+from scanloop.documents import Document
+from scanloop.errors import Refusal
+from scanloop.guard import Guard
+from scanloop.secrets import REFERENCE, Secrets
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError("Use up to 64 letters, digits, _ and -, as in billing_get_account.")
+    return name
+
+
+class Config(Document):
+    """A kind's `config`. The titles and descriptions of its fields make the form that registers it."""
+
+    def destinations(self) -> set[str]:
+        """Where the secrets are sent. They are cleared when an edit adds to these."""
+        return set()
+
+    def secret_names(self) -> set[str]:
+        return set(REFERENCE.findall(repr(self.model_dump())))
+
+    def check_reach(self, guard: Guard) -> None:
+        """Raise Fault for what the guard is sure to refuse. This makes no network call."""
+
+
+class Endpoint(Document):
+    name: Annotated[str, AfterValidator(_plain_name)]
+    description: str = pydantic.Field("", max_length=2000)
+    kind: str
+    config: dict[str, Any]
+    secrets: dict[str, SecretStr] = pydantic.Field({}, exclude=True, json_schema_extra={"writeOnly": True})
+
+    @cached_property
+    def settings(self) -> Config:
+        """`config`, as its kind's own model."""
+        raise NotImplementedError
+
+    def definition(self) -> dict[str, Any]:
+        """Everything but the secrets."""
+        return self.model_dump(exclude_defaults=True)
+
+    def secret_names(self) -> list[str]:
+        """The secrets that the configuration needs."""
+        return sorted(self.settings.secret_names())
+
+    def secret_values(self) -> dict[str, str]:
+        return {name: secret.get_secret_value() for name, secret in self.secrets.items()}
+
+    def with_secrets(self, values: dict[str, str]) -> Self:
+        return self.model_copy(update={"secrets": {name: SecretStr(value) for name, value in values.items()}})
+
+    def unlocked(self) -> Secrets:
+        return Secrets(self.secret_values())
+
+    def check(self) -> None:
+        """Refuse it if its parts do not fit together."""
+        values = self.secret_values()
+        for name in self.secret_names():
+            if not values.get(name):
+                raise Refusal(f"The configuration needs a secret called {name}. Give that secret a value.", "secrets")
+        for name, value in values.items():
+            if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
+                raise Refusal("Name each secret with up to 64 letters, digits and _.", "secrets")
+            if not value.isprintable() or len(value) > 16_384:
+                raise Refusal(f"The secret {name} must be one line of at most 16,384 characters.", "secrets")

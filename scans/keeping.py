@@ -1,0 +1,54 @@
+"""Keeping the secrets of a read tool or an action tool: encrypted, and only for the host that they were meant for."""
+
+from typing import Any, Protocol, TypeVar
+
+from django.conf import settings
+
+from scanloop.endpoint import Endpoint
+from scanloop.errors import Fault, Refusal
+from scanloop.secrets import Vault
+
+E = TypeVar("E", bound=Endpoint)
+
+
+class Keeper(Protocol):
+    locked_secrets: Any
+
+    @property
+    def current(self) -> Any:
+        """Its newest version, whose `definition` is an Endpoint."""
+
+
+def check_and_lock(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
+    """Gives what to store. Secrets that are not given again are kept, unless they would now go to another host."""
+    values = endpoint.secret_values()
+    if keeper and (lacking := [name for name in endpoint.secret_names() if name not in values]):
+        if keeper.locked_secrets and not _same_hosts(endpoint, keeper):
+            raise Refusal(f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.", "secrets")
+        values |= {name: value for name, value in _vault().unlock(keeper.locked_secrets).items() if name in lacking}
+    endpoint.with_secrets(values).check()
+    try:
+        endpoint.settings.check_reach(settings.GUARD)
+    except Fault as fault:
+        raise Refusal(fault.reason, "config") from None
+    return _vault().lock(values)
+
+
+def unlock(endpoint: E, keeper: Keeper) -> E:
+    """A version with its secrets. Give a keeper that has just been loaded.
+
+    Its secrets were then read before its newest version is, so an edit in between is seen as a change of host.
+    """
+    if endpoint.secret_names() and not _same_hosts(endpoint, keeper):
+        raise Refusal("The tool's host was changed during the run, which cleared its secrets. Retry.")
+    endpoint = endpoint.with_secrets(_vault().unlock(keeper.locked_secrets))
+    endpoint.check()
+    return endpoint
+
+
+def _same_hosts(endpoint: Endpoint, keeper: Keeper) -> bool:
+    return bool(endpoint.settings.destinations() <= keeper.current.definition.settings.destinations())
+
+
+def _vault() -> Vault:
+    return Vault(settings.SECRET_KEY)

@@ -1,0 +1,93 @@
+"""Reads outside a run, with a tool's newest version and within its limits. Callers check who may ask."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.utils import timezone
+
+from receipts.models import Receipt
+from scanloop.contract import Limits
+from scanloop.errors import Fault
+from scanloop.loop import Loop
+from scanloop.outcomes import Entry
+from scanloop.plan import Judged, Plan
+from scanloop.readers import Access, Record
+from scanloop.records import Extractor
+from scanloop.tool import Tool
+from scanloop.values import Values
+from scans import tools
+from scans.models import RegisteredTool
+from scans.work.leases import TURN_SECONDS
+from scans.work.loans import borrowed
+from scans.work.pacing import SharedPacer
+
+MAX_LANES = 16
+
+
+@dataclass
+class Reading:
+    """One record, with every field that the tool registers."""
+
+    result: Record | Fault
+    values: Values = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)  # One for the read, or one for each field at fault.
+    warnings: list[str] = field(default_factory=list)
+    reply: str | None = None
+    milliseconds: int = 0
+
+
+def read_one(tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whole: bool = False) -> Reading:
+    access = Access(tool.unlocked(), settings.GUARD, tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
+    try:
+        with borrowed(tool_id, 1, 3 * access.timeout) as (gate, _):
+            reading = async_to_sync(_read_one)(tool, access, SharedPacer(gate), item_id, warn)
+    except Fault as fault:
+        reading = Reading(fault)
+    if isinstance(reading.result, Fault):
+        reading.faults.append(reading.result)
+        return reading
+    for one in tool.fields:
+        values, problem = Extractor([one], access.secrets).extract(reading.result.data)
+        reading.values |= values
+        reading.faults += [problem] if problem else []
+    return reading
+
+
+async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str, warn: bool) -> Reading:
+    if not await pacer.turn(by=time.monotonic() + access.timeout):
+        raise Fault("rate_limited", "The tool is paused, or its rate limit is used up. Try later.")
+    async with tool.reader(tool.settings, access) as reader:
+        began = time.monotonic()
+        [result] = await reader.read([item_id])
+        reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
+        reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
+        try:
+            reading.warnings = await reader.warnings() if warn and isinstance(result, Record) else []
+        except Fault as fault:
+            reading.warnings = [f"The source's settings could not be checked. {fault.reason}"]
+    return reading
+
+
+def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
+    """The receipt's contract with no limit that stops a scan early. Raises Refusal if it no longer fits the tool."""
+    limits = Limits(max_consecutive_failures=10**6, call_timeout_seconds=receipt.contract.limits.call_timeout_seconds)
+    contract = receipt.contract.model_copy(update={"limits": limits})
+    return Plan(tools.with_secrets(registered.current), contract, timezone.now().replace(microsecond=0))
+
+
+def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes) -> tuple[list[Judged], bytes]:
+    """One turn of the loop. Gives the outcomes that it reached, and the marks that count the tries of the rest."""
+    seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
+
+    async def run(pacer: SharedPacer, lanes: int) -> tuple[list[Judged], bytes]:
+        now = time.monotonic()
+        async with plan.open_reader(settings.GUARD) as reader:
+            loop = Loop(plan, reader, pacer, entries, deadline=now + seconds, until=now + TURN_SECONDS, marks=marks)
+            await loop.run(lanes)
+        return loop.take(), bytes(loop.marks)
+
+    with borrowed(tool_id, min(len(entries), plan.tool.reader.max_lanes, MAX_LANES), seconds) as (gate, lanes):
+        return async_to_sync(run)(SharedPacer(gate), lanes)
