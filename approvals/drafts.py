@@ -49,6 +49,15 @@ class Composer:
             raise HeldBack(f"Its payload is larger than the limit of {MAX_PAYLOAD_BYTES >> 10} kB.")
         return payload.decode()
 
+    def count_held(self, matches: Sequence[Matched]) -> int:
+        held = 0
+        for item in matches:
+            try:
+                self.payload(item)
+            except HeldBack:
+                held += 1
+        return held
+
     def draft(self, matches: Sequence[Matched]) -> list[Send]:
         sends, size = [], 0
         for item in matches:
@@ -82,7 +91,10 @@ def matches_of(receipt: Receipt, item_ids: Collection[object] | None = None) -> 
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    fetched = items.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
+    if wanted and receipt.matched <= 4 * len(wanted):  # Sifting here is quicker than a long list in the query.
+        fetched = [item for item in items.fetch(found) if item.item_id in wanted]
+    else:
+        fetched = items.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
     if wanted and (others := wanted - {item.item_id for item in fetched}):
         named = ", ".join(map(quote, sorted(others)[:5]))
         raise Refusal(f"Only matches can be proposed, and this receipt has none with the ID {named}.", "item_ids")

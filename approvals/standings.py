@@ -4,16 +4,19 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 
 from approvals import gate, notices
 from approvals.delivery.halting import halt
 from approvals.delivery.queueing import release
-from approvals.drafts import went_before
-from approvals.models import Proposal, Standing
+from approvals.models import Proposal, Send, Standing
+from approvals.models.sends import WENT
 from receipts.actors import WORKER, Actor, Conflict
 from scanloop.errors import Refusal
 
 MAX_CAP, MAX_DAYS = 1_000_000, 366
+_WENT = "This action already went to it, and a standing approval never sends twice."
+_REFUSED = "A reviewer has struck or rejected this action for it, and a standing approval never overrules that."
 
 
 @transaction.atomic
@@ -64,19 +67,20 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     )
     if not (candidates := list(in_force.order_by("valid_until"))):
         return False
-    ready = list(proposal.sends.filter(state="proposed").values_list("item_id", flat=True))
-    repeats = went_before(proposal.action_id, ready)
+    ready = proposal.sends.filter(state="proposed")
+    earlier = Send.objects.filter(action=proposal.action_id, item_key=OuterRef("item_key"))
+    went = Exists(earlier.filter(state__in=WENT))
+    refused = Exists(earlier.filter(Q(state="struck") | Q(state="dropped", proposal__state="rejected")))
+    count = ready.filter(~went, ~refused).count()
     for standing in candidates:
-        if not (obstacle := _obstacle(standing, proposal, len(ready) - len(repeats))):
+        if not (obstacle := _obstacle(standing, proposal, count)):
             break
     else:
         gate.record(WORKER, proposal, "uncovered", obstacle or "")
         return False
-    if repeats:
-        held = proposal.sends.filter(state="proposed", item_key__in=[send.item_key for send in repeats.values()])
-        held.update(state="held", note="This action already went to it, and a standing approval never sends twice.")
+    if sum(ready.filter(cause).update(state="held", note=note) for cause, note in ((went, _WENT), (refused, _REFUSED))):
         gate.revise(proposal)
-    standing.used += (count := len(ready) - len(repeats))
+    standing.used += count
     standing.save(update_fields=["used"])
     release(proposal, now, standing)
     gate.record(WORKER, proposal, "covered", items=count)
@@ -93,7 +97,7 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",
         "The scan's as-of time was given by its caller.": receipt.as_of_given,
-        "This action already went to every item.": not count,
+        "Every item has had this action already, or a reviewer refused it.": not count,
         f"Only {standing.cap - standing.used:,} of its cap is left.": standing.used + count > standing.cap,
     }
     return next((reason for reason, applies in checks.items() if applies), None)

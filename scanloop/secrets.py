@@ -34,7 +34,7 @@ class Secrets:
 
     def hide(self, value: str) -> None:
         """Mask this text too, and the encodings in which a source might echo it."""
-        forms = {value, quote(value, safe=""), quote_plus(value), json.dumps(value)[1:-1]}
+        forms = {value.strip(), quote(value, safe=""), quote_plus(value), json.dumps(value.strip())[1:-1]}
         forms.add(base64.b64encode(value.encode()).decode().rstrip("="))
         self._forms = sorted({*self._forms, *forms} - {""}, key=lambda form: (-len(form), form))
 

@@ -1,7 +1,6 @@
 """An operator's pages: choosing an action, writing a proposal with its preview, and asking for a standing approval."""
 
 import uuid
-from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
@@ -140,8 +139,7 @@ class _Editor:
         chosen, left_out = self._chosen()
         counts = {"chosen": len(chosen), "left_out": len(left_out), "repeats": len(went_before(self.action.pk, chosen))}
         if composer and 0 < len(chosen) <= MAX_ITEMS:
-            with suppress(Refusal):  # Submitting says why.
-                counts["held"] = sum(send.state == "held" for send in composer.draft(matches_of(self.receipt, chosen)))
+            counts["held"] = composer.count_held(matches_of(self.receipt, chosen))
         return {"rows": rows, "page": page, "search": search, "picks": self.picks, **counts}
 
 

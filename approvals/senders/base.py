@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from approvals.placeholders import Filler
 from scanloop.endpoint import Config
@@ -35,7 +35,8 @@ class NotSent(Result):
 
 
 class SenderConfig(Config):
-    timeout_seconds: float
+    if TYPE_CHECKING:  # Each kind declares it, so that it keeps its place in that kind's form.
+        timeout_seconds: float
 
     @property
     def repeats_are_safe(self) -> bool:

@@ -130,4 +130,4 @@ def _as_lines(value: Any) -> list[str]:
         return [", ".join(line for inner in value for line in _as_lines(inner))]
     if isinstance(value, bool):
         return ["Yes" if value else "No"]
-    return [f"{value:,.12g}" if isinstance(value, int | float) else str(value)]
+    return [f"{value:.12g}" if isinstance(value, int | float) else str(value)]

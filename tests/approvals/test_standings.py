@@ -5,14 +5,14 @@ from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
 from django.utils import timezone
 
-from approvals import actions, gate, proposals, standings
+from approvals import actions, gate, proposals, reviews, standings
 from approvals.action import Action
 from approvals.models import Request, Standing
 from receipts.actors import Actor
 from scanloop.contract import Contract
 from scanloop.tool import Tool
 from scans import contracts, runs, tools
-from tests.support.acting import approve, delivered, note, now, propose, register_action, webhook
+from tests.support.acting import approve, delivered, note, now, propose, register_action, strike, webhook
 from tests.support.scanning import AS_OF, contract, register, worked
 from tests.support.servers import past_the_triggers, person
 from tests.support.sources import Reply
@@ -49,6 +49,15 @@ def test_it_covers_its_scope_and_never_sends_twice_to_one_item(source, standing,
     assert delivered(second) == {"1": "sent"} | dict.fromkeys(["8", "9", "10"], "held")
     assert "never sends twice" in note(second, "8")
     assert (daily().state, now(standing).used, len(receiver.calls)) == ("pending", 4, 4)
+
+
+def test_it_does_not_overrule_a_reviewer(standing, daily, reviewer):
+    earlier = daily(template={"account": "{id}"}, item_ids=["8", "9"])
+    strike(reviewer, earlier, "8")
+    reviews.reject(reviewer, earlier, now(earlier).hash, "Both have a payment plan.")
+    later = daily()
+    assert delivered(later) == {"8": "held", "9": "held", "10": "sent"}
+    assert "never overrules" in note(later, "9")
 
 
 def test_it_needs_the_actions_full_number_of_other_approvers(admin, reviewer, saved, receiver):
