@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from approvals.models import ActionVersion, Proposal, Send
+from approvals.models import ActionVersion, Decision, Proposal, Send
 from approvals.models.sends import OPEN, WENT, key_of
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, names_for
 from receipts import items
@@ -115,6 +115,18 @@ def open_elsewhere(action_id: int, item_ids: Collection[str], than: Proposal | N
 def went_before(action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
     """By ID: the last time that this action went to the item, or may have."""
     return {send.item_id: send for send in _with_ids(action_id, item_ids, WENT).order_by("sent_at")}
+
+
+def strikes(action_id: int) -> QuerySet[Decision]:
+    """Those that no reviewer took back. An edit replaces the rows, so only the history still knows them."""
+    later = Decision.objects.filter(request=OuterRef("request"), item_id=OuterRef("item_id"), pk__gt=OuterRef("pk"))
+    return Decision.objects.filter(~Exists(later.filter(kind="restored")), kind="struck", request__action=action_id)
+
+
+def struck_before(action_id: int, item_ids: Collection[str]) -> dict[str | None, Decision]:
+    """By ID: the last time that a reviewer struck the item from this action."""
+    found = strikes(action_id).filter(item_id__in=item_ids).select_related("person").order_by("pk")
+    return {strike.item_id: strike for strike in found}
 
 
 def count_repeats(proposal: Proposal) -> int:

@@ -12,6 +12,8 @@ from scanloop.plan import Plan
 
 # Doubled braces stand for single ones. Secrets are not placeholders here: they are filled in only when sending.
 PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)
+# Not a bare { id } inside longer text, which GraphQL has.
+_NEAR_MISS = re.compile(r"\{\s*(values|inputs)\.[^{}]*\}|\{\{\s*(id|evidence|source_ref)\b[^{}]*\}\}|^\{\s*id\s*\}$")
 
 
 class HeldBack(Exception):
@@ -26,6 +28,10 @@ def names_for(plan: Plan) -> list[str]:
 
 def check_names(texts: Iterable[str], known: list[str], whose: str, key: str) -> None:
     for text in texts:
+        if stray := _NEAR_MISS.search(PLACEHOLDER.sub("x", text)):
+            raise Refusal(
+                f"{stray[0]:.80} is not a placeholder. Write only a name in single braces, such as {{id}}.", key
+            )
         for _, name in PLACEHOLDER.findall(text):
             if name and name not in known:
                 advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])

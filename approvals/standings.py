@@ -4,19 +4,22 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef
 
 from approvals import gate, notices
 from approvals.delivery.halting import halt
 from approvals.delivery.queueing import release
+from approvals.drafts import strikes
 from approvals.models import Proposal, Send, Standing
-from approvals.models.sends import WENT
+from approvals.models.sends import REPLACED, WENT
 from receipts.actors import WORKER, Actor, Conflict
 from scanloop.errors import Refusal
 
 MAX_CAP, MAX_DAYS = 1_000_000, 366
 _WENT = "This action already went to it, and a standing approval never sends twice."
-_REFUSED = "A reviewer has struck or rejected this action for it, and a standing approval never overrules that."
+_REFUSED = (
+    "A reviewer has struck, rejected or sent back this action for it, and a standing approval never overrules that."
+)
 
 
 @transaction.atomic
@@ -70,7 +73,10 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     ready = proposal.sends.filter(state="proposed")
     earlier = Send.objects.filter(action=proposal.action_id, item_key=OuterRef("item_key"))
     went = Exists(earlier.filter(state__in=WENT))
-    refused = Exists(earlier.filter(Q(state="struck") | Q(state="dropped", proposal__state="rejected")))
+    turned_down = earlier.filter(
+        state__in=["dropped", REPLACED], proposal__decisions__kind__in=["rejected", "returned"]
+    )
+    refused = Exists(turned_down) | Exists(strikes(proposal.action_id).filter(item_id=OuterRef("item_id")))
     count = ready.filter(~went, ~refused).count()
     for standing in candidates:
         if not (obstacle := _obstacle(standing, proposal, count)):
@@ -89,10 +95,11 @@ def cover(proposal: Proposal, now: datetime) -> bool:
 
 def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     receipt = proposal.receipt
+    tool_versions = {receipt.run.tool_version_id, proposal.tool.current.pk}  # The scan's, and the fresh look's.
     checks = {
         "The proposal came from a token or an agent.": proposal.route != "page",
         "It is for another version of the contract.": standing.contract_version_id != receipt.run.contract_version_id,
-        "It is for another version of the tool.": standing.tool_version_id != receipt.run.tool_version_id,
+        "It is for another version of the tool.": {standing.tool_version_id} != tool_versions,
         "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",

@@ -69,6 +69,30 @@ on("click", "[data-insert]", (button) => {
   box.focus();
 });
 
+// Each strike changes the hash that the next must name. So they go in turn, and a verdict waits for the last.
+let strikes = Promise.resolve();
+const striking = new Set();
+on("click", "[data-strike]", ({ id, name, dataset }) => {
+  if (striking.has(id)) return;
+  striking.add(id);
+  document.getElementById(id).ariaBusy = "true";
+  const swap = { source: "#verdict", target: "#review", select: "#review", swap: "outerHTML" };
+  strikes = strikes
+    .then(() => htmx.ajax("POST", location.href, { ...swap, values: { [name]: dataset.strike } }))
+    .catch(() => {}) // It has been shown as a toast.
+    .then(() => striking.delete(id));
+});
+on("click", "#verdict button", (_, event) => {
+  if (!striking.size) return;
+  event.preventDefault();
+  toast("A strike is still being saved. Try again in a moment.", 3);
+});
+
+// A poll follows the filter, search and page that have been chosen since it began.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  if ("X-Watching" in detail.headers) detail.path = location.pathname + location.search;
+});
+
 // The live check of a rule takes over from the error that the server gave for its earlier text.
 on("input", "#id_rule", (box) => {
   box.closest(".field").classList.remove("invalid");

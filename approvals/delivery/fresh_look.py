@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import F
-from django.utils import timezone
+from django.db.models import Case, F, Value, When
 
 from approvals import gate
 from approvals.delivery.halting import hold
@@ -18,7 +17,7 @@ from scans import live
 
 def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
     """Clears or holds the items that it gets to. Gives the reason if it could get to none."""
-    receipt, sends, began = proposal.receipt, proposal.sends.filter(state="queued"), timezone.now()
+    receipt, sends = proposal.receipt, proposal.sends.filter(state="queued")
     stored = receipt.items.filter(position__in=[send.position for send in batch])
     inputs = dict(stored.values_list("position", "inputs"))
     entries = [Entry(send.item_id, inputs[send.position]) for send in batch]
@@ -35,13 +34,14 @@ def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
 
     composer = Composer(receipt, proposal.action_version, proposal.template)
     reasons = {batch[item.position].pk: _why_hold(composer, batch[item.position], item) for item in judged}
+    read_at = [When(pk=batch[item.position].pk, then=Value(item.read_at)) for item in judged]
     with gate.locked(proposal):
         for why in set(reasons.values()):
             alike = sends.filter(pk__in=[pk for pk, reason in reasons.items() if reason == why])
             if why:
                 hold(alike, why)
             else:
-                alike.update(looked_at=began, look_tries=0)
+                alike.update(looked_at=Case(*read_at), look_tries=0)
         for send, before, after in zip(batch, tries, marks, strict=True):
             if chr(after).isdecimal() and after > before:
                 sends.filter(pk=send.pk).update(look_tries=F("look_tries") + after - before)

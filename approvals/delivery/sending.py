@@ -42,7 +42,12 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
         nonlocal troubled
         while not troubled and time.monotonic() < until and (send := next(waiting, None)):
             if await sync_to_async(_begin)(send, action):
-                result = await sender.send(send.parts, str(send.pk))
+                sending = asyncio.create_task(sender.send(send.parts, str(send.pk)))
+                # A mail server has the whole timeout for each of its answers.
+                while not (await asyncio.wait([sending], timeout=action.settings.timeout_seconds))[0]:
+                    still = Send.objects.filter(pk=send.pk, attempts=send.attempts, state="sending")
+                    await still.aupdate(lease_until=_lease(action))
+                result = sending.result()
                 troubled |= is_trouble(result)
                 results.append((send, result))
                 await sync_to_async(_finish)(send, action, result)
@@ -57,12 +62,15 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
     return results
 
 
+def _lease(action: Action) -> Any:
+    return Now() + timedelta(seconds=action.settings.timeout_seconds + LEASE_MARGIN_SECONDS)
+
+
 def _begin(send: Send, action: Action) -> bool:
     """False if it has been held meanwhile, or another worker has tried it."""
-    lease = Now() + timedelta(seconds=action.settings.timeout_seconds + LEASE_MARGIN_SECONDS)
     untouched = Send.objects.filter(pk=send.pk, state="queued", attempts=send.attempts)
     send.attempts += 1
-    return bool(untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=lease))
+    return bool(untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=_lease(action)))
 
 
 def _finish(send: Send, action: Action, result: Result) -> None:

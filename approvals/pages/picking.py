@@ -1,6 +1,7 @@
 """Which of a receipt's matches are ticked, across the pages of one form."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,16 +14,21 @@ class Picks:
     others: set[int] = field(default_factory=set)
 
     @classmethod
-    def posted(cls, data: Any) -> Self:
-        if data.get("pick") in ("all", "none"):
-            return cls(data["pick"] == "all")
+    def posted(cls, data: Any, found: Iterable[int] | None) -> Self:
+        """`found` is what the page's search finds, if it has one. Ticking all or none then keeps to those."""
+        pick = data.get("pick")
+        if pick and found is None:
+            return cls(pick == "all")
         picks = cls(data.get("picks", "").startswith("all"), _numbers(data.get("picks", "")))
         ticked = _numbers(" ".join(data.getlist("ticked")))
         for position in _numbers(data.get("shown", "")):
-            picks.others.discard(position)
-            if (position in ticked) != picks.every:
-                picks.others.add(position)
+            picks._set(position, position in ticked)
+        for position in found if pick and found is not None else ():
+            picks._set(position, pick == "all")
         return picks
+
+    def _set(self, position: int, ticked: bool) -> None:
+        (self.others.discard if ticked == self.every else self.others.add)(position)
 
     def __contains__(self, position: int) -> bool:
         return (position in self.others) != self.every

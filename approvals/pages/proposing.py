@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from approvals import proposals, standings
-from approvals.drafts import MAX_ITEMS, Composer, matches_of, open_elsewhere, went_before
+from approvals.drafts import MAX_ITEMS, Composer, matches_of, open_elsewhere, struck_before, went_before
 from approvals.models import Proposal, RegisteredAction, Send
 from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
@@ -72,7 +72,10 @@ class _Editor:
             model.template if model else None,
         )
         self.form.initial["based_on"] = editing.revision if editing else None
-        self.picks = Picks.posted(request.POST) if request.method == "POST" else Picks()
+        searched = request.POST.get("searched", "").replace("\0", "")
+        found = items.select(receipt, outcome="matched", search=searched).values_list("position", flat=True)
+        self.picks = Picks.posted(request.POST, found if searched else None) if request.method == "POST" else Picks()
+        self.obstacle: str | None = None
         if editing and request.method != "POST":
             kept = editing.sends.filter(state__in=["proposed", "held"]).values_list("position", flat=True)
             self.picks = Picks(every=False, others=set(kept))
@@ -90,7 +93,11 @@ class _Editor:
         else:
             composer = self._first_preview()
         context = {"receipt": self.receipt, "registered": self.action, "editing": self.editing, **self._rows(composer)}
-        context |= {"names": names_for(self.receipt.plan), "previewed": composer and _mark(composer)}
+        context |= {
+            "obstacle": self.obstacle,
+            "names": names_for(self.receipt.plan),
+            "previewed": composer and _mark(composer),
+        }
         return show_long_form(self.request, "approvals/propose.html", form, **context)
 
     def _first_preview(self) -> Composer | None:
@@ -99,7 +106,8 @@ class _Editor:
         try:
             template = mail if self.form.is_mail else initial.get("payload", initial.get("json"))
             return Composer(self.receipt, self.action.current, template)
-        except Refusal:
+        except Refusal as refusal:
+            self.obstacle = next((message for key, message in refusal.problems if key == "action"), None)
             return None
 
     def _chosen(self) -> tuple[list[str], dict[str, Send]]:
@@ -113,7 +121,8 @@ class _Editor:
 
     def _submit(self, composer: Composer) -> HttpResponse:
         if self.request.POST.get("previewed") != _mark(composer):
-            raise Refusal("The payloads have changed since you saw them. Check them below, then submit.")
+            why = "have changed since you saw them" if self.request.POST.get("previewed") else "are now shown"
+            raise Refusal(f"The payloads {why}. Check them below, then submit.")
         actor, given = Actor.of(self.request), self.form.cleaned_data
         details = (given["reason"], composer.template, self._chosen()[0])
         if self.editing:
@@ -131,9 +140,10 @@ class _Editor:
         blank = [Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown]
         sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
         taken, went = open_elsewhere(self.action.pk, ids, self.editing), went_before(self.action.pk, ids)
+        struck = struck_before(self.action.pk, ids)
         rows = [
             {"send": send, "evidence": item.evidence, "ticked": item.position in self.picks}
-            | {"taken": taken.get(item.item_id), "went": went.get(item.item_id)}
+            | {"taken": taken.get(item.item_id), "went": went.get(item.item_id), "struck": struck.get(item.item_id)}
             for item, send in zip(shown, sends, strict=True)
         ]
         chosen, left_out = self._chosen()

@@ -7,10 +7,9 @@ from django import forms
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django_htmx.http import HttpResponseClientRefresh
 
 from approvals import interventions, proposals, reviews, standings
-from approvals.drafts import count_repeats, went_before
+from approvals.drafts import count_repeats, struck_before, went_before
 from approvals.models import Proposal, Request, Standing
 from approvals.models.sends import STATES
 from receipts.actors import Actor
@@ -28,7 +27,7 @@ class VerdictForm(Form):
         label="Comment",
         help_text="It stays in the history as your reason.",
         required=False,
-        widget=forms.Textarea({"rows": 2}),
+        widget=forms.Textarea({"rows": 2, "hx-preserve": "true"}),
     )
     acknowledged = forms.BooleanField(label="I have seen that the scan is incomplete", required=False)
 
@@ -38,8 +37,6 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         return get_object_or_404(Request.objects.visible_to(request.user), pk=request_id).specific
 
     asked, form = load(), VerdictForm(posted(request))
-    if "X-Watching" in request.headers and isinstance(asked, Proposal) and not asked.next_turn_at:
-        return HttpResponseClientRefresh()
     if form.is_valid():
         with form.showing_refusals():
             _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
@@ -60,7 +57,13 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
     }
     if isinstance(asked, Standing):
         return show(request, "approvals/standing.html", form, **context, **_standing_parts(request, asked))
-    return show(request, "approvals/proposal.html", form, **context, **_proposal_parts(request, asked))
+    parts, watching = _proposal_parts(request, asked), request.headers.get("X-Watching")
+    # A poll names how many unknown outcomes its page shows. More than the progress changes with those, and at the end.
+    only_progress = asked.next_turn_at and watching == str(parts["counts"]["unknown"])
+    response = show(request, "approvals/proposal.html", form, **context, **parts, only_progress=only_progress)
+    if watching and not only_progress:
+        response["HX-Retarget"] = response["HX-Reselect"] = "#review"
+    return response
 
 
 def _carry_out(actor: Actor, asked: Proposal | Standing, data: Any, given: dict[str, Any]) -> None:
@@ -107,14 +110,18 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     evidence = dict(
         proposal.receipt.items.filter(position__in=[s.position for s in shown]).values_list("position", "detail")
     )
-    went = went_before(proposal.action_id, [send.item_id for send in shown]) if proposal.undecided else {}
+    waiting = [send.item_id for send in shown if send.state == "proposed"]
+    went, struck = went_before(proposal.action_id, waiting), struck_before(proposal.action_id, waiting)
     return {
         "receipt": proposal.receipt,
         "counts": {name: counts[name] for name in STATES},
         "progress": round(100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))),
         "repeats": count_repeats(proposal) if proposal.undecided else 0,
         "paged": paged,
-        "rows": [{"send": s, "evidence": evidence[s.position], "went": went.get(s.item_id)} for s in shown],
+        "rows": [
+            {"send": s, "evidence": evidence[s.position], "went": went.get(s.item_id), "struck": struck.get(s.item_id)}
+            for s in shown
+        ],
         "state": state,
         "every_state": listing.url(state=None, page=None),
         "states": [

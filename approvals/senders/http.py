@@ -117,6 +117,8 @@ class RequestSender(Sender[RequestT]):
         note = f"The receiver answered {status_line(answer.status)}."
         if 200 <= answer.status < 300:
             return Arrived(note)
+        if answer.status == 401:  # It is no fault of this item, and a new secret cures it without a new approval.
+            return NotSent(f"{note} An administrator should check the action's secrets.", passing=True)
         if answer.status in _TRY_LATER:
             return NotSent(note, passing=True, retry_after=answer.retry_after)
         # A server can fail after it has acted, and can redirect once it is done.

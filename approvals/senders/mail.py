@@ -10,7 +10,7 @@ from contextlib import suppress
 from email.charset import QP, Charset
 from email.header import Header
 from email.message import Message
-from email.utils import formataddr, formatdate, parseaddr
+from email.utils import formataddr, formatdate, getaddresses, parseaddr
 from typing import Any, Literal
 
 import pydantic
@@ -24,6 +24,7 @@ from scanloop.guard import Address, Guard
 from scanloop.values import one_line
 
 PASSWORD = "password"
+_WRONG_PASSWORD = 535
 # One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
 _ADDRESS = re.compile(r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -75,7 +76,7 @@ class MailConfig(SenderConfig):
     @field_validator("sender")
     @classmethod
     def _one_sender(cls, sender: str) -> str:
-        if not (sender.isprintable() and _is_address(parseaddr(sender)[1])):
+        if not (sender.isprintable() and len(getaddresses([sender])) == 1 and _is_address(parseaddr(sender)[1])):
             raise ValueError("Give one address, as in billing@example.com or Billing <billing@example.com>.")
         return sender
 
@@ -189,4 +190,4 @@ class MailSender(Sender[MailConfig]):
     def _refused(self, code: int, text: bytes | str) -> Result:
         words = text.decode(errors="replace") if isinstance(text, bytes) else text
         note = f"The mail server answered {code}: {one_line(self.secrets.mask(words), 200)}"
-        return NotSent(note, passing=code < 500) if 400 <= code < 600 else Unknown(note)
+        return NotSent(note, passing=code < 500 or code == _WRONG_PASSWORD) if 400 <= code < 600 else Unknown(note)

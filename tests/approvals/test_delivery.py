@@ -200,3 +200,14 @@ def test_reviewers_get_a_count_and_a_link_and_nothing_else(receipt, action, mail
         == f"1 request waits for your review:\n\n{settings.SITE_URL}/approvals/{proposal.pk}/\n"
     )
     assert states(proposal)["8"] == "proposed"
+
+
+def test_a_slow_read_is_fresh_from_when_it_ends(proposal, reviewer, source, monkeypatch):
+    monkeypatch.setattr("approvals.delivery.turns.FRESH", timedelta(seconds=0.9))
+    source.slow_down(1)
+    assert set(delivered(approve(reviewer, proposal)).values()) == {"sent"}
+
+
+def test_a_wrong_credential_does_not_use_up_the_approval(proposal, reviewer, receiver):
+    receiver.default = lambda call: (Reply(status=401), Reply(status=204))
+    assert set(delivered(approve(reviewer, proposal)).values()) == {"sent"}

@@ -193,3 +193,15 @@ def test_over_rest(admin, operator, reviewer, receipt, receiver):
     page = api.get(f"/proposals/{proposal['id']}/items?limit=2").json()
     assert json.dumps(page["items"][1]["payload"]["body"]) == '{"account": "9", "owed": "9"}'
     assert len(api.get(f"/proposals/{proposal['id']}/items?cursor={page['next_cursor']}").json()["items"]) == 1
+
+
+@pytest.mark.parametrize("text", ["{ id }", "Dear {{ id }}", "{values.amount|upper}", "a {values.first-name}"])
+def test_a_mistyped_placeholder_is_refused(text, operator, receipt, action):
+    with pytest.raises(Refusal, match="is not a placeholder"):
+        propose(operator, receipt, action, {"text": text})
+    assert propose(operator, receipt, action, {"query": "mutation { close { id } }"}).state == "pending"
+
+
+def test_a_mail_action_has_one_sender(admin, mailbox):
+    with pytest.raises(Refusal, match="one address"):
+        register_action(admin, email(mailbox, {"sender": "a@example.com, b@example.com"}))

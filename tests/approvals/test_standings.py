@@ -138,3 +138,26 @@ def test_the_sweeper_ends_it(standing):
         )
     gate.expire_overdue()
     assert now(standing).state == "expired"
+
+
+@pytest.mark.parametrize("refusal", ["struck", "sent back"])
+def test_a_refusal_outlives_an_edit_and_a_withdrawal(refusal, standing, daily, operator, reviewer):
+    earlier = daily(template={"account": "{id}"}, item_ids=["8", "9"])
+    if refusal == "struck":
+        for item_id, undo in (("8", False), ("9", False), ("9", True)):
+            strike(reviewer, earlier, item_id, undo=undo)
+        proposals.edit(operator, earlier, "Again.", {"account": "{id}"}, ["9"])
+    else:
+        reviews.send_back(reviewer, earlier, now(earlier).hash, "Not to these.")
+    proposals.withdraw(operator, earlier, "Never mind.")
+    assert delivered(daily()) == {"8": "held", "9": "sent" if refusal == "struck" else "held", "10": "sent"}
+
+
+def test_it_ends_with_its_tool_version_even_for_an_older_receipt(
+    standing, daily, source, admin, operator, saved, action
+):
+    covered, receipt = daily(item_ids=["8"]), worked(runs.start(operator, saved))
+    tools.edit(admin, saved.tool, Tool.parse(source.tool(description="New.")))
+    receipt = type(receipt).objects.get(pk=receipt.pk)
+    assert propose(operator, receipt, action, item_ids=["9"]).state == "pending"
+    assert delivered(covered) == {"8": "held"}

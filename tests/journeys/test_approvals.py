@@ -140,3 +140,27 @@ def test_an_unknown_outcome_then_a_standing_approval(sign_in, receipt, action, r
     reviewing.get_by_label("Your reason").fill("Enough.")
     reviewing.get_by_role("button", name="Revoke it").click()
     expect(reviewing.get_by_role("heading", name="Revoked. 3 of 100 used.")).to_be_visible()
+
+
+def test_quick_strikes_all_count_and_a_filter_survives_polling(sign_in, receipt, action, receiver):
+    page = sign_in("operator")
+    open_proposal_form(page, receipt, "notify")
+    page.get_by_role("button", name="Tick none").click()
+    expect(page.locator("#tally")).to_have_text("0 ticked.")
+    page.get_by_label("Search matches").fill("Account 1")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Tick all 2 found").click()
+    expect(page.locator("#tally")).to_have_text("2 ticked.")
+
+    receiver.default = lambda call: Reply(status=503)
+    reviewing = sign_in("reviewer")
+    reviewing.goto(propose(person("operator"), receipt, action).get_absolute_url())
+    reviewing.evaluate("[...document.querySelectorAll('[data-strike]')].slice(0, 3).forEach((one) => one.click())")
+    reviewing.get_by_label("Comment").press_sequentially("Only the last is due.", delay=20)
+    reviewing.get_by_role("button", name="Approve 1 item").click()
+    expect(reviewing.locator("#history")).to_contain_text("Only the last is due.")
+    reviewing.get_by_role("link", name="Struck 3").click()
+    expect(reviewing.locator(".sends > li")).to_have_count(3)
+    receiver.default = lambda call: Reply(status=204)
+    expect(reviewing.get_by_role("heading", name="Sent 1 of 1.")).to_be_visible()
+    expect(reviewing.locator(".sends > li")).to_have_count(3)
