@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
+from scanloop import commands
 from scanloop.errors import Refusal
 from scanloop.guard import Guard
 from scanloop.limits import MAX_UPLOAD_BYTES
@@ -32,6 +33,7 @@ try:
     GUARD = Guard(
         networks=tuple(ip_network(text, strict=False) for text in _listed("SCANLEDGER_ALLOWED_NETWORKS")),
         file_roots=tuple(map(Path, _listed("SCANLEDGER_FILE_ROOTS"))),
+        commands=commands.from_environment(),
     )
 except ValueError as error:
     raise Refusal(f"{error}. List networks such as 10.0.0.0/8.", "SCANLEDGER_ALLOWED_NETWORKS") from None

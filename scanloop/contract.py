@@ -7,14 +7,15 @@ import pydantic
 from pydantic import model_validator
 
 from scanloop.documents import WHOLE, Document, ZoneName
-from scanloop.fields import Fields
+from scanloop.fields import Fields, Path
+from scanloop.files.opening import Encoding
 from scanloop.limits import MAX_IDS
 from scanloop.outcomes import Outcome
 from scanloop.times import read_datetime
 
 Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
 Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
-_SOURCES = ("list", "range", "query", "set", "receipt")
+_SOURCES = ("list", "range", "query", "set", "receipt", "file")
 Entries = list[Any]
 Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
 
@@ -33,7 +34,7 @@ AsOf = Annotated[datetime, pydantic.BeforeValidator(read_as_of)]
 
 
 class Ids(Document):
-    """Where the IDs come from: exactly one of list, range, query, set and receipt."""
+    """Where the IDs come from: exactly one of list, range, query, set, receipt and file."""
 
     list: Entries | None = None
     range: tuple[Bound, Bound] | None = None
@@ -41,6 +42,10 @@ class Ids(Document):
     set: str | None = None
     receipt: str | None = None
     outcomes: Outcomes | None = None
+    file: Path | None = None
+    column: Path | None = None
+    sheet: str | None = None
+    encoding: Encoding | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -48,6 +53,8 @@ class Ids(Document):
             raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
         if (self.receipt is None) != (self.outcomes is None):
             raise ValueError('Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.')
+        if self.file is None and (self.column or self.sheet or self.encoding):
+            raise ValueError("column, sheet and encoding go only with file.")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("The range is empty. Put its lower end first.")
         if self.range and (size := self.range[1] - self.range[0] + 1) > MAX_IDS:

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import pydantic
 from pydantic import AfterValidator, SecretStr
@@ -19,15 +19,27 @@ def _plain_name(name: str) -> str:
     return name
 
 
+class NamedSecret(NamedTuple):
+    title: str
+    when: tuple[str, ...] = ()  # The values of `auth` that need it. With none, it is used if it is given.
+
+
 class Config(Document):
     """A kind's `config`. The titles and descriptions of its fields make the form that registers it."""
+
+    # Secrets that the kind knows by name. Each has its own box in the form.
+    named_secrets: ClassVar[dict[str, "NamedSecret"]] = {}
 
     def destinations(self) -> set[str]:
         """Where the secrets are sent. They are cleared when an edit adds to these."""
         return set()
 
     def secret_names(self) -> set[str]:
-        return set(REFERENCE.findall(repr(self.model_dump())))
+        named = {name for name, secret in self.named_secrets.items() if getattr(self, "auth", None) in secret.when}
+        return named | set(REFERENCE.findall(repr(self.model_dump())))
+
+    def optional_secrets(self) -> set[str]:
+        return {name for name, secret in self.named_secrets.items() if not secret.when}
 
     def check_reach(self, guard: Guard) -> None:
         """Raise Fault for what the guard is sure to refuse. This makes no network call."""

@@ -59,6 +59,13 @@ class Fault(Exception):
         self.retry_after = retry_after
 
 
+class Halt(Fault):
+    """A reader's reason to stop the whole scan. No item fails for it: the rest are not scanned."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("source_error", reason)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = list(known)

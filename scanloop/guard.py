@@ -1,13 +1,17 @@
-"""The address guard: which networks and folders a tool may reach."""
+"""The address guard: which networks, files and programs a tool may reach."""
 
 import asyncio
+import os
 import socket
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from pathlib import Path
 
+from scanloop.commands import Command
 from scanloop.errors import Fault
+from scanloop.files.opening import Source
 
 Address = IPv4Address | IPv6Address
 
@@ -33,12 +37,17 @@ def _is_public(address: Address) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    """Public addresses, `networks`, and files below `file_roots`. An `unrestricted` guard has its caller's rights."""
+    """Public addresses, `networks`, files below `file_roots`, `uploads`, and the `commands` that start MCP servers.
+
+    An `unrestricted` guard has its caller's rights to addresses and files.
+    """
 
     networks: tuple[IPv4Network | IPv6Network, ...] = ()
     file_roots: tuple[Path, ...] = ()
     unrestricted: bool = False
     resolver: Callable[[str], Awaitable[list[str]]] = system_resolver
+    commands: Mapping[str, Command] = field(default_factory=dict)
+    uploads: Callable[[str], AbstractContextManager[Source]] | None = None
 
     def check_literal(self, host: str) -> Address | None:
         """The address, if the host is written as one. A name is checked each time that it is resolved."""
@@ -74,7 +83,7 @@ class Guard:
 
     def file(self, path: str) -> Path:
         """The real path, with symbolic links followed."""
-        real = Path(path).resolve()
+        real = Path(os.path.realpath(path))
         if not (self.unrestricted or any(real.is_relative_to(root.resolve()) for root in self.file_roots)):
             raise Fault("denied", f"{path} is outside the permitted folders. Add its folder to SCANLEDGER_FILE_ROOTS.")
         return real

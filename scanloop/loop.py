@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from scanloop.errors import Fault
+from scanloop.errors import Fault, Halt
 from scanloop.outcomes import Entry, Failed, Matched
 from scanloop.pacing import Pacer, backoff
 from scanloop.plan import Judged, Plan
@@ -40,6 +40,7 @@ class Loop:
         self.reached = 0  # No entry from here on has been started.
         self.end = len(entries)  # No entry from here on is wanted.
         self.reads = 0
+        self.halted: str | None = None  # Why the reader stopped the scan.
         self._plan, self._reader, self._pacer, self._entries, self._start = plan, reader, pacer, entries, start
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
@@ -104,6 +105,10 @@ class Loop:
         again, longest, pause = [], 0.0, 0.0
         for index, result in zip(batch, results, strict=True):
             if isinstance(result, Fault):
+                if type(result) is Halt:
+                    self.halted = result.reason
+                    self.stop_at(0)
+                    break
                 pause = max(pause, result.retry_after or 0)
                 wait = backoff(result, self.marks[index] - _UNTRIED + 1)
                 if wait is not None and time.monotonic() + wait < self._deadline:

@@ -64,6 +64,12 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
     return readings.pop()
 
 
+def marks_that_fit(text: str) -> str:
+    """The decimal marks under which it is a number. Empty if it holds neither a point nor a comma."""
+    text = text.translate(_SAME_MARK)
+    return "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text)) if "." in text or "," in text else ""
+
+
 def plain(number: Decimal) -> str:
     """With no exponent, and the decimal places that the source gave."""
     text = str(number)

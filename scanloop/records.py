@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from scanloop.cells import Cell
 from scanloop.errors import Fault
 from scanloop.fields import Field
 from scanloop.jsondata import ABSENT, find
@@ -82,7 +83,7 @@ class Extractor:
             reason = f"is {'null' if raw is None else 'blank'}. Mark it nullable if that is normal"
             raise _Invalid(field.name, Fault("missing_field", reason))
         try:
-            return convert(raw)
+            return convert(raw.read_as(field) if isinstance(raw, Cell) else raw)
         except ValueError as error:
             raise _Invalid(field.name, Fault("wrong_type", f"is {self._describe(raw)}, which {error}")) from None
         except Fault as fault:
@@ -96,6 +97,8 @@ class Extractor:
             return quote(self._secrets.mask(raw))
         if isinstance(raw, bool):
             return quote(raw)
+        if isinstance(raw, Cell):
+            return str(raw)
         if isinstance(raw, int | float | Decimal | date):
             return one_line(self._secrets.mask(str(raw)), 60)
         return _KINDS.get(type(raw), f"a {type(raw).__name__}")

@@ -1,14 +1,19 @@
 """A whole scan in one process, with no server."""
 
+import asyncio
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from scanloop.contract import Contract
-from scanloop.errors import Refusal
+from scanloop.errors import Fault, Refusal
+from scanloop.files.layout import Layout
+from scanloop.files.opening import from_path
 from scanloop.guard import Guard
+from scanloop.id_files import read_ids
 from scanloop.ids import from_list
 from scanloop.listing import Listing, list_ids
 from scanloop.loop import Loop
@@ -35,7 +40,7 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
     tool.check()
     plan = Plan(tool, contract, as_of or datetime.now(UTC).replace(microsecond=0))
     plan.check_examples()
-    entries = _fixed_entries(contract)
+    entries, notes = _fixed_entries(contract, guard)
     limits, pacer = contract.limits, Pacer(tool.limits.calls_per_second)
     deadline = time.monotonic() + limits.deadline_seconds
     listing: Listing | None = None
@@ -43,10 +48,15 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
         if contract.ids.query is not None:
             listing = await list_ids(plan, reader, pacer, deadline)
             entries = list(listing.ids)
-        loop = Loop(plan, reader, pacer, entries[: limits.max_items], deadline=deadline)
-        await loop.run(min(tool.limits.concurrency, reader.max_lanes))
+        wanted = entries[: limits.max_items]
+        loop = Loop(plan, reader, pacer, wanted, deadline=deadline)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await reader.prepare({entry.item_id for entry in wanted})
+            await loop.run(min(tool.limits.concurrency, reader.max_lanes))
+        notes += [*reader.notes, *filter(None, [loop.halted])]
 
-    end, reason = final_cut(loop.marks, len(entries), limits, "deadline")
+    end, reason = final_cut(loop.marks, len(entries), limits, "error" if loop.halted else "deadline")
     if reason == "finished" and listing and listing.interrupted:
         reason = listing.interrupted
     judged = {item.position: item for item in loop.take() if item.position < end}
@@ -55,16 +65,24 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
         for position, entry in enumerate(entries)
     ]
     gaps = [listing.gap] if listing and listing.gap else []
-    notes = [PAUSED_PAST_DEADLINE] if reason == "deadline" and pacer.paused_until > deadline else []
+    notes += [PAUSED_PAST_DEADLINE] if reason == "deadline" and pacer.paused_until > deadline else []
     return Scan(tool.name, tally(plan, items, reason, reads=loop.reads, gaps=gaps, notes=notes), items)
 
 
-def _fixed_entries(contract: Contract) -> list[Entry]:
+def _fixed_entries(contract: Contract, guard: Guard) -> tuple[list[Entry], list[str]]:
+    """And any notes on how they were read."""
     ids = contract.ids
     if ids.list is not None:
-        return list(from_list(ids.list, contract.inputs))
+        return list(from_list(ids.list, contract.inputs)), []
     if ids.range:
-        return [Entry(str(number)) for number in range(ids.range[0], ids.range[1] + 1)]
+        return [Entry(str(number)) for number in range(ids.range[0], ids.range[1] + 1)], []
+    if ids.file:
+        try:
+            with from_path(guard.file(ids.file)) as source:
+                found = read_ids(source, ids.column, Layout(sheet=ids.sheet, encoding=ids.encoding), contract.inputs)
+        except Fault as fault:
+            raise Refusal(fault.reason, "ids.file") from None
+        return list(found.ids), found.notes
     if ids.query is None:
-        raise Refusal("A set or a receipt lives on a server. Give a list, a range or a query instead.", "ids")
-    return []
+        raise Refusal("A set or a receipt lives on a server. Give a list, a range, a file or a query instead.", "ids")
+    return [], []

@@ -38,6 +38,9 @@ class Secrets:
         forms.add(base64.b64encode(value.encode()).decode().rstrip("="))
         self._forms = sorted({*self._forms, *forms} - {""}, key=lambda form: (-len(form), form))
 
+    def __contains__(self, name: str) -> bool:
+        return bool(self._values.get(name))
+
     def __getitem__(self, name: str) -> str:
         return self._values[name]
 

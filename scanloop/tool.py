@@ -21,6 +21,7 @@ class Tool(Endpoint):
     fields: Fields
     label: str | None = None
     reviewers_see_reply: bool = False
+    groups: list[str] = pydantic.Field([], max_length=100)  # With none, it is open to every user.
     limits: ToolLimits = ToolLimits()
 
     @cached_property
@@ -45,3 +46,4 @@ class Tool(Endpoint):
             raise Refusal(f"The label must name a text field. {suggest(self.label, texts)}", "label")
         if not self.fields:
             raise Refusal("Add at least one field.", "fields")
+        self.settings.check_fields(self.fields)

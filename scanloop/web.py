@@ -9,9 +9,12 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import reduce
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 from pyreqwest import exceptions
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.http import Url
@@ -26,6 +29,19 @@ class Reply(NamedTuple):
     body: bytes
     version: str | None
     links: list[str] | None  # None if the Link header cannot be read.
+
+
+class Exchange(NamedTuple):
+    status: int
+    headers: dict[str, str]  # By lower-case name.
+    body: bytes
+
+    def fault(self) -> Fault:
+        return _status_fault(self.status, self.headers.get("retry-after"))
+
+
+class Unauthorized(Fault):
+    """A 401, which a new token may cure."""
 
 
 class Answer(NamedTuple):
@@ -96,15 +112,15 @@ def status_line(status: int) -> str:
     return f"{status} {next((known.phrase for known in HTTPStatus if known == status), '')}".strip()
 
 
-def _status_fault(response: Response) -> Fault:
+def _status_fault(status: int, pause: str | None) -> Fault:
     """The body is never quoted: it may echo a secret, or hold fields that are not allowed."""
-    status = response.status
     answered = f"The source answered {status_line(status)}"
     if status in (404, 410):
         return Fault("not_found", f"{answered}. Check the ID, or say in the contract what a missing record means.")
     if status in (401, 403):
-        return Fault("denied", f"{answered}. Check the tool's credentials and what they may read.")
-    retry_after = _retry_after(_header(response, "retry-after"))
+        kind = Unauthorized if status == 401 else Fault
+        return kind("denied", f"{answered}. Check the tool's credentials and what they may read.")
+    retry_after = _retry_after(pause)
     if status == 429:
         reason = f"{answered}. Retry later, or lower the tool's calls per second."
         return Fault("rate_limited", reason, passing=True, retry_after=retry_after)
@@ -115,63 +131,103 @@ def _status_fault(response: Response) -> Fault:
     return Fault("source_error", f"{answered}. Check the ID and the tool's request.")
 
 
+async def _body(response: Response, limit: int) -> bytes:
+    content = await response.body_reader.read(limit + 1) or b""
+    if len(content) > limit:
+        raise Fault("too_large", f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less.")
+    return bytes(content)
+
+
+def certificates_in(pem: str) -> list[bytes]:
+    """As DER. Raises ValueError."""
+    return [one.public_bytes(Encoding.DER) for one in x509.load_pem_x509_certificates(pem.encode())]
+
+
 class Site:
     """One origin, called with fixed headers."""
 
-    def __init__(self, origin: Origin, guard: Guard, headers: Mapping[str, str], timeout: float) -> None:
+    ON_CERTIFICATES = "Check its name and dates. If a private authority issued it, set the tool's ca_certificate."
+
+    def __init__(
+        self, origin: Origin, guard: Guard, headers: Mapping[str, str], timeout: float, authorities: str | None = None
+    ) -> None:
+        """`authorities` is the PEM of further certificate authorities to trust."""
         self._origin, self._guard, self._headers, self._timeout = origin, guard, headers, timeout
+        self._authorities = certificates_in(authorities) if authorities else []
         self._clients: list[Client] = []  # One for each of the host's addresses. The first is in use.
         self._opening = asyncio.Lock()
 
-    async def fetch(self, url: str, body: bytes | None = None, limit: int = MAX_RECORD_BYTES) -> Reply:
+    async def fetch(
+        self,
+        url: str,
+        body: bytes | None = None,
+        limit: int = MAX_RECORD_BYTES,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
         """GET, or POST if there is a body. Raises Fault for anything but a whole, successful reply."""
+        client = self._clients[0] if self._clients else await self._open()
         try:
-            client = self._clients[0] if self._clients else await self._open()
             request = client.get(url) if body is None else client.post(url).body_bytes(body)
-            async with request.build_streamed() as response:
+            async with (request.headers(headers) if headers else request).build_streamed() as response:
                 # 202 and 206 are successes that do not carry the whole answer.
                 if response.status >= 300 or response.status in (202, 206) or response.status < 200:
-                    raise _status_fault(response)
-                content = await response.body_reader.read(limit + 1) or b""
+                    raise _status_fault(response.status, _header(response, "retry-after"))
                 version = _header(response, "etag") or _header(response, "last-modified")
-                links = _links(response)
-        except (exceptions.RequestTimeoutError, TimeoutError):
+                return Reply(await _body(response, limit), version, _links(response))
+        except (exceptions.PyreqwestError, TimeoutError) as error:
+            raise self._fault(client, error) from None
+
+    async def exchange(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        limit: int = MAX_RECORD_BYTES,
+    ) -> Exchange:
+        """For a protocol that gives statuses its own meaning. Raises Fault if there is no whole reply."""
+        client = self._clients[0] if self._clients else await self._open()
+        try:
+            request = client.request(method, url).headers(headers)
+            async with (request.body_bytes(body) if body else request).build_streamed() as response:
+                given = {name: value for name in response.headers if (value := _header(response, name)) is not None}
+                return Exchange(response.status, given, await _body(response, limit))
+        except (exceptions.PyreqwestError, TimeoutError) as error:
+            raise self._fault(client, error) from None
+
+    def _fault(self, client: Client, error: exceptions.PyreqwestError | TimeoutError) -> Fault:
+        if isinstance(error, TimeoutError):
             reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
-            raise Fault("timeout", reason, passing=True) from None
-        except exceptions.DecodeError:
-            raise Fault("malformed", "The reply could not be decompressed. Check the source.") from None
-        except exceptions.BuilderError:
-            raise Fault("bad_id", "No valid request can be made from this ID. Check it.") from None
-        except exceptions.PyreqwestError as error:
-            if _while_connecting(error):
-                raise self._not_connected(client, error) from None
-            raise Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", passing=True) from None
-        if len(content) > limit:
-            raise Fault(
-                "too_large", f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less."
-            )
-        return Reply(bytes(content), version, links)
+            return Fault("timeout", reason, passing=True)
+        if isinstance(error, exceptions.DecodeError):
+            return Fault("malformed", "The reply could not be decompressed. Check the source.")
+        if isinstance(error, exceptions.BuilderError):
+            return Fault("bad_id", "No valid request can be made from this ID. Check it.")
+        if _while_connecting(error):
+            return self._not_connected(client, error)
+        return Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", passing=True)
 
     def _not_connected(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
         host = self._origin.host
         if self._clients[0] is client:
             self._clients.append(self._clients.pop(0))
         if any("certificate" in cause for cause in _causes(error)):
-            return Fault(
-                "unreachable", f"The TLS certificate of {host} is not trusted. Check its name, dates and issuer."
-            )
+            return Fault("unreachable", f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}")
         reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
         return Fault("unreachable", reason, passing=True)
 
     async def _open(self) -> Client:
-        async with asyncio.timeout(self._timeout), self._opening:
-            if not self._clients:
-                addresses = await self._guard.addresses(self._origin.host)
-                self._clients = [self._builder(str(address)).build() for address in addresses[:3]]
+        try:
+            async with asyncio.timeout(self._timeout), self._opening:
+                if not self._clients:
+                    addresses = await self._guard.addresses(self._origin.host)
+                    self._clients = [self._builder(str(address)).build() for address in addresses[:3]]
+        except TimeoutError:
+            raise Fault("unreachable", f"The name {self._origin.host} did not resolve in time.", passing=True) from None
         return self._clients[0]
 
     def _builder(self, address: str) -> ClientBuilder:
-        return (
+        builder = (
             ClientBuilder()
             .resolve(self._origin.host, address, self._origin.port)
             .follow_redirects(False)
@@ -181,10 +237,18 @@ class Site:
             .user_agent("Scanledger")
             .default_headers(self._headers)
         )
+        return reduce(ClientBuilder.add_root_certificate_der, self._authorities, builder)
 
     async def close(self) -> None:
         for client in self._clients:
             await client.close()
+
+
+class Store(Site):
+    """An origin whose replies are stored bytes. Decompressing one would hide its size."""
+
+    def _builder(self, address: str) -> ClientBuilder:
+        return super()._builder(address).gzip(False).brotli(False).zstd(False).deflate(False)
 
 
 class MaybeSent(Exception):
@@ -194,12 +258,11 @@ class MaybeSent(Exception):
 class Receiver(Site):
     """An origin for requests that must not be repeated unawares."""
 
+    ON_CERTIFICATES = "Check its name, dates and issuer."
+
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Answer:
         """Raises Fault only where it is certain that nothing went out."""
-        try:
-            client = self._clients[0] if self._clients else await self._open()
-        except TimeoutError:
-            raise Fault("unreachable", f"The name {self._origin.host} did not resolve in time.", passing=True) from None
+        client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.request(method, url).headers(headers)
             async with (request if body is None else request.body_bytes(body)).build_streamed() as response:

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from scanloop import commands
 from scanloop.contract import Contract, read_as_of
 from scanloop.documents import Document
 from scanloop.errors import Refusal
@@ -55,7 +56,9 @@ def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Pat
             items = items_file and stack.enter_context(items_file.open("ab"))
         except OSError as error:
             raise Refusal(f"{items_file} cannot be written: {error.strerror}.", "--items") from None
-        done = asyncio.run(scan(tool, contract, guard=Guard(unrestricted=True), as_of=moment))
+        done = asyncio.run(
+            scan(tool, contract, guard=Guard(unrestricted=True, commands=commands.from_environment()), as_of=moment)
+        )
         if items and items_file:
             if items_file.is_file():
                 items.truncate(0)

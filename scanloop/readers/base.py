@@ -1,14 +1,15 @@
 """What every kind of reader provides, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from scanloop.endpoint import Config
-from scanloop.errors import Fault
+from scanloop.errors import Fault, Refusal, suggest
 from scanloop.fields import Field
 from scanloop.guard import Guard
 from scanloop.jsondata import decode_reply
@@ -29,7 +30,7 @@ class Access:
     guard: Guard
     fields: Sequence[Field]  # The allowed fields. A reader need fetch no others.
     timeout: float
-    keep_reply: bool = False  # For a read of one ID: leave all that the source gave in `last_reply`.
+    keep_reply: bool = False  # For a read of one ID: get all that the source has, and leave it in `last_reply`.
 
 
 def one_record(data: Any, fields: Sequence[Field]) -> Any:
@@ -44,9 +45,36 @@ def one_record(data: Any, fields: Sequence[Field]) -> Any:
     raise Fault("malformed", f"The source gave {what}, not one record. Check the tool's record path.")
 
 
+class Sample(NamedTuple):
+    """Records with all that the source gives, from which fields are proposed."""
+
+    item_id: str  # Of the first.
+    records: Sequence[Any]
+    flat: bool = False  # Their values are cells, so text may stand for any type.
+
+
+class Guess(NamedTuple):
+    settings: dict[str, Any]
+    choices: dict[str, list[str]]  # By setting: values to offer.
+
+
+def check_locations(fields: Sequence[Field], known: Sequence[str]) -> None:
+    """For records whose keys are fixed. An optional field with a mistyped path would read as null for ever."""
+    for number, field in enumerate(fields):
+        if (key := field.location.split(".")[0]) not in known:
+            raise Refusal(f"These records have no {key}. {suggest(key, known)}", f"fields.{number}")
+
+
 class ReaderConfig(Config):
     def query_names(self) -> list[str]:
         return []
+
+    def check_fields(self, fields: Sequence[Field]) -> None:
+        """Raise Refusal for a field that no record of this kind could have."""
+
+    def suggested_name(self) -> tuple[str, str]:
+        """Words for the source and for one record, such as billing and account."""
+        return "source", "record"
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
         """The record that a read would give, from an example's record or its raw response."""
@@ -62,6 +90,7 @@ class Reader(ABC, Generic[ConfigT]):
     title: ClassVar[str]
     blurb: ClassVar[str]
     config_model: ClassVar[type[ReaderConfig]]
+    attested: ClassVar[bool] = False  # Nothing but an administrator's word says that it only reads.
     batch_size: ClassVar[int] = 1  # IDs in one call.
     max_lanes: ClassVar[int] = 1024  # Calls that one instance can have under way.
 
@@ -77,6 +106,40 @@ class Reader(ABC, Generic[ConfigT]):
     def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         """Pages of IDs from one of `config.query_names()`. Raises Fault if the list cannot be finished."""
         raise NotImplementedError
+
+    async def prepare(self, wanted: Collection[str] | None) -> None:
+        """Work that comes before the first read and is not bound by the call timeout. None wants any ID."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What `prepare` found that a receipt should say."""
+        return ()
+
+    async def sample(self, item_id: str | None) -> Sample:
+        """With no ID, the first that a saved query lists. Raises Fault."""
+        item_id = item_id or await self.first_id()
+        [result] = await self.read([item_id])
+        if isinstance(result, Fault):
+            raise result
+        return Sample(item_id, [result.data])
+
+    async def first_id(self) -> str:
+        for query in self.config.query_names()[:1]:
+            async with aclosing(self.list_ids(query, lambda call: call())) as pages:
+                async for page in pages:
+                    if page and type(page[0]) in (str, int):
+                        return str(page[0])
+            raise Fault("not_found", "The source lists no record. Check the settings.")
+        raise Fault("bad_id", "Enter the ID of a record to fetch.")
+
+    @classmethod
+    async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
+        """Fill in settings that were left blank, where the source shows what they should be. Raises Fault."""
+        return Guess({}, {})
+
+    async def pin(self) -> dict[str, Any]:
+        """Settings that record the source as it is now, to be added when the tool is saved. Raises Fault."""
+        return {}
 
     async def warnings(self) -> list[str]:
         """What an administrator should know about the source, asked when the tool is tested."""

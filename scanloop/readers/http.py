@@ -1,88 +1,71 @@
 """The `http` kind: one request for each ID, to a JSON API."""
 
-from collections.abc import AsyncGenerator, Sequence
+import re
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import pydantic
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from scanloop import templates
 from scanloop.documents import Document
 from scanloop.errors import Fault
 from scanloop.fields import Field, Path
-from scanloop.guard import Guard
 from scanloop.jsondata import ABSENT, decode_reply, encode, find, readable
-from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record, one_record
+from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.readers.base import Access, Paced, Reader, Record, one_record
+from scanloop.readers.logins import FixedUrl, Login, Url, WebConfig
 from scanloop.readers.paging import next_page
-from scanloop.secrets import REFERENCE
 from scanloop.web import Origin, Reply, Site, join, origin_of
 
 MAX_PAGE_BYTES = 50 * 1024 * 1024
 
 
-def _checked(url: str) -> str:
-    templates.check_url(url)
-    return url
-
-
-Url = Annotated[str, pydantic.Field(max_length=4000), AfterValidator(_checked)]
 Paths = Path | Annotated[list[Path], pydantic.Field(min_length=1)]
 
 
 class HttpQuery(Document):
-    url: Url = pydantic.Field(title="Address of the first page")
+    url: FixedUrl = pydantic.Field(title="Address of the first page")
     items_path: Path | None = pydantic.Field(None, title="Path to the list")
     id_path: Paths | None = pydantic.Field(None, title="Path to each ID")
     next_path: Path | None = pydantic.Field(None, title="Path to the next page")
 
-    @field_validator("url")
-    @classmethod
-    def _takes_no_id(cls, url: str) -> str:
-        if templates.ID.search(url):
-            raise ValueError("A saved query lists IDs, so its address cannot hold {id}.")
-        return url
 
-
-class HttpConfig(ReaderConfig):
+class HttpConfig(WebConfig):
     url: Url = pydantic.Field(
         title="Address of one record",
         description="Write {id} where the ID goes, or {id.0} and {id.1} for the parts of an ID such as 10248,11.",
         examples=["https://billing.example.com/accounts/{id}"],
     )
-    headers: dict[str, str] = pydantic.Field(
-        {},
-        title="Headers",
-        description="Write a credential as a secret, such as Bearer {secret.token}.",
-        json_schema_extra={"noun": "header"},
-    )
     record_path: Path | None = pydantic.Field(
         None, title="Path to the record", description="Where the record is in the reply, such as data.account."
     )
     id_path: Paths | None = pydantic.Field(
-        None, title="Path to the record's own ID", description="A record with another ID is then a failure."
+        None,
+        title="Path to the record's own ID",
+        description="A record with another ID is then a failure.",
+        json_schema_extra={"part": "more"},
     )
     error_path: Path | None = pydantic.Field(
-        None, title="Path to errors", description="Anything here makes the read a failure, such as GraphQL's errors."
+        None,
+        title="Path to errors",
+        description="Anything here makes the read a failure, such as GraphQL's errors.",
+        json_schema_extra={"part": "more"},
     )
     body: dict[str, Any] | list[Any] | None = pydantic.Field(
         None,
         title="Request body",
         description="For GraphQL and search APIs: paste the body from the API's docs. It is sent as a POST.",
+        json_schema_extra={"part": "more"},
     )
     queries: dict[str, HttpQuery] = pydantic.Field(
         {},
         title="Saved queries",
         description="Each lists IDs for a contract. With no path to the next page, the Link header is followed.",
-        json_schema_extra={"noun": "saved query"},
+        json_schema_extra={"noun": "saved query", "part": "more"},
     )
-
-    @field_validator("headers")
-    @classmethod
-    def _safe_headers(cls, headers: dict[str, str]) -> dict[str, str]:
-        templates.check_headers(headers)
-        return headers
 
     @field_validator("body")
     @classmethod
@@ -96,18 +79,19 @@ class HttpConfig(ReaderConfig):
             raise ValueError("Neither the url nor the body holds {id}, so each ID would read the same record. Add it.")
         return self
 
-    def origins(self) -> set[Origin]:
-        return {templates.check_url(url) for url in [self.url, *(query.url for query in self.queries.values())]}
-
-    def destinations(self) -> set[str]:
-        return set(map(str, self.origins()))
+    def urls(self) -> list[str]:
+        return [self.url, *(query.url for query in self.queries.values())]
 
     def query_names(self) -> list[str]:
         return list(self.queries)
 
-    def check_reach(self, guard: Guard) -> None:
-        for origin in self.origins():
-            guard.check_literal(origin.host)
+    def suggested_name(self) -> tuple[str, str]:
+        parts = urlsplit(self.url)
+        labels = [
+            label for label in (parts.hostname or "").split(".") if label not in ("www", "api") and label[:1].isalpha()
+        ]
+        steps = re.findall(r"[A-Za-z][\w-]+", parts.path.partition("{")[0])
+        return labels[0] if labels else "api", steps[-1] if steps else "record"
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
         return one_record(record if response is None else self.record_in(response.encode()), fields)
@@ -144,15 +128,9 @@ class HttpReader(Reader[HttpConfig]):
     def __init__(self, config: HttpConfig, access: Access) -> None:
         super().__init__(config, access)
         secrets = access.secrets
-        headers = {"accept": "application/json"}
-        if config.body is not None:
-            headers["content-type"] = "application/json"
-        headers |= {name.lower(): secrets.fill(value).strip() for name, value in config.headers.items()}
-        for url in (config.url, *(query.url for query in config.queries.values())):
-            if REFERENCE.search(login := urlsplit(url).netloc.rpartition("@")[0]):
-                secrets.hide(secrets.fill(unquote(login if ":" in login else login + ":")))  # Sent as basic auth.
-        self._sites = {origin: Site(origin, access.guard, headers, access.timeout) for origin in config.origins()}
-        self._site = self._sites[templates.check_url(config.url)]
+        headers = {"accept": "application/json"} | ({} if config.body is None else {"content-type": "application/json"})
+        self._login = Login(config, access, headers)
+        self._site = self._login.sites[templates.check_url(config.url)]
         self._url = templates.UrlTemplate(config.url, secrets)
         self._body = None if config.body is None else templates.json_filler(config.body, secrets)
         self._parts = templates.id_parts(config.url, config.body)
@@ -162,7 +140,7 @@ class HttpReader(Reader[HttpConfig]):
         try:
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
-            reply = await self._site.fetch(self._url.fill(item_id, parts), body)
+            reply = await self._fetch(self._site, self._url.fill(item_id, parts), body, MAX_RECORD_BYTES)
             if self.access.keep_reply:
                 self.last_reply = readable(reply.body)
             record = one_record(config.record_in(reply.body), self.access.fields)
@@ -174,6 +152,9 @@ class HttpReader(Reader[HttpConfig]):
             return [fault]
         return [Record(record, reply.version)]
 
+    def _fetch(self, site: Site, url: str, body: bytes | None, limit: int) -> Awaitable[Reply]:
+        return self._login.call(partial(site.fetch, self._login.keyed(url), body, limit))
+
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         saved = self.config.queries[query]
         origin = templates.check_url(saved.url)
@@ -182,7 +163,7 @@ class HttpReader(Reader[HttpConfig]):
         while True:
             visited.add(url)
             try:
-                reply: Reply = await paced(partial(self._sites[origin].fetch, url, limit=MAX_PAGE_BYTES))
+                reply: Reply = await paced(partial(self._fetch, self._login.sites[origin], url, None, MAX_PAGE_BYTES))
             except Fault as fault:
                 missing = Fault(fault.code, "The source has no such page. Check the query's address.")
                 raise missing if fault.code == "not_found" else fault from None
@@ -214,5 +195,4 @@ class HttpReader(Reader[HttpConfig]):
         return url
 
     async def close(self) -> None:
-        for site in self._sites.values():
-            await site.close()
+        await self._login.close()

@@ -2,31 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from scanloop.errors import Fault, suggest
-from scanloop.fields import Field
+import pydantic
+
+from scanloop.columns import find_column, need_column
+from scanloop.errors import Fault
+from scanloop.fields import Field, Path
 from scanloop.jsondata import decode
-from scanloop.readers.base import Record
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def find_column(name: str, columns: Sequence[str]) -> str | None:
-    """Whatever its letter case and surrounding spaces."""
-    found = [column for column in columns if _folded(column) == _folded(name)]
-    found = [column for column in found if column == name] or found
-    if len(found) > 1:
-        raise Fault("malformed", f"The source has {len(found)} columns called {name}. Give each its own name.")
-    return found[0] if found else None
-
-
-def need_column(name: str, columns: Sequence[str]) -> str:
-    if (column := find_column(name, columns)) is None:
-        raise Fault("missing_field", f"The source has no column {name}. {suggest(name, columns)}")
-    return column
+from scanloop.readers.base import ReaderConfig, Record
 
 
 class RowShape:
@@ -54,16 +38,16 @@ class RowShape:
                     row[key] = decode(row[key].encode())
         return row
 
-    def record(self, rows: Sequence[Sequence[Any]]) -> Record | Fault:
+    def record(self, rows: Sequence[Sequence[Any]], version: str | None = None) -> Record | Fault:
         if not rows:
             return Fault(
                 "not_found", "No row has this ID. Check it, or say in the contract what a missing record means."
             )
         if self._many:
-            return Record({"rows": [self.row(cells) for cells in rows]})
+            return Record({"rows": [self.row(cells) for cells in rows]}, version)
         if len(rows) > 1:
             return Fault("malformed", f"{len(rows):,} rows have this ID. If that is normal, set many on the tool.")
-        return Record(self.row(rows[0]))
+        return Record(self.row(rows[0]), version)
 
 
 def row_fields(fields: Sequence[Field], many: bool) -> list[Field]:
@@ -75,15 +59,40 @@ def row_fields(fields: Sequence[Field], many: bool) -> list[Field]:
     return [inner for field in fields for inner in field.fields]
 
 
-def example_rows(record: Any, fields: Sequence[Field], many: bool) -> Any:
-    """An example's columns are matched to the fields as a source's would be."""
+class RowsConfig(ReaderConfig):
+    id_column: Path | Annotated[list[Path], pydantic.Field(min_length=1)] = pydantic.Field(
+        title="ID column",
+        description="For an ID of several columns, separate them with commas.",
+        json_schema_extra={"part": "rows"},
+    )
+    many: bool = pydantic.Field(
+        False,
+        title="An ID can have several rows",
+        description="The record is then a list called rows.",
+        json_schema_extra={"part": "rows"},
+    )
 
-    def renamed(row: Any) -> Any:
-        if type(row) is not dict:
-            return row
-        shape = RowShape(row_fields(fields, many), False, list(row))
-        return shape.row([row[column] for column in shape.columns])
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id_column] if isinstance(self.id_column, str) else self.id_column
 
-    if type(record) is not dict or not many:
-        return renamed(record)
-    return {"rows": list(map(renamed, record["rows"]))} if type(record.get("rows")) is list else record
+    def records_of(self, rows: list[dict[str, Any]]) -> list[Any]:
+        """For a sample, whose rows need not share an ID."""
+        return [{"rows": rows}] if self.many else list(rows)
+
+    def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
+        """An example's columns are matched to the fields as a source's would be."""
+
+        def renamed(row: Any) -> Any:
+            if type(row) is not dict:
+                return row
+            shape = RowShape(row_fields(fields, self.many), False, list(row))
+            return shape.row([self.example_cell(row[column]) for column in shape.columns])
+
+        record = super().example(record, response, fields)
+        if type(record) is not dict or not self.many:
+            return renamed(record)
+        return {"rows": list(map(renamed, record["rows"]))} if type(record.get("rows")) is list else record
+
+    def example_cell(self, value: Any) -> Any:
+        return value

@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from functools import partial
+from pathlib import PurePath
 from typing import Annotated, Any
 
 import pydantic
 from pydantic import AfterValidator, field_validator
 
+from scanloop.columns import need_column
 from scanloop.errors import Fault
-from scanloop.fields import Field, Path
 from scanloop.guard import Guard
-from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
+from scanloop.readers.base import Access, Paced, Reader, Record, Sample
 from scanloop.readers.databases import BadRow, Database, database_for, identifier
-from scanloop.readers.rows import RowShape, example_rows, need_column
+from scanloop.readers.rows import RowsConfig, RowShape
 
 _NOT_CODE = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$", re.DOTALL)
 
@@ -37,7 +38,7 @@ def _one_select(query: str) -> str:
 Select = Annotated[str, pydantic.Field(max_length=20_000), AfterValidator(_one_select)]
 
 
-class SqlConfig(ReaderConfig):
+class SqlConfig(RowsConfig):
     url: str = pydantic.Field(
         title="Database address",
         description="Write a password as {secret.password}. For SQLite, write sqlite:////absolute/path.",
@@ -49,17 +50,11 @@ class SqlConfig(ReaderConfig):
         examples=["SELECT * FROM orders"],
         json_schema_extra={"multiline": True},
     )
-    id_column: Path | Annotated[list[Path], pydantic.Field(min_length=1)] = pydantic.Field(
-        title="ID column", description="For an ID of several columns, separate them with commas."
-    )
-    many: bool = pydantic.Field(
-        False, title="An ID can have several rows", description="The record is then a list called rows."
-    )
     queries: dict[str, Select] = pydantic.Field(
         {},
         title="Saved queries",
         description="Each is a SELECT whose first column is the ID. all is built in.",
-        json_schema_extra={"noun": "saved query"},
+        json_schema_extra={"noun": "saved query", "part": "more"},
     )
 
     @field_validator("url")
@@ -75,10 +70,6 @@ class SqlConfig(ReaderConfig):
             raise ValueError("The query all is built in. Give yours another name.")
         return queries
 
-    @property
-    def id_columns(self) -> list[str]:
-        return [self.id_column] if isinstance(self.id_column, str) else self.id_column
-
     def destinations(self) -> set[str]:
         return {database_for(self.url).destination(self.url)}
 
@@ -88,8 +79,9 @@ class SqlConfig(ReaderConfig):
     def check_reach(self, guard: Guard) -> None:
         database_for(self.url).check_reach(self.url, guard)
 
-    def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return example_rows(super().example(record, response, fields), fields, self.many)
+    def suggested_name(self) -> tuple[str, str]:
+        table = re.search(r'\bfrom\s+(?:\w+\.)?"?(\w+)', self.query, re.IGNORECASE)
+        return PurePath(self.url.partition("?")[0]).stem, table[1] if table else "row"
 
 
 def _subquery(query: str) -> str:
@@ -114,6 +106,7 @@ class SqlReader(Reader[SqlConfig]):
         self._columns: dict[str, Any] = {}
         self._shape: RowShape | None = None
         self._further: list[str] = []  # Columns that are selected only to be shown as the whole reply.
+        self._whole: list[dict[str, Any]] = []
         # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest with it.
         self._sorts_rows = config.many and not re.search(r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE)
 
@@ -160,8 +153,8 @@ class SqlReader(Reader[SqlConfig]):
         return [shape.record(found.get(item_id, ())) for item_id in ids]
 
     def _keep_reply(self, rows: list[Sequence[Any]], width: int) -> None:
-        whole = [dict(zip(self._further, row[width:], strict=True)) for row in rows]
-        self.last_reply = json.dumps(whole, indent=2, ensure_ascii=False, default=str)
+        self._whole = [dict(zip(self._further, row[width:], strict=True)) for row in rows]
+        self.last_reply = json.dumps(self._whole, indent=2, ensure_ascii=False, default=str)
         rows[:] = [row[:width] for row in rows]
 
     def _select(self, ids: Sequence[str], shape: RowShape) -> tuple[str, list[Any]]:
@@ -193,6 +186,13 @@ class SqlReader(Reader[SqlConfig]):
                 yield ids
         if unnamed:
             raise Fault("malformed", f"It left out rows whose ID is null or empty: {unnamed:,}. Filter or mend them.")
+
+    async def sample(self, item_id: str | None) -> Sample:
+        """With some other rows, which show where nulls occur."""
+        item_id = (await super().sample(item_id)).item_id
+        async with aclosing(self._database.rows(f"SELECT * FROM {self._source} LIMIT 200", [])) as pages:
+            others = [dict(zip(self._further, row, strict=True)) async for page in pages for row in page]
+        return Sample(item_id, self.config.records_of(self._whole + others))
 
     async def warnings(self) -> list[str]:
         return await self._database.warnings()

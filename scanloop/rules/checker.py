@@ -7,12 +7,12 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-import re2
 from lark import Token
 
 from scanloop.errors import suggest
 from scanloop.fields import Field, walk
 from scanloop.numbers import EXACT
+from scanloop.patterns import compiled
 from scanloop.rules import nodes
 from scanloop.rules.lists import ListFunction
 from scanloop.rules.nodes import INPUTS, RECORD, Constant, Function, Node, Reference, Type
@@ -217,13 +217,10 @@ class Checker:
     def searcher(self, tree: Syntax, pattern: Node) -> Callable[[str, str], bool]:
         if not isinstance(pattern, Constant):
             raise self.error(tree, "a pattern must be written in the rule, in single quotes.")
-        options = re2.Options()
-        options.log_errors = False
         try:
-            search = re2.compile(pattern.value, options).search
-        except re2.error as error:
-            cause = one_line(error.args[0].decode(errors="replace"), 120)
-            raise self.error(tree, f"this is not an RE2 pattern ({cause}). Correct it, or use contains.") from None
+            search = compiled(pattern.value).search
+        except ValueError as error:
+            raise self.error(tree, f"this is {error}. Correct it, or use contains.") from None
         return lambda text, _: search(text) is not None
 
     # Computing

@@ -1,0 +1,1 @@
+"""Files as people save them: opened within limits, and read as tables."""

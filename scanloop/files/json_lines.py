@@ -1,0 +1,51 @@
+"""JSON Lines: an object on each line, whose keys are the columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from scanloop.columns import folded
+from scanloop.errors import Fault
+from scanloop.files.delimited import lines_of
+from scanloop.files.layout import Row, Table
+from scanloop.files.opening import File
+from scanloop.jsondata import decode
+
+MAX_KEYS = 2_000
+
+
+def _objects(file: File) -> Iterator[tuple[int, dict[str, Any], str | None]]:
+    with file.text() as text:
+        for number, line in enumerate(lines_of(text), 1):
+            if line.strip():
+                try:
+                    value = decode(line.encode())
+                except ValueError as error:
+                    yield number, {}, f"is not JSON: {str(error).removesuffix(' on line 1')}. Correct it"
+                else:
+                    yield (number, value, None) if type(value) is dict else (number, {}, "is not an object. Correct it")
+
+
+@contextmanager
+def read_json_lines(file: File) -> Iterator[Table]:
+    keys: dict[str, None] = {}
+    twins: set[str] = set()  # Keys that differ only in case are one column, unless a line has both.
+    for _, members, _ in _objects(file):
+        if not members.keys() <= keys.keys():
+            keys |= dict.fromkeys(members)
+            names = list(map(folded, members))
+            twins |= {name for name in names if names.count(name) > 1} if len(set(names)) < len(names) else set()
+        if len(keys) > MAX_KEYS:
+            raise Fault("too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys.")
+    if not keys:
+        raise Fault("malformed", "The file is JSON, but not JSON Lines. Put each record on one line, as an object.")
+    first: dict[str, str] = {}
+    column_of = {key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys}
+    columns = list(first.values())
+
+    def rows() -> Iterator[Row]:
+        for number, members, damage in _objects(file):
+            cells = {column_of.get(key): [value] for key, value in members.items()}
+            yield number, [cells.get(column, []) for column in columns], damage
+
+    yield Table(columns, rows(), notes=file.notes)

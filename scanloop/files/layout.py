@@ -1,0 +1,102 @@
+"""What every format of table shares: the settings for reading one, and finding its header."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import AfterValidator
+
+from scanloop.cells import SheetCell
+from scanloop.columns import folded
+from scanloop.documents import WHOLE, Document
+from scanloop.errors import Fault, suggest
+from scanloop.files.opening import Encoding
+from scanloop.values import one_line
+
+HEAD_ROWS = 1_000  # How far down the header is looked for.
+
+# Text, or a workbook's cell, or a JSON value inside a list. An empty list is a key that is absent.
+Raw = str | SheetCell | list[Any] | None
+Row = tuple[int, list[Any], str | None]  # Its number from 1, its cells, and what is wrong with it.
+Head = Sequence[Sequence[str]]
+
+
+def _one_character(delimiter: str) -> str:
+    delimiter = "\t" if delimiter.lower() in ("tab", "\\t") else delimiter
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ValueError("Give one character, such as ; or |, or the word tab.")
+    return delimiter
+
+
+_MORE = {"part": "more"}
+
+
+class Layout(Document):
+    sheet: str | None = pydantic.Field(
+        None, title="Sheet", description="Default: the one that has the ID column.", json_schema_extra=dict(_MORE)
+    )
+    header_row: Annotated[int, pydantic.Field(ge=0, le=HEAD_ROWS, strict=True), WHOLE] | None = pydantic.Field(
+        None,
+        title="Header row",
+        description="Default: the first row that names the ID column. With 0 there is none, and columns are A, B, C.",
+        json_schema_extra=dict(_MORE),
+    )
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = pydantic.Field(
+        None,
+        title="Separator",
+        description="One character, or the word tab. Default: detected.",
+        json_schema_extra=dict(_MORE),
+    )
+    encoding: Encoding | None = pydantic.Field(
+        None,
+        title="Encoding",
+        description="UTF-8, UTF-16 and Windows-1252 are detected. Name any other, such as cp1250.",
+        json_schema_extra=dict(_MORE),
+    )
+
+
+@dataclass
+class Table:
+    columns: list[str]
+    rows: Iterator[Row]  # Each has at least a cell for each column. Text is not yet trimmed.
+    delimited: bool = False
+    sheet: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> int | None:
+    """The number of the header's row. With no ID column to go by, it is the first row that is nearly full."""
+    if header_row == 0:
+        return 0
+    wanted = set(map(folded, id_columns))
+    filled = [sum(1 for cell in row if cell.strip()) for row in head]
+    enough = 1 if wanted or header_row else max(0.7 * max(filled, default=0), 1)
+    for number, row in enumerate(head, 1):
+        if header_row in (None, number) and filled[number - 1] >= enough and wanted <= set(map(folded, row)):
+            return number
+    return None
+
+
+def column_names(head: Head, header: int) -> list[str]:
+    if header:
+        return [name.strip() for name in head[header - 1]]
+    return [letters(index) for index in range(max(map(len, head), default=0))]
+
+
+def letters(index: int) -> str:
+    return (letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def no_header(head: Head, id_columns: Sequence[str], header_row: int | None) -> Fault:
+    if not any(cell.strip() for row in head for cell in row):
+        return Fault("malformed", "The file is empty. Save it again.")
+    if any("\0" in cell for row in head for cell in row):
+        return Fault("malformed", "The file is not text in a known encoding. Save it as CSV or XLSX, or set encoding.")
+    likely = header_in(head, (), header_row)
+    names = [one_line(name, 40) for name in column_names(head, likely) if name] if likely else []
+    lacking = next((name for name in id_columns if folded(name) not in map(folded, names)), None)
+    if lacking is None:
+        return Fault("malformed", f"Row {header_row} is empty. Check header_row.")
+    where = f"Row {header_row} does not name" if header_row else "No row names"
+    return Fault("missing_field", f"{where} the ID column {lacking}. {suggest(lacking, names)}")

@@ -1,0 +1,136 @@
+"""Opening a file: decompressed, within the stated limits, and as text."""
+
+import gzip
+import io
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Annotated, Any, NamedTuple
+
+import charset_normalizer
+from pydantic import AfterValidator
+
+from scanloop.errors import Fault
+from scanloop.limits import MAX_FILE_BYTES, MAX_FILE_LINES
+from scanloop.times import instant
+
+_BLOCK = 1024 * 1024
+# Offered every code page, the detector misreads most short files of Western European text.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("There is no such encoding. Use a name such as utf-8, cp1250 or shift_jis.") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
+class Source(NamedTuple):
+    stream: IO[bytes]
+    version: str  # When it was last changed, or an upload's hash.
+
+
+def modified_at(status: os.stat_result) -> datetime:
+    return datetime.fromtimestamp(status.st_mtime, UTC)
+
+
+def unopened(what: str, error: OSError) -> Fault:
+    """Never `not_found`: that a source is missing says nothing about its records."""
+    code = "denied" if isinstance(error, PermissionError) else "unreachable"
+    return Fault(code, f"{what} cannot be read: {error.strerror}. Check its path and permissions.")  # type: ignore[arg-type]
+
+
+@contextmanager
+def from_path(path: Path) -> Iterator[Source]:
+    try:
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as stream:
+            status = os.fstat(stream.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise Fault("unreachable", f"{path.name} is not a plain file. Check the path.")
+            yield Source(stream, instant(modified_at(status)))
+    except OSError as error:
+        raise unopened(f"The file {path.name}", error) from None
+
+
+def check_size(size: int, lines: int = 0) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Fault("too_large", f"The file is past the limit of {MAX_FILE_BYTES >> 30} GB, decompressed. Split it.")
+    if lines > MAX_FILE_LINES:
+        raise Fault("too_large", f"The file is past the limit of {MAX_FILE_LINES:,} lines. Split it.")
+
+
+class File:
+    """Raises Fault if it is past a limit, which is known before any of it is parsed."""
+
+    def __init__(self, stream: IO[bytes], encoding: str | None = None) -> None:
+        check_size(stream.seek(0, os.SEEK_END))
+        self._stream: Any = stream
+        self._stated = encoding
+        if self.starts_with(b"\x1f\x8b"):
+            self._stream = gzip.GzipFile(fileobj=self.binary())
+        try:
+            self._sample = self._survey()
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise Fault("malformed", "The compressed file is damaged or cut short. Save it again.") from None
+
+    def binary(self) -> IO[bytes]:
+        self._stream.seek(0)
+        return self._stream  # type: ignore[no-any-return]
+
+    def read_so_far(self) -> int:
+        return int(self._stream.tell())
+
+    def starts_with(self, signature: bytes) -> bool:
+        return self.binary().read(len(signature)) == signature
+
+    def _survey(self) -> bytes:
+        """Gives the first stretch that is not ASCII, since only that tells one encoding from another."""
+        stream, sample, size, lines = self.binary(), b"", 0, 0
+        while block := stream.read(_BLOCK):
+            if not sample and not block.isascii():
+                while block[-1] >= 0x40 and len(block) < _BLOCK + 4096 and (more := stream.read(4)):
+                    block += more  # Up to the end of a character.
+                sample = block
+            size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
+            check_size(size, lines)
+        return sample
+
+    @cached_property
+    def encoding(self) -> str:
+        if self._stated:
+            return self._stated
+        found = charset_normalizer.from_bytes(self._sample, cp_isolation=_ENCODINGS, threshold=100).best()
+        return found.encoding if found else "utf_8"
+
+    @property
+    def notes(self) -> list[str]:
+        if self._stated or self.encoding != "cp1252":
+            return []
+        return ["The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, set its encoding."]
+
+    @contextmanager
+    def text(self, newline: str = "", errors: str = "strict") -> Iterator[IO[str]]:
+        """From its start, without any byte-order mark."""
+        text = io.TextIOWrapper(self.binary(), self.encoding, errors, newline)
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError:
+            name = self.encoding.replace("_", "-").upper()
+            reason = f"The file is not {name} text. Save it as UTF-8, or set its encoding."
+            raise Fault("malformed", reason) from None
+        finally:
+            if not self._stream.closed:
+                text.detach()

@@ -1,0 +1,107 @@
+"""A table in any format, and its rows by ID."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from scanloop.cells import SheetCell
+from scanloop.columns import need_column
+from scanloop.errors import Fault
+from scanloop.files.delimited import read_delimited
+from scanloop.files.json_lines import read_json_lines
+from scanloop.files.layout import Layout, Raw, Row, Table
+from scanloop.files.opening import File
+from scanloop.files.sheets import read_sheet
+from scanloop.ids import read_id
+from scanloop.jsondata import ABSENT
+
+_SHORTENED = re.compile(r"\d[.,]\d{1,14}E\+\d\d")  # As a spreadsheet saves a long number.
+_LOST_DIGITS = "has an ID that a spreadsheet has rounded. Store the ID column as text, and enter it again"
+
+
+def read_table(file: File, layout: Layout, id_columns: Sequence[str]) -> AbstractContextManager[Table]:
+    """Its content says which format it is, whatever its name."""
+    if file.starts_with(b"PK\x03\x04"):
+        return read_sheet(file, layout, id_columns)
+    if file.starts_with(b"\xd0\xcf\x11\xe0"):
+        raise Fault("malformed", "The file is an old .xls workbook, or has a password. Save it as plain XLSX or CSV.")
+    with file.text() as text:
+        is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
+    return read_json_lines(file) if is_json and not layout.delimiter else read_delimited(file, layout, id_columns)
+
+
+def value_of(cell: Raw) -> Any:
+    """Text is trimmed, and a blank cell is null."""
+    if type(cell) is str:
+        return cell.strip() or None
+    if type(cell) is list:
+        return cell[0] if cell else ABSENT
+    return cell
+
+
+def as_row(columns: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
+    return {column: value for column, value in zip(columns, values, strict=False) if column and value is not ABSENT}
+
+
+class Keyed:
+    """The rows that have an ID. Those that hold data and have none are counted, and the first is named."""
+
+    def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
+        self._rows = table.rows
+        self._places = [table.columns.index(need_column(name, table.columns)) for name in id_columns]
+        self._first_lost, self._lost = "", 0
+        self.damaged: str | None = None  # Names the first row that may belong to an ID which cannot be told.
+
+    def __iter__(self) -> Iterator[tuple[str, Row]]:
+        places, place = self._places, self._places[0]
+        for row in self._rows:
+            number, cells, damage = row
+            try:
+                parts = [_id_part(cells[at]) for at in places] if len(places) > 1 else None
+                item_id = _id_part(cells[place]) if parts is None else ",".join(parts) if all(parts) else ""
+                if item_id:
+                    _check(item_id)
+            except ValueError as error:
+                item_id, damage = "", str(error)
+            if damage and not (item_id and places == [0]):  # A separator too many cannot move the first cell.
+                self.damaged = self.damaged or f"Row {number:,} {damage}."
+            if item_id:
+                yield item_id, row
+            elif damage or any(map(_has_data, cells)):
+                self._lost += 1
+                self._first_lost = (
+                    self._first_lost or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
+                )
+
+    @property
+    def gap(self) -> str | None:
+        more = f" In all, {self._lost:,} rows have no ID that can be read." if self._lost > 1 else ""
+        return self._first_lost + more or None
+
+
+def _check(item_id: str) -> None:
+    if "E+" in item_id and _SHORTENED.search(item_id):
+        raise ValueError(_LOST_DIGITS)
+    try:
+        read_id(item_id)
+    except ValueError as error:
+        raise ValueError(f"has an ID that {error}. Correct it") from None
+
+
+def _id_part(cell: Any) -> str:
+    if type(cell) is str:
+        return cell.strip()
+    if type(cell) is SheetCell:
+        if cell.error or cell.rounded:
+            raise ValueError(_LOST_DIGITS if cell.rounded else f"has the error {cell} for its ID. Mend the cell")
+        return cell.text
+    if not cell or cell[0] is None:
+        return ""
+    if type(cell[0]) not in (str, int):
+        raise ValueError("has an ID that is not text or a whole number. Correct it")
+    return str(cell[0]).strip()
+
+
+def _has_data(cell: Any) -> bool:
+    return bool(cell.strip() if type(cell) is str else cell)

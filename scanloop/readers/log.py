@@ -1,0 +1,117 @@
+"""The `log` kind: the lines of a text file, plain or gzipped, by number."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import IO, Any
+
+import msgspec
+import pydantic
+from pydantic import field_validator
+
+from scanloop.errors import Fault
+from scanloop.fields import Field
+from scanloop.files.opening import Encoding, File, Source
+from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.patterns import Pattern, group_names, groups_of
+from scanloop.readers.base import Record, Sample, check_locations
+from scanloop.readers.snapshots import PAGE, About, FileConfig, FileReader, Parts
+
+SAMPLE_LINES = 1_000
+_NO_LINE = Fault("not_found", "The log has no line with this number. Lines are numbered from 1.")
+_TOO_LONG = Fault("too_large", "The line is longer than the limit of 5 MB.")
+
+
+class LogConfig(FileConfig):
+    pattern: Pattern | None = pydantic.Field(
+        None,
+        title="Pattern",
+        description="An RE2 pattern to search for in each line. Each named group can become a field.",
+        examples=[r"status=(?P<status>\d+)"],
+    )
+    encoding: Encoding | None = pydantic.Field(
+        None,
+        title="Encoding",
+        description="UTF-8, UTF-16 and Windows-1252 are detected.",
+        json_schema_extra={"part": "more"},
+    )
+
+    @field_validator("pattern")
+    @classmethod
+    def _line_is_taken(cls, pattern: str | None) -> str | None:
+        if "line" in group_names(pattern):
+            raise ValueError("line is the whole line. Give the group another name.")
+        return pattern
+
+    def check_fields(self, fields: Sequence[Field]) -> None:
+        check_locations(fields, ["line", *group_names(self.pattern)])
+
+    def suggested_name(self) -> tuple[str, str]:
+        return super().suggested_name()[0], "line"
+
+    def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
+        line = record if type(record) is str else response
+        return (
+            super().example(record, None, fields) if line is None else {"line": line, **groups_of(self.pattern)(line)}
+        )
+
+
+def _lines(text: IO[str]) -> Iterator[str | None]:
+    """None for one that is too long. Only a line feed ends a line, as for grep and sed."""
+    read = partial(text.readline, MAX_RECORD_BYTES + 1)
+    while line := read():
+        if len(line) <= MAX_RECORD_BYTES or line.endswith("\n"):
+            yield line.rstrip("\r\n")
+            continue
+        while line and not line.endswith("\n"):
+            line = read()
+        yield None
+
+
+class LogReader(FileReader[LogConfig]):
+    title = "Log file"
+    blurb = "A text file, plain or gzipped, with a record on each line. The ID is the line's number."
+    config_model = LogConfig
+
+    def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
+        file = File(source.stream, self.config.encoding)
+        about.notes = file.notes
+        keys = {field.location for field in self.access.fields}
+        groups = groups_of(self.config.pattern if self.access.keep_reply or keys - {"line"} else None)
+        last = (
+            None
+            if wanted is None
+            else max((int(one) for one in wanted if one.isdecimal() and len(one) < 12), default=0)
+        )
+        page: Parts = []
+        # A few stray bytes are common in a log, and must not hide the rest of their line.
+        with file.text(newline="\n", errors="replace") as text:
+            for number, line in enumerate(islice(_lines(text), last), 1):
+                if wanted is None or str(number) in wanted:
+                    record = None if line is None else {"line": line, **groups(line)}
+                    if record and not self.access.keep_reply:
+                        record = {key: record[key] for key in keys if key in record}
+                    page.append((str(number), msgspec.json.encode(record)))
+                if number % PAGE == 0 or len(line or "") > 20_000:
+                    yield page
+                    page = []
+        yield page
+
+    def records(self, about: About, rows: list[bytes]) -> list[Record | Fault]:
+        found = [msgspec.json.decode(row) for row in rows]
+        if self.access.keep_reply and found[0] and found[0][0]:
+            self.last_reply = found[0][0]["line"]
+        return [
+            _NO_LINE if not one else _TOO_LONG if one[0] is None else Record(one[0], about.version) for one in found
+        ]
+
+    async def sample(self, item_id: str | None) -> Sample:
+        """With the first lines, which show the groups that do not always take part."""
+        ids = [item_id or "1", *map(str, range(1, SAMPLE_LINES))]
+        await self.prepare(set(ids))
+        first, *others = await self.read(ids)
+        if isinstance(first, Fault):
+            raise first
+        records = [one.data for one in (first, *others) if isinstance(one, Record)]
+        unseen = {name: None for name in group_names(self.config.pattern) if not any(name in one for one in records)}
+        return Sample(ids[0], [*records, *([records[0] | unseen] if unseen else [])], flat=True)

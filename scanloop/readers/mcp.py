@@ -1,0 +1,253 @@
+"""The `mcp` kind: one call for each ID, to one tool of an MCP server."""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+import pydantic
+from pydantic import model_validator
+
+from scanloop import commands, templates
+from scanloop.errors import Fault, Halt, suggest
+from scanloop.fields import Field, Path
+from scanloop.guard import Guard
+from scanloop.jsondata import ABSENT, decode, decode_reply, encode, find, readable
+from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.patterns import Pattern, compiled, groups_of
+from scanloop.readers.base import Access, Guess, Reader, Record, one_record
+from scanloop.readers.logins import FixedUrl, Login, WebConfig
+from scanloop.values import canonical_json, one_line
+
+if TYPE_CHECKING:
+    from scanloop.readers.mcp_session import Session
+
+_PINNED = ("name", "description", "inputSchema", "outputSchema", "annotations")
+_MORE = {"part": "more"}
+
+
+class _Server(WebConfig):
+    url: FixedUrl | None = pydantic.Field(None, title="Address of the server", examples=["https://crm.example.com/mcp"])
+    server: str | None = pydantic.Field(
+        None, title="Or a local server", description=f"The name of a command in {commands.VARIABLE}."
+    )
+
+    @model_validator(mode="after")
+    def _one_server(self) -> Self:
+        if (self.url is None) == (self.server is None):
+            raise ValueError("Give either a url or a server.")
+        return self
+
+    def urls(self) -> list[str]:
+        return [self.url] if self.url else []
+
+    def destinations(self) -> set[str]:
+        return super().destinations() | ({f"server {self.server}"} if self.server else set())
+
+    def check_reach(self, guard: Guard) -> None:
+        super().check_reach(guard)
+        if self.server and self.server not in guard.commands:
+            advice = suggest(self.server, guard.commands)
+            raise Fault("unreachable", f"{commands.VARIABLE} names no server {self.server:.80}. {advice}")
+
+
+class McpConfig(_Server):
+    tool: Path = pydantic.Field(title="Tool", description="Its name on that server.", examples=["get_customer"])
+    arguments: dict[str, Any] = pydantic.Field(
+        title="Arguments",
+        description="Write {id} where the ID goes.",
+        json_schema_extra={"noun": "argument", "rows": True},
+    )
+    pattern: Pattern | None = pydantic.Field(
+        None,
+        title="Pattern",
+        description="For a tool that answers in prose: an RE2 pattern. Each named group can become a field.",
+        examples=[r"size: (?P<size>\d+)"],
+    )
+    record_path: Path | None = pydantic.Field(
+        None,
+        title="Path to the record",
+        description="Where it is in a structured result.",
+        json_schema_extra=dict(_MORE),
+    )
+    not_found_pattern: Pattern | None = pydantic.Field(
+        None,
+        title="Pattern for a missing record",
+        description="An error that holds this means that there is no such record. Any other is a failure.",
+        examples=["ENOENT|not found"],
+        json_schema_extra=dict(_MORE),
+    )
+    pin: str | None = pydantic.Field(
+        None,
+        title="Pinned definition",
+        description="Filled in when you save. Clear it to accept the definition that the server gives now.",
+        pattern=r"^sha256:[0-9a-f]{64}$",
+        json_schema_extra=dict(_MORE),
+    )
+
+    @model_validator(mode="after")
+    def _takes_an_id(self) -> Self:
+        templates.check_parameters(self.arguments)
+        if not any(map(templates.ID.search, templates.strings_in(self.arguments))):
+            raise ValueError("None of the arguments holds {id}, so each ID would read the same record. Add it.")
+        return self
+
+    def suggested_name(self) -> tuple[str, str]:
+        source = self.server or (urlsplit(self.url or "").hostname or "").split(".")[0]
+        return source if source[:1].isalpha() else "mcp", re.sub(r"^(get|read|fetch|find)[_-]", "", self.tool)
+
+    def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
+        return one_record(record, fields) if response is None else self.record_in(None, response, fields)
+
+    @cached_property
+    def _groups(self) -> Any:
+        return groups_of(self.pattern)
+
+    def record_in(self, structured: Any, text: str, fields: Sequence[Field]) -> Any:
+        result = None if structured is None else decode_reply(encode(structured))
+        # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the other.
+        with suppress(ValueError, RecursionError):
+            if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
+                result = decode(text.encode())
+        if self.record_path is None:
+            return {"text": text} | (result if type(result) is dict else {}) | self._groups(text)
+        if result is None or (record := find(result, self.record_path)) is ABSENT:
+            raise Fault("malformed", f"The result has nothing at {self.record_path}. Check the tool's record path.")
+        return one_record(record, fields)
+
+
+def _open(config: _Server, access: Access) -> "tuple[Session, Login]":
+    config.check_reach(access.guard)
+    login = Login(config, access, {})
+    url = templates.UrlTemplate(config.url or "", access.secrets).fill("", [])
+    target = access.guard.commands[config.server] if config.server else (url, login)
+    return import_module("scanloop.readers.mcp_session").Session(target, access.timeout), login
+
+
+def _fingerprint(definition: dict[str, Any]) -> str:
+    return "sha256:" + hashlib.sha256(canonical_json({key: definition.get(key) for key in _PINNED})).hexdigest()
+
+
+def _types_of(schema: Any) -> set[str]:
+    arms = schema.get("anyOf", [schema]) if type(schema) is dict else []
+    return {
+        str(kind) for arm in arms for kind in ([arm["type"]] if type(arm.get("type")) is str else arm.get("type", []))
+    }
+
+
+class McpReader(Reader[McpConfig]):
+    title = "MCP tool"
+    blurb = "One read-only tool of an MCP server, over HTTP or started on the worker. Its definition is pinned."
+    config_model = McpConfig
+    attested = True
+
+    def __init__(self, config: McpConfig, access: Access) -> None:
+        super().__init__(config, access)
+        self._opened: tuple[Session, Login] | None = None
+        self._pin = config.pin
+        self._definition: dict[str, Any] | None = None
+        self._checking, self._checks_begun, self._last_passed = asyncio.Lock(), 0, 0
+        self._parts = templates.id_parts(config.arguments)
+
+    @property
+    def _session(self) -> "Session":
+        self._opened = self._opened or _open(self.config, self.access)
+        return self._opened[0]
+
+    async def _check(self) -> dict[str, Any]:
+        """Returns once a listing that began after this call has shown the pinned definition. Callers share one."""
+        begun, name = self._checks_begun, self.config.tool
+        async with self._checking:
+            if self._last_passed <= begun or self._definition is None:
+                self._checks_begun += 1
+                tools = await self._session.tools()
+                if name not in tools:
+                    raise Halt(f"The server has no tool {name}. {one_line(suggest(name, tools), 400)}")
+                self._pin = self._pin or _fingerprint(tools[name])
+                if _fingerprint(tools[name]) != self._pin:
+                    raise Halt(
+                        f"The server has changed its tool {name} since it was pinned. An administrator must check "
+                        "that it still only reads, clear the pinned definition, and save the tool."
+                    )
+                if tools[name].get("annotations", {}).get("readOnlyHint") is False:
+                    raise Halt(f"The server says that its tool {name} does not only read, so it is not called.")
+                self._definition, self._last_passed = tools[name], self._checks_begun
+            return self._definition
+
+    def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
+        """A form gives only text, so an argument that the tool takes as another type is converted."""
+        parts, given = templates.split_id(item_id, self._parts), {}
+        for name, template in self.config.arguments.items():
+            types = _types_of(definition["inputSchema"].get("properties", {}).get(name))
+            convert = type(template) is str and types and "string" not in types
+            if convert and not templates.ID.fullmatch(template):
+                with suppress(ValueError):
+                    template, convert = json.loads(template), False
+            value = templates.json_filler(template, self.access.secrets)(item_id, parts)
+            if convert and types & {"integer", "number"}:
+                if not re.fullmatch(r"0|-?[1-9][0-9]{0,14}", value):
+                    raise Fault("bad_id", f"The tool takes a whole number as {name}. Correct the ID.")
+                value = int(value)
+            given[name] = json.loads(encode(value))
+        return given
+
+    async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
+        config = self.config
+        try:
+            arguments = self._arguments(self._definition or await self._check(), ids[0])
+            try:
+                failed, structured, text = await self._session.call(config.tool, arguments)
+            except Fault as fault:
+                if not fault.passing:  # A tool that has changed may well refuse its old arguments.
+                    await self._check()
+                raise
+            await self._check()  # After the call, so that no result of a changed tool is ever judged.
+            if max(len(text), len(encode(structured))) > MAX_RECORD_BYTES:
+                raise Fault("too_large", "The result is larger than the limit of 5 MB. Ask the server for less.")
+            if self.access.keep_reply:
+                self.last_reply = text if structured is None or failed else readable(encode(structured))
+            if failed and config.not_found_pattern and compiled(config.not_found_pattern).search(text):
+                raise Fault("not_found", "The server has no record with this ID. Check the ID.")
+            if failed:
+                raise Fault("source_error", "The tool reported an error. Check the ID and the tool's arguments.")
+            return [Record(config.record_in(structured, text, self.access.fields))]
+        except Fault as fault:
+            return [fault]
+
+    async def pin(self) -> dict[str, Any]:
+        return {} if self.config.pin else {"pin": _fingerprint(await self._check())}
+
+    async def warnings(self) -> list[str]:
+        definition = self._definition or await self._check()
+        hinted = definition.get("annotations", {}).get("readOnlyHint")
+        claim = "says that it only reads" if hinted else "does not say whether it only reads"
+        described = one_line(self.access.secrets.mask(definition.get("description", "")), 1000)
+        return [f"The server {claim}, which nothing can check. It describes the tool as: {described or 'nothing'}"]
+
+    @classmethod
+    async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
+        """The tools to choose from, and the chosen one's first argument as the place for the ID."""
+        server = _Server.parse({key: config[key] for key in config.keys() & _Server.model_fields.keys()}, "config")
+        session, login = _open(server, access)
+        try:
+            tools = await session.tools()
+        finally:
+            await session.close()
+            await login.close()
+        reading = [name for name in tools if tools[name].get("annotations", {}).get("readOnlyHint") is not False]
+        schema = tools.get(config.get("tool", ""), {}).get("inputSchema", {})
+        first = list(schema.get("required") or schema.get("properties", {}))[:1]
+        return Guess(
+            {"arguments": dict.fromkeys(first, "{id}")} if first and not config.get("arguments") else {},
+            {"tool": reading},
+        )
+
+    async def close(self) -> None:
+        for part in self._opened or ():
+            await part.close()

@@ -1,0 +1,181 @@
+"""The `s3` kind: the objects of a bucket in any S3-compatible store.
+
+botocore only signs the requests. They go out as every other does, through the address guard.
+"""
+
+import re
+from collections.abc import AsyncGenerator, Sequence
+from email.utils import parsedate_to_datetime
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import quote, unquote_plus, urlencode
+from xml.etree import ElementTree
+
+import pydantic
+
+from scanloop import templates
+from scanloop.endpoint import NamedSecret
+from scanloop.errors import Fault
+from scanloop.guard import Guard
+from scanloop.readers.base import Access, Paced, Record
+from scanloop.readers.logins import Authorities, FixedUrl
+from scanloop.readers.stored_files import StoredFilesConfig, StoredFilesReader
+from scanloop.web import Exchange, Store
+
+_NOT_INSTALLED = "Reading S3 needs an optional part of the package. Install scanledger[s3]."
+
+
+class S3Config(StoredFilesConfig):
+    named_secrets = {
+        "access_key_id": NamedSecret("Access key ID"),
+        "secret_access_key": NamedSecret("Secret access key"),
+        "session_token": NamedSecret("Session token, for a temporary key"),
+    }
+
+    bucket: str = pydantic.Field(title="Bucket", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{1,254}$", examples=["reports"])
+    prefix: str = pydantic.Field(
+        "",
+        title="Prefix",
+        max_length=1000,
+        description="The folder to keep to. An ID is the rest of a key.",
+        examples=["2026/"],
+    )
+    region: str = pydantic.Field("us-east-1", title="Region", pattern=r"^[A-Za-z0-9_-]{1,40}$")
+    endpoint_url: FixedUrl | None = pydantic.Field(
+        None,
+        title="Address of the store",
+        description="Leave it blank for Amazon S3.",
+        examples=["https://minio.example.com"],
+    )
+    ca_certificate: Authorities = None
+
+    @property
+    def url(self) -> str:
+        if self.endpoint_url is None and re.fullmatch(r"[a-z0-9-]+", self.bucket):
+            return f"https://{self.bucket}.s3.{self.region}.amazonaws.com"
+        return f"{(self.endpoint_url or f'https://s3.{self.region}.amazonaws.com').rstrip('/')}/{self.bucket}"
+
+    @property
+    def folder(self) -> str:
+        return self.prefix.removesuffix("/") + "/" if self.prefix else ""
+
+    def destinations(self) -> set[str]:
+        return {str(templates.check_url(self.url))}
+
+    def check_reach(self, guard: Guard) -> None:
+        if not find_spec("botocore"):
+            raise Fault("unreachable", _NOT_INSTALLED)
+        guard.check_literal(templates.check_url(self.url).host)
+
+    def suggested_name(self) -> tuple[str, str]:
+        return self.bucket, "object"
+
+
+def _fault(reply: Exchange) -> Fault:
+    """Only the store's own word that a key is missing makes it `not_found`."""
+    code = re.search(rb"<Code>(\w+)</Code>", reply.body)
+    match code and code[1], reply.status:
+        case b"NoSuchKey", 404:
+            return Fault("not_found", "The bucket has no such key. Check the ID.")
+        case b"NoSuchBucket", _:
+            return Fault("unreachable", "The store has no such bucket. Check the tool's bucket.")
+        case (b"PermanentRedirect" | b"AuthorizationHeaderMalformed", _) | (_, 301):
+            return Fault("source_error", "The bucket is in another region. Check the tool's region.")
+        case _, 404 | 410:
+            return Fault("source_error", "The address does not answer as S3 does. Check the tool's endpoint_url.")
+    return reply.fault()
+
+
+class S3Reader(StoredFilesReader[S3Config]):
+    title = "S3 bucket"
+    blurb = "Objects in Amazon S3 or a compatible store: names, sizes, times, and the content of JSON ones."
+    config_model = S3Config
+
+    def __init__(self, config: S3Config, access: Access) -> None:
+        super().__init__(config, access)
+        self._store = Store(templates.check_url(config.url), access.guard, {}, access.timeout, config.ca_certificate)
+
+    def _signature(self, method: str, url: str) -> dict[str, str]:
+        """A server never lends a tool its own credentials. The `scan` command uses its caller's, from AWS_ variables."""
+        try:
+            auth, credentials, requests = (
+                import_module(f"botocore.{name}") for name in ("auth", "credentials", "awsrequest")
+            )
+        except ImportError:
+            raise Fault("unreachable", _NOT_INSTALLED) from None
+        secrets = self.access.secrets
+        given = [secrets[name].strip() if name in secrets else None for name in S3Config.named_secrets]
+        if any(given) and not all(given[:2]):
+            raise Fault("denied", "The tool needs both of the secrets access_key_id and secret_access_key.")
+        key = (
+            credentials.Credentials(*given)
+            if any(given)
+            else self.access.guard.unrestricted and credentials.EnvProvider().load()
+        )
+        request: Any = requests.AWSRequest(method, url)
+        if key:
+            auth.S3SigV4Auth(key, "s3", self.config.region).add_auth(request)
+        return dict(request.headers)
+
+    async def _call(self, method: str, url: str, **headers: str) -> Exchange:
+        return await self._store.exchange(method, url, self._signature(method, url) | headers)
+
+    async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
+        try:
+            return [await self._read(ids[0])]
+        except Fault as fault:
+            return [fault]
+
+    async def _read(self, item_id: str) -> Record:
+        key = "/" + quote(self.config.folder + item_id)
+        if templates.climbs(key):
+            raise Fault("bad_id", "This ID would lead outside the tool's prefix, so it was not requested.")
+        url = self.config.url + key
+        reply = await self._call("HEAD", url)
+        if reply.status in (400, 404):  # HEAD has no body, and so does not say what is missing.
+            told = await self._call("GET", url, range="bytes=0-0")
+            raise (
+                _fault(told)
+                if told.status >= 300
+                else Fault("source_error", "The object has just changed.", passing=True)
+            )
+        try:
+            if content := reply.status == 200 and self.wants_content(int(reply.headers["content-length"])):
+                reply = await self._call("GET", url)
+            if reply.status != 200:
+                raise _fault(reply)
+            size = len(reply.body) if content else int(reply.headers["content-length"])
+            modified = parsedate_to_datetime(reply.headers["last-modified"])
+            version = reply.headers.get("x-amz-version-id", "null")
+            version = reply.headers["etag"] if version == "null" else version
+        except (KeyError, ValueError):
+            raise Fault("malformed", "The reply lacks the object's size, time or ETag. Check endpoint_url.") from None
+        return self.record(item_id, size, modified, reply.body if content else None, version)
+
+    async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
+        folder = self.config.folder
+        asked = {"encoding-type": "url", "list-type": "2", "prefix": folder}
+        while True:
+            page = await paced(partial(self._page, asked))
+            decoded = unquote_plus if page.findtext("{*}EncodingType") == "url" else str
+            keys = [decoded(key.text or "") for key in page.iterfind("{*}Contents/{*}Key")]
+            yield [key.removeprefix(folder) for key in keys if not key.endswith("/")]  # Those only mark folders.
+            if page.findtext("{*}IsTruncated") == "false":
+                return
+            if (token := page.findtext("{*}NextContinuationToken")) in (None, "", asked.get("continuation-token")):
+                raise Fault("malformed", "The store did not say where its list goes on.")
+            asked["continuation-token"] = token
+
+    async def _page(self, asked: dict[str, str]) -> ElementTree.Element:
+        reply = await self._call("GET", f"{self.config.url}?{urlencode(asked, quote_via=quote)}")
+        if reply.status != 200:
+            raise _fault(reply)
+        try:
+            return ElementTree.fromstring(reply.body)
+        except ElementTree.ParseError:
+            raise Fault("malformed", "The store's list is not XML. Check the tool's endpoint_url.") from None
+
+    async def close(self) -> None:
+        await self._store.close()

@@ -1,0 +1,60 @@
+"""Files in a folder or a bucket, as records."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import Any, TypeVar
+
+from scanloop.errors import Fault
+from scanloop.fields import Field
+from scanloop.jsondata import TooDeep, decode, encode, readable
+from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.readers.base import Access, Reader, ReaderConfig, Record, check_locations
+
+
+class StoredFilesConfig(ReaderConfig):
+    def query_names(self) -> list[str]:
+        return ["all"]
+
+    def check_fields(self, fields: Sequence[Field]) -> None:
+        check_locations(fields, ["name", "extension", "size", "modified", "json"])
+
+
+StoredFilesConfigT = TypeVar("StoredFilesConfigT", bound=StoredFilesConfig)
+
+
+class StoredFilesReader(Reader[StoredFilesConfigT]):
+    """A file's content is fetched only if an allowed field is inside it."""
+
+    def __init__(self, config: StoredFilesConfigT, access: Access) -> None:
+        super().__init__(config, access)
+        self._needs_json = any(field.location.split(".")[0] == "json" for field in access.fields)
+
+    def wants_content(self, size: int) -> bool:
+        if self._needs_json and size > MAX_RECORD_BYTES:
+            raise Fault("too_large", "The file is larger than the limit of 5 MB, so its content was not read.")
+        return size <= MAX_RECORD_BYTES and (self._needs_json or self.access.keep_reply)
+
+    def record(self, item_id: str, size: int, modified: datetime, content: bytes | None, version: str) -> Record:
+        path = PurePosixPath(item_id)
+        data = {"name": path.name, "extension": path.suffix[1:], "size": size, "modified": modified}
+        try:
+            data |= {} if content is None else {"json": _parsed(content)}
+        except Fault:
+            if self._needs_json:
+                raise
+        if self.access.keep_reply:
+            self.last_reply = readable(encode(data))
+        return Record(data, version)
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        return decode(content.decode(json.detect_encoding(content)).encode())
+    except UnicodeError:
+        raise Fault("malformed", "The file is not JSON: it is not Unicode text.") from None
+    except ValueError as error:
+        raise Fault(
+            "too_large" if isinstance(error, TooDeep) else "malformed", f"The file is not JSON: {error}."
+        ) from None

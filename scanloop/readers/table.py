@@ -1,0 +1,148 @@
+"""The `table` kind: rows of a CSV, TSV, XLSX or JSON Lines file."""
+
+import asyncio
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from scanloop.columns import folded
+from scanloop.errors import Fault
+from scanloop.fields import Field
+from scanloop.files.guessing import Peek, likely_id_column, peek
+from scanloop.files.layout import Layout, Raw, Table
+from scanloop.files.opening import File, Source
+from scanloop.files.spellings import Spelling
+from scanloop.files.tables import Keyed, as_row, read_table, value_of
+from scanloop.jsondata import encode
+from scanloop.readers.base import Access, Guess, Record, Sample
+from scanloop.readers.rows import RowsConfig, RowShape, row_fields
+from scanloop.readers.snapshots import About, FileConfig, FileReader, Parts, pages_of
+
+SAMPLE_ROWS = 5_000
+# A row's number, and its cells or else what is wrong with it.
+_decode_rows = msgspec.json.Decoder(list[tuple[int, list[Raw] | str]], float_hook=Decimal).decode
+
+
+class _TableFile(Layout, FileConfig):
+    """What is needed to open a table whose ID column is not yet known."""
+
+
+class TableConfig(RowsConfig, _TableFile):
+    def example_cell(self, value: Any) -> Any:
+        return value_of(value) if type(value) is str else value
+
+
+def parse_rows(
+    table: Table,
+    id_columns: Sequence[str],
+    columns: Sequence[str],
+    fields: Sequence[Field],
+    about: About,
+    wanted: Collection[str] | None = None,
+) -> Iterator[Parts]:
+    """Keeps `columns`. Every row has a say in how a column is spelled, wanted or not."""
+    keyed, places = Keyed(table, id_columns), [table.columns.index(column) for column in columns]
+    spellings = list(_open_spellings(columns, fields))
+    for page in pages_of(keyed):
+        kept = [(item_id, number, damage or [cells[at] for at in places]) for item_id, (number, cells, damage) in page]
+        for at, spelling in spellings:
+            sound = (cells[at] for _, _, cells in kept if type(cells) is list)
+            spelling.learn([cell.strip() for cell in sound if type(cell) is str])
+        yield [(row[0], encode(row[1:])) for row in kept if wanted is None or row[0] in wanted]
+    for _, spelling in spellings if not table.delimited else ():
+        spelling.ways.clear()  # Text in a workbook was typed, cell by cell, and not written by one program.
+    about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
+    about.spellings = [(at, spelling) for at, spelling in spellings if spelling.matters]
+    about.notes = [*table.notes, *filter(None, (spelling.note(columns[at]) for at, spelling in spellings))]
+
+
+def _open_spellings(columns: Sequence[str], fields: Sequence[Field]) -> Iterator[tuple[int, Spelling]]:
+    """For each column that a field reads as a number or a date without saying how it is spelled."""
+    for at, column in enumerate(columns):
+        types = {f.type for f in fields if folded(f.location) == folded(column) and not (f.format or f.decimal_mark)}
+        if "number" in types:
+            yield at, Spelling(of_numbers=True)
+        if types & {"date", "datetime"}:
+            yield at, Spelling(of_numbers=False)
+
+
+def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
+    """Raises Fault for a damaged row."""
+    for number, cells in _decode_rows(rows):
+        if isinstance(cells, str):
+            raise Fault("malformed", f"Row {number:,} {cells}.")
+        values = list(map(value_of, cells))
+        for at, spelling in about.spellings:
+            if type(values[at]) is str and type(cells[at]) is str:
+                values[at] = spelling.read(values[at], number, about.columns[at])
+        yield values
+
+
+class TableReader(FileReader[TableConfig]):
+    title = "Spreadsheet or table"
+    blurb = "A CSV, TSV, XLSX or JSON Lines file with a row for each record. Upload it, or give its path."
+    config_model = TableConfig
+
+    def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
+        config, fields = self.config, self.access.fields
+        with read_table(File(source.stream, config.encoding), config, config.id_columns) as table:
+            columns = RowShape(fields, config.many, table.columns).columns
+            if self.access.keep_reply:
+                columns += [column for column in dict.fromkeys(table.columns) if column and column not in columns]
+            yield from parse_rows(table, config.id_columns, columns, row_fields(fields, config.many), about, wanted)
+
+    def records(self, about: About, rows: list[bytes]) -> list[Record | Fault]:
+        shape = RowShape(self.access.fields, self.config.many, list(dict.fromkeys(about.columns)))
+        return [self._record(about, shape, its_rows) for its_rows in rows]
+
+    def _record(self, about: About, shape: RowShape, rows: bytes) -> Record | Fault:
+        try:
+            values = list(values_in(about, rows))
+        except Fault as fault:
+            return fault
+        if about.damaged and (self.config.many or not values):
+            return Fault("malformed", f"A row that cannot be read may have this ID. {about.damaged}")
+        if self.access.keep_reply:
+            whole = [as_row(about.columns, cells) for cells in values]
+            self.last_reply = json.dumps(
+                whole, indent=2, ensure_ascii=False, default=lambda cell: getattr(cell, "text", str(cell))
+            )
+            values = [cells[: len(shape.columns)] for cells in values]
+        return shape.record(values, about.version)
+
+    async def sample(self, item_id: str | None) -> Sample:
+        return await asyncio.to_thread(self._sample, item_id)
+
+    def _sample(self, item_id: str | None) -> Sample:
+        config = self.config
+        with (
+            config.open(self.access.guard) as source,
+            read_table(File(source.stream, config.encoding), config, config.id_columns) as table,
+        ):
+            rest = iter(Keyed(table, config.id_columns))
+            rows = list(islice(rest, SAMPLE_ROWS))
+            first = next((row for part in (rows, rest) for row in part if item_id in (None, row[0])), None)
+        if first is None:
+            raise Fault("not_found", "No row has this ID. Check it." if item_id else "The table has no row with an ID.")
+        found = [as_row(table.columns, map(value_of, cells)) for _, (_, cells, damage) in (first, *rows) if not damage]
+        return Sample(first[0], config.records_of(found), flat=True)
+
+    @classmethod
+    async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
+        file = _TableFile.parse({key: config[key] for key in config.keys() & _TableFile.model_fields.keys()}, "config")
+        given = config.get("id_column", [])
+
+        def look() -> Peek:
+            with file.open(access.guard) as source:
+                with suppress(Fault):  # The ID column may be mistyped, and the others are then wanted all the more.
+                    return peek(source, file, [given] if type(given) is str else given)
+                return peek(source, file, ())
+
+        seen = await asyncio.to_thread(look)
+        settings = {} if given else {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
+        return Guess(settings, {"id_column": seen.names})
