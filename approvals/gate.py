@@ -14,6 +14,7 @@ from approvals.models import Decision, Proposal, RegisteredAction, Request, Stan
 from approvals.models.requests import UNDECIDED
 from receipts import ledger
 from receipts.actors import WORKER, Actor, Conflict
+from receipts.audiences import require_member
 from scanloop.errors import Refusal
 from scanloop.times import instant
 from scanloop.values import canonical_json
@@ -46,8 +47,9 @@ def locked(request: R) -> Iterator[tuple[R, datetime]]:
         yield type(request).objects.get(pk=request.pk), now
 
 
-def require_reviewer(actor: Actor) -> None:
+def require_reviewer(actor: Actor, tool_name: str) -> None:
     actor.require("approvals.review")
+    require_member(actor.person, tool_name)
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may do this. No token can.")
 

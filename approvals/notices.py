@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from approvals.inbox import to_review
 from approvals.models import Notice, Request
+from receipts.audiences import closed_to
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ def tell_reviewers(request: Request, but: Any = None) -> None:
     if not settings.EMAIL_HOST:
         return
     people = get_user_model().objects.exclude(email="").exclude(pk__in=[request.proposer_id, but.pk if but else 0])
-    due = [Notice(person=person) for person in people.order_by("pk") if person.has_perm("approvals.review")]
+    reviewers = [person for person in people.order_by("pk") if person.has_perm("approvals.review")]
+    due = [Notice(person=one) for one in reviewers if not closed_to(one).filter(tool_name=request.tool.name).exists()]
     Notice.objects.bulk_create(due, update_conflicts=True, unique_fields=["person"], update_fields=["due_at", "tries"])
     wake("approvals.notify")
 

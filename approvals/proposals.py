@@ -13,6 +13,7 @@ from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
 from receipts.actors import Actor, Conflict
+from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.errors import Refusal
 from scanloop.values import quote
@@ -30,6 +31,7 @@ def propose(
     item_ids: ItemIds = None,
 ) -> Proposal:
     actor.require("approvals.propose")
+    require_member(actor.person, receipt.tool_name)
     action, now = gate.lock_action(action.pk)
     proposal = Proposal(
         receipt=receipt,
@@ -77,6 +79,7 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
 def _require_proposer(actor: Actor, request: Request) -> None:
     """Or someone could write a payload into another's proposal, and then approve it."""
     actor.require("approvals.propose")
+    require_member(actor.person, request.tool.name)
     if actor.person.pk != request.proposer_id:
         raise PermissionDenied("Only the person who proposed it may change it.")
 

@@ -48,7 +48,7 @@ class Look:
 
 
 def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
-    gate.require_reviewer(actor)
+    gate.require_reviewer(actor, receipt.tool_name)
     registered = receipt.run.tool
     tool = tools.with_secrets(registered.current)
     with transaction.atomic():  # Before the read, so that one which crashes is on record too.

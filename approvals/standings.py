@@ -13,6 +13,7 @@ from approvals.drafts import strikes
 from approvals.models import Proposal, Send, Standing
 from approvals.models.sends import REPLACED, WENT
 from receipts.actors import WORKER, Actor, Conflict
+from receipts.audiences import require_member
 from scanloop.errors import Refusal
 
 MAX_CAP, MAX_DAYS = 1_000_000, 366
@@ -26,6 +27,7 @@ _REFUSED = (
 def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> Standing:
     """For the asker's own later proposals with the versions and the template of `example`."""
     actor.require("approvals.propose")
+    require_member(actor.person, example.tool.name)
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may ask for a standing approval.")
     action, now = gate.lock_action(example.action_id)
@@ -113,7 +115,7 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
 def revoke(actor: Actor, standing: Standing, comment: str) -> None:
     """Any reviewer may, and so may the person whom it covers. What it has not yet sent is held."""
     if actor.person.pk != standing.proposer_id:
-        gate.require_reviewer(actor)
+        gate.require_reviewer(actor, standing.tool.name)
     with gate.locked(standing) as (standing, now):
         gate.require_state(standing, now, "approved")
         comment = gate.written(comment, "comment", "Say why you revoke it.")

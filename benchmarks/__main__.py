@@ -4,11 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import approvals, scans
+from benchmarks import approvals, scans, tables
 from benchmarks.nginx import running_nginx
 from benchmarks.product import running_product
 
-BENCHMARKS = {"small": scans.small, "large": scans.large, "proposal": approvals.proposal}
+BENCHMARKS = {"small": scans.small, "large": scans.large, "table": tables.table, "proposal": approvals.proposal}
 
 
 def main(names: list[str]) -> int:

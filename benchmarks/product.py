@@ -22,6 +22,7 @@ class Product:
     port: int
     environment: dict[str, str]
     token: str = ""
+    pid: int = 0
 
     def command(self, *words: str, given: str = "") -> str:
         return subprocess.check_output([PROGRAM, *words], env=self.environment, input=given, text=True).strip()
@@ -48,13 +49,16 @@ class Product:
 @contextmanager
 def running_product(folder: Path) -> Iterator[Product]:
     environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "REDIS_URL")}
-    product = Product(free_port(), environment | {"SCANLEDGER_HOME": str(folder / "home")})
+    product = Product(
+        free_port(), environment | {"SCANLEDGER_HOME": str(folder / "home"), "SCANLEDGER_FILE_ROOTS": str(folder)}
+    )
     command = [PROGRAM, "up", "--port", str(product.port)]
     with subprocess.Popen(command, env=product.environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert any("Ctrl-C" in line for line in process.stdout or ()), "scanledger up did not start."
             product.command("user", "operator", "--role", "admin", "--role", "operator")
             product.token = product.command("token", "operator")
+            product.pid = process.pid
             yield product
         finally:
             process.terminate()

@@ -8,6 +8,7 @@ from django.db.models import F, Q
 from django.urls import reverse
 
 from receipts import triggers, verdicts
+from receipts.audiences import readable
 from scanloop.contract import Contract
 from scanloop.jsondata import decode_stored
 from scanloop.plan import Plan
@@ -18,7 +19,7 @@ from scanloop.tool import Tool
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
     def visible_to(self, user: Any) -> Self:
-        return self.filter(sealed_at__isnull=False) if user.has_perm("receipts.read") else self.none()
+        return readable(self.filter(sealed_at__isnull=False), user, "tool_name")
 
 
 class Receipt(models.Model):

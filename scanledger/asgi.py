@@ -25,7 +25,10 @@ async def application(
     send: Callable[[Mapping[str, Any]], Awaitable[None]],
 ) -> None:
     """Django spools a whole body to disk before it looks at its size, so one that is too large is stopped here."""
-    received = int(dict(scope["headers"]).get(b"content-length", 0))
+    given = dict(scope["headers"])
+    received = int(given.get(b"content-length", 0))
+    # A file of just the limit comes with the rest of its form.
+    limit = MAX_UPLOAD_BYTES + (2**20 if given.get(b"content-type", b"").startswith(b"multipart/") else 0)
 
     async def refuse() -> None:
         headers = [(b"content-type", b"application/problem+json")]
@@ -36,12 +39,12 @@ async def application(
         nonlocal received
         message = await receive()
         received += len(message.get("body", b""))
-        if received <= MAX_UPLOAD_BYTES:
+        if received <= limit:
             return message
         await refuse()
         return {"type": "http.disconnect"}
 
-    if received > MAX_UPLOAD_BYTES:
+    if received > limit:
         await refuse()
     else:
         await _django(scope, receive if received else counted, send)

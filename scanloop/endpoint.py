@@ -38,6 +38,9 @@ class Config(Document):
         named = {name for name, secret in self.named_secrets.items() if getattr(self, "auth", None) in secret.when}
         return named | set(REFERENCE.findall(repr(self.model_dump())))
 
+    def key_of(self, secret: str) -> str:
+        return f"secrets.{secret}" if secret in self.named_secrets else "secrets"
+
     def optional_secrets(self) -> set[str]:
         return {name for name, secret in self.named_secrets.items() if not secret.when}
 
@@ -79,7 +82,10 @@ class Endpoint(Document):
         values = self.secret_values()
         for name in self.secret_names():
             if not values.get(name):
-                raise Refusal(f"The configuration needs a secret called {name}. Give that secret a value.", "secrets")
+                raise Refusal(
+                    f"The configuration needs a secret called {name}. Give that secret a value.",
+                    self.settings.key_of(name),
+                )
         for name, value in values.items():
             if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
                 raise Refusal("Name each secret with up to 64 letters, digits and _.", "secrets")

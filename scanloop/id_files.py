@@ -1,6 +1,5 @@
 """IDs from a file or from pasted text, with any inputs in other columns."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from scanloop.columns import folded
 from scanloop.errors import Fault, Refusal
 from scanloop.fields import Field
-from scanloop.files.guessing import peek
+from scanloop.files.guessing import peek, starts_with_data
 from scanloop.files.layout import Layout
 from scanloop.files.opening import File, Source
 from scanloop.files.tables import Keyed, read_table
@@ -47,10 +46,9 @@ def _only_column(source: Source, layout: Layout) -> tuple[str, Layout, list[str]
     if len(seen.names) > 1:
         raise Refusal(f"Say which column holds the IDs: {', '.join(map(quote, seen.names[:20]))}.", "column")
     [first] = seen.names
-    if layout.header_row is not None or type(next(iter(seen.rows), {}).get(first)) is int:
+    if layout.header_row is not None or seen.keyed:
         return first, layout, []
-    code_like = re.compile(r"[\d@]").search
-    if seen.rows and not code_like(first) and all(code_like(str(row.get(first))) for row in seen.rows):
+    if not starts_with_data(seen):
         return first, layout, [f"The list's first line, {quote(first)}, was taken as its heading and not as an ID."]
     return "A", layout.model_copy(update={"header_row": 0}), []
 

@@ -8,7 +8,9 @@ from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
+from receipts.audiences import require_member
 from scanloop.contract import Contract, Ids
+from scanloop.errors import Refusal
 from scanloop.jsondata import encode
 from scanloop.plan import Plan
 from scans import id_sets, tools
@@ -29,7 +31,10 @@ def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int |
     """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
+    require_member(actor.person, saved.tool.name)
     require_newest(based_on, saved.current.number)
+    if contract.tool != saved.tool.name and saved.tool.current.definition.groups:
+        raise Refusal("Its tool is limited to groups, and so are its versions so far. Write a new contract.", "tool")
     if contract.definition() != saved.current.definition.definition():
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)

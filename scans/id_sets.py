@@ -8,13 +8,17 @@ import msgspec
 
 from receipts.actors import Actor
 from receipts.models import Receipt
+from scanloop.columns import folded
 from scanloop.contract import Contract
-from scanloop.errors import Refusal
+from scanloop.errors import Refusal, suggest
 from scanloop.fields import Field, walk
+from scanloop.files.layout import Layout
+from scanloop.id_files import read_ids
 from scanloop.ids import from_list
 from scanloop.outcomes import Entry, Outcome
 from scanloop.values import canonical_json
-from scans.models import IdChunk, IdSet, RegisteredTool
+from scans import uploads
+from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
 
 CHUNK = 2_000
 _decode_chunk = msgspec.json.Decoder(list[Entry]).decode
@@ -25,11 +29,12 @@ def input_types(inputs: Sequence[Field]) -> dict[str, str]:
 
 
 def freeze(
-    tool: RegisteredTool,
+    tool: RegisteredTool | None,
     entries: Iterable[Entry],
     inputs: Sequence[Field] = (),
     *,
     gaps: Sequence[str] = (),
+    notes: Sequence[str] = (),
     duplicates: int = 0,
 ) -> IdSet:
     """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
@@ -38,7 +43,13 @@ def freeze(
         IdChunk.objects.create(id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode())
         count += len(chunk)
     return IdSet.objects.create(
-        id=set_id, tool=tool, count=count, duplicates=duplicates, input_types=input_types(inputs), gaps=list(gaps)
+        id=set_id,
+        tool=tool,
+        count=count,
+        duplicates=duplicates,
+        input_types=input_types(inputs),
+        gaps=list(gaps),
+        notes=list(notes),
     )
 
 
@@ -65,16 +76,20 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     if ids.range:
         return IdSet.objects.create(tool=tool, first=ids.range[0], count=ids.range[1] - ids.range[0] + 1)
     if ids.set is not None:
-        found = IdSet.objects.visible_to(actor.person).filter(id=_uuid(ids.set)).first()
+        found = IdSet.objects.visible_to(actor.person).filter(id=as_uuid(ids.set)).first()
         if found is None:
             raise Refusal(f"There is no ID set {ids.set!r:.80}. Check the ID.", "ids.set")
         if found.input_types == input_types(contract.inputs):
             return found
+        if hasattr(found, "named"):
+            return _with_columns(tool, found.named, contract.inputs)
         narrowed = _with_inputs(every_entry(found), found.input_types, contract.inputs)
         return freeze(tool, narrowed, contract.inputs, gaps=found.gaps)
+    if ids.file is not None:
+        raise Refusal("A server reads no file of IDs. Upload it as an ID set, and give that set's id.", "ids.file")
     if ids.receipt is None or ids.outcomes is None:
         return None
-    receipt = Receipt.objects.visible_to(actor.person).filter(public_id=_uuid(ids.receipt)).first()
+    receipt = Receipt.objects.visible_to(actor.person).filter(public_id=as_uuid(ids.receipt)).first()
     if receipt is None:
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
     if not (contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)):
@@ -82,6 +97,16 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
         )
     return from_receipt(tool, receipt, ids.outcomes, contract.inputs)
+
+
+def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]) -> IdSet:
+    for field in inputs:
+        if not {folded(field.location), folded(field.location.split(".")[0])} & set(map(folded, named.input_columns)):
+            advice = suggest(field.location, named.input_columns)
+            raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
+    with uploads.opened(str(named.upload_id)) as source:
+        found = read_ids(source, named.column, Layout.parse(named.layout), inputs)
+    return freeze(tool, found.ids, inputs, notes=found.notes, duplicates=found.ids.duplicates)
 
 
 def from_receipt(
@@ -114,7 +139,7 @@ def _with_inputs(given: Iterable[Entry], types: dict[str, str], wanted: Sequence
         yield Entry(entry.item_id, kept)
 
 
-def _uuid(text: str) -> uuid.UUID:
+def as_uuid(text: str) -> uuid.UUID:
     try:
         return uuid.UUID(text)
     except ValueError:

@@ -19,19 +19,34 @@ class Keeper(Protocol):
         """Its newest version, whose `definition` is an Endpoint."""
 
 
-def check_and_lock(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
-    """Gives what to store. Secrets that are not given again are kept, unless they would now go to another host."""
-    values = endpoint.secret_values()
-    if keeper and (lacking := [name for name in endpoint.secret_names() if name not in values]):
-        if keeper.locked_secrets and not _same_hosts(endpoint, keeper):
-            raise Refusal(f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.", "secrets")
-        values |= {name: value for name, value in _vault().unlock(keeper.locked_secrets).items() if name in lacking}
-    endpoint.with_secrets(values).check()
+def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
+    """Secrets that are not given again are kept, unless they would now go to another host."""
+    values, optional = endpoint.secret_values(), endpoint.settings.optional_secrets()
+    lacking = [name for name in endpoint.secret_names() if name not in values]
+    wanted = {*lacking, *(() if optional & values.keys() else optional)}  # Optional ones belong together.
+    if keeper and keeper.locked_secrets and wanted:
+        if _same_hosts(endpoint, keeper):
+            values |= {name: value for name, value in _vault().unlock(keeper.locked_secrets).items() if name in wanted}
+        elif lacking:
+            raise Refusal(
+                f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
+                endpoint.settings.key_of(lacking[0]),
+            )
+    return endpoint.with_secrets(values)
+
+
+def check_reach(endpoint: Endpoint) -> None:
     try:
         endpoint.settings.check_reach(settings.GUARD)
     except Fault as fault:
         raise Refusal(fault.reason, "config") from None
-    return _vault().lock(values)
+
+
+def check_and_lock(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
+    """Gives what to store."""
+    (endpoint := with_kept(endpoint, keeper)).check()
+    check_reach(endpoint)
+    return _vault().lock(endpoint.secret_values())
 
 
 def unlock(endpoint: E, keeper: Keeper) -> E:
@@ -39,7 +54,7 @@ def unlock(endpoint: E, keeper: Keeper) -> E:
 
     Its secrets were then read before its newest version is, so an edit in between is seen as a change of host.
     """
-    if endpoint.secret_names() and not _same_hosts(endpoint, keeper):
+    if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(endpoint, keeper):
         raise Refusal("The tool's host was changed during the run, which cleared its secrets. Retry.")
     endpoint = endpoint.with_secrets(_vault().unlock(keeper.locked_secrets))
     endpoint.check()

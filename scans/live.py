@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from asgiref.sync import async_to_sync
-from django.conf import settings
 from django.utils import timezone
 
 from receipts.models import Receipt
 from scanloop.contract import Limits
-from scanloop.errors import Fault
+from scanloop.errors import Fault, Refusal
 from scanloop.loop import Loop
 from scanloop.outcomes import Entry
 from scanloop.plan import Judged, Plan
@@ -18,7 +17,7 @@ from scanloop.readers import Access, Record
 from scanloop.records import Extractor
 from scanloop.tool import Tool
 from scanloop.values import Values
-from scans import tools
+from scans import tools, uploads
 from scans.models import RegisteredTool
 from scans.work.leases import TURN_SECONDS
 from scans.work.loans import borrowed
@@ -40,7 +39,7 @@ class Reading:
 
 
 def read_one(tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whole: bool = False) -> Reading:
-    access = Access(tool.unlocked(), settings.GUARD, tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
+    access = Access(tool.unlocked(), uploads.guard(), tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
     try:
         with borrowed(tool_id, 1, 3 * access.timeout) as (gate, _):
             reading = async_to_sync(_read_one)(tool, access, SharedPacer(gate), item_id, warn)
@@ -61,13 +60,15 @@ async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str
         raise Fault("rate_limited", "The tool is paused, or its rate limit is used up. Try later.")
     async with tool.reader(tool.settings, access) as reader:
         began = time.monotonic()
+        await reader.prepare({item_id})
         [result] = await reader.read([item_id])
         reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
+        reading.warnings = list(reader.notes) if warn else []
         reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
         try:
-            reading.warnings = await reader.warnings() if warn and isinstance(result, Record) else []
+            reading.warnings += await reader.warnings() if warn and isinstance(result, Record) else []
         except Fault as fault:
-            reading.warnings = [f"The source's settings could not be checked. {fault.reason}"]
+            reading.warnings += [f"The source's settings could not be checked. {fault.reason}"]
     return reading
 
 
@@ -83,10 +84,13 @@ def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
     seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
 
     async def run(pacer: SharedPacer, lanes: int) -> tuple[list[Judged], bytes]:
-        now = time.monotonic()
-        async with plan.open_reader(settings.GUARD) as reader:
+        async with plan.open_reader(uploads.guard()) as reader:
+            await reader.prepare({entry.item_id for entry in entries})
+            now = time.monotonic()
             loop = Loop(plan, reader, pacer, entries, deadline=now + seconds, until=now + TURN_SECONDS, marks=marks)
             await loop.run(lanes)
+        if loop.halted:
+            raise Refusal(loop.halted)
         return loop.take(), bytes(loop.marks)
 
     with borrowed(tool_id, min(len(entries), plan.tool.reader.max_lanes, MAX_LANES), seconds) as (gate, lanes):

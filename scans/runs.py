@@ -9,10 +9,12 @@ from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor, Conflict
+from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
 from scanloop.plan import Plan
+from scanloop.readers.snapshots import FileReader
 from scans import contracts, id_sets, tools
 from scans.models import ContractVersion, IdSet, Run, SavedContract
 from scans.work.waking import wake
@@ -40,6 +42,7 @@ def start(
 def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
     """Scans what failed or was not reached. It takes the newest version of the tool, which may hold the cure."""
     actor.require("scans.operate")
+    require_member(actor.person, run.tool.name)
     if once and (earlier := _started_with(actor, once)):
         return earlier
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)  # Orders a double click.
@@ -59,6 +62,7 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
 def cancel(actor: Actor, run: Run) -> None:
     """Workers stop within a second, and the receipt keeps what they had. A run that has ended is left as it is."""
     actor.require("scans.operate")
+    require_member(actor.person, run.tool.name)
     if Run.objects.active().filter(pk=run.pk, interrupted=None).update(interrupted="cancelled"):
         wake()
         ledger.append(actor, "run.cancelled", f"receipt:{run.id}")
@@ -111,6 +115,7 @@ def _open(
         tool_version=tool.current,
         id_set=id_set,
         end=min(id_set.count, contract.limits.max_items) if id_set else 0,
+        needs_snapshot=issubclass(tool.current.definition.reader, FileReader),
         chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
         started_by=actor.person,
         idempotency_key=once.key if once else None,

@@ -1,19 +1,27 @@
 """Registering and editing read tools."""
 
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.contrib.auth.models import Group
 from django.db import IntegrityError, transaction
 from django.db.models.functions import Now
 
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
-from scanloop.errors import Refusal, suggest
+from receipts.audiences import Audience
+from scanloop.contract import Limits
+from scanloop.errors import Fault, Refusal, suggest
 from scanloop.jsondata import encode
+from scanloop.readers import Access
+from scanloop.readers.snapshots import FileConfig
 from scanloop.tool import Tool
-from scans import keeping
+from scans import keeping, uploads
 from scans.models import Gate, RegisteredTool, ToolVersion
 
 
 def find(actor: Actor, name: str) -> RegisteredTool:
-    visible = RegisteredTool.objects.visible_to(actor.person)
+    visible = RegisteredTool.objects.usable_by(actor.person)
     if tool := visible.filter(name=name).first():
         return tool
     raise Refusal(f"There is no tool {name!r:.80}. {suggest(name, visible.values_list('name', flat=True))}", "tool")
@@ -22,6 +30,7 @@ def find(actor: Actor, name: str) -> RegisteredTool:
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
     actor.require("scans.register_tools")
     locked = keeping.check_and_lock(tool)
+    tool = _pinned(tool, None)
     with transaction.atomic():
         try:
             registered = RegisteredTool.objects.create(name=tool.name, locked_secrets=locked)
@@ -33,10 +42,31 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
     return registered
 
 
-@transaction.atomic
 def edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None = None) -> RegisteredTool:
     """This also ends any pause that the source asked for."""
     actor.require("scans.register_tools")
+    return _edit(actor, registered, _pinned(tool, RegisteredTool.objects.get(pk=registered.pk)), based_on)
+
+
+def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
+    """It may call the source, so it comes before any transaction."""
+    (whole := keeping.with_kept(tool, registered)).check()
+    keeping.check_reach(whole)
+
+    async def ask() -> dict[str, Any]:
+        access = Access(whole.unlocked(), uploads.guard(), (), Limits().call_timeout_seconds)
+        async with whole.reader(whole.settings, access) as reader:
+            return await reader.pin()
+
+    try:
+        pins = async_to_sync(ask)() if tool.reader.attested else {}
+    except Fault as fault:
+        raise Refusal(f"Its definition could not be pinned. {fault.reason}", "config") from None
+    return Tool.parse(tool.definition() | {"config": tool.config | pins, "secrets": tool.secret_values()})
+
+
+@transaction.atomic
+def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None) -> RegisteredTool:
     registered = RegisteredTool.objects.select_for_update(no_key=True).get(pk=registered.pk)
     require_newest(based_on, registered.current.number)
     Gate.objects.filter(tool=registered).update(paused_until=Now())
@@ -56,8 +86,22 @@ def with_secrets(version: ToolVersion) -> Tool:
 
 
 def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: int) -> None:
+    _set_audience(tool)
+    if isinstance(tool.settings, FileConfig) and tool.settings.upload:
+        uploads.keep(tool.settings.upload, "config.upload")
     text = encode(tool.definition()).decode()
     ToolVersion.objects.create(tool=registered, number=number, json=text, created_by=actor.person)
     Gate.objects.update_or_create(tool=registered, defaults=tool.limits.model_dump())
     action = "tool.registered" if number == 1 else "tool.edited"
-    ledger.append(actor, action, f"tool:{tool.name}", version=number, definition_hash=ledger.sha256(text))
+    detail = {"version": number, "definition_hash": ledger.sha256(text), "groups": tool.groups}
+    ledger.append(actor, action, f"tool:{tool.name}", **detail, attested_read_only=tool.reader.attested)
+
+
+def _set_audience(tool: Tool) -> None:
+    known = list(Group.objects.values_list("name", flat=True))
+    for name in tool.groups:
+        if name not in known:
+            raise Refusal(f"There is no group {name!r:.80}. {suggest(name, known)}", "groups")
+    Audience.objects.filter(tool_name=tool.name).delete()
+    if tool.groups:
+        Audience.objects.create(tool_name=tool.name, groups=tool.groups)

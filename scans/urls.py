@@ -1,13 +1,17 @@
 from django.urls import path
 
-from scans.pages import contracts, runs, tools
+from scans.pages import contracts, named_sets, registering, runs, tools
 
 urlpatterns = [
     path("tools/", tools.index, name="tools"),
-    path("new/tool/", tools.choose_kind, name="choose_kind"),
-    path("new/tool/<slug:kind>/", tools.register, name="register_tool"),
+    path("new/tool/", registering.choose_kind, name="choose_kind"),
+    path("new/tool/<slug:kind>/", registering.register, name="register_tool"),
     path("tools/<slug:name>/", tools.detail, name="tool"),
-    path("tools/<slug:name>/edit/", tools.edit, name="edit_tool"),
+    path("tools/<slug:name>/edit/", registering.edit, name="edit_tool"),
+    path("new/tool-advice/", registering.advise, name="advise"),
+    path("id-sets/", named_sets.index, name="id_sets"),
+    path("new/id-set/", named_sets.write, name="new_id_set"),
+    path("id-sets/<uuid:set_id>/", named_sets.detail, name="id_set"),
     path("contracts/", contracts.index, name="contracts"),
     path("new/contract/", contracts.write, name="new_contract"),
     path("contracts/check-rule/", contracts.check_rule, name="check_rule"),

@@ -56,8 +56,16 @@ on("click", "[data-to-field]", (link, event) => {
 });
 
 on("click", "[data-tick-all]", (button) =>
-  button.form.querySelectorAll("[type=checkbox]").forEach((box) => (box.checked = true)),
+  button.closest("[data-ticks], form").querySelectorAll("[type=checkbox]").forEach((box) => (box.checked = true)),
 );
+
+// A chosen file is looked at straight away. One past the limit is not even sent.
+on("change", "[data-upload]", (box) => {
+  if (box.files[0]?.size > box.dataset.upload) {
+    toast(`${box.files[0].name} is larger than the limit of ${box.dataset.upload / 2 ** 20} MB. Split it.`, 8);
+    box.value = "";
+  } else if (box.files.length) box.form.requestSubmit(box.form.querySelector("[data-after-upload]"));
+});
 
 // A placeholder goes where the cursor last was in the payload.
 let lastTyped;

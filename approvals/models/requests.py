@@ -11,6 +11,7 @@ from django.urls import reverse
 from approvals import triggers as gate
 from approvals.models.actions import ActionVersion, RegisteredAction
 from receipts import triggers
+from receipts.audiences import readable
 from receipts.models import Receipt
 from scanloop.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
@@ -23,7 +24,7 @@ R = TypeVar("R", bound="Request")
 
 class RequestQuerySet(models.QuerySet[R]):
     def visible_to(self, user: Any) -> Self:
-        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+        return readable(self, user, "tool__name")
 
     def for_lists(self) -> Self:
         return self.select_related("action", "action_version", "proposer").order_by("-created_at")

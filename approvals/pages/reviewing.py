@@ -13,6 +13,7 @@ from approvals.drafts import count_repeats, struck_before, went_before
 from approvals.models import Proposal, Request, Standing
 from approvals.models.sends import STATES
 from receipts.actors import Actor
+from receipts.audiences import closed_to
 from receipts.frame.forms import Form, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines
@@ -44,7 +45,9 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
                 return redirect(asked)
         asked = load()  # After a strike or a refusal, the page comes back with the comment as it was typed.
     mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
-    reviewer = request.user.has_perm("approvals.review")
+    reviewer = request.user.has_perm("approvals.review") and not closed_to(request.user).filter(
+        tool_name=asked.tool.name
+    )
     context = {
         "asked": asked,
         "action": asked.action_version.definition,

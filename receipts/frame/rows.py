@@ -42,6 +42,9 @@ class RowsWidget(forms.Widget):
         tucked = [cell for cell in cells if cell["name"] in self.tucked]
         shown = [cell for cell in cells if cell["name"] not in self.tucked]
         return {
+            "place": f"{name}-{key}",
+            "sample": row.get("sample"),
+            "ticked": "ticked" in row,
             "cells": shown,
             "tucked": tucked,
             "open": any(cell["value"] for cell in tucked if cell["name"] != "description"),
@@ -72,9 +75,18 @@ class Rows(forms.Field):
             return value
         return Typed({str(key): row for key, row in enumerate(self.to_rows(value) if value else [])})
 
+    def chosen(self, value: Typed) -> list[tuple[int, Row]]:
+        """With their numbers. A row that was proposed from a sample counts only once it, or a part of it, is ticked."""
+        ticked = [row.get("name", "") for row in value.values() if "ticked" in row]
+        return [
+            (number, row)
+            for number, row in enumerate(value.values(), 1)
+            if "sample" not in row or "ticked" in row or any(name.startswith(f"{row.get('name')}.") for name in ticked)
+        ]
+
     def clean(self, value: Typed) -> Any:
         rows: dict[str, Row] = {}
-        for number, typed in enumerate(value.values(), 1):
+        for number, typed in self.chosen(value):
             row = {}
             for column, field in self.columns.items():
                 try:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import msgspec
@@ -62,11 +62,20 @@ class PastedJson(Lines):
             raise forms.ValidationError(f"This is not JSON: {error}. Paste it whole.") from None
 
 
-def secret_rows() -> Rows:
+class AnyValue(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return value if value is None or isinstance(value, str) else encode(value).decode()
+
+
+def secret_box(label: str, **options: Any) -> forms.Field:
     # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The server never echoes it.
     hidden = forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": "true"})
+    return forms.CharField(label=label, required=False, widget=hidden, **options)
+
+
+def secret_rows() -> Rows:
     return Rows(
-        {"name": _name(), "value": forms.CharField(label="Value", required=False, widget=hidden)},
+        {"name": _name(), "value": secret_box("Value")},
         "secret",
         label="Secrets",
         help_text="Write {secret.NAME} above, and give its value here. It is stored encrypted and never shown again. "
@@ -74,12 +83,19 @@ def secret_rows() -> Rows:
     )
 
 
-def fields_for(model: type[BaseModel], prefix: str) -> dict[str, forms.Field]:
+def fields_for(model: type[BaseModel], prefix: str) -> dict[str, Any]:
     schema = model.model_json_schema()
-    return {
-        f"{prefix}.{key}": _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
-        for key, part in schema["properties"].items()
-    }
+    fields = {}
+    for key, part in schema["properties"].items():
+        fields[f"{prefix}.{key}"] = field = _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
+        place(field, part.get("part", ""), part.get("when", ()))
+    return fields
+
+
+def place(field: Any, part: str, when: Iterable[str] = ()) -> Any:
+    """Says in which part of its form a field goes, and with which ways of signing in it is shown."""
+    field.part, field.when = part, " ".join(when)
+    return field
 
 
 def choices(values: Iterable[Any], blank: str | None = None) -> list[tuple[Any, Any]]:
@@ -101,6 +117,12 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
         model = definitions.get(member.get("$ref", "").rpartition("/")[2], {"properties": {"value": member}})
         columns = {key: _field(inner, definitions, False) for key, inner in model["properties"].items()}
         return Rows({"name": _name(), **columns}, part.get("noun", "row"), **words)
+    if part.get("rows"):
+        return Rows(
+            {"name": _name(), "value": AnyValue(label="Value", required=False, widget=forms.TextInput(CODE))},
+            part["noun"],
+            **words,
+        )
     if "object" in arms:
         return PastedJson(widget=box, **options)
     if "boolean" in arms:
@@ -110,17 +132,20 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
     if "number" in arms:
         return Quantity(widget=forms.TextInput({"inputmode": "decimal"}), **options)
     if values := arms.get("string", {}).get("enum"):
-        return forms.ChoiceField(choices=choices(values, None if required or part["default"] else "Not set"), **options)
+        named = list(part.get("labels", {}).items())
+        return forms.ChoiceField(
+            choices=named or choices(values, None if required or part["default"] else "Not set"), **options
+        )
     if "array" in arms:
         return OneOrSeveral(widget=forms.TextInput(attrs), **options)
     return Lines(widget=box if part.get("multiline") else forms.TextInput(attrs), **options)
 
 
-def described(settings: BaseModel, defaults: bool = False) -> list[tuple[str, list[str]]]:
+def described(settings: BaseModel, defaults: bool = False, but: Container[str] = ()) -> list[tuple[str, list[str]]]:
     """The title of each setting that was given, and its value as lines of text."""
     titles = type(settings).model_fields
     given = settings.model_dump(exclude_defaults=not defaults, exclude_none=True)
-    return [(titles[key].title or key, _as_lines(value)) for key, value in given.items()]
+    return [(titles[key].title or key, _as_lines(value)) for key, value in given.items() if key not in but]
 
 
 def _as_lines(value: Any) -> list[str]:

@@ -6,6 +6,6 @@ PERMISSIONS = {
     "admin": _READING | {"scans.register_tools", "approvals.register_actions"},
     "operator": _READING | {"scans.operate", "approvals.propose"},
     "reviewer": _READING | {"approvals.review"},
-    "auditor": _READING,
+    "auditor": _READING | {"receipts.read_all"},
 }
 ROLES = tuple(PERMISSIONS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from django.contrib.auth.models import Group
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -15,9 +16,14 @@ from scanloop.errors import Refusal
 
 @transaction.atomic
 def save_user(
-    actor: Actor, name: str, roles: Iterable[str], password: str | None = None, email: str | None = None
+    actor: Actor,
+    name: str,
+    roles: Iterable[str],
+    password: str | None = None,
+    email: str | None = None,
+    groups: Iterable[str] | None = None,
 ) -> User:
-    """Sets exactly these roles. With no password, a new user can use tokens but cannot sign in."""
+    """Sets exactly these roles, and any groups given. With no password, a new user can use only tokens."""
     user = User.objects.filter(username__iexact=name).first()
     if user is None:
         user = User(username=name)
@@ -36,8 +42,17 @@ def save_user(
     if email is not None:
         user.email = _address(email)
     user.save()
-    ledger.append(actor, "user.saved", f"user:{user.username}", roles=user.roles, password_set=password is not None)
+    if groups is not None:
+        user.groups.set(map(_group, filter(None, groups)))
+    detail = {"roles": user.roles, "groups": sorted(user.groups.values_list("name", flat=True))}
+    ledger.append(actor, "user.saved", f"user:{user.username}", **detail, password_set=password is not None)
     return user
+
+
+def _group(name: str) -> Group:
+    if not (name.isprintable() and name == name.strip() and len(name) <= 150):
+        raise Refusal("A group's name is one line of up to 150 characters, with no space at either end.")
+    return Group.objects.filter(name__iexact=name).first() or Group.objects.create(name=name)
 
 
 @transaction.atomic

@@ -13,6 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from receipts.actors import Conflict
 from scanloop.documents import refusal_from
 from scanloop.errors import Refusal
+from scans.uploads import TooLarge
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,11 @@ def problem(status: int, detail: str, **more: Any) -> HttpResponse:
 
 def _refused(refusal: Refusal) -> HttpResponse:
     errors = [one._asdict() for one in refusal.problems]
-    return problem(409 if isinstance(refusal, Conflict) else 422, str(refusal), errors=errors)
+    return problem(
+        409 if isinstance(refusal, Conflict) else 413 if isinstance(refusal, TooLarge) else 422,
+        str(refusal),
+        errors=errors,
+    )
 
 
 def _invalid(error: ValidationError) -> HttpResponse:

@@ -21,6 +21,7 @@ class ToolReply(Schema):
     fields: list[Field]
     label: str | None = None
     reviewers_see_reply: bool = False
+    groups: list[str] = []
     limits: ToolLimits
     queries: list[str]
 

@@ -33,6 +33,8 @@ def _parser() -> argparse.ArgumentParser:
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")
     user.add_argument("--role", dest="roles", action="append", required=True, choices=ROLES, help="may be repeated")
+    about = "may be repeated; replaces the user's groups, and '' leaves none"
+    user.add_argument("--group", dest="groups", action="append", metavar="GROUP", help=about)
     user.add_argument("--email", metavar="ADDRESS", help="where a reviewer is told that something waits")
     user.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
 

@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from scanledger.demo import orders
 from scanledger.local import installation
 from scanledger.local.home import Home
 from scanledger.local.processes import Child, Processes, free_port
@@ -17,6 +16,7 @@ _GREETING = """Everything in it is sample data. Sign in as operator to run a sca
 {sign_ins}
 
 The mail and webhooks that it sends can be seen at {receiver}
+To try registering a spreadsheet, upload {home}/sources/suppliers.csv as admin.
 Its state is in {home}. Set SCANLEDGER_HOME to that to use other commands with it."""
 
 
@@ -39,7 +39,7 @@ def run(port: int) -> int:
         # These need Django to be set up.
         seed, sample_actions = (import_module(f"scanledger.demo.{name}") for name in ("seed", "sample_actions"))
         people = seed.plant_users(passwords)
-        seed.plant(*people, billing, api_key, orders.create(home.path / "sources"))
+        seed.plant(*people, billing, api_key, home.path / "sources")
         sample_actions.plant(*people, receiver, ports["smtp"], signing_key)
         sign_ins = "\n".join(f"  {name:<10} {password}" for name, password in passwords.items())
         installation.serve(

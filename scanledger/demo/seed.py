@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from django.db import transaction
+
 from receipts.actors import COMMAND, Actor
 from scanledger.accounts.models import User
 from scanledger.accounts.users import save_user
+from scanledger.demo import files, orders
 from scanloop.contract import Contract
 from scanloop.tool import Tool
 from scans import contracts, tools
-from scans.models import RegisteredTool, SavedContract
+from scans.models import RegisteredTool
 
 
 def _billing(url: str, key: str) -> dict[str, Any]:
@@ -59,7 +62,37 @@ def _orders(file: Path) -> dict[str, Any]:
     }
 
 
-_CONTRACTS = [
+def _log(sources: Path) -> dict[str, Any]:
+    pattern = r"^(?P<at>\S+) (?P<level>[A-Z]+) .* ms=(?P<ms>\d+)(?: code=(?P<code>E\d+))?"
+    return {
+        "name": "gateway_get_line",
+        "description": "Sample data. One line of a payment gateway's log, by its number such as 17.",
+        "kind": "log",
+        "config": {"path": str(sources / files.LOG), "pattern": pattern},
+        "fields": [
+            {"name": "line", "type": "text"},
+            {"name": "at", "type": "datetime"},
+            {"name": "level", "type": "text", "description": "INFO, WARN or ERROR."},
+            {"name": "ms", "type": "number", "description": "How long the request took, in milliseconds."},
+            {"name": "code", "type": "text", "optional": True, "description": "Null on a line that has none."},
+        ],
+    }
+
+
+def _exports(sources: Path) -> dict[str, Any]:
+    return {
+        "name": "exports_get_file",
+        "description": "Sample data. One file of the exports folder, by its path such as sales/week-01.json.",
+        "kind": "directory",
+        "config": {"root": str(sources / files.FOLDER)},
+        "fields": [
+            {"name": "size", "type": "number", "description": "In bytes."},
+            {"name": "modified", "type": "datetime"},
+        ],
+    }
+
+
+_CONTRACTS: list[dict[str, Any]] = [
     {
         "name": "Overdue accounts",
         "goal": "Find active accounts with an invoice more than 30 days overdue (sample data).",
@@ -80,6 +113,23 @@ _CONTRACTS = [
         "summary": {"totals": ["total"], "group_by": "region", "order_by": "-total"},
         "limits": {"max_items": 100_000},
     },
+    {
+        "name": "Declined cards in the log",
+        "goal": "Find the error code E4012 in the first 200 lines of the gateway's log (sample data).",
+        "tool": "gateway_get_line",
+        "ids": {"range": [1, 200]},
+        "fields": ["line", "at", "code"],
+        "rule": "code is not null and code = 'E4012'",
+    },
+    {
+        "name": "Large exports",
+        "goal": "Find the exported files above 100 kB (sample data).",
+        "tool": "exports_get_file",
+        "ids": {"query": "all"},
+        "fields": ["size", "modified"],
+        "rule": "size > 100000",
+        "summary": {"totals": ["size"], "order_by": "-size"},
+    },
 ]
 
 
@@ -93,13 +143,17 @@ def plant_users(passwords: dict[str, str]) -> tuple[Actor, Actor]:
     return Actor(users["admin"], "page"), Actor(users["operator"], "page")
 
 
-def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, orders: Path) -> None:
-    for tool in map(Tool.parse, (_billing(billing_url, billing_key), _orders(orders))):
+def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, sources: Path) -> None:
+    database = orders.create(sources)
+    files.create(sources)
+    for tool in map(
+        Tool.parse, (_billing(billing_url, billing_key), _orders(database), _log(sources), _exports(sources))
+    ):
         registered = RegisteredTool.objects.filter(name=tool.name).first()
         if registered is None:
-            tools.register(admin, tool)
+            with transaction.atomic():
+                tools.register(admin, tool)
+                for contract in (one for one in _CONTRACTS if one["tool"] == tool.name):
+                    contracts.create(operator, Contract.parse(contract))
         elif registered.current.definition.settings.destinations() != tool.settings.destinations():
             tools.edit(admin, registered, tool)  # The sample source has had to move to another port.
-    if not SavedContract.objects.exists():
-        for contract in _CONTRACTS:
-            contracts.create(operator, Contract.parse(contract))

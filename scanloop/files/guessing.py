@@ -1,4 +1,4 @@
-"""A first look at a table, to offer a person its columns. Nothing that is guessed here is used unseen."""
+"""A first look at a table, to offer a person its columns."""
 
 import re
 from collections.abc import Sequence
@@ -10,19 +10,21 @@ from scanloop.files.opening import File, Source
 from scanloop.files.tables import as_row, read_table, value_of
 
 ROWS = 500
+_ID_LIKE = r"(?i:(\b|_)(ids?|no|number|key|code|ref)\b)|[a-z]I[dD]$"
 
 
 class Peek(NamedTuple):
     names: list[str]
     rows: list[dict[str, Any]]
     sheet: str | None
+    keyed: bool  # Its names are keys of JSON objects.
 
 
 def peek(source: Source, layout: Layout, id_columns: Sequence[str]) -> Peek:
     with read_table(File(source.stream, layout.encoding), layout, id_columns) as table:
         rows = [as_row(table.columns, map(value_of, cells)) for _, cells, _ in islice(table.rows, ROWS)]
     filled = [row for row in rows if any(value is not None for value in row.values())]
-    return Peek(list(dict.fromkeys(filter(None, table.columns))), filled, table.sheet)
+    return Peek(list(dict.fromkeys(filter(None, table.columns))), filled, table.sheet, table.keyed)
 
 
 def likely_id_column(seen: Peek) -> str | None:
@@ -30,7 +32,18 @@ def likely_id_column(seen: Peek) -> str | None:
 
     def merit(name: str) -> tuple[bool, bool, bool]:
         cells = [repr(row.get(name)) for row in seen.rows]
-        named = re.search(r"(?i:(\b|_)(id|no|number|key|code|ref)\b)|[a-z]I[dD]$", name)
+        named = re.search(_ID_LIKE, name)
         return name.lower() == "id", len(set(cells)) == len(cells), bool(named) or name == seen.names[0]
 
     return max(seen.names, key=merit, default=None)
+
+
+def starts_with_data(seen: Peek) -> bool:
+    """Whether what was taken for the header is more likely the first of a list of IDs."""
+    first, code_like = seen.names[0], re.compile(r"[\d@]").search
+    if seen.keyed:
+        return False
+    if code_like(first) or not seen.rows:
+        return True
+    named = re.search(_ID_LIKE, first)
+    return len(seen.names) == 1 and not named and not all(code_like(str(row.get(first))) for row in seen.rows)

@@ -48,4 +48,4 @@ def read_json_lines(file: File) -> Iterator[Table]:
             cells = {column_of.get(key): [value] for key, value in members.items()}
             yield number, [cells.get(column, []) for column in columns], damage
 
-    yield Table(columns, rows(), notes=file.notes)
+    yield Table(columns, rows(), keyed=True, notes=file.notes)

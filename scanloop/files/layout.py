@@ -61,6 +61,7 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]  # Each has at least a cell for each column. Text is not yet trimmed.
     delimited: bool = False
+    keyed: bool = False
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)
 

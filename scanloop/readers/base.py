@@ -138,7 +138,7 @@ class Reader(ABC, Generic[ConfigT]):
         return Guess({}, {})
 
     async def pin(self) -> dict[str, Any]:
-        """Settings that record the source as it is now, to be added when the tool is saved. Raises Fault."""
+        """Settings that record the source as it is now, added when an `attested` tool is saved. Raises Fault."""
         return {}
 
     async def warnings(self) -> list[str]:

@@ -15,7 +15,7 @@ import pydantic
 from pydantic import model_validator
 
 from scanloop import commands, templates
-from scanloop.errors import Fault, Halt, suggest
+from scanloop.errors import Fault, Halt, Refusal, suggest
 from scanloop.fields import Field, Path
 from scanloop.guard import Guard
 from scanloop.jsondata import ABSENT, decode, decode_reply, encode, find, readable
@@ -234,6 +234,11 @@ class McpReader(Reader[McpConfig]):
     async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
         """The tools to choose from, and the chosen one's first argument as the place for the ID."""
         server = _Server.parse({key: config[key] for key in config.keys() & _Server.model_fields.keys()}, "config")
+        for name in server.secret_names():
+            if name not in access.secrets:
+                raise Refusal(
+                    f"The configuration needs a secret called {name}. Give that secret a value.", server.key_of(name)
+                )
         session, login = _open(server, access)
         try:
             tools = await session.tools()

@@ -98,7 +98,7 @@ class S3Reader(StoredFilesReader[S3Config]):
         self._store = Store(templates.check_url(config.url), access.guard, {}, access.timeout, config.ca_certificate)
 
     def _signature(self, method: str, url: str) -> dict[str, str]:
-        """A server never lends a tool its own credentials. The `scan` command uses its caller's, from AWS_ variables."""
+        """A server never lends a tool its own credentials. The `scan` command may use its caller's."""
         try:
             auth, credentials, requests = (
                 import_module(f"botocore.{name}") for name in ("auth", "credentials", "awsrequest")

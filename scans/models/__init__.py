@@ -1,6 +1,7 @@
-from scans.models.contracts import ContractVersion, IdChunk, IdSet, SavedContract
-from scans.models.runs import Run, Slice
+from scans.models.contracts import ContractVersion, IdChunk, IdSet, NamedSet, SavedContract
+from scans.models.runs import Run, Slice, StagedChunk
 from scans.models.tools import Gate, Loan, RegisteredTool, ToolVersion
+from scans.models.uploads import Upload, UploadPart
 
 __all__ = [
     "ContractVersion",
@@ -8,9 +9,13 @@ __all__ = [
     "IdChunk",
     "IdSet",
     "Loan",
+    "NamedSet",
     "RegisteredTool",
     "Run",
     "SavedContract",
     "Slice",
+    "StagedChunk",
     "ToolVersion",
+    "Upload",
+    "UploadPart",
 ]

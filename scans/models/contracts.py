@@ -8,14 +8,17 @@ from django.db.models import Q
 from django.urls import reverse
 
 from receipts import triggers
+from receipts.audiences import readable
 from scanloop.contract import Contract
+from scanloop.fields import Field
 from scanloop.jsondata import decode_stored
 from scans.models.tools import RegisteredTool
+from scans.models.uploads import Upload
 
 
 class IdSetQuerySet(models.QuerySet["IdSet"]):
     def visible_to(self, user: Any) -> Self:
-        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+        return readable(self, user, "tool__name")
 
 
 class IdSet(models.Model):
@@ -28,6 +31,7 @@ class IdSet(models.Model):
     first = models.DecimalField(max_digits=31, decimal_places=0, null=True)
     input_types = models.JSONField(default=dict)
     gaps = models.JSONField(default=list)  # Why it may be short of the truth.
+    notes = models.JSONField(default=list)  # How its file was read.
 
     objects = IdSetQuerySet.as_manager()
 
@@ -45,9 +49,41 @@ class IdChunk(models.Model):
         triggers = triggers.append_only()
 
 
+class NamedSetQuerySet(models.QuerySet["NamedSet"]):
+    def visible_to(self, user: Any) -> Self:
+        return self.select_related("id_set", "created_by") if user.has_perm("receipts.read") else self.none()
+
+
+class NamedSet(models.Model):
+    """A set that was pasted or uploaded, for any contract to use."""
+
+    id_set = models.OneToOneField(IdSet, models.PROTECT, primary_key=True, related_name="named")
+    name = models.CharField(max_length=200)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    # Only a contract says of which type an input is, so the file is kept for it, with how to read it again.
+    upload = models.ForeignKey(Upload, models.PROTECT, null=True, related_name="+")
+    column = models.TextField()
+    layout = models.JSONField()
+    input_columns = models.JSONField()
+    usual_inputs = models.JSONField()  # The fields that the form gives a contract which declares none.
+
+    objects = NamedSetQuerySet.as_manager()
+
+    class Meta:
+        triggers = triggers.append_only()
+
+    def get_absolute_url(self) -> str:
+        return reverse("id_set", args=[self.pk])
+
+    @property
+    def inputs(self) -> list[Field]:
+        return list(map(Field.parse, self.usual_inputs))
+
+
 class ContractQuerySet(models.QuerySet["SavedContract"]):
     def visible_to(self, user: Any) -> Self:
-        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+        return readable(self, user, "tool__name")
 
 
 class SavedContract(models.Model):

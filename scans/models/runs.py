@@ -8,6 +8,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
+from receipts.audiences import readable
 from receipts.models import Receipt
 from scans.models.contracts import ContractVersion, IdSet
 from scans.models.tools import RegisteredTool, ToolVersion
@@ -15,7 +16,7 @@ from scans.models.tools import RegisteredTool, ToolVersion
 
 class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: Any) -> Self:
-        return self.filter(tool__in=RegisteredTool.objects.visible_to(user))
+        return readable(self, user, "tool__name")
 
     def active(self) -> Self:
         return self.filter(finished_at=None)
@@ -55,6 +56,8 @@ class Run(models.Model):
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
+    needs_snapshot = models.BooleanField(default=False)  # Its tool reads one file, which has not yet been parsed.
+    about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
 
     objects = RunQuerySet.as_manager()
 
@@ -74,12 +77,17 @@ class Run(models.Model):
         return ((self.finished_at or timezone.now()) - self.created_at).total_seconds()
 
     @property
+    def prepared(self) -> bool:
+        """Whether it can be cut into slices."""
+        return self.id_set_id is not None and not self.needs_snapshot
+
+    @property
     def state(self) -> str:
         return "done" if self.finished_at else "running" if self.claimed_at else "queued"
 
 
 class Slice(models.Model):
-    """The positions from `start` up to `stop`. The one empty slice of a run stands for its saved query."""
+    """The positions from `start` up to `stop`. The one empty slice of a run stands for the work of preparing it."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="slices")
     start = models.IntegerField()
@@ -109,3 +117,12 @@ class Slice(models.Model):
             ),
         ]
         indexes = [models.Index(fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_slices")]
+
+
+class StagedChunk(models.Model):
+    """What a run's file holds for one chunk of its IDs, a line for each. It goes when the run ends."""
+
+    pk = models.CompositePrimaryKey("run", "number")
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="staged")
+    number = models.IntegerField()
+    lines = models.BinaryField()

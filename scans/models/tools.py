@@ -7,13 +7,18 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from receipts import triggers
+from receipts.audiences import closed_to, readable
 from scanloop.jsondata import decode_stored
 from scanloop.tool import Tool
 
 
 class ToolQuerySet(models.QuerySet["RegisteredTool"]):
     def visible_to(self, user: Any) -> Self:
-        return self.all() if user.has_perm("receipts.read") else self.none()
+        """An administrator sees every tool's definition, but not its contracts and receipts."""
+        return self.all() if user.has_perm("scans.register_tools") else readable(self, user, "name")
+
+    def usable_by(self, user: Any) -> Self:
+        return self.visible_to(user).exclude(name__in=closed_to(user))
 
 
 class RegisteredTool(models.Model):

@@ -30,9 +30,11 @@ class ContractForm(EditForm):
     def __init__(self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None) -> None:
         super().__init__(data, initial=_initial(current) if current else initial)
         self._current = current.definition if current else None
-        self._tools = RegisteredTool.objects.visible_to(user).order_by("name")
+        self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
         self.tool_definition = self._chosen_tool()
+        if self.tool_definition and self.tool_definition.settings.query_names():
+            self.initial.setdefault("source", "query")
         self.fields |= id_sources.id_fields(user, self.tool_definition, self.initial)
         self.fields |= self._rule_fields()
         self.fields |= self._summary_fields()
@@ -64,8 +66,8 @@ class ContractForm(EditForm):
             "inputs": FieldRows(
                 "input",
                 label="Inputs",
-                help_text="Values that come with each ID, such as a personal limit. Paste them as further columns, "
-                "in this order. The rule reads one as input.limit.",
+                help_text="Values that come with each ID, such as a personal limit, which the rule reads as "
+                "input.limit. Paste them as further columns, in this order. An ID set brings its own.",
             ),
             "rule": Lines(
                 label="Rule",
@@ -131,9 +133,11 @@ class ContractForm(EditForm):
         return self.under("summary")
 
     def declared_inputs(self) -> Sequence[Field]:
-        """As far as they make sense yet, for a form that is still being filled in."""
+        """As far as they make sense yet, for a form that is still being filled in. With none, those of its set."""
         with suppress(forms.ValidationError, Refusal):
-            return _Inputs.parse({"inputs": self.fields["inputs"].clean(self["inputs"].value())}).inputs
+            rows = self.fields["inputs"].clean(self["inputs"].value())
+            named = id_sources.named_set(self["set"].value()) if self["source"].value() == "set" else None
+            return named.inputs if named and not rows else _Inputs.parse({"inputs": rows}).inputs
         return []
 
     def clean(self) -> None:
@@ -142,7 +146,7 @@ class ContractForm(EditForm):
             self.add_error(name, message)
         with self.showing_refusals():
             if self.tool_definition and {"rule", "inputs"} <= self.cleaned_data.keys():
-                inputs = _Inputs.parse({"inputs": self.cleaned_data["inputs"]}).inputs
+                inputs = _Inputs.parse({"inputs": self.cleaned_data["inputs"]}).inputs or self.declared_inputs()
                 Rule(self.cleaned_data["rule"], self.tool_definition.fields, inputs)
 
     def contract(self) -> Contract:

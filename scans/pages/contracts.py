@@ -19,6 +19,7 @@ from scanloop.rules import Rule, RuleError
 from scans import contracts, runs
 from scans.models import Run, SavedContract
 from scans.pages.contract_form import MISSING_MEANS, ContractForm
+from scans.pages.id_sources import named_set
 from scans.pages.trend import trend
 from scans.pages.versions import chosen_version
 
@@ -47,6 +48,7 @@ def detail(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         "saved": saved,
         "version": version,
         "contract": version.definition,
+        "named_set": named_set(version.definition.ids.set),
         "missing_means": MISSING_MEANS[version.definition.not_found],
         "limits": described(version.definition.limits, defaults=True),
         "versions": saved.versions.select_related("created_by").order_by("-number")[:50],
@@ -60,9 +62,9 @@ def write(request: HttpRequest, contract_id: uuid.UUID | None = None) -> HttpRes
     (actor := Actor.of(request)).require("scans.operate")
     saved = find_contract(request, contract_id) if contract_id else None
     initial = {"timezone": timezone.get_current_timezone_name()}
-    initial |= {key: request.GET[key] for key in ("tool", "receipt") if key in request.GET}
-    if "receipt" in initial:
-        initial["source"] = "receipt"
+    initial |= {key: request.GET[key] for key in ("tool", "receipt", "set") if key in request.GET}
+    for source in initial.keys() & {"receipt", "set"}:
+        initial["source"] = source
     form = ContractForm(posted(request), request.user, initial, saved.current if saved else None)
     if "refresh" in request.POST:  # Another tool or input changes the choices. Nothing is wrong yet.
         form.errors.clear()

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from receipts.frame.forms import CODE, EditForm, dotted, filled
-from receipts.frame.schema_fields import Lines, fields_for, secret_rows
+from receipts.frame.schema_fields import Lines, fields_for, place, secret_box, secret_rows
 from scanloop.endpoint import Config, Endpoint
 
 
@@ -20,9 +20,17 @@ class EndpointForm(EditForm):
             self.initial.update(
                 current.model_dump(exclude={"config"}), **dotted("config", current.settings.model_dump())
             )
-            self.initial["secrets"] = dict.fromkeys(current.secret_names(), "")
+            self.initial["secrets"] = {
+                name: "" for name in current.secret_names() if name not in config_model.named_secrets
+            }
         config = fields_for(config_model, "config")
-        self.aliases = {"config": next(iter(config), "name")}  # The first setting says where calls go.
+        kept = "Leave it blank to keep the stored one." if current else ""
+        named = {
+            f"secrets.{name}": place(secret_box(secret.title, help_text=kept), "login", secret.when)
+            for name, secret in config_model.named_secrets.items()
+        }
+        # The first of its main settings says where calls go.
+        self.aliases = {"config": next((name for name, field in config.items() if not field.part), "name")}
         self.fields |= {
             "name": forms.CharField(
                 label="Name",
@@ -34,6 +42,7 @@ class EndpointForm(EditForm):
                 label="Description", help_text=self.description_help, required=False, widget=forms.Textarea({"rows": 2})
             ),
             **config,
+            **named,
             "secrets": secret_rows(),
         }
 
@@ -41,8 +50,23 @@ class EndpointForm(EditForm):
     def config(self) -> list[forms.BoundField]:
         return self.under("config")
 
+    def given_secrets(self) -> dict[str, str]:
+        """A box that is hidden, being for another way of signing in, may still hold what was typed in it."""
+        way = self.cleaned_data.get("config.auth")
+        shown = [
+            name for name, secret in self._config_model.named_secrets.items() if not secret.when or way in secret.when
+        ]
+        return filled({name: self.cleaned_data.get(f"secrets.{name}") for name in shown}) | filled(
+            self.cleaned_data.get("secrets", {})
+        )
+
+    def given_config(self) -> dict[str, Any]:
+        way = self.cleaned_data.get("config.auth")
+        shown = [one.name for one in self.config if not one.field.when or way in one.field.when.split()]  # type: ignore[attr-defined]
+        return filled({name.removeprefix("config."): self.cleaned_data.get(name) for name in shown})
+
     def given(self, *keys: str) -> dict[str, Any]:
         """The keys that every endpoint has, and these."""
-        config = self._config_model.parse(self.values_under("config"), "config").model_dump(exclude_defaults=True)
-        shared = {"kind": self.kind, "config": config, "secrets": filled(self.cleaned_data["secrets"])}
+        config = self._config_model.parse(self.given_config(), "config").model_dump(exclude_defaults=True)
+        shared = {"kind": self.kind, "config": config, "secrets": self.given_secrets()}
         return filled({key: self.cleaned_data[key] for key in ("name", "description", *keys)}) | shared

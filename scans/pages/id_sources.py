@@ -1,6 +1,7 @@
 """The part of the contract form that says where the IDs come from."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -12,15 +13,17 @@ from receipts.models import Receipt
 from receipts.templatetags.display import OUTCOMES
 from scanloop.fields import Field
 from scanloop.tool import Tool
-from scans.models import ContractVersion
+from scans.id_sets import as_uuid
+from scans.models import ContractVersion, NamedSet
 from scans.pages.pasted_ids import as_pasted, read_pasted
 
-RECENT_RECEIPTS = 100
+RECENT = 100
 # The field beside which a refusal of each source is shown.
-FIELD_OF = {"list": "pasted", "range": "first", "query": "query", "receipt": "receipt", "set": "source"}
+FIELD_OF = {"list": "pasted", "range": "first", "query": "query", "receipt": "receipt", "set": "set"}
 _NEEDED = {
     "list": {"pasted": "The list of IDs is empty. Paste at least one."},
     "range": {"first": "Enter the first ID of the range.", "last": "Enter the last ID of the range."},
+    "set": {"set": "Choose an ID set."},
     "query": {"query": "Choose a saved query, or another source of IDs."},
     "receipt": {"receipt": "Choose a receipt.", "outcomes": "Choose at least one outcome."},
 }
@@ -32,16 +35,27 @@ def initial_ids(version: ContractVersion) -> dict[str, Any]:
         return {"source": "range", "first": ids.range[0], "last": ids.range[1]}
     if ids.receipt:
         return {"source": "receipt", "receipt": ids.receipt, "outcomes": ids.outcomes}
+    if ids.set and (named := named_set(ids.set)):
+        return {"source": "set", "set": str(named.pk)}
     if version.id_set:
         pasted = as_pasted(version.id_set, version.definition.inputs)
-        return {"source": "list" if pasted else "set", "pasted": pasted, "set": version.id_set}
+        return {
+            "source": "list" if pasted else "set",
+            "pasted": pasted,
+            "set": str(version.id_set.pk),
+            "same": version.id_set,
+        }
     return {"source": "query", "query": ids.query, "allow_empty": version.definition.allow_empty}
 
 
 def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[str, forms.Field]:
-    sources = {"list": "Paste a list", "range": "A range", "query": "A saved query", "receipt": "An earlier receipt"}
-    if initial.get("source") == "set":
-        sources = {"set": f"The same {initial['set'].count:,} IDs", **sources}
+    sources = {
+        "list": "Paste a list",
+        "set": "An ID set",
+        "range": "A range",
+        "query": "A saved query",
+        "receipt": "An earlier receipt",
+    }
     queries = tool.settings.query_names() if tool else []
     return {
         "source": forms.ChoiceField(
@@ -53,6 +67,7 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
             required=False,
             widget=forms.Textarea(CODE | {"rows": "6"}),
         ),
+        "set": forms.CharField(label="ID set", required=False, widget=forms.Select(choices=_sets(user, initial))),
         "first": WholeNumber(label="First ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
         "last": WholeNumber(label="Last ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
         "query": forms.CharField(
@@ -76,12 +91,27 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
     }
 
 
+def named_set(set_id: str | None) -> NamedSet | None:
+    return NamedSet.objects.filter(pk=as_uuid(set_id)).first() if set_id else None
+
+
+def _sets(user: Any, initial: Mapping[str, Any]) -> list[tuple[str, str]]:
+    recent = list(NamedSet.objects.visible_to(user).order_by("-created_at")[:RECENT])
+    listed = [*filter(None, [named_set(initial.get("set"))]), *recent]
+    names = {str(one.pk): f"{one.name}, {_when(one.created_at)}: {one.id_set.count:,} IDs" for one in listed}
+    first = {initial["set"]: f"The same {initial['same'].count:,} IDs"} if "same" in initial else {"": "Choose a set"}
+    return list((first | names).items())
+
+
+def _when(moment: datetime | None) -> str:
+    return dateformat.format(timezone.localtime(moment), "j M Y, H:i")
+
+
 def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
     recent = Receipt.objects.visible_to(user).defer("tool_json", "contract_json", "summary_json").order_by("-sealed_at")
     names = {
-        str(receipt.public_id): f"{receipt.title}, "
-        f"{dateformat.format(timezone.localtime(receipt.sealed_at), 'j M Y, H:i')}: {receipt.verdict}"
-        for receipt in recent[:RECENT_RECEIPTS]
+        str(receipt.public_id): f"{receipt.title}, {_when(receipt.sealed_at)}: {receipt.verdict}"
+        for receipt in recent[:RECENT]
     }
     return list(
         ({chosen: "The same receipt as before"} | names if chosen else {"": "Choose a receipt"} | names).items()
@@ -98,8 +128,8 @@ def ids_from(
     given: dict[str, Any], initial: Mapping[str, Any], inputs: Sequence[Field], same_inputs: bool
 ) -> dict[str, Any]:
     source = given["source"]
-    if source == "set" or (source == "list" and same_inputs and given["pasted"] == initial.get("pasted")):
-        return {"set": str(initial["set"].id)}
+    if source == "list" and same_inputs and given["pasted"] == initial.get("pasted"):
+        return {"set": initial["set"]}
     if source == "list":
         return {"list": read_pasted(given["pasted"], inputs)}
     if source == "range":

@@ -1,33 +1,63 @@
 """The form that registers or edits a tool."""
 
+from collections import defaultdict
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import Group
 
 from receipts.frame.forms import CODE, Form, dotted
-from receipts.frame.schema_fields import fields_for
+from receipts.frame.schema_fields import choices, fields_for, place
+from scanloop.errors import Refusal
 from scanloop.readers import reader_for
+from scanloop.readers.directory import DirectoryConfig
+from scanloop.readers.snapshots import FileConfig
 from scanloop.tool import Tool, ToolLimits
+from scans import advice
 from scans.pages.endpoint_form import EndpointForm
 from scans.pages.field_rows import FieldRows
+from scans.pages.upload_field import upload_field
 
 
 class ToolForm(EndpointForm):
-    name_help = "Say what it reads, as in billing_get_account."
-    description_help = "What it returns, and an example of an ID."
+    name_help = "People and agents choose a tool by its name and description."
+    description_help = "What it returns, when to use it, and an example of an ID."
 
     def __init__(self, data: Any, kind: str, current: Tool | None = None) -> None:
         reader = reader_for(kind)
         super().__init__(data, kind, reader.config_model, current)
         self.title, self.blurb = reader.title, reader.blurb
+        self.offered: dict[str, list[str]] = {}
+        if "config.upload" in self.fields:
+            self.fields["config.upload"] = place(upload_field("File", "Up to 200 MB. It may be gzipped."), "")
+        if reader.attested:
+            self.fields["attested"] = forms.BooleanField(
+                label="I attest that this tool only reads",
+                help_text="Scanledger cannot check that. Your word is recorded in the ledger.",
+                error_messages={"required": "Tick the box once you have made sure that the tool changes nothing."},
+            )
+        groups = Group.objects.order_by("name").values_list("name", flat=True)
         if current:
             self.initial.update(dotted("limits", current.limits.model_dump()), fields=current.fields)
         self.fields |= {
+            "sample_id": forms.CharField(
+                label="ID of a sample",
+                help_text="Leave it blank to take the first record that the source lists, if it lists any.",
+                required=False,
+                widget=forms.TextInput(CODE),
+            ),
+            "groups": forms.MultipleChoiceField(
+                label="Limit it to these groups",
+                help_text="Only their members can then use it, or see its contracts, receipts and proposals. Auditors "
+                "see every tool's history. Put a user in a group with: scanledger user NAME --group GROUP",
+                choices=choices(groups),
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            ),
             "fields": FieldRows(
                 "field",
                 label="Fields",
-                help_text="Nothing else in a record can ever be seen. For a list such as invoices, add a row of "
-                "type list, then a row for each of its parts, such as invoices.due.",
+                help_text="Nothing else in a record can ever be seen. A part of a list is named as in invoices.due.",
             ),
             "label": forms.CharField(
                 label="Label",
@@ -47,9 +77,45 @@ class ToolForm(EndpointForm):
     def limits(self) -> list[forms.BoundField]:
         return self.under("limits")
 
+    @property
+    def parts(self) -> dict[str, list[forms.BoundField]]:
+        """The settings and named secrets, by where they go on the page."""
+        found = defaultdict(list)
+        for one in (*self.config, *self.under("secrets")):
+            found[one.field.part or "main"].append(one)  # type: ignore[attr-defined]
+        return dict(found)
+
+    @property
+    def shows_more(self) -> bool:
+        more = [*self.parts.get("more", ()), self["secrets"]]
+        return any(one.errors or _is_filled(one.value()) for one in more)
+
+    @property
+    def takes_secrets(self) -> bool:
+        return not issubclass(reader_for(self.kind).config_model, FileConfig | DirectoryConfig)
+
+    @property
+    def advice(self) -> list[advice.Point]:
+        return advice.advise(self["name"].value() or "", self["description"].value() or "")
+
+    @property
+    def has_proposals(self) -> bool:
+        return any("sample" in row for row in self["fields"].value().values())
+
+    def offer(self, values: dict[str, list[str]]) -> None:
+        for key in values:
+            self.fields[f"config.{key}"].widget.attrs["list"] = f"offered-{key}"
+        self.offered = values
+
     def tool(self) -> Tool:
+        if not self.cleaned_data["fields"] and self.has_proposals:
+            raise Refusal("Tick at least one field.", "fields")
         more = {"fields": self.cleaned_data["fields"], "limits": self.values_under("limits")}
-        return Tool.parse(self.given("label", "reviewers_see_reply") | more)
+        return Tool.parse(self.given("label", "reviewers_see_reply", "groups") | more)
+
+
+def _is_filled(value: Any) -> bool:
+    return any(map(_is_filled, value.values())) if isinstance(value, dict) else bool(value)
 
 
 class TrialForm(Form):

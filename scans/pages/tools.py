@@ -1,29 +1,27 @@
-"""Tools: the list, one tool with its test, and the form."""
+"""Tools: the list, and one tool with its test."""
 
 from typing import Any
 
 import msgspec
-from django.contrib import messages
 from django.db.models import Count, Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from receipts.actors import Actor
-from receipts.frame.forms import go_to, posted, show
+from receipts.frame.forms import posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
 from receipts.tables import value_rows
 from scanloop.fields import walk
-from scanloop.readers import kinds, reader_for
 from scanloop.values import stored
-from scans import tools, trials
+from scans import trials, uploads
 from scans.models import RegisteredTool
-from scans.pages.tool_form import ToolForm, TrialForm
+from scans.pages.tool_form import TrialForm
 from scans.pages.versions import chosen_version
 
 
-def _find(request: HttpRequest, name: str) -> RegisteredTool:
+def find_tool(request: HttpRequest, name: str) -> RegisteredTool:
     return get_object_or_404(RegisteredTool.objects.visible_to(request.user), name=name)
 
 
@@ -35,14 +33,16 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    registered, form = _find(request, name), TrialForm(posted(request))
+    registered, form = find_tool(request, name), TrialForm(posted(request))
     version = chosen_version(request, registered.versions.all())
     context: dict[str, Any] = {
         "registered": registered,
         "version": version,
         "paused": registered.gate.paused_until > timezone.now(),
         "tool": version.definition,
-        "settings": described(version.definition.settings),
+        "settings": described(version.definition.settings, but=["upload"]),
+        "upload": uploads.find(version.definition.config.get("upload")),
+        "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),
         "fields": list(walk(version.definition.fields)),
         "versions": registered.versions.select_related("created_by").order_by("-number")[:50],
         "contracts": registered.contracts.visible_to(request.user).filter(listed=True).order_by("name")[:50],
@@ -53,39 +53,3 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
             fields = registered.current.definition.fields
             context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
     return show(request, "tools/detail.html", form, **context)
-
-
-def choose_kind(request: HttpRequest) -> HttpResponse:
-    Actor.of(request).require("scans.register_tools")
-    return render(
-        request,
-        "tools/kinds.html",
-        {"kinds": [(kind, reader_for(kind).title, reader_for(kind).blurb) for kind in kinds()]},
-    )
-
-
-def register(request: HttpRequest, kind: str) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.register_tools")
-    if kind not in kinds():
-        raise Http404
-    form = ToolForm(posted(request), kind)
-    if form.is_valid():
-        with form.showing_refusals():
-            registered = tools.register(actor, form.tool())
-            messages.success(request, f"{registered.name} is registered. Test it with one ID.")
-            return go_to(request, registered.get_absolute_url())
-    return show(request, "tools/form.html", form)
-
-
-def edit(request: HttpRequest, name: str) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.register_tools")
-    registered = _find(request, name)
-    form = ToolForm(posted(request), registered.current.definition.kind, registered.current.definition)
-    form.initial["based_on"] = registered.current.number
-    if form.is_valid():
-        with form.showing_refusals():
-            edited = tools.edit(actor, registered, form.tool(), form.cleaned_data["based_on"])
-            same = edited.current.number == registered.current.number
-            messages.success(request, f"Saved. It is {'still' if same else 'now'} version {edited.current.number}.")
-            return go_to(request, edited.get_absolute_url())
-    return show(request, "tools/form.html", form, registered=registered)

@@ -67,7 +67,7 @@ def claim(run_id: uuid.UUID) -> Lease | None:
 def _next_slice(run: Run, lanes: int, concurrency: int) -> Slice | None:
     """The first one that was given back, or else a new one."""
     waiting = run.slices.filter(done=False, lease_until=None).order_by("start")
-    if run.id_set_id is None:
+    if not run.prepared:
         return waiting.first() if run.slices.exists() else Slice(run=run, start=0, stop=0, marks="")
     if given_back := waiting.filter(start__lt=run.end).first():
         return given_back

@@ -12,6 +12,7 @@ from scanloop.stopping import final_cut, open_count
 from scans import id_sets
 from scans.models import IdSet, Run
 from scans.work.leases import joined_marks
+from scans.work.staging import about_file
 
 _STEP = 20_000
 _NEVER_LISTED = "The run ended before its saved query had listed the IDs."
@@ -37,8 +38,10 @@ def end_if_over(run_id: uuid.UUID) -> bool:
         _write_unscanned(receipt.pk, run.id_set, marks[:end])
     reads = run.slices.aggregate(reads=Sum("reads", default=0))["reads"]
     run.slices.all().delete()
+    run.staged.all().delete()
     gaps = run.id_set.gaps if run.id_set else [_NEVER_LISTED]
     notes = [run.note] if run.note and reason == run.interrupted else []
+    notes += [*(run.id_set.notes if run.id_set else ()), *about_file(run).notes]
     seal(receipt, reason, requested=requested, reads=reads, gaps=gaps, notes=notes)
     run.finished_at = receipt.sealed_at
     run.save(update_fields=["finished_at"])
@@ -50,7 +53,7 @@ def _is_over(run: Run) -> bool:
         return False
     if run.interrupted:
         return True
-    if run.id_set_id is None or run.sliced_to < run.end:
+    if not run.prepared or run.sliced_to < run.end:
         return False
     unfinished = run.slices.filter(done=False, start__lt=run.end).values_list("start", "marks")
     return not any(open_count(marks[: run.end - start].encode()) for start, marks in unfinished)

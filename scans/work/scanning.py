@@ -2,19 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from asgiref.sync import async_to_sync, sync_to_async
-from django.conf import settings
 
-from scanloop.listing import list_ids
+from scanloop.listing import Listing, list_ids
 from scanloop.loop import Loop
 from scanloop.outcomes import Entry
 from scanloop.plan import Plan
-from scans import id_sets, tools
-from scans.work.leases import TURN_SECONDS, Lease
+from scanloop.readers import Reader
+from scanloop.readers.snapshots import FileReader
+from scans import id_sets, tools, uploads
+from scans.work import staging
+from scans.work.leases import TURN_SECONDS, Lease, interrupt
 from scans.work.pacing import SharedPacer
 
 T = TypeVar("T")
@@ -26,12 +28,15 @@ def carry_out(lease: Lease) -> None:
     run, held = lease.run, lease.slice
     plan = Plan(tools.with_secrets(run.tool_version), run.receipt.contract, run.receipt.as_of)
     pacer = SharedPacer(lease.gate)
-    if run.id_set is None:
-        async_to_sync(_list)(lease, plan, pacer)
-    else:
-        entries = id_sets.entries(run.id_set, held.start, held.stop)
-        matched_before = lease.matched_before() if plan.contract.limits.max_matches else 0
-        async_to_sync(_scan)(lease, plan, pacer, entries, matched_before)
+    if run.id_set is None or run.needs_snapshot:
+        async_to_sync(_prepare)(lease, plan, pacer, staging.wanted_by(run))
+        return
+    entries = id_sets.entries(run.id_set, held.start, held.stop)
+    matched_before = lease.matched_before() if plan.contract.limits.max_matches else 0
+    reader = plan.open_reader(uploads.guard())
+    if isinstance(reader, FileReader):
+        reader.snapshot = staging.Staged(run, held.start, entries)
+    async_to_sync(_scan)(lease, plan, reader, pacer, entries, matched_before)
 
 
 @asynccontextmanager
@@ -49,26 +54,37 @@ async def _ends_soon(task: asyncio.Task[Any]) -> bool:
     return task.done()
 
 
-async def _list(lease: Lease, plan: Plan, pacer: SharedPacer) -> None:
-    async with (
-        plan.open_reader(settings.GUARD) as reader,
-        _running(list_ids(plan, reader, pacer, lease.deadline)) as listing,
-    ):
-        while not await _ends_soon(listing):
-            await sync_to_async(lease.renew)()
-            await sync_to_async(pacer.refresh)()
-            # At the deadline the listing ends by itself, and keeps the IDs that it has.
-            if await sync_to_async(lease.wanted_until)() is None and time.monotonic() < lease.deadline:
-                break
-    if listing.cancelled():
-        await sync_to_async(lease.release)()
-    else:
-        await sync_to_async(lease.commit_listing)(listing.result())
+async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collection[str] | None) -> None:
+    """Runs the saved query, if there is one, and takes the snapshot of a file."""
+    reader = plan.open_reader(uploads.guard())
+
+    async def work() -> Listing | None:
+        if lease.run.id_set_id is None:
+            return await list_ids(plan, reader, pacer, lease.deadline)
+        await reader.prepare(wanted)
+        return None
+
+    async with reader:
+        async with _running(work()) as working:
+            while not await _ends_soon(working):
+                await sync_to_async(lease.renew)()
+                await sync_to_async(pacer.refresh)()
+                # At the deadline a listing ends by itself, and keeps the IDs that it has.
+                ends_itself = lease.run.id_set_id is None and time.monotonic() >= lease.deadline
+                if await sync_to_async(lease.wanted_until)() is None and not ends_itself:
+                    break
+        if working.cancelled():
+            await sync_to_async(lease.release)()
+        else:
+            snapshot = reader.snapshot if isinstance(reader, FileReader) else None
+            await sync_to_async(lease.commit_preparation)(working.result(), snapshot)
 
 
-async def _scan(lease: Lease, plan: Plan, pacer: SharedPacer, entries: list[Entry], matched_before: int) -> None:
+async def _scan(
+    lease: Lease, plan: Plan, reader: Reader[Any], pacer: SharedPacer, entries: list[Entry], matched_before: int
+) -> None:
     held, began = lease.slice, time.monotonic()
-    async with plan.open_reader(settings.GUARD) as reader:
+    async with reader:
         loop = Loop(
             plan,
             reader,
@@ -96,4 +112,6 @@ async def _scan(lease: Lease, plan: Plan, pacer: SharedPacer, entries: list[Entr
                 if loop.lanes_in_use and time.monotonic() > began + TURN_SECONDS + HEARTBEAT_SECONDS:
                     await sync_to_async(lease.drain)(loop.reached, loop.lanes_in_use)
             scanning.result()
+    if loop.halted:
+        await sync_to_async(interrupt)(lease.run.pk, "error", loop.halted)
     await commit(last=True)

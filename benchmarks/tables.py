@@ -1,0 +1,77 @@
+"""How the scan of a table grows with its length, in time and in memory."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from random import Random
+
+import psutil
+
+from benchmarks.product import Product
+
+SIZES = (100_000, 1_000_000)
+MAX_SECONDS, MAX_MEGABYTES, MAX_RATIO = 60, 500, 12
+
+
+def _write(file: Path, rows: int) -> int:
+    """In no order of ID. Gives how many rows the rule should match."""
+    random, matches = Random(rows), 0
+    with file.open("w") as table:
+        table.write("Payment,Supplier,Department,Amount,Date,Paid\n")
+        for number in range(rows):
+            cents, paid = random.randrange(2_000_000), random.random() < 0.8
+            matches += cents > 1_000_000 and not paid
+            date = f"2025-{random.randint(1, 12):02}-{random.randint(1, 28):02}"
+            supplier = f'"Supplier {random.randrange(5000)}, Ltd"'
+            cells = (f"P-{number * 7919 % rows:07}", supplier, "Transport", f"{cents / 100:.2f}", date, str(paid))
+            table.write(",".join(cells) + "\n")
+    return matches
+
+
+@contextmanager
+def _largest_process(root: int) -> Iterator[dict[str, int]]:
+    """The most resident memory that any process below `root` had, by program, sampled ten times a second."""
+    peaks: dict[str, int] = {}
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            for process in psutil.Process(root).children(recursive=True):
+                with suppress(psutil.Error):
+                    peaks[process.name()] = max(peaks.get(process.name(), 0), process.memory_info().rss)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        watcher.join()
+
+
+def table(product: Product, source: str) -> bool:
+    times, peak = [], 0
+    types = {"supplier": "text", "amount": "number", "date": "date", "paid": "boolean"}
+    for rows in SIZES:
+        with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
+            matches = _write(file := Path(folder, "payments.csv"), rows)
+            tool = {"name": f"payments_{rows}", "kind": "table", "config": {"path": str(file), "id_column": "payment"}}
+            product.call("/tools", tool | {"fields": [{"name": name, "type": kind} for name, kind in types.items()]})
+            contract = {
+                "name": "Large and unpaid",
+                "tool": tool["name"],
+                "ids": {"query": "all"},
+                "fields": list(types),
+            }
+            with _largest_process(product.pid) as peaks:
+                seconds, receipt = product.scan(
+                    contract | {"rule": "amount > 10000 and not paid", "limits": {"max_items": rows}}
+                )
+        assert (receipt["matched"], receipt["not_matched"]) == (matches, rows - matches), receipt
+        times.append(seconds)
+        peak = max(peak, *peaks.values())
+        memory = ", ".join(f"{name} {size >> 20} MB" for name, size in sorted(peaks.items()))
+        print(f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. Largest processes: {memory}")
+    print(f"  ratio {times[1] / times[0]:.1f}")
+    return times[1] < MAX_SECONDS and peak >> 20 < MAX_MEGABYTES and times[1] / times[0] < MAX_RATIO

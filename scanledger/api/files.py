@@ -1,0 +1,68 @@
+from typing import IO, Any, cast
+from uuid import UUID
+
+from ninja import File, Form, Router, Schema, Status, UploadedFile
+
+from scanledger.api.problems import PROBLEMS
+from scanledger.api.protocol import Bearer, Call
+from scanloop.errors import Refusal, suggest
+from scanloop.files.layout import Layout
+from scanloop.files.opening import Source
+from scans import named_sets, uploads
+from scans.models import NamedSet
+
+router = Router(tags=["Files"])
+
+
+class IdSetReply(Schema):
+    id: UUID
+    name: str
+    count: int
+    duplicates: int
+    input_columns: list[str]
+    notes: list[str]
+
+
+class UploadReply(Schema):
+    id: UUID
+    name: str
+    size: int
+    sha256: str
+
+
+def _reply(named: NamedSet) -> dict[str, Any]:
+    counts = {key: getattr(named.id_set, key) for key in ("id", "count", "duplicates", "notes")}
+    return counts | {"name": named.name, "input_columns": named.input_columns}
+
+
+@router.post("/id-sets", response={201: IdSetReply, **PROBLEMS}, auth=Bearer("scans.operate"))
+def upload_ids(
+    request: Call,
+    file: File[UploadedFile],
+    column: Form[str] = "",
+    name: Form[str] = "",
+    sheet: Form[str] = "",
+    header_row: Form[int | None] = None,
+    delimiter: Form[str] = "",
+    encoding: Form[str] = "",
+) -> Status[Any]:
+    """Freeze the IDs of a CSV, TSV, XLSX or JSON Lines file. A contract's inputs can read its other columns."""
+    given = {"sheet": sheet, "header_row": header_row, "delimiter": delimiter, "encoding": encoding}
+    for key in request.POST.keys() - given.keys() - {"column", "name"}:
+        raise Refusal(f"Unknown key {key!r:.80}. {suggest(key, ['column', 'name', *given])}")
+    uploads.check_size(file.size or 0)
+    layout = Layout.parse({key: value for key, value in given.items() if value != ""})
+    source = Source(cast(IO[bytes], file.file), "")
+    return Status(201, _reply(named_sets.create(request.auth, name or file.name or "", source, column or None, layout)))
+
+
+@router.get("/id-sets", response={200: list[IdSetReply], **PROBLEMS})
+def list_id_sets(request: Call) -> list[dict[str, Any]]:
+    """The sets that were pasted or uploaded, newest first."""
+    return [_reply(named) for named in NamedSet.objects.visible_to(request.auth.person).order_by("-created_at")]
+
+
+@router.post("/uploads", response={201: UploadReply, **PROBLEMS}, auth=Bearer("scans.register_tools"))
+def upload_file(request: Call, file: File[UploadedFile]) -> Status[Any]:
+    """Store a file for a table or log tool, whose config then gives this id as upload."""
+    return Status(201, uploads.store(request.auth, file.name or "", cast(IO[bytes], file.file)))

@@ -1,0 +1,23 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+
+class Upload(models.Model):
+    """A file that every worker can read. Its bytes never change."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=255)
+    size = models.BigIntegerField()
+    sha256 = models.CharField(max_length=64)
+    uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    uploaded_at = models.DateTimeField(auto_now_add=True)
+    kept = models.BooleanField(default=False)  # A tool or an ID set uses it.
+
+
+class UploadPart(models.Model):
+    pk = models.CompositePrimaryKey("upload", "number")
+    upload = models.ForeignKey(Upload, models.DO_NOTHING, db_index=False, related_name="parts")
+    number = models.IntegerField()
+    content = models.BinaryField()

@@ -1,0 +1,184 @@
+"""ID sets: the list, one set, and the form with its preview."""
+
+import io
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import msgspec
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor
+from receipts.frame.forms import CODE, Form, go_to, show
+from receipts.frame.paging import Listing
+from receipts.frame.schema_fields import Lines, choices, fields_for
+from scanloop.errors import Fault, Refusal
+from scanloop.fields import Field
+from scanloop.files.guessing import likely_id_column, peek, starts_with_data
+from scanloop.files.layout import Layout
+from scanloop.files.opening import Source
+from scanloop.id_files import read_ids
+from scanloop.inference import propose_fields
+from scans import id_sets, named_sets, uploads
+from scans.models import NamedSet
+from scans.pages.upload_field import take_upload, upload_field
+
+SHOWN = 10
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    listing = Listing(request)
+    found = NamedSet.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("-created_at")
+    return render(request, "id_sets/index.html", {"paged": listing.page(found)})
+
+
+def detail(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:
+    named = get_object_or_404(NamedSet.objects.visible_to(request.user), pk=set_id)
+    paged = Listing(request).page(range(named.id_set.count))
+    entries = id_sets.entries(named.id_set, paged.page.start_index() - 1, paged.page.end_index())
+    return render(request, "id_sets/detail.html", {"named": named, "paged": paged, "entries": entries})
+
+
+class SetForm(Form):
+    aliases = {"ids": "upload"}
+
+    name = forms.CharField(label="Name", max_length=200)
+    upload = upload_field("File", "CSV, TSV, XLSX or JSON Lines, up to 200 MB.")
+    pasted = Lines(
+        label="Or paste the list",
+        help_text="One ID on each line, or cells copied from a spreadsheet.",
+        required=False,
+        widget=forms.Textarea(CODE | {"rows": "6"}),
+    )
+    no_header = forms.BooleanField(label="The first row is data, and not headings", required=False)
+    column = forms.CharField(label="ID column", required=False, widget=forms.Select)
+    inputs = forms.Field(
+        label="Input columns",
+        help_text="Values that come with each ID, which a rule reads as input.NAME.",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    def __init__(self, data: QueryDict | None) -> None:
+        super().__init__(data)
+        self.fields |= fields_for(Layout, "layout")
+        if data and data.get("pasted", "").strip():
+            self.aliases = {"ids": "pasted"}
+
+    @property
+    def layout(self) -> list[forms.BoundField]:
+        return self.under("layout")
+
+    @contextmanager
+    def source(self) -> Iterator[Source]:
+        try:
+            if pasted := self.cleaned_data.get("pasted"):
+                yield Source(io.BytesIO(pasted.encode()), "")
+            elif self.cleaned_data.get("upload"):
+                with uploads.opened(self.cleaned_data["upload"]) as source:
+                    yield source
+            else:
+                raise Refusal("Choose a file, or paste a list.", "ids")
+        except Fault as fault:
+            raise Refusal(fault.reason, "ids") from None
+
+    def look(self, source: Source) -> tuple[Layout, str, list[Field]]:
+        """Offers the columns, and gives what was chosen. A choice that the list does not have is guessed afresh."""
+        given, data = self.cleaned_data, self.data
+        stated = Layout.parse(
+            {
+                name.removeprefix("layout."): value
+                for name, value in given.items()
+                if name.startswith("layout.") and value not in ("", None)
+            },
+            "layout",
+        )
+        headless = stated.model_copy(update={"header_row": 0})
+        layout = headless if given["no_header"] else stated
+        seen, column = peek(source, layout, ()), given.get("column", "")
+        if "looked" not in data and layout.header_row is None and starts_with_data(seen):
+            data["no_header"], layout = "on", headless  # type: ignore[index]
+            seen = peek(source, layout, ())
+        if column not in seen.names:
+            column = data["column"] = likely_id_column(seen) or ""  # type: ignore[index]
+        if (
+            given.get("pasted")
+            and len(seen.rows) == 1
+            and len(seen.names) > 1
+            and layout is headless
+            and not given["inputs"]
+        ):
+            raise Refusal("Put each ID on a line of its own.", "ids")
+        found = propose_fields(seen.rows, flat=True, zone=timezone.get_current_timezone_name())
+        offered = [
+            Field.parse({**keys, "name": name}) for name, keys, _ in found if "." not in name and keys["type"] != "list"
+        ]
+        offered = [field for field in offered if field.location != column]
+        self.fields["column"].widget.choices = choices(seen.names)
+        self.fields["inputs"].widget.choices = [
+            (field.location, f"{field.location} ({field.type})") for field in offered
+        ]
+        layout = layout.model_copy(update={"sheet": layout.sheet or seen.sheet})
+        return layout, column, [field for field in offered if field.location in (given["inputs"] or ())]
+
+
+def write(request: HttpRequest) -> HttpResponse:
+    (actor := Actor.of(request)).require("scans.operate")
+    data = request.POST.copy() if request.method == "POST" else None
+    form, preview = SetForm(data), None
+    if data is not None:
+        try:
+            _take_list(request, data)
+            refusal = None
+        except Refusal as error:
+            refusal = error
+        form = SetForm(data)
+        form.is_valid()
+        saving = "save" in data and "looked" in data
+        if not saving:
+            form.errors.pop("name", None)
+        with form.showing_refusals():
+            if refusal:
+                raise refusal
+            with form.source() as source:
+                layout, column, inputs = form.look(source)
+                if saving and not form.errors:
+                    named = named_sets.create(actor, form.cleaned_data["name"], source, column, layout, inputs)
+                    messages.success(request, "The set is saved, and can no longer change.")
+                    return go_to(request, named.get_absolute_url())
+                preview = _preview(source, column, layout, inputs)
+    return show(request, "id_sets/form.html", form, preview=preview)
+
+
+def _take_list(request: HttpRequest, data: QueryDict) -> None:
+    """A new file or paste is looked at afresh."""
+    if upload := take_upload(request, "upload"):
+        data["upload"], data["pasted"] = upload, ""
+        data["name"] = data.get("name") or (request.FILES["upload-file"].name or "")[:200]  # type: ignore[union-attr]
+    elif data.get("pasted", "").strip():
+        data["upload"] = ""
+    mark = ledger.sha256(data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip())
+    if data.get("looked") != mark:
+        for key in ("looked", "no_header", "column"):
+            data.pop(key, None)
+    data["mark"] = mark
+
+
+def _preview(source: Source, column: str, layout: Layout, inputs: list[Field]) -> dict[str, Any]:
+    found = read_ids(source, column, layout, inputs)
+    first = [(entry.item_id, msgspec.json.decode(entry.inputs or "{}")) for entry in islice(found.ids, SHOWN)]
+    rows = [(item_id, [values[field.name] for field in inputs]) for item_id, values in first]
+    return {
+        "count": len(found.ids),
+        "duplicates": found.ids.duplicates,
+        "notes": found.notes,
+        "inputs": inputs,
+        "rows": rows,
+    }

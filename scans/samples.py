@@ -1,0 +1,89 @@
+"""Fetching a sample for a tool that is still being written."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.db import transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor
+from scanloop.contract import Limits
+from scanloop.endpoint import Endpoint
+from scanloop.errors import Fault, Refusal
+from scanloop.ids import read_id
+from scanloop.inference import Proposed, propose_fields
+from scanloop.readers import Access, reader_for
+from scanloop.readers.base import Guess
+from scanloop.secrets import Secrets
+from scanloop.tool import Tool
+from scanloop.values import one_line
+from scans import keeping, uploads
+from scans.models import RegisteredTool
+
+Config = dict[str, Any]
+
+
+@dataclass
+class Fetched:
+    item_id: str = ""
+    fields: list[Proposed] = field(default_factory=list)
+    fault: Fault | None = None
+    reply: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def draft(kind: str, config: Config, secrets: dict[str, str], registered: RegisteredTool | None) -> Tool:
+    """A tool that has no name or fields yet. Raises Refusal."""
+    tool = Tool.parse({"name": "draft", "kind": kind, "config": config, "secrets": secrets, "fields": []})
+    Endpoint.check(tool := keeping.with_kept(tool, registered))
+    keeping.check_reach(tool)
+    return tool
+
+
+def _access(secrets: Secrets) -> Access:
+    return Access(secrets, uploads.guard(), (), Limits().call_timeout_seconds, keep_reply=True)
+
+
+def guess(actor: Actor, kind: str, config: Config, secrets: dict[str, str], registered: RegisteredTool | None) -> Guess:
+    """What the source shows about settings that are still blank."""
+    actor.require("scans.register_tools")
+    try:
+        unlocked = draft(kind, config, secrets, registered).unlocked()
+    except Refusal:
+        unlocked = Secrets(secrets)  # Until it is whole, nothing says that stored secrets would go to their own host.
+    try:
+        return async_to_sync(reader_for(kind).guess)(config, _access(unlocked))
+    except Fault as fault:
+        raise Refusal(fault.reason, "config") from None
+
+
+def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
+    """With no ID, it takes the first that the source lists. Nothing of the record is stored."""
+    actor.require("scans.register_tools")
+    try:
+        wanted = read_id(item_id) if item_id else None
+    except ValueError as error:
+        raise Refusal(f"The ID {error}.", "sample_id") from None
+    with transaction.atomic():
+        where = sorted(tool.settings.destinations())
+        ledger.append(actor, "tool.sampled", f"kind:{tool.kind}", item_id=wanted, destinations=where)
+    return async_to_sync(_fetch)(tool, wanted, timezone.get_current_timezone_name())
+
+
+async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
+    access, fetched = _access(tool.unlocked()), Fetched()
+    mask = access.secrets.mask
+    async with tool.reader(tool.settings, access) as reader:
+        try:
+            sample = await reader.sample(item_id)
+            found = propose_fields(sample.records, flat=sample.flat, zone=zone)
+            fetched.item_id = mask(sample.item_id)
+            safe = (one for one in found if mask(repr(one.keys) + one.name) == repr(one.keys) + one.name)
+            fetched.fields = [one._replace(example=one_line(mask(one.example), 80)) for one in safe]
+            fetched.warnings = await reader.warnings()
+        except Fault as fault:
+            fetched.fault = fault
+        fetched.reply = reader.last_reply and mask(reader.last_reply)[:20_000]
+    return fetched

@@ -1,0 +1,97 @@
+"""Uploaded files. They are kept in PostgreSQL, so that workers need no shared disk."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from typing import IO
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import connection, transaction
+from django.db.models.functions import Now
+
+from receipts import ledger
+from receipts.actors import Actor
+from scanloop.errors import Fault, Refusal
+from scanloop.files.opening import Source
+from scanloop.guard import Guard
+from scanloop.limits import MAX_UPLOAD_BYTES
+from scanloop.values import one_line
+from scans.models import Upload, UploadPart
+
+PART_BYTES = 2 * 1024 * 1024
+UNUSED_FOR = timedelta(days=1)
+_GONE = "There is no such upload. One that nothing uses is deleted after a day, so upload the file again."
+
+
+class TooLarge(Refusal):
+    pass
+
+
+def check_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise TooLarge(f"The file is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB. Split it.", "file")
+
+
+@transaction.atomic
+def store(actor: Actor, name: str, content: IO[bytes]) -> Upload:
+    if not (actor.person and actor.person.has_perm("scans.operate")):
+        actor.require("scans.register_tools")
+    check_size(size := content.seek(0, 2))
+    _delete_unused()
+    content.seek(0)
+    upload, digest = Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person), hashlib.sha256()
+    for number, part in enumerate(iter(partial(content.read, PART_BYTES), b"")):
+        digest.update(part)
+        UploadPart.objects.create(upload_id=upload.id, number=number, content=part)
+    upload.sha256 = digest.hexdigest()
+    upload.save()
+    ledger.append(actor, "file.uploaded", f"upload:{upload.id}", name=upload.name, size=size, sha256=upload.sha256)
+    return upload
+
+
+def _delete_unused() -> None:
+    old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR).select_for_update(skip_locked=True)
+    if unused := list(old.values_list("pk", flat=True)):
+        UploadPart.objects.filter(upload__in=unused).delete()
+        Upload.objects.filter(pk__in=unused).delete()
+
+
+def find(upload_id: str | None) -> Upload | None:
+    try:
+        return Upload.objects.filter(pk=upload_id).first() if upload_id else None
+    except ValidationError:
+        return None
+
+
+def keep(upload_id: str, key: str) -> None:
+    if not (find(upload_id) and Upload.objects.filter(pk=upload_id).update(kept=True)):
+        raise Refusal(_GONE, key)
+
+
+@contextmanager
+def opened(upload_id: str) -> Iterator[Source]:
+    if (upload := find(upload_id)) is None:
+        raise Fault("unreachable", _GONE)
+    with tempfile.TemporaryFile() as copy:
+        for number in range(-(-upload.size // PART_BYTES)):
+            copy.write(upload.parts.values_list("content", flat=True).get(number=number))
+        yield Source(copy, f"sha256:{upload.sha256}")
+
+
+@contextmanager
+def _opened_on_a_readers_thread(upload_id: str) -> Iterator[Source]:
+    try:
+        with opened(upload_id) as source:
+            yield source
+    finally:
+        connection.close()  # Nothing else would give this thread's connection back to the pool.
+
+
+def guard() -> Guard:
+    """What read tools may reach on this server."""
+    return replace(settings.GUARD, uploads=_opened_on_a_readers_thread)

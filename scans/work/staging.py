@@ -1,0 +1,47 @@
+"""A file is parsed once for a run. What it holds for the run's IDs is staged, by position, for the slices."""
+
+import zlib
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from scanloop.outcomes import Entry
+from scanloop.readers.snapshots import About, Snapshot
+from scans import id_sets
+from scans.id_sets import CHUNK
+from scans.models import IdSet, Run, StagedChunk
+
+# Up to this many IDs, the parser is told which rows are wanted. Above it, the list would cost more than it saves.
+MAX_WANTED = 200_000
+
+
+def wanted_by(run: Run) -> Collection[str] | None:
+    if run.id_set is None or run.end > MAX_WANTED:
+        return None
+    return {entry.item_id for entry in id_sets.entries(run.id_set, 0, run.end)}
+
+
+def stage(run: Run, id_set: IdSet, end: int, snapshot: Snapshot) -> None:
+    for start in range(0, end, CHUNK):
+        ids = [entry.item_id for entry in id_sets.entries(id_set, start, min(start + CHUNK, end))]
+        lines = zlib.compress(b"\n".join(snapshot.rows(ids)), 1)  # Several times quicker than PostgreSQL would.
+        StagedChunk.objects.create(run=run, number=start // CHUNK, lines=lines)
+    Run.objects.filter(pk=run.pk).update(about_file=msgspec.json.encode(snapshot.about).decode())
+
+
+def about_file(run: Run) -> About:
+    return msgspec.json.decode(run.about_file or "{}", type=About)
+
+
+class Staged:
+    """The snapshot for the entries of one slice, which begins at `start`."""
+
+    def __init__(self, run: Run, start: int, entries: Sequence[Entry]) -> None:
+        self.about = about_file(run)
+        chunks = run.staged.filter(number__range=(start // CHUNK, (start + len(entries) - 1) // CHUNK))
+        packed = chunks.order_by("number").values_list("lines", flat=True)
+        lines = [line for chunk in packed for line in zlib.decompress(chunk).split(b"\n")][start % CHUNK :]
+        self._rows = {entry.item_id: line for entry, line in zip(entries, lines, strict=False)}
+
+    def rows(self, ids: Sequence[str]) -> list[bytes]:
+        return [self._rows[item_id] for item_id in ids]
