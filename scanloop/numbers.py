@@ -9,6 +9,7 @@ EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF
 DIVISION = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
 
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,9})?", re.ASCII)
+_SIMPLE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch
 _SAME_MARK = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 
 
@@ -27,7 +28,7 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 def read_number(raw: object, decimal_mark: str | None = None) -> Decimal:
     """Raises ValueError, with the rest of a sentence that begins with the value."""
-    if type(raw) is int:
+    if type(raw) is int or (type(raw) is str and decimal_mark != "," and _SIMPLE(raw)):
         return Decimal(raw)
     if type(raw) is Decimal:
         number = raw

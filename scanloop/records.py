@@ -64,7 +64,14 @@ class Extractor:
         """The values that could be read, and the first fault among the rest."""
         values: Values = {}
         fault = None
+        flat = record if type(record) is dict else {}
         for field, name, location, convert in self._steps:
+            if type(raw := flat.get(location)) is str and raw and location != ".":
+                try:  # The commonest case, by the shortest way. Whatever goes wrong is found again below.
+                    values[name] = convert(raw)
+                    continue
+                except (ValueError, Fault):
+                    pass
             try:
                 values[name] = self._value(field, find(record, location), convert)
             except _Invalid as invalid:

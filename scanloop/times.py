@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from scanloop.numbers import read_number
@@ -29,7 +30,14 @@ _NOT_A_DATE = "is not a date in a known spelling. Set the field's format if it i
 
 def read_date(raw: object, pattern: str | None = None, zone: str | None = None) -> date:
     """The date as written, whatever time and offset follow it. Raises ValueError, as `read_number` does."""
+    if type(raw) is str and len(raw) <= 40:
+        return _date_in(raw, pattern, zone)
     return _as_written(raw, pattern, zone).date()
+
+
+@lru_cache(maxsize=8192)  # A column of a million dates has few different ones.
+def _date_in(text: str, pattern: str | None, zone: str | None) -> date:
+    return _as_written(text, pattern, zone).date()
 
 
 def read_datetime(raw: object, pattern: str | None = None, zone: str | None = None) -> datetime:

@@ -34,7 +34,7 @@ class Spelling(msgspec.Struct):
     needed: set[str] = set()  # The marks in the cells with two, or "either" for dates.
 
     def learn(self, cells: Sequence[str]) -> None:
-        text = "\0" + "\0".join(cells)
+        text = "\0" + "\0".join(set(cells))
         if not self.of_numbers:
             orders = {_order(int(first), int(second)) for first, second, _ in set(_DATES.findall(text))}
             self.needed |= orders & {"either"}  # type: ignore[arg-type]

@@ -17,6 +17,7 @@ from scanloop.ids import read_id
 from scanloop.jsondata import ABSENT
 
 _SHORTENED = re.compile(r"\d[.,]\d{1,14}E\+\d\d")  # As a spreadsheet saves a long number.
+_ordinary = re.compile(r"[^\0+]{1,1000}").fullmatch
 _LOST_DIGITS = "has an ID that a spreadsheet has rounded. Store the ID column as text, and enter it again"
 
 
@@ -54,9 +55,12 @@ class Keyed:
         self.damaged: str | None = None  # Names the first row that may belong to an ID which cannot be told.
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
-        places, place = self._places, self._places[0]
+        places, place, single = self._places, self._places[0], len(self._places) == 1
         for row in self._rows:
             number, cells, damage = row
+            if single and type(cell := cells[place]) is str and not damage and _ordinary(item_id := cell.strip()):
+                yield item_id, row
+                continue
             try:
                 parts = [_id_part(cells[at]) for at in places] if len(places) > 1 else None
                 item_id = _id_part(cells[place]) if parts is None else ",".join(parts) if all(parts) else ""

@@ -21,7 +21,7 @@ from scanloop.files.spellings import Spelling
 from scanloop.guard import Guard
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
 
-PAGE = 5_000
+PAGE = 1_000
 Parts = list[tuple[str, bytes]]  # IDs, each with the JSON of one of its rows.
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -47,11 +48,12 @@ def parse_rows(
 ) -> Iterator[Parts]:
     """Keeps `columns`. Every row has a say in how a column is spelled, wanted or not."""
     keyed, places = Keyed(table, id_columns), [table.columns.index(column) for column in columns]
+    pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
     spellings = list(_open_spellings(columns, fields))
     for page in pages_of(keyed):
-        kept = [(item_id, number, damage or [cells[at] for at in places]) for item_id, (number, cells, damage) in page]
+        kept = [(item_id, number, damage or pick(cells)) for item_id, (number, cells, damage) in page]
         for at, spelling in spellings:
-            sound = (cells[at] for _, _, cells in kept if type(cells) is list)
+            sound = (cells[at] for _, _, cells in kept if type(cells) is not str)
             spelling.learn([cell.strip() for cell in sound if type(cell) is str])
         yield [(row[0], encode(row[1:])) for row in kept if wanted is None or row[0] in wanted]
     for _, spelling in spellings if not table.delimited else ():
@@ -76,7 +78,7 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
     for number, cells in _decode_rows(rows):
         if isinstance(cells, str):
             raise Fault("malformed", f"Row {number:,} {cells}.")
-        values = list(map(value_of, cells))
+        values = [cell.strip() or None if type(cell) is str else value_of(cell) for cell in cells]
         for at, spelling in about.spellings:
             if type(values[at]) is str and type(cells[at]) is str:
                 values[at] = spelling.read(values[at], number, about.columns[at])
