@@ -73,7 +73,7 @@ def _read(file: File, column: str, layout: Layout, inputs: Sequence[Field]) -> t
                     raise Fault("malformed", f"Row {number:,} {error}.") from None
     if about.gap:
         raise Fault("malformed", about.gap)
-    return ids, about.notes
+    return ids, [f"In the list of IDs, {note[0].lower()}{note[1:]}" for note in about.notes]
 
 
 def _add(ids: IdList, item_id: str, inputs: str | None, number: int, damage: str | None = None) -> None:

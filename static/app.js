@@ -64,7 +64,7 @@ on("change", "[data-upload]", (box) => {
   if (box.files[0]?.size > box.dataset.upload) {
     toast(`${box.files[0].name} is larger than the limit of ${box.dataset.upload / 2 ** 20} MB. Split it.`, 8);
     box.value = "";
-  } else if (box.files.length) box.form.requestSubmit(box.form.querySelector("[data-after-upload]"));
+  } else if (box.files.length) box.form.querySelector("[data-after-upload]").click();
 });
 
 // A placeholder goes where the cursor last was in the payload.

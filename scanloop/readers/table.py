@@ -80,8 +80,8 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
             raise Fault("malformed", f"Row {number:,} {cells}.")
         values = [cell.strip() or None if type(cell) is str else value_of(cell) for cell in cells]
         for at, spelling in about.spellings:
-            if type(values[at]) is str and type(cells[at]) is str:
-                values[at] = spelling.read(values[at], number, about.columns[at])
+            if type(cell := cells[at]) is str and values[at]:
+                values[at] = spelling.read(cell.strip(), number, about.columns[at])
         yield values
 
 

@@ -29,6 +29,8 @@ class EndpointForm(EditForm):
             f"secrets.{name}": place(secret_box(secret.title, help_text=kept), "login", secret.when)
             for name, secret in config_model.named_secrets.items()
         }
+        for name, box in named.items():
+            box.widget.attrs["id"] = name.replace(".", "-")  # htmx cannot preserve an element with a dot in its ID.
         # The first of its main settings says where calls go.
         self.aliases = {"config": next((name for name, field in config.items() if not field.part), "name")}
         self.fields |= {

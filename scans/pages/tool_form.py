@@ -72,6 +72,10 @@ class ToolForm(EndpointForm):
             ),
             **fields_for(ToolLimits, "limits"),
         }
+        # As on the page, for the list of errors.
+        self.order_fields(
+            [*(one.name for part in self.parts.values() for one in part), "secrets", "sample_id", "fields"]
+        )
 
     @property
     def limits(self) -> list[forms.BoundField]:

@@ -61,9 +61,9 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
     def handle(self):
         with suppress(ConnectionError):

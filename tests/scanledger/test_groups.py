@@ -1,0 +1,80 @@
+import pytest
+from django.core.exceptions import PermissionDenied
+
+from approvals import inbox
+from receipts.actors import COMMAND, Actor
+from scanledger.accounts.users import save_user
+from scanloop.contract import Contract
+from scanloop.errors import Refusal
+from scanloop.tool import Tool
+from scans import contracts, runs, tools
+from tests.support.acting import approve, propose
+from tests.support.api import Api
+from tests.support.pages import text_of
+from tests.support.scanning import contract, register, start, worked
+from tests.support.servers import person, signed_in
+
+
+def member(name, *roles, groups=("Finance",)):
+    return Actor(save_user(COMMAND, name, roles, groups=groups), "page")
+
+
+@pytest.fixture
+def proposal(source, admin, action):
+    insider = member("insider", "operator")
+    register(admin, source.tool(groups=["Finance"]))
+    return propose(insider, worked(runs.start(insider, contracts.create(insider, Contract.parse(contract())))), action)
+
+
+def test_only_members_and_auditors_see_what_came_of_a_limited_tool(proposal, admin, auditor):
+    receipt, saved = proposal.receipt, proposal.receipt.run.contract_version.contract
+    pages = [
+        saved.get_absolute_url(),
+        receipt.get_absolute_url(),
+        f"/runs/{receipt.public_id}/",
+        proposal.get_absolute_url(),
+    ]
+    routes = [f"/runs/{receipt.public_id}", f"/receipts/{receipt.public_id}/items", f"/proposals/{proposal.pk}/items"]
+    outsider = member("outsider", "operator", "reviewer", groups=["Sales"])
+    for actor, sees in (
+        (member("other", "reviewer", groups=["finance"]), True),
+        (auditor, True),
+        (outsider, False),
+        (admin, False),
+    ):
+        client, api = signed_in(actor), Api(actor)
+        statuses = {client.get(page, follow=True).status_code for page in pages} | {
+            api.get(route).status_code for route in routes
+        }
+        assert statuses == {200 if sees else 404}
+        lists = [
+            text_of(client.get(page))
+            for page in ("/", "/contracts/", "/runs/", "/approvals/?list_tab=all", "/actions/notify/")
+        ]
+        assert {"Large accounts" in text for text in [*lists[1:3], lists[4], api.get("/contracts").text]} == {sees}
+        assert sees or not any("Large accounts" in text for text in lists)
+        assert bool(api.get("/tools").json()) == (sees or actor is admin)
+
+
+def test_seeing_everything_as_an_auditor_does_not_let_one_act(proposal, action):
+    both, run = person("both", "auditor", "operator", "reviewer"), proposal.receipt.run
+    for attempt in (
+        lambda: start(both),
+        lambda: runs.start(both, run.contract_version.contract),
+        lambda: runs.retry(both, run),
+        lambda: runs.cancel(both, run),
+        lambda: contracts.edit(both, run.contract_version.contract, Contract.parse(contract(3))),
+        lambda: propose(both, proposal.receipt, action),
+        lambda: approve(both, proposal),
+    ):
+        with pytest.raises((PermissionDenied, Refusal), match=r"limited to groups|There is no tool"):
+            attempt()
+    assert signed_in(both).post(f"/receipts/{run.pk}/items/7/live/").status_code == 403
+    assert (inbox.to_review(both.person).count(), inbox.to_review(member("other", "reviewer").person).count()) == (0, 1)
+
+
+def test_the_newest_version_says_who_may_see_all_of_its_history(proposal, source, admin, operator):
+    with pytest.raises(Refusal, match="no group 'Finanse'. Did you mean Finance"):
+        tools.edit(admin, proposal.tool, Tool.parse(source.tool(groups=["Finanse"])))
+    tools.edit(admin, proposal.tool, Tool.parse(source.tool()))
+    assert signed_in(operator).get(proposal.receipt.get_absolute_url()).status_code == 200

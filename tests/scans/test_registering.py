@@ -1,0 +1,164 @@
+"""The guided form."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from receipts.models import LedgerEntry
+from scans import tools
+from scans.models import RegisteredTool
+from tests.support.files import saved
+from tests.support.pages import fields_of, text_of
+from tests.support.peers import listening
+from tests.support.servers import signed_in
+
+
+class Guide:
+    def __init__(self, admin, path):
+        self.client, self.path = signed_in(admin), path
+        self.page = self.client.get(path)
+
+    def fetch(self, **typed):
+        typed = {key.replace("__", "."): value for key, value in typed.items()}
+        self.page = self.client.post(self.path, fields_of(self.page) | typed | {"fetch": ""})
+        return text_of(self.page)
+
+    def proposed(self):
+        form, keys = fields_of(self.page), ("type", "path", "presence", "format", "timezone")
+        rows = [key.removesuffix("name") for key in form if re.fullmatch(r"fields-\d+-name", key)]
+        return {form[row + "name"]: " ".join(filter(None, (form[row + key] for key in keys))) for row in rows}
+
+    def save(self, *names, **typed):
+        form = fields_of(self.page)
+        ticks = {
+            key[:-4] + "ticked": "on"
+            for key in form
+            if key.startswith("fields-") and key.endswith("-name") and form[key] in names
+        }
+        self.page = self.client.post(
+            self.path, form | ticks | {key.replace("__", "."): value for key, value in typed.items()}
+        )
+        return RegisteredTool.objects.get().current.definition if self.page.status_code == 302 else None
+
+
+def test_fields_are_proposed_from_an_api_and_only_ticked_ones_are_kept(admin, source):
+    source.replies["7"] = {
+        "accountId": "007",
+        "owner": {"Full name": "sample-token-value", "vip": True},
+        "created_at": 1_700_000_000,
+        "seen": "2026-01-02T03:04:05Z",
+        "lines": [{"price": "1.50", "paid": None, "note": "x"}, {"price": 2, "paid": "2026-01-02"}],
+        "tags": ["a"],
+    }
+    guide, login = Guide(admin, "/new/tool/http/"), {"secrets__token": "sample-token-value"}
+    assert "Enter the ID of a record" in guide.fetch(
+        config__url=source.url + "/v1/accounts/{id}", config__auth="bearer", **login
+    )
+    assert "Read the record 7" in guide.fetch(sample_id="7", **login)
+    assert "sample-token-value" not in guide.page.text
+    assert guide.proposed() == {
+        "account_id": "text accountId",
+        "owner_full_name": "text owner.Full name",
+        "owner_vip": "boolean owner.vip",
+        "created_at": "datetime epoch",
+        "seen": "datetime",
+        "lines": "list",
+        "lines.price": "number",
+        "lines.paid": "date nullable",
+        "lines.note": "text optional",
+        "tags": "list",
+        "tags.value": "text .",
+    }
+    assert (guide.save(**login), "Tick at least one field" in text_of(guide.page)) == (None, True)
+    tool = guide.save("lines.price", "owner_vip", **login)
+    assert (tool.name, [field.name for field in tool.fields], len(tool.fields[1].fields)) == (
+        "api_get_account",
+        ["owner_vip", "lines"],
+        1,
+    )
+    assert LedgerEntry.objects.filter(action="tool.sampled").count() == 2
+
+    editing = Guide(admin, "/tools/api_get_account/edit/")
+    assert "Read the record" in editing.fetch(sample_id="7")
+    assert editing.save() == tool
+    editing = Guide(admin, "/tools/api_get_account/edit/")
+    assert "Changing the host clears the secrets" in editing.fetch(sample_id="7", config__url="http://127.0.0.1:9/{id}")
+    assert tools.with_secrets(RegisteredTool.objects.get().current).secret_values() == {"token": "sample-token-value"}
+
+
+@pytest.mark.parametrize("kind", ["table", "log", "directory", "sql"])
+def test_a_source_that_lists_its_records_needs_no_sample_id(kind, admin, processes):
+    folder = processes.home.path / f"guide-{kind}"
+    table = saved(
+        folder / "t", "Title\n\nZip;Order No;Größe;At\n01234;1;1,5;31.01.2024 10:00\n01234;2;;01.02.2024 11:00\n"
+    )
+    saved(folder / "d", '{"n": 1}', "a.json")
+    with closing(sqlite3.connect(folder / "shop.db")) as database, database:
+        database.executescript("CREATE TABLE orders (id, paid); INSERT INTO orders VALUES (1, '2024-01-02'), (2, NULL)")
+    typed, expected = {
+        "table": (
+            {"path": table},
+            {
+                "zip": "text Zip",
+                "order_no": "text Order No",
+                "grosse": "number Größe nullable",
+                "at": "datetime At UTC",
+            },
+        ),
+        "log": ({"path": table, "pattern": r";(?P<n>\d);"}, {"line": "text", "n": "number optional"}),
+        "directory": (
+            {"root": str(folder / "d")},
+            {"name": "text", "extension": "text", "size": "number", "modified": "datetime", "n": "number json.n"},
+        ),
+        "sql": (
+            {"url": f"sqlite:///{folder}/shop.db", "query": "SELECT * FROM orders", "id_column": "id"},
+            {"id": "text", "paid": "date nullable"},
+        ),
+    }[kind]
+    guide = Guide(admin, f"/new/tool/{kind}/")
+    assert "Read the record" in guide.fetch(**{f"config__{key}": value for key, value in typed.items()})
+    assert guide.proposed() == expected
+    tool = guide.save(*expected)
+    tried = guide.client.post(f"/tools/{tool.name}/", {"item_id": "a.json" if kind == "directory" else "2"})
+    assert "Every field was read" in text_of(tried)
+
+
+def test_an_mcp_tool_is_chosen_from_the_servers_and_attested(admin):
+    guide = Guide(admin, "/new/tool/mcp/")
+    with listening("tests.support.mcp_server", "{port}") as url:
+        guide.fetch(config__url=url + "/mcp")
+        assert re.findall(r'<option value="(\w+_\w+)">', guide.page.text.partition("</datalist>")[0]) == [
+            "get_account",
+            "get_exact",
+        ]
+        assert "describes the tool as: One account." in guide.fetch(config__tool="get_account", sample_id="7")
+        assert (guide.save("amount"), "changes nothing" in text_of(guide.page)) == (None, True)
+        tool = guide.save("amount", attested="on")
+    assert (tool.config["arguments"], tool.config["pin"][:7]) == ({"number": "{id}"}, "sha256:")
+    assert '"attested_read_only":true' in LedgerEntry.objects.get(action="tool.registered").body
+
+
+def test_a_buckets_key_is_kept_through_an_edit_unless_the_store_changes(admin):
+    key = {"secrets__access_key_id": "sample-id", "secrets__secret_access_key": "sample-key"}
+    Guide(admin, "/new/tool/s3/").save(
+        name="bucket",
+        config__bucket="reports",
+        config__endpoint_url="http://127.0.0.1:9",
+        **key,
+        **{"fields-0-name": "size"},
+    )
+    for typed, kept in (({"description": "New."}, 2), ({"config__endpoint_url": "http://127.0.0.1:10"}, 0)):
+        assert Guide(admin, "/tools/bucket/edit/").save(**typed)
+        assert len(tools.with_secrets(RegisteredTool.objects.get().current).secrets) == kept
+
+
+def test_advice_follows_what_is_typed(admin):
+    def to_do(name, description):
+        return text_of(signed_in(admin).post("/new/tool-advice/", {"name": name, "description": description})).count(
+            "To do"
+        )
+
+    assert to_do("tool1", "Data.") == 4
+    assert to_do("billing_get_account", "One account, by a number such as A-1. Use it to find what is owed.") == 0
