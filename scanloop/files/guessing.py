@@ -28,12 +28,12 @@ def peek(source: Source, layout: Layout, id_columns: Sequence[str]) -> Peek:
 
 
 def likely_id_column(seen: Peek) -> str | None:
-    """The first that never repeats, best of all one that is named like an ID."""
+    """The one with the most of these marks: it never repeats, it is named like an ID, it comes first."""
 
-    def merit(name: str) -> tuple[bool, bool, bool]:
+    def merit(name: str) -> tuple[bool, int]:
         cells = [repr(row.get(name)) for row in seen.rows]
-        named = re.search(_ID_LIKE, name)
-        return name.lower() == "id", len(set(cells)) == len(cells), bool(named) or name == seen.names[0]
+        marks = (len(set(cells)) == len(cells), bool(re.search(_ID_LIKE, name)), name == seen.names[0])
+        return name.lower() == "id", sum(marks)
 
     return max(seen.names, key=merit, default=None)
 

@@ -12,6 +12,7 @@ from scanloop.files.opening import File
 from scanloop.jsondata import decode
 
 MAX_KEYS = 2_000
+NOT_JSON_LINES = "The file is JSON, but not JSON Lines. Put each record on one line, as an object."
 
 
 def _objects(file: File) -> Iterator[tuple[int, dict[str, Any], str | None]]:
@@ -38,7 +39,7 @@ def read_json_lines(file: File) -> Iterator[Table]:
         if len(keys) > MAX_KEYS:
             raise Fault("too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys.")
     if not keys:
-        raise Fault("malformed", "The file is JSON, but not JSON Lines. Put each record on one line, as an object.")
+        raise Fault("malformed", NOT_JSON_LINES)
     first: dict[str, str] = {}
     column_of = {key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys}
     columns = list(first.values())

@@ -9,7 +9,7 @@ from scanloop.cells import SheetCell
 from scanloop.columns import need_column
 from scanloop.errors import Fault
 from scanloop.files.delimited import read_delimited
-from scanloop.files.json_lines import read_json_lines
+from scanloop.files.json_lines import NOT_JSON_LINES, read_json_lines
 from scanloop.files.layout import Layout, Raw, Row, Table
 from scanloop.files.opening import File
 from scanloop.files.sheets import read_sheet
@@ -29,6 +29,8 @@ def read_table(file: File, layout: Layout, id_columns: Sequence[str]) -> Abstrac
         raise Fault("malformed", "The file is an old .xls workbook, or has a password. Save it as plain XLSX or CSV.")
     with file.text() as text:
         is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
+    if is_json and is_json[1]:
+        raise Fault("malformed", NOT_JSON_LINES)
     return read_json_lines(file) if is_json and not layout.delimiter else read_delimited(file, layout, id_columns)
 
 

@@ -16,6 +16,7 @@ def test_an_administrator_registers_and_tests_a_tool(sign_in, source):
     page.get_by_role("link", name="HTTP API").click()
     page.locator("#id_name").fill("accounts")
     page.get_by_label("Address of one record").fill(source.url + "/accounts")
+    page.get_by_text("More settings").click()
     for legend, name, value in [("Headers", "X-Api-Key", "{secret.key}"), ("Secrets", "key", "sample-api-key")]:
         page.get_by_role("group", name=legend).get_by_label("Name").fill(name)
         page.get_by_role("group", name=legend).get_by_label("Value").fill(value)

@@ -74,7 +74,7 @@ def test_seeing_everything_as_an_auditor_does_not_let_one_act(proposal, action):
 
 
 def test_the_newest_version_says_who_may_see_all_of_its_history(proposal, source, admin, operator):
-    with pytest.raises(Refusal, match="no group 'Finanse'. Did you mean Finance"):
+    with pytest.raises(Refusal, match=r"no group 'Finanse'\. Did you mean Finance"):
         tools.edit(admin, proposal.tool, Tool.parse(source.tool(groups=["Finanse"])))
     tools.edit(admin, proposal.tool, Tool.parse(source.tool()))
     assert signed_in(operator).get(proposal.receipt.get_absolute_url()).status_code == 200

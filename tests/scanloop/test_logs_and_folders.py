@@ -33,7 +33,7 @@ def test_odd_lines_and_numbers(tmp_path):
 
 
 def test_a_field_that_no_record_could_have_is_refused(tmp_path):
-    with pytest.raises(Refusal, match="no status. Did you mean statsu"):
+    with pytest.raises(Refusal, match=r"no status\. Did you mean statsu"):
         scan(log(tmp_path, LOG, pattern=r"(?P<statsu>\d+)"), 1, "status is null")
     with pytest.raises(Refusal, match="not an RE2 pattern"):
         scan(log(tmp_path, LOG, pattern=r"(?<=a)b"), 1, "status is null")

@@ -211,7 +211,7 @@ def test_a_workbooks_errors_fail_and_its_numbers_are_as_shown(tmp_path):
 
 
 def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
-    content = "id:x:y\nshop:till:amount\nЮг:1:600\nЮг:2:600\nЮг:1:500\n".encode("cp1251")
+    content = "id:x:y\nshop:till:amount\nШли:1:600\nШли:2:600\nШли:1:500\n".encode("cp1251")
     config = {"id_column": ["shop", "till"], "many": True, "header_row": 2, "delimiter": ":", "encoding": "cp1251"}
     done = scan_table(
         tmp_path,
@@ -221,8 +221,8 @@ def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
         [{"name": "rows", "type": "list", "fields": [AMOUNT]}],
         config,
     )
-    assert outcomes(done) == {"Юг,1": "matched", "Юг,2": "not_matched"}
-    assert values(done)["Юг,1"] == {"rows": [{"amount": "600"}, {"amount": "500"}]}
+    assert outcomes(done) == {"Шли,1": "matched", "Шли,2": "not_matched"}
+    assert values(done)["Шли,1"] == {"rows": [{"amount": "600"}, {"amount": "500"}]}
     june = scan_table(
         tmp_path,
         workbook(May=ROWS, June=[["a", 5000]]),

@@ -39,10 +39,10 @@ def send(actor, path, content, **more):
 
 @pytest.mark.parametrize("ids", [EVERY, {"range": [0, 9000]}])
 def test_a_file_is_parsed_once_for_all_slices(ids, folder, admin, operator):
-    content = "id;amount;private\n" + "".join(f"{n};{n % 10}.000;hidden\n" for n in range(9000, 0, -1)) + "x;0,5;\n"
+    content = "id;amount;private\n" + "".join(f"{n};{n % 10 + 1}.000;hidden\n" for n in range(9000, 0, -1)) + "x;0,5;\n"
     register(admin, tool := table(path=saved(folder, content)))
-    expected = scan(tool, ids, "amount > 7000").findings
-    run = start(operator, ids, "amount > 7000")
+    expected = scan(tool, ids, "amount > 8000").findings
+    run = start(operator, ids, "amount > 8000")
     assert take_turn()
     assert StagedChunk.objects.count() == 5
     saved(folder, "id,amount\n")
