@@ -59,7 +59,7 @@ def _read(file: File, column: str, layout: Layout, inputs: Sequence[Field]) -> t
         if not inputs:
             for item_id, (number, _, damage) in (keyed := Keyed(table, [column])):
                 _add(ids, item_id, None, number, damage)
-            about.gap, about.notes = keyed.gap, table.notes
+            about.gap, about.notes = keyed.gap, table.notes + keyed.notes
         else:
             # Only once the last row is read is it known how each column is spelled.
             shape, reader = RowShape(inputs, False, table.columns), InputReader(inputs)

@@ -46,7 +46,10 @@ def read_json_lines(file: File) -> Iterator[Table]:
 
     def rows() -> Iterator[Row]:
         for number, members, damage in _objects(file):
-            cells = {column_of.get(key): [value] for key, value in members.items()}
+            cells = {
+                column_of.get(key): value if type(value) is str and value.strip() else [value]
+                for key, value in members.items()
+            }
             yield number, [cells.get(column, []) for column in columns], damage
 
     yield Table(columns, rows(), keyed=True, notes=file.notes)

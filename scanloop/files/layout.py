@@ -16,7 +16,7 @@ from scanloop.values import one_line
 
 HEAD_ROWS = 1_000  # How far down the header is looked for.
 
-# Text, or a workbook's cell, or a JSON value inside a list. An empty list is a key that is absent.
+# Text, or a workbook's cell, or any other JSON value inside a list. An empty list is a key that is absent.
 Raw = str | SheetCell | list[Any] | None
 Row = tuple[int, list[Any], str | None]  # Its number from 1, its cells, and what is wrong with it.
 Head = Sequence[Sequence[str]]

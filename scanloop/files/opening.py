@@ -77,6 +77,7 @@ class File:
         check_size(stream.seek(0, os.SEEK_END))
         self._stream: Any = stream
         self._stated = encoding
+        self.line_end = "\r"  # Until a line feed is seen.
         if self.starts_with(b"\x1f\x8b"):
             self._stream = gzip.GzipFile(fileobj=self.binary())
         try:
@@ -104,6 +105,7 @@ class File:
                 sample = block
             size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
             check_size(size, lines)
+            self.line_end = "\n" if b"\n" in block else self.line_end
         return sample
 
     @cached_property

@@ -30,6 +30,7 @@ class Spelling(msgspec.Struct):
     """Of the numbers or of the dates in one column."""
 
     of_numbers: bool
+    settles: bool  # One program wrote all of a delimited file. Text in a workbook was typed, cell by cell.
     ways: set[str] = set()  # Those of the cells with one reading.
     needed: set[str] = set()  # The marks in the cells with two, or "either" for dates.
 
@@ -51,7 +52,7 @@ class Spelling(msgspec.Struct):
 
     @property
     def way(self) -> str | None:
-        return next(iter(self.ways)) if len(self.ways) == 1 else None
+        return next(iter(self.ways)) if self.settles and len(self.ways) == 1 else None
 
     @property
     def matters(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
+from unicodedata import normalize
 
 from scanloop.cells import SheetCell
 from scanloop.columns import need_column
@@ -35,9 +36,9 @@ def read_table(file: File, layout: Layout, id_columns: Sequence[str]) -> Abstrac
 
 
 def value_of(cell: Raw) -> Any:
-    """Text is trimmed, and a blank cell is null."""
+    """Text is trimmed and written as it would be typed in a rule. A blank cell is null."""
     if type(cell) is str:
-        return cell.strip() or None
+        return normalize("NFC", cell).replace("\u00a0", " ").strip() or None
     if type(cell) is list:
         return cell[0] if cell else ABSENT
     return cell
@@ -53,7 +54,7 @@ class Keyed:
     def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
         self._rows = table.rows
         self._places = [table.columns.index(need_column(name, table.columns)) for name in id_columns]
-        self._first_lost, self._lost = "", 0
+        self._first_lost, self._lost, self._last = "", 0, ""
         self.damaged: str | None = None  # Names the first row that may belong to an ID which cannot be told.
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
@@ -61,6 +62,7 @@ class Keyed:
         for row in self._rows:
             number, cells, damage = row
             if single and type(cell := cells[place]) is str and not damage and _ordinary(item_id := cell.strip()):
+                self._last = item_id
                 yield item_id, row
                 continue
             try:
@@ -79,6 +81,11 @@ class Keyed:
                 self._first_lost = (
                     self._first_lost or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
                 )
+
+    @property
+    def notes(self) -> list[str]:
+        is_total = re.fullmatch(r"(grand )?(totals?|sum|summe|gesamt):?", self._last, re.IGNORECASE)
+        return [f"The last row's ID is {self._last}. If it adds up the others, remove it."] if is_total else []
 
     @property
     def gap(self) -> str | None:

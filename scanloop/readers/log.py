@@ -56,14 +56,14 @@ class LogConfig(FileConfig):
         )
 
 
-def _lines(text: IO[str]) -> Iterator[str | None]:
-    """None for one that is too long. Only a line feed ends a line, as for grep and sed."""
+def _lines(text: IO[str], end: str) -> Iterator[str | None]:
+    """None for one that is too long."""
     read = partial(text.readline, MAX_RECORD_BYTES + 1)
     while line := read():
-        if len(line) <= MAX_RECORD_BYTES or line.endswith("\n"):
+        if len(line) <= MAX_RECORD_BYTES or line.endswith(end):
             yield line.rstrip("\r\n")
             continue
-        while line and not line.endswith("\n"):
+        while line and not line.endswith(end):
             line = read()
         yield None
 
@@ -85,8 +85,8 @@ class LogReader(FileReader[LogConfig]):
         )
         page: Parts = []
         # A few stray bytes are common in a log, and must not hide the rest of their line.
-        with file.text(newline="\n", errors="replace") as text:
-            for number, line in enumerate(islice(_lines(text), last), 1):
+        with file.text(newline=file.line_end, errors="replace") as text:
+            for number, line in enumerate(islice(_lines(text, file.line_end), last), 1):
                 if wanted is None or str(number) in wanted:
                     record = None if line is None else {"line": line, **groups(line)}
                     if record and not self.access.keep_reply:

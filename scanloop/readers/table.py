@@ -49,28 +49,30 @@ def parse_rows(
     """Keeps `columns`. Every row has a say in how a column is spelled, wanted or not."""
     keyed, places = Keyed(table, id_columns), [table.columns.index(column) for column in columns]
     pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
-    spellings = list(_open_spellings(columns, fields))
+    spellings = list(_open_spellings(columns, fields, table.delimited))
     for page in pages_of(keyed):
         kept = [(item_id, number, damage or pick(cells)) for item_id, (number, cells, damage) in page]
         for at, spelling in spellings:
             sound = (cells[at] for _, _, cells in kept if type(cells) is not str)
             spelling.learn([cell.strip() for cell in sound if type(cell) is str])
         yield [(row[0], encode(row[1:])) for row in kept if wanted is None or row[0] in wanted]
-    for _, spelling in spellings if not table.delimited else ():
-        spelling.ways.clear()  # Text in a workbook was typed, cell by cell, and not written by one program.
     about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
     about.spellings = [(at, spelling) for at, spelling in spellings if spelling.matters]
-    about.notes = [*table.notes, *filter(None, (spelling.note(columns[at]) for at, spelling in spellings))]
+    about.notes = [
+        *table.notes,
+        *keyed.notes,
+        *filter(None, (spelling.note(columns[at]) for at, spelling in spellings)),
+    ]
 
 
-def _open_spellings(columns: Sequence[str], fields: Sequence[Field]) -> Iterator[tuple[int, Spelling]]:
+def _open_spellings(columns: Sequence[str], fields: Sequence[Field], settles: bool) -> Iterator[tuple[int, Spelling]]:
     """For each column that a field reads as a number or a date without saying how it is spelled."""
     for at, column in enumerate(columns):
         types = {f.type for f in fields if folded(f.location) == folded(column) and not (f.format or f.decimal_mark)}
         if "number" in types:
-            yield at, Spelling(of_numbers=True)
+            yield at, Spelling(of_numbers=True, settles=settles)
         if types & {"date", "datetime"}:
-            yield at, Spelling(of_numbers=False)
+            yield at, Spelling(of_numbers=False, settles=settles)
 
 
 def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
@@ -78,7 +80,7 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
     for number, cells in _decode_rows(rows):
         if isinstance(cells, str):
             raise Fault("malformed", f"Row {number:,} {cells}.")
-        values = [cell.strip() or None if type(cell) is str else value_of(cell) for cell in cells]
+        values = [cell.strip() or None if type(cell) is str and cell.isascii() else value_of(cell) for cell in cells]
         for at, spelling in about.spellings:
             if type(cell := cells[at]) is str and values[at]:
                 values[at] = spelling.read(cell.strip(), number, about.columns[at])

@@ -9,7 +9,8 @@ from tests.support.files import AMOUNT, saved, tool_of
 from tests.support.scanning import contract
 
 FORM = """
-import django
+import os, django
+os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
 django.setup()
 from scans.pages.tool_form import ToolForm
 print(*(field.label for field in ToolForm(None, "ini").config))

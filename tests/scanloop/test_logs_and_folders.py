@@ -26,6 +26,13 @@ def test_lines_are_numbered_as_grep_does(content, tmp_path):
     assert list(outcomes(done).values()) == ["not_matched", "matched", "not_matched", "not_matched"]
 
 
+def test_a_file_with_no_line_feed_is_cut_at_its_returns(tmp_path):
+    assert outcomes(scan(log(tmp_path, "status=200\rstatus=404\r"), EVERY, "status = 404")) == {
+        "1": "not_matched",
+        "2": "matched",
+    }
+
+
 def test_odd_lines_and_numbers(tmp_path):
     content = b"x" * 6_000_000 + b"\n\x81\x00 status=404\n"
     done = scan(log(tmp_path, content), ["1", "2", "3", "02", "0"], "status = 404")

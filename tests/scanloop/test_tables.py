@@ -94,6 +94,16 @@ def test_a_column_settles_a_spelling_only_if_it_agrees(cells, first, tmp_path):
         )
 
 
+def test_text_in_a_workbook_is_never_settled_by_its_column(tmp_path):
+    done = scan_table(tmp_path, workbook(S=[["id", "amount"], ["a", "15.000"], ["b", "1.200,5"]]))
+    assert outcomes(done) == {"a": "wrong_type", "b": "matched"}
+
+
+def test_text_from_a_web_page_matches_what_is_typed_and_a_total_is_pointed_out(tmp_path):
+    done = scan_table(tmp_path, "id,name\na,Zoe\u0308\u00a0Li\nTotal,1\n", EVERY, "name = 'Zoë Li'", FIELDS[:1])
+    assert (outcomes(done)["a"], "last row's ID is Total" in notes(done)) == ("matched", True)
+
+
 def test_a_fields_own_setting_comes_first_and_text_stays_as_written(tmp_path):
     fields = [
         AMOUNT,
