@@ -17,7 +17,7 @@ print(*(field.label for field in ToolForm(None, "ini").config))
 """
 
 
-def test_the_package_in_the_docs_installs_and_adds_its_kind(tmp_path):
+def test_the_package_in_the_docs_installs_and_adds_its_kind(tmp_path, site):
     page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
     for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
         saved(tmp_path / "package", text, name)
