@@ -99,7 +99,7 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     receipt = proposal.receipt
     tool_versions = {receipt.run.tool_version_id, proposal.tool.current.pk}  # The scan's, and the fresh look's.
     checks = {
-        "The proposal came from a token or an agent.": proposal.route != "page",
+        "The proposal came from a token or an agent.": proposal.route not in ("page", "schedule"),
         "It is for another version of the contract.": standing.contract_version_id != receipt.run.contract_version_id,
         "It is for another version of the tool.": {standing.tool_version_id} != tool_versions,
         "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,

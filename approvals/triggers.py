@@ -38,7 +38,7 @@ _REQUEST = """
     ELSIF NEW.state = 'approved' AND NOT (OLD.state = 'pending' AND OLD.expires_at > now() AND (
         (SELECT count(*) FROM approvals_decision d
          WHERE d.request_id = NEW.id AND d.kind = 'approved' AND d.hash = NEW.hash) >= NEW.approvers_needed
-        OR (NEW.route = 'page' AND EXISTS (
+        OR (NEW.route IN ('page', 'schedule') AND EXISTS (
             SELECT FROM approvals_request s JOIN approvals_standing ON request_ptr_id = s.id
             WHERE s.id = NEW.covered_by_id AND s.state = 'approved' AND valid_until > now()
               AND s.proposer_id = NEW.proposer_id AND s.action_version_id = NEW.action_version_id

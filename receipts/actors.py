@@ -8,12 +8,13 @@ from django.http import HttpRequest
 
 from scanloop.errors import Refusal
 
-Route = Literal["page", "api", "command", "worker"]
+Route = Literal["page", "api", "command", "worker", "schedule"]
 
 _WHO_MAY = {
     "receipts.read": "a role",
     "scans.operate": "the operator role",
     "scans.register_tools": "the admin role",
+    "followups.register_channels": "the admin role",
     "approvals.propose": "the operator role",
     "approvals.review": "the reviewer role",
     "approvals.register_actions": "the admin role",

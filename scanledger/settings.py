@@ -65,7 +65,9 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "scans"
-CELERY_TASK_ROUTES = {"approvals.*": {"queue": "deliveries"}}  # So that no scan can delay a send.
+CELERY_TASK_ROUTES = {
+    f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups")
+}  # No scan delays these.
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -74,10 +76,11 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
 CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": 1.0, "options": {"expires": 30}} for task in ("scans.sweep", "approvals.sweep")
+    task: {"task": task, "schedule": 1.0, "options": {"expires": 30}}
+    for task in ("scans.sweep", "approvals.sweep", "followups.sweep")
 }
 
-# For notices to reviewers. An action that sends mail has a server of its own.
+# For notices. An action that sends mail has a server of its own.
 _smtp = urlsplit(os.environ.get("SCANLEDGER_SMTP_URL", ""))
 try:
     _usual_port = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}[_smtp.scheme] if _smtp.geturl() else 25
@@ -107,6 +110,7 @@ INSTALLED_APPS = [
     "scans",
     "approvals",
     "scanledger.accounts",
+    "scanledger.followups",
 ]
 
 MIDDLEWARE = [

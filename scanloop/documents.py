@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from scanloop.errors import Problem, Refusal, suggest
+from scanloop.jsondata import decode_file
 
 MAX_PROBLEMS = 20
 
@@ -33,6 +34,14 @@ class Document(BaseModel):
             return cls.model_validate(data)
         except ValidationError as error:
             raise refusal_from(error.errors(), under) from None
+
+    @classmethod
+    def load(cls, content: bytes) -> Self:
+        """From a JSON file."""
+        try:
+            return cls.parse(decode_file(content))
+        except ValueError as error:
+            raise Refusal(f"It is not JSON: {error}.") from None
 
 
 def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusal:

@@ -1,5 +1,6 @@
 """JSON with exact numbers and bounded nesting, and dotted paths into it."""
 
+import json
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
@@ -42,6 +43,14 @@ def decode(data: bytes) -> Any:
     if data.count(b"{") + data.count(b"[") > MAX_NESTING:
         _check_nesting(value)
     return value
+
+
+def decode_file(content: bytes) -> Any:
+    """As `decode`, for a file, which may be UTF-16."""
+    try:
+        return decode(content.decode(json.detect_encoding(content)).encode())
+    except UnicodeError:
+        raise ValueError("it is not Unicode text. Save it with the encoding UTF-8") from None
 
 
 def _cause(message: str, data: bytes) -> str:

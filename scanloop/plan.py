@@ -5,7 +5,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from scanloop.contract import Contract, Example
-from scanloop.errors import Fault, Refusal, suggest
+from scanloop.documents import MAX_PROBLEMS
+from scanloop.errors import Fault, Problem, Refusal, suggest
 from scanloop.fields import Field, narrow, walk
 from scanloop.guard import Guard
 from scanloop.ids import InputReader
@@ -35,7 +36,7 @@ class Plan:
         self.secrets = tool.unlocked()
         self.rule = Rule(contract.rule, tool.fields, contract.inputs)
         self.fields = self._allowed_fields()
-        self._clock = Clock(self.as_of, self._today())
+        self.clock = Clock(self.as_of, self._today())
         self._extractor = Extractor(self.fields, self.secrets, self.rule.reads)
         self._check_ids()
 
@@ -90,12 +91,12 @@ class Plan:
         if fault:
             return Failed(*read, version, read_at, False, False, fault.code, fault.reason)
         inputs = restore(entry.inputs, self.contract.inputs) if entry.inputs else _NO_INPUTS
-        answer, borderline = self.rule.decide(values, inputs, self._clock)
+        answer, borderline = self.rule.decide(values, inputs, self.clock)
         if answer is False:
             return NotMatched(*read, version, read_at, False, borderline)
         if answer:
-            return Matched(*read, version, read_at, False, borderline, self.rule.evidence(values, inputs, self._clock))
-        cause = self.rule.why_unknown(values, inputs, self._clock)
+            return Matched(*read, version, read_at, False, borderline, self.rule.evidence(values, inputs, self.clock))
+        cause = self.rule.why_unknown(values, inputs, self.clock)
         reason = f"The rule cannot decide, because {cause}. Make the rule say what that case means."
         return Failed(*read, version, read_at, False, borderline, "undecidable", reason)
 
@@ -110,26 +111,39 @@ class Plan:
             return NotMatched(*unread)
         return Failed(*unread, fault.code, one_line(fault.reason, 500))
 
-    def check_examples(self) -> None:
+    def broken_examples(self) -> dict[int, Problem]:
+        """By index: those that give another outcome than they expect."""
+        broken = {}
         for number, example in enumerate(self.contract.examples):
-            item = self._judge_example(example, f"examples.{number}")
+            try:
+                item = self.judge_example(example)
+            except Refusal as refusal:
+                broken[number] = Problem(f"examples.{number}", refusal.problems[0].message)
+                continue
             if item.outcome != example.expect:
                 why = f": {item.reason}" if isinstance(item, Failed) else "."
-                raise Refusal(
-                    f"The example {example.name!r} expects {example.expect}, but the contract gives "
-                    f"{item.outcome}{why} Correct the rule or the example.",
-                    f"examples.{number}",
-                )
+                gives = f"expects {example.expect}, but the contract gives {item.outcome}{why}"
+                message = f"The example {example.name!r} {gives} Correct the rule or the example."
+                broken[number] = Problem(f"examples.{number}", message)
+        return broken
 
-    def _judge_example(self, example: Example, key: str) -> Judged:
+    def check_examples(self) -> None:
+        if broken := self.broken_examples():
+            raise Refusal.of(list(broken.values())[:MAX_PROBLEMS])
+
+    def judge_example(self, example: Example) -> Judged:
         try:
             entry = Entry("example", InputReader(self.contract.inputs).read(example.inputs))
         except ValueError as error:
-            raise Refusal(f"The example {example.name!r} {error}.", key) from None
+            raise Refusal(f"The example {example.name!r} {error}.", "examples") from None
         result: Record | Fault
         try:
             result = Record(self.tool.settings.example(example.record, example.response, self.fields))
         except Fault as fault:
             result = fault
-        plan = Plan(self.tool, self.contract, example.as_of) if example.as_of else self
+        plan = (
+            self
+            if example.as_of is None or example.as_of == self.as_of
+            else Plan(self.tool, self.contract, example.as_of)
+        )
         return plan.judge(0, entry, result)

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts.models import Receipt
-from scanloop.contract import Limits
+from scanloop.contract import Contract, Limits
 from scanloop.errors import Fault, Refusal
 from scanloop.loop import Loop
 from scanloop.outcomes import Entry
@@ -72,11 +72,16 @@ async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str
     return reading
 
 
+def without_stops(contract: Contract) -> Contract:
+    """With no limit that stops a few reads early."""
+    limits = contract.limits.model_copy(update={"max_matches": None, "max_consecutive_failures": 10**6})
+    return contract.model_copy(update={"limits": limits})
+
+
 def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
-    """The receipt's contract with no limit that stops a scan early. Raises Refusal if it no longer fits the tool."""
-    limits = Limits(max_consecutive_failures=10**6, call_timeout_seconds=receipt.contract.limits.call_timeout_seconds)
-    contract = receipt.contract.model_copy(update={"limits": limits})
-    return Plan(tools.with_secrets(registered.current), contract, timezone.now().replace(microsecond=0))
+    """Raises Refusal if the receipt's contract no longer fits the tool."""
+    now = timezone.now().replace(microsecond=0)
+    return Plan(tools.with_secrets(registered.current), without_stops(receipt.contract), now)
 
 
 def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes) -> tuple[list[Judged], bytes]:

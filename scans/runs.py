@@ -31,6 +31,8 @@ def start(
 ) -> Run:
     """Freezes the contract version, the tool version, the IDs and the as-of time."""
     actor.require("scans.operate")
+    if isinstance(contract, SavedContract):
+        require_member(actor.person, contract.tool.name)
     if once and (earlier := _started_with(actor, once)):
         return earlier
     if isinstance(contract, Contract):

@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from scans import schedules
 from scans.work import turns
 
 
@@ -13,3 +14,4 @@ def work() -> None:
 @shared_task(name="scans.sweep")
 def sweep() -> None:
     turns.sweep()
+    schedules.start_due()

@@ -3,7 +3,7 @@
 _READING = {"receipts.read"}
 
 PERMISSIONS = {
-    "admin": _READING | {"scans.register_tools", "approvals.register_actions"},
+    "admin": _READING | {"scans.register_tools", "approvals.register_actions", "followups.register_channels"},
     "operator": _READING | {"scans.operate", "approvals.propose"},
     "reviewer": _READING | {"approvals.review"},
     "auditor": _READING | {"receipts.read_all"},

@@ -13,7 +13,7 @@ from scanloop.contract import Contract, read_as_of
 from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.guard import Guard
-from scanloop.jsondata import decode, encode
+from scanloop.jsondata import encode
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.outcomes import item_document
 from scanloop.scan import scan
@@ -30,13 +30,9 @@ def _load(model: type[D], path: Path) -> D:
             content = file.read(MAX_UPLOAD_BYTES + 1)
         if len(content) > MAX_UPLOAD_BYTES:
             raise Refusal(f"It is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB.")
-        return model.parse(decode(content.decode(json.detect_encoding(content)).encode()))
+        return model.load(content)
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise Refusal(f"{path} is not Unicode text. Save it with the encoding UTF-8.") from None
-    except ValueError as error:
-        raise Refusal(f"{path} is not JSON: {error}.") from None
     except Refusal as refusal:
         raise Refusal("\n".join(f"{path}: {problem}" for problem in refusal.problems)) from None
 

@@ -1,6 +1,5 @@
 """Files in a folder or a bucket, as records."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 
 from scanloop.errors import Fault
 from scanloop.fields import Field
-from scanloop.jsondata import TooDeep, decode, encode, readable
+from scanloop.jsondata import TooDeep, decode_file, encode, readable
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.base import Access, Reader, ReaderConfig, Record, check_locations
 
@@ -51,9 +50,7 @@ class StoredFilesReader(Reader[StoredFilesConfigT]):
 
 def _parsed(content: bytes) -> Any:
     try:
-        return decode(content.decode(json.detect_encoding(content)).encode())
-    except UnicodeError:
-        raise Fault("malformed", "The file is not JSON: it is not Unicode text.") from None
+        return decode_file(content)
     except ValueError as error:
         raise Fault(
             "too_large" if isinstance(error, TooDeep) else "malformed", f"The file is not JSON: {error}."

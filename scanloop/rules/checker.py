@@ -21,6 +21,7 @@ from scanloop.times import read_datetime
 from scanloop.values import one_line
 
 TRUE = Constant("boolean", "constant", (), True)
+_MAX_BETWEENS = 3  # What it tests is evaluated twice, so each level doubles the work.
 _UNITS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 _ORDERED: tuple[Type, ...] = ("number", "date", "datetime", "text")
 _SINGLE: tuple[Type, ...] = (*_ORDERED, "boolean")
@@ -79,6 +80,7 @@ class Checker:
         self.rule = rule
         self.frames = [("input.", inputs), ("", fields)]
         self.reads: dict[str, None] = {}
+        self.betweens = 0
 
     def check(self, tree: Syntax) -> Node:
         node: Node = getattr(self, tree.data)(tree, *tree.children)
@@ -196,9 +198,11 @@ class Checker:
         return Function("boolean", op, self.alike([left, right], _SINGLE), apply)
 
     def between(self, tree: Syntax, subject: Syntax, negation: Token | None, *ends: Syntax) -> Node:
+        if self.betweens == _MAX_BETWEENS:
+            raise self.error(tree, f"between is nested more than {_MAX_BETWEENS} deep. Write >= and <= instead.")
+        self.betweens += 1
         value, low, high = self.alike([subject, *ends], _ORDERED)
-        if any(subject.find_data("between")):  # The subject is evaluated twice, so each level would double the work.
-            raise self.error(subject, "what between tests cannot hold another between. Write >= and <= instead.")
+        self.betweens -= 1
         sides = [nodes.Ordering("boolean", ">=", [value, low]), nodes.Ordering("boolean", "<=", [value, high])]
         return _negated(nodes.Junction("boolean", "and", sides), negation)
 

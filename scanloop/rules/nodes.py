@@ -7,7 +7,7 @@ turn it into an answer: that would make a non-match out of an error.
 
 import operator
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -220,3 +220,17 @@ class Coalesce(Node):
             if (value := operand.evaluate(scope)) is not None:
                 return value
         return None
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    """The node itself, and all below it."""
+    yield node
+    for operand in node.operands:
+        yield from descendants(operand)
+
+
+def fixed_value(node: Node, scope: Scope) -> Any:
+    """What it is for every record. None if it reads a field, or cannot be worked out."""
+    if any(isinstance(one, Reference) for one in descendants(node)):
+        return None
+    return None if undecided(value := node.evaluate(scope)) else value

@@ -56,6 +56,7 @@ class Run(models.Model):
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
+    changes = models.JSONField(null=True)  # What it changed in its contract's memory, if it counts for that.
     needs_snapshot = models.BooleanField(default=False)  # Its tool reads one file, which has not yet been parsed.
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
 

@@ -9,7 +9,7 @@ from receipts import items
 from receipts.sealing import seal
 from scanloop.outcomes import NotScanned
 from scanloop.stopping import final_cut, open_count
-from scans import id_sets
+from scans import id_sets, memory
 from scans.models import IdSet, Run
 from scans.work.leases import joined_marks
 from scans.work.staging import about_file
@@ -42,9 +42,10 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     gaps = run.id_set.gaps if run.id_set else [_NEVER_LISTED]
     notes = [run.note] if run.note and reason == run.interrupted else []
     notes += [*(run.id_set.notes if run.id_set else ()), *about_file(run).notes]
+    run.changes = memory.remember(run, has_gaps=bool(gaps))
     seal(receipt, reason, requested=requested, reads=reads, gaps=gaps, notes=notes)
     run.finished_at = receipt.sealed_at
-    run.save(update_fields=["finished_at"])
+    run.save(update_fields=["finished_at", "changes"])
     return True
 
 

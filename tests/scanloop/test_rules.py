@@ -133,3 +133,12 @@ def test_a_wrong_rule_is_refused_with_the_place_and_the_fix(rule, words):
     with pytest.raises(Refusal) as refused:
         Rule(rule, FIELDS)
     assert words in str(refused.value)
+
+
+def test_between_cannot_be_nested_until_it_takes_for_ever():
+    fields = [Field(name="n", type="list", fields=[])]
+    nested = "true"
+    for _ in range(3):
+        Rule(nested := f"count(n where {nested}) between 1 and 2", fields)
+    with pytest.raises(Refusal, match="nested more than 3 deep"):
+        Rule(f"count(n where {nested}) between 1 and 2", fields)

@@ -1,0 +1,1 @@
+"""What follows a scheduled run: notices, and a draft proposal."""

@@ -1,0 +1,82 @@
+"""Following up each tick of a schedule, once."""
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Q
+
+from approvals import proposals
+from approvals.drafts import MAX_ITEMS, open_elsewhere
+from receipts.actors import Actor
+from scanledger.followups.choosing import may_be_told
+from scanledger.followups.models import FollowUp, Notice
+from scanloop.errors import Refusal
+from scanloop.jsondata import decode_stored
+from scanloop.values import one_line
+from scans.models import Run, SavedContract, Tick
+from scans.work.faults import log_unforeseen
+
+
+def follow_up_due() -> None:
+    due = Tick.objects.filter(Q(run=None) | Q(run__finished_at__isnull=False), followed_up=False)
+    for tick_id in due.order_by("pk").values_list("pk", flat=True):
+        with transaction.atomic():
+            if tick := due.select_for_update(of=["self"], no_key=True, skip_locked=True).filter(pk=tick_id).first():
+                chosen = FollowUp.objects.filter(schedule=tick.schedule_id).first() or FollowUp(schedule=tick.schedule)
+                if tick.run:
+                    _after_run(tick, tick.run, chosen)
+                else:
+                    times = "once" if tick.missed == 1 else f"{tick.missed:,} times"
+                    _tell(chosen, {"missed"}, f"its schedule did not run {times}", tick.schedule.get_absolute_url())
+                tick.followed_up = True
+                tick.save(update_fields=["followed_up", "note"])
+
+
+def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
+    saved = SavedContract.objects.select_for_update(no_key=True).get(pk=tick.schedule_id)
+    news = saved.findings.not_dismissed().filter(announced=False, receipt=run.receipt).exclude(state="resolved")
+    item_ids = list(news.order_by("position").values_list("item_id", flat=True))
+    news.update(announced=True)
+    verdict, lines = run.receipt.verdict, []
+    events = {"new"} if item_ids else set()
+    events |= {"incomplete"} if verdict.tone == "incomplete" else set()
+    if item_ids and chosen.action:
+        tick.note = _propose(chosen, run, item_ids)
+        lines = ["Its proposal could not be drafted. The schedule's page says why."] if tick.note else []
+    found = [f"{len(item_ids):,} new match{'' if len(item_ids) == 1 else 'es'}"] if item_ids else []
+    subject = ", and ".join(found + ["the scan is incomplete"] * ("incomplete" in events))
+    _tell(chosen, events, subject, run.get_absolute_url(), str(verdict), *lines)
+
+
+def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
+    """Gives the reason if it could not."""
+    assert chosen.action
+    owner = chosen.schedule.owner
+    try:
+        with transaction.atomic():
+            taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])
+            if free := [item_id for item_id in item_ids if item_id not in taken]:
+                template = decode_stored(chosen.template_json)
+                proposals.propose(Actor(owner, "schedule"), run.receipt, chosen.action, chosen.reason, template, free)
+    except (OperationalError, InterfaceError):
+        raise
+    except PermissionDenied:
+        return f"No proposal was drafted, since {owner.username} may no longer propose."
+    except Refusal as refusal:
+        return f"No proposal was drafted. {refusal.problems[0].message}"
+    except Exception as error:
+        return log_unforeseen(f"schedule:{chosen.pk}", error)
+    return ""
+
+
+def _tell(chosen: FollowUp, events: set[str], what: str, path: str, *lines: str) -> None:
+    if not events & set(chosen.events):
+        return
+    saved = chosen.schedule.contract
+    words = {"subject": f"{one_line(saved.name, 100)}: {what}", "text": "\n".join([*lines, settings.SITE_URL + path])}
+    people = set(chosen.people.all()) & set(may_be_told(saved)) if settings.EMAIL_HOST else ()
+    addressed = [
+        *(Notice(person=one, **words) for one in people),
+        *(Notice(channel=one, **words) for one in chosen.channels.all()),
+    ]
+    Notice.objects.bulk_create(addressed)

@@ -1,0 +1,44 @@
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from approvals.models import RegisteredAction
+from scans.models import Schedule
+
+EVENTS = {"new": "There are new matches", "incomplete": "A scan is incomplete", "missed": "The schedule did not run"}
+
+
+class Channel(models.Model):
+    """A webhook that takes Slack's format. Its address is its password."""
+
+    name = models.CharField(max_length=100, unique=True)
+    host = models.TextField()
+    locked_url = models.TextField()
+    trouble = models.TextField(default="")  # Why its last notice did not arrive.
+
+
+class FollowUp(models.Model):
+    schedule = models.OneToOneField(Schedule, models.PROTECT, primary_key=True, related_name="follow_up")
+    events = ArrayField(models.CharField(max_length=20), default=list)
+    people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    channels = models.ManyToManyField(Channel, related_name="follow_ups")
+
+    action = models.ForeignKey(RegisteredAction, models.PROTECT, null=True, related_name="+")
+    template_json = models.TextField(default="{}")
+    reason = models.TextField(default="")
+
+
+class Notice(models.Model):
+    """One that has yet to arrive. It holds counts and a link, and nothing that a source gave."""
+
+    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="+")
+    subject = models.TextField()
+    text = models.TextField()
+    due_at = models.DateTimeField(db_default=Now())
+    tries = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="one_addressee", condition=Q(person=None) ^ Q(channel=None))]

@@ -1,0 +1,11 @@
+"""Celery's entry point, on the deliveries queue."""
+
+from celery import shared_task
+
+from scanledger.followups import following, notices
+
+
+@shared_task(name="followups.sweep")
+def sweep() -> None:
+    following.follow_up_due()
+    notices.send_due()

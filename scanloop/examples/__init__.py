@@ -1,0 +1,1 @@
+"""Examples for a contract: which kinds prove a rule, and drafting them."""

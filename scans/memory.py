@@ -1,0 +1,117 @@
+"""Memory between runs: which matches are new, still matching or resolved, and which have been dismissed."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db import connection, transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor
+from receipts.audiences import require_member
+from scanloop.errors import Refusal
+from scans.models import Run, SavedContract
+
+MAX_REASON = 2_000
+
+# Only a non-match resolves. For anything else that is not a match, the state stays and the doubt says why.
+_UPDATE_OPEN = """
+    WITH seen AS (
+        SELECT finding.id, item.position, item.label, CASE
+            WHEN item.outcome = 'matched' THEN 'still'
+            WHEN item.outcome = 'not_matched' THEN %(non_match)s
+            ELSE coalesce(item.outcome, %(absent)s) END AS verdict
+        FROM scans_finding AS finding LEFT JOIN receipts_item AS item
+            ON item.receipt_id = %(receipt)s AND item.item_id = finding.item_id AND finding.tool_id = %(tool)s
+        WHERE finding.contract_id = %(contract)s AND finding.state <> 'resolved'
+    ), settled AS (
+        UPDATE scans_finding AS finding
+        SET state = verdict, doubt = NULL, receipt_id = %(receipt)s, position = seen.position,
+            label = coalesce(seen.label, finding.label), since = CASE verdict WHEN 'still' THEN since ELSE now() END
+        FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved') RETURNING verdict
+    ), doubted AS (
+        UPDATE scans_finding AS finding SET doubt = verdict FROM seen
+        WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved') AND (verdict, doubt) IS DISTINCT FROM ('left', 'left')
+        RETURNING CASE verdict WHEN 'left' THEN 'left' ELSE 'unchecked' END
+    )
+    SELECT verdict, count(*) FROM (TABLE settled UNION ALL TABLE doubted) AS changed GROUP BY verdict
+"""
+_ADD_NEW = """
+    INSERT INTO scans_finding AS finding
+        (contract_id, tool_id, item_id, item_key, label, state, since, receipt_id, position, announced)
+    SELECT %(contract)s, %(tool)s, item_id, sha256(convert_to(item_id, 'UTF8')), label, 'new', now(), receipt_id, position, false
+    FROM receipts_item WHERE receipt_id = %(receipt)s AND outcome = 'matched'
+    ON CONFLICT (contract_id, tool_id, item_key) DO UPDATE
+    SET state = 'new', since = now(), receipt_id = excluded.receipt_id, position = excluded.position,
+        label = excluded.label, announced = false, dismissed_at = NULL
+    WHERE finding.state = 'resolved'
+"""
+
+
+def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
+    """Call it while sealing. None for a run that does not tell how things stand now."""
+    receipt, contract_id = run.receipt, run.contract_version.contract_id
+    if receipt.as_of_given or not SavedContract.objects.select_for_update(no_key=True).filter(
+        pk=contract_id, listed=True
+    ):
+        return None
+    if Run.objects.filter(
+        contract_version__contract=contract_id, chain_began_at__gt=run.chain_began_at, changes__isnull=False
+    ).exists():
+        return None
+    given = {
+        "contract": contract_id,
+        "tool": run.tool_id,
+        "receipt": receipt.pk,
+        # If every record is missing, the tool's address is probably wrong.
+        "non_match": "resolved"
+        if receipt.retry_of_id or receipt.items.filter(missing=False, values_hash__isnull=False).exists()
+        else "failed",
+        "absent": None if receipt.retry_of_id else "not_scanned" if has_gaps else "left",
+    }
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_nestloop = off")  # The planner does not yet know how many items there are.
+        cursor.execute(_UPDATE_OPEN, given)
+        counts = Counter(dict(cursor.fetchall()))
+        cursor.execute("SET LOCAL enable_nestloop = on")
+        cursor.execute(_ADD_NEW, given)
+        return {"new": cursor.rowcount} | {name: counts[name] for name in ("still", "resolved", "unchecked", "left")}
+
+
+@transaction.atomic
+def dismiss(
+    actor: Actor, saved: SavedContract, finding_ids: Collection[int], reason: str, until: datetime | None
+) -> int:
+    """It lasts until `until`, or until the match is resolved. Gives how many were dismissed."""
+    if not 0 < len(reason := reason.strip()) <= MAX_REASON:
+        raise Refusal(f"Say why, in up to {MAX_REASON:,} characters.", "reason")
+    if until and until <= timezone.now():
+        raise Refusal("Choose a day that has not ended, or leave it blank.", "until")
+    given = {"dismissed_at": Now(), "dismissed_by": actor.person, "dismissed_until": until, "dismissed_because": reason}
+    return _change(actor, saved, finding_ids, given, "match.dismissed", reason=reason, until=until)
+
+
+@transaction.atomic
+def restore(actor: Actor, saved: SavedContract, finding_ids: Collection[int]) -> int:
+    return _change(actor, saved, finding_ids, {"dismissed_at": None}, "match.restored")
+
+
+def _change(
+    actor: Actor,
+    saved: SavedContract,
+    finding_ids: Collection[int],
+    changes: dict[str, object],
+    action: str,
+    **detail: object,
+) -> int:
+    actor.require("scans.operate")
+    require_member(actor.person, saved.tool.name)
+    SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)  # In turn with a run that is being sealed.
+    chosen = saved.findings.filter(pk__in=finding_ids).exclude(state="resolved")
+    if not (item_ids := sorted(chosen.values_list("item_id", flat=True))):
+        raise Refusal("Tick at least one match that is not resolved.")
+    chosen.update(**changes)
+    ledger.append(actor, action, f"contract:{saved.pk}", item_ids=item_ids, **detail)
+    return len(item_ids)

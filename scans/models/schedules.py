@@ -1,0 +1,49 @@
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from receipts.audiences import readable
+from scans.models.contracts import SavedContract
+from scans.models.runs import Run
+
+
+class ScheduleQuerySet(models.QuerySet["Schedule"]):
+    def visible_to(self, user: Any) -> Self:
+        return readable(self, user, "contract__tool__name")
+
+
+class Schedule(models.Model):
+    contract = models.OneToOneField(SavedContract, models.PROTECT, primary_key=True, related_name="schedule")
+    cron = models.CharField(max_length=200)
+    timezone = models.CharField(max_length=64)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")  # It runs in their name.
+    due_at = models.DateTimeField(null=True, db_index=True)  # Null while it is paused.
+
+    objects = ScheduleQuerySet.as_manager()
+
+    def get_absolute_url(self) -> str:
+        return reverse("schedule", args=[self.pk])
+
+
+class Tick(models.Model):
+    """A due time and its run, or a stretch of due times that had none."""
+
+    schedule = models.ForeignKey(Schedule, models.PROTECT, related_name="ticks")
+    due_at = models.DateTimeField()
+    run = models.OneToOneField(Run, models.PROTECT, null=True, related_name="tick")
+    missed = models.IntegerField(default=0)
+    last_missed_at = models.DateTimeField(null=True)
+    note = models.TextField(default="")  # Why they were missed, or what went wrong afterwards.
+    followed_up = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["schedule", "due_at"], name="one_tick_per_due_time"),
+            models.CheckConstraint(
+                name="ran_or_missed", condition=Q(run=None, missed__gt=0) | Q(run__isnull=False, missed=0)
+            ),
+        ]
+        indexes = [models.Index(fields=["id"], condition=Q(followed_up=False), name="ticks_to_follow_up")]

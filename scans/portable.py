@@ -1,0 +1,28 @@
+"""A contract as the JSON that `scanledger scan` runs."""
+
+from typing import Any
+
+import msgspec
+
+from scanloop.examples.records import as_record
+from scanloop.jsondata import encode
+from scanloop.values import restore
+from scans import id_sets
+from scans.models import ContractVersion
+
+
+def exported(version: ContractVersion) -> bytes:
+    """A set is written out as a list. One with gaps is not, since the list would look complete."""
+    contract, id_set = version.definition, version.id_set
+    document: dict[str, Any] = contract.definition()
+    if id_set and id_set.count and not (contract.ids.range or id_set.gaps):
+        inputs = contract.inputs
+        document["ids"] = {
+            "list": [
+                as_record(restore(entry.inputs, inputs), inputs) | {"id": entry.item_id}
+                if entry.inputs
+                else entry.item_id
+                for entry in id_sets.every_entry(id_set)
+            ]
+        }
+    return msgspec.json.format(encode(document)) + b"\n"

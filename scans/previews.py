@@ -1,0 +1,128 @@
+"""Trying a contract on a few of its IDs. It is logged, and nothing that is read is stored."""
+
+import asyncio
+import time
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from asgiref.sync import async_to_sync
+from django.db import transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import Actor
+from scanloop.contract import Contract
+from scanloop.errors import Fault, Refusal
+from scanloop.ids import IdList, read_id
+from scanloop.outcomes import Entry
+from scanloop.pacing import OutOfTime
+from scanloop.plan import Judged, Plan
+from scanloop.readers.snapshots import FileReader
+from scans import id_sets, live, tools, uploads
+from scans.models import RegisteredTool
+from scans.work.loans import borrowed
+from scans.work.pacing import SharedPacer
+
+FEW = 5
+COUNTING_SECONDS = 3
+ITEMS_A_SECOND = 15_000  # About what a small server judges and stores, where the source is no limit.
+
+
+@dataclass
+class Preview:
+    plan: Plan
+    count: int = 0
+    counted_all: bool = True
+    items: list[Judged] = field(default_factory=list)
+    trouble: str | None = None
+    call_seconds: float = 0
+
+    @property
+    def seconds(self) -> float:
+        """About how long a run would take, if the calls that were tried are typical."""
+        tool = self.plan.tool
+        count = min(self.count, self.plan.contract.limits.max_items)
+        calls = -(-count // tool.reader.batch_size)
+        if issubclass(tool.reader, FileReader):
+            by_source = self.call_seconds  # Nearly all of it is the one parse.
+        else:
+            by_source = -(-calls // tool.limits.concurrency) * self.call_seconds
+        return max(by_source, calls / (tool.limits.calls_per_second or float("inf")), count / ITEMS_A_SECOND)
+
+
+def preview(actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False) -> Preview:
+    """Of its first few IDs, or of `item_id`. A saved query is followed past those only with `count_ids`."""
+    actor.require("scans.operate")
+    registered = tools.find(actor, contract.tool)
+    tried = Preview(
+        Plan(
+            tools.with_secrets(registered.current), live.without_stops(contract), timezone.now().replace(microsecond=0)
+        )
+    )
+    entries = _fixed_entries(actor, registered, tried, item_id)
+    with transaction.atomic():
+        ledger.append(
+            actor,
+            "contract.previewed",
+            f"tool:{registered.name}",
+            rule_hash=ledger.sha256(contract.rule),
+            item_id=item_id,
+        )
+    try:
+        if entries is None:
+            with borrowed(registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds) as (gate, _):
+                entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
+        began = time.monotonic()
+        judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))
+        tried.call_seconds, tried.items = time.monotonic() - began, sorted(judged, key=lambda item: item.position)
+        if len(judged) < len(entries):
+            tried.trouble = (
+                f"{len(entries) - len(judged)} had no answer in time. The source may be slow, or the tool paused."
+            )
+    except Fault as fault:
+        tried.trouble = fault.reason
+    return tried
+
+
+def _fixed_entries(actor: Actor, registered: RegisteredTool, tried: Preview, item_id: str | None) -> list[Entry] | None:
+    """None for a saved query."""
+    contract = tried.plan.contract
+    try:
+        if item_id is not None and not contract.inputs:
+            return [Entry(read_id(item_id))]
+    except ValueError as error:
+        raise Refusal(f"The ID {error}.", "item_id") from None
+    with transaction.atomic():  # The set is made as saving would make it, and then undone.
+        if (id_set := id_sets.for_contract(actor, registered, contract)) is None:
+            return None
+        chosen = (entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id))
+        tried.count, entries = id_set.count, list(islice(chosen, 1 if item_id else FEW))
+        transaction.set_rollback(True)
+    if item_id and not entries:
+        raise Refusal("The contract's inputs come with its IDs, and this is not one of those.", "item_id")
+    return entries
+
+
+async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[Entry]:
+    plan, ids = tried.plan, IdList()
+    async with plan.open_reader(uploads.guard()) as reader:
+        await reader.prepare(None)
+        by = time.monotonic() + COUNTING_SECONDS + plan.contract.limits.call_timeout_seconds
+        tried.counted_all, began = False, time.monotonic()
+        pages = reader.list_ids(plan.contract.ids.query or "", lambda call: pacer.call(call, by))
+        with suppress(TimeoutError, OutOfTime):
+            async with asyncio.timeout(by - began), aclosing(pages):
+                try:
+                    async for page in pages:
+                        for raw in page:
+                            ids.add(plan.secrets.mask(read_id(raw)))
+                        if len(ids) >= FEW and not (count_ids and time.monotonic() < began + COUNTING_SECONDS):
+                            break
+                    else:
+                        tried.counted_all = True
+                except (Fault, ValueError) as error:
+                    cause = error.reason if isinstance(error, Fault) else f"An ID {error}."
+                    tried.trouble = f"The saved query stopped after {len(ids):,} IDs. {cause}"
+    tried.count = len(ids)
+    return list(islice(ids, FEW))

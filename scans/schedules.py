@@ -1,0 +1,120 @@
+"""Schedules: setting, pausing and resuming one, and starting its runs."""
+
+from datetime import datetime
+
+from django.core.exceptions import PermissionDenied
+from django.db import InterfaceError, OperationalError, transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import WORKER, Actor, Conflict
+from receipts.audiences import require_member
+from scanloop.errors import Refusal
+from scans import examples, runs
+from scans.models import Run, SavedContract, Schedule, Tick
+from scans.timetable import times_after
+from scans.work.faults import log_unforeseen
+
+_DOWN = "Scanledger was not running, or the run before had not ended."
+
+
+def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:
+    actor.require("scans.operate")
+    require_member(actor.person, saved.tool.name)
+    return Schedule.objects.select_for_update(no_key=True).filter(contract=saved).first()
+
+
+def _require_examples(saved: SavedContract) -> None:
+    if obstacle := examples.unproven(saved):
+        raise Conflict(obstacle)
+
+
+@transaction.atomic
+def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Schedule:
+    """Whoever saves it becomes its owner. One that is paused stays so."""
+    before, cron = _locked(actor, saved), " ".join(cron.split())
+    if not saved.listed:
+        raise Conflict("This contract came inside a request to run. Clone it, and schedule the clone.")
+    due_at: datetime | None = next(times_after(timezone.now(), cron, zone))
+    _require_examples(saved)
+    if before and (before.due_at is None or (before.cron, before.timezone) == (cron, zone)):
+        due_at = before.due_at
+    given = {"cron": cron, "timezone": zone, "owner": actor.person, "due_at": due_at}
+    schedule, created = Schedule.objects.update_or_create(contract=saved, defaults=given)
+    if created:
+        saved.findings.update(announced=True)  # The operator has seen these.
+    ledger.append(actor, "schedule.saved", f"contract:{saved.pk}", cron=cron, timezone=zone)
+    return schedule
+
+
+@transaction.atomic
+def pause(actor: Actor, saved: SavedContract) -> None:
+    if (schedule := _locked(actor, saved)) and schedule.due_at:
+        schedule.due_at = None
+        schedule.save()
+        ledger.append(actor, "schedule.paused", f"contract:{saved.pk}")
+
+
+@transaction.atomic
+def resume(actor: Actor, saved: SavedContract) -> None:
+    """From now on. The times that passed while it was paused were not missed."""
+    if (schedule := _locked(actor, saved)) and not schedule.due_at:
+        _require_examples(saved)
+        schedule.due_at = next(times_after(timezone.now(), schedule.cron, schedule.timezone))
+        schedule.save()
+        ledger.append(actor, "schedule.resumed", f"contract:{saved.pk}")
+
+
+def start_due(now: datetime | None = None) -> None:
+    now = now or timezone.now()
+    due = Schedule.objects.filter(due_at__lte=now)
+    for contract_id in due.values_list("pk", flat=True):
+        with transaction.atomic():
+            if schedule := due.select_for_update(no_key=True, skip_locked=True).filter(pk=contract_id).first():
+                _catch_up(schedule, now)
+
+
+def _catch_up(schedule: Schedule, now: datetime) -> None:
+    """Only the latest due time is run. While the run before goes on, it waits, until the next one overtakes it."""
+    assert schedule.due_at
+    first = latest = last_missed = schedule.due_at
+    missed = 0
+    for following in times_after(first, schedule.cron, schedule.timezone):
+        if following > now:
+            break
+        missed, last_missed, latest = missed + 1, latest, following
+    waits = Run.objects.active().filter(contract_version__contract=schedule.pk).exists()
+    if missed or not waits:
+        schedule.due_at = latest if waits else following
+        schedule.save()
+    if missed:
+        _record_missed(schedule, first, last_missed, missed, _DOWN)
+    if not waits and (obstacle := _start(schedule, latest)):
+        _record_missed(schedule, latest, latest, 1, obstacle)
+
+
+def _start(schedule: Schedule, due_at: datetime) -> str | None:
+    """Gives the reason if it could not. One schedule's fault must not hold up the others."""
+    try:
+        with transaction.atomic():
+            _require_examples(schedule.contract)
+            schedule.ticks.create(due_at=due_at, run=runs.start(Actor(schedule.owner, "schedule"), schedule.contract))
+    except (OperationalError, InterfaceError):
+        raise
+    except PermissionDenied:
+        return f"Its owner, {schedule.owner.username}, may no longer run it. Save the schedule to take it over."
+    except Refusal as refusal:
+        return refusal.problems[0].message
+    except Exception as error:
+        return log_unforeseen(f"schedule:{schedule.pk}", error)
+    return None
+
+
+def _record_missed(schedule: Schedule, first: datetime, last: datetime, count: int, why: str) -> None:
+    """More for the same reason extend the last entry, so that one trouble makes one notice."""
+    tick = schedule.ticks.order_by("due_at").last()
+    if not (tick and tick.missed and tick.note == why):
+        tick = Tick(schedule=schedule, due_at=first, note=why)
+    tick.missed, tick.last_missed_at = tick.missed + count, last
+    tick.save(update_fields=["missed", "last_missed_at"] if tick.pk else None)
+    ledger.append(WORKER, "schedule.missed", f"contract:{schedule.pk}", count=count, first=first, last=last)
