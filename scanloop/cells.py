@@ -25,12 +25,12 @@ class SheetCell(Cell):
 
     number: str | None = None
     time: str | None = None
-    error: bool = False
+    problem: str | None = None  # Why no field can read it.
     rounded: bool = False  # It has more digits than a spreadsheet keeps.
 
     def read_as(self, field: Field) -> object:
-        if self.error:
-            raise ValueError("is a spreadsheet's error. Mend the cell")
+        if self.problem:
+            raise ValueError(self.problem)
         if field.type == "number" and self.number:
             return Decimal(self.number)
         if field.type in ("date", "datetime") and self.time:

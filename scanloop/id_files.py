@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scanloop.columns import folded
 from scanloop.errors import Fault, Refusal
 from scanloop.fields import Field
-from scanloop.files.guessing import peek, starts_with_data
+from scanloop.files.guessing import about_header, first_look, starts_with_data
 from scanloop.files.layout import Layout
 from scanloop.files.opening import File, Source
 from scanloop.files.tables import Keyed, read_table
@@ -40,7 +40,7 @@ def read_ids(source: Source, column: str | None, layout: Layout, inputs: Sequenc
 
 
 def _only_column(source: Source, layout: Layout) -> tuple[str, Layout, list[str]]:
-    seen = peek(source, layout, ())
+    seen = first_look(source, layout)
     if "id" in map(folded, seen.names):
         return "id", layout, []
     if len(seen.names) > 1:
@@ -49,8 +49,8 @@ def _only_column(source: Source, layout: Layout) -> tuple[str, Layout, list[str]
     if layout.header_row is not None or seen.keyed:
         return first, layout, []
     if not starts_with_data(seen):
-        return first, layout, [f"The list's first line, {quote(first)}, was taken as its heading and not as an ID."]
-    return "A", layout.model_copy(update={"header_row": 0}), []
+        return first, layout, about_header(seen)
+    return "A", layout.model_copy(update={"header_row": 0, "sheet": layout.sheet or seen.sheet}), []
 
 
 def _read(file: File, column: str, layout: Layout, inputs: Sequence[Field]) -> tuple[IdList, list[str]]:

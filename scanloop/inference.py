@@ -28,7 +28,7 @@ class Proposed(NamedTuple):
 def plain_name(text: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text.replace("ß", "ss"))
     letters = normalize("NFKD", words).encode("ascii", "ignore").decode().lower()
-    return re.sub(r"[^a-z0-9]+", "_", letters).strip("_")[-60:].lstrip("_")
+    return re.sub(r"[^a-z0-9]+", "_", letters).strip("_")[:56].rstrip("_")
 
 
 def propose_fields(records: Sequence[Any], *, flat: bool, zone: str) -> list[Proposed]:
@@ -48,7 +48,7 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
             or not path.isprintable()
         ):
             continue  # Null in one record, and an object in another.
-        name = base = plain_name(path.removeprefix("json.")) or "value"
+        name = base = plain_name(path.removeprefix("json.")) or ("value" if path == "." else f"field_{len(taken) + 1}")
         name = base = f"n_{name}" if name[0].isdigit() else name
         while name in taken:
             name = f"{base}_{len(taken)}"

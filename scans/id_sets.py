@@ -79,6 +79,7 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
         found = IdSet.objects.visible_to(actor.person).filter(id=as_uuid(ids.set)).first()
         if found is None:
             raise Refusal(f"There is no ID set {ids.set!r:.80}. Check the ID.", "ids.set")
+        _keep_within_groups(found.tool, tool, "ids.set")
         if found.input_types == input_types(contract.inputs):
             return found
         if hasattr(found, "named"):
@@ -92,11 +93,21 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     receipt = Receipt.objects.visible_to(actor.person).filter(public_id=as_uuid(ids.receipt)).first()
     if receipt is None:
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
+    _keep_within_groups(receipt.run.tool, tool, "ids.receipt")
     if not (contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)):
         raise Refusal(
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
         )
     return from_receipt(tool, receipt, ids.outcomes, contract.inputs)
+
+
+def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key: str) -> None:
+    """Which IDs matched is itself a finding."""
+    limited, own = set(origin.current.definition.groups if origin else ()), set(tool.current.definition.groups)
+    if limited and not (own and own <= limited):
+        raise Refusal(
+            f"These IDs come from a tool that is limited to groups, and more people may see {tool.name}.", key
+        )
 
 
 def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]) -> IdSet:

@@ -33,7 +33,8 @@ _UPDATE_OPEN = """
         FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved') RETURNING verdict
     ), doubted AS (
         UPDATE scans_finding AS finding SET doubt = verdict FROM seen
-        WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved') AND (verdict, doubt) IS DISTINCT FROM ('left', 'left')
+        WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved')
+            AND (verdict, doubt) IS DISTINCT FROM ('left', 'left')
         RETURNING CASE verdict WHEN 'left' THEN 'left' ELSE 'unchecked' END
     )
     SELECT verdict, count(*) FROM (TABLE settled UNION ALL TABLE doubted) AS changed GROUP BY verdict
@@ -41,7 +42,8 @@ _UPDATE_OPEN = """
 _ADD_NEW = """
     INSERT INTO scans_finding AS finding
         (contract_id, tool_id, item_id, item_key, label, state, since, receipt_id, position, announced)
-    SELECT %(contract)s, %(tool)s, item_id, sha256(convert_to(item_id, 'UTF8')), label, 'new', now(), receipt_id, position, false
+    SELECT %(contract)s, %(tool)s, item_id, sha256(convert_to(item_id, 'UTF8')), label,
+        'new', now(), receipt_id, position, false
     FROM receipts_item WHERE receipt_id = %(receipt)s AND outcome = 'matched'
     ON CONFLICT (contract_id, tool_id, item_key) DO UPDATE
     SET state = 'new', since = now(), receipt_id = excluded.receipt_id, position = excluded.position,
@@ -61,7 +63,7 @@ def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
         contract_version__contract=contract_id, chain_began_at__gt=run.chain_began_at, changes__isnull=False
     ).exists():
         return None
-    given = {
+    given: dict[str, int | str | None] = {
         "contract": contract_id,
         "tool": run.tool_id,
         "receipt": receipt.pk,

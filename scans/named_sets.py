@@ -30,6 +30,8 @@ def create(
     """Contracts may read only the columns of `inputs`. With None, they may read any."""
     actor.require("scans.operate")
     found = read_ids(source, column, layout, inputs or ())
+    if "\0" in found.column:
+        raise Refusal("The ID column's name holds a NUL character. Remove it.", "column")
     try:
         names = peek(source, found.layout, [found.column]).names
     except Fault as fault:

@@ -13,7 +13,7 @@ from scanloop.contract import Limits
 from scanloop.endpoint import Endpoint
 from scanloop.errors import Fault, Refusal
 from scanloop.ids import read_id
-from scanloop.inference import Proposed, propose_fields
+from scanloop.inference import MAX_FIELDS, Proposed, propose_fields
 from scanloop.readers import Access, reader_for
 from scanloop.readers.base import Guess
 from scanloop.secrets import Secrets
@@ -82,7 +82,9 @@ async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
             fetched.item_id = mask(sample.item_id)
             safe = (one for one in found if mask(repr(one.keys) + one.name) == repr(one.keys) + one.name)
             fetched.fields = [one._replace(example=one_line(mask(one.example), 80)) for one in safe]
-            fetched.warnings = await reader.warnings()
+            fetched.warnings = [*sample.warnings[:10], *await reader.warnings()]
+            if len(found) == MAX_FIELDS:
+                fetched.warnings.append(f"Only the first {MAX_FIELDS} fields are proposed. Add any other by hand.")
         except Fault as fault:
             fetched.fault = fault
         fetched.reply = reader.last_reply and mask(reader.last_reply)[:20_000]

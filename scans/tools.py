@@ -29,8 +29,7 @@ def find(actor: Actor, name: str) -> RegisteredTool:
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
     actor.require("scans.register_tools")
-    locked = keeping.check_and_lock(tool)
-    tool = _pinned(tool, None)
+    locked = keeping.check_and_lock(tool := _pinned(tool, None))
     with transaction.atomic():
         try:
             registered = RegisteredTool.objects.create(name=tool.name, locked_secrets=locked)
@@ -50,6 +49,8 @@ def edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | N
 
 def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
     """It may call the source, so it comes before any transaction."""
+    if not tool.reader.attested:
+        return tool
     (whole := keeping.with_kept(tool, registered)).check()
     keeping.check_reach(whole)
 
@@ -59,7 +60,7 @@ def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
             return await reader.pin()
 
     try:
-        pins = async_to_sync(ask)() if tool.reader.attested else {}
+        pins = async_to_sync(ask)()
     except Fault as fault:
         raise Refusal(f"Its definition could not be pinned. {fault.reason}", "config") from None
     return Tool.parse(tool.definition() | {"config": tool.config | pins, "secrets": tool.secret_values()})

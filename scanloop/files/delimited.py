@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
-from typing import IO
+from statistics import multimode
+from typing import IO, Any
 
 from scanloop.errors import Fault
 from scanloop.files.layout import HEAD_ROWS, Head, Layout, Row, Table, column_names, header_in, no_header
@@ -14,6 +15,7 @@ from scanloop.files.opening import File
 from scanloop.limits import MAX_RECORD_BYTES
 
 _DELIMITERS = "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.
+_HEAD_BYTES = 1024 * 1024
 
 csv.field_size_limit(MAX_RECORD_BYTES)
 
@@ -34,7 +36,7 @@ def _head(file: File, delimiter: str) -> Head:
     with file.text() as text, suppress(csv.Error):
         for row in islice(_reader(lines_of(text), delimiter), HEAD_ROWS):
             head.append(row)
-            if file.read_so_far() > 2 * MAX_RECORD_BYTES:
+            if file.read_so_far() > _HEAD_BYTES and len(head) > 20:
                 break
     return head
 
@@ -63,22 +65,32 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
         lines = lines_of(text)
         list(islice(_reader(lines, delimiter), header))
         # Strictly from here on, or one stray quote would swallow the rows after it.
-        rows = _rows(_reader(lines, delimiter, strict=True), header, len(columns))
-        yield Table(columns, rows, delimited=True, notes=file.notes)
+        table = Table(columns, iter(()), header, delimited=True, notes=file.notes)
+        usual = max(multimode(len(row) for row in heads[delimiter][header:] if row), default=0)
+        table.rows = _rows(_reader(lines, delimiter, strict=True), table, usual, delimiter)
+        yield table
 
 
-def _rows(reader: Iterator[list[str]], number: int, width: int) -> Iterator[Row]:
+def _rows(reader: Any, table: Table, usual: int, delimiter: str) -> Iterator[Row]:
+    """`usual` is how many cells most rows have, which is more than the columns where each ends with a separator."""
+    number, width, line = table.header, len(table.columns), 0
+    doubts: dict[str, int] = {}
     try:
         for cells in reader:
-            number += 1
-            damage = None
-            if len(cells) < width:  # Some programs leave out the blank cells at the end of a row.
-                cells += [""] * (width - len(cells))
-            elif len(cells) > width and "".join(cells[width:]).strip():
-                damage = (
-                    f"has {len(cells)} cells under {width} columns. Put quotes around a cell that holds the separator"
-                )
-            yield number, cells, damage
+            number, line, damage = number + 1, line + 1, None
+            if reader.line_num != line:
+                line = reader.line_num
+                if width > 1 and any("\n" in cell and cell.count(delimiter) >= 2 * (width - 1) for cell in cells):
+                    doubts.setdefault(
+                        "has a quoted cell that holds whole lines. Check that its quotes are meant", number
+                    )
+            if len(cells) != width and "".join(cells).strip():
+                if len(cells) < width and any(table.columns[len(cells) :]):
+                    doubts.setdefault("ends early, so its last cells count as absent. Check that it is whole", number)
+                elif "".join(cells[width:]).strip() or len(cells) > max(width, usual):
+                    damage = f"has {len(cells)} cells under {width} columns. Put quotes around a cell that holds the separator"
+            yield number, cells + [[]] * (width - len(cells)) if len(cells) < width else cells, damage
     except csv.Error:
-        causes = "a double quote is not paired, or a cell is past the limit of 5 MB"
+        causes = "a double quote is not paired, text follows a closing one, or a cell is past the limit of 5 MB"
         raise Fault("malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it.") from None
+    table.notes += [f"Row {first:,} {doubt}." for doubt, first in doubts.items()]

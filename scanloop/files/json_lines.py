@@ -38,7 +38,7 @@ def read_json_lines(file: File) -> Iterator[Table]:
             twins |= {name for name in names if names.count(name) > 1} if len(set(names)) < len(names) else set()
         if len(keys) > MAX_KEYS:
             raise Fault("too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys.")
-    if not keys:
+    if not any(keys):
         raise Fault("malformed", NOT_JSON_LINES)
     first: dict[str, str] = {}
     column_of = {key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import multimode
 from typing import Annotated, Any
 
 import pydantic
@@ -60,19 +61,21 @@ class Layout(Document):
 class Table:
     columns: list[str]
     rows: Iterator[Row]  # Each has at least a cell for each column. Text is not yet trimmed.
+    header: int = 0  # The number of its row.
     delimited: bool = False
     keyed: bool = False
     sheet: str | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # More may come as the rows are read.
 
 
 def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> int | None:
-    """The number of the header's row. With no ID column to go by, it is the first row that is nearly full."""
+    """The number of the header's row. With no ID column to go by, it is the first row that is about as full as most."""
     if header_row == 0:
-        return 0
+        return 0 if any(map(any, head)) else None
     wanted = set(map(folded, id_columns))
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
-    enough = 1 if wanted or header_row else max(0.7 * max(filled, default=0), 1)
+    usual = max(multimode(filter(None, filled)), default=1)
+    enough = 1 if wanted or header_row else 0.7 * usual
     for number, row in enumerate(head, 1):
         if header_row in (None, number) and filled[number - 1] >= enough and wanted <= set(map(folded, row)):
             return number
@@ -92,8 +95,6 @@ def letters(index: int) -> str:
 def no_header(head: Head, id_columns: Sequence[str], header_row: int | None) -> Fault:
     if not any(cell.strip() for row in head for cell in row):
         return Fault("malformed", "The file is empty. Save it again.")
-    if any("\0" in cell for row in head for cell in row):
-        return Fault("malformed", "The file is not text in a known encoding. Save it as CSV or XLSX, or set encoding.")
     likely = header_in(head, (), header_row)
     names = [one_line(name, 40) for name in column_names(head, likely) if name] if likely else []
     lacking = next((name for name in id_columns if folded(name) not in map(folded, names)), None)

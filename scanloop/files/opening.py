@@ -1,8 +1,11 @@
 """Opening a file: decompressed, within the stated limits, and as text."""
 
+import codecs
 import gzip
 import io
+import json
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -12,7 +15,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
-import charset_normalizer
 from pydantic import AfterValidator
 
 from scanloop.errors import Fault
@@ -20,12 +22,14 @@ from scanloop.limits import MAX_FILE_BYTES, MAX_FILE_LINES
 from scanloop.times import instant
 
 _BLOCK = 1024 * 1024
-# Offered every code page, the detector misreads most short files of Western European text.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}").search
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1e\ufffd]").findall
 
 
 def _known_encoding(name: str) -> str:
     try:
+        if "escape" in (known := codecs.lookup(name).name) or known in ("utf-7", "idna", "punycode"):
+            raise LookupError
         "".encode(name)
     except (LookupError, ValueError):
         raise ValueError("There is no such encoding. Use a name such as utf-8, cp1250 or shift_jis.") from None
@@ -81,7 +85,7 @@ class File:
         if self.starts_with(b"\x1f\x8b"):
             self._stream = gzip.GzipFile(fileobj=self.binary())
         try:
-            self._sample = self._survey()
+            self._is_utf8 = self._survey()
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise Fault("malformed", "The compressed file is damaged or cut short. Save it again.") from None
 
@@ -95,25 +99,23 @@ class File:
     def starts_with(self, signature: bytes) -> bool:
         return self.binary().read(len(signature)) == signature
 
-    def _survey(self) -> bytes:
-        """Gives the first stretch that is not ASCII, since only that tells one encoding from another."""
-        stream, sample, size, lines = self.binary(), b"", 0, 0
+    def _survey(self) -> bool:
+        """Gives whether it could be UTF-8. One letter that is valid there outweighs any number of stray bytes."""
+        stream, size, lines, is_ascii, has_letter = self.binary(), 0, 0, True, False
         while block := stream.read(_BLOCK):
-            if not sample and not block.isascii():
-                while block[-1] >= 0x40 and len(block) < _BLOCK + 4096 and (more := stream.read(4)):
-                    block += more  # Up to the end of a character.
-                sample = block
+            is_ascii = is_ascii and block.isascii()
+            has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
             size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
             check_size(size, lines)
             self.line_end = "\n" if b"\n" in block else self.line_end
-        return sample
+        return is_ascii or has_letter
 
     @cached_property
     def encoding(self) -> str:
-        if self._stated:
-            return self._stated
-        found = charset_normalizer.from_bytes(self._sample, cp_isolation=_ENCODINGS, threshold=100).best()
-        return found.encoding if found else "utf_8"
+        """A statistical detector would not do: it misreads most short files of Western European text."""
+        start = self.binary().read(4)
+        found = json.detect_encoding(start if any(start) else b"")
+        return self._stated or ("cp1252" if found == "utf-8" and not self._is_utf8 else found)
 
     @property
     def notes(self) -> list[str]:
@@ -124,14 +126,18 @@ class File:
     @contextmanager
     def text(self, newline: str = "", errors: str = "strict") -> Iterator[IO[str]]:
         """From its start, without any byte-order mark."""
-        text = io.TextIOWrapper(self.binary(), self.encoding, errors, newline)
+        encoding = self.encoding
+        text = io.TextIOWrapper(self.binary(), encoding, errors, newline)
         try:
-            if text.read(1) != "\ufeff":
-                text.seek(0)
+            start = re.sub(r"\0{8,}", "", text.read(4096))  # A log that was cut while open begins with many.
+            if len(_NOT_TEXT(start)) > 3 + len(start) / 25:
+                raise UnicodeError
+            text.seek(0)
+            text.read(start.startswith("\ufeff"))
             yield text
         except UnicodeError:
-            name = self.encoding.replace("_", "-").upper()
-            reason = f"The file is not {name} text. Save it as UTF-8, or set its encoding."
+            name = encoding.upper().removesuffix("-SIG")
+            reason = f"The file is not {name} text. Unpack it, save it as UTF-8, or set its encoding."
             raise Fault("malformed", reason) from None
         finally:
             if not self._stream.closed:

@@ -10,7 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, time
 from decimal import Decimal
+from functools import partial
 from importlib import import_module
+from itertools import repeat
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -52,8 +54,10 @@ def _parsing() -> Iterator[None]:
 @contextmanager
 def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterator[Table]:
     with _parsing():
-        _check_parts(ZipFile(file.binary()))
-        book = import_module("openpyxl").load_workbook(file.binary(), read_only=True, data_only=True, keep_links=False)
+        _check_parts(archive := ZipFile(file.binary()))
+        load = partial(import_module("openpyxl").load_workbook, read_only=True, keep_links=False)
+        formulas = load(file.binary()) if _never_calculated(archive) else None
+        book = load(file.binary(), data_only=True)
     with closing(book):
         with _parsing():
             heads = {sheet.title: _head(sheet) for sheet in _candidates(book, layout.sheet)}
@@ -67,7 +71,20 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
             raise Fault("malformed", f"Several sheets have the ID column: {', '.join(headers)}. Set sheet to one.")
         name = fullest if fullest in headers else next(iter(headers))
         columns = column_names(heads[name], headers[name])
-        yield Table(columns, _rows(book[name], headers[name], len(columns)), sheet=name if len(heads) > 1 else None)
+        rows = _rows(book[name], formulas and formulas[name], headers[name], len(columns))
+        yield Table(columns, rows, headers[name], sheet=name if len(heads) > 1 else None)
+
+
+def _never_calculated(archive: ZipFile) -> bool:
+    """A program that writes a formula cannot work it out. It saves a blank or 0, and asks for a full calculation."""
+    if not any(
+        re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name))
+        for name in archive.namelist()
+        if name.endswith("workbook.xml")
+    ):
+        return False
+    sheets = (archive.open(name) for name in archive.namelist() if "worksheets/" in name)
+    return any(b"f>" in block for sheet in sheets for block in iter(partial(sheet.read, 2**20), b""))
 
 
 def _check_parts(archive: ZipFile) -> None:
@@ -92,16 +109,36 @@ def _candidates(book: Any, wanted: str | None) -> list[Any]:
 
 def _head(sheet: Any) -> Head:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut the table short.
-    rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
-    return [["" if value is None else str(value) for value in row] for row in rows]
+    head = []
+    for row in sheet.iter_rows(max_row=HEAD_ROWS, values_only=True):
+        end = len(row)
+        while end and row[end - 1] is None:  # A blank cell is stored if it has a format.
+            end -= 1
+        head.append(["" if value is None else _unescaped(str(value)) for value in row[:end]])
+    return head
 
 
-def _rows(sheet: Any, header: int, width: int) -> Iterator[Row]:
+def _rows(sheet: Any, formulas: Any, header: int, width: int) -> Iterator[Row]:
     with _parsing():
-        for number, row in enumerate(sheet.iter_rows(min_row=header + 1, max_col=width), header + 1):
+        if formulas:
+            formulas.reset_dimensions()
+        written = formulas.iter_rows(min_row=header + 1) if formulas else repeat(())
+        for number, (row, as_written) in enumerate(
+            zip(sheet.iter_rows(min_row=header + 1), written, strict=False), header + 1
+        ):
             if number > _MAX_ROWS:
                 raise ValueError
-            yield number, list(map(_cell, row)), None
+            cells = [*map(_cell, row[:width]), *[""] * (width - len(row))]
+            for at, cell in enumerate(as_written[:width]):
+                if cell.data_type == "f" and row[at].value in (None, 0):
+                    cells[at] = SheetCell("a formula", problem="was never calculated. Open the workbook and save it")
+            if not any(cells):  # What stands to the right of the table is then all that the row holds.
+                cells += [_cell(cell) for cell in row[width:] if cell.value is not None][:1]
+            yield number, cells, None
+
+
+def _unescaped(text: str) -> str:
+    return text.replace("_x000D_", "\r")
 
 
 def _cell(cell: Any) -> str | SheetCell:
@@ -109,13 +146,13 @@ def _cell(cell: Any) -> str | SheetCell:
     if value is None:
         return ""
     if cell.data_type == "e":
-        return SheetCell(str(value), error=True)
+        return SheetCell(str(value), problem="is a spreadsheet's error. Mend the cell")
     if type(value) in (int, float):
         return _number(value, cell.number_format)
     if isinstance(value, datetime):
         text = value.date().isoformat() if value.time() == time() else value.isoformat(" ")
         return SheetCell(text, time=value.isoformat())
-    return str(value).upper() if type(value) is bool else str(value)
+    return str(value).upper() if type(value) is bool else _unescaped(str(value))
 
 
 def _number(value: int | float, shown_as: str) -> SheetCell:
@@ -123,5 +160,8 @@ def _number(value: int | float, shown_as: str) -> SheetCell:
     number = str(value) if type(value) is int else plain(Decimal(f"{value:.{_DIGITS_KEPT}g}"))
     digits = number.removeprefix("-")
     rounded = digits.isdecimal() and len(digits) > _DIGITS_KEPT and not digits[_DIGITS_KEPT:].strip("0")
-    padded = number.zfill(len(shown_as)) if number.isdecimal() and re.fullmatch("0+", shown_as) else number
-    return SheetCell(padded, number=number, rounded=rounded)
+    mask = re.sub(r'[\\"]', "", shown_as.partition(";")[0])
+    if number.isdecimal() and re.fullmatch(r"0[0 -]*", mask) and len(number) <= mask.count("0"):
+        shown = iter(number.zfill(mask.count("0")))
+        return SheetCell("".join(next(shown) if mark == "0" else mark for mark in mask), number=number, rounded=rounded)
+    return SheetCell(number, number=number, rounded=rounded)

@@ -17,7 +17,7 @@ from scanloop.files.sheets import read_sheet
 from scanloop.ids import read_id
 from scanloop.jsondata import ABSENT
 
-_SHORTENED = re.compile(r"\d[.,]\d{1,14}E\+\d\d")  # As a spreadsheet saves a long number.
+_SHORTENED = re.compile(r"\b\d([.,]\d{1,14})?E\+\d\d")  # As a spreadsheet saves a long number.
 _ordinary = re.compile(r"[^\0+]{1,1000}").fullmatch
 _LOST_DIGITS = "has an ID that a spreadsheet has rounded. Store the ID column as text, and enter it again"
 
@@ -106,8 +106,8 @@ def _id_part(cell: Any) -> str:
     if type(cell) is str:
         return cell.strip()
     if type(cell) is SheetCell:
-        if cell.error or cell.rounded:
-            raise ValueError(_LOST_DIGITS if cell.rounded else f"has the error {cell} for its ID. Mend the cell")
+        if cell.problem or cell.rounded:
+            raise ValueError(_LOST_DIGITS if cell.rounded else f"has {cell} for its ID, which {cell.problem}")
         return cell.text
     if not cell or cell[0] is None:
         return ""

@@ -51,6 +51,7 @@ class Sample(NamedTuple):
     item_id: str  # Of the first.
     records: Sequence[Any]
     flat: bool = False  # Their values are cells, so text may stand for any type.
+    warnings: Sequence[str] = ()
 
 
 class Guess(NamedTuple):

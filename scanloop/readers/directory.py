@@ -156,8 +156,11 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             for entry in entries:
                 names = (path := below + entry.name).split("/")
                 outside = entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(root)
+                may_hold = _fits(names, self._glob, as_folder=True)
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [path + "/"] if _fits(names, self._glob, as_folder=True) else []
-                elif (outside or os.path.isfile(entry)) and _fits(names, self._glob):
+                    folders += [path + "/"] * may_hold
+                elif os.path.isdir(entry):
+                    files += [path] * (outside and may_hold)
+                elif (entry.is_symlink() or entry.is_file()) and _fits(names, self._glob):
                     files.append(path)
         return files, folders

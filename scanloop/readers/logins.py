@@ -193,15 +193,15 @@ class Login:
             token, tries = await self._token(refused), tries + 1
             fresh = token == self._unproven
             try:
-                result = await attempt({"authorization": f"Bearer {token}"})
+                return await attempt({"authorization": f"Bearer {token}"})
             except Unauthorized:
                 if (fresh and token == self._unproven) or tries == 5:
+                    fresh = False
                     raise
-                refused = token
-            else:
-                if token == self._unproven:
+                refused, fresh = token, False
+            finally:
+                if fresh and token == self._unproven:  # Any other answer, a 404 too, shows that it was accepted.
                     self._unproven = None
-                return result
 
     async def _token(self, refused: str | None) -> str:
         async with self._asking:

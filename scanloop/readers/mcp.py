@@ -20,7 +20,7 @@ from scanloop.fields import Field, Path
 from scanloop.guard import Guard
 from scanloop.jsondata import ABSENT, decode, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
-from scanloop.patterns import Pattern, compiled, groups_of
+from scanloop.patterns import Pattern, compiled, group_names, groups_of
 from scanloop.readers.base import Access, Guess, Reader, Record, one_record
 from scanloop.readers.logins import FixedUrl, Login, WebConfig
 from scanloop.values import canonical_json, one_line
@@ -94,6 +94,8 @@ class McpConfig(_Server):
     @model_validator(mode="after")
     def _takes_an_id(self) -> Self:
         templates.check_parameters(self.arguments)
+        if self.pattern and self.record_path:
+            raise ValueError("A record comes either from a pattern or from record_path. Keep one.")
         if not any(map(templates.ID.search, templates.strings_in(self.arguments))):
             raise ValueError("None of the arguments holds {id}, so each ID would read the same record. Add it.")
         return self
@@ -116,7 +118,12 @@ class McpConfig(_Server):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
         if self.record_path is None:
-            return {"text": text} | (result if type(result) is dict else {}) | self._groups(text)
+            prose = {"text", *group_names(self.pattern)}
+            if type(result) is not dict and not (text and all(field.location in prose for field in fields)):
+                raise Fault("malformed", "The result is not a record with these fields. Check the tool.")
+            # Text that repeats the record is not offered in a sample, since it would show every field.
+            said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
+            return said | (result if type(result) is dict else {}) | self._groups(text)
         if result is None or (record := find(result, self.record_path)) is ABSENT:
             raise Fault("malformed", f"The result has nothing at {self.record_path}. Check the tool's record path.")
         return one_record(record, fields)
@@ -182,6 +189,8 @@ class McpReader(Reader[McpConfig]):
 
     def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
         """A form gives only text, so an argument that the tool takes as another type is converted."""
+        if ".." in re.split(r"[/\\,]", item_id):
+            raise Fault("bad_id", "This ID could lead outside the path in the tool's arguments, so it was not sent.")
         parts, given = templates.split_id(item_id, self._parts), {}
         for name, template in self.config.arguments.items():
             types = _types_of(definition["inputSchema"].get("properties", {}).get(name))

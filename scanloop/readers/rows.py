@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pydantic
 
 from scanloop.columns import find_column, need_column
-from scanloop.errors import Fault
+from scanloop.errors import Fault, Refusal
 from scanloop.fields import Field, Path
 from scanloop.jsondata import decode
 from scanloop.readers.base import ReaderConfig, Record
@@ -75,6 +75,12 @@ class RowsConfig(ReaderConfig):
     @property
     def id_columns(self) -> list[str]:
         return [self.id_column] if isinstance(self.id_column, str) else self.id_column
+
+    def check_fields(self, fields: Sequence[Field]) -> None:
+        try:
+            row_fields(fields, self.many)
+        except Fault as fault:
+            raise Refusal(fault.reason, "fields") from None
 
     def records_of(self, rows: list[dict[str, Any]]) -> list[Any]:
         """For a sample, whose rows need not share an ID."""

@@ -43,6 +43,12 @@ class StoredFilesReader(Reader[StoredFilesConfigT]):
         except Fault:
             if self._needs_json:
                 raise
+        # An optional field must not read as null from a file that holds no record at all.
+        keys = [field.location.split(".")[1] for field in self.access.fields if field.location.startswith("json.")]
+        if type(data.get("json")) is not dict and not all(
+            key.isdecimal() and type(data["json"]) is list for key in keys
+        ):
+            raise Fault("malformed", "The file is JSON, but not an object with these fields.")
         if self.access.keep_reply:
             self.last_reply = readable(encode(data))
         return Record(data, version)

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -14,7 +16,7 @@ import msgspec
 from scanloop.columns import folded
 from scanloop.errors import Fault
 from scanloop.fields import Field
-from scanloop.files.guessing import Peek, likely_id_column, peek
+from scanloop.files.guessing import Peek, likely_id_column, peek, rows_to_look_at
 from scanloop.files.layout import Layout, Raw, Table
 from scanloop.files.opening import File, Source
 from scanloop.files.spellings import Spelling
@@ -23,8 +25,8 @@ from scanloop.jsondata import encode
 from scanloop.readers.base import Access, Guess, Record, Sample
 from scanloop.readers.rows import RowsConfig, RowShape, row_fields
 from scanloop.readers.snapshots import About, FileConfig, FileReader, Parts, pages_of
+from scanloop.values import quote
 
-SAMPLE_ROWS = 5_000
 # A row's number, and its cells or else what is wrong with it.
 _decode_rows = msgspec.json.Decoder(list[tuple[int, list[Raw] | str]], float_hook=Decimal).decode
 
@@ -50,8 +52,8 @@ def parse_rows(
     keyed, places = Keyed(table, id_columns), [table.columns.index(column) for column in columns]
     pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
     spellings = list(_open_spellings(columns, fields, table.delimited))
-    for page in pages_of(keyed):
-        kept = [(item_id, number, damage or pick(cells)) for item_id, (number, cells, damage) in page]
+    picked = ((item_id, number, damage or pick(cells)) for item_id, (number, cells, damage) in keyed)
+    for kept in pages_of(picked, 250):
         for at, spelling in spellings:
             sound = (cells[at] for _, _, cells in kept if type(cells) is not str)
             spelling.learn([cell.strip() for cell in sound if type(cell) is str])
@@ -85,6 +87,20 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
             if type(cell := cells[at]) is str and values[at]:
                 values[at] = spelling.read(cell.strip(), number, about.columns[at])
         yield values
+
+
+def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
+    """What a scan would fail on, unless the tool is set up for it."""
+    if table.header and any(re.fullmatch(r"[\d\W]+", name) for name in table.columns):
+        yield f"Row {table.header:,} is taken as the header. If the table has none, set the header row to 0."
+    for column, count in Counter(filter(None, table.columns)).items():
+        if count > 1:
+            yield f"{count} columns are called {column}, so no field can read it."
+        for of_numbers, setting in ((True, "decimal mark"), (False, "date format")):
+            spelling = Spelling(of_numbers=of_numbers, settles=table.delimited)
+            spelling.learn([cell for row in rows if type(cell := row.get(column)) is str])
+            if spelling.matters and not spelling.way:
+                yield f"Some cells of {column} have two readings. Set its field's {setting}, under More."
 
 
 class TableReader(FileReader[TableConfig]):
@@ -128,13 +144,17 @@ class TableReader(FileReader[TableConfig]):
             config.open(self.access.guard) as source,
             read_table(File(source.stream, config.encoding), config, config.id_columns) as table,
         ):
-            rest = iter(Keyed(table, config.id_columns))
-            rows = list(islice(rest, SAMPLE_ROWS))
+            rest = iter(keyed := Keyed(table, config.id_columns))
+            rows = list(islice(rest, rows_to_look_at(table)))
             first = next((row for part in (rows, rest) for row in part if item_id in (None, row[0])), None)
         if first is None:
             raise Fault("not_found", "No row has this ID. Check it." if item_id else "The table has no row with an ID.")
         found = [as_row(table.columns, map(value_of, cells)) for _, (_, cells, damage) in (first, *rows) if not damage]
-        return Sample(first[0], config.records_of(found), flat=True)
+        repeated = Counter(item_id for item_id, _ in rows).most_common(1)[0]
+        warnings = [*table.notes, *filter(None, [keyed.gap]), *_doubts(table, found)]
+        if repeated[1] > 1 and not config.many:
+            warnings.append(f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that.")
+        return Sample(first[0], config.records_of(found), flat=True, warnings=warnings)
 
     @classmethod
     async def guess(cls, config: dict[str, Any], access: Access) -> Guess:

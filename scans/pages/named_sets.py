@@ -1,6 +1,7 @@
 """ID sets: the list, one set, and the form with its preview."""
 
 import io
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines, choices, fields_for
 from scanloop.errors import Fault, Refusal
 from scanloop.fields import Field
-from scanloop.files.guessing import likely_id_column, peek, starts_with_data
+from scanloop.files.guessing import about_header, first_look, likely_id_column, starts_with_data
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
 from scanloop.id_files import read_ids
@@ -100,22 +101,20 @@ class SetForm(Form):
             },
             "layout",
         )
-        headless = stated.model_copy(update={"header_row": 0})
+        # Pasted IDs may hold commas, as those of several columns do. Cells from a spreadsheet come with tabs.
+        headless = stated.model_copy(
+            update={"header_row": 0, "delimiter": stated.delimiter or ("\t" if given.get("pasted") else None)}
+        )
         layout = headless if given["no_header"] else stated
-        seen, column = peek(source, layout, ()), given.get("column", "")
+        seen, column = first_look(source, layout), given.get("column", "")
         if "looked" not in data and layout.header_row is None and starts_with_data(seen):
             data["no_header"], layout = "on", headless  # type: ignore[index]
-            seen = peek(source, layout, ())
+            seen = first_look(source, layout)
         if column not in seen.names:
             column = data["column"] = likely_id_column(seen) or ""  # type: ignore[index]
-        if (
-            given.get("pasted")
-            and len(seen.rows) == 1
-            and len(seen.names) > 1
-            and layout is headless
-            and not given["inputs"]
-        ):
-            raise Refusal("Put each ID on a line of its own.", "ids")
+        if layout is headless and re.fullmatch(r'[^"\n]*[,;][^"\n]*', given.get("pasted", "")):
+            raise Refusal("Put each ID on a line of its own. If this is one ID, put it in double quotes.", "ids")
+        self.about_header = about_header(seen)
         found = propose_fields(seen.rows, flat=True, zone=timezone.get_current_timezone_name())
         offered = [
             Field.parse({**keys, "name": name}) for name, keys, _ in found if "." not in name and keys["type"] != "list"

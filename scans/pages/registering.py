@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from receipts.actors import Actor
 from receipts.frame.forms import go_to, show
 from receipts.frame.rows import Rows
+from receipts.frame.schema_fields import OneOrSeveral
 from scanloop.errors import Refusal
 from scanloop.inference import Proposed
 from scanloop.readers import kinds, reader_for
@@ -116,7 +117,7 @@ class _Guide:
             if isinstance(rows := form.fields[f"config.{key}"], Rows):
                 _add_rows(data, f"config.{key}", rows.to_rows(value))
             else:
-                data[f"config.{key}"] = value or ""
+                data[f"config.{key}"] = rows.prepare_value([value] if isinstance(rows, OneOrSeveral) else value) or ""
         (form := self._form()).is_valid()
         if any(name.startswith(_BEFORE_A_SAMPLE) for name in form.errors):
             return

@@ -78,3 +78,11 @@ def test_the_newest_version_says_who_may_see_all_of_its_history(proposal, source
         tools.edit(admin, proposal.tool, Tool.parse(source.tool(groups=["Finanse"])))
     tools.edit(admin, proposal.tool, Tool.parse(source.tool()))
     assert signed_in(operator).get(proposal.receipt.get_absolute_url()).status_code == 200
+
+
+def test_its_matches_cannot_be_carried_to_a_tool_that_more_people_see(proposal, source, admin):
+    register(admin, source.tool(name="open"))
+    ids, insider = {"receipt": str(proposal.receipt.public_id), "outcomes": ["matched"]}, member("insider", "operator")
+    with pytest.raises(Refusal, match="limited to groups"):
+        start(insider, ids, tool="open")
+    assert start(insider, ids).id_set.count == 3

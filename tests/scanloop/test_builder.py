@@ -56,7 +56,8 @@ def with_lists(random):
             "date": ["< today - 1 week"],
             "datetime": [">= now + 30 minutes"],
         }.get(kind, [])
-        return f"{kind}_{random.randint(1, 2)} {random.choice(tests)}{random.choice(['', '', ' or boolean_1', ' and not boolean_2'])}"
+        more = random.choice(["", "", " or boolean_1", " and not boolean_2"])
+        return f"{kind}_{random.randint(1, 2)} {random.choice(tests)}{more}"
 
     total = random.choice(
         ['sum("from" from lines{})', "count(lines{})", "max(number_1 from lines{})", "sum(number_2 from lines{})"]

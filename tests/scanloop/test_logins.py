@@ -75,6 +75,12 @@ def test_a_token_that_expires_mid_run_is_replaced(in_body, source):
     assert (scan(issuer.tool, 10).findings.counts.failed, len(issuer.left)) == (0, 4)
 
 
+def test_a_token_is_replaced_though_every_record_was_missing(source):
+    issuer = Issuer(source, 30)
+    source.default = lambda call: Reply(status=404) if "amount" in str(reply := issuer.answer(call)) else reply
+    assert set(outcomes(scan(issuer.tool, 100, not_found="no_match")).values()) == {"not_matched"}
+
+
 def test_a_token_that_never_works_is_not_asked_for_again_and_again(source):
     issuer = Issuer(source, 0)
     assert (set(outcomes(scan(issuer.tool, 40)).values()), len(issuer.left)) == ({"denied"}, 1)

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import os
 
 import pytest
@@ -31,6 +33,18 @@ def test_a_file_with_no_line_feed_is_cut_at_its_returns(tmp_path):
         "1": "not_matched",
         "2": "matched",
     }
+
+
+def test_a_stray_byte_changes_no_other_line_and_a_file_that_is_not_text_fails(tmp_path):
+    for content in (
+        b"\xe9\n" + LOG.encode() + b"\xc3",
+        bytes(5000) + b"\n" + LOG.encode(),
+        ("\n" + LOG).encode("utf-16")[:-1],
+    ):
+        assert outcomes(scan(log(tmp_path, content), ["3"], "line ends with 'café'")) == {"3": "matched"}
+    for pack in (bz2.compress, lzma.compress):
+        packed = pack("".join(f"status={number}\n" for number in range(200)).encode())
+        assert outcomes(scan(log(tmp_path, packed), 1, "line contains '404'")) == {"1": "malformed"}
 
 
 def test_odd_lines_and_numbers(tmp_path):
@@ -117,3 +131,11 @@ def test_a_missing_or_forbidden_root_is_not_a_missing_file(root):
     (root / "link").symlink_to(root.parent / "root-too")
     for tool in (tool_of("directory", SIZE, root=str(root / "link")), log(root / "link", LOG, SIZE, "(?P<size>1)")):
         assert outcomes(scan(tool, 1, "size > 0", guard=Guard(file_roots=(root,)))) == {"1": "denied"}
+
+
+def test_a_glob_hides_no_link_out_and_json_that_is_no_record_fails(root):
+    (root / "2026").symlink_to(root.parent / "root-too")
+    saved(root, "null", "null.json")
+    tool = tool_of("directory", [STATUS | {"path": "json.n"}], root=str(root), glob="**/*.json")
+    found = outcomes(scan(tool, EVERY, "status is not null"))
+    assert (found["2026"], found["null.json"], found["b.json"]) == ("bad_id", "malformed", "matched")

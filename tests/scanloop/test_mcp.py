@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from scanloop.commands import Command
+from scanloop.errors import Refusal
 from scanloop.guard import Guard
 from tests.support import mcp_server
 from tests.support.files import AMOUNT, saved, tool_of
@@ -35,7 +36,7 @@ def test_the_reference_filesystem_server(node_modules, tmp_path):
     config = {"server": "files", "arguments": {"path": f"{tmp_path}/{{id}}"}, "not_found_pattern": "ENOENT"}
     info = tool_of("mcp", [AMOUNT], tool="get_file_info", pattern=r"size: (?P<amount>\d+)", **config)
     done = scan(info, ["small.txt", "large one.txt", "gone", "../outside"], guard=guard)
-    assert list(outcomes(done).values()) == ["not_matched", "matched", "not_found", "source_error"]
+    assert list(outcomes(done).values()) == ["not_matched", "matched", "not_found", "bad_id"]
     text = tool_of("mcp", [{"name": "text", "type": "text"}], tool="read_text_file", **config)
     assert outcomes(scan(text, ["small.txt"], "text = 'xxx'", guard=guard)) == {"small.txt": "matched"}
     writing = tool_of("mcp", [AMOUNT], tool="create_directory", **config)
@@ -80,3 +81,10 @@ def test_it_goes_through_the_guard_and_signs_in(url, source):
     assert source.calls[0].headers["Authorization"] == "Bearer a sample token"
     source.default = lambda call: Reply(status=404)
     assert outcomes(scan(locked, 1, not_found="no_match")) == {"1": "unreachable"}
+
+
+@pytest.mark.parametrize("text", ["Rate limit exceeded", '[{"amount": 9}]', ""])
+def test_a_result_that_is_no_record_fails_even_an_optional_field(text):
+    tool = accounts(server="accounts") | {"fields": [AMOUNT | {"optional": True}]}
+    with pytest.raises(Refusal, match="gives failed"):
+        scan(tool, 1, "amount is not null", examples=[{"name": "x", "response": text, "expect": "not_matched"}])

@@ -28,6 +28,8 @@ SAVED_AS = {
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "accents only after the first megabytes": CLEAN.replace("\n", "\n" + " " * 2**21 + "\n", 1).encode("cp1252"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "a separator after each row": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "old Mac": CLEAN.replace("\n", "\r"),
     "bars and spaces": CLEAN.replace(",", " | "),
     "titled": f'"Open" invoices, by id\nsep=,\n,,,\n{CLEAN.replace("id,name", "ID ,NAME")}\n ,,,\n',
@@ -145,7 +147,7 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         {"name": "note", "type": "text", "nullable": True},
         {"name": "x", "type": "number", "path": "place.at.0", "nullable": True},
     ]
-    content = 'id,note,place\na,37°36\'37.8"N,"{""at"": [102.5, 0]}"\nb,""\n'
+    content = 'id,note,place\na,37°36\'37.8"N,"{""at"": [102.5, 0]}"\nb,"",\n'
     done = scan_table(tmp_path, content, EVERY, "note is null", fields)
     assert values(done) == {"a": {"note": "37°36'37.8\"N", "x": "102.5"}, "b": {"note": None, "x": None}}
 
@@ -162,6 +164,10 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         ('{"id": "a", "amount": 1}\n{"id": "b", "amo', "Row 2 is not JSON"),
         ('id,amount\na,"1\nb,"2"\n', "Row 2 cannot be read: a double quote"),
         ("", "The file is empty"),
+        ("id,amount\na,1\n1E+15,5\n", "Row 3 has an ID that a spreadsheet has rounded"),
+        (workbook(S=[["id", "amount"], [1, 1], ["=A2+1", 5]]), "Row 3 has 'a formula' for its ID, which was never"),
+        (workbook(S=[["id", "amount"], [1, 1], [None, None, "also 2"]]), "Row 3 has data but no ID"),
+        ("id,amount\nZoë,1\n".encode() + "José,2\n".encode("cp1252"), "not UTF-8 text"),
         ("idd,amount\na,1\n", "No row names the ID column id. Did you mean idd?"),
         ("id,amuont\na,1\n", "no column amount. Did you mean amuont?"),
         ('{"id": "a", "amuont": 1}', "no column amount"),
@@ -175,7 +181,7 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         ("id,amount\na," + "9" * 6_000_000, "limit of 5 MB"),
         (gzip.compress(b"\n" * 11_000_000), "limit of 10,000,000 lines"),
     ],
-    ids=range(18),
+    ids=range(22),
 )
 def test_a_file_that_cannot_be_read_whole_is_never_clean(content, cause, tmp_path):
     done = scan_table(tmp_path, content, EVERY, "coalesce(amount, 0) > 1000", [AMOUNT | {"optional": True}])
@@ -201,6 +207,24 @@ def test_what_cannot_be_read_is_not_a_missing_record(tmp_path):
         "b": "malformed",
         "c": "not_found",
     }
+
+
+def test_broken_rows_fail_or_are_pointed_out(tmp_path):
+    note = {"name": "note", "type": "text", "nullable": True}
+    content = 'id,amount,note\n1,5,\n2,1,500.00,\n3,5,"12 inch\n4,9000,x\n5,9000,3"\n6,5,\n7,50'
+    done = scan_table(tmp_path, content, fields=[AMOUNT, note])
+    assert [outcomes(done)[item_id] for item_id in "1267"] == [
+        "not_matched",
+        "malformed",
+        "not_matched",
+        "missing_field",
+    ]
+    assert all(part in notes(done) for part in ("Row 4 has a quoted cell that holds whole lines", "Row 6 ends early"))
+
+
+def test_a_workbooks_formats_and_uncalculated_formulas(tmp_path):
+    rows = [["id", "amount"], [(12345678, "00000\\-0000"), "=50*100"], [(7, "000;@"), 5]]
+    assert outcomes(scan_table(tmp_path, workbook(S=rows))) == {"01234-5678": "wrong_type", "007": "not_matched"}
 
 
 def test_a_workbooks_errors_fail_and_its_numbers_are_as_shown(tmp_path):
@@ -247,12 +271,14 @@ def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
     [
         ("007\n7\n\n007\n", None, ["007", "7"]),
         ("north\nsouth\n", None, ["north", "south"]),
+        ("key.pem\nother.pem\n", None, ["key.pem", "other.pem"]),
+        ("To check\n\nid\nA1\n", None, ["A1"]),
         ("Account\n007\n7\n", None, ["007", "7"]),
         ("Title\n\nname,ID\nA,7\n", None, ["7"]),
         ("Line\n10248,11\n", "line", ["10248,11"]),
         (workbook(S=[["Name", "No"], ["A", (7, "000")]]), "no", ["007"]),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_ids_from_a_file(content, column, ids, tmp_path, source):
     done = scan(source.tool(), {"file": saved(tmp_path, content), **({"column": column} if column else {})})

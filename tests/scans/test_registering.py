@@ -135,6 +135,7 @@ def test_an_mcp_tool_is_chosen_from_the_servers_and_attested(admin):
         ]
         assert "describes the tool as: One account." in guide.fetch(config__tool="get_account", sample_id="7")
         assert (guide.save("amount"), "changes nothing" in text_of(guide.page)) == (None, True)
+        assert "attested" in fields_of(guide.page)
         tool = guide.save("amount", attested="on")
     assert (tool.config["arguments"], tool.config["pin"][:7]) == ({"number": "{id}"}, "sha256:")
     assert '"attested_read_only":true' in LedgerEntry.objects.get(action="tool.registered").body
@@ -162,3 +163,16 @@ def test_advice_follows_what_is_typed(admin):
 
     assert to_do("tool1", "Data.") == 4
     assert to_do("billing_get_account", "One account, by a number such as A-1. Use it to find what is owed.") == 0
+
+
+def test_a_sample_warns_of_what_a_scan_would_fail_on(admin, processes):
+    path = saved(processes.home.path, '"Name, full",cost,due\nA,"1,234",03/04/2024\nA,"1,234",03/04/2024\n,5,\n')
+    said = Guide(admin, "/new/tool/table/").fetch(config__path=path)
+    for part in (
+        "Read the record A",
+        "'A' has several rows",
+        "decimal mark",
+        "date format",
+        "Row 4 has data but no ID",
+    ):
+        assert part in said
