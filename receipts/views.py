@@ -9,11 +9,19 @@ from django.shortcuts import get_object_or_404, render
 from receipts import items
 from receipts.frame.paging import Listing
 from receipts.models import Receipt
+from receipts.near_misses import measure
 from receipts.tables import summary_tables, value_rows
 from scanloop.fields import walk
+from scanloop.nearness import captions
 from scanloop.outcomes import Item, item_document
 
-_SECTIONS = {"matched": "Matches", "failed": "Failures", "not_scanned": "Not scanned", "not_matched": "Non-matches"}
+_SECTIONS = {
+    "matched": "Matches",
+    "failed": "Failures",
+    "borderline": "Borderline",
+    "not_scanned": "Not scanned",
+    "not_matched": "Non-matches",
+}
 
 
 def find_receipt(request: HttpRequest, receipt_id: uuid.UUID) -> Receipt:
@@ -31,6 +39,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
         "sections": [_section(request, found, outcome) for outcome in _SECTIONS if getattr(found, outcome)],
         "summary": summary_tables(found),
         "allowed": [name for name, _ in walk(found.plan.fields)],
+        "has_thresholds": bool(captions(found.plan)) and bool(found.matched or found.not_matched),
         "chain": found.chain() if found.retry_of_id else [],
         "retry": found.retries.order_by("pk").last(),
     }
@@ -41,11 +50,12 @@ def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, 
     listing = Listing(request, outcome)
     by_code = receipt.failures_by_code if outcome == "failed" else {}
     code = listing.parameter("cause") if listing.parameter("cause") in by_code else None
-    selection = items.select(receipt, outcome=outcome, code=code, search=listing.search)
+    selection = items.select(receipt, code=code, search=listing.search)
+    selection = selection.filter(borderline=True) if outcome == "borderline" else selection.filter(outcome=outcome)
     if outcome == "failed":
         selection = selection.order_by("code", "position")
     count = None if listing.search else by_code.get(code, getattr(receipt, outcome))
-    paged = listing.page(selection, count, per_page=10 if outcome == "not_matched" else 25)
+    paged = listing.page(selection, count, per_page=25 if outcome in ("matched", "failed", "not_scanned") else 10)
     return {
         "outcome": outcome,
         "title": _SECTIONS[outcome],
@@ -58,6 +68,21 @@ def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, 
         "every_cause": listing.url(cause=None, page=None),
         "causes": [(name, count, listing.url(cause=name, page=None)) for name, count in sorted(by_code.items())],
     }
+
+
+def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
+    found, listing = find_receipt(request, receipt_id), Listing(request, "near")
+    if not (thresholds := captions(found.plan)):
+        raise Http404
+    index = next((at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0)
+    nearness = measure(found, index)
+    context = {
+        "receipt": found,
+        "thresholds": [(words, at == index, listing.url(threshold=at + 1)) for at, words in enumerate(thresholds)],
+        "nearness": nearness,
+        "left_out": found.matched + found.not_matched - nearness.measured,
+    }
+    return render(request, "receipts/near_misses.html", context)
 
 
 def find_item(receipt: Receipt, position: int) -> Item:

@@ -12,6 +12,7 @@ urlpatterns = [
     path("", include("scans.urls")),
     path("", include("receipts.urls")),
     path("", include("approvals.urls")),
+    path("", include("scanledger.followups.urls")),
     path("sign-in/", allauth.login, name="account_login"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("account/", accounts.account, name="account"),

@@ -75,6 +75,7 @@ class Gauge:
             node.operands = [self._probe if operand is comparison else operand for operand in node.operands]
         self._backwards = fixed_value(comparison.operands[0], scope) is not None
         value, threshold = comparison.operands[:: -1 if self._backwards else 1]
+        self.ties_count_as_below = (comparison.op in (">", "<=")) != self._backwards
         self.type, self.of, self.against = value.type, _caption(value, scope), _caption(threshold, scope)
         self.threshold = fixed_value(threshold, scope)  # None where each item has its own.
 

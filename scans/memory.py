@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models.functions import Now
@@ -63,7 +64,7 @@ def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
         contract_version__contract=contract_id, chain_began_at__gt=run.chain_began_at, changes__isnull=False
     ).exists():
         return None
-    given: dict[str, int | str | None] = {
+    given: dict[str, Any] = {
         "contract": contract_id,
         "tool": run.tool_id,
         "receipt": receipt.pk,

@@ -3,7 +3,10 @@
 from typing import Any
 
 import msgspec
+from django.db import transaction
 
+from receipts import ledger
+from receipts.actors import Actor
 from scanloop.examples.records import as_record
 from scanloop.jsondata import encode
 from scanloop.values import restore
@@ -11,7 +14,7 @@ from scans import id_sets
 from scans.models import ContractVersion
 
 
-def exported(version: ContractVersion) -> bytes:
+def exported(actor: Actor, version: ContractVersion) -> bytes:
     """A set is written out as a list. One with gaps is not, since the list would look complete."""
     contract, id_set = version.definition, version.id_set
     document: dict[str, Any] = contract.definition()
@@ -25,4 +28,6 @@ def exported(version: ContractVersion) -> bytes:
                 for entry in id_sets.every_entry(id_set)
             ]
         }
+    with transaction.atomic():
+        ledger.append(actor, "contract.exported", f"contract:{version.contract_id}", version=version.number)
     return msgspec.json.format(encode(document)) + b"\n"

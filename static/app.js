@@ -102,7 +102,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
 });
 
 // The live check of a rule takes over from the error that the server gave for its earlier text.
-on("input", "#id_rule", (box) => {
+on("input", "#at_id_rule", (box) => {
   box.closest(".field").classList.remove("invalid");
   box.closest(".field").querySelector(".error")?.remove();
   box.removeAttribute("aria-invalid");

@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
 from django_htmx.http import HttpResponseClientRedirect
 
 from receipts.frame.rows import Rows
@@ -40,7 +41,8 @@ class Form(forms.Form):
         return filled(given)
 
     @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
+    def showing_refusals(self, *, naming_keys: bool = False) -> Iterator[None]:
+        """With `naming_keys`, a problem that has no field here says which key it is about."""
         try:
             yield
         except Refusal as refusal:
@@ -49,7 +51,7 @@ class Form(forms.Form):
                 name, rest = self._field_for(key)
                 if name and rest and isinstance(rows := self.fields[name], Rows):
                     message = rows.place(cleaned[name], rest) + message
-                self.add_error(name, message)
+                self.add_error(name, f"{key}: {message}" if naming_keys and key and not name else message)
 
     def _field_for(self, key: str) -> tuple[str | None, list[str]]:
         steps = key.split(".")
@@ -87,6 +89,11 @@ def show_long_form(request: HttpRequest, template: str, form: forms.BaseForm, **
     response = show(request, template, form, **context)
     response["Cache-Control"] = "private, no-cache"
     return response
+
+
+def json_file(content: bytes, name: str) -> HttpResponse:
+    disposition = content_disposition_header(True, f"{name}.json")
+    return HttpResponse(content, content_type="application/json", headers={"Content-Disposition": disposition})
 
 
 def go_to(request: HttpRequest, url: str) -> HttpResponse:

@@ -37,9 +37,12 @@ def run(port: int) -> int:
         passwords = {name: home.secret(f"{name}-password", 6) for name in _USERS}
         billing, receiver = (f"http://127.0.0.1:{ports[name]}" for name in ("billing", "receiver"))
         # These need Django to be set up.
-        seed, sample_actions = (import_module(f"scanledger.demo.{name}") for name in ("seed", "sample_actions"))
+        seed, expenses, sample_actions = (
+            import_module(f"scanledger.demo.{name}") for name in ("seed", "expenses", "sample_actions")
+        )
         people = seed.plant_users(passwords)
         seed.plant(*people, billing, api_key, home.path / "sources")
+        expenses.plant(*people, home.path / "sources")
         sample_actions.plant(*people, receiver, ports["smtp"], signing_key)
         sign_ins = "\n".join(f"  {name:<10} {password}" for name, password in passwords.items())
         installation.serve(

@@ -18,6 +18,9 @@ class Channel(models.Model):
     locked_url = models.TextField()
     trouble = models.TextField(default="")  # Why its last notice did not arrive.
 
+    def __str__(self) -> str:
+        return self.name
+
 
 class FollowUp(models.Model):
     schedule = models.OneToOneField(Schedule, models.PROTECT, primary_key=True, related_name="follow_up")

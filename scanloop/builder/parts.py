@@ -63,6 +63,7 @@ class Part:
     sides: list[Side] = field(default_factory=list)
     mode: str = "all"
     parts: list["Part"] = field(default_factory=list)
+    key: str = ""  # For a form, which must know a row again after others have come and gone.
 
     @property
     def form(self) -> str:

@@ -88,7 +88,7 @@ def _rows(reader: Any, table: Table, usual: int, delimiter: str) -> Iterator[Row
                 if len(cells) < width and any(table.columns[len(cells) :]):
                     doubts.setdefault("ends early, so its last cells count as absent. Check that it is whole", number)
                 elif "".join(cells[width:]).strip() or len(cells) > max(width, usual):
-                    damage = f"has {len(cells)} cells under {width} columns. Put quotes around a cell that holds the separator"
+                    damage = f"has {len(cells)} cells under {width} columns. Quote any that holds the separator"
             yield number, cells + [[]] * (width - len(cells)) if len(cells) < width else cells, damage
     except csv.Error:
         causes = "a double quote is not paired, text follows a closing one, or a cell is past the limit of 5 MB"

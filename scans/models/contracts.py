@@ -100,6 +100,10 @@ class SavedContract(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("contract", args=[self.id])
 
+    @property
+    def has_run(self) -> bool:
+        return self.versions.filter(runs__isnull=False).exists()
+
     @cached_property
     def current(self) -> "ContractVersion":
         return self.versions.select_related("id_set").latest("number")

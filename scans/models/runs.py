@@ -30,7 +30,11 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def for_lists(self) -> Self:
         bulky = ("receipt__tool_json", "receipt__contract_json", "receipt__summary_json", "contract_version__json")
-        return self.select_related("receipt", "started_by", "contract_version").defer(*bulky).order_by("-created_at")
+        return (
+            self.select_related("receipt", "started_by", "contract_version", "tick")
+            .defer(*bulky)
+            .order_by("-created_at")
+        )
 
 
 class Run(models.Model):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from django import forms
+from django.utils import timezone
 
 from receipts.frame.forms import CODE, EditForm, dotted, filled
 from receipts.frame.schema_fields import Lines, choices, fields_for
@@ -12,11 +13,13 @@ from scanloop.contract import Contract, Limits
 from scanloop.documents import Document, zone_names
 from scanloop.errors import Refusal
 from scanloop.fields import Field, Fields, walk
-from scanloop.rules import Rule
+from scanloop.plan import Plan
+from scanloop.rules import RuleError
 from scanloop.tool import Tool
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
 from scans.pages.field_rows import FieldRows
+from scans.pages.rule_editor import RuleEditor
 
 MISSING_MEANS = {"fail": "A failure: it should be there", "no_match": "A non-match", "match": "A match"}
 _ENDS = {"number": ("largest", "smallest"), "date": ("latest", "earliest"), "datetime": ("latest", "earliest")}
@@ -28,7 +31,7 @@ class _Inputs(Document):
 
 class ContractForm(EditForm):
     def __init__(self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None) -> None:
-        super().__init__(data, initial=_initial(current) if current else initial)
+        super().__init__(data and data.copy(), initial=_initial(current) | initial if current else initial)
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
@@ -39,6 +42,10 @@ class ContractForm(EditForm):
         self.fields |= self._rule_fields()
         self.fields |= self._summary_fields()
         self.fields |= fields_for(Limits, "limits")
+        fields = self.tool_definition.fields if self.tool_definition else []
+        self.editor = RuleEditor(data, self["rule"].value() or "", fields, list(self.declared_inputs()))
+        if data:
+            self.data["rule"] = self.editor.text  # type: ignore[index]
         self.aliases = {"ids": id_sources.FIELD_OF.get(self["source"].value(), "source"), "ids.outcomes": "outcomes"}
 
     def _goal_fields(self) -> dict[str, forms.Field]:
@@ -71,8 +78,14 @@ class ContractForm(EditForm):
             ),
             "rule": Lines(
                 label="Rule",
-                help_text="A record matches when this is true.",
+                help_text="Written like a SQL WHERE clause. A record matches when it is true.",
                 widget=forms.Textarea(CODE | {"rows": "3"}),
+                required=False,
+            ),
+            "examples": forms.BooleanField(
+                label="Remove the examples that no longer hold",
+                help_text="Do this only if the change is meant. New ones are drafted for you to confirm.",
+                required=False,
             ),
             "fields": forms.MultipleChoiceField(
                 label="Allowed fields",
@@ -145,9 +158,31 @@ class ContractForm(EditForm):
         for name, message in id_sources.unanswered(self.cleaned_data).items():
             self.add_error(name, message)
         with self.showing_refusals():
-            if self.tool_definition and {"rule", "inputs"} <= self.cleaned_data.keys():
-                inputs = _Inputs.parse({"inputs": self.cleaned_data["inputs"]}).inputs or self.declared_inputs()
-                Rule(self.cleaned_data["rule"], self.tool_definition.fields, inputs)
+            _Inputs.parse({"inputs": self.cleaned_data.get("inputs", [])})
+            if self.editor.problem and self.tool_definition:
+                raise self.editor.problem
+            if not self.editor.text.strip():
+                raise Refusal("Add a condition." if self.editor.as_rows else "Enter the rule.", "rule")
+
+    @property
+    def not_allowed(self) -> list[str]:
+        """What the rule reads outside the ticks. Ticking a list allows its parts, and ticking a part allows its list."""
+        ticked = self["fields"].value() or []
+        covered = [
+            name
+            for name in self.editor.reads
+            if any(f"{name}.".startswith(f"{t}.") or t.startswith(f"{name}.") for t in ticked)
+        ]
+        return [name for name in self.editor.reads if ticked and name not in covered]
+
+    @property
+    def excerpt(self) -> tuple[str, str, str] | None:
+        """The text around the rule's fault."""
+        if not isinstance(problem := self.editor.problem, RuleError):
+            return None
+        line, at = self.editor.text.split("\n")[problem.line - 1], problem.column - 1
+        word = line[at:].partition(" ")[0]
+        return line[:at][-60:], word[:60] or " ", line[at + len(word) :][:60]
 
     def contract(self) -> Contract:
         given, current = self.cleaned_data, self._current
@@ -161,7 +196,13 @@ class ContractForm(EditForm):
             "limits": self.values_under("limits"),
             "examples": current and current.examples,
         }
-        return Contract.parse(filled({key: given[key] for key in keys} | parts))
+        contract = Contract.parse(filled({key: given[key] for key in keys} | parts))
+        if not (given["examples"] and self.tool_definition):
+            return contract
+        broken = Plan(self.tool_definition, contract, timezone.now()).broken_examples()
+        return contract.model_copy(
+            update={"examples": [one for n, one in enumerate(contract.examples) if n not in broken]}
+        )
 
 
 def _initial(version: ContractVersion) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""Runs: the list, one run's progress, and the buttons that start, cancel and retry."""
+"""Runs: the list, the review before the first, one run's progress, and the buttons that start, cancel and retry."""
 
 import uuid
+from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -11,9 +12,12 @@ from django_htmx.http import HttpResponseClientRefresh
 from receipts.actors import Actor
 from receipts.frame.forms import flashing_refusals
 from receipts.frame.paging import Listing
-from scans import runs
+from receipts.tables import value_rows
+from scanloop.errors import Refusal
+from scanloop.outcomes import item_document
+from scans import previews, runs
 from scans.models import Run
-from scans.pages.contracts import find_contract
+from scans.pages.contracts import boundary, find_contract
 
 
 def _find(request: HttpRequest, run_id: uuid.UUID) -> Run:
@@ -38,9 +42,35 @@ def detail(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     )
 
 
+def preview_parts(preview: previews.Preview) -> dict[str, Any]:
+    plan, rows = preview.plan, []
+    for item in preview.items:
+        document = item_document(plan.tool.name, item)
+        values = value_rows(document["values"] or {}, plan.fields) + value_rows(
+            document.get("inputs", {}), plan.contract.inputs
+        )
+        rows.append({"item": document, "values": values})
+    return {"preview": preview, "rows": rows}
+
+
+def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
+    """The whole boundary of a contract. The page then posts, to have its IDs counted and a few of them timed."""
+    (actor := Actor.of(request)).require("scans.operate")
+    saved = find_contract(request, contract_id)
+    context = {"saved": saved, "version": saved.current, **boundary(saved.current)}
+    try:
+        if request.method == "POST":
+            context |= preview_parts(previews.preview(actor, saved.current.definition, count_ids=True))
+    except Refusal as refusal:
+        context["problem"] = refusal.problems[0].message
+    return render(request, "contracts/review.html", context)
+
+
 @require_POST
 def start(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     saved = find_contract(request, contract_id)
+    if not (saved.has_run or "reviewed" in request.POST):
+        return redirect("review_contract", saved.pk)
     with flashing_refusals(request):
         return redirect(runs.start(Actor.of(request), saved))
     return redirect(saved)

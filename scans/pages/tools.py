@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from receipts.actors import Actor
-from receipts.frame.forms import posted, show
+from receipts.frame.forms import json_file, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
 from receipts.tables import value_rows
@@ -53,3 +53,9 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
             fields = registered.current.definition.fields
             context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
     return show(request, "tools/detail.html", form, **context)
+
+
+def export(request: HttpRequest, name: str) -> HttpResponse:
+    """With no secrets."""
+    version = chosen_version(request, find_tool(request, name).versions.all())
+    return json_file(msgspec.json.format(version.json.encode()) + b"\n", name)

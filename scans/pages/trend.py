@@ -7,19 +7,23 @@ from django.db.models import QuerySet
 from scans.models import Run
 
 RUNS, HEIGHT = 30, 72
+CHARTED = ("matched", "failed", "not_scanned")
 
 
 def trend(newest_first: QuerySet[Run]) -> list[dict[str, Any]]:
     """Retries are left out, since each covers only part of the IDs."""
     runs = list(newest_first.exclude(finished_at=None).filter(receipt__retry_of=None)[:RUNS])[::-1]
-    sizes = [{name: getattr(run.receipt, name) for name in ("matched", "failed", "not_scanned")} for run in runs]
-    tallest = max((sum(size.values()) for size in sizes), default=0) or 1
-    bars = []
+    sizes = [{name: getattr(run.receipt, name) for name in CHARTED} for run in runs]
+    totals = [sum(size.values()) for size in sizes]
+    bars, step = [], 100 / max(len(runs), 1)
     for place, (run, size) in enumerate(zip(runs, sizes, strict=True)):
-        y, parts = HEIGHT + 8, []
+        y, parts = HEIGHT + 24, []
         for name, count in size.items():
             if count:
-                y -= (height := max(2, round(HEIGHT * count / tallest)))
+                y -= (height := max(2, round(HEIGHT * count / max(totals))))
                 parts.append({"name": name, "y": y, "height": height})
-        bars.append({"run": run, "x": f"{100 * place / RUNS:.2f}", "parts": parts})
+        middle, width = (place + 0.5) * step, min(0.8 * step, 6)
+        across = {"x": f"{middle - width / 2:.2f}", "middle": f"{middle:.2f}", "width": f"{width:.2f}"}
+        label = {"top": y - 4, "total": totals[place], "tallest": place == totals.index(max(totals))}
+        bars.append({"run": run, "parts": parts, **across, **label})
     return bars if len(bars) > 1 else []

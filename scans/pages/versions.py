@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404
 V = TypeVar("V", bound=Model)
 
 
-def chosen_version(request: HttpRequest, versions: QuerySet[V]) -> V:
-    number = request.GET.get("version")
+def chosen_version(request: HttpRequest, versions: QuerySet[V], parameter: str = "version") -> V:
+    number = request.GET.get(parameter)
     if number is None:
         return versions.latest("number")
     if not (number.isdecimal() and len(number) < 10):

@@ -1,0 +1,123 @@
+"""The non-matches that came nearest to one threshold, and a histogram of the compared value."""
+
+import heapq
+import math
+from array import array
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.db import transaction
+
+from receipts import items
+from receipts.models import Receipt
+from scanloop.nearness import Gauge, Measure
+from scanloop.numbers import shortest
+from scanloop.outcomes import Item, Matched, NotMatched
+from scanloop.values import quote, restore
+
+NEAREST, BINS, HEIGHT = 10, 24, 120
+_TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)
+
+
+@dataclass
+class Nearness:
+    gauge: Gauge
+    nearest: list[tuple[Decimal, int, Item, Measure]] = field(default_factory=list)
+    gaps: dict[str, "array[float]"] = field(default_factory=lambda: {"not_matched": array("d"), "matched": array("d")})
+
+    @property
+    def measured(self) -> int:
+        return sum(map(len, self.gaps.values()))
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "item": item,
+                "value": quote(measure.value),
+                "threshold": quote(measure.threshold),
+                "by": self._distance(measure.gap),
+            }
+            for _, _, item, measure in sorted(self.nearest, reverse=True)
+        ]
+
+    def _distance(self, gap: Decimal) -> str:
+        if self.gauge.type == "number" or not gap:
+            return shortest(abs(gap))
+        return (
+            str(timedelta(seconds=int(abs(gap))))
+            if self.gauge.type == "datetime"
+            else f"{abs(gap):,} day{'s' * (abs(gap) != 1)}"
+        )
+
+    def _label(self, gap: float) -> str:
+        threshold = self.gauge.threshold
+        if isinstance(threshold, date):
+            try:
+                moment = threshold + (
+                    timedelta(seconds=gap) if isinstance(threshold, datetime) else timedelta(days=gap)
+                )
+            except OverflowError:
+                return ""
+            return f"{moment:%Y-%m-%d %H:%M}" if isinstance(threshold, datetime) else str(moment)
+        unit = {"date": " days", "datetime": " s"}.get(self.gauge.type, "")
+        return f"{gap:+,.10g}{unit}" if threshold is None else f"{float(threshold) + gap:,.10g}"
+
+    def histogram(self) -> dict[str, Any] | None:
+        """The threshold is on the edge of a bin. The first and last bins also take the farthest 1 in 100."""
+        ordered = sorted(gap for gaps in self.gaps.values() for gap in gaps)
+        if not ordered:
+            return None
+        low, high = min(ordered[len(ordered) // 100], 0), max(ordered[-1 - len(ordered) // 100], 0)
+        step = _round_step((high - low) / BINS or 1, self.gauge.type)
+        first, last = min(math.floor(low / step), -1), max(math.ceil(high / step), 1)
+        counts = [dict.fromkeys(self.gaps, 0) for _ in range(first, last)]
+        for outcome, gaps in self.gaps.items():
+            ties_go_left = self.gauge.ties_count_as_below
+            for gap in gaps:
+                place = math.ceil(gap / step) - 1 if ties_go_left else math.floor(gap / step)
+                counts[min(max(place, first), last - 1) - first][outcome] += 1
+        tallest, width, bars = max(sum(one.values()) for one in counts), 100 / len(counts), []
+        for place, one in enumerate(counts):
+            y, parts = HEIGHT + 24, []
+            for name, count in one.items():
+                y -= (height := max(2, round(HEIGHT * count / tallest)) if count else 0)
+                parts += [{"name": name, "y": y, "height": height}] if count else []
+            ends = [self._label((first + place + end) * step) for end in (0, 1)]
+            bars.append({"x": f"{place * width + 0.15:.2f}", "parts": parts, "ends": ends, **one})
+        mark = -first * width
+        line = {"x": f"{mark:.2f}", "anchor": "start" if mark < 15 else "end" if mark > 85 else "middle"}
+        return {
+            "bars": bars,
+            "width": f"{width - 0.3:.2f}",
+            "line": line,
+            "tallest": tallest,
+            "clipped": ordered[0] < first * step or ordered[-1] > last * step,
+        }
+
+
+def _round_step(least: float, kind: str) -> float:
+    if kind == "datetime" and least <= _TIME_STEPS[-1]:
+        return next(step for step in _TIME_STEPS if step >= least)
+    unit = _TIME_STEPS[-1] if kind == "datetime" else 1
+    least = least / unit if kind == "number" else max(1, least / unit)
+    power = 10.0 ** math.floor(math.log10(least))
+    return unit * next(power * times for times in (1, 2, 5, 10) if power * times >= least)
+
+
+@transaction.atomic
+def measure(receipt: Receipt, index: int) -> Nearness:
+    plan = receipt.plan
+    found = Nearness(Gauge(plan, index))
+    for item in items.stream(receipt.pk):
+        if not isinstance(item, Matched | NotMatched) or item.values is None:
+            continue
+        if one := found.gauge.measure(
+            restore(item.values, plan.fields), restore(item.inputs or "{}", plan.contract.inputs)
+        ):
+            found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
+            if isinstance(item, NotMatched):
+                entry = (-abs(one.gap), -item.position, item, one)
+                (heapq.heappushpop if len(found.nearest) == NEAREST else heapq.heappush)(found.nearest, entry)
+    return found

@@ -1,0 +1,164 @@
+"""A contract's examples: confirming the drafts, adding more, and removing one."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from receipts.actors import Actor
+from receipts.frame.forms import CODE, EditForm, posted, show
+from receipts.tables import value_rows
+from receipts.templatetags.display import OUTCOMES
+from scanloop.contract import Example
+from scanloop.errors import Problem, Refusal
+from scanloop.examples.kinds import KINDS, Drafter, kinds_of
+from scanloop.examples.search import Case
+from scanloop.fields import Field
+from scanloop.outcomes import item_document
+from scanloop.plan import Plan
+from scanloop.records import Extractor
+from scanloop.values import Values, quote
+from scans import examples
+from scans.models import SavedContract
+from scans.pages.contracts import find_contract
+
+_EXPECTED = [(outcome, OUTCOMES[outcome]) for outcome in ("matched", "not_matched", "failed")]
+
+
+def _expected(**options: Any) -> forms.Field:
+    return forms.ChoiceField(label="Expected outcome", choices=_EXPECTED, widget=forms.RadioSelect, **options)
+
+
+def _shown(plan: Plan, example: Example) -> dict[str, Any]:
+    item = item_document(plan.tool.name, plan.judge_example(example))
+    values = value_rows(item["values"] or {}, plan.fields) + value_rows(item.get("inputs", {}), plan.contract.inputs)
+    absent = [one.name for one in plan.fields if type(example.record) is dict and one.location not in example.record]
+    return {
+        "example": example,
+        "item": item,
+        "values": values,
+        "absent": absent if "missing" in kinds_of(plan, example) else [],
+    }
+
+
+def _leaves(values: Values, fields: Sequence[Field], prefix: str) -> Iterator[tuple[str, Values, Field]]:
+    for field in fields:
+        if field.type != "list":
+            yield prefix + field.name, values, field
+        for index, element in enumerate(values[field.name] or ()) if field.type == "list" else ():
+            yield from _leaves(element, field.fields, f"{prefix}{field.name}[{index}].")
+
+
+class OwnForm(EditForm):
+    """An example of one's own: a real item, or a typical record with its values changed."""
+
+    item_id = forms.CharField(
+        label="ID of a real item",
+        help_text="It is read now, and its allowed values are kept.",
+        required=False,
+        widget=forms.TextInput(CODE),
+    )
+    name = forms.CharField(label="Name", max_length=200, required=False)
+    expect = _expected()
+
+    def __init__(self, data: Any, drafter: Drafter) -> None:
+        super().__init__(data)
+        plan, self._case = drafter.plan, deepcopy(drafter.typical)
+        self._leaves = [
+            *_leaves(self._case[1], plan.fields, ""),
+            *_leaves(self._case[0], plan.contract.inputs, "input."),
+        ]
+        for number, (place, holder, field) in enumerate(self._leaves):
+            value = holder[field.name]
+            written = "" if value is None else value if isinstance(value, str) else quote(value)
+            self.fields[f"value.{number}"] = forms.CharField(
+                label=place, initial=written, required=False, strip=False, widget=forms.TextInput(CODE)
+            )
+
+    @property
+    def values(self) -> list[forms.BoundField]:
+        return self.under("value")
+
+    def case(self) -> Case:
+        for number, (_, holder, field) in enumerate(self._leaves):
+            typed = self.cleaned_data[f"value.{number}"]
+            plainly = Field(name=field.name, type=field.type, nullable=field.takes_null)
+            values, fault = Extractor([plainly]).extract(
+                {field.name: None if field.takes_null and not typed else typed}
+            )
+            if fault:
+                raise Refusal(fault.reason, f"value.{number}")
+            holder |= values
+        return self._case
+
+
+def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
+    saved, step = find_contract(request, contract_id), request.POST.get("do", "")
+    try:
+        drafter = examples.drafter(saved)
+        plan, broken = drafter.plan, drafter.plan.broken_examples()
+        kept = [_shown(plan, one) | {"broken": broken.get(number)} for number, one in enumerate(plan.contract.examples)]
+    except Refusal as refusal:
+        messages.error(request, f"The contract no longer fits its tool. Edit it. {refusal.problems[0].message}")
+        return redirect(saved)
+    lacking = drafter.lacking()
+    drafts = {kind: draft for kind, draft in lacking.items() if draft}
+    form, own = (
+        EditForm(None if step == "add" else posted(request)),
+        OwnForm(posted(request) if step == "add" else None, drafter),
+    )
+    form.fields |= {kind: _expected(required=False) for kind in drafts}
+    form.initial["based_on"] = own.initial["based_on"] = saved.current.number
+    if (given := own if step == "add" else form).is_valid():
+        with given.showing_refusals():
+            added = (
+                [_own(request, saved, drafter, own)]
+                if step == "add"
+                else []
+                if "remove" in request.POST
+                else _confirmed(form, drafts)
+            )
+            removed = [int(number) for number in request.POST.getlist("remove") if number.isdecimal()]
+            done = examples.change(Actor.of(request), saved, given.cleaned_data["based_on"], add=added, remove=removed)
+            messages.success(request, f"Saved as version {done.current.number}.")
+            return redirect("examples", saved.pk)
+    context = {
+        "saved": saved,
+        "kept": kept,
+        "drafts": [_shown(plan, draft) | {"field": form[kind]} for kind, draft in drafts.items()],
+        "undrafted": [KINDS[kind].lower() for kind in lacking if kind not in drafts],
+        "proven": not (lacking or broken),
+        "has_threshold": drafter.has_threshold,
+        "on_threshold": "threshold" in drafts or any(one["item"].get("borderline") for one in kept),
+    }
+    return show(request, "contracts/examples.html", given, drafts_form=form, own=own, **context)
+
+
+def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
+    answered = {kind: expected for kind in drafts if (expected := form.cleaned_data[kind])}
+    problems = [
+        Problem(
+            kind,
+            f"For “{KINDS[kind]}” the rule gives: {OUTCOMES[drafts[kind].expect].lower()}. If your answer is right, edit the rule.",
+        )
+        for kind, expected in answered.items()
+        if expected != drafts[kind].expect
+    ]
+    if problems or not answered:
+        raise Refusal.of(problems or [Problem("", "Choose the outcome that you expect of each example.")])
+    return [drafts[kind] for kind in answered]
+
+
+def _own(request: HttpRequest, saved: SavedContract, drafter: Drafter, form: OwnForm) -> Example:
+    given = form.cleaned_data
+    example = (
+        examples.from_item(Actor.of(request), saved, given["item_id"])
+        if given["item_id"]
+        else drafter.example("My example", form.case())
+    )
+    return example.model_copy(update={"name": given["name"] or example.name, "expect": given["expect"]})

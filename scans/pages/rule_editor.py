@@ -1,0 +1,166 @@
+"""The two views of a rule in the contract form: rows, and text. Whichever is shown is the one that counts."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scanloop.builder import Names, Part, from_text, sentence, to_text
+from scanloop.builder.parts import MODES, QUANTIFIERS, Side
+from scanloop.errors import Refusal
+from scanloop.fields import Field
+from scanloop.rules import Rule
+
+MAX_DEPTH = 12
+_BOXES = {"date": "date", "datetime": "datetime-local"}
+
+
+def _every(part: Part) -> Iterator[Part]:
+    yield part
+    for inner in part.parts:
+        yield from _every(inner)
+
+
+def _posted(data: Any) -> Part:
+    """Each row names the one that holds it, and comes after that one."""
+    parts, depths = {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")}, {"root": 0}
+    for name in data:
+        if (found := re.fullmatch(r"part-([0-9a-f]{8})-in", name)) and depths.get(data[name], MAX_DEPTH) < MAX_DEPTH:
+            key = found[1]
+            given = {
+                word: data.get(f"part-{key}-{word}", "").replace("\r\n", "\n")
+                for word in ("subject", "comparison", "mode", "kind0", "value0", "kind1", "value1")
+            }
+            sides = [Side(given[f"kind{number}"], given[f"value{number}"]) for number in range(2)]
+            parts[key], depths[key] = (
+                Part(given["subject"], given["comparison"], sides, given["mode"], key=key),
+                depths[data[name]] + 1,
+            )
+            parts[data[name]].parts.append(parts[key])
+    return parts["root"]
+
+
+def _depth(part: Part) -> int:
+    return 1 + max(map(_depth, part.parts), default=0)
+
+
+@dataclass
+class Row:
+    """A part, with what the page offers for it."""
+
+    part: Part
+    names: Names
+    depth: int = 0
+
+    @property
+    def subjects(self) -> list[tuple[str, list[tuple[str, str]]]]:
+        return [(heading, list(choices.items())) for heading, choices in self.names.subjects().items() if choices]
+
+    @property
+    def comparisons(self) -> list[tuple[str, str]]:
+        return list(self.names.comparisons(self.part).items())
+
+    @property
+    def sides(self) -> list[dict[str, Any]]:
+        part, kind = self.part, self.names.type_of(self.part)
+        kinds, listed = list(self.names.side_kinds(part).items()), part.comparison in ("in", "not in")
+        return [
+            {
+                "side": side,
+                "kinds": kinds,
+                "counts": " " in side.kind,
+                "box": "text"
+                if " " in side.kind or listed
+                else _BOXES.get(kind, "text")
+                if side.kind == "value"
+                else None,
+                "numeric": kind == "number" and not listed,
+            }
+            for side in part.sides
+        ]
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.part.subject == "group" or self.part.on_a_list
+
+    @property
+    def lead(self) -> str:
+        return "meets" if self.part.form in QUANTIFIERS else "taking those that meet" if self.part.on_a_list else ""
+
+    @property
+    def modes(self) -> list[tuple[str, str]]:
+        return list(MODES.items())
+
+    @property
+    def may_nest(self) -> bool:
+        return self.depth < MAX_DEPTH - 2
+
+    @property
+    def rows(self) -> list["Row"]:
+        return [Row(inner, self.names.inside(self.part), self.depth + 1) for inner in self.part.parts]
+
+
+class RuleEditor:
+    """`text` is the rule that it stands for, and `problem` is why that is not yet a sound one."""
+
+    def __init__(self, data: Any, text: str, fields: list[Field], inputs: list[Field]) -> None:
+        self._fields, self._inputs, self._names = fields, inputs, Names(fields, inputs)
+        self.text = text.replace("\r\n", "\n")
+        self.problem: Refusal | None = None
+        self.reads: list[str] = []
+        self.new_key: str | None = None
+        step, _, key = (data.get("build", "") if data else "builder").partition(":")
+        self.as_rows = bool(data) and data.get("rule_view") == "builder"
+        self._root = Part("group")
+        try:
+            if self.as_rows:
+                self._root = _posted(data)
+                self._change(step, key)
+                self._write()
+            self._check()
+            if not self.as_rows:
+                self._root = from_text(self.text, self._names)
+        except Refusal as refusal:
+            self.problem = refusal
+        if step in ("builder", "text") and not self.problem:
+            self.as_rows = step == "builder" and _depth(self._root) <= MAX_DEPTH
+        self._root.key = "root"
+        self._root.parts = self._root.parts or [Part()]
+        for part in _every(self._root):
+            part.key = part.key or secrets.token_hex(4)
+
+    def _change(self, step: str, key: str) -> None:
+        for part in list(_every(self._root)):
+            part.parts = [inner for inner in part.parts if (step, inner.key) != ("remove", key)]
+            if part.key == key and step in ("row", "group"):
+                self.new_key = secrets.token_hex(4)
+                row = Part(key=self.new_key)
+                part.parts.append(
+                    row if step == "row" else Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
+                )
+        self._names.fit(self._root)
+        for part in _every(self._root):
+            if part.form in QUANTIFIERS and not part.parts and step != "remove":
+                part.parts.append(Part())
+
+    def _write(self) -> None:
+        """Rows that say what the text said leave it as it was written."""
+        before, self.text = self.text, to_text(self._root, self._names)
+        try:
+            Rule(before, self._fields, self._inputs)
+            self.text = before if to_text(from_text(before, self._names), self._names) == self.text else self.text
+        except Refusal:
+            return
+
+    def _check(self) -> None:
+        if self.text.strip():
+            self.reads = Rule(self.text, self._fields, self._inputs).reads
+
+    @property
+    def root(self) -> Row:
+        return Row(self._root, self._names)
+
+    @property
+    def sentence(self) -> str:
+        return sentence(self._root, self._names) if self.text.strip() and not self.problem else ""

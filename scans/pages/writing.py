@@ -1,0 +1,109 @@
+"""Writing a contract: the form with its trials, a clone, and an import."""
+
+import uuid
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from receipts.actors import Actor
+from receipts.frame.forms import Form, go_to, posted, show, show_long_form
+from scanloop.contract import Contract
+from scans import contracts, examples, impact, previews, runs
+from scans.models import SavedContract
+from scans.pages.contract_form import ContractForm
+from scans.pages.contracts import find_contract
+from scans.pages.runs import preview_parts
+
+
+def write(request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: bool = False) -> HttpResponse:
+    (actor := Actor.of(request)).require("scans.operate")
+    model = find_contract(request, contract_id) if contract_id else None
+    saved, data = None if clone else model, posted(request)
+    if "try" in request.POST:
+        data = data.copy()
+        data["name"] = "Untitled"
+    form = ContractForm(data, request.user, _initial(request, model, clone), model.current if model else None)
+    if "try" in request.POST:
+        return _try(request, form, saved)
+    if "refresh" in request.POST:  # Another tool, input or row changes the choices. Nothing is wrong yet.
+        form.errors.clear()
+    elif form.is_valid():
+        with form.showing_refusals():
+            contract, based_on = form.contract(), form.cleaned_data["based_on"]
+            done = contracts.edit(actor, saved, contract, based_on) if saved else contracts.create(actor, contract)
+            return go_to(request, _next_page(request, done))
+    return show_long_form(request, "contracts/form.html", form, saved=saved)
+
+
+def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> dict[str, Any]:
+    if model:
+        return {"name": f"Copy of {model.name}"[:200]} if clone else {}
+    initial = {"timezone": timezone.get_current_timezone_name()}
+    initial |= {key: request.GET[key] for key in ("tool", "receipt", "set") if key in request.GET}
+    for source in initial.keys() & {"receipt", "set"}:
+        initial["source"] = source
+    return initial
+
+
+def _next_page(request: HttpRequest, saved: SavedContract) -> str:
+    if stalled := hasattr(saved, "schedule") and examples.unproven(saved):
+        messages.warning(request, "Its schedule will not run this version until you confirm the examples.")
+    if "run" in request.POST:
+        return (
+            runs.start(Actor.of(request), saved).get_absolute_url()
+            if saved.has_run
+            else reverse("review_contract", args=[saved.pk])
+        )
+    messages.success(request, f"Saved as version {saved.current.number}.")
+    return reverse("examples", args=[saved.pk]) if stalled else saved.get_absolute_url()
+
+
+def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) -> HttpResponse:
+    if form.is_valid():
+        with form.showing_refusals():
+            if saved and request.POST["try"] == "impact":
+                found = impact.of_edit(Actor.of(request), saved, form.contract())
+                return render(
+                    request, "contracts/impact.html", {"impact": found, "counts": sorted(found.counts.items())}
+                )
+            return render(
+                request, "contracts/preview.html", preview_parts(previews.preview(Actor.of(request), form.contract()))
+            )
+    return show(request, "forms/errors.html", form)
+
+
+@require_POST
+def check_rule(request: HttpRequest) -> HttpResponse:
+    Actor.of(request).require("scans.operate")
+    return render(request, "contracts/rule_check.html", {"form": ContractForm(request.POST, request.user, {})})
+
+
+class ImportForm(Form):
+    file = forms.FileField(
+        label="File",
+        help_text="A contract as JSON. Its tool must be registered here.",
+        error_messages={"required": "Choose a file."},
+    )
+    name = forms.CharField(
+        label="Name", help_text="Leave it blank to keep the one in the file.", max_length=200, required=False
+    )
+
+
+def take_in(request: HttpRequest) -> HttpResponse:
+    (actor := Actor.of(request)).require("scans.operate")
+    form = ImportForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        with form.showing_refusals(naming_keys=True):
+            contract = Contract.load(form.cleaned_data["file"].read())
+            saved = contracts.create(
+                actor, contract.model_copy(update={"name": form.cleaned_data["name"] or contract.name})
+            )
+            messages.success(request, "It is imported, and has not run.")
+            return redirect(saved)
+    return show(request, "contracts/import.html", form)
