@@ -77,7 +77,7 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
         posted(request),
         action.current.definition,
         model.reason if model else "",
-        model and decode_stored(model.template_json),
+        decode_stored(model.template_json) if model else None,
     )
     with flashing_refusals(request):
         names = names_for(choosing.blank_receipt(found.contract).plan)

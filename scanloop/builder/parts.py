@@ -142,7 +142,8 @@ class Names:
     def fit(self, part: Part) -> bool:
         """Replace each choice that is not on offer with the first that is. True if none had to be."""
         before = (part.subject, part.comparison, [side.kind for side in part.sides])
-        if part.subject != "group" and not self.offers(part.subject):
+        lost = any(side.kind.startswith("field:") and side.kind[6:] not in self.fields for side in part.sides)
+        if part.subject != "group" and (lost or not self.offers(part.subject)):
             part.subject = ""
         comparisons = self.comparisons(part)
         part.comparison = part.comparison if part.comparison in comparisons else next(iter(comparisons), "")

@@ -86,6 +86,15 @@ class Search:
             holder[name] = before
         return case if found(case) else self._wander(case, answer is not False, found)
 
+    def _tidied(self, case: Case, found: Callable[[Case], bool]) -> Case:
+        """With the most ordinary value in each place that keeps it what it is."""
+        for holder, name, values in self._places(case):
+            if not isinstance(before := holder[name], list):
+                for holder[name] in [*values, before]:
+                    if found(case):
+                        break
+        return case
+
     def _wander(self, start: Case, wanted: bool, found: Callable[[Case], bool]) -> Case | None:
         random, case, best = Random(0), start, 0.0
         for step in range(STEPS):
@@ -94,7 +103,7 @@ class Search:
             holder, name, values = random.choice(places)
             before, holder[name] = holder[name], _apart(random.choice(values))
             if found(case):
-                return case
+                return self._tidied(case, found)
             nearness = _nearness(self._plan.rule.root, Scope(list(case), self._plan.clock), wanted)
             if nearness >= best or step % RESTART_AFTER < 5:
                 best = nearness

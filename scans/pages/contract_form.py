@@ -166,7 +166,7 @@ class ContractForm(EditForm):
 
     @property
     def not_allowed(self) -> list[str]:
-        """What the rule reads outside the ticks. Ticking a list allows its parts, and ticking a part allows its list."""
+        """What the rule reads outside the ticks. A list that is ticked allows its parts, and a part its list."""
         ticked = self["fields"].value() or []
         covered = [
             name

@@ -134,7 +134,8 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         "undrafted": [KINDS[kind].lower() for kind in lacking if kind not in drafts],
         "proven": not (lacking or broken),
         "has_threshold": drafter.has_threshold,
-        "on_threshold": "threshold" in drafts or any(one["item"].get("borderline") for one in kept),
+        "on_threshold": "threshold" in drafts
+        or any("threshold" in kinds_of(plan, one) for one in plan.contract.examples),
     }
     return show(request, "contracts/examples.html", given, drafts_form=form, own=own, **context)
 
@@ -144,7 +145,7 @@ def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
     problems = [
         Problem(
             kind,
-            f"For “{KINDS[kind]}” the rule gives: {OUTCOMES[drafts[kind].expect].lower()}. If your answer is right, edit the rule.",
+            f"For {KINDS[kind].lower()}, the rule gives “{OUTCOMES[drafts[kind].expect]}”. If you are right, edit it.",
         )
         for kind, expected in answered.items()
         if expected != drafts[kind].expect

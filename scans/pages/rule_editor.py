@@ -146,6 +146,9 @@ class RuleEditor:
 
     def _write(self) -> None:
         """Rows that say what the text said leave it as it was written."""
+        # A row is also blank when its field has gone from the tool. Leaving it out would silently change the rule.
+        if any(not part.subject for part in _every(self._root)) and len(list(_every(self._root))) > 2:
+            raise Refusal("Choose a field in each row, or remove the row.", "rule")
         before, self.text = self.text, to_text(self._root, self._names)
         try:
             Rule(before, self._fields, self._inputs)
