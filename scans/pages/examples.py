@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.contrib import messages
@@ -16,7 +17,7 @@ from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
 from scanloop.contract import Example
 from scanloop.errors import Problem, Refusal
-from scanloop.examples.kinds import KINDS, Drafter, kinds_of
+from scanloop.examples.kinds import KINDS, Drafter, case_of, kinds_of
 from scanloop.examples.search import Case
 from scanloop.fields import Field
 from scanloop.outcomes import item_document
@@ -40,6 +41,7 @@ def _shown(plan: Plan, example: Example) -> dict[str, Any]:
     absent = [one.name for one in plan.fields if type(example.record) is dict and one.location not in example.record]
     return {
         "example": example,
+        "days": _days(plan, example),
         "item": item,
         "values": values,
         "absent": absent if "missing" in kinds_of(plan, example) else [],
@@ -50,8 +52,23 @@ def _leaves(values: Values, fields: Sequence[Field], prefix: str) -> Iterator[tu
     for field in fields:
         if field.type != "list":
             yield prefix + field.name, values, field
-        for index, element in enumerate(values[field.name] or ()) if field.type == "list" else ():
+        for index, element in enumerate(values.get(field.name) or ()) if field.type == "list" else ():
             yield from _leaves(element, field.fields, f"{prefix}{field.name}[{index}].")
+
+
+def _days(plan: Plan, example: Example) -> list[str]:
+    """How far each date is from the example's today, so that nobody has to count."""
+    today = (example.as_of or plan.as_of).astimezone(ZoneInfo(plan.contract.timezone)).date()
+    values = case_of(plan, plan.judge_example(example))[1]
+    gaps = [
+        (place, (holder[one.name] - today).days)
+        for place, holder, one in _leaves(values, plan.fields, "")
+        if one.type == "date" and holder.get(one.name)
+    ]
+    return [
+        f"{place} is {abs(gap):,} day{'s' * (abs(gap) != 1)} {'before' if gap < 0 else 'after'}"
+        for place, gap in gaps[:4]
+    ]
 
 
 class OwnForm(EditForm):

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import review_and_run, write_rule
 from tests.support.scanning import register
 from tests.support.sources import Reply
 
@@ -52,14 +53,14 @@ def test_an_operator_writes_a_contract_runs_it_and_reads_the_receipt(sign_in, so
     page.get_by_label("Name").first.fill("Large accounts")
     page.get_by_label("Tool", exact=True).select_option("accounts")
     page.get_by_label("IDs", exact=True).fill("\n".join(map(str, range(1, 41))))
-    page.get_by_label("Rule", exact=True).fill("amont > 7")
+    write_rule(page, "amont > 7")
     expect(page.locator("#rule-check")).to_contain_text("there is no field amont. Did you mean amount?")
     page.get_by_label("Rule", exact=True).fill("amount > 7")
-    expect(page.locator("#rule-check")).to_contain_text("The rule is valid")
+    expect(page.locator("#rule-check")).to_contain_text("A record matches when amount is more than 7.")
     for name in ("name", "amount"):
         page.get_by_role("group", name="Allowed fields").get_by_label(name).check()
     page.get_by_role("group", name="Add up").get_by_label("amount").check()
-    page.get_by_role("button", name="Save and run").click()
+    review_and_run(page)
 
     expect(page.get_by_role("heading", name="33 of 40 matched. 1 could not be checked.")).to_be_visible()
     expect(page.locator(".figures")).to_have_text("Total amount792")
@@ -87,8 +88,8 @@ def test_an_operator_watches_a_run_and_cancels_it_on_a_phone(sign_in, source, ad
     page.get_by_label("A range").check()
     page.get_by_label("First ID").fill("1")
     page.get_by_label("Last ID").fill("10,000")
-    page.get_by_label("Rule", exact=True).fill("amount < 0")
-    page.get_by_role("button", name="Save and run").click()
+    write_rule(page, "amount < 0")
+    review_and_run(page)
     expect(page.get_by_role("heading", name=re.compile(r"Scanned [1-9]\d* of 10,000"))).to_be_visible()
     expect(page.locator(".figures")).to_contain_text(re.compile(r"\d+ a second.*About \d", re.DOTALL))
     page.get_by_role("button", name="Cancel the run").click()

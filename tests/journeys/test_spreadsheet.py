@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import review_and_run, write_rule
 from tests.support.files import workbook
 
 pytestmark = pytest.mark.usefixtures("workers")
@@ -35,10 +36,10 @@ def test_a_spreadsheet_from_upload_to_receipt(sign_in):
     expect(page.get_by_text("bank")).to_have_count(0)
     page.get_by_role("link", name="New contract").click()
     page.locator("#id_name").fill("Large debts")
-    page.locator("#id_rule").fill("owed > 1500 and due < date '2026-01-05'")
-    page.get_by_role("button", name="Save and run").click()
+    write_rule(page, "owed > 1500 and due < date '2026-01-05'")
+    review_and_run(page)
     expect(page.get_by_role("heading", name="1 of 5 matched")).to_be_visible()
-    expect(page.get_by_role("button", name="004", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name="004", exact=True).first).to_be_visible()
 
     page.goto("/new/id-set/")
     page.get_by_label("File").set_input_files(file("limits.csv", b"No;Limit\n001;100,5\n002;1.000\n001;100,50\n"))
@@ -48,8 +49,8 @@ def test_a_spreadsheet_from_upload_to_receipt(sign_in):
     page.get_by_role("button", name="Save the set").click()
     page.get_by_role("link", name="New contract").click()
     page.locator("#id_name").fill("Over the limit")
-    page.locator("#id_rule").fill("owed > input.limit")
-    page.get_by_role("button", name="Save and run").click()
+    write_rule(page, "owed > input.limit")
+    review_and_run(page)
     expect(page.get_by_role("heading", name="1 of 2 matched")).to_be_visible()
 
 

@@ -44,3 +44,19 @@ def sign_in(chromium, web, site):
     for context in contexts:
         context.close()
     assert not errors
+
+
+def settled(page):
+    expect(page.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+
+
+def write_rule(page, text):
+    settled(page)
+    page.get_by_role("button", name="Text", exact=True).click()
+    page.get_by_label("Rule", exact=True).fill(text)
+
+
+def review_and_run(page):
+    page.get_by_role("button", name="Save and review").click()
+    expect(page.locator("#estimate .figures")).to_be_visible()
+    page.get_by_role("button", name="Run it").click()

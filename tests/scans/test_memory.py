@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.utils import timezone
+
+from scanloop.contract import Contract
+from scanloop.errors import Refusal
+from scans import contracts, runs
+from scans.memory import dismiss, restore
+from tests.support.scanning import AS_OF, contract, register, worked
+from tests.support.scheduling import memory
+from tests.support.sources import Reply
+
+
+@pytest.fixture
+def saved(source, admin, operator):
+    register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}))
+    saved = contracts.create(operator, Contract.parse(contract()))
+    worked(runs.start(operator, saved))
+    return saved
+
+
+@pytest.fixture
+def run(operator, saved):
+    def run(*arguments, **changes):
+        edited = contracts.edit(operator, saved, Contract.parse(contract(*arguments, **changes)))
+        return worked(runs.start(operator, edited)).run
+
+    return run
+
+
+def test_what_was_not_read_keeps_its_state_and_says_why(saved, run, source):
+    assert run(9, limits={"max_items": 8}).changes == {"new": 0, "still": 1, "resolved": 0, "unchecked": 1, "left": 1}
+    assert memory(saved) == {"8": "still", "9": "new, not_scanned", "10": "new, left"}
+    assert run(9).changes["left"] == 0
+    source.replies["every"] = Reply(status=403)
+    run({"query": "every"})
+    assert memory(saved) == {"8": "still, not_scanned", "9": "still, not_scanned", "10": "new, not_scanned"}
+
+
+def test_a_retry_settles_only_its_own_items(saved, run, source, operator):
+    source.replies |= {"8": Reply(status=403), "1": Reply(status=403)}
+    first = run()
+    source.replies |= {"8": {"amount": 0}, "1": {"amount": 99}}
+    worked(runs.retry(operator, first))
+    assert memory(saved) == {"1": "new", "8": "resolved", "9": "still", "10": "still"}
+
+
+def test_the_past_changes_nothing(saved, run, source, operator):
+    source.replies["1"] = Reply(status=403)
+    older, _ = run(), run()
+    source.default, source.replies["1"] = lambda call: {"amount": 0}, {"amount": 99}
+    for past in (runs.retry(operator, older), runs.start(operator, saved, AS_OF)):
+        assert worked(past).run.changes is None
+    assert set(memory(saved).values()) == {"still"}
+
+
+def test_a_mistyped_address_resolves_nothing(saved, run, source):
+    source.replies["8"] = Reply(status=404)
+    run(not_found="no_match")
+    source.default = lambda call: Reply(status=404)
+    run(not_found="no_match")
+    assert memory(saved) == {"8": "resolved", "9": "still, failed", "10": "still, failed"}
+
+
+def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(saved, run, source, operator, auditor):
+    def dismissed():
+        return set(saved.findings.dismissed().values_list("item_id", flat=True))
+
+    ids, receipt = dict(saved.findings.values_list("item_id", "pk")), saved.findings.first().receipt
+    for actor, reason, until in ((auditor, "No.", None), (operator, " ", None), (operator, "Past.", timezone.now())):
+        with pytest.raises((PermissionDenied, Refusal)):
+            dismiss(actor, saved, [ids["8"]], reason, until)
+    dismiss(operator, saved, ids.values(), "On a payment plan.", timezone.now() + timedelta(1))
+    receipt.refresh_from_db()
+    assert (dismissed(), receipt.matched, receipt.items.filter(outcome="matched").count()) == ({"8", "9", "10"}, 3, 3)
+    saved.findings.filter(item_id="9").update(dismissed_until=timezone.now())
+    for amount in (0, 99):
+        source.replies["8"] = {"amount": amount}
+        run()
+    assert (dismissed(), memory(saved)["8"], saved.findings.not_dismissed().count()) == ({"10"}, "new", 2)
+    assert (restore(operator, saved, [ids["10"]]), dismissed()) == (1, set())
