@@ -45,7 +45,7 @@ def test_an_administrator_registers_and_tests_a_tool(sign_in, source):
 
 
 def test_an_operator_writes_a_contract_runs_it_and_reads_the_receipt(sign_in, source, admin):
-    source.replies["2"] = (Reply(status=403), {"name": "Back", "amount": 2})
+    source.replies["2"] = Reply(status=403)
     register(admin, source.tool())
     register(admin, source.tool(name="other"))
     page = sign_in("operator", permissions=["clipboard-read", "clipboard-write"])
@@ -75,6 +75,7 @@ def test_an_operator_writes_a_contract_runs_it_and_reads_the_receipt(sign_in, so
     expect(page.locator("#toast")).to_have_text("Copied")
     assert re.fullmatch("accounts/12@[0-9a-f]{16}", page.evaluate("navigator.clipboard.readText()"))
 
+    del source.replies["2"]
     page.get_by_role("button", name="Retry 1 unchecked").click()
     expect(page.get_by_role("heading", name="33 of 40 matched.", exact=True)).to_be_visible()
 

@@ -145,7 +145,11 @@ def test_only_the_columns_that_were_picked_can_be_inputs(source, admin, operator
     assert client.post("/new/id-set/", form | {"inputs": ["Cap"], "name": "Caps", "save": ""}).status_code == 302
     named = NamedSet.objects.get()
     assert "Caps" in text_of(client.get(named.get_absolute_url())) + text_of(client.get("/id-sets/"))
-    contract = fields_of(client.get(f"/new/contract/?set={named.pk}")) | {"name": "Over", "rule": "amount > input.cap"}
+    contract = fields_of(client.get(f"/new/contract/?set={named.pk}")) | {
+        "name": "Over",
+        "rule": "amount > input.cap",
+        "rule_view": "text",
+    }
     saved_at = client.post("/new/contract/", contract).url
     assert (
         client.post(saved_at + "edit/", fields_of(client.get(saved_at + "edit/")), follow=True)

@@ -19,7 +19,7 @@ LIMIT = [Field(name="limit", type="number")]
 def submit(source, admin, operator):
     register(admin, source.tool())
     client = signed_in(operator)
-    typed = {"name": "Large", "tool": "accounts", "pasted": "8\r\n1", "rule": "amount > 7"}
+    typed = {"name": "Large", "tool": "accounts", "pasted": "8\r\n1", "rule": "amount > 7", "rule_view": "text"}
     return lambda changes: client.post("/new/contract/", fields_of(client.get("/new/contract/")) | typed | changes)
 
 
@@ -92,7 +92,9 @@ def test_a_new_contract_can_take_a_receipts_ids(source, admin, operator):
     register(admin, source.tool())
     receipt, client = worked(start(operator)), signed_in(operator)
     form = fields_of(client.get(f"/new/contract/?receipt={receipt.public_id}"))
-    reply = client.post("/new/contract/", form | {"name": "Again", "rule": "amount > 9"}, follow=True)
+    reply = client.post(
+        "/new/contract/", form | {"name": "Again", "rule": "amount > 9", "rule_view": "text"}, follow=True
+    )
     assert "3 from <a" in reply.text
 
 
