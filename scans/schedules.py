@@ -42,6 +42,7 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
     given = {"cron": cron, "timezone": zone, "owner": actor.person, "due_at": due_at}
     schedule, created = Schedule.objects.update_or_create(contract=saved, defaults=given)
     if created:
+        SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)  # In turn with a run that is ending.
         saved.findings.update(announced=True)  # The operator has seen these.
     ledger.append(actor, "schedule.saved", f"contract:{saved.pk}", cron=cron, timezone=zone)
     return schedule

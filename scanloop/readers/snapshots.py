@@ -59,9 +59,9 @@ class Index:
             if stopping and stopping.is_set():
                 return
             self._database.executemany("INSERT INTO part VALUES (?, ?)", page)
-        self._database.execute("CREATE INDEX by_id ON part (id)")
 
     def rows(self, ids: Sequence[str]) -> list[bytes]:
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
         found: list[list[bytes]] = [[] for _ in ids]
         query = "SELECT wanted.key, part.json FROM json_each(?) AS wanted CROSS JOIN part ON part.id = wanted.value"
         for place, row in self._database.execute(query, [msgspec.json.encode(ids).decode()]):
@@ -133,7 +133,7 @@ class FileReader(Reader[FileConfigT]):
     def __init__(self, config: FileConfigT, access: Access) -> None:
         super().__init__(config, access)
         self.snapshot: Snapshot | None = None
-        self._index: Index | None = None
+        self.index: Index | None = None
 
     @abstractmethod
     def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
@@ -147,7 +147,7 @@ class FileReader(Reader[FileConfigT]):
         if self.snapshot is None:
             stopping = threading.Event()
             try:
-                self.snapshot = self._index = await asyncio.to_thread(self._take, wanted, stopping)
+                self.snapshot = self.index = await asyncio.to_thread(self._take, wanted, stopping)
             finally:
                 stopping.set()
 
@@ -176,14 +176,14 @@ class FileReader(Reader[FileConfigT]):
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         await self.prepare(None)
-        assert self._index
-        for page in self._index.ids():
+        assert self.index
+        for page in self.index.ids():
             yield page
             await asyncio.sleep(0)
-        about = self._index.about
+        about = self.index.about
         if about.fault or about.gap:
             raise Fault(*about.fault or ("malformed", about.gap or ""))
 
     async def close(self) -> None:
-        if self._index:
-            self._index.close()
+        if self.index:
+            self.index.close()

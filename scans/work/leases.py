@@ -13,7 +13,7 @@ from django.db.models.functions import Left, Now
 from receipts import items
 from scanloop.listing import Listing
 from scanloop.outcomes import Item
-from scanloop.readers.snapshots import Snapshot
+from scanloop.readers.snapshots import Index
 from scanloop.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
 from scans import id_sets
 from scans.models import Gate, Run, Slice
@@ -81,15 +81,15 @@ class Lease:
                 held.stop = cut
             wake()
 
-    def commit_preparation(self, listing: Listing | None, snapshot: Snapshot | None) -> None:
+    def commit_preparation(self, listing: Listing | None, index: Index | None) -> None:
         id_set, end = self.run.id_set, self.run.end
         with transaction.atomic():
             self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
             if listing:
                 id_set = id_sets.freeze(self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
                 end = min(id_set.count, self.run.receipt.contract.limits.max_items)
-            if snapshot and id_set:
-                staging.stage(self.run, id_set, end, snapshot)
+            if index and id_set:
+                staging.stage(self.run, id_set, end, index, in_order=bool(listing and not listing.ids.duplicates))
             stop = listing and listing.interrupted
             Run.objects.filter(pk=self.run.pk).update(id_set=id_set, end=end, listing_stop=stop, needs_snapshot=False)
             Slice.objects.filter(pk=self.slice.pk).delete()

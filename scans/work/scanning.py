@@ -76,8 +76,8 @@ async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collect
         if working.cancelled():
             await sync_to_async(lease.release)()
         else:
-            snapshot = reader.snapshot if isinstance(reader, FileReader) else None
-            await sync_to_async(lease.commit_preparation)(working.result(), snapshot)
+            index = reader.index if isinstance(reader, FileReader) else None
+            await sync_to_async(lease.commit_preparation)(working.result(), index)
 
 
 async def _scan(

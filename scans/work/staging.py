@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 import msgspec
 
 from scanloop.outcomes import Entry
-from scanloop.readers.snapshots import About, Snapshot
+from scanloop.readers.snapshots import About, Index, pages_of
 from scans import id_sets
 from scans.id_sets import CHUNK
 from scans.models import IdSet, Run, StagedChunk
@@ -21,12 +22,17 @@ def wanted_by(run: Run) -> Collection[str] | None:
     return {entry.item_id for entry in id_sets.entries(run.id_set, 0, run.end)}
 
 
-def stage(run: Run, id_set: IdSet, end: int, snapshot: Snapshot) -> None:
-    for start in range(0, end, CHUNK):
-        ids = [entry.item_id for entry in id_sets.entries(id_set, start, min(start + CHUNK, end))]
-        lines = zlib.compress(b"\n".join(snapshot.rows(ids)), 1)  # Several times quicker than PostgreSQL would.
-        StagedChunk.objects.create(run=run, number=start // CHUNK, lines=lines)
-    Run.objects.filter(pk=run.pk).update(about_file=msgspec.json.encode(snapshot.about).decode())
+def stage(run: Run, id_set: IdSet, end: int, index: Index, *, in_order: bool) -> None:
+    """`in_order` says that the IDs are the file's own, each with one row. Nothing need then be looked up."""
+    if in_order:
+        chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), end)), CHUNK)
+    else:
+        entries = islice(id_sets.every_entry(id_set), end)
+        chunks = map(index.rows, pages_of((entry.item_id for entry in entries), CHUNK))
+    for number, rows in enumerate(chunks):
+        lines = zlib.compress(b"\n".join(rows), 1)  # Several times quicker than PostgreSQL would.
+        StagedChunk.objects.create(run=run, number=number, lines=lines)
+    Run.objects.filter(pk=run.pk).update(about_file=msgspec.json.encode(index.about).decode())
 
 
 def about_file(run: Run) -> About:

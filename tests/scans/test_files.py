@@ -177,3 +177,14 @@ def test_an_mcp_tool_is_pinned_when_it_is_registered(admin, operator):
             )
         tools.edit(admin, registered, Tool.parse(tool))
         assert counts(worked(runs.retry(operator, receipt.run))) == (3, 7, 0, 0)
+
+
+def test_repeats_and_a_limit_leave_each_id_with_its_own_rows(folder, admin, operator):
+    register(admin, table(path=saved(folder, "id,amount\na,9\nb,1\na,9\nc,9\nd,1\n")))
+    receipt = worked(start(operator, EVERY, limits={"max_items": 3}))
+    assert list(receipt.items.order_by("position").values_list("outcome", flat=True)) == [
+        "failed",
+        "not_matched",
+        "matched",
+        "not_scanned",
+    ]
