@@ -14,7 +14,7 @@ from scanloop.errors import Refusal
 from scanloop.jsondata import encode
 from scanloop.plan import Plan
 from scans import id_sets, tools
-from scans.models import ContractVersion, SavedContract
+from scans.models import ContractVersion, SavedContract, Schedule
 
 
 @transaction.atomic
@@ -36,6 +36,8 @@ def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int |
     if contract.tool != saved.tool.name and saved.tool.current.definition.groups:
         raise Refusal("Its tool is limited to groups, and so are its versions so far. Write a new contract.", "tool")
     if contract.definition() != saved.current.definition.definition():
+        # Nobody's schedule may go on in their name with what another person wrote.
+        Schedule.objects.filter(contract=saved).update(owner=actor.person)
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)
 

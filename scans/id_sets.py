@@ -2,9 +2,11 @@
 
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 import msgspec
+from django.db import transaction
 
 from receipts.actors import Actor
 from receipts.models import Receipt
@@ -99,6 +101,14 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
         )
     return from_receipt(tool, receipt, ids.outcomes, contract.inputs)
+
+
+@contextmanager
+def on_trial(actor: Actor, tool: RegisteredTool, contract: Contract) -> Iterator[IdSet | None]:
+    """The set that saving the contract would make. It is undone afterwards."""
+    with transaction.atomic():
+        yield for_contract(actor, tool, contract)
+        transaction.set_rollback(True)
 
 
 def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key: str) -> None:

@@ -3,8 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from django.db import transaction
-
 from receipts import items
 from receipts.actors import Actor
 from receipts.models import Receipt
@@ -13,7 +11,8 @@ from scanloop.errors import Refusal
 from scanloop.outcomes import Item, Outcome
 from scanloop.plan import Plan
 from scanloop.replay import not_stored, replay
-from scans import tools
+from scanloop.values import restore
+from scans import id_sets, tools
 from scans.models import SavedContract
 
 LISTED = 50
@@ -36,13 +35,17 @@ def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
     actor.require("scans.operate")
     tool = tools.find(actor, contract.tool)
     found = Receipt.objects.visible_to(actor.person).filter(run__contract_version__contract=saved, tool_name=tool.name)
-    if (receipt := found.filter(retry_of=None).order_by("sealed_at").last()) is None:
-        raise Refusal("The contract has no receipt from this tool yet, so there is nothing to compare with.")
+    tried = found.filter(retry_of=None).exclude(matched=0, not_matched=0).order_by("sealed_at")
+    if (receipt := tried.filter(not_scanned=0).last() or tried.last()) is None:
+        raise Refusal("The contract has read nothing with this tool yet, so there is nothing to compare with.")
     plan = Plan(tool.current.definition, contract, receipt.as_of)
     impact = Impact(receipt, not_stored(plan, receipt.plan))
-    with transaction.atomic():
+    with id_sets.on_trial(actor, tool, contract) as id_set:
+        inputs = {one.item_id: one.inputs for one in id_sets.every_entry(id_set)} if id_set and contract.inputs else {}
         for item in () if impact.not_stored else items.stream(receipt.pk):
-            outcome, why = replay(plan, receipt.plan, item)
+            if contract.inputs and item.item_id not in inputs:
+                continue  # It has left the set.
+            outcome, why = replay(plan, receipt.plan, item, restore(inputs.get(item.item_id) or "{}", contract.inputs))
             if outcome != item.outcome:
                 impact.counts[item.outcome, outcome] += 1
                 impact.flips += [(item, outcome, why)] if len(impact.flips) < LISTED else []

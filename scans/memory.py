@@ -70,7 +70,7 @@ def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
         "receipt": receipt.pk,
         # If every record is missing, the tool's address is probably wrong.
         "non_match": "resolved"
-        if receipt.retry_of_id or receipt.items.filter(missing=False, values_hash__isnull=False).exists()
+        if any(one.items.filter(missing=False, values_hash__isnull=False).exists() for one in receipt.chain())
         else "failed",
         "absent": None if receipt.retry_of_id else "not_scanned" if has_gaps else "left",
     }

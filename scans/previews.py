@@ -93,12 +93,11 @@ def _fixed_entries(actor: Actor, registered: RegisteredTool, tried: Preview, ite
             return [Entry(read_id(item_id))]
     except ValueError as error:
         raise Refusal(f"The ID {error}.", "item_id") from None
-    with transaction.atomic():  # The set is made as saving would make it, and then undone.
-        if (id_set := id_sets.for_contract(actor, registered, contract)) is None:
+    with id_sets.on_trial(actor, registered, contract) as id_set:
+        if id_set is None:
             return None
         chosen = (entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id))
         tried.count, entries = id_set.count, list(islice(chosen, 1 if item_id else FEW))
-        transaction.set_rollback(True)
     if item_id and not entries:
         raise Refusal("The contract's inputs come with its IDs, and this is not one of those.", "item_id")
     return entries

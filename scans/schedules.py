@@ -36,7 +36,8 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
     if not saved.listed:
         raise Conflict("This contract came inside a request to run. Clone it, and schedule the clone.")
     due_at: datetime | None = next(times_after(timezone.now(), cron, zone))
-    _require_examples(saved)
+    if before is None:
+        _require_examples(saved)
     if before and (before.due_at is None or (before.cron, before.timezone) == (cron, zone)):
         due_at = before.due_at
     given = {"cron": cron, "timezone": zone, "owner": actor.person, "due_at": due_at}

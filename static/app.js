@@ -101,27 +101,12 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if ("X-Watching" in detail.headers) detail.path = location.pathname + location.search;
 });
 
-// The live check of a rule takes over from the error that the server gave for its earlier text.
-on("input", "#at_id_rule", (box) => {
-  box.closest(".field").classList.remove("invalid");
-  box.closest(".field").querySelector(".error")?.remove();
-  box.removeAttribute("aria-invalid");
-});
-
 // A double click must not start two runs.
 on("submit", "form[method=post]:not([hx-post], [target])", (form, event) => {
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
 });
 addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
-
-// Going back can restore the chosen tool without the parts of the form that depend on it.
-addEventListener("pageshow", () =>
-  setTimeout(() => {
-    const tool = document.getElementById("id_tool");
-    if (tool && !tool.selectedOptions[0].defaultSelected) tool.dispatchEvent(new Event("change", { bubbles: true }));
-  }, 50),
-);
 
 document.addEventListener("htmx:load", (event) => event.target.querySelector?.("[data-focus]")?.focus());
 document.addEventListener("htmx:sendError", () => toast("Scanledger cannot be reached. This page may be out of date.", 5));

@@ -60,7 +60,8 @@ def set_proposal(
     """Its proposals are made in its owner's name, so whoever writes the payload becomes the owner."""
     actor.require("approvals.propose")
     require_member(actor.person, schedule.contract.tool.name)
-    given: dict[str, Any] = {"action": action, "reason": "", "template_json": "{}"}
+    Schedule.objects.select_for_update(no_key=True).get(pk=schedule.pk)
+    given: dict[str, Any] = {"written_by": actor.person, "action": action, "reason": "", "template_json": "{}"}
     if action:
         given["reason"] = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
         given["template_json"] = Composer(

@@ -52,6 +52,8 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
     """Gives the reason if it could not."""
     assert chosen.action
     owner = chosen.schedule.owner
+    if not owner == run.started_by == chosen.written_by:
+        return f"No proposal was drafted, since {owner.username} has taken the schedule over and not saved its payload."
     try:
         with transaction.atomic():
             taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])

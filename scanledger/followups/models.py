@@ -31,6 +31,8 @@ class FollowUp(models.Model):
     action = models.ForeignKey(RegisteredAction, models.PROTECT, null=True, related_name="+")
     template_json = models.TextField(default="{}")
     reason = models.TextField(default="")
+    # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve it as another's.
+    written_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
 
 
 class Notice(models.Model):

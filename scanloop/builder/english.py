@@ -2,8 +2,8 @@
 
 from scanloop.builder.parts import QUANTIFIERS, Names, Part, Side, aggregate_words
 
-_OPENINGS = {"all": "", "any": "either ", "none": "neither ", "not all": "it is not so that "}
-_JOINTS = {"all": " and ", "any": " or ", "none": " nor ", "not all": " and "}
+_OPENINGS = {"all": "", "any": "either ", "none": "neither "}
+_JOINTS = {"all": " and ", "any": " or ", "none": " nor "}
 # Before 30 days ago is more than 30 days ago.
 _SPANS = {"<": "more than", "<=": "at least", ">": "less than", ">=": "at most"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -17,13 +17,12 @@ def sentence(root: Part, names: Names) -> str:
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
     # Without brackets, the conditions on a list's elements would run into what follows.
     clauses = [words for part in group.parts if (words := _part(part, names, last=top and len(group.parts) == 1))]
-    if len(clauses) < 2:
-        return "".join(f"it is not so that {one}" if group.mode in ("none", "not all") else one for one in clauses)
-    words = (
-        _OPENINGS[group.mode]
-        + ("both " if group.mode == "not all" and len(clauses) == 2 else "")
-        + _JOINTS[group.mode].join(clauses)
-    )
+    negated = group.mode in ("none", "not all")
+    if len(clauses) < 2 and not (negated and clauses):
+        return "".join(clauses)
+    if group.mode == "not all" or len(clauses) == 1:
+        return f"it is not so that ({' and '.join(clauses)})"
+    words = _OPENINGS[group.mode] + _JOINTS[group.mode].join(clauses)
     return words if top else f"({words})"
 
 
@@ -37,7 +36,7 @@ def _part(part: Part, names: Names, *, last: bool = False) -> str:
         if part.form in QUANTIFIERS:
             if not condition:
                 return f"there are {'no ' * (part.form == 'none')}{subject}"
-            words = f"for {QUANTIFIERS[part.form]} {subject}, {condition}"
+            words = f"for {QUANTIFIERS[part.form]} {subject}{', if there are any' * (part.form == 'all')}, {condition}"
             return words if last else f"({words})"
         each = f"{_spoken(part.names[1])} in " if part.names[1:] else ""
         subject = f"{aggregate_words(part.form, names.type_of(part))} {each}{subject}"
@@ -45,7 +44,7 @@ def _part(part: Part, names: Names, *, last: bool = False) -> str:
     kind = names.type_of(part)
     if part.comparison in _SPANS and " " in (side := part.sides[0]).kind:
         sign = part.comparison if side.kind.endswith("ago") else _MIRRORED[part.comparison]
-        beyond = ", or later" if side.kind.endswith("ago") else ", or earlier"
+        beyond = " (or in the future)" if side.kind.endswith("ago") else " (or in the past)"
         return f"{subject} is {_SPANS[sign]} {_side(kind, side)}{beyond if sign in ('>', '>=') else ''}"
     if part.comparison in ("in", "not in"):
         values = ", ".join(

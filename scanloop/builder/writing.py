@@ -51,6 +51,8 @@ def _part(part: Part, names: Names) -> str:
     kind, comparison = names.type_of(part), part.comparison
     try:
         if comparison in ("in", "not in"):
+            if kind == "number" and re.search(r"\d,\d", part.sides[0].value):
+                raise ValueError("put a space after each comma, and none inside a number, as in 1000, 2500.5")
             choices = [_literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()]
             return f"{subject} {comparison} ({', '.join(choices) or _literal('', '')})"
         return f"{subject} {comparison} {' and '.join(_side(kind, side) for side in part.sides)}".strip()

@@ -15,7 +15,7 @@ from scanloop.rules import Clock
 from scanloop.rules.lists import ListFunction
 from scanloop.rules.nodes import Node, Reference, Scope, descendants, fixed_value
 
-MAX_ELEMENTS = 60
+MAX_ELEMENTS = 250
 
 
 class Candidates:

@@ -1,5 +1,7 @@
 """The five kinds of example that prove a rule. An example's kind is what it does now, so no label can go stale."""
 
+from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -7,6 +9,8 @@ from typing import Any, Literal
 from scanloop.contract import Example
 from scanloop.examples.records import as_record
 from scanloop.examples.search import Case, Search
+from scanloop.fields import Field
+from scanloop.jsondata import ABSENT, find
 from scanloop.outcomes import Failed
 from scanloop.plan import Judged, Plan
 from scanloop.rules.nodes import Ordering, descendants
@@ -63,6 +67,20 @@ class Drafter:
         keys = {"record": as_record(case[1], plan.fields), "inputs": as_record(case[0], plan.contract.inputs)} | given
         example = Example(name=name, as_of=plan.as_of, expect="failed", **keys)
         return example.model_copy(update={"expect": plan.judge_example(example).outcome})
+
+    def topped_up(self, example: Example, earlier: Collection[str]) -> Example:
+        """With ordinary values for fields that the rule does not read, and that were not among `earlier`."""
+
+        def add(record: Any, fields: Sequence[Field], prefix: str) -> None:
+            for field in fields if type(record) is dict else ():
+                dotted, there = prefix + field.name, find(record, field.location)
+                if there is ABSENT and dotted not in earlier and dotted not in self.plan.rule.reads:
+                    record.update(as_record(self._search.ordinary_values([field], prefix), [field]))
+                for element in there if type(there) is list else ():
+                    add(element, field.fields, dotted + ".")
+
+        add(record := deepcopy(example.record), self.plan.fields, "")
+        return example.model_copy(update={"record": record})
 
     def draft(self, kind: Kind) -> Example | None:
         """None if no such case could be found."""

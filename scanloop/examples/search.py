@@ -41,11 +41,11 @@ class Search:
         self._roots = ((plan.contract.inputs, "input."), (plan.fields, ""))
 
     def ordinary(self) -> Case:
-        return [self._ordinary(fields, prefix) for fields, prefix in self._roots]
+        return [self.ordinary_values(fields, prefix) for fields, prefix in self._roots]
 
-    def _ordinary(self, fields: Sequence[Field], prefix: str) -> Values:
+    def ordinary_values(self, fields: Sequence[Field], prefix: str) -> Values:
         return {
-            field.name: [self._ordinary(field.fields, f"{prefix}{field.name}.")]
+            field.name: [self.ordinary_values(field.fields, f"{prefix}{field.name}.")]
             if field.type == "list"
             else self._candidates.values(field, prefix + field.name)[0]
             for field in fields
@@ -59,7 +59,7 @@ class Search:
             if field.type != "list":
                 yield values, field.name, self._candidates.values(field, dotted)
                 continue
-            elements = values[field.name] or [self._ordinary(field.fields, dotted + ".")]
+            elements = values[field.name] or [self.ordinary_values(field.fields, dotted + ".")]
             resized = [[*elements, *[elements[-1]] * length][:length] for length in self._candidates.lengths(dotted)]
             yield values, field.name, [*resized, *[None] * field.takes_null]
             for element in (values[field.name] or ())[:3]:

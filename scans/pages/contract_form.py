@@ -12,6 +12,7 @@ from receipts.frame.schema_fields import Lines, choices, fields_for
 from scanloop.contract import Contract, Limits
 from scanloop.documents import Document, zone_names
 from scanloop.errors import Refusal
+from scanloop.examples.kinds import Drafter
 from scanloop.fields import Field, Fields, walk
 from scanloop.plan import Plan
 from scanloop.rules import RuleError
@@ -79,7 +80,7 @@ class ContractForm(EditForm):
             "rule": Lines(
                 label="Rule",
                 help_text="Written like a SQL WHERE clause. A record matches when it is true.",
-                widget=forms.Textarea(CODE | {"rows": "3"}),
+                widget=forms.Textarea(CODE | {"rows": "3", "hx-preserve": "true"}),
                 required=False,
             ),
             "examples": forms.BooleanField(
@@ -197,9 +198,15 @@ class ContractForm(EditForm):
             "examples": current and current.examples,
         }
         contract = Contract.parse(filled({key: given[key] for key in keys} | parts))
-        if not (given["examples"] and self.tool_definition):
+        if not (current and contract.examples and self.tool_definition):
             return contract
-        broken = Plan(self.tool_definition, contract, timezone.now()).broken_examples()
+        plan = Plan(self.tool_definition, contract, timezone.now())
+        with suppress(Refusal):  # The version before may not fit this tool.
+            earlier = dict(walk(Plan(self.tool_definition, current, plan.as_of).fields))
+            contract = contract.model_copy(
+                update={"examples": [Drafter(plan).topped_up(one, earlier) for one in contract.examples]}
+            )
+        broken = Plan(self.tool_definition, contract, plan.as_of).broken_examples() if given["examples"] else {}
         return contract.model_copy(
             update={"examples": [one for n, one in enumerate(contract.examples) if n not in broken]}
         )

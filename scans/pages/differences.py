@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher
 from typing import Any
 
+from scanloop.contract import Example
 from scanloop.fields import walk
 from scanloop.jsondata import encode
 from scanloop.values import quote
@@ -31,9 +32,6 @@ def _facts(version: ContractVersion) -> dict[str, str]:
         "A missing record": MISSING_MEANS[contract.not_found],
         "Time zone": contract.timezone,
         "Summary": "\n".join(f"{key}: {value}" for key, value in (contract.summary or ()) if value),
-        "Examples": "\n".join(
-            f"{one.name}: {one.expect}, {one.response or encode(one.record).decode():.300}" for one in contract.examples
-        ),
     }
     titles = type(contract.limits).model_fields
     return facts | {
@@ -44,6 +42,10 @@ def _facts(version: ContractVersion) -> dict[str, str]:
 def differences(before: ContractVersion, after: ContractVersion) -> list[dict[str, Any]]:
     old, new = _facts(before), _facts(after)
     rows = [{"title": title, **_marked(old[title], new[title])} for title in old if old[title] != new[title]]
+    examples = [list(map(_example, one.definition.examples)) for one in (before, after)]
+    if examples[0] != examples[1]:
+        gone, come = ([(text, True) for text in own if text not in other] for own, other in (examples, examples[::-1]))
+        rows.append({"title": "Examples", "old": gone, "new": come})
     sets = [before.id_set, after.id_set]
     if sets[0] and sets[1] and sets[0] != sets[1]:
         if max(sets[0].count, sets[1].count) > MAX_COMPARED:
@@ -58,6 +60,11 @@ def differences(before: ContractVersion, after: ContractVersion) -> list[dict[st
     return rows
 
 
+def _example(example: Example) -> str:
+    given = example.model_dump(exclude={"name", "expect"}, exclude_defaults=True)
+    return f"{example.name}: {example.expect}, {encode(given).decode()}\n"
+
+
 def _listed(what: str, ids: list[str]) -> list[tuple[str, bool]]:
     return (
         [(f"{len(ids):,} {what}: {', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n", True)]
@@ -68,7 +75,7 @@ def _listed(what: str, ids: list[str]) -> list[tuple[str, bool]]:
 
 def _marked(old: str, new: str) -> dict[str, list[tuple[str, bool]]]:
     """Each text in pieces, with whether the piece differs."""
-    a, b = (re.findall(r"\w+|\s+|.", text[:12_000]) for text in (old, new))
+    a, b = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
     steps = SequenceMatcher(None, a, b).get_opcodes()
     return {
         "old": [("".join(a[i:j]), step != "equal") for step, i, j, _, _ in steps if i < j],

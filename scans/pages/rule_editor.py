@@ -109,40 +109,41 @@ class RuleEditor:
         self.text = text.replace("\r\n", "\n")
         self.problem: Refusal | None = None
         self.reads: list[str] = []
-        self.new_key: str | None = None
-        step, _, key = (data.get("build", "") if data else "builder").partition(":")
+        self.focus: str | None = None
+        steps = data.getlist("build") if data else ["builder"]  # Clicks that have not yet been answered, in order.
         self.as_rows = bool(data) and data.get("rule_view") == "builder"
         self._root = Part("group")
         try:
             if self.as_rows:
                 self._root = _posted(data)
-                self._change(step, key)
+                self._change(steps)
                 self._write()
             self._check()
             if not self.as_rows:
                 self._root = from_text(self.text, self._names)
         except Refusal as refusal:
             self.problem = refusal
-        if step in ("builder", "text") and not self.problem:
-            self.as_rows = step == "builder" and _depth(self._root) <= MAX_DEPTH
+        if (views := [step for step in steps if step in ("builder", "text")]) and not self.problem:
+            self.as_rows = views[-1] == "builder" and _depth(self._root) <= MAX_DEPTH
         self._root.key = "root"
         self._root.parts = self._root.parts or [Part()]
         for part in _every(self._root):
             part.key = part.key or secrets.token_hex(4)
 
-    def _change(self, step: str, key: str) -> None:
-        for part in list(_every(self._root)):
-            part.parts = [inner for inner in part.parts if (step, inner.key) != ("remove", key)]
-            if part.key == key and step in ("row", "group"):
-                self.new_key = secrets.token_hex(4)
-                row = Part(key=self.new_key)
-                part.parts.append(
-                    row if step == "row" else Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
-                )
-        self._names.fit(self._root)
+    def _change(self, steps: list[str]) -> None:
         for part in _every(self._root):
-            if part.form in QUANTIFIERS and not part.parts and step != "remove":
+            if part.form in QUANTIFIERS and not part.mode:  # It has only just been chosen.
                 part.parts.append(Part())
+        for step, _, key in (step.partition(":") for step in steps):
+            for part in list(_every(self._root)):
+                if step == "remove" and key in [inner.key for inner in part.parts]:
+                    part.parts, self.focus = [inner for inner in part.parts if inner.key != key], f"add-{part.key}"
+                elif part.key == key and step in ("row", "group"):
+                    row = Part(key=secrets.token_hex(4))
+                    group = Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
+                    part.parts.append(row if step == "row" else group)
+                    self.focus = row.key
+        self._names.fit(self._root)
 
     def _write(self) -> None:
         """Rows that say what the text said leave it as it was written."""

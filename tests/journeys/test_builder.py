@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 from playwright.sync_api import expect
 
 from scans.models import SavedContract, Schedule
-from tests.support.browser import review_and_run, settled
+from tests.support.browser import review_and_run, settled, write_rule
 from tests.support.scanning import register
 from tests.support.servers import eventually
 
@@ -106,3 +106,30 @@ def test_expenses_sum_to_more_than_the_persons_limit(page):
     expect(page.locator("#near tbody tr")).to_contain_text(["110", "390"])
     page.get_by_role("link", name="Open the contract").click()
     confirm_the_examples(page)
+
+
+def test_a_slow_network_and_going_back_lose_nothing(page):
+    page.get_by_label("IDs", exact=True).fill("1")
+    write_rule(page, "count(invoices) > 1 and count(invoices) > 2 and count(expenses) > 3")
+    page.get_by_role("button", name="Builder").click()
+    expect(page.get_by_label("Value", exact=True)).to_have_count(3)
+    held = []
+    page.route(page.url, lambda route: held.append(route))
+    for number in (0, 1):
+        page.get_by_role("button", name="Remove this condition").nth(number).click()
+    page.get_by_label("Comparison").last.select_option("<")
+    page.get_by_label("Value", exact=True).last.fill("30")
+    page.get_by_role("button", name="Save contract").click()
+    expect(page.locator("#toast")).to_contain_text("still being drawn")
+    held[-1].continue_()
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator("#rule-check pre")).to_have_text("count(expenses) < 30")
+
+    page.get_by_role("link", name="Runs").click()
+    expect(page.get_by_role("heading", name="Runs")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#rule-check pre")).to_have_text("count(expenses) < 30")
+    settled(page)
+    page.get_by_role("button", name="Save contract").click()
+    expect(page.get_by_text("Saved as version 1")).to_be_visible()
+    assert SavedContract.objects.get().current.definition.rule == "count(expenses) < 30"

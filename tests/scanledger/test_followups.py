@@ -13,7 +13,7 @@ from scanledger.followups import channels, choosing, notices
 from scanledger.followups.models import Notice
 from scanloop.errors import Refusal
 from scanloop.guard import Guard
-from scans import runs
+from scans import contracts, runs
 from scans.memory import dismiss
 from tests.support.acting import PAYLOAD, approve, delivered, propose, states
 from tests.support.pages import text_of
@@ -135,3 +135,14 @@ def test_new_matches_are_proposed_and_wait_for_a_reviewer_or_a_standing_approval
     assert states(tick(saved).run.receipt.proposals.get()) == {"2": "proposed"}  # The scan is incomplete.
     tick(saved)
     assert Proposal.objects.count() == 4
+
+
+@pytest.mark.parametrize("by", ["schedule", "contract"])
+def test_nobody_writes_what_is_then_proposed_in_anothers_name(by, saved, operator, action):
+    both = person("both", "operator", "reviewer")
+    choosing.set_proposal(both if by == "schedule" else operator, saved.schedule, action, "Routine.", PAYLOAD)
+    if by == "schedule":
+        choosing.save_schedule(operator, saved, "0 8 * * *", "UTC")
+    else:
+        contracts.edit(both, saved, saved.current.definition.model_copy(update={"not_found": "match"}))
+    assert ("has taken the schedule over" in tick(saved).note, Proposal.objects.count()) == (True, 0)

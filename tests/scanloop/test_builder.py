@@ -144,7 +144,9 @@ def test_whatever_is_offered_makes_a_rule_that_comes_back_as_rows(seed):
             "for at least one of the lines, text_1 has no value and date_1 is more than 30 days ago",
         ),
         ("sum(number_1 from lines) > input.limit", "the sum of number_1 in lines is more than its own limit"),
-        ("date_1 <= today + 1 weeks", "date_1 is at most 1 week from now, or earlier"),
+        ("date_1 <= today + 1 weeks", "date_1 is at most 1 week from now (or in the past)"),
+        ("not (number_1 > 5) and number_2 = 1", "it is not so that (number_1 is more than 5) and number_2 is 1"),
+        ("not (number_1 > 5 and number_2 = 1)", "it is not so that (number_1 is more than 5 and number_2 is 1)"),
         (
             "not (text_1 in ('a', 'b') or number_1 * 2 > 1)",
             "neither text_1 is one of “a”, “b” nor “number_1 * 2 > 1” holds",
@@ -165,3 +167,5 @@ def test_only_what_fits_a_type_is_offered_and_an_unfinished_row_is_refused():
         to_text(root, strict)
     with pytest.raises(Refusal, match="a number such as"):
         to_text(Part("group", parts=[Part("field:n", ">", [Side(value="1 or true")])]), strict)
+    with pytest.raises(Refusal, match="none inside a number"):
+        to_text(Part("group", parts=[Part("field:n", "in", [Side(value="1,000, 2,500")])]), strict)

@@ -81,3 +81,11 @@ def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(saved, run,
         run()
     assert (dismissed(), memory(saved)["8"], saved.findings.not_dismissed().count()) == ({"10"}, "new", 2)
     assert (restore(operator, saved, [ids["10"]]), dismissed()) == (1, set())
+
+
+def test_nor_does_a_retry_that_finds_no_record(saved, run, source, operator):
+    source.default = lambda call: Reply(status=403)
+    failed = run(not_found="no_match")
+    source.default = lambda call: Reply(status=404)
+    worked(runs.retry(operator, failed))
+    assert set(memory(saved).values()) == {"new, failed"}

@@ -159,3 +159,29 @@ def test_a_receipt_lists_its_borderline_items_and_near_misses(save, operator):
     sides = [(float(bar["x"]) > float(chart["line"]["x"]), bar["matched"], bar["not_matched"]) for bar in chart["bars"]]
     assert all(not (unmatched if right else matched) for right, matched, unmatched in sides)
     assert sum(matched + unmatched for _, matched, unmatched in sides) == 39
+
+
+def test_a_replay_takes_the_new_inputs_and_passes_over_a_cancelled_run(save, operator):
+    def capped(cap):
+        return {
+            "ids": [{"id": n, "cap": cap} for n in (5, 9)],
+            "rule": "amount > input.cap",
+            "inputs": [{"name": "cap", "type": "number"}],
+        }
+
+    worked(runs.start(operator, saved := save(**capped(7))))
+    runs.cancel(operator, cancelled := runs.start(operator, saved))
+    worked(cancelled)
+    [(item, outcome, _)] = impact.of_edit(operator, saved, Contract.parse(contract(**capped(1)))).flips
+    assert (item.item_id, outcome) == ("5", "matched")
+
+
+def test_allowing_another_field_leaves_the_examples_standing(save, operator):
+    assert edited(signed_in(operator), proven(operator, save()), fields=["name", "amount"]).status_code == 302
+    assert examples.unproven(SavedContract.objects.get()) is None
+
+
+def test_a_list_condition_with_no_rows_is_saved(source, admin, operator):
+    register(admin, source.tool(fields=[{"name": "lines", "type": "list", "fields": []}], label=None))
+    saved = contracts.create(operator, Contract.parse(contract(rule="not any(lines)")))
+    assert (edited(signed_in(operator), saved).status_code, saved.versions.count()) == (302, 1)
