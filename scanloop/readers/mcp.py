@@ -21,7 +21,7 @@ from scanloop.guard import Guard
 from scanloop.jsondata import ABSENT, decode, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.patterns import Pattern, compiled, group_names, groups_of
-from scanloop.readers.base import Access, Guess, Reader, Record, one_record
+from scanloop.readers.base import Access, Guess, Reader, Record, Sample, one_record
 from scanloop.readers.logins import FixedUrl, Login, WebConfig
 from scanloop.values import canonical_json, one_line
 
@@ -35,7 +35,7 @@ _MORE = {"part": "more"}
 class _Server(WebConfig):
     url: FixedUrl | None = pydantic.Field(None, title="Address of the server", examples=["https://crm.example.com/mcp"])
     server: str | None = pydantic.Field(
-        None, title="Or a local server", description=f"The name of a command in {commands.VARIABLE}."
+        None, title="Local server", description=f"Instead of an address: a name in {commands.VARIABLE}."
     )
 
     @model_validator(mode="after")
@@ -58,7 +58,11 @@ class _Server(WebConfig):
 
 
 class McpConfig(_Server):
-    tool: Path = pydantic.Field(title="Tool", description="Its name on that server.", examples=["get_customer"])
+    tool: Path = pydantic.Field(
+        title="Tool",
+        description="Its name on that server. Leave it blank and fetch a sample to be offered the list.",
+        examples=["get_customer"],
+    )
     arguments: dict[str, Any] = pydantic.Field(
         title="Arguments",
         description="Write {id} where the ID goes.",
@@ -228,6 +232,9 @@ class McpReader(Reader[McpConfig]):
             return [Record(config.record_in(structured, text, self.access.fields))]
         except Fault as fault:
             return [fault]
+
+    async def sample(self, item_id: str | None) -> Sample:
+        return (await super().sample(item_id))._replace(flat=bool(self.config.pattern))
 
     async def pin(self) -> dict[str, Any]:
         return {} if self.config.pin else {"pin": _fingerprint(await self._check())}

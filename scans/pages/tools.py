@@ -40,6 +40,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "version": version,
         "paused": registered.gate.paused_until > timezone.now(),
         "tool": version.definition,
+        "attested": version.definition.reader.attested,
         "settings": described(version.definition.settings, but=["upload"]),
         "upload": uploads.find(version.definition.config.get("upload")),
         "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),

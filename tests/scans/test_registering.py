@@ -134,10 +134,13 @@ def test_an_mcp_tool_is_chosen_from_the_servers_and_attested(admin):
             "get_exact",
         ]
         assert "describes the tool as: One account." in guide.fetch(config__tool="get_account", sample_id="7")
+        guide.fetch(config__pattern=r"Account (?P<n>\d+)")
+        assert guide.proposed()["n"] == "number"
         assert (guide.save("amount"), "changes nothing" in text_of(guide.page)) == (None, True)
         assert "attested" in fields_of(guide.page)
         tool = guide.save("amount", attested="on")
     assert (tool.config["arguments"], tool.config["pin"][:7]) == ({"number": "{id}"}, "sha256:")
+    assert "As attested by admin" in text_of(guide.client.get(f"/tools/{tool.name}/"))
     assert '"attested_read_only":true' in LedgerEntry.objects.get(action="tool.registered").body
 
 
