@@ -8,6 +8,7 @@ from approvals.delivery.halting import halt
 from approvals.models import ActionVersion, Proposal, RegisteredAction, Standing
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
+from receipts.proofs import sha256
 from scanloop.errors import Refusal, suggest
 from scanloop.jsondata import encode
 from scans import keeping
@@ -68,4 +69,4 @@ def _add_version(actor: Actor, registered: RegisteredAction, action: Action, num
     text = encode(action.definition()).decode()
     ActionVersion.objects.create(action=registered, number=number, json=text, created_by=actor.person)
     verb = "action.registered" if number == 1 else "action.edited"
-    ledger.append(actor, verb, f"action:{action.name}", version=number, definition_hash=ledger.sha256(text))
+    ledger.append(actor, verb, f"action:{action.name}", version=number, definition_hash=sha256(text))

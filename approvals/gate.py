@@ -1,6 +1,5 @@
 """What every change to a request goes through: its lock, its hash, and its history."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -10,18 +9,19 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models.functions import Now
 
-from approvals.models import Decision, Proposal, RegisteredAction, Request, Standing
+from approvals.evidence import header_of
+from approvals.models import Decision, Proposal, RegisteredAction, Request, Send, Standing
 from approvals.models.requests import UNDECIDED
+from approvals.proofs import request_hash
 from receipts import ledger
 from receipts.actors import WORKER, Actor, Conflict
 from receipts.audiences import require_member
+from receipts.proofs import sha256
 from scanloop.errors import Refusal
 from scanloop.times import instant
-from scanloop.values import canonical_json
 
 R = TypeVar("R", bound=Request)
 
-HASH_VERSION = 1
 MAX_COMMENT = 2_000
 _SETTLED = {
     "returned": "It was sent back to its proposer.",
@@ -70,23 +70,8 @@ def written(text: str, key: str, missing: str) -> str:
 
 
 def hash_of(request: Request) -> str:
-    """docs/approvals.md defines it."""
-    version, specific = request.action_version, request.specific
-    header: dict[str, Any] = {
-        "version": HASH_VERSION,
-        "id": str(request.id),
-        "revision": request.revision,
-        "action": [version.number, ledger.sha256(version.json)],
-        "template": request.template_json,
-    }
-    if isinstance(specific, Standing):
-        header |= {"contract": ledger.sha256(specific.contract_version.json), "cap": specific.cap}
-        header |= {"tool": ledger.sha256(specific.tool_version.json), "until": instant(specific.valid_until)}
-        return hashlib.sha256(canonical_json(header) + b"\n").hexdigest()
-    digest = hashlib.sha256(canonical_json(header | {"receipt": specific.receipt.digest}) + b"\n")
-    for line in specific.sends.filter(state="proposed").order_by("position").values_list("item_id", "payload"):
-        digest.update(canonical_json(line) + b"\n")
-    return digest.hexdigest()
+    sends = Send.objects.filter(proposal=request.pk, state="proposed").order_by("position")
+    return request_hash(header_of(request), sends.values_list("item_id", "payload"))
 
 
 def revise(request: Request) -> None:
@@ -97,17 +82,17 @@ def revise(request: Request) -> None:
 
 
 @contextmanager
-def recording(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> Iterator[None]:
-    """A line of history, then what follows from it, and last the ledger's entry.
+def recording(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> Iterator[dict[str, Any]]:
+    """A line of history, then what follows from it, and last the ledger's entry, whose detail the caller may add to.
 
     A comment may quote values, so the ledger gets only its hash.
     """
-    Decision.objects.create(
+    decision = Decision.objects.create(
         request=request, kind=kind, person=actor.person, route=actor.route, comment=comment, hash=request.hash, **more
     )
-    yield
-    action = f"{request.specific._meta.model_name}.{kind}"
-    ledger.append(actor, action, request.subject, hash=request.hash, comment_hash=ledger.sha256(comment), **more)
+    detail = {"hash": request.hash, "comment_hash": sha256(comment), "decided_at": instant(decision.at), **more}
+    yield detail
+    ledger.append(actor, f"{request.specific._meta.model_name}.{kind}", request.subject, **detail)
 
 
 def record(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> None:

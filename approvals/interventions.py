@@ -9,6 +9,7 @@ from django.core.exceptions import PermissionDenied
 from approvals import gate
 from approvals.delivery.halting import halt, why_it_must_stop
 from approvals.delivery.queueing import wake
+from approvals.evidence import ending_of
 from approvals.models import Proposal
 from receipts.actors import Actor, Conflict
 
@@ -51,5 +52,7 @@ def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], fi
             proposal.next_turn_at, proposal.troubles = now, 0
             proposal.save()
             wake()
+        ending = {} if proposal.next_turn_at else ending_of(proposal)
         for item_id in item_ids:
-            gate.record(actor, proposal, finding, comment, item_id=item_id)
+            with gate.recording(actor, proposal, finding, comment, item_id=item_id) as detail:
+                detail |= ending

@@ -42,7 +42,8 @@ def propose(
         route=actor.route,
     )
     count = _fill(proposal, now, reason, template, item_ids)
-    gate.record(actor, proposal, "proposed", proposal.reason, items=count)
+    with gate.recording(actor, proposal, "proposed", proposal.reason, items=count) as detail:
+        detail["receipt"] = str(receipt.public_id)
     if actor.token or not standings.cover(proposal, now):
         notices.tell_reviewers(proposal)
     return proposal

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from django.db import transaction
 
 from approvals import gate
 from receipts import ledger
@@ -51,9 +50,8 @@ def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
     gate.require_reviewer(actor, receipt.tool_name)
     registered = receipt.run.tool
     tool = tools.with_secrets(registered.current)
-    with transaction.atomic():  # Before the read, so that one which crashes is on record too.
-        detail = {"item_id": item.item_id, "tool_version": registered.current.number, "whole": tool.reviewers_see_reply}
-        ledger.append(actor, "record.fetched", f"receipt:{receipt.public_id}", **detail)
+    detail = {"item_id": item.item_id, "tool_version": registered.current.number, "whole": tool.reviewers_see_reply}
+    ledger.note(actor, "record.fetched", receipt.subject, **detail)
     reading = live.read_one(registered.pk, tool, item.item_id, whole=tool.reviewers_see_reply)
     try:
         plan = live.plan_as_of_now(registered, receipt)

@@ -91,7 +91,8 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     standing.used += count
     standing.save(update_fields=["used"])
     release(proposal, now, standing)
-    gate.record(WORKER, proposal, "covered", items=count)
+    with gate.recording(WORKER, proposal, "covered", items=count) as detail:
+        detail["standing"] = str(standing.pk)
     return True
 
 

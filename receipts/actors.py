@@ -18,6 +18,8 @@ _WHO_MAY = {
     "approvals.propose": "the operator role",
     "approvals.review": "the reviewer role",
     "approvals.register_actions": "the admin role",
+    "audit.inspect": "the auditor role",
+    "audit.rotate_keys": "the admin role",
 }
 
 

@@ -68,6 +68,14 @@ def stream(receipt_id: int) -> Iterator[Item]:
             yield from map(_item, rows)
 
 
+def in_order(selection: QuerySet[models.Item]) -> Iterator[Item]:
+    """In flat memory, with no transaction held."""
+    rest = selection = selection.order_by("position")
+    while batch := fetch(rest[:2_000]):
+        yield from batch
+        rest = selection.filter(position__gt=batch[-1].position)
+
+
 def select(
     receipt: models.Receipt, *, outcome: str | None = None, code: str | None = None, search: str = ""
 ) -> QuerySet[models.Item]:

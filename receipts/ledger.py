@@ -1,22 +1,33 @@
 """The ledger: one entry for each change, and each entry holds the hash of the one before."""
 
-import hashlib
-import json
+from collections.abc import Iterator
 
-from django.db import connection
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from receipts.actors import Actor
 from receipts.models import LedgerEntry
+from receipts.proofs import sha256
+from receipts.proofs.chain import Mark
 from scanloop.times import instant
 from scanloop.values import canonical_json
 
 LEDGER_VERSION = 1
 _LOCK = 0x5CA9_1ED6
+_BATCH = 1_000
 
 
-def sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def head() -> Mark:
+    return Mark(*LedgerEntry.objects.order_by("-number").values_list("number", "hash").first() or ())
+
+
+def lock() -> Mark:
+    """Gives the last entry, after which only this transaction can append."""
+    assert connection.in_atomic_block, "An entry must commit together with the change that it records."
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+    return head()
 
 
 def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
@@ -24,27 +35,23 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 
     `detail` takes names, counts and hashes. It never takes a secret or a record's values.
     """
-    assert connection.in_atomic_block, "An entry must commit together with the change that it records."
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
-    last = LedgerEntry.objects.order_by("-number").values_list("number", "hash").first()
-    number, previous = (last[0] + 1, last[1]) if last else (1, None)
-    at = timezone.now()
-    columns = {"number": number, "actor": actor.person and actor.person.username, "action": action, "subject": subject}
-    rest = {"at": instant(at), "route": actor.route, "token": actor.token, "previous": previous, "detail": detail}
+    last, at = lock(), timezone.now()
+    columns = {"number": last.number + 1, "actor": actor.person and actor.person.username}
+    columns |= {"action": action, "subject": subject}
+    rest = {"at": instant(at), "route": actor.route, "token": actor.token, "previous": last.hash, "detail": detail}
     body = canonical_json({"version": LEDGER_VERSION, **columns, **rest}).decode()
     return LedgerEntry.objects.create(**columns, at=at, body=body, hash=sha256(body))
 
 
-def first_break() -> int | None:
-    """The number of the first entry that is altered, missing or out of place. None if the chain is whole."""
-    previous = None
-    for number, entry in enumerate(LedgerEntry.objects.order_by("number").iterator(), 1):
-        if entry.number != number or sha256(entry.body) != entry.hash:
-            return number
-        body = json.loads(entry.body)
-        stated = [body[key] for key in ("number", "previous", "at", "actor", "action", "subject")]
-        if stated != [number, previous, instant(entry.at), entry.actor, entry.action, entry.subject]:
-            return number
-        previous = entry.hash
-    return None
+@transaction.atomic
+def note(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
+    """For what changes nothing, such as a read or an export. Call it first, so that one which crashes is on record."""
+    return append(actor, action, subject, **detail)
+
+
+def batches(entries: QuerySet[LedgerEntry]) -> Iterator[list[LedgerEntry]]:
+    """In order and in flat memory, with no transaction held."""
+    rest = entries = entries.order_by("number")
+    while batch := list(rest[:_BATCH]):
+        yield batch
+        rest = entries.filter(number__gt=batch[-1].number)

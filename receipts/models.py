@@ -1,14 +1,21 @@
 import uuid
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self, cast
 
+import msgspec
 from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Coalesce, Left, Now
 from django.urls import reverse
 
 from receipts import triggers, verdicts
 from receipts.audiences import readable
+from receipts.proofs import Broken, envelopes
+from receipts.proofs.chain import Line
+from receipts.proofs.keys import Introduction
 from scanloop.contract import Contract
 from scanloop.jsondata import decode_stored
 from scanloop.plan import Plan
@@ -20,6 +27,20 @@ from scanloop.tool import Tool
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
     def visible_to(self, user: Any) -> Self:
         return readable(self.filter(sealed_at__isnull=False), user, "tool_name")
+
+    def with_verdict(self, tone: verdicts.Tone) -> Self:
+        """As `Receipt.verdict` has it."""
+        names = ("matched", "not_matched", "not_found")
+        whole = {
+            f"all_{name}": Coalesce(Cast(KT(f"chain_counts__{name}"), models.IntegerField()), name) for name in names
+        }
+        all_missing = Q(all_matched=0, all_not_matched__gt=0, all_not_found=F("all_not_matched"))
+        incomplete = Q(failed__gt=0) | Q(not_scanned__gt=0) | ~Q(gaps=[]) | all_missing
+        wanted = {"clean": ~incomplete & Q(all_matched=0), "matches": ~incomplete & Q(all_matched__gt=0)}
+        return self.alias(**whole).filter(wanted.get(tone, incomplete))
+
+    def for_lists(self) -> Self:
+        return self.select_related("started_by").defer("tool_json", "contract_json", "summary_json")
 
 
 class Receipt(models.Model):
@@ -70,6 +91,24 @@ class Receipt(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("receipt", args=[self.public_id])
+
+    @property
+    def subject(self) -> str:
+        """What the ledger calls it."""
+        return f"receipt:{self.public_id}"
+
+    @cached_property
+    def signer(self) -> str | None:
+        """The fingerprint that its signature names. This checks nothing."""
+        with suppress(Broken):
+            for text in Signature.objects.filter(receipt=self).values_list("envelope", flat=True):
+                return envelopes.read(text, "Its signature").signer
+        return None
+
+    @property
+    def predates_signing(self) -> bool:
+        sealed = LedgerEntry.objects.filter(subject=self.subject, action="receipt.sealed")
+        return any("statement_hash" not in entry.detail for entry in sealed)
 
     @cached_property
     def tool(self) -> Tool:
@@ -122,6 +161,46 @@ class Receipt(models.Model):
         )
 
 
+class Signature(models.Model):
+    """A receipt that was sealed before signing began has none."""
+
+    receipt = models.OneToOneField(Receipt, models.PROTECT, primary_key=True, related_name="signature")
+    envelope = models.TextField()
+    tags = models.BinaryField()  # See receipts.proofs.items.
+
+    class Meta:
+        triggers = triggers.append_only()
+
+
+class SigningKey(models.Model):
+    """`receipts.signing` keeps these."""
+
+    fingerprint = models.CharField(max_length=64, unique=True)
+    introduction = models.TextField()
+    locked = models.TextField()
+    created_at = models.DateTimeField(db_default=Now())
+    retired_at = models.DateTimeField(null=True)
+
+    class Meta:
+        triggers = triggers.fixed_but_for("locked", "retired_at")
+
+    @property
+    def envelope(self) -> envelopes.Envelope:
+        return envelopes.read(self.introduction, f"The introduction of key {self.fingerprint}")
+
+    @property
+    def statement(self) -> Introduction:
+        return self.envelope.unchecked(Introduction, f"The introduction of key {self.fingerprint}")
+
+
+_INDEXED = 200  # Characters of an ID. A whole one can be too long for an index.
+
+
+class ItemQuerySet(models.QuerySet["Item"]):
+    def with_id(self, item_id: str) -> Self:
+        return self.alias(start=Left("item_id", _INDEXED)).filter(start=item_id[:_INDEXED], item_id=item_id)
+
+
 class Item(models.Model):
     """One ID's outcome. `receipts.items` writes and reads these in bulk."""
 
@@ -142,6 +221,8 @@ class Item(models.Model):
     code = models.TextField(null=True)
     detail = models.TextField(null=True)  # A match's evidence, or a failure's reason.
 
+    objects = ItemQuerySet.as_manager()
+
     class Meta:
         constraints = [
             models.CheckConstraint(
@@ -157,7 +238,8 @@ class Item(models.Model):
                 fields=["receipt", "outcome", "position"],
                 condition=Q(outcome__in=["matched", "failed"]),
                 name="items_of_note",
-            )
+            ),
+            models.Index(Left("item_id", _INDEXED), name="items_by_id"),
         ]
         triggers = triggers.only_while_receipt_is_open()
 
@@ -175,3 +257,19 @@ class LedgerEntry(models.Model):
 
     class Meta:
         triggers = triggers.append_only()
+
+    @property
+    def line(self) -> Line:
+        return Line(self.number, self.hash, self.body)
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """`body`, unchecked. One that has been tampered with must not keep a page from opening."""
+        try:
+            return msgspec.json.decode(self.body, type=dict[str, Any])
+        except msgspec.DecodeError:
+            return {}
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        return detail if isinstance(detail := self.content.get("detail"), dict) else {}

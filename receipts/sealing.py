@@ -6,9 +6,13 @@ from dataclasses import asdict, replace
 from django.db.models import Count
 from django.utils import timezone
 
-from receipts import items, ledger
+from receipts import items, ledger, signing
 from receipts.actors import WORKER
-from receipts.models import Receipt
+from receipts.documents import whole_receipt
+from receipts.models import Receipt, Signature
+from receipts.proofs import envelopes, sha256
+from receipts.proofs.items import ItemsHash
+from receipts.proofs.receipt import Sealed
 from scanloop.jsondata import encode
 from scanloop.receipt import Counts, tally
 from scanloop.stopping import StopReason
@@ -18,7 +22,10 @@ def seal(
     receipt: Receipt, stop_reason: StopReason, *, requested: int, reads: int, gaps: Sequence[str], notes: Sequence[str]
 ) -> None:
     """The last step of a transaction. The database refuses it unless the items add up to `requested`."""
-    findings = tally(receipt.plan, items.stream(receipt.pk), stop_reason, reads=reads, gaps=gaps, notes=notes)
+    hashing = ItemsHash()
+    findings = tally(
+        receipt.plan, hashing.over(items.stream(receipt.pk)), stop_reason, reads=reads, gaps=gaps, notes=notes
+    )
     counts = findings.counts
     for name in ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline"):
         setattr(receipt, name, getattr(counts, name))
@@ -33,14 +40,24 @@ def seal(
     receipt.digest, receipt.digest_version = findings.digest, findings.digest_version
     receipt.sealed_at = timezone.now()
     receipt.save()
-    ledger.append(
-        WORKER,
-        "receipt.sealed",
-        f"receipt:{receipt.public_id}",
-        digest=findings.digest,
-        stop_reason=stop_reason,
-        **counts.document(),
+    detail = {"digest": findings.digest, "stop_reason": stop_reason, "statement_hash": _sign(receipt, hashing)}
+    ledger.append(WORKER, "receipt.sealed", receipt.subject, **detail, **counts.document())
+
+
+def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
+    """Gives the hash of the statement."""
+    key, tags = signing.current(), bytes(hashing.tags)
+    statement = Sealed(
+        receipt=whole_receipt(receipt),
+        contract_hash=sha256(receipt.contract_json),
+        tool_hash=sha256(receipt.tool_json),
+        items_hash=str(hashing),
+        tags_hash=sha256(tags),
+        ledger=ledger.lock(),
     )
+    envelope = envelopes.sign(statement, key)
+    Signature.objects.create(receipt=receipt, envelope=envelope.text(), tags=tags)
+    return sha256(envelope.payload)
 
 
 def _across_chain(retry: Receipt, earlier: Receipt) -> Counts:

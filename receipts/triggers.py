@@ -19,6 +19,11 @@ def append_only() -> list[Any]:
     return [pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete), no_truncate()]
 
 
+def fixed_but_for(*fields: str) -> list[Any]:
+    kept = pgtrigger.Protect(name="kept", operation=pgtrigger.Delete)
+    return [pgtrigger.ReadOnly(name="fixed", exclude=list(fields)), kept, no_truncate()]
+
+
 def final_once_sealed() -> list[Any]:
     sealed = pgtrigger.Condition("OLD.sealed_at IS NOT NULL")
     return [

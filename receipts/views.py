@@ -3,14 +3,19 @@
 import uuid
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from receipts import items
+from receipts.exports.items import item_table
 from receipts.frame.paging import Listing
+from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.near_misses import measure
 from receipts.tables import summary_tables, value_rows
+from receipts.templatetags.display import OUTCOMES
 from scanloop.fields import walk
 from scanloop.nearness import captions
 from scanloop.outcomes import Item, item_document
@@ -28,8 +33,13 @@ def find_receipt(request: HttpRequest, receipt_id: uuid.UUID) -> Receipt:
     return get_object_or_404(Receipt.objects.visible_to(request.user), public_id=receipt_id)
 
 
-def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
+def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     found = find_receipt(request, receipt_id)
+    for name, words in {"items": "items", **_SECTIONS}.items():
+        if (listing := Listing(request, name)).exporting:
+            selection, code = _selection(found, listing)
+            table = item_table(found, items.in_order(selection), words.lower())
+            return listing.export(table, outcome=name in _SECTIONS and name, cause=code)
     if (outcome := request.headers.get("HX-Target", "")) in _SECTIONS:
         return render(
             request, "receipts/section.html", {"receipt": found, "section": _section(request, found, outcome)}
@@ -37,6 +47,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     context = {
         "receipt": found,
         "sections": [_section(request, found, outcome) for outcome in _SECTIONS if getattr(found, outcome)],
+        "every_item": Listing(request, "items"),
         "summary": summary_tables(found),
         "allowed": [name for name, _ in walk(found.plan.fields)],
         "has_thresholds": bool(captions(found.plan)) and bool(found.matched or found.not_matched),
@@ -46,12 +57,18 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     return render(request, "receipts/receipt.html", context)
 
 
+def _selection(receipt: Receipt, listing: Listing) -> tuple[QuerySet[StoredItem], str | None]:
+    """A section's items, and the cause that they are narrowed to."""
+    cause, outcome = listing.parameter("cause"), listing.name if listing.name in OUTCOMES else None
+    code = cause if outcome == "failed" and cause in receipt.failures_by_code else None
+    selection = items.select(receipt, outcome=outcome, code=code, search=listing.search)
+    return selection.filter(borderline=True) if listing.name == "borderline" else selection, code
+
+
 def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, Any]:
     listing = Listing(request, outcome)
     by_code = receipt.failures_by_code if outcome == "failed" else {}
-    code = listing.parameter("cause") if listing.parameter("cause") in by_code else None
-    selection = items.select(receipt, code=code, search=listing.search)
-    selection = selection.filter(borderline=True) if outcome == "borderline" else selection.filter(outcome=outcome)
+    selection, code = _selection(receipt, listing)
     if outcome == "failed":
         selection = selection.order_by("code", "position")
     count = None if listing.search else by_code.get(code, getattr(receipt, outcome))

@@ -65,9 +65,8 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "scans"
-CELERY_TASK_ROUTES = {
-    f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups")
-}  # No scan delays these.
+# No scan delays these.
+CELERY_TASK_ROUTES = {f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups", "audit")}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -76,8 +75,8 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
 CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": 1.0, "options": {"expires": 30}}
-    for task in ("scans.sweep", "approvals.sweep", "followups.sweep")
+    task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
+    for task, seconds in {"scans.sweep": 1, "approvals.sweep": 1, "followups.sweep": 1, "audit.sweep": 10}.items()
 }
 
 # For notices. An action that sends mail has a server of its own.
@@ -111,6 +110,7 @@ INSTALLED_APPS = [
     "approvals",
     "scanledger.accounts",
     "scanledger.followups",
+    "scanledger.audit",
 ]
 
 MIDDLEWARE = [

@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("receipts.urls")),
     path("", include("approvals.urls")),
     path("", include("scanledger.followups.urls")),
+    path("", include("scanledger.audit.urls")),
     path("sign-in/", allauth.login, name="account_login"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("account/", accounts.account, name="account"),

@@ -66,8 +66,8 @@ class Secrets:
 class Vault:
     """Authenticated encryption, under a key derived from the installation's secret key."""
 
-    def __init__(self, secret_key: str) -> None:
-        key = HKDF(SHA256(), length=32, salt=None, info=b"scanledger secrets 1").derive(secret_key.encode())
+    def __init__(self, secret_key: str, purpose: str = "secrets") -> None:
+        key = HKDF(SHA256(), length=32, salt=None, info=f"scanledger {purpose} 1".encode()).derive(secret_key.encode())
         self._fernet = Fernet(base64.urlsafe_b64encode(key))
 
     def lock(self, values: Mapping[str, str]) -> str:

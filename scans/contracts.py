@@ -9,6 +9,7 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
 from receipts.audiences import require_member
+from receipts.proofs import sha256
 from scanloop.contract import Contract, Ids
 from scanloop.errors import Refusal
 from scanloop.jsondata import encode
@@ -63,6 +64,4 @@ def _add_version(
     number, text = previous.number + 1 if previous else 1, encode(contract.definition()).decode()
     ContractVersion.objects.create(contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person)
     action = "contract.edited" if previous else "contract.saved"
-    ledger.append(
-        actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=ledger.sha256(text)
-    )
+    ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=sha256(text))

@@ -1,9 +1,8 @@
-"""A contract as the JSON that `scanledger scan` runs."""
+"""Contracts and tools as the JSON that `scanledger scan` runs."""
 
 from typing import Any
 
 import msgspec
-from django.db import transaction
 
 from receipts import ledger
 from receipts.actors import Actor
@@ -11,7 +10,7 @@ from scanloop.examples.records import as_record
 from scanloop.jsondata import encode
 from scanloop.values import restore
 from scans import id_sets
-from scans.models import ContractVersion
+from scans.models import ContractVersion, ToolVersion
 
 
 def exported(actor: Actor, version: ContractVersion) -> bytes:
@@ -28,6 +27,11 @@ def exported(actor: Actor, version: ContractVersion) -> bytes:
                 for entry in id_sets.every_entry(id_set)
             ]
         }
-    with transaction.atomic():
-        ledger.append(actor, "contract.exported", f"contract:{version.contract_id}", version=version.number)
+    ledger.note(actor, "contract.exported", f"contract:{version.contract_id}", version=version.number)
     return msgspec.json.format(encode(document)) + b"\n"
+
+
+def exported_tool(actor: Actor, version: ToolVersion) -> bytes:
+    """With no secrets."""
+    ledger.note(actor, "tool.exported", f"tool:{version.tool.name}", version=version.number)
+    return msgspec.json.format(version.json.encode()) + b"\n"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from asgiref.sync import async_to_sync
-from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor
+from receipts.proofs import sha256
 from scanloop.contract import Contract
 from scanloop.errors import Fault, Refusal
 from scanloop.ids import IdList, read_id
@@ -61,14 +61,9 @@ def preview(actor: Actor, contract: Contract, *, item_id: str | None = None, cou
         )
     )
     entries = _fixed_entries(actor, registered, tried, item_id)
-    with transaction.atomic():
-        ledger.append(
-            actor,
-            "contract.previewed",
-            f"tool:{registered.name}",
-            rule_hash=ledger.sha256(contract.rule),
-            item_id=item_id,
-        )
+    ledger.note(
+        actor, "contract.previewed", f"tool:{registered.name}", rule_hash=sha256(contract.rule), item_id=item_id
+    )
     try:
         if entries is None:
             with borrowed(registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds) as (gate, _):

@@ -1,10 +1,10 @@
 """Fetching a sample for a tool that is still being written."""
 
 from dataclasses import dataclass, field
+from inspect import getattr_static
 from typing import Any
 
 from asgiref.sync import async_to_sync
-from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
@@ -14,7 +14,7 @@ from scanloop.endpoint import Endpoint
 from scanloop.errors import Fault, Refusal
 from scanloop.ids import read_id
 from scanloop.inference import MAX_FIELDS, Proposed, propose_fields
-from scanloop.readers import Access, reader_for
+from scanloop.readers import Access, Reader, reader_for
 from scanloop.readers.base import Guess
 from scanloop.secrets import Secrets
 from scanloop.tool import Tool
@@ -49,12 +49,15 @@ def _access(secrets: Secrets) -> Access:
 def guess(actor: Actor, kind: str, config: Config, secrets: dict[str, str], registered: RegisteredTool | None) -> Guess:
     """What the source shows about settings that are still blank."""
     actor.require("scans.register_tools")
+    reader = reader_for(kind)
+    if getattr_static(reader, "guess") is not getattr_static(Reader, "guess"):  # Most kinds ask their source nothing.
+        ledger.note(actor, "tool.explored", f"kind:{kind}")
     try:
         unlocked = draft(kind, config, secrets, registered).unlocked()
     except Refusal:
         unlocked = Secrets(secrets)  # Until it is whole, nothing says that stored secrets would go to their own host.
     try:
-        return async_to_sync(reader_for(kind).guess)(config, _access(unlocked))
+        return async_to_sync(reader.guess)(config, _access(unlocked))
     except Fault as fault:
         raise Refusal(fault.reason, "config") from None
 
@@ -66,9 +69,9 @@ def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
         wanted = read_id(item_id) if item_id else None
     except ValueError as error:
         raise Refusal(f"The ID {error}.", "sample_id") from None
-    with transaction.atomic():
-        where = sorted(tool.settings.destinations())
-        ledger.append(actor, "tool.sampled", f"kind:{tool.kind}", item_id=wanted, destinations=where)
+    ledger.note(
+        actor, "tool.sampled", f"kind:{tool.kind}", item_id=wanted, destinations=sorted(tool.settings.destinations())
+    )
     return async_to_sync(_fetch)(tool, wanted, timezone.get_current_timezone_name())
 
 

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
 from receipts.audiences import Audience
+from receipts.proofs import sha256
 from scanloop.contract import Limits
 from scanloop.errors import Fault, Refusal, suggest
 from scanloop.jsondata import encode
@@ -94,7 +95,7 @@ def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: i
     ToolVersion.objects.create(tool=registered, number=number, json=text, created_by=actor.person)
     Gate.objects.update_or_create(tool=registered, defaults=tool.limits.model_dump())
     action = "tool.registered" if number == 1 else "tool.edited"
-    detail = {"version": number, "definition_hash": ledger.sha256(text), "groups": tool.groups}
+    detail = {"version": number, "definition_hash": sha256(text), "groups": tool.groups}
     ledger.append(actor, action, f"tool:{tool.name}", **detail, attested_read_only=tool.reader.attested)
 
 

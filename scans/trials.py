@@ -1,7 +1,5 @@
 """Testing a tool with one ID."""
 
-from django.db import transaction
-
 from receipts import ledger
 from receipts.actors import Actor
 from scanloop.errors import Refusal
@@ -18,6 +16,5 @@ def try_tool(actor: Actor, registered: RegisteredTool, item_id: str) -> live.Rea
     except ValueError as error:
         raise Refusal(f"The ID {error}.", "item_id") from None
     tool = tools.with_secrets(registered.current)
-    with transaction.atomic():
-        ledger.append(actor, "tool.tested", f"tool:{tool.name}", version=registered.current.number, item_id=item_id)
+    ledger.note(actor, "tool.tested", f"tool:{tool.name}", version=registered.current.number, item_id=item_id)
     return live.read_one(registered.pk, tool, item_id, warn=True)

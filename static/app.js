@@ -48,6 +48,17 @@ on("click", "[data-more]", (button) => {
   button.setAttribute("aria-expanded", !tucked.hidden);
 });
 
+// A menu closes on a choice, on a click elsewhere, and on Escape.
+const openMenus = () => document.querySelectorAll(".menu[open]");
+document.addEventListener("click", ({ target }) =>
+  openMenus().forEach((menu) => (menu.open = menu.firstElementChild.contains(target))),
+);
+on("keydown", ".menu[open]", (menu, { key }) => {
+  if (key !== "Escape") return;
+  menu.open = false;
+  menu.firstElementChild.focus();
+});
+
 on("click", "[data-to-field]", (link, event) => {
   event.preventDefault();
   const field = document.getElementById(link.hash.slice(1));
@@ -101,8 +112,13 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if ("X-Watching" in detail.headers) detail.path = location.pathname + location.search;
 });
 
+// An address that is passed on holds only the filters that are set.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (target.matches("[data-filters]")) for (const [name, value] of [...formData]) value || formData.delete(name);
+}, true);
+
 // A double click must not start two runs.
-on("submit", "form[method=post]:not([hx-post], [target])", (form, event) => {
+on("submit", "form[method=post]:not([hx-post], [target], [data-download])", (form, event) => {
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
 });

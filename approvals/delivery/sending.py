@@ -11,9 +11,13 @@ from django.conf import settings
 from django.db.models import F
 from django.db.models.functions import Now
 
+from approvals import gate
 from approvals.action import Action
+from approvals.evidence import ending_of
 from approvals.models import Proposal, RegisteredAction, Send
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
+from receipts import ledger
+from receipts.actors import WORKER
 from scans import keeping
 
 LANES = 4
@@ -74,9 +78,23 @@ def _begin(send: Send, action: Action) -> bool:
 
 
 def _finish(send: Send, action: Action, result: Result) -> None:
-    # The sweeper may have given up on this try. Its real answer is still the better one.
-    states = ["sending", "unknown"] if isinstance(result, Arrived) else ["sending"]
-    Send.objects.filter(pk=send.pk, attempts=send.attempts, state__in=states).update(**after(send, action, result))
+    this_try, changes = Send.objects.filter(pk=send.pk, attempts=send.attempts), after(send, action, result)
+    if this_try.filter(state="sending").update(**changes) or not isinstance(result, Arrived):
+        return
+    # The sweeper has given up on this try. Its real answer is still the better one.
+    with gate.locked(send.proposal) as (proposal, _):
+        if this_try.filter(state="unknown").update(**changes):
+            record(proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal))
+
+
+def record(proposal: Proposal, tried: Sequence[tuple[Send, Result]], more: dict[str, str]) -> None:
+    """One entry in the ledger for a batch, with each item's position on the receipt under how its try went."""
+    kinds = {"arrived": Arrived, "not_sent": NotSent, "unknown": Unknown}
+    went = {
+        name: sorted(send.position for send, result in tried if isinstance(result, kind))
+        for name, kind in kinds.items()
+    }
+    ledger.append(WORKER, "proposal.tried", proposal.subject, tries=len(tried), **went, **more)
 
 
 def after(send: Send, action: Action, result: Result) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from approvals import gate, notices
 from approvals.delivery import fresh_look, sending
 from approvals.delivery.halting import halt, why_it_must_stop
 from approvals.delivery.queueing import wake
+from approvals.evidence import ending_of
 from approvals.models import Notice, Proposal, Send
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
 from receipts.actors import WORKER
 from scanloop.errors import Refusal
 from scanloop.pacing import MAX_PAUSE_SECONDS
-from scanloop.values import canonical_json
 from scans.work import waking
 from scans.work.faults import log_unforeseen
 from scans.work.loans import PATIENCE_SECONDS
@@ -99,12 +99,11 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
     if proposal.next_turn_at == now:
         wake()
     finished = was_open and proposal.next_turn_at is None
+    ending = ending_of(proposal) if proposal.next_turn_at is None and (tried or finished) else {}
     if tried:
-        keys = sorted((str(send.pk), send.attempts, type(result).__name__) for send, result in tried)
-        tries_hash = ledger.sha256(canonical_json(keys).decode())
-        ledger.append(WORKER, "proposal.tried", proposal.subject, tries=len(tried), tries_hash=tries_hash)
+        sending.record(proposal, tried, {} if finished else ending)
     if finished:
-        ledger.append(WORKER, "proposal.delivered", proposal.subject, **counts)
+        ledger.append(WORKER, "proposal.delivered", proposal.subject, **counts, **ending)
     first_unknown = 0 < counts["unknown"] <= sum(isinstance(result, Unknown) for _, result in tried)
     if first_unknown or (finished and counts["unknown"] and not tried):
         notices.tell_reviewers(proposal)

@@ -86,6 +86,9 @@ class Request(models.Model):
     def undecided(self) -> bool:
         return self.state in UNDECIDED
 
+    def history(self) -> "models.QuerySet[Decision]":
+        return self.decisions.select_related("person").order_by("pk")
+
     def approvals(self) -> "models.QuerySet[Decision]":
         """Those that still count."""
         return self.decisions.filter(kind="approved", hash=self.hash).select_related("person").order_by("pk")

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from approvals import triggers
 from approvals.models.actions import RegisteredAction
-from approvals.models.requests import Proposal, Standing
+from approvals.models.requests import Proposal, Request, Standing
 from scanloop.jsondata import decode_stored, encode, readable
 
 STATES = {
@@ -80,6 +80,7 @@ class Send(models.Model):
         indexes = [
             models.Index(fields=["proposal", "state", "position"], name="sends_of_a_proposal"),
             models.Index(fields=["action", "item_key"], condition=Q(state__in=WENT), name="sends_that_went"),
+            models.Index(fields=["item_key"], name="sends_of_an_item"),
             models.Index(fields=["state"], condition=Q(state__in=["sending", "unknown"]), name="unsettled_sends"),
         ]
         triggers = triggers.on_sends()
@@ -91,6 +92,11 @@ class Send(models.Model):
     @property
     def may_have(self) -> bool:
         return self.state == "unknown"
+
+    def was_put_forward(self, request: Request) -> bool:
+        """Whether the request's hash covers it. A standing approval marks what it releases, and holds the rest."""
+        held_back = self.payload is None or (request.covered_by_id is not None and self.standing_id is None)
+        return self.state not in ("struck", REPLACED) and not held_back
 
     @cached_property
     def parts(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from approvals import actions
@@ -12,6 +13,7 @@ from approvals.action import Action
 from approvals.models import RegisteredAction, Request
 from approvals.senders import SENDERS
 from receipts.actors import Actor
+from receipts.exports.table import table_of
 from receipts.frame.forms import go_to, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Quantity, WholeNumber, described
@@ -52,9 +54,12 @@ def find_action(request: HttpRequest, name: str) -> RegisteredAction:
     return get_object_or_404(RegisteredAction.objects.visible_to(request.user), name=name)
 
 
-def index(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = RegisteredAction.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("name")
+    if listing.exporting:
+        columns = {key: f"current.definition.{key}" for key in ("name", "kind", "effect", "description")}
+        return listing.export(table_of("actions", found, columns | {"version": "current.number"}))
     return render(request, "actions/index.html", {"paged": listing.page(found)})
 
 

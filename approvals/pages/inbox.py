@@ -1,25 +1,39 @@
 """What waits for you, and every proposal and standing approval."""
 
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
 from approvals.inbox import waiting_for
 from approvals.models import Request
+from approvals.pages.wording import status_of
+from receipts.exports.items import how_it_went
+from receipts.exports.table import Columns, table_of
 from receipts.frame.paging import Listing
 
+_COLUMNS: Columns = {
+    "id": "id",
+    "action": "action.name",
+    "contract": "title",
+    "proposer": "proposer.username",
+    "proposed_at": "created_at",
+    "reason": "reason",
+    "state": "state",
+    "status": lambda request: str(status_of(request)),
+    "scan": lambda request: how_it_went(request.proposal.receipt)["scan"] if hasattr(request, "proposal") else None,
+}
 
-def index(request: HttpRequest) -> HttpResponse:
-    def searched(name: str, **conditions: bool) -> object:
+
+def index(request: HttpRequest) -> HttpResponseBase:
+    waiting = Request.objects.filter(pk__in=waiting_for(request.user)).for_lists().order_by("expires_at")
+    context = {"waiting": Listing(request, "waiting").page(waiting)}
+    for name in ("proposals", "standings"):
         listing = Listing(request, name)
         words = [Q(**{f"{column}__icontains": listing.search}) for column in ("title", "action__name", "reason")]
-        found = Request.objects.visible_to(request.user).filter(Q(*words, _connector=Q.OR), **conditions)
-        return listing.page(found.for_lists(), per_page=15)
-
-    waiting = Request.objects.filter(pk__in=waiting_for(request.user)).for_lists().order_by("expires_at")
-    context = {
-        "waiting": Listing(request, "waiting").page(waiting),
-        "proposals": searched("proposals", standing__isnull=True),
-        "standings": searched("standings", standing__isnull=False),
-    }
+        found = Request.objects.visible_to(request.user).filter(standing__isnull=name == "proposals").for_lists()
+        found = found.filter(Q(*words, _connector=Q.OR))
+        if listing.exporting:
+            return listing.export(table_of(name, found, _COLUMNS))
+        context[name] = listing.page(found, per_page=15)
     return render(request, "approvals/index.html", context)

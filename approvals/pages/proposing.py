@@ -16,10 +16,11 @@ from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm, StandingForm
 from approvals.placeholders import names_for
-from receipts import items, ledger
+from receipts import items
 from receipts.actors import Actor
 from receipts.frame.forms import go_to, posted, show, show_long_form
 from receipts.models import Receipt
+from receipts.proofs import sha256
 from receipts.views import find_receipt
 from scanloop.errors import Refusal
 from scanloop.outcomes import Matched
@@ -154,7 +155,7 @@ class _Editor:
 
 
 def _mark(composer: Composer) -> str:
-    return ledger.sha256(f"{composer.version.pk} {composer.template_json}")
+    return sha256(f"{composer.version.pk} {composer.template_json}")
 
 
 def ask_standing(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:

@@ -4,16 +4,19 @@ import uuid
 from typing import Any
 
 from django import forms
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from approvals import interventions, proposals, reviews, standings
 from approvals.drafts import count_repeats, struck_before, went_before
-from approvals.models import Proposal, Request, Standing
+from approvals.models import Proposal, Request, Send, Standing
 from approvals.models.sends import STATES
 from receipts.actors import Actor
 from receipts.audiences import closed_to
+from receipts.exports.items import how_it_went
+from receipts.exports.table import table_of
 from receipts.frame.forms import Form, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines
@@ -33,11 +36,13 @@ class VerdictForm(Form):
     acknowledged = forms.BooleanField(label="I have seen that the scan is incomplete", required=False)
 
 
-def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
+def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
     def load() -> Proposal | Standing:
         return get_object_or_404(Request.objects.visible_to(request.user), pk=request_id).specific
 
     asked, form = load(), VerdictForm(posted(request))
+    if isinstance(asked, Proposal) and (listing := Listing(request, "items")).exporting:
+        return _exported(listing, asked)
     if form.is_valid():
         with form.showing_refusals():
             _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
@@ -56,7 +61,7 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         "may_stop": reviewer or mine,
         "approvals": approvals,
         "has_approved": any(approval.person_id == request.user.pk for approval in approvals),
-        "history": Listing(request, "history").page(asked.decisions.select_related("person").order_by("-pk")),
+        "history": Listing(request, "history").page(asked.history().reverse()),
     }
     if isinstance(asked, Standing):
         return show(request, "approvals/standing.html", form, **context, **_standing_parts(request, asked))
@@ -102,13 +107,26 @@ def _send_ids(texts: list[str]) -> list[uuid.UUID]:
     raise Refusal("Tick at least one item.")
 
 
-def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
-    listing, counts = Listing(request, "items"), proposal.counts()
+def _chosen(listing: Listing, proposal: Proposal) -> tuple[QuerySet[Send], str | None]:
+    """Its items as the list has them, and the state that they are narrowed to."""
     state = listing.parameter("state") if listing.parameter("state") in STATES else None
     sends = proposal.sends.filter(state=state) if state else proposal.sends.current()
     if search := listing.search:
         sends = sends.filter(Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search))
-    paged = listing.page(sends.order_by("position"))
+    return sends.order_by("position"), state
+
+
+def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
+    sends, state = _chosen(listing, proposal)
+    columns = {key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")}
+    name, standing = f"{proposal.action.name} sends", how_it_went(proposal.receipt)
+    return listing.export(table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing), state=state)
+
+
+def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
+    listing, counts = Listing(request, "items"), proposal.counts()
+    sends, state = _chosen(listing, proposal)
+    paged = listing.page(sends)
     shown = list(paged.page)
     evidence = dict(
         proposal.receipt.items.filter(position__in=[s.position for s in shown]).values_list("position", "detail")

@@ -36,6 +36,9 @@ class Status(NamedTuple):
     finding: str
     caveats: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return " ".join([self.finding, *self.caveats])
+
 
 def status_of(request: Request) -> Status:
     specific = request.specific

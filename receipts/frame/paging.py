@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest
+from django.http import HttpRequest, StreamingHttpResponse
+
+from receipts.actors import Actor
+from receipts.exports.downloads import FORMATS, Format, export
+from receipts.exports.table import Table
 
 PER_PAGE = 25
 
@@ -28,6 +32,19 @@ class Listing:
             if value:
                 query[f"{self.name}_{key}"] = str(value)
         return f"?{query.urlencode()}#{self.name}"
+
+    @property
+    def exporting(self) -> Format | None:
+        return next((form for form in FORMATS if form == self.parameter("export")), None)
+
+    def export(self, table: Table, **filters: object) -> StreamingHttpResponse:
+        """The whole list, as its search and these filters have it."""
+        chosen = {key: str(value) for key, value in ({"q": self.search} | filters).items() if value}
+        return export(self.request, Actor.of(self.request), table, self.exporting or "csv", chosen)
+
+    @property
+    def export_links(self) -> list[tuple[str, str]]:
+        return [(words, self.url(export=form, page=None)) for form, words in FORMATS.items()]
 
     def page(self, rows: Any, count: int | None = None, per_page: int = PER_PAGE) -> "Paged":
         """Give `count` where it is known, to save counting."""

@@ -5,8 +5,11 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
 from allauth.account.forms import ChangePasswordForm, LoginForm
+from django.db import transaction
 from django.http import HttpRequest
 
+from receipts import ledger
+from receipts.actors import Actor
 from scanledger.accounts.roles import PERMISSIONS
 
 
@@ -40,3 +43,8 @@ class PasswordForm(ChangePasswordForm):  # type: ignore[misc]
             field.label, field.help_text = field.label.capitalize(), ""
             field.widget.attrs.pop("placeholder", None)
         self.fields["password1"].help_text = "At least 8 characters, and not a common password."
+
+    @transaction.atomic
+    def save(self) -> None:
+        super().save()
+        ledger.append(Actor(self.user, "page"), "user.password_set", f"user:{self.user.username}")

@@ -39,3 +39,9 @@ class ExactRenderer(BaseRenderer):
 
     def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
         return encode(data)
+
+
+def file_reply(*media_types: str) -> dict[str, Any]:
+    """For the OpenAPI document."""
+    content: dict[str, Any] = {media_type: {} for media_type in media_types}
+    return {"responses": {200: {"description": "OK", "content": content}}}

@@ -2,14 +2,19 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
+from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema
 
+from receipts import items
 from receipts.documents import item_page, receipt_document
+from receipts.exports.downloads import MEDIA_TYPES, Format, export
+from receipts.exports.items import item_table
 from receipts.models import Receipt
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
-from scanledger.api.protocol import Call
+from scanledger.api.protocol import Call, file_reply
+from scanledger.audit.bundles.writing import bundle_download
 from scanloop.errors import Code
 from scanloop.outcomes import Outcome
 from scanloop.receipt import NextAction
@@ -98,3 +103,19 @@ def list_items(
     """Items in the order of the ID set. Pass next_cursor as cursor for the next page."""
     start = page_start(limit, cursor)
     return item_page(_find(request, receipt_id), outcome, start, limit)
+
+
+@router.get("/receipts/{receipt_id}/export", response=PROBLEMS, openapi_extra=file_reply(*MEDIA_TYPES.values()))
+def export_items(
+    request: Call, receipt_id: UUID, format: Format = "csv", outcome: Outcome | None = None
+) -> StreamingHttpResponse:
+    """Every item, or each that has one outcome, as a file."""
+    receipt = _find(request, receipt_id)
+    table = item_table(receipt, items.in_order(items.select(receipt, outcome=outcome)), outcome or "items")
+    return export(request, request.auth, table, format, {"outcome": outcome} if outcome else {})
+
+
+@router.get("/receipts/{receipt_id}/bundle", response=PROBLEMS, openapi_extra=file_reply("application/zip"))
+def get_bundle(request: Call, receipt_id: UUID) -> StreamingHttpResponse:
+    """The audit bundle, which `scanledger verify` checks."""
+    return bundle_download(request, request.auth, _find(request, receipt_id))

@@ -51,6 +51,23 @@ def _parser() -> argparse.ArgumentParser:
     scan.add_argument("--as-of", metavar="TIME", help="what the rule takes to be now, such as 2026-03-02T09:00:00Z")
     scan.add_argument("--items", dest="items_file", metavar="FILE", type=Path, help="write every item as JSON Lines")
 
+    verify = commands.add_parser(
+        "verify", help="check an audit bundle, with no server or network", epilog="Exit status: 0 verified, 1 not."
+    )
+    verify.add_argument("bundle", metavar="BUNDLE", type=Path, help="the zip file, or the folder it was unpacked into")
+    verify.add_argument("--key", dest="key_file", metavar="FILE", type=Path, help="public keys that you trust, as PEM")
+    about = "the whole ledger, exported as JSON Lines"
+    verify.add_argument("--ledger", dest="ledger_file", metavar="FILE", type=Path, help=about)
+    about = "a checkpoint that you kept, to check against the ledger; may be repeated"
+    verify.add_argument(
+        "--checkpoint", dest="checkpoint_files", metavar="FILE", type=Path, action="append", default=[], help=about
+    )
+
+    key = commands.add_parser("key", help="print the public signing keys, newest first")
+    key.add_argument("--rotate", action="store_true", help="first replace the key that is in use")
+    about = "vouch for these public keys, after the secret key was lost"
+    key.add_argument("--confirm", dest="confirm_file", metavar="FILE", type=Path, help=about)
+
     commands.add_parser("manage", help="run one of Django's commands", add_help=False)
     return parser
 

@@ -6,11 +6,10 @@ import sys
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
+from scanledger.cli.files import read_file
 from scanloop import commands
 from scanloop.contract import Contract, read_as_of
-from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.guard import Guard
 from scanloop.jsondata import encode
@@ -19,22 +18,7 @@ from scanloop.outcomes import item_document
 from scanloop.scan import scan
 from scanloop.tool import Tool
 
-D = TypeVar("D", bound=Document)
-
 CLEAN, MATCHES, REFUSED, OTHER = range(4)
-
-
-def _load(model: type[D], path: Path) -> D:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_UPLOAD_BYTES + 1)
-        if len(content) > MAX_UPLOAD_BYTES:
-            raise Refusal(f"It is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB.")
-        return model.load(content)
-    except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
-    except Refusal as refusal:
-        raise Refusal("\n".join(f"{path}: {problem}" for problem in refusal.problems)) from None
 
 
 def _as_of(text: str | None) -> datetime | None:
@@ -45,7 +29,8 @@ def _as_of(text: str | None) -> datetime | None:
 
 
 def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Path | None) -> int:
-    tool, contract, moment = _load(Tool, tool_file), _load(Contract, contract_file), _as_of(as_of)
+    tool = read_file(tool_file, Tool.load, MAX_UPLOAD_BYTES)
+    contract, moment = read_file(contract_file, Contract.load, MAX_UPLOAD_BYTES), _as_of(as_of)
     with ExitStack() as stack:
         try:
             # Opened first, so that a bad path wastes no scan, and emptied last, so that a refusal loses nothing.

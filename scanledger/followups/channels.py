@@ -37,7 +37,6 @@ def remove(actor: Actor, channel: Channel) -> None:
 
 def try_out(actor: Actor, channel: Channel) -> None:
     actor.require(_NEEDS)
-    with transaction.atomic():
-        ledger.append(actor, "channel.tested", f"channel:{channel.name}")
+    ledger.note(actor, "channel.tested", f"channel:{channel.name}")
     if trouble := notices.post(channel, "This is a test from Scanledger."):
         raise Refusal(trouble)

@@ -13,6 +13,7 @@ from receipts import ledger
 from receipts.actors import Actor
 from receipts.audiences import require_member
 from receipts.models import Receipt
+from receipts.proofs import sha256
 from scanledger.accounts.models import User
 from scanledger.followups.models import Channel, FollowUp
 from scans import schedules
@@ -69,5 +70,5 @@ def set_proposal(
         ).template_json
         Schedule.objects.filter(pk=schedule.pk).update(owner=actor.person)
     FollowUp.objects.update_or_create(schedule=schedule, defaults=given)
-    detail = {"action_name": action and action.name, "template_hash": ledger.sha256(given["template_json"])}
+    detail = {"action_name": action and action.name, "template_hash": sha256(given["template_json"])}
     ledger.append(actor, "schedule.proposal_set", f"contract:{schedule.pk}", **detail)

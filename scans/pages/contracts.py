@@ -5,10 +5,12 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils.text import slugify
 
 from receipts.actors import Actor
+from receipts.exports.table import table_of
 from receipts.frame.forms import json_file
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
@@ -26,7 +28,7 @@ def find_contract(request: HttpRequest, contract_id: uuid.UUID) -> SavedContract
     return get_object_or_404(SavedContract.objects.visible_to(request.user), pk=contract_id)
 
 
-def index(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = (
         SavedContract.objects.visible_to(request.user)
@@ -34,7 +36,11 @@ def index(request: HttpRequest) -> HttpResponse:
         .select_related("tool", "schedule")
         .order_by("name")
     )
-    paged = listing.page(found.filter(Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search)))
+    found = found.filter(Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search))
+    if listing.exporting:
+        columns = {"id": "id", "name": "name", "tool": "tool.name", "version": "current.number"}
+        return listing.export(table_of("contracts", found, columns | {"rule": "current.definition.rule"}))
+    paged = listing.page(found)
     newest = (
         Run.objects.visible_to(request.user).filter(contract_version__contract__in=list(paged.page)).newest_of_each()
     )

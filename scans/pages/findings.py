@@ -6,15 +6,27 @@ from datetime import datetime, time, timedelta
 from django import forms
 from django.contrib import messages
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from receipts.actors import Actor
+from receipts.exports.items import how_it_went
+from receipts.exports.table import table_of
 from receipts.frame.forms import Form, posted, show
 from receipts.frame.paging import Listing
 from scans import memory
+from scans.models import Run
 from scans.pages.contracts import find_contract
+
+_COLUMNS = {key: key for key in ("item_id", "label", "state", "since", "doubt")} | {
+    "receipt": "receipt.public_id",
+    "dismissed": "is_dismissed",
+    "dismissed_by": "dismissed_by.username",
+    "dismissed_until": "dismissed_until",
+    "dismissed_because": "dismissed_because",
+}
 
 
 class DismissForm(Form):
@@ -26,7 +38,7 @@ class DismissForm(Form):
     )
 
 
-def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
+def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
     saved, form, listing = find_contract(request, contract_id), DismissForm(posted(request)), Listing(request)
     if form.is_valid():
         with form.showing_refusals():
@@ -55,11 +67,17 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     chosen = listing.parameter("state") if listing.parameter("state") in views else ""
     found = views[chosen][1].filter(Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search))
     found = found.select_related("receipt", "dismissed_by").defer("receipt__tool_json", "receipt__contract_json")
+    found = found.order_by("-since", "position")
+    if listing.exporting:
+        last = Run.objects.filter(contract_version__contract=saved).exclude(finished_at=None).newest_of_each().first()
+        standing = how_it_went(last.receipt) if last else {"scan": "incomplete", "scan_result": "It has not run."}
+        table = table_of(f"{saved.name[:40]} matches", found, _COLUMNS, f"contract:{saved.pk}", **standing)
+        return listing.export(table, state=views[chosen][0])
     filters = [(name, words, rows.count(), listing.url(state=name, page=None)) for name, (words, rows) in views.items()]
     context = {
         "saved": saved,
         "chosen": chosen,
         "filters": filters,
-        "paged": listing.page(found.order_by("-since", "position")),
+        "paged": listing.page(found),
     }
     return show(request, "contracts/findings.html", form, **context, ticked=request.POST.getlist("ticked"))

@@ -12,14 +12,16 @@ import msgspec
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
-from receipts import ledger
 from receipts.actors import Actor
+from receipts.exports.table import table_of
 from receipts.frame.forms import CODE, Form, go_to, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines, choices, fields_for
+from receipts.proofs import sha256
 from scanloop.errors import Fault, Refusal
 from scanloop.fields import Field
 from scanloop.files.guessing import about_header, first_look, likely_id_column, starts_with_data
@@ -34,9 +36,12 @@ from scans.pages.upload_field import take_upload, upload_field
 SHOWN = 10
 
 
-def index(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = NamedSet.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("-created_at")
+    if listing.exporting:
+        columns = {"id": "pk", "name": "name", "count": "id_set.count", "made_by": "created_by.username"}
+        return listing.export(table_of("ID sets", found, columns | {"made_at": "created_at"}))
     return render(request, "id_sets/index.html", {"paged": listing.page(found)})
 
 
@@ -163,7 +168,7 @@ def _take_list(request: HttpRequest, data: QueryDict) -> None:
         data["name"] = data.get("name") or (request.FILES["upload-file"].name or "")[:200]  # type: ignore[union-attr]
     elif data.get("pasted", "").strip():
         data["upload"] = ""
-    mark = ledger.sha256(data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip())
+    mark = sha256(data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip())
     if data.get("looked") != mark:
         for key in ("looked", "no_header", "column"):
             data.pop(key, None)

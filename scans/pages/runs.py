@@ -5,11 +5,14 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from receipts.actors import Actor
+from receipts.exports.items import result_columns
+from receipts.exports.table import Columns, table_of
 from receipts.frame.forms import flashing_refusals
 from receipts.frame.paging import Listing
 from receipts.tables import value_rows
@@ -19,16 +22,28 @@ from scans import previews, runs
 from scans.models import Run
 from scans.pages.contracts import boundary, find_contract
 
+_COLUMNS: Columns = {
+    "id": "id",
+    "contract": "receipt.title",
+    "tool": "receipt.tool_name",
+    "started_by": "started_by.username",
+    "started_at": "created_at",
+    "state": "state",
+    **result_columns(lambda run: run.receipt),
+}
+
 
 def _find(request: HttpRequest, run_id: uuid.UUID) -> Run:
     return get_object_or_404(Run.objects.visible_to(request.user), pk=run_id)
 
 
-def index(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = Run.objects.visible_to(request.user).for_lists()
     if listing.search:
         found = found.filter(Q(receipt__title__icontains=listing.search) | Q(tool__name__icontains=listing.search))
+    if listing.exporting:
+        return listing.export(table_of("runs", found, _COLUMNS))
     return render(request, "runs/index.html", {"paged": listing.page(found)})
 
 

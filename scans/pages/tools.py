@@ -5,17 +5,19 @@ from typing import Any
 import msgspec
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from receipts.actors import Actor
+from receipts.exports.table import table_of
 from receipts.frame.forms import json_file, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
 from receipts.tables import value_rows
 from scanloop.fields import walk
 from scanloop.values import stored
-from scans import trials, uploads
+from scans import portable, trials, uploads
 from scans.models import RegisteredTool
 from scans.pages.tool_form import TrialForm
 from scans.pages.versions import chosen_version
@@ -25,10 +27,13 @@ def find_tool(request: HttpRequest, name: str) -> RegisteredTool:
     return get_object_or_404(RegisteredTool.objects.visible_to(request.user), name=name)
 
 
-def index(request: HttpRequest) -> HttpResponse:
+def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = RegisteredTool.objects.visible_to(request.user).filter(name__icontains=listing.search)
     found = found.annotate(uses=Count("contracts", filter=Q(contracts__listed=True))).order_by("name")
+    if listing.exporting:
+        columns = {"name": "name", "version": "current.number", "kind": "current.definition.kind", "contracts": "uses"}
+        return listing.export(table_of("tools", found, columns | {"description": "current.definition.description"}))
     return render(request, "tools/index.html", {"paged": listing.page(found)})
 
 
@@ -57,6 +62,5 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def export(request: HttpRequest, name: str) -> HttpResponse:
-    """With no secrets."""
     version = chosen_version(request, find_tool(request, name).versions.all())
-    return json_file(msgspec.json.format(version.json.encode()) + b"\n", name)
+    return json_file(portable.exported_tool(Actor.of(request), version), name)

@@ -10,7 +10,6 @@ from django.utils import timezone
 from approvals import actions, gate, proposals, reviews
 from approvals.action import Action
 from approvals.models import Decision, Request, Send
-from receipts import ledger
 from receipts.actors import Actor, Conflict
 from scanledger.accounts.roles import ROLES
 from scanloop.errors import Refusal
@@ -60,7 +59,6 @@ def test_nothing_is_sent_before_the_approval_and_exactly_the_payloads_after(prop
         ("struck", "reviewer", ""),
         ("approved", "reviewer", "Checked."),
     ]
-    assert ledger.first_break() is None
 
 
 def test_nobody_approves_their_own_proposal_whatever_their_roles(receipt, action):

@@ -6,8 +6,8 @@ from django.db import DatabaseError, IntegrityError, connection, transaction
 from receipts import ledger
 from receipts.actors import COMMAND
 from receipts.models import LedgerEntry, Receipt
+from receipts.proofs.chain import followed
 from tests.support.scanning import register, start, worked
-from tests.support.servers import past_the_triggers
 
 ADD_ITEM = """INSERT INTO receipts_item (receipt_id, position, missing, borderline, outcome, item_id, code, values_hash)
               SELECT id, 99, false, false, {} FROM receipts_receipt"""
@@ -58,33 +58,20 @@ def test_each_change_leaves_one_entry(run):
         ("admin", "tool.registered"),
         ("operator", "contract.saved"),
         ("operator", "run.started"),
+        (None, "key.created"),
         (None, "receipt.sealed"),
     ]
     assert receipt.digest in entries[-1].body
 
 
-@pytest.mark.parametrize(
-    ("statement", "found"),
-    [
-        ("UPDATE receipts_ledgerentry SET body = replace(body, 'admin', 'other') WHERE number = 3", 3),
-        ("UPDATE receipts_ledgerentry SET actor = 'other' WHERE number = 3", 3),
-        ("UPDATE receipts_ledgerentry SET body = body || ' ', hash = encode(sha256((body || ' ')::bytea), 'hex')", 2),
-        ("DELETE FROM receipts_ledgerentry WHERE number = 2", 2),
-    ],
-)
-def test_the_chain_shows_where_it_was_tampered_with(run, statement, found):
-    assert ledger.first_break() is None
-    with past_the_triggers() as superuser:
-        superuser.execute(statement)
-    assert ledger.first_break() == found
-
-
 def test_writers_at_once_keep_one_chain(site):
     def write(number):
         with transaction.atomic():
-            ledger.append(COMMAND, "test.written", f"test:{number}")
+            ledger.append(COMMAND, "channel.tested", f"channel:{number}")
         connection.close()
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(write, range(60)))
-    assert (LedgerEntry.objects.count(), ledger.first_break()) == (60, None)
+    assert [mark.number for mark in followed(entry.line for entry in LedgerEntry.objects.order_by("number"))] == [
+        *range(1, 61)
+    ]

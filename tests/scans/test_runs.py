@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import pytest
 
-from receipts import ledger
 from receipts.actors import Conflict
 from receipts.documents import receipt_document
 from scans import runs, trials
@@ -28,7 +27,6 @@ def test_workers_give_the_receipt_of_a_scan_in_one_process(source, admin, operat
     for key in ("digest", "matched", "failed", "not_scanned", "stop_reason", "borderline", "summary"):
         assert stored[key] == alone[key]
     assert (len(stored["matches"]), stored["matches_omitted"]) == (20, alone["matched"] - 20)
-    assert ledger.first_break() is None
 
 
 def test_a_saved_query_is_run_once_and_frozen(source, admin, operator):

@@ -27,6 +27,7 @@ from scanledger.local.home import Home
 from scanledger.local.processes import Processes, free_port
 from scanledger.local.servers import start_postgres, start_redis
 from scanloop.guard import Guard
+from tests.support import recording
 
 open_url = build_opener(ProxyHandler({})).open
 
@@ -83,6 +84,7 @@ def servers(processes, postgres, mail_server, django_db_blocker):
         }.items():
             patch.setenv(name, value)
         call_command("migrate", verbosity=0)
+        recording.watch()
         yield
         connection.close()
         connection.close_pool()
@@ -97,13 +99,17 @@ def past_the_triggers():
 
 
 @pytest.fixture
-def site(servers):
+def site(servers, request):
     """An empty installation. Transactions really commit, so that workers and second connections see them."""
     tables = [name for name in connection.introspection.table_names() if name != "django_migrations"]
     with past_the_triggers() as other:
         other.execute("; ".join(f"DELETE FROM {name}" for name in tables))
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
         broker.delete("scans", "deliveries", *broker.keys(":1:*"))
+    recording.unrecorded()
+    yield
+    if not request.node.get_closest_marker("rewrites_history"):
+        recording.assert_history_holds()
 
 
 def person(name, *roles, password=None, email=None):

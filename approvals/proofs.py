@@ -1,0 +1,129 @@
+"""The hashes of a request, and checking its record against the ledger. It needs no Django, as `receipts.proofs`."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from receipts.proofs import Broken, sha256
+from receipts.proofs.chain import Entry
+from scanloop.times import instant
+from scanloop.values import canonical_json, quote
+
+_CLOSING = ("returned", "rejected", "withdrawn", "expired", "revoked")
+_STATE_AFTER = {"proposed": "pending", "edited": "pending", "covered": "approved"} | {kind: kind for kind in _CLOSING}
+_ONLY_IF_APPROVED = ("queued", "sending", "sent", "unknown", "failed")
+
+
+class DecisionRecord(msgspec.Struct):
+    kind: str
+    person: str | None
+    route: str
+    at: datetime
+    comment: str
+    hash: str
+    item_id: str | None
+    items: int | None
+    gaps_acknowledged: bool
+
+
+class RequestRecord(msgspec.Struct):
+    kind: str
+    state: str
+    proposer: str
+    reason: str
+    approvers_needed: int
+    covered_by: str | None
+    action: str  # The exact text of its definition.
+    header: dict[str, Any]
+    decisions: list[DecisionRecord]
+
+
+class SendRecord(msgspec.Struct):
+    key: str
+    position: int
+    item_id: str
+    payload: str | None
+    in_hash: bool  # Whether it was part of the request as that last stood before its reviewers.
+    state: str
+    attempts: int
+    sent_at: datetime | None
+    note: str
+
+
+def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | None]]) -> str:
+    """What an approval is bound to. docs/approvals.md defines it."""
+    return _hash_of_lines([header], payloads)
+
+
+def sends_hash(sends: Iterable[SendRecord]) -> str:
+    """How each send ended."""
+    return _hash_of_lines((one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at) for one in sends)
+
+
+def _hash_of_lines(*parts: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for lines in parts:
+        for line in lines:
+            digest.update(canonical_json(line) + b"\n")
+    return digest.hexdigest()
+
+
+def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]) -> None:
+    """`entries` are all of the ledger's about it, in order."""
+    decided = [entry for entry in entries if "comment_hash" in entry.detail]
+    _check_decisions(request, decided)
+    payloads = ((send.item_id, send.payload) for send in sends if send.in_hash)
+    same_action = request.header["action"][1] == sha256(request.action)
+    if not same_action or request_hash(request.header, payloads) != decided[-1].detail["hash"]:
+        raise Broken(f"Its action, scope or payloads are not those that ledger entry {decided[-1].number} records.")
+    _check_sends(request, sends, entries)
+
+
+def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
+    state, reason, standing = None, None, request.covered_by
+    approvers: dict[str, set[str | None]] = {}
+    for index, entry in enumerate(entries):
+        if index == len(request.decisions):
+            raise Broken(f"The decision of ledger entry {entry.number} is missing.")
+        one = request.decisions[index]
+        detail = {"hash": one.hash, "comment_hash": sha256(one.comment), "decided_at": instant(one.at)}
+        optional = {"item_id": one.item_id, "items": one.items, "gaps_acknowledged": one.gaps_acknowledged}
+        if (
+            (f"{request.kind}.{one.kind}", one.person, one.route) != (entry.action, entry.actor, entry.route)
+            or any(entry.detail.get(key, value) != value for key, value in detail.items())
+            or any((entry.detail.get(key) or None) != (value or None) for key, value in optional.items())
+        ):
+            raise Broken(f"Decision {index + 1} is not the one that ledger entry {entry.number} records.")
+        state, standing = _STATE_AFTER.get(one.kind, state), entry.detail.get("standing", standing)
+        if one.kind in ("proposed", "edited"):
+            reason = one.comment
+        if one.kind == "approved":
+            approvers.setdefault(one.hash, set()).add(one.person)
+            state = "approved" if len(approvers[one.hash]) >= request.approvers_needed else state
+    if len(request.decisions) > len(entries) or not entries:
+        raise Broken(f"Decision {len(entries) + 1} has no entry in the ledger.")
+    for name, value in {"state": state, "reason": reason, "proposer": entries[0].actor, "covered_by": standing}.items():
+        if getattr(request, name) != value:
+            raise Broken(f'Its "{name}" is {quote(getattr(request, name))}, but the ledger gives {quote(value)}.')
+
+
+def _check_sends(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]) -> None:
+    arrived = {position: entry.number for entry in entries for position in entry.detail.get("arrived", ())}
+    for send in sends:
+        if send.state in _ONLY_IF_APPROVED and not (send.in_hash and request.state == "approved"):
+            raise Broken(f"The send to {quote(send.item_id)} is recorded as {send.state}, but was never approved.")
+        if send.position in arrived and send.state != "sent":
+            said = f"ledger entry {arrived[send.position]} has it as sent"
+            raise Broken(f"The send to {quote(send.item_id)} is recorded as {send.state}, but {said}.")
+    at_rest = None
+    for entry in entries:
+        # Only a person's asking to send again sets a delivery going once more.
+        if entry.action == "proposal.resent":
+            at_rest = None
+        elif "sends_hash" in entry.detail and not (at_rest and entry.action == "proposal.delivered"):
+            at_rest = entry
+    if at_rest and at_rest.detail["sends_hash"] != sends_hash(sends):
+        raise Broken(f"Its sends did not end as ledger entry {at_rest.number} records.")

@@ -1,0 +1,79 @@
+"""A receipt's items as a table, and the columns that say how a scan went."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from receipts.exports.table import Cell, Table
+from receipts.models import Receipt
+from scanloop.fields import Field
+from scanloop.outcomes import Item, NotScanned, item_document, source_ref
+from scanloop.values import restore, stored
+
+_COLUMNS = ("item_id", "label", "outcome", "evidence", "code", "reason", "borderline", "source_ref", "source_version")
+_COUNTS = ("requested", "matched", "not_matched", "failed", "not_scanned")
+
+
+def how_it_went(receipt: Receipt) -> dict[str, str]:
+    verdict = receipt.verdict
+    retry = f"Of those, this retry holds {receipt.requested:,}." if receipt.retry_of_id else ""
+    result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, retry]))
+    return {"scan": "incomplete" if verdict.tone == "incomplete" else "complete", "scan_result": result}
+
+
+def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Callable[[Any], Cell]]:
+    """For a list whose rows each have a receipt, or do not have one yet. A retry counts its whole chain."""
+
+    def column(cell: Callable[[Receipt], Cell]) -> Callable[[Any], Cell]:
+        return lambda row: cell(receipt) if (receipt := receipt_of(row)) and receipt.sealed_at else None
+
+    def count(name: str) -> Callable[[Any], Cell]:
+        return column(lambda receipt: int(getattr(receipt.combined, name)))
+
+    return {
+        "verdict": column(lambda receipt: receipt.verdict.tone),
+        "scan_result": column(lambda receipt: how_it_went(receipt)["scan_result"]),
+        **{name: count(name) for name in _COUNTS},
+        "digest": column(lambda receipt: receipt.digest),
+    }
+
+
+def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
+    tool, fields, inputs = receipt.tool_name, receipt.plan.fields, receipt.contract.inputs
+
+    def row(item: Item) -> list[Cell]:
+        given = _cells(item.inputs, inputs)
+        if isinstance(item, NotScanned):
+            return [item.item_id, None, item.outcome, *[None] * (len(_COLUMNS) - 2 + len(fields)), *given]
+        why = [getattr(item, name, None) for name in ("evidence", "code", "reason")]
+        source = [source_ref(tool, item), item.source_version, item.read_at]
+        return [
+            item.item_id,
+            item.label,
+            item.outcome,
+            *why,
+            item.borderline,
+            *source,
+            *_cells(item.values, fields),
+            *given,
+        ]
+
+    columns = [
+        *_COLUMNS,
+        "read_at",
+        *(f"values.{one.name}" for one in fields),
+        *(f"input.{one.name}" for one in inputs),
+    ]
+    documents = (item_document(tool, item) for item in items)
+    name = f"{receipt.title[:40]} {which}"
+    return Table(name, receipt.subject, columns, map(row, items), how_it_went(receipt), documents)
+
+
+def _cells(text: str | None, fields: Sequence[Field]) -> list[Cell]:
+    """A list goes in one cell, as JSON."""
+    values = restore(text, fields) if text else {}
+    cells = [values.get(field.name) for field in fields]
+    return [_as_json(cell) if type(cell) is list else cell for cell in cells]
+
+
+def _as_json(elements: list[dict[str, Any]]) -> str:
+    return f"[{','.join(map(stored, elements))}]"

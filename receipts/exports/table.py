@@ -1,0 +1,69 @@
+"""What an export holds, whatever its format."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from functools import reduce
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
+
+from scanloop.numbers import plain
+from scanloop.times import instant
+
+M = TypeVar("M", bound=Model)
+Cell = str | bool | int | Decimal | date | UUID | None
+Columns = Mapping[str, str | Callable[[Any], Cell]]  # How each is got from a row: by a dotted path, or a function.
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # Of the file.
+    subject: str  # In the ledger.
+    columns: Sequence[str]
+    rows: Iterable[Sequence[Cell]]
+    standing: Mapping[str, str] = field(default_factory=dict)  # More columns, the same on each row: how the scan went.
+    documents: Iterable[dict[str, Any]] | None = None  # For JSON Lines, where the rows would lose structure.
+
+    @property
+    def heading(self) -> list[str]:
+        return [*self.columns, *self.standing]
+
+    def whole_rows(self) -> Iterator[Sequence[Cell]]:
+        """An empty list gets one row that has only the standing columns. Or it would look like a clean scan."""
+        standing, empty = tuple(self.standing.values()), True
+        for row in self.rows:
+            empty = False
+            yield (*row, *standing)
+        if empty and standing:
+            yield (*[None] * len(self.columns), *standing)
+
+
+def table_of(name: str, rows: QuerySet[M], columns: Columns, subject: str = "", **standing: str) -> Table:
+    getters = [_attribute(cell) if isinstance(cell, str) else cell for cell in columns.values()]
+    cells = ([cell(row) for cell in getters] for row in _in_batches(rows))
+    return Table(name, subject or f"list:{name}", list(columns), cells, standing)
+
+
+def _attribute(path: str) -> Callable[[Any], Cell]:
+    steps = path.split(".")
+    return lambda row: reduce(lambda holder, name: None if holder is None else getattr(holder, name), steps, row)
+
+
+def _in_batches(rows: QuerySet[M]) -> Iterator[M]:
+    """The rows that the list has now, in its order. No cursor stays open while a slow client reads."""
+    keys = list(rows.values_list("pk", flat=True))
+    for start in range(0, len(keys), _BATCH):
+        found = rows.in_bulk(batch := keys[start : start + _BATCH])
+        yield from (found[key] for key in batch if key in found)
+
+
+def written(cell: Cell) -> str:
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, Decimal):
+        return plain(cell)
+    return instant(cell) if isinstance(cell, datetime) else "" if cell is None else str(cell)

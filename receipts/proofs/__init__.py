@@ -1,0 +1,14 @@
+"""What is signed and hashed, and how it is checked. docs/proofs.md defines the formats.
+
+Nothing here needs Django, so that the server's integrity check and `scanledger verify` are the same code.
+"""
+
+import hashlib
+
+
+class Broken(Exception):
+    """Something does not verify. The message names it."""
+
+
+def sha256(text: str | bytes) -> str:
+    return hashlib.sha256(text.encode() if isinstance(text, str) else text).hexdigest()

@@ -1,0 +1,79 @@
+"""The hash of a receipt's items, and checking each item against it and against the rule."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+
+from msgspec import Raw
+
+from receipts.proofs import Broken
+from scanloop.outcomes import Failed, Item, Matched, NotScanned
+from scanloop.plan import Plan
+from scanloop.replay import replay
+from scanloop.values import canonical_json, hash_values, quote, restore
+
+TAG_BYTES = 4
+
+
+def item_hash(item: Item) -> bytes:
+    """What can quote a record goes in as one hash, so that it could be erased and the rest still be checked."""
+    line: tuple[object, ...] = (item.position, item.item_id, item.inputs and Raw(item.inputs), item.outcome)
+    if not isinstance(item, NotScanned):
+        code, detail = None, None
+        if isinstance(item, Failed):
+            code, detail = item.code, item.reason
+        elif isinstance(item, Matched):
+            detail = item.evidence
+        content = hashlib.sha256(canonical_json((item.values and Raw(item.values), item.label, detail))).hexdigest()
+        read = (item.source_version, item.read_at, item.missing, item.borderline)
+        line += (code, item.values_hash and item.values_hash.hex(), *read, content)
+    return hashlib.sha256(canonical_json(line)).digest()
+
+
+class ItemsHash:
+    """The whole hash is the proof. The tags, each the start of one item's hash, only say which item differs."""
+
+    def __init__(self) -> None:
+        self._whole = hashlib.sha256()
+        self.tags = bytearray()
+
+    def over(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            self._whole.update(one := item_hash(item))
+            self.tags += one[:TAG_BYTES]
+            yield item
+
+    def __str__(self) -> str:
+        return self._whole.hexdigest()
+
+
+def checked(plan: Plan, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None) -> Iterator[Item]:
+    """Passes the items on, and raises Broken at the first that is missing, changed or misjudged."""
+    position, after = 0, ""
+    for item in hashing.over(items):
+        if item.position > position and position < count:
+            break
+        fault = "does not belong here" if item.position != position or position >= count else _fault(plan, item)
+        if not fault and tags is not None and not tags.startswith(hashing.tags[-TAG_BYTES:], position * TAG_BYTES):
+            fault = "is not as it was signed: its ID, values, wording, source version or read time was changed"
+        if fault:
+            raise Broken(f"Item {item.position + 1:,}, {quote(item.item_id)}, {fault}.")
+        yield item
+        position, after = position + 1, item.item_id
+    if position < count:
+        place = f", after {quote(after)}," if position else ""
+        raise Broken(f"Item {position + 1:,} of {count:,}{place} is missing.")
+
+
+def _fault(plan: Plan, item: Item) -> str | None:
+    if isinstance(item, NotScanned):
+        return None
+    try:
+        values = None if item.values is None else restore(item.values, plan.fields)
+        if (values is not None or item.values_hash is not None) and hash_values(values) != item.values_hash:
+            return "has values that were changed: they do not give their hash"
+        outcome, _ = replay(plan, plan, item, restore(item.inputs, plan.contract.inputs) if item.inputs else {})
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+        return "has values or inputs that do not fit their fields"
+    if outcome != item.outcome:
+        return f"is recorded as {item.outcome.replace('_', ' ')}, but the rule gives {outcome.replace('_', ' ')}"
+    return None

@@ -1,0 +1,107 @@
+"""What is signed about a receipt, and checking a receipt against that and against the ledger."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from receipts.proofs import Broken, sha256
+from receipts.proofs.chain import Entry, Mark
+from receipts.proofs.envelopes import Envelope, Statement
+from receipts.proofs.items import ItemsHash, checked
+from receipts.proofs.keys import Keyring
+from scanloop.contract import Contract
+from scanloop.errors import Refusal
+from scanloop.jsondata import decode
+from scanloop.outcomes import Item
+from scanloop.plan import Plan
+from scanloop.receipt import tally
+from scanloop.tool import Tool
+from scanloop.values import canonical_json, one_line
+
+
+class Sealed(Statement):
+    kind = "receipt"
+    receipt: dict[str, Any]
+    contract_hash: str
+    tool_hash: str
+    items_hash: str
+    tags_hash: str
+    ledger: Mark  # The entry before its own.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that there is about one receipt, from the database or from a bundle."""
+
+    receipt: dict[str, Any]
+    contract: bytes
+    tool: bytes
+    items: Iterable[Item]
+    signature: Envelope | None
+    tags: bytes
+    entries: Sequence[Entry]  # At least those about it, and those that saved its contract and its tool.
+
+
+def check(evidence: Evidence, keyring: Keyring) -> None:
+    receipt = evidence.receipt
+    own = {entry.action: entry for entry in evidence.entries if entry.subject == f"receipt:{receipt['id']}"}
+    for action in ("run.started", "receipt.sealed"):
+        if action not in own:
+            raise Broken(f"The ledger has no entry {action} for it.")
+    signed = _signed(evidence, keyring, own["receipt.sealed"])
+    _check_against_ledger(evidence, own["run.started"], own["receipt.sealed"])
+    try:
+        tool, contract = Tool.parse(decode(evidence.tool)), Contract.parse(decode(evidence.contract))
+        plan = Plan(tool, contract, datetime.fromisoformat(receipt["as_of"]))
+    except (Refusal, ValueError) as error:
+        raise Broken(f"Its rule cannot be replayed. {error}") from None
+
+    tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
+    items = checked(plan, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
+    found = tally(plan, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"])
+    _compare(receipt, found.counts.document() | {"digest": found.digest, "summary": found.summary}, "its items give")
+    if signed and str(hashing) != signed.items_hash:
+        raise Broken("Its items are not those that were signed.")
+    if signed and tags is None:
+        raise Broken("The tags of its items were changed.")
+
+
+def _signed(evidence: Evidence, keyring: Keyring, sealed: Entry) -> Sealed | None:
+    """None for a receipt that was sealed before signing began."""
+    if evidence.signature is None:
+        if "statement_hash" in sealed.detail or keyring.signs_entry(sealed.number):
+            raise Broken("Its signature is missing.")
+        return None
+    signed = evidence.signature.opened(Sealed, keyring.keys, "Its signature")
+    _compare(evidence.receipt, dict.fromkeys(evidence.receipt) | signed.receipt, "was signed as")
+    for name in ("contract", "tool"):
+        if sha256(getattr(evidence, name)) != getattr(signed, f"{name}_hash"):
+            raise Broken(f"Its {name} is not the one that was signed.")
+    if sealed.detail.get("statement_hash") != sha256(evidence.signature.payload):
+        raise Broken(f"Its signature is not the one that ledger entry {sealed.number} records.")
+    if signed.ledger != Mark(sealed.number - 1, sealed.previous):
+        raise Broken(f"The ledger was rewritten at or before entry {signed.ledger.number}, which its signature covers.")
+    return signed
+
+
+def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> None:
+    receipt, run = evidence.receipt, started.detail
+    stated = {key: value for key, value in sealed.detail.items() if key != "statement_hash"}
+    _compare(receipt, stated, f"ledger entry {sealed.number} has")
+    stated = {"started_by": started.actor, "tool": run.get("tool"), "retry_of": run.get("retry_of")}
+    _compare(receipt, stated, f"ledger entry {started.number} has")
+    saved = {(one.subject, one.detail.get("version"), one.detail.get("definition_hash")) for one in evidence.entries}
+    for name in ("contract", "tool"):
+        if (f"{name}:{run.get(name)}", run.get(f"{name}_version"), sha256(getattr(evidence, name))) not in saved:
+            raise Broken(f"Its {name} is not the version that the ledger records.")
+
+
+def _compare(receipt: dict[str, Any], expected: dict[str, Any], verb: str) -> None:
+    def shown(value: object) -> str:
+        return one_line(canonical_json(value).decode(), 100)
+
+    differing = [key for key in expected if canonical_json(receipt.get(key)) != canonical_json(expected[key])]
+    clauses = [f'"{key}" is {shown(receipt.get(key))}, but {verb} {shown(expected[key])}' for key in differing[:4]]
+    if clauses:
+        raise Broken(f"Its {'; '.join(clauses)}.")

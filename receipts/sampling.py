@@ -1,0 +1,41 @@
+"""A random sample of a receipt's items, which its recorded seed gives again. docs/auditing.md has the method."""
+
+import secrets
+from itertools import count
+
+from django.db.models import Window
+from django.db.models.functions import RowNumber
+
+from receipts import items, ledger
+from receipts.actors import Actor
+from receipts.models import LedgerEntry, Receipt
+from receipts.proofs import sha256
+from scanloop.errors import Refusal
+from scanloop.outcomes import Item, Outcome
+
+MAX_SIZE = 1_000
+
+
+def draw(actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = "") -> LedgerEntry:
+    """The entry is the sample. Each is recorded, so nobody can draw until they like the result."""
+    actor.require("receipts.read")
+    if not 1 <= size <= MAX_SIZE:
+        raise Refusal(f"Give a number from 1 to {MAX_SIZE:,}.", "size")
+    if len(seed) > 100 or not seed.isprintable():
+        raise Refusal("Give one line of up to 100 characters.", "seed")
+    if not (among := getattr(receipt, outcome or "requested")):
+        raise Refusal("The receipt has no such items.", "outcome")
+    detail = {"seed": seed or secrets.token_hex(8), "seed_given": bool(seed), "outcome": outcome, "among": among}
+    return ledger.note(actor, "receipt.sampled", receipt.subject, **detail, size=min(size, among))
+
+
+def drawn(receipt: Receipt, sample: LedgerEntry) -> list[Item]:
+    detail, picked, tries = sample.detail, set[int](), count()
+    while len(picked) < min(detail["size"], detail["among"]):
+        picked.add(int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"])
+    if detail["outcome"]:
+        ranked = items.select(receipt, outcome=detail["outcome"]).annotate(
+            rank=Window(RowNumber(), order_by="position")
+        )
+        picked = set(ranked.filter(rank__in=[index + 1 for index in picked]).values_list("position", flat=True))
+    return items.fetch(items.select(receipt).filter(position__in=picked))

@@ -1,0 +1,98 @@
+"""The installation's signing keys.
+
+The database holds them encrypted under the secret key. So its owner can neither sign nor slip in a key of their own.
+"""
+
+from collections.abc import Iterable
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from receipts import ledger
+from receipts.actors import WORKER, Actor
+from receipts.models import SigningKey
+from receipts.proofs.envelopes import fingerprint, sign
+from receipts.proofs.keys import Introduction, pem
+from scanloop.errors import Refusal
+from scanloop.secrets import Vault
+
+
+def _vault() -> Vault:
+    return Vault(settings.SECRET_KEY, "signing keys")
+
+
+def _unlocked(key: SigningKey) -> dict[str, str]:
+    try:
+        return _vault().unlock(key.locked)
+    except Refusal:
+        return {}
+
+
+def vouched_for() -> set[str]:
+    """The fingerprints of the keys that whoever holds the secret key made, or confirmed."""
+    return {opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _unlocked(key))}
+
+
+def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
+    for key in SigningKey.objects.filter(retired_at=None).order_by("-pk"):
+        if private := _unlocked(key).get("private"):
+            return key, Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private))
+    return None
+
+
+def current() -> Ed25519PrivateKey:
+    """It is made when first needed, and again if the secret key has changed: a run must still get its receipt."""
+    if found := _in_use():
+        return found[1]
+    with transaction.atomic():
+        ledger.lock()
+        return found[1] if (found := _in_use()) else _make(WORKER, None)
+
+
+@transaction.atomic
+def rotate(actor: Actor) -> str:
+    """The old key introduces the new one, and its private half is then erased. Gives the new fingerprint."""
+    if actor.route != "command":
+        actor.require("audit.rotate_keys")
+    ledger.lock()
+    old, signer = _in_use() or (None, None)
+    if old:
+        _retire(old)
+    return fingerprint(_make(actor, signer).public_key())
+
+
+@transaction.atomic
+def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
+    """Vouch for keys that were made under a secret key that has been lost. Gives those that needed it."""
+    keys = SigningKey.objects.filter(fingerprint__in=set(fingerprints) - vouched_for())
+    for key in (found := list(keys.order_by("pk"))):
+        _retire(key)
+        ledger.append(actor, "key.confirmed", f"key:{key.fingerprint}")
+    return [key.fingerprint for key in found]
+
+
+def _retire(key: SigningKey) -> None:
+    key.locked, key.retired_at = _vault().lock({"fingerprint": key.fingerprint}), key.retired_at or timezone.now()
+    key.save()
+
+
+def _make(actor: Actor, earlier: Ed25519PrivateKey | None) -> Ed25519PrivateKey:
+    key = Ed25519PrivateKey.generate()
+    name = fingerprint(key.public_key())
+    introduction = Introduction(public_key=pem(key.public_key()), at=timezone.now(), ledger=ledger.head())
+    SigningKey.objects.create(
+        fingerprint=name,
+        introduction=sign(introduction, earlier or key).text(),
+        locked=_vault().lock({"fingerprint": name, "private": key.private_bytes_raw().hex()}),
+    )
+    ledger.append(actor, "key.created", f"key:{name}", replaces=earlier and fingerprint(earlier.public_key()))
+    return key
+
+
+def public_keys() -> str:
+    """As PEM, newest first. A key that nobody has vouched for is left out."""
+    current()
+    keys = SigningKey.objects.filter(fingerprint__in=vouched_for()).order_by("-pk")
+    return "".join(key.statement.public_key for key in keys)

@@ -1,0 +1,73 @@
+"""What the writer and the verifier of a bundle agree on."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from receipts.proofs.envelopes import Statement
+from scanloop.outcomes import Failed, Item, Matched, NotMatched, NotScanned, Outcome
+
+MANIFEST, ITEMS, TAGS = "manifest.json", "items.jsonl", "items.tags"
+_NULL = Raw(b"null")
+
+
+class Manifest(Statement):
+    """Its version is that of the whole bundle."""
+
+    kind = "bundle"
+    receipt: str
+    at: datetime
+    requests: list[str]
+    files: dict[str, str]  # The hash of every other file.
+
+
+def request_files(request_id: str) -> tuple[str, str]:
+    return f"requests/{request_id}.json", f"requests/{request_id}.sends.jsonl"
+
+
+class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    position: int
+    item_id: str
+    outcome: Outcome
+    inputs: Raw = _NULL
+    values: Raw = _NULL
+    values_hash: str | None = None
+    label: str | None = None
+    source_version: str | None = None
+    read_at: datetime | None = None
+    missing: bool = False
+    borderline: bool = False
+    evidence: str | None = None
+    code: str | None = None
+    reason: str | None = None
+
+    @staticmethod
+    def of(item: Item) -> "ItemLine":
+        line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs))
+        if not isinstance(item, NotScanned):
+            line.values, line.values_hash = _raw(item.values), item.values_hash.hex() if item.values_hash else None
+            for name in ("label", "source_version", "read_at", "missing", "borderline", "evidence", "code", "reason"):
+                setattr(line, name, getattr(item, name, None))
+        return line
+
+    def item(self) -> Item:
+        """Raises ValueError."""
+        read: tuple[Any, ...] = (self.position, self.item_id, _text(self.inputs))
+        if self.outcome == "not_scanned":
+            return NotScanned(*read)
+        read += (_text(self.values), self.values_hash and bytes.fromhex(self.values_hash), self.label)
+        read += (self.source_version, self.read_at, self.missing, self.borderline)
+        if self.outcome == "not_matched":
+            return NotMatched(*read)
+        read += (self.evidence,) if self.outcome == "matched" else (self.code, self.reason)
+        return Matched(*read) if self.outcome == "matched" else Failed(*read)
+
+
+def _raw(text: str | None) -> Raw:
+    return _NULL if text is None else Raw(text)
+
+
+def _text(raw: Raw) -> str | None:
+    return None if raw == _NULL else bytes(raw).decode()

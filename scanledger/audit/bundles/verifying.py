@@ -1,0 +1,130 @@
+"""Checking a bundle, with no server, database or network."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from approvals import proofs as request_proofs
+from approvals.proofs import RequestRecord, SendRecord
+from receipts.proofs import Broken, envelopes, sha256
+from receipts.proofs import receipt as receipt_proofs
+from receipts.proofs.chain import Checkpoint, Entry, Line, Mark, check_mark, followed
+from receipts.proofs.envelopes import Envelope
+from receipts.proofs.keys import Keyring
+from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Manifest, request_files
+from scanledger.audit.bundles.reading import Files
+from scanloop.outcomes import Item
+
+
+@dataclass(frozen=True)
+class Verified:
+    receipt: dict[str, Any]
+    signer: str
+    receipt_signer: str | None  # None if it was sealed before signing began.
+    sealed_in: int  # The number of that entry.
+    keyring: Keyring
+    checkpoint: Checkpoint
+    requests: list[RequestRecord]
+    sends: int
+
+
+def verify(files: Files, trusted: Collection[str] | None) -> Verified:
+    """Raises Broken. Hashes of whole files come last, since the other checks can say what in a file is wrong."""
+    envelope = envelopes.read(files.content(MANIFEST), MANIFEST)
+    envelope.unchecked(Manifest, "The bundle")  # Another version may keep its keys elsewhere.
+    keyring = Keyring(files.lines("keys.jsonl", Envelope))
+    manifest = envelope.opened(Manifest, keyring.keys, "The bundle")
+    if trusted is not None and envelope.signer not in keyring.descended_from(trusted):
+        raise Broken(f"It is signed by {envelope.signer}, which is not a key that you gave, and did not replace one.")
+    signer = {envelope.signer: keyring.keys[envelope.signer]}
+    checkpoint = envelopes.read(files.content("checkpoint.json"), "checkpoint.json")
+    covered = checkpoint.opened(Checkpoint, signer, "checkpoint.json")
+    entries = _entries(list(files.lines("ledger.jsonl", Line)), covered)
+    evidence = _evidence(files, manifest, entries)
+    try:
+        receipt_proofs.check(evidence, keyring)
+    except Broken as broken:
+        raise Broken(f"Receipt {manifest.receipt}: {broken}") from None
+    requests, sends = _requests(files, manifest, entries)
+    for name in sorted(files.names - {MANIFEST, *manifest.files}):
+        raise Broken(f"{name} was added after the bundle was signed.")
+    for name, signed in manifest.files.items():
+        if files.hash(name) != signed:
+            raise Broken(f"{name} was changed after the bundle was signed.")
+    sealed_in = next(entry.number for entry in entries if entry.action == "receipt.sealed")
+    receipt_signer = evidence.signature.signer if evidence.signature else None
+    return Verified(evidence.receipt, envelope.signer, receipt_signer, sealed_in, keyring, covered, requests, sends)
+
+
+def _entries(lines: list[Line], checkpoint: Checkpoint) -> list[Entry]:
+    entries = [line.entry() for line in lines]
+    if checkpoint.broken:
+        raise Broken(f"The server's own ledger did not verify when the bundle was made. {checkpoint.broken}")
+    for index, mark in enumerate(checkpoint.covers):
+        if index == len(lines) or lines[index].number != mark.number:
+            raise Broken(f"Ledger entry {mark.number} is missing or out of place.")
+        if lines[index].hash != mark.hash:
+            raise Broken(f"Ledger entry {mark.number} is not the one that the checkpoint covers.")
+    for line in lines[len(checkpoint.covers) :]:
+        raise Broken(f"Ledger entry {line.number} is not covered by the checkpoint.")
+    return entries
+
+
+def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt_proofs.Evidence:
+    def items() -> Iterator[Item]:
+        for line in files.lines(ITEMS, ItemLine):
+            try:
+                yield line.item()
+            except ValueError:
+                raise Broken(f"Item {line.position + 1:,} is malformed.") from None
+
+    receipt, signed = files.json("receipt.json", dict[str, Any]), "signature.json" in files.names
+    if receipt.get("id") != manifest.receipt:
+        raise Broken("receipt.json is that of another receipt.")
+    return receipt_proofs.Evidence(
+        receipt=receipt,
+        contract=files.content("contract.json"),
+        tool=files.content("tool.json"),
+        items=items(),
+        signature=envelopes.read(files.content("signature.json"), "signature.json") if signed else None,
+        tags=files.content(TAGS) if signed else b"",
+        entries=entries,
+    )
+
+
+def _requests(files: Files, manifest: Manifest, entries: list[Entry]) -> tuple[list[RequestRecord], int]:
+    for entry in entries:
+        if entry.action == "proposal.proposed" and entry.subject.partition(":")[2] not in manifest.requests:
+            raise Broken(f"The proposal of ledger entry {entry.number} is missing.")
+    requests, count = [], 0
+    for request_id in manifest.requests:
+        record_file, sends_file = request_files(request_id)
+        request, sends = files.json(record_file, RequestRecord), list(files.lines(sends_file, SendRecord))
+        own = [entry for entry in entries if entry.subject == f"{request.kind}:{request_id}"]
+        try:
+            request_proofs.check(request, sends, own)
+            if sha256(request.action) not in {entry.detail.get("definition_hash") for entry in entries}:
+                raise Broken("Its action is not a version that the ledger records.")
+        except Broken as broken:
+            raise Broken(f"{request.kind.capitalize()} {request_id}: {broken}") from None
+        requests.append(request)
+        count += sum(send.state == "sent" for send in sends)
+    return requests, count
+
+
+def check_against_ledger(verified: Verified, lines: Iterable[Line], kept: Mapping[str, Envelope]) -> Mark:
+    """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer. Gives its end."""
+    marks = [(name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger) for name, envelope in kept.items()]
+    marks += [("the bundle", mark) for mark in (*verified.checkpoint.covers, verified.checkpoint.ledger)]
+    found: dict[int, str | None] = dict.fromkeys(mark.number for _, mark in marks)
+    last = Mark()
+    for last in followed(lines):
+        if last.number in found:
+            found[last.number] = last.hash
+    for name, mark in marks:
+        try:
+            check_mark(mark, found[mark.number], last.number, name)
+        except Broken as broken:
+            advice = " Export the ledger after the bundle and the checkpoints." if mark.number > last.number else ""
+            raise Broken(f"{broken}{advice}") from None
+    return last

@@ -1,0 +1,125 @@
+"""Writing a bundle. It holds what the database does, right or wrong: the verifier is the judge."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.db.models import Q
+from django.http import HttpRequest, StreamingHttpResponse
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from approvals.evidence import request_record, send_records
+from approvals.models import Request
+from receipts import items, ledger, signing
+from receipts.actors import Actor
+from receipts.documents import receipt_document, whole_receipt
+from receipts.evidence import entries_of, saved_as, snapshot
+from receipts.exports.downloads import download, file_name
+from receipts.exports.zipping import Member, gathered, zipped
+from receipts.models import LedgerEntry, Receipt, Signature, SigningKey
+from receipts.proofs import Broken, envelopes
+from receipts.proofs.chain import Mark
+from scanledger.audit import checkpoints
+from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Manifest, request_files
+from scanledger.audit.sentences import told
+
+_encode = msgspec.json.encode
+
+
+def bundle_download(request: HttpRequest, actor: Actor, receipt: Receipt) -> StreamingHttpResponse:
+    name = file_name(receipt.title, str(receipt.public_id)[:8], "bundle")
+    return download(request, bundle(actor, receipt), f"{name}.zip", "application/zip")
+
+
+def bundle(actor: Actor, receipt: Receipt) -> Iterator[bytes]:
+    """What can still change is read now. The items are read as the zip is sent."""
+    actor.require("receipts.read")
+    key = signing.current()
+    ledger.note(actor, "bundle.exported", receipt.subject)
+    with snapshot():
+        own = Request.objects.filter(proposal__receipt=receipt)
+        requests = list(Request.objects.filter(Q(pk__in=own) | Q(pk__in=own.values("covered_by"))).for_lists())[::-1]
+        entries = _entries(receipt, requests)
+        members = [*_about(receipt), *_ledger(entries, key), *chain.from_iterable(map(_request, requests))]
+        with timezone.override("UTC"):
+            context = {"receipt": receipt, "listed": receipt_document(receipt), "requests": requests}
+            page = render_to_string("audit/bundle.html", context | {"entries": told(entries), "at": timezone.now()})
+    lines = (_encode(ItemLine.of(item)) + b"\n" for item in items.in_order(receipt.items.all()))
+    members = [("index.html", [page.encode()]), *members, (ITEMS, lines)]
+    manifest = Manifest(
+        receipt=str(receipt.public_id), at=timezone.now(), requests=[str(one.pk) for one in requests], files={}
+    )
+
+    def hashed(name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        digest = hashlib.sha256()
+        for chunk in gathered(pieces):
+            digest.update(chunk)
+            yield chunk
+        manifest.files[name] = digest.hexdigest()
+
+    def with_manifest() -> Iterator[Member]:
+        yield from ((name, hashed(name, pieces)) for name, pieces in members)
+        yield MANIFEST, [envelopes.sign(manifest, key).text().encode()]
+
+    return zipped(with_manifest(), large=[ITEMS])
+
+
+def _indented(value: object) -> list[bytes]:
+    return [msgspec.json.format(_encode(value)), b"\n"]
+
+
+def _about(receipt: Receipt) -> Iterator[Member]:
+    yield "receipt.json", _indented(whole_receipt(receipt))
+    yield "contract.json", [receipt.contract_json.encode()]
+    yield "tool.json", [receipt.tool_json.encode()]
+    if signature := Signature.objects.filter(receipt=receipt).first():
+        yield "signature.json", [signature.envelope.encode()]
+        yield TAGS, [bytes(signature.tags)]
+    # Any other key may have been slipped in, and must not ride on this bundle's signature.
+    keys = SigningKey.objects.filter(fingerprint__in=signing.vouched_for()).order_by("pk")
+    yield "keys.jsonl", [f"{key.introduction}\n".encode() for key in keys]
+
+
+def _entries(receipt: Receipt, requests: list[Request]) -> list[LedgerEntry]:
+    wanted = Q(pk__in=entries_of(receipt)) | Q(subject__in=[request.subject for request in requests])
+    wanted |= Q(action="proposal.proposed", body__contains=f'"receipt":"{receipt.public_id}"')
+    for version in {request.action_version for request in requests}:
+        wanted |= saved_as(f"action:{version.action.name}", version.json)
+    return list(LedgerEntry.objects.filter(wanted).order_by("number"))
+
+
+def _ledger(entries: list[LedgerEntry], key: Ed25519PrivateKey) -> Iterator[Member]:
+    """The entries between these are other tools' business. So the chain is followed here, and the result signed."""
+    wanted, covers, broken = {entry.number for entry in entries}, list[Mark](), None
+    before = Mark(entries[0].number - 1, entries[0].content.get("previous"))
+    for entry in chain.from_iterable(ledger.batches(LedgerEntry.objects.filter(number__gt=before.number))):
+        try:
+            entry.line.entry_after(before)
+        except Broken as error:
+            covers, broken = [], broken or str(error)
+        before = entry.line.mark
+        if entry.number in wanted:
+            covers.append(before)
+    yield "ledger.jsonl", [_encode(entry.line) + b"\n" for entry in entries]
+    yield "checkpoint.json", [checkpoints.signed(key, before, covers, broken).text().encode()]
+
+
+def _request(request: Request) -> Iterator[Member]:
+    record, sends = request_files(str(request.pk))
+    yield record, _indented(request_record(request))
+    spool: IO[bytes] = SpooledTemporaryFile(2**16)  # noqa: SIM115 - It is closed once it has been sent.
+    for send in send_records(request):
+        spool.write(_encode(send) + b"\n")
+    yield sends, _read_back(spool)
+
+
+def _read_back(spool: IO[bytes]) -> Iterator[bytes]:
+    with spool:
+        spool.seek(0)
+        yield from iter(partial(spool.read, 2**16), b"")

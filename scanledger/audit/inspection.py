@@ -1,0 +1,170 @@
+"""What an integrity check looks at: each entry of the ledger, and whatever that entry speaks of."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import CharField, Exists, OuterRef, QuerySet, Value
+from django.db.models.functions import Cast, Concat
+from django.urls import reverse
+
+from approvals import proofs as request_proofs
+from approvals.evidence import request_record, send_records
+from approvals.models import ActionVersion, Proposal, Request, Standing
+from receipts import ledger, signing
+from receipts.evidence import evidence_of, snapshot
+from receipts.models import LedgerEntry, Receipt, SigningKey
+from receipts.proofs import Broken, envelopes, sha256
+from receipts.proofs import receipt as receipt_proofs
+from receipts.proofs.chain import Checkpoint, Entry, Mark, check_mark
+from receipts.proofs.keys import Keyring
+from scanledger.audit.models import Check, KeptCheckpoint
+from scanloop.outcomes import Item
+from scanloop.values import quote
+from scans.models import ContractVersion, ToolVersion
+from scans.work.faults import log_unforeseen
+
+MAX_FAULTS = 20
+# The model of each kind of version, the lookup of what the ledger calls its owner, and the actions that add one.
+_VERSIONS: dict[str, tuple[Any, str, tuple[str, ...]]] = {
+    "tool": (ToolVersion, "tool__name", ("tool.registered", "tool.edited")),
+    "action": (ActionVersion, "action__name", ("action.registered", "action.edited")),
+    "contract": (ContractVersion, "contract_id", ("contract.saved", "contract.edited")),
+}
+
+
+class LeaseLost(Exception):
+    """Another worker has taken the check over."""
+
+
+class Inspection:
+    """It writes what it finds on `check`, and calls `pulse` during long work."""
+
+    def __init__(self, check: Check, pulse: Callable[[], None]) -> None:
+        self._check, self._pulse = check, pulse
+        self._keyring = Keyring()
+        for key in SigningKey.objects.order_by("pk"):
+            with self._noting(url=reverse("keys")):
+                if self._keyring.add(key.envelope) != key.fingerprint:
+                    raise Broken(f"Signing key {key.fingerprint} is not the key of that fingerprint.")
+
+    @contextmanager
+    def _noting(self, about: str = "", url: str | None = None) -> Iterator[None]:
+        """What cannot be checked has not passed."""
+        try:
+            yield
+            return
+        except Broken as broken:
+            text = str(broken)
+        except (OperationalError, InterfaceError, LeaseLost):
+            raise
+        except Exception as error:
+            text = f"It could not be checked. {log_unforeseen(f'check:{self._check.pk}', error)}"
+        if (fault := {"text": f"{about}: {text}" if about else text, "url": url}) in self._check.faults:
+            return
+        if len(self._check.faults) < MAX_FAULTS:
+            self._check.faults.append(fault)
+        else:
+            self._check.more_faults += 1
+
+    def entry(self, stored: LedgerEntry) -> None:
+        """Give it each in turn."""
+        check, before = self._check, Mark(self._check.entries_done, self._check.last_hash)
+        with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
+            entry = stored.line.entry_after(before)
+            if any(getattr(entry, name) != getattr(stored, name) for name in ("at", "actor", "action", "subject")):
+                raise Broken(f"Ledger entry {stored.number} was changed: its columns do not say what its text does.")
+        kind, _, name = stored.subject.partition(":")
+        if stored.action == "receipt.sealed":
+            self._receipt(name, stored.number)
+        elif stored.action in ("proposal.proposed", "standing.proposed"):
+            self._request(stored.subject, name)
+        elif kind in _VERSIONS and stored.action in _VERSIONS[kind][2]:
+            with self._noting():
+                _check_version(kind, name, stored.line.entry())
+        elif stored.action == "key.created" and name not in self._keyring.keys:
+            with self._noting(url=reverse("keys")):
+                raise Broken(f"The signing key of ledger entry {stored.number} is missing.")
+        check.entries_done, check.last_hash = stored.number, stored.hash
+
+    def _receipt(self, public_id: str, number: int) -> None:
+        receipt = None
+        with self._noting():
+            if not (receipt := Receipt.objects.exclude(sealed_at=None).filter(public_id=public_id).first()):
+                raise Broken(f"Receipt {public_id}, which ledger entry {number} sealed, is missing.")
+        if receipt:
+            with self._noting(f"Receipt {public_id} of {quote(receipt.title)}", receipt.get_absolute_url()):
+                evidence = evidence_of(receipt)
+                receipt_proofs.check(replace(evidence, items=self._counted(evidence.items)), self._keyring)
+                self._check.signed += evidence.signature is not None
+                self._check.unsigned += evidence.signature is None
+            self._check.items_done, self._check.items_in_hand = self._check.items_done + receipt.requested, 0
+
+    def _counted(self, items: Iterable[Item]) -> Iterator[Item]:
+        for count, item in enumerate(items, 1):
+            if not count % 100:
+                self._check.items_in_hand = count
+                self._pulse()
+            yield item
+
+    def _request(self, subject: str, request_id: str) -> None:
+        with self._noting(subject.replace(":", " ").capitalize(), f"{reverse('ledger')}?about={subject}"), snapshot():
+            if not (request := Request.objects.filter(pk=request_id).first()):
+                raise Broken("It is missing.")
+            entries = [one.line.entry() for one in LedgerEntry.objects.filter(subject=subject).order_by("number")]
+            request_proofs.check(request_record(request), list(send_records(request)), entries)
+
+    def ending(self) -> None:
+        """What the entries alone cannot show: that the ledger is the one that was signed, and that it omits nothing."""
+        vouched_for = signing.vouched_for()
+        for name, mark in self._keyring.made_at.items():
+            with self._noting(url=reverse("keys")):
+                if name not in vouched_for:
+                    raise Broken(f"Signing key {name} was not made under this installation's secret key.")
+                _check_mark(mark, f"signing key {name[:16]}")
+        if self._check.checkpoint:
+            with self._noting():
+                self._checkpoint(self._check.checkpoint, "the checkpoint that you gave")
+        with self._noting(url=reverse("keys")):
+            for kept in KeptCheckpoint.objects.order_by("number").iterator():
+                self._checkpoint(kept.envelope, f"the checkpoint of {kept.made_at:%Y-%m-%d %H:%M} UTC")
+                self._pulse()
+        for rows, key, action in (
+            (Receipt.objects.exclude(sealed_at=None), "public_id", "receipt.sealed"),
+            (Proposal.objects.all(), "id", "proposal.proposed"),
+            (Standing.objects.all(), "id", "standing.proposed"),
+        ):
+            with self._noting():
+                _check_recorded(rows, key, action)
+        for kind, (model, _, actions) in _VERSIONS.items():
+            with self._noting(), snapshot():
+                if model.objects.count() > LedgerEntry.objects.filter(action__in=actions).count():
+                    raise Broken(f"A version of a{'n' * (kind == 'action')} {kind} has no entry in the ledger.")
+
+    def _checkpoint(self, text: str, name: str) -> None:
+        what = name[0].upper() + name[1:]
+        _check_mark(envelopes.read(text, what).opened(Checkpoint, self._keyring.keys, what).ledger, name)
+
+
+def _check_mark(mark: Mark, by: str) -> None:
+    found = LedgerEntry.objects.filter(number=mark.number).values_list("hash", flat=True).first()
+    check_mark(mark, found, ledger.head().number, by)
+
+
+def _check_version(kind: str, name: str, entry: Entry) -> None:
+    model, lookup, _ = _VERSIONS[kind]
+    version = model.objects.filter(**{lookup: name}, number=entry.detail["version"]).first()
+    if version is None or sha256(version.json) != entry.detail["definition_hash"]:
+        raise Broken(
+            f"Version {entry.detail['version']} of {kind} {name} is not what ledger entry {entry.number} records."
+        )
+
+
+def _check_recorded(rows: QuerySet[Any], key: str, action: str) -> None:
+    kind = action.partition(".")[0]
+    subject = Concat(Value(f"{kind}:"), Cast(OuterRef(key), CharField()))
+    unrecorded = rows.filter(~Exists(LedgerEntry.objects.filter(subject=subject, action=action)))
+    if name := unrecorded.values_list(key, flat=True).first():
+        raise Broken(f"{kind.capitalize()} {name} has no entry in the ledger.")

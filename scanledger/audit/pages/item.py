@@ -1,0 +1,67 @@
+"""One item's timeline."""
+
+from collections.abc import Iterator, Sequence
+
+from django import forms
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+
+from receipts.exports.items import how_it_went
+from receipts.exports.table import Cell, Table
+from receipts.frame.forms import CODE, show
+from receipts.frame.paging import Listing
+from scanledger.audit import timeline
+from scanledger.audit.pages.filters import Filters
+from scanledger.audit.pages.history import tool_filter
+from scanloop.limits import MAX_ID_LENGTH
+
+_COLUMNS = ("item_id", "at", "event", "result", "detail", "person", "tool", "contract", "rule", "action", "receipt")
+_MORE_COLUMNS = ("proposal", "scan", "scan_result")
+
+
+def page(request: HttpRequest) -> HttpResponseBase:
+    wanted = forms.CharField(
+        label="ID", required=False, strip=False, max_length=MAX_ID_LENGTH, widget=forms.TextInput(CODE)
+    )
+    form, listing = Filters(request, id=wanted, tool=tool_filter(request)), Listing(request)
+    if not (item_id := form.chosen.get("id")):
+        return show(request, "audit/item.html", form)
+    tool, (start, end) = form.chosen.get("tool", ""), form.period
+    ever = timeline.moments(request.user, item_id, tool)
+    if item_id.strip() not in ("", item_id) and all(one.kind == "gap" for one in ever):
+        ever = timeline.moments(request.user, item_id := item_id.strip(), tool)
+    found = [one for one in ever if start <= one.at < end]
+    if listing.exporting:
+        table = Table("timeline", "list:timeline", [*_COLUMNS, *_MORE_COLUMNS], _rows(item_id, found))
+        return listing.export(table, **form.chosen)
+    paged, counts = listing.page(found), timeline.tallied(found)
+    context = {
+        "item_id": item_id,
+        "counts": counts,
+        "answered": counts["matched"] + counts["not_matched"],
+        "missed": counts["failed"] + counts["not_scanned"],
+        "elsewhen": len(ever) - len(found),
+        "tools": sorted({one.tool for one in found}),
+        "events": timeline.events(item_id, paged.rows),
+    }
+    return show(request, "audit/item.html", form, paged=paged, **context)
+
+
+def _rows(item_id: str, found: Sequence[timeline.Moment]) -> Iterator[list[Cell]]:
+    for start in range(0, len(found), 200):
+        for event in timeline.events(item_id, found[start : start + 200]):
+            receipt, proposal = event.receipt or event.proposal.receipt, event.proposal  # type: ignore[union-attr]
+            scan = [event.moment.tool, receipt.title, receipt.contract.rule, proposal and proposal.action.name]
+            rest = [receipt.public_id, proposal and proposal.pk, *how_it_went(receipt).values()]
+            yield [item_id, event.moment.at, *_what(event), *scan, *rest]  # type: ignore[list-item]
+
+
+def _what(event: timeline.Event) -> list[Cell]:
+    if event.receipt:
+        detail = event.item.get("evidence", event.item.get("reason")) if event.item else " ".join(event.receipt.gaps)
+        return ["scan", event.moment.kind if event.item else "not_listed", detail, event.receipt.started_by.username]
+    if decision := event.decision:
+        detail = ". ".join(filter(None, [event.aside, decision.comment]))
+        return ["decision", decision.kind, detail, decision.person.username if decision.person else None]
+    assert event.send
+    return ["send", event.send.state, event.send.note, None]

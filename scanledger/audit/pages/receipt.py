@@ -1,0 +1,54 @@
+"""A receipt's samples and its bundle."""
+
+import uuid
+
+from django import forms
+from django.http import HttpRequest, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from receipts import sampling
+from receipts.actors import Actor
+from receipts.exports.items import item_table
+from receipts.frame.forms import CODE, Form, posted, show
+from receipts.frame.paging import Listing
+from receipts.models import LedgerEntry
+from receipts.tables import value_rows
+from receipts.templatetags.display import OUTCOMES
+from receipts.views import find_receipt
+from scanledger.audit.bundles.writing import bundle_download
+from scanledger.audit.pages.filters import choice
+from scanloop.outcomes import item_document
+
+
+class SampleForm(Form):
+    size = forms.IntegerField(label="Size", initial=25)
+    outcome = choice("Outcome", "Any", OUTCOMES.items())
+    seed = forms.CharField(label="Seed, or blank for a random one", required=False, widget=forms.TextInput(CODE))
+
+
+def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = None) -> HttpResponseBase:
+    receipt, form, listing = find_receipt(request, receipt_id), SampleForm(posted(request)), Listing(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            given = form.cleaned_data
+            made = sampling.draw(Actor.of(request), receipt, given["size"], given["outcome"] or None, given["seed"])
+            return redirect("sample", receipt_id, made.number)
+    drawn = LedgerEntry.objects.filter(subject=receipt.subject, action="receipt.sampled").order_by("-number")
+    context = {"receipt": receipt, "samples": Listing(request, "samples").page(drawn, per_page=10)}
+    if number is None:
+        return show(request, "audit/sample.html", form, **context)
+    sample = get_object_or_404(drawn, number=number)
+    found = sampling.drawn(receipt, sample)
+    if listing.exporting:
+        table = item_table(receipt, found, "sample")
+        return listing.export(table, **{key: sample.detail[key] for key in ("seed", "size", "outcome")})
+    paged, rows = listing.page(found), []
+    for item in paged.rows:
+        document = item_document(receipt.tool_name, item) | {"position": item.position}
+        rows.append({"item": document, "values": value_rows(document["values"] or {}, receipt.plan.fields)})
+    return show(request, "audit/sample.html", form, **context, sample=sample, paged=paged, rows=rows)
+
+
+def bundle(request: HttpRequest, receipt_id: uuid.UUID) -> StreamingHttpResponse:
+    return bundle_download(request, Actor.of(request), find_receipt(request, receipt_id))

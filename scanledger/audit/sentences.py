@@ -1,0 +1,226 @@
+"""The ledger in plain sentences."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.template.defaultfilters import pluralize
+from django.urls import NoReverseMatch, reverse
+
+from approvals.models import Request
+from approvals.models.sends import STATES
+from receipts import verdicts
+from receipts.exports.downloads import FORMATS
+from receipts.models import LedgerEntry, Receipt
+from scanledger.accounts.models import Token
+from scanloop.receipt import Counts
+from scanloop.values import quote
+from scans.models import SavedContract
+
+ROUTES = {"page": "Page", "api": "API", "command": "Command line", "worker": "Worker", "schedule": "Schedule"}
+Detail = dict[str, Any]
+_IT = "\0"  # Where the subject's name goes.
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{pluralize(count)}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(names) or "none"
+
+
+def _ids(detail: Detail) -> str:
+    ids = detail["item_ids"]
+    return ", ".join(map(quote, ids[:3])) + (f" and {len(ids) - 3:,} more" if len(ids) > 3 else "")
+
+
+def _with_id(detail: Detail) -> str:
+    return f" with the ID {quote(detail['item_id'])}" if detail["item_id"] else ""
+
+
+def _sealed(detail: Detail) -> str:
+    counts = [detail[name] for name in ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")]
+    has_gaps = detail["truncated"] and not detail["not_scanned"]
+    verdict = verdicts.verdict(Counts(*counts, has_gaps=has_gaps), detail["stop_reason"])  # type: ignore[misc]
+    return f"sealed{' and signed' * ('statement_hash' in detail)} the receipt of {_IT}. {str(verdict)[:-1]}"
+
+
+def _tried(detail: Detail) -> str:
+    words = {"arrived": "arrived", "not_sent": "did not", "unknown": "got no clear answer"}
+    results = ", ".join(f"{len(detail[key]):,} {text}" for key, text in words.items() if detail.get(key))
+    return f"tried {_some(detail['tries'], 'send')} of {_IT}{results and ': '}{results}"
+
+
+def _delivered(detail: Detail) -> str:
+    ended = (f"{detail[state]:,} {name.lower()}" for state, name in STATES.items() if detail.get(state))
+    return f"finished {_IT}: {_listed(ended)}"
+
+
+def _user(detail: Detail) -> str:
+    groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
+    password = ", and set their password" if detail["password_set"] else ""
+    return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{password}"
+
+
+def _exported(detail: Detail) -> str:
+    filters = ", ".join("a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items())
+    return f"exported a list of {_IT} as {FORMATS[detail['format']]}{filters and ', narrowed to '}{filters}"
+
+
+def _approved(detail: Detail) -> str:
+    knowing = ", knowing that the scan is incomplete" if detail.get("gaps_acknowledged") else ""
+    return f"approved {_some(detail['items'], 'item')} of {_IT}{knowing}"
+
+
+# In a text, {it} is the subject, and any other name is in the entry's detail.
+_SENTENCES: dict[str, str | Callable[[Detail], str]] = {
+    "user.saved": _user,
+    "user.email_set": "changed their email address",
+    "user.password_set": "changed their password",
+    "token.issued": "issued the token {it} to {user}",
+    "token.revoked": "revoked the token {it}",
+    "tool.registered": "registered the tool {it}",
+    "tool.edited": "saved version {version} of the tool {it}",
+    "tool.secrets_set": lambda detail: f"set secrets of the tool {_IT}: {_listed(detail['names'])}",
+    "tool.tested": lambda detail: f"tested the tool {_IT}{_with_id(detail)}",
+    "tool.explored": "asked a source of the kind {it} what it holds",
+    "tool.sampled": lambda detail: f"fetched a sample from a source of the kind {_IT}{_with_id(detail)}",
+    "tool.exported": "exported version {version} of the tool {it}",
+    "action.registered": "registered the action {it}",
+    "action.edited": "saved version {version} of the action {it}",
+    "action.secrets_set": lambda detail: f"set secrets of the action {_IT}: {_listed(detail['names'])}",
+    "channel.registered": "registered the channel {it}, at {host}",
+    "channel.tested": "tested the channel {it}",
+    "channel.removed": "removed the channel {it}",
+    "file.uploaded": "uploaded {name}, of {size:,} bytes",
+    "id_set.saved": "saved the ID set {it}, of {count:,}",
+    "contract.saved": "wrote the contract {it}",
+    "contract.edited": "saved version {version} of the contract {it}",
+    "contract.previewed": lambda detail: f"previewed a contract on the tool {_IT}{_with_id(detail)}",
+    "contract.exported": "exported version {version} of the contract {it}",
+    "schedule.saved": "scheduled {it} for {cron} in {timezone}",
+    "schedule.paused": "paused the schedule of {it}",
+    "schedule.resumed": "resumed the schedule of {it}",
+    "schedule.missed": lambda detail: f"found that the schedule of {_IT} missed {_some(detail['count'], 'run')}",
+    "schedule.notices_set": lambda d: f"chose who is told about {_IT}: {_listed([*d['people'], *d['channels']])}",
+    "schedule.proposal_set": lambda d: f"set the schedule of {_IT} to propose {d['action_name'] or 'nothing'}",
+    "match.dismissed": lambda detail: f"dismissed {_ids(detail)} from the matches of {_IT}",
+    "match.restored": lambda detail: f"restored {_ids(detail)} to the matches of {_IT}",
+    "run.started": lambda d: (
+        f"started a {'retry' if d['retry_of'] else 'run'} of {_IT}, version {d['contract_version']}"
+    ),
+    "run.cancelled": "cancelled the run of {it}",
+    "receipt.sealed": _sealed,
+    "receipt.sampled": "drew a sample of {size:,} from the receipt of {it}, with the seed {seed}",
+    "record.fetched": lambda detail: (
+        f"fetched the live record of {quote(detail['item_id'])}, from the receipt of {_IT}"
+    ),
+    "list.exported": _exported,
+    "bundle.exported": "downloaded the bundle of {it}",
+    "proposal.proposed": lambda detail: f"proposed {_IT}, with {_some(detail['items'], 'item')}",
+    "proposal.edited": lambda detail: f"edited {_IT}, which now has {_some(detail['items'], 'item')}",
+    "proposal.struck": lambda detail: f"struck {quote(detail['item_id'])} from {_IT}",
+    "proposal.restored": lambda detail: f"restored {quote(detail['item_id'])} to {_IT}",
+    "proposal.approved": _approved,
+    "proposal.returned": "sent {it} back to its proposer",
+    "proposal.covered": lambda detail: f"applied a standing approval to {_some(detail['items'], 'item')} of {_IT}",
+    "proposal.uncovered": "could not apply a standing approval to {it}",
+    "proposal.stopped": "stopped the sending of {it}",
+    "proposal.tried": _tried,
+    "proposal.delivered": _delivered,
+    "proposal.arrived": lambda detail: f"found that {_IT} arrived for {quote(detail['item_id'])}",
+    "proposal.not_arrived": lambda detail: f"found that {_IT} did not arrive for {quote(detail['item_id'])}",
+    "proposal.resent": lambda detail: f"asked to send {_IT} again for {quote(detail['item_id'])}",
+    "proposal.rejected": "rejected {it}",
+    "proposal.withdrawn": "withdrew {it}",
+    "proposal.expired": "marked {it} as expired",
+    "standing.proposed": "asked for a standing approval of {it}, up to {items:,} items",
+    "standing.approved": "gave a standing approval of {it}, up to {items:,} items",
+    "standing.rejected": "rejected a standing approval of {it}",
+    "standing.withdrawn": "withdrew their request for a standing approval of {it}",
+    "standing.expired": "marked a standing approval of {it} as expired",
+    "standing.revoked": "revoked the standing approval of {it}",
+    "key.created": lambda d: (
+        f"made the signing key {_IT}" + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
+    ),
+    "key.confirmed": "vouched for the signing key {it}",
+    "checkpoint.made": lambda d: (
+        f"took a checkpoint of the ledger{', to be mailed to ' + d['mailed_to'] if d['mailed_to'] else ''}"
+    ),
+    "checkpoint.subscribed": "asked for a checkpoint by mail each day",
+    "checkpoint.unsubscribed": "stopped their checkpoints by mail",
+    "check.started": "started integrity check {it}",
+    "check.finished": lambda detail: f"finished integrity check {_IT}, with {_some(detail['faults'], 'fault')}",
+}
+_PAGES = {
+    "tool": "tool",
+    "action": "action",
+    "contract": "contract",
+    "receipt": "run",
+    "proposal": "review",
+    "standing": "review",
+    "id_set": "id_set",
+    "check": "check",
+}
+
+
+class Told(NamedTuple):
+    """A sentence, in parts, so that its subject can be a link."""
+
+    entry: LedgerEntry
+    who: str
+    before: str
+    name: str
+    url: str | None
+    after: str
+    route: str
+
+    def __str__(self) -> str:
+        return f"{self.who} {self.before}{self.name}{self.after}"
+
+
+def wording(entry: LedgerEntry) -> str:
+    """Raises LookupError, TypeError or ValueError for an entry that is not as Scanledger writes it."""
+    sentence = _SENTENCES[entry.action]
+    return sentence(entry.detail) if callable(sentence) else sentence.format_map(entry.detail | {"it": _IT})
+
+
+def told(entries: Sequence[LedgerEntry]) -> list[Told]:
+    tokens = [f"token:{entry.content['token']}" for entry in entries if entry.content.get("token")]
+    names, sentences = _names([*(entry.subject for entry in entries), *tokens]), []
+    for entry in entries:
+        kind, _, key = entry.subject.partition(":")
+        try:
+            before, named, after = f"{wording(entry)}.".partition(_IT)
+        except (LookupError, TypeError, ValueError):
+            before, named, after = f"left an entry {entry.action} about ", _IT, ", which cannot be read."
+        name = names.get(entry.subject) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
+        url = None
+        with suppress(KeyError, NoReverseMatch):
+            url = reverse(_PAGES[kind], args=[key])
+        route = ROUTES.get(str(entry.content.get("route")), "Unknown")
+        if token := entry.content.get("token"):
+            route += f", token {names.get(f'token:{token}', token)}"
+        who = entry.actor or ("Someone at the command line" if route == ROUTES["command"] else "Scanledger")
+        sentences.append(Told(entry, who, before, str(name) if named else "", url, after, route))
+    return sentences
+
+
+def _names(subjects: Iterable[str]) -> dict[str, str]:
+    """By subject, for those that are UUIDs."""
+    keys = defaultdict(list)
+    for kind, _, key in (subject.partition(":") for subject in subjects):
+        with suppress(ValueError):
+            keys[kind].append(UUID(key))
+    found: dict[str, Iterable[tuple[UUID, str]]] = {
+        "receipt": Receipt.objects.filter(public_id__in=keys["receipt"]).values_list("public_id", "title"),
+        "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
+        "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),
+    }
+    for kind in ("proposal", "standing"):
+        requests = Request.objects.filter(pk__in=keys[kind]).values_list("pk", "action__name", "title")
+        found[kind] = [(key, f"{action} for {title}") for key, action, title in requests]
+    return {f"{kind}:{key}": name for kind, pairs in found.items() for key, name in pairs}

@@ -1,0 +1,78 @@
+"""`scanledger verify`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from receipts import verdicts
+from receipts.proofs import Broken
+from receipts.proofs.chain import Checkpoint, Line, checkpoint_in
+from receipts.proofs.keys import keys_in
+from scanledger.audit.bundles.reading import Files, json_lines
+from scanledger.audit.bundles.verifying import Verified, check_against_ledger, verify
+from scanledger.cli.files import read_file
+from scanloop.errors import Refusal
+from scanloop.receipt import Counts
+from scanloop.values import one_line
+
+
+def run(bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoint_files: list[Path]) -> int:
+    try:
+        lines = list(_report(bundle, key_file, ledger_file, checkpoint_files))
+    except OSError as error:
+        fault = f"{error.filename} cannot be read: {error.strerror}."
+    except (Broken, Refusal) as error:
+        fault = str(error)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        fault = f"It is signed, but is not what Scanledger writes ({error!r})."
+    else:
+        print("\n".join(one_line(line, 500) for line in lines))
+        return 0
+    print(f"NOT VERIFIED. {one_line(fault, 1_000)}", file=sys.stderr)
+    return 1
+
+
+def _report(bundle: Path, key_file: Path | None, ledger_file: Path | None, kept_files: list[Path]) -> Iterator[str]:
+    if kept_files and not ledger_file:
+        raise Refusal("A checkpoint is checked against the whole ledger. Export that, and give it with --ledger.")
+    trusted = read_file(key_file, keys_in) if key_file else None
+    kept = {str(path): read_file(path, checkpoint_in) for path in kept_files}
+    with ExitStack() as stack:
+        yield from _findings(verified := verify(Files(bundle, stack), trusted))
+    if ledger_file:
+        with ledger_file.open("rb") as file:
+            end = check_against_ledger(verified, json_lines(file, str(ledger_file), Line), kept)
+        yield f"  The ledger's {end.number:,} entries form one chain, which holds the bundle's."
+    for name, envelope in kept.items():
+        statement = envelope.unchecked(Checkpoint, name)
+        reach = "It covers" if statement.ledger.number >= verified.sealed_in else "It is too early to cover"
+        about = f"{name}, of {statement.at:%Y-%m-%d}, up to entry {statement.ledger.number:,}"
+        yield f"  It agrees with {about}. {reach} the receipt."
+    yield f"Signer: {verified.signer}"
+    if trusted is None:
+        yield "The signer is unconfirmed: anyone can make a key. Check the fingerprint, or give a key with --key."
+    else:
+        how = "is" if verified.signer in trusted else "replaced"
+        yield f"The signer {how} a key in {key_file}."
+
+
+def _findings(verified: Verified) -> Iterator[str]:
+    receipt = verified.receipt
+    names = ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
+    counts = Counts(*(receipt[name] for name in names), has_gaps=bool(receipt["gaps"]))  # type: ignore[misc]
+    yield f"Verified receipt {receipt['id']}: {receipt['title']}"
+    if receipt["combined"]:
+        yield f"  It is a retry. With the runs before it: {verdicts.verdict(Counts(**receipt['combined']))}"
+    yield f"  {'Its own result: ' if receipt['combined'] else ''}{verdicts.verdict(counts, receipt['stop_reason'])}"
+    if verified.receipt_signer:
+        yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
+    else:
+        yield f"  It was sealed before signing began. Ledger entry {verified.sealed_in:,} covers its digest and counts."
+        yield "  Its notes, wording, source versions and read times are covered only from the time of this bundle."
+    yield f"  The rule was replayed over all {counts.requested:,} items, and gives their outcomes and the digest."
+    if verified.requests:
+        decisions = sum(len(request.decisions) for request in verified.requests)
+        counted = f"requests ({len(verified.requests):,}), decisions ({decisions:,}) and sends ({verified.sends:,})"
+        yield f"  The ledger agrees with its {counted}."
+    yield f"  A checkpoint at entry {verified.checkpoint.ledger.number:,} covers its entries in the ledger."

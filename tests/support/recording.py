@@ -1,0 +1,110 @@
+"""Holds every test to two promises: no change goes without an entry in the ledger, and honest history verifies."""
+
+import os
+
+import psycopg
+from django.db import connection
+
+from receipts.actors import COMMAND, Actor
+from receipts.models import LedgerEntry
+from scanledger.accounts.users import save_user
+from scanledger.audit import integrity
+from scanledger.audit.sentences import wording
+
+EVERYTHING = None
+# What may change with no entry in the same transaction, by table. A new table or column is watched until it is here.
+WORKING_STATE = {
+    "django_migrations": EVERYTHING,
+    "django_session": EVERYTHING,
+    "accounts_user": {"last_login"},
+    # A run in progress. Its receipt accounts for all of this.
+    "receipts_item": EVERYTHING,
+    "scans_run": {"id_set_id", "claimed_at", "deadline", "served_at", "sliced_to", "end", "interrupted", "listing_stop"}
+    | {"note", "needs_snapshot", "about_file"},
+    "scans_slice": EVERYTHING,
+    "scans_stagedchunk": EVERYTHING,
+    "scans_idset": EVERYTHING,
+    "scans_idchunk": EVERYTHING,
+    "scans_gate": {"booked_until", "paused_until"},
+    "scans_loan": EVERYTHING,
+    # A delivery in progress. Each batch gets its entry when it ends.
+    "approvals_proposal": {"next_turn_at", "troubles", "waiting_because", "stopped_because"},
+    "approvals_send": {
+        "state",
+        "note",
+        "looked_at",
+        "look_tries",
+        "attempts",
+        "maybe_arrived",
+        "lease_until",
+        "sent_at",
+    },
+    # Clocks and outboxes.
+    "scans_schedule": {"due_at"},
+    "scans_tick": {"followed_up", "note"},
+    "scans_finding": {"announced"},
+    "approvals_notice": EVERYTHING,
+    "followups_notice": EVERYTHING,
+    "followups_channel": {"trouble"},
+    "audit_subscription": {"due_at", "trouble"},
+    "audit_check": {"attempt", "lease_until", "entries_done", "last_hash", "items_done", "items_in_hand", "signed"}
+    | {"unsigned", "faults", "more_faults"},
+}
+
+_WATCH = """
+CREATE SCHEMA watch;
+CREATE TABLE watch.unrecorded (change text);
+CREATE FUNCTION watch.entry() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM set_config('watch.recorded', 'yes', true);
+    RETURN NULL;
+END $$;
+CREATE FUNCTION watch.change() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE columns text; BEGIN
+    IF current_setting('watch.recorded', true) = 'yes' THEN RETURN NULL; END IF;
+    IF TG_OP = 'UPDATE' THEN
+        SELECT string_agg(key, ', ') INTO columns FROM json_each_text(to_json(NEW)) AS after
+        WHERE value IS DISTINCT FROM to_json(OLD) ->> key AND key <> ALL (coalesce(TG_ARGV, '{}'));
+        IF columns IS NULL THEN RETURN NULL; END IF;
+    END IF;
+    INSERT INTO watch.unrecorded VALUES (concat_ws(' ', TG_OP, TG_TABLE_NAME, columns));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER watched AFTER INSERT ON receipts_ledgerentry FOR EACH STATEMENT EXECUTE FUNCTION watch.entry();
+"""
+
+
+def watch():
+    """In the database, so that it sees the workers and the web server too."""
+    with connection.cursor() as cursor:
+        cursor.execute(_WATCH)
+        for table in set(connection.introspection.table_names()) - {"receipts_ledgerentry"}:
+            if (free := WORKING_STATE.get(table, ())) is not EVERYTHING:
+                cursor.execute(
+                    f"CREATE CONSTRAINT TRIGGER watched AFTER INSERT OR UPDATE OR DELETE ON {table} INITIALLY DEFERRED "
+                    f"FOR EACH ROW EXECUTE FUNCTION watch.change({', '.join(map(repr, free))})"
+                )
+
+
+def unrecorded():
+    """The changes since the last call that were committed with no entry."""
+    with psycopg.connect(os.environ["DATABASE_URL"]) as other:
+        return {change for (change,) in other.execute("DELETE FROM watch.unrecorded RETURNING change")}
+
+
+def checked(actor=None, checkpoint=None):
+    """An integrity check, run in this process."""
+    actor = actor or Actor(save_user(COMMAND, "last-auditor", ["auditor"]), "page")
+    check = integrity.start(actor, checkpoint)
+    while not check.finished_at:
+        integrity.take_turn()
+        check.refresh_from_db()
+    return check
+
+
+def faults(*arguments):
+    return [fault["text"] for fault in checked(*arguments).faults]
+
+
+def assert_history_holds():
+    assert unrecorded() == set(), "This was changed with no entry in the ledger."
+    assert faults() == []
+    assert all(map(wording, LedgerEntry.objects.all()))
