@@ -125,6 +125,7 @@ def test_trouble_pauses_the_delivery_for_as_long_as_the_receiver_asks(scan_now, 
     assert set(delivered(proposal).values()) == {"held"}
 
 
+@pytest.mark.rewrites_history
 def test_an_approval_runs_out(proposal, reviewer, receiver):
     approve(reviewer, proposal)
     Request.objects.update(expires_at=timezone.now())

@@ -152,6 +152,7 @@ def test_the_database_refuses_to_change_a_payload_or_to_send_what_is_not_approve
             model.objects.all().delete()
 
 
+@pytest.mark.rewrites_history
 def test_a_payload_that_was_tampered_with_cannot_be_approved(proposal, reviewer):
     with past_the_triggers() as superuser:
         superuser.execute("UPDATE approvals_send SET payload = replace(payload, 'owed', 'paid')")
@@ -181,6 +182,7 @@ def test_an_incomplete_scan_must_be_acknowledged(source, scan_now, operator, rev
     assert approve(reviewer, proposal, gaps_acknowledged=True).approvals().get().gaps_acknowledged
 
 
+@pytest.mark.rewrites_history
 def test_an_expired_proposal_cannot_be_approved_even_before_the_sweeper_comes(proposal, reviewer):
     Request.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     with pytest.raises(Conflict, match="expired"):

@@ -79,6 +79,7 @@ def test_it_needs_the_actions_full_number_of_other_approvers(admin, reviewer, sa
     "change",
     ["token", "agent", "person", "template", "as-of", "failure", "contract", "tool", "action", "expired", "revoked"],
 )
+@pytest.mark.rewrites_history
 def test_it_covers_nothing_outside_its_scope(
     change, standing, daily, source, admin, operator, reviewer, saved, action, receiver
 ):
@@ -131,6 +132,7 @@ def test_revoking_holds_what_has_not_gone(standing, daily, auditor, reviewer, re
     assert (set(delivered(proposal).values()), receiver.calls) == ({"held"}, [])
 
 
+@pytest.mark.rewrites_history
 def test_the_sweeper_ends_it(standing):
     with past_the_triggers() as later:
         later.execute(

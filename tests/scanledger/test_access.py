@@ -33,6 +33,10 @@ def pages(source, site):
             "/approvals/",
             "/contracts/",
             "/runs/",
+            "/audit/",
+            "/audit/item/",
+            "/audit/keys/",
+            f"{receipt}samples/",
             "/account/",
             "/account/password/",
             *lookups,
@@ -43,6 +47,7 @@ def pages(source, site):
         ["/new/action/", *(f"/new/action/{kind}/" for kind in SENDERS), "/actions/notify/edit/"], "admin"
     )
     needs |= dict.fromkeys([f"{receipt}propose/", f"{receipt}propose/notify/", f"{lookups[-1]}standing/"], "operator")
+    needs |= dict.fromkeys(["/audit/ledger/", "/audit/checks/"], "auditor")
     return needs | dict.fromkeys(["/new/contract/", f"/contracts/{saved.id}/edit/"], "operator"), lookups
 
 

@@ -64,6 +64,7 @@ def test_a_mistyped_address_resolves_nothing(saved, run, source):
     assert memory(saved) == {"8": "resolved", "9": "still, failed", "10": "still, failed"}
 
 
+@pytest.mark.rewrites_history
 def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(saved, run, source, operator, auditor):
     def dismissed():
         return set(saved.findings.dismissed().values_list("item_id", flat=True))
