@@ -42,13 +42,12 @@ def edit(actor: Actor, registered: RegisteredAction, action: Action, based_on: i
     require_newest(based_on, registered.current.number)
     if action.name != registered.name:
         raise Refusal("An action's name cannot change.", "name")
-    registered.locked_secrets = keeping.check_and_lock(action, registered)
-    registered.save()
+    new_secrets = keeping.update(action, registered)
     if action.definition() != registered.current.definition.definition():
         _void_approvals(actor, registered)
         _add_version(actor, registered, action, registered.current.number + 1)
-    if action.secrets:
-        ledger.append(actor, "action.secrets_set", f"action:{action.name}", names=sorted(action.secrets))
+    if new_secrets:
+        ledger.append(actor, "action.secrets_set", f"action:{action.name}", **new_secrets)
     return RegisteredAction.objects.get(pk=registered.pk)
 
 

@@ -4,11 +4,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import approvals, scans, tables
+from benchmarks import approvals, audit, scans, tables
 from benchmarks.nginx import running_nginx
 from benchmarks.product import running_product
 
-BENCHMARKS = {"small": scans.small, "large": scans.large, "table": tables.table, "proposal": approvals.proposal}
+BENCHMARKS = {
+    "small": scans.small,
+    "large": scans.large,
+    "table": tables.table,
+    "proposal": approvals.proposal,
+    "audit": audit.audit,
+}
 
 
 def main(names: list[str]) -> int:

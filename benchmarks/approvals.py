@@ -2,33 +2,14 @@
 
 import base64
 import os
-import shutil
 import time
-from collections.abc import Callable
 from statistics import median
 
-from playwright.sync_api import Page, sync_playwright
-
+from benchmarks.browser import loads, signed_in
 from benchmarks.product import Product
 from benchmarks.scans import scan
 
 ITEMS = 6_500
-
-
-def _timed(step: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    step()
-    return time.perf_counter() - began
-
-
-def _sign_in(page: Page, product: Product) -> None:
-    password = os.urandom(12).hex()
-    product.command("user", "reviewer", "--role", "reviewer", "--password-stdin", given=password)
-    page.goto(f"http://127.0.0.1:{product.port}/")
-    page.get_by_label("Username").fill("reviewer")
-    page.get_by_label("Password").fill(password)
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("heading", name="Overview").wait_for()
 
 
 def proposal(product: Product, source: str) -> bool:
@@ -45,10 +26,8 @@ def proposal(product: Product, source: str) -> bool:
     proposing = time.perf_counter() - began
     assert made["counts"]["proposed"] == ITEMS
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        _sign_in(page, product)
-        opening = [_timed(lambda: page.goto(made["url"])) for _ in range(10)]
+    with signed_in(product, "reviewer") as page:
+        opening = loads(page, made["url"])
         page.get_by_label("Comment").fill("Checked.")
         began = time.perf_counter()
         page.get_by_role("button", name=f"Approve {ITEMS:,} items").click()

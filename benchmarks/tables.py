@@ -1,14 +1,12 @@
 """How the scan of a table grows with its length, in time and in memory."""
 
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
+from typing import Any
+from uuid import uuid4
 
-import psutil
-
+from benchmarks.memory import largest_processes
 from benchmarks.product import Product
 
 SIZES = (100_000, 1_000_000)
@@ -30,45 +28,26 @@ def _write(file: Path, rows: int) -> int:
     return matches
 
 
-@contextmanager
-def _largest_process(root: int) -> Iterator[dict[str, int]]:
-    """The most resident memory that any process below `root` had, by program, sampled ten times a second."""
-    peaks: dict[str, int] = {}
-    done = threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.1):
-            for process in psutil.Process(root).children(recursive=True):
-                with suppress(psutil.Error):
-                    peaks[process.name()] = max(peaks.get(process.name(), 0), process.memory_info().rss)
-
-    (watcher := threading.Thread(target=watch)).start()
-    try:
-        yield peaks
-    finally:
-        done.set()
-        watcher.join()
+def scan_table(product: Product, rows: int) -> tuple[float, Any]:
+    types = {"supplier": "text", "amount": "number", "date": "date", "paid": "boolean"}
+    with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
+        matches = _write(file := Path(folder, "payments.csv"), rows)
+        name = f"payments_{uuid4().hex}"
+        tool = {"name": name, "kind": "table", "config": {"path": str(file), "id_column": "payment"}}
+        product.call("/tools", tool | {"fields": [{"name": name, "type": kind} for name, kind in types.items()]})
+        contract = {"name": "Large and unpaid", "tool": name, "ids": {"query": "all"}, "fields": list(types)}
+        seconds, receipt = product.scan(
+            contract | {"rule": "amount > 10000 and not paid", "limits": {"max_items": rows}}
+        )
+    assert (receipt["matched"], receipt["not_matched"]) == (matches, rows - matches), receipt
+    return seconds, receipt
 
 
 def table(product: Product, source: str) -> bool:
     times, peak = [], 0
-    types = {"supplier": "text", "amount": "number", "date": "date", "paid": "boolean"}
     for rows in SIZES:
-        with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
-            matches = _write(file := Path(folder, "payments.csv"), rows)
-            tool = {"name": f"payments_{rows}", "kind": "table", "config": {"path": str(file), "id_column": "payment"}}
-            product.call("/tools", tool | {"fields": [{"name": name, "type": kind} for name, kind in types.items()]})
-            contract = {
-                "name": "Large and unpaid",
-                "tool": tool["name"],
-                "ids": {"query": "all"},
-                "fields": list(types),
-            }
-            with _largest_process(product.pid) as peaks:
-                seconds, receipt = product.scan(
-                    contract | {"rule": "amount > 10000 and not paid", "limits": {"max_items": rows}}
-                )
-        assert (receipt["matched"], receipt["not_matched"]) == (matches, rows - matches), receipt
+        with largest_processes(product.pid) as peaks:
+            seconds, _ = scan_table(product, rows)
         times.append(seconds)
         peak = max(peak, *peaks.values())
         memory = ", ".join(f"{name} {size >> 20} MB" for name, size in sorted(peaks.items()))

@@ -18,6 +18,8 @@ class Keeper(Protocol):
     def current(self) -> Any:
         """Its newest version, whose `definition` is an Endpoint."""
 
+    def save(self) -> None: ...
+
 
 def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
     """Secrets that are not given again are kept, unless they would now go to another host."""
@@ -47,6 +49,17 @@ def check_and_lock(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
     (endpoint := with_kept(endpoint, keeper)).check()
     check_reach(endpoint)
     return _vault().lock(endpoint.secret_values())
+
+
+def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
+    """Stores the secrets of an edit. If they have changed, it gives the detail for the ledger's entry."""
+    locked, before = check_and_lock(endpoint, keeper), keeper.locked_secrets
+    # Anything that was kept has just been unlocked, so this cannot fail where the edit would not.
+    if not endpoint.secrets and (_vault().unlock(locked) == _vault().unlock(before) if locked else not before):
+        return None
+    keeper.locked_secrets = locked
+    keeper.save()
+    return {"names": sorted(endpoint.secrets), "held": sorted(_vault().unlock(locked))}
 
 
 def unlock(endpoint: E, keeper: Keeper) -> E:

@@ -74,12 +74,11 @@ def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | 
     Gate.objects.filter(tool=registered).update(paused_until=Now())
     if tool.name != registered.name:
         raise Refusal("Contracts and source refs use a tool's name, so it cannot change.", "name")
-    registered.locked_secrets = keeping.check_and_lock(tool, registered)
-    registered.save()
+    new_secrets = keeping.update(tool, registered)
     if tool.definition() != registered.current.definition.definition():
         _add_version(actor, registered, tool, registered.current.number + 1)
-    if tool.secrets:
-        ledger.append(actor, "tool.secrets_set", f"tool:{tool.name}", names=sorted(tool.secrets))
+    if new_secrets:
+        ledger.append(actor, "tool.secrets_set", f"tool:{tool.name}", **new_secrets)
     return RegisteredTool.objects.get(pk=registered.pk)
 
 

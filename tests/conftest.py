@@ -4,7 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = [f"tests.support.{name}" for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing")
+]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

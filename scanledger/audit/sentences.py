@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -59,6 +60,12 @@ def _delivered(detail: Detail) -> str:
     return f"finished {_IT}: {_listed(ended)}"
 
 
+def _secrets(kind: str, detail: Detail) -> str:
+    if detail["names"]:
+        return f"set secrets of the {kind} {_IT}: {_listed(detail['names'])}"
+    return f"cleared secrets of the {kind} {_IT}, leaving {_listed(detail['held'])}"
+
+
 def _user(detail: Detail) -> str:
     groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
     password = ", and set their password" if detail["password_set"] else ""
@@ -84,14 +91,14 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "token.revoked": "revoked the token {it}",
     "tool.registered": "registered the tool {it}",
     "tool.edited": "saved version {version} of the tool {it}",
-    "tool.secrets_set": lambda detail: f"set secrets of the tool {_IT}: {_listed(detail['names'])}",
+    "tool.secrets_set": partial(_secrets, "tool"),
     "tool.tested": lambda detail: f"tested the tool {_IT}{_with_id(detail)}",
     "tool.explored": "asked a source of the kind {it} what it holds",
     "tool.sampled": lambda detail: f"fetched a sample from a source of the kind {_IT}{_with_id(detail)}",
     "tool.exported": "exported version {version} of the tool {it}",
     "action.registered": "registered the action {it}",
     "action.edited": "saved version {version} of the action {it}",
-    "action.secrets_set": lambda detail: f"set secrets of the action {_IT}: {_listed(detail['names'])}",
+    "action.secrets_set": partial(_secrets, "action"),
     "channel.registered": "registered the channel {it}, at {host}",
     "channel.tested": "tested the channel {it}",
     "channel.removed": "removed the channel {it}",

@@ -79,6 +79,7 @@ def test_an_edit_and_an_approval(proposal, operator, reviewer):
     assert set(states(proposal).values()) == {"proposed"}
 
 
+@pytest.mark.rewrites_history
 def test_it_expires_while_the_approval_waits(proposal, reviewer):
     Request.objects.update(expires_at=(moment := timezone.now() + timedelta(seconds=1)))
 
@@ -92,6 +93,7 @@ def test_it_expires_while_the_approval_waits(proposal, reviewer):
     assert (now(proposal).state, set(states(proposal).values())) == ("expired", {"dropped"})
 
 
+@pytest.mark.rewrites_history
 def test_the_sweeper_finds_it_overdue_while_its_approval_is_being_committed(proposal, reviewer):
     Request.objects.update(expires_at=(moment := timezone.now() + timedelta(seconds=2)))
     with ThreadPoolExecutor() as pool:

@@ -38,7 +38,9 @@ def test_it_verifies_with_no_server_and_says_whether_the_signer_is_confirmed(sto
     assert "3 matched in 9 of 12. 1 could not be checked. 2 were not scanned." in alone
     assert "requests (1), decisions (3) and sends (2)" in alone
     assert f"Signer: {story.receipt.signer}\nThe signer is unconfirmed" in alone
-    assert "The signer is a key in" in subprocess.check_output([*words, "--key", tmp_path / "keys.pem"], env={}, text=True)
+    assert "The signer is a key in" in subprocess.check_output(
+        [*words, "--key", tmp_path / "keys.pem"], env={}, text=True
+    )
 
 
 def test_securesystemslib_verifies_each_envelope(story, files):
@@ -61,7 +63,9 @@ def test_the_hash_of_the_items_is_as_the_docs_define_it(files):
         if item["outcome"] != "not_scanned":
             line += [item.get(key) for key in ("code", "values_hash", "source_version", "read_at")]
             line += [item.get("missing", False), item.get("borderline", False)]
-            line += [hashed([item.get("values"), item.get("label"), item.get("evidence", item.get("reason"))]).hexdigest()]
+            line += [
+                hashed([item.get("values"), item.get("label"), item.get("evidence", item.get("reason"))]).hexdigest()
+            ]
         hashes.append(hashed(line).digest())
     statement = json.loads(base64.b64decode(json.loads(files["signature.json"])["payload"]))
     assert statement["items_hash"] == hashlib.sha256(b"".join(hashes)).hexdigest()
@@ -90,7 +94,11 @@ def lines(pick):
         ("items.jsonl", lines(lambda each: each[:4] + each[5:]), "Item 5 of 12, after '4', is missing"),
         ("items.jsonl", lines(lambda each: each + each[-1:]), "Item 12, '12', does not belong here"),
         ("items.jsonl", lambda data: data[:-9], "Line 12 of items.jsonl is malformed"),
-        ("receipt.json", replacing(b'"truncated": true', b'"truncated": false'), '"truncated" is false, but was signed'),
+        (
+            "receipt.json",
+            replacing(b'"truncated": true', b'"truncated": false'),
+            '"truncated" is false, but was signed',
+        ),
         ("contract.json", replacing(b"> 7", b"> 7.5"), "Its contract is not the one that was signed"),
         ("signature.json", replacing(b'"payload":"eyJ', b'"payload":"eyK'), "Its signature was changed after"),
         ("signature.json", None, "Its signature is missing"),
@@ -135,7 +143,8 @@ def test_rotation_keeps_old_signatures_and_old_key_files_good(scan_now, admin, o
     with pytest.raises(PermissionDenied):
         signing.rotate(operator)
     signing.rotate(admin)
-    assert signing.rotate(admin) == (new := scan_now()).signer != old.signer
+    newest, new = signing.rotate(admin), scan_now()
+    assert newest == new.signer != old.signer
     for files in (before, files_of(auditor, old), files_of(auditor, new)):
         assert [verify(files, key=keys)[0] for keys in (first, signing.public_keys())] == [0, 0]
     status, said = verify(before, key=pem(Ed25519PrivateKey.generate().public_key()))

@@ -136,7 +136,12 @@ def test_reads_and_changes_of_every_kind_leave_an_entry(story, admin, auditor):
     new = dict.fromkeys(["password1", "password2"], "another sample password")
     client.post("/account/password/", {"oldpassword": "sample password", **new})
     entries = LedgerEntry.objects.filter(number__gt=start).order_by("number")
-    assert [one.action for one in entries] == ["tool.exported", "contract.exported", "list.exported", "user.password_set"]
+    assert [one.action for one in entries] == [
+        "tool.exported",
+        "contract.exported",
+        "list.exported",
+        "user.password_set",
+    ]
     assert "Account" not in entries[2].body
 
 

@@ -103,7 +103,8 @@ def test_a_change_is_named_by_the_check_and_by_the_bundle(story, auditor, verify
         ("DELETE FROM receipts_signingkey", "The signing key of ledger entry"),
         ("UPDATE receipts_item SET values = 'not JSON' WHERE item_id = '4'", "Item 4, '4', has values or inputs that"),
         (
-            "INSERT INTO scans_toolversion SELECT id + 1, 2, json, created_at, created_by_id, tool_id FROM scans_toolversion",
+            "INSERT INTO scans_toolversion SELECT id + 1, 2, json, created_at, created_by_id, tool_id "
+            "FROM scans_toolversion",
             "A version of a tool has no entry",
         ),
     ],
@@ -162,7 +163,10 @@ def test_a_tail_that_was_cut_off_after_a_checkpoint(story, auditor):
     tamper("DELETE FROM audit_keptcheckpoint")
     assert faults(auditor) == []  # Only a copy that left the server can show it now.
     [fault] = faults(auditor, kept)
-    assert fault == f"The ledger was rewritten at or before entry {end + 4}: it is not what the checkpoint that you gave covers."
+    assert (
+        fault
+        == f"The ledger was rewritten at or before entry {end + 4}: it is not what the checkpoint that you gave covers."
+    )
 
 
 def test_a_kept_checkpoint_shows_a_rewrite_offline_whoever_holds_the_key(story, auditor, verify):

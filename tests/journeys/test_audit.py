@@ -50,13 +50,21 @@ def test_an_auditor_traces_an_item_proves_it_and_can_change_nothing(
     expect(page.get_by_role("heading", name="Everything verified.")).to_be_visible()
 
     saved = receipt.run.contract_version.contract.get_absolute_url()
-    item, run, review = f"{receipt.get_absolute_url()}items/8/", f"/runs/{receipt.public_id}/", proposal.get_absolute_url()
+    item, run, review = (
+        f"{receipt.get_absolute_url()}items/8/",
+        f"/runs/{receipt.public_id}/",
+        proposal.get_absolute_url(),
+    )
     for url in (saved, f"{saved}matches/", receipt.get_absolute_url(), item, review, "/tools/accounts/", "/channels/"):
         assert page.goto(url).ok
         expect(page.locator("main form[method=post] button:visible")).to_have_count(0)
     token = next(cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "csrftoken")
     attempts = {f"{saved}run/": {}, f"{run}retry/": {}, f"{run}cancel/": {}, f"{saved}edit/": {}, f"{item}live/": {}}
-    attempts |= {review: {"do": "stop", "comment": "No."}, "/audit/keys/": {"do": "rotate"}, "/tools/accounts/edit/": {}}
+    attempts |= {
+        review: {"do": "stop", "comment": "No."},
+        "/audit/keys/": {"do": "rotate"},
+        "/tools/accounts/edit/": {},
+    }
     for url, form in attempts.items():
         assert page.request.post(url, form=form | {"csrfmiddlewaretoken": token}).status == 403, url
     done = set(LedgerEntry.objects.filter(number__gt=began).values_list("action", flat=True))

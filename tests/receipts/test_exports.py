@@ -97,7 +97,9 @@ def test_a_list_that_is_too_long_for_a_sheet_goes_on_in_the_next(scan_now, opera
     for count, sheets in ((10, 2), (11, 3)):
         book = as_book(signed_in(operator).get(f"{scan_now(count).get_absolute_url()}?items_export=xlsx"))
         assert book.sheetnames == [*(f"List {at} of {sheets}" for at in range(1, sheets + 1)), "About"]
-        assert [row["item_id"].value for sheet in book.worksheets[:-1] for row in rows_of(sheet)] == [*map(str, range(1, count + 1))]
+        assert [row["item_id"].value for sheet in book.worksheets[:-1] for row in rows_of(sheet)] == [
+            *map(str, range(1, count + 1))
+        ]
         assert f"Its {count} rows fill {sheets} sheets" in dict(book["About"].values)["sheets"]
 
 
@@ -133,5 +135,7 @@ def test_every_list_with_a_search_can_be_exported(source, admin, operator, actio
     lists = {"/runs/?list": 2, "/contracts/?list": 1, "/tools/?list": 1, "/actions/?list": 1, "/id-sets/?list": 0}
     lists |= {"/approvals/?proposals": 1, "/approvals/?standings": 0, "/runs/?list_q=nothing&list": 0}
     lists |= {f"{proposal.get_absolute_url()}?items": 3, f"{saved.get_absolute_url()}matches/?list": 3}
-    count = {"csv": as_csv, "xlsx": lambda r: rows_of(as_book(r)["List"]), "jsonl": lambda r: content(r).splitlines()}[form]
+    count = {"csv": as_csv, "xlsx": lambda r: rows_of(as_book(r)["List"]), "jsonl": lambda r: content(r).splitlines()}[
+        form
+    ]
     assert {url: len(count(client.get(f"{url}_export={form}"))) for url in lists} == lists

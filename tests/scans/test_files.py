@@ -73,6 +73,7 @@ def test_an_upload_is_scanned_and_looked_at_afresh_before_sending(admin, operato
     assert delivered(approve(reviewer, proposal)) == {"a": "sent", "b": "held"}
 
 
+@pytest.mark.rewrites_history
 def test_an_upload_that_nothing_uses_is_deleted(admin, auditor, monkeypatch):
     used, unused = (uploads.store(admin, "a.csv", io.BytesIO(b"id,amount\n")) for _ in range(2))
     register(admin, table(upload=str(used.pk)))
