@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Count, Q
 
 from approvals.models import Decision, Proposal, Request, Send
 from approvals.models.sends import REPLACED, key_of
@@ -52,21 +52,42 @@ class Event:
         return "" if self.send.was_put_forward(self.proposal) else "Not for this item, which was held back"
 
 
-def moments(user: Any, item_id: str, tool: str = "") -> list[Moment]:
-    """Newest first."""
-    receipts = Receipt.objects.visible_to(user)
-    holding = StoredItem.objects.with_id(item_id)
-    scans: Any = holding.filter(receipt__in=receipts).values_list(
-        "receipt__sealed_at", "outcome", "receipt__tool_name", "receipt_id", "position"
-    )
-    found = [Moment(at, 0, *rest) for at, *rest in scans]
-    # A list that was cut short may have been meant to hold it. A retry only inherits that.
-    gaps = receipts.filter(tool_name__in={tool, *(one.tool for one in found)}, retry_of=None).exclude(gaps=[])
-    held_it = {one.key for one in found}
-    rows = gaps.values_list("sealed_at", "tool_name", "pk")
-    found += [Moment(at, 0, "gap", name, key) for at, name, key in rows if at and key not in held_it]
-    found += _of_proposals(user, item_id)
-    return sorted((one for one in found if one.tool == tool or not tool), key=lambda one: one[:2], reverse=True)
+class Timeline:
+    """Newest first, and sliced like a list. An ID can be on every receipt, so scans are counted in the database."""
+
+    def __init__(self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]) -> None:
+        receipts = Receipt.objects.visible_to(user).filter(Q(tool_name=tool) if tool else Q())
+        holding = StoredItem.objects.with_id(item_id)
+        scans = holding.filter(receipt__in=receipts)
+        inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
+        groups = list(
+            scans.values_list("receipt__tool_name", "outcome").annotate(
+                all=Count("*"), some=Count("position", filter=inside)
+            )
+        )
+        # A list that was cut short may have been meant to hold it. A retry only inherits that.
+        gaps = receipts.filter(tool_name__in={tool, *(group[0] for group in groups)}, retry_of=None).exclude(gaps=[])
+        rows = gaps.exclude(pk__in=holding.values("receipt")).values_list("sealed_at", "tool_name", "pk")
+        others = [Moment(at, 0, "gap", name, key) for at, name, key in rows if at]
+        others += [one for one in _of_proposals(user, item_id) if tool in ("", one.tool)]
+
+        self.was_ever_listed = bool(groups)
+        self._scans = scans.filter(inside).order_by("-receipt__sealed_at")
+        self._others = [one for one in others if period[0] <= one.at < period[1]]
+        self.counts = Counter(one.kind for one in self._others)
+        for _, outcome, _, count in groups:
+            self.counts[outcome] += count
+        self.tools = sorted({group[0] for group in groups if group[3]} | {one.tool for one in self._others})
+        self.elsewhen = sum(group[2] for group in groups) + len(others) - len(self)
+
+    def __len__(self) -> int:
+        return self.counts.total()
+
+    def __getitem__(self, part: slice) -> list[Moment]:
+        columns = ("receipt__sealed_at", "outcome", "receipt__tool_name", "receipt_id", "position")
+        newest: Any = self._scans.values_list(*columns)[: part.stop]
+        found = [*(Moment(at, 0, *rest) for at, *rest in newest), *self._others]
+        return sorted(found, key=lambda one: one[:2], reverse=True)[part]
 
 
 def _sends(item_id: str) -> Any:
@@ -85,10 +106,6 @@ def _of_proposals(user: Any, item_id: str) -> Iterator[Moment]:
     for key, request, sent_at, looked_at in sends.values_list("pk", "proposal", "sent_at", "looked_at"):
         at, decision, tool = released[request]
         yield Moment(sent_at or looked_at or at, 2 * decision + 1, "send", tool, key)
-
-
-def tallied(found: Sequence[Moment]) -> Counter[str]:
-    return Counter(one.kind for one in found)
 
 
 def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:

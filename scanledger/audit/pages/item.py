@@ -26,22 +26,21 @@ def page(request: HttpRequest) -> HttpResponseBase:
     form, listing = Filters(request, id=wanted, tool=tool_filter(request)), Listing(request)
     if not (item_id := form.chosen.get("id")):
         return show(request, "audit/item.html", form)
-    tool, (start, end) = form.chosen.get("tool", ""), form.period
-    ever = timeline.moments(request.user, item_id, tool)
-    if item_id.strip() not in ("", item_id) and all(one.kind == "gap" for one in ever):
-        ever = timeline.moments(request.user, item_id := item_id.strip(), tool)
-    found = [one for one in ever if start <= one.at < end]
+    tool = form.chosen.get("tool", "")
+    found = timeline.Timeline(request.user, item_id, tool, form.period)
+    if item_id.strip() not in ("", item_id) and not found.was_ever_listed:
+        found = timeline.Timeline(request.user, item_id := item_id.strip(), tool, form.period)
     if listing.exporting:
-        table = Table("timeline", "list:timeline", [*_COLUMNS, *_MORE_COLUMNS], _rows(item_id, found))
+        table = Table("timeline", "list:timeline", [*_COLUMNS, *_MORE_COLUMNS], _rows(item_id, found[:]))
         return listing.export(table, **form.chosen)
-    paged, counts = listing.page(found), timeline.tallied(found)
+    paged, counts = listing.page(found), found.counts
     context = {
         "item_id": item_id,
         "counts": counts,
         "answered": counts["matched"] + counts["not_matched"],
         "missed": counts["failed"] + counts["not_scanned"],
-        "elsewhen": len(ever) - len(found),
-        "tools": sorted({one.tool for one in found}),
+        "elsewhen": found.elsewhen,
+        "tools": found.tools,
         "events": timeline.events(item_id, paged.rows),
     }
     return show(request, "audit/item.html", form, paged=paged, **context)
