@@ -12,6 +12,7 @@ x-scanledger: &scanledger
     SCANLEDGER_MCP_SERVERS: ${SCANLEDGER_MCP_SERVERS:-}
     SCANLEDGER_SMTP_URL: ${SCANLEDGER_SMTP_URL:-}
     SCANLEDGER_MAIL_FROM: ${SCANLEDGER_MAIL_FROM:-}
+    SCANLEDGER_ASSISTANT_URL: ${SCANLEDGER_ASSISTANT_URL:-}
   depends_on:
     web: {condition: service_healthy} # It has migrated the database.
 
@@ -54,6 +55,10 @@ services:
   deliveries:
     <<: *scanledger
     command: celery --app scanledger.celery worker --queues deliveries --concurrency 4 --without-gossip --without-mingle
+
+  assistant:
+    <<: *scanledger
+    command: celery --app scanledger.celery worker --queues assistant --pool threads --concurrency 8 --without-gossip --without-mingle
 
   beat:
     <<: *scanledger

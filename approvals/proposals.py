@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -12,7 +12,7 @@ from approvals.drafts import Composer, matches_of, open_elsewhere
 from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
-from receipts.actors import Actor, Conflict
+from receipts.actors import Actor, Conflict, Idempotency
 from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.errors import Refusal
@@ -29,9 +29,12 @@ def propose(
     reason: str,
     template: dict[str, Any],
     item_ids: ItemIds = None,
+    once: Idempotency | None = None,
 ) -> Proposal:
     actor.require("approvals.propose")
     require_member(actor.person, receipt.tool_name)
+    if once and (earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))):
+        return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
     proposal = Proposal(
         receipt=receipt,
@@ -40,11 +43,14 @@ def propose(
         action=action,
         proposer=actor.person,
         route=actor.route,
+        via=actor.via,
+        idempotency_key=once.key if once else None,
+        request_hash=once.request_hash if once else None,
     )
     count = _fill(proposal, now, reason, template, item_ids)
     with gate.recording(actor, proposal, "proposed", proposal.reason, items=count) as detail:
         detail["receipt"] = str(receipt.public_id)
-    if actor.token or not standings.cover(proposal, now):
+    if actor.token or actor.via or not standings.cover(proposal, now):
         notices.tell_reviewers(proposal)
     return proposal
 

@@ -100,7 +100,3 @@ def on_requests() -> list[Any]:
 def on_sends() -> list[Any]:
     moves = ", ".join(f"('{old}', '{new}')" for old, following in _MOVES.items() for new in following)
     return [_before("gate", pgtrigger.Insert | pgtrigger.Update, _SEND.replace("MOVES", moves)), *_kept()]
-
-
-def fixed(*fields: str) -> list[Any]:
-    return [pgtrigger.ReadOnly(name="fixed_scope", fields=list(fields))]

@@ -1,18 +1,25 @@
 """Who is asking, and by which route. Every service takes an actor, checks its rights and records it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from receipts.proofs import sha256
 from scanloop.errors import Refusal
+from scanloop.values import canonical_json
 
-Route = Literal["page", "api", "command", "worker", "schedule"]
+Route = Literal["page", "api", "mcp", "assistant", "command", "worker", "schedule"]
 
 _WHO_MAY = {
     "receipts.read": "a role",
     "scans.operate": "the operator role",
+    "scans.preview": "the operator role",
+    "assistant.configure": "the admin role",
     "scans.register_tools": "the admin role",
     "followups.register_channels": "the admin role",
     "approvals.propose": "the operator role",
@@ -33,11 +40,38 @@ def require_newest(based_on: int | None, newest: int) -> None:
         raise Conflict(f"Version {newest} was saved after you opened this form. Copy your changes, and reload it.")
 
 
+class Narrowing(NamedTuple):
+    """How a token or the assistant has less than its owner. It is the user's `narrowing`, so every lookup sees it."""
+
+    read_only: bool = False
+    tools: Collection[str] | None = None  # None for all that the owner may use.
+    actions: Collection[str] | None = None
+
+
+class Idempotency(NamedTuple):
+    key: str
+    request_hash: str
+
+    @classmethod
+    def of(cls, key: str, request: object) -> Self:
+        return cls(key, sha256(canonical_json(request)))
+
+    def earlier(self, person: Any, theirs: QuerySet[Any]) -> Any:
+        """What this person made with this key, if anything. Two requests with one key take turns."""
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [self.key, person.pk])
+        found = theirs.filter(idempotency_key=self.key).first()
+        if found and found.request_hash != self.request_hash:
+            raise Conflict("This idempotency key was used for a different request. Send a new key.")
+        return found
+
+
 @dataclass(frozen=True)
 class Actor:
     person: Any  # A user, or None for the system. Its class belongs to the site, which no app imports.
     route: Route
     token: str | None = None
+    via: str = ""  # What a page calls the token or agent that acts for the person.
 
     @classmethod
     def of(cls, request: HttpRequest) -> Self:
@@ -45,6 +79,10 @@ class Actor:
 
     def require(self, permission: str) -> None:
         if not (self.person and self.person.has_perm(permission)):
+            if self.person and self.person.narrowing.read_only:
+                raise PermissionDenied("This token may only read. Ask its owner for one that may do this.")
+            if self.person and self.person.narrowing != Narrowing() and "register" in permission:
+                raise PermissionDenied("A token that is narrowed to some tools cannot register any. Use another.")
             raise PermissionDenied(f"This needs {_WHO_MAY[permission]}. Ask an administrator for it.")
 
 

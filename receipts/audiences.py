@@ -25,10 +25,14 @@ def readable(rows: QuerySetT, user: Any, tool_name: str) -> QuerySetT:
     """Those of a tool's history that the user may see. `tool_name` is the lookup that leads to the tool's name."""
     if not user.has_perm("receipts.read"):
         return rows.none()
+    if user.narrowing.tools is not None:
+        rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
     return rows.all() if user.has_perm("receipts.read_all") else rows.exclude(**{f"{tool_name}__in": closed_to(user)})
 
 
 def require_member(user: Any, tool_name: str) -> None:
     """An auditor sees every tool's history. With another role as well, they must not be able to act on all of it."""
+    if user.narrowing.tools is not None and tool_name not in user.narrowing.tools:
+        raise PermissionDenied("This is limited to other tools.")
     if closed_to(user).filter(tool_name=tool_name).exists():
         raise PermissionDenied(f"{tool_name} is limited to groups that you are not in. Ask an administrator.")

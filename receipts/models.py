@@ -256,6 +256,7 @@ class LedgerEntry(models.Model):
     hash = models.CharField(max_length=64)
 
     class Meta:
+        indexes = [models.Index(fields=["action", "actor", "number"], name="entries_by_action")]
         triggers = triggers.append_only()
 
     @property

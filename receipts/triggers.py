@@ -19,6 +19,10 @@ def append_only() -> list[Any]:
     return [pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete), no_truncate()]
 
 
+def fixed_columns(*fields: str) -> list[Any]:
+    return [pgtrigger.ReadOnly(name="fixed_scope", fields=list(fields))]
+
+
 def fixed_but_for(*fields: str) -> list[Any]:
     kept = pgtrigger.Protect(name="kept", operation=pgtrigger.Delete)
     return [pgtrigger.ReadOnly(name="fixed", exclude=list(fields)), kept, no_truncate()]

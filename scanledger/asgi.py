@@ -1,8 +1,10 @@
 """The web application."""
 
+import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from importlib import import_module
 from typing import Any
 
 from django.core.asgi import get_asgi_application
@@ -19,11 +21,20 @@ _TOO_LARGE = {
 }
 
 
-async def application(
-    scope: dict[str, Any],
-    receive: Callable[[], Awaitable[Mapping[str, Any]]],
-    send: Callable[[Mapping[str, Any]], Awaitable[None]],
-) -> None:
+Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+
+
+async def application(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    if scope["type"] == "http" and scope["path"].rstrip("/") == "/mcp":
+        # Its SDK is slow to load, so that waits for the first agent, and holds up no other request.
+        mcp = await asyncio.to_thread(import_module, "scanledger.agents.mcp")
+        await mcp.application(scope, receive, send)
+    elif scope["type"] == "http":
+        await _within_the_limit(scope, receive, send)
+
+
+async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send) -> None:
     """Django spools a whole body to disk before it looks at its size, so one that is too large is stopped here."""
     given = dict(scope["headers"])
     received = int(given.get(b"content-length", 0))

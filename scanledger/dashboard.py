@@ -8,6 +8,8 @@ from django.utils import timezone
 
 from approvals.inbox import waiting_for
 from approvals.models import Request
+from scanledger.agents.activity import calls_visible_to
+from scanledger.audit.sentences import told
 from scans.models import RegisteredTool, Run, SavedContract
 
 ATTENTION_DAYS = 30
@@ -25,6 +27,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "attention_count": len(attention),
         "running": runs.active().for_lists()[:10],
         "recent": finished.for_lists()[:8],
+        "sentences": told(list(calls_visible_to(request.user)[:5])),
         "has_tools": RegisteredTool.objects.visible_to(request.user).exists(),
         "contracts": SavedContract.objects.visible_to(request.user).filter(listed=True).order_by("name")[:8],
     }

@@ -66,7 +66,10 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "scans"
 # No scan delays these.
-CELERY_TASK_ROUTES = {f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups", "audit")}
+CELERY_TASK_ROUTES = {
+    f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups", "audit", "conversations")
+}
+CELERY_TASK_ROUTES["assistant.*"] = {"queue": "assistant"}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -76,7 +79,13 @@ CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each ta
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
-    for task, seconds in {"scans.sweep": 1, "approvals.sweep": 1, "followups.sweep": 1, "audit.sweep": 10}.items()
+    for task, seconds in {
+        "scans.sweep": 1,
+        "approvals.sweep": 1,
+        "followups.sweep": 1,
+        "conversations.sweep": 2,
+        "audit.sweep": 10,
+    }.items()
 }
 
 # For notices. An action that sends mail has a server of its own.
@@ -91,6 +100,9 @@ except (KeyError, ValueError):
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
 EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp.scheme == "smtp+starttls", _smtp.scheme == "smtps", 10
 DEFAULT_FROM_EMAIL = os.environ.get("SCANLEDGER_MAIL_FROM") or "scanledger@localhost"
+
+# A setting and not a page's field, since the API key is sent there.
+ASSISTANT_URL = os.environ.get("SCANLEDGER_ASSISTANT_URL") or "https://api.anthropic.com"
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -111,6 +123,7 @@ INSTALLED_APPS = [
     "scanledger.accounts",
     "scanledger.followups",
     "scanledger.audit",
+    "scanledger.assistant",
 ]
 
 MIDDLEWARE = [

@@ -5,6 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from scanledger import dashboard, health
 from scanledger.accounts import views as accounts
+from scanledger.agents import pages as agents
 from scanledger.api import api, problems
 
 urlpatterns = [
@@ -14,6 +15,8 @@ urlpatterns = [
     path("", include("approvals.urls")),
     path("", include("scanledger.followups.urls")),
     path("", include("scanledger.audit.urls")),
+    path("", include("scanledger.assistant.urls")),
+    path("agents/", agents.page, name="agents"),
     path("sign-in/", allauth.login, name="account_login"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("account/", accounts.account, name="account"),

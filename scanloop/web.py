@@ -73,7 +73,7 @@ def join(base: str, reference: str) -> str:
     return str(Url(base).join(reference))
 
 
-def _retry_after(header: str | None) -> float | None:
+def seconds_to_wait(header: str | None) -> float | None:
     text = (header or "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
         return float(text)
@@ -120,7 +120,7 @@ def _status_fault(status: int, pause: str | None) -> Fault:
     if status in (401, 403):
         kind = Unauthorized if status == 401 else Fault
         return kind("denied", f"{answered}. Check the tool's credentials and what they may read.")
-    retry_after = _retry_after(pause)
+    retry_after = seconds_to_wait(pause)
     if status == 429:
         reason = f"{answered}. Retry later, or lower the tool's calls per second."
         return Fault("rate_limited", reason, passing=True, retry_after=retry_after)
@@ -266,7 +266,7 @@ class Receiver(Site):
         try:
             request = client.request(method, url).headers(headers)
             async with (request if body is None else request.body_bytes(body)).build_streamed() as response:
-                return Answer(response.status, _retry_after(_header(response, "retry-after")))
+                return Answer(response.status, seconds_to_wait(_header(response, "retry-after")))
         except ValueError:
             raise Fault("bad_id", "No valid request can be made from this payload.") from None
         except exceptions.PyreqwestError as error:

@@ -53,7 +53,7 @@ class Preview:
 
 def preview(actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False) -> Preview:
     """Of its first few IDs, or of `item_id`. A saved query is followed past those only with `count_ids`."""
-    actor.require("scans.operate")
+    actor.require("scans.preview")
     registered = tools.find(actor, contract.tool)
     tried = Preview(
         Plan(

@@ -2,13 +2,12 @@
 
 import uuid
 from datetime import datetime
-from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
+from receipts.actors import Actor, Conflict, Idempotency
 from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.contract import Contract
@@ -18,11 +17,6 @@ from scanloop.readers.snapshots import FileReader
 from scans import contracts, id_sets, tools
 from scans.models import ContractVersion, IdSet, Run, SavedContract
 from scans.work.waking import wake
-
-
-class Idempotency(NamedTuple):
-    key: str
-    request_hash: str
 
 
 @transaction.atomic
@@ -71,11 +65,9 @@ def cancel(actor: Actor, run: Run) -> None:
 
 
 def _started_with(actor: Actor, once: Idempotency) -> Run | None:
-    with connection.cursor() as cursor:  # Two requests with one key take turns.
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [once.key, actor.person.pk])
-    earlier = Run.objects.filter(started_by=actor.person, idempotency_key=once.key).first()
-    if earlier and earlier.request_hash != once.request_hash:
-        raise Conflict("This Idempotency-Key was used for a different request. Send a new key.")
+    earlier: Run | None = once.earlier(actor.person, Run.objects.filter(started_by=actor.person))
+    if earlier:
+        require_member(actor.person, earlier.tool.name)
     return earlier
 
 
@@ -120,6 +112,7 @@ def _open(
         needs_snapshot=issubclass(tool.current.definition.reader, FileReader),
         chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
         started_by=actor.person,
+        via=actor.via,
         idempotency_key=once.key if once else None,
         request_hash=once.request_hash if once else None,
     )

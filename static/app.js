@@ -117,6 +117,10 @@ document.addEventListener("formdata", ({ target, formData }) => {
   if (target.matches("[data-filters]")) for (const [name, value] of [...formData]) value || formData.delete(name);
 }, true);
 
+on("keydown", "[data-sends]", (box, { key, ctrlKey, metaKey }) => {
+  if (key === "Enter" && (ctrlKey || metaKey)) box.form.requestSubmit();
+});
+
 // A double click must not start two runs.
 on("submit", "form[method=post]:not([hx-post], [target], [data-download])", (form, event) => {
   if (form.ariaBusy) event.preventDefault();

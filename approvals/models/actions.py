@@ -12,7 +12,9 @@ from scanloop.jsondata import decode_stored
 
 class ActionQuerySet(models.QuerySet["RegisteredAction"]):
     def visible_to(self, user: Any) -> Self:
-        return self.all() if user.has_perm("receipts.read") else self.none()
+        if not user.has_perm("receipts.read"):
+            return self.none()
+        return self.all() if user.narrowing.actions is None else self.filter(name__in=user.narrowing.actions)
 
 
 class RegisteredAction(models.Model):

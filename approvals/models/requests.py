@@ -42,6 +42,9 @@ class Request(models.Model):
     reason = models.TextField()
     proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     route = models.CharField(max_length=20)
+    via = models.TextField(db_default="")  # The token or agent that did it for them.
+    idempotency_key = models.CharField(max_length=255, null=True)
+    request_hash = models.CharField(max_length=64, null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     state = models.CharField(max_length=20, default="pending")
@@ -57,6 +60,7 @@ class Request(models.Model):
         constraints = [
             models.CheckConstraint(name="request_state", condition=Q(state__in=STATES)),
             models.CheckConstraint(name="needs_an_approver", condition=Q(approvers_needed__gte=1)),
+            models.UniqueConstraint(fields=["proposer", "idempotency_key"], name="one_request_per_key"),
         ]
         indexes = [
             models.Index(fields=["expires_at"], condition=Q(state__in=UNDECIDED), name="undecided_requests"),
@@ -103,7 +107,7 @@ class Proposal(Request):
 
     class Meta:
         indexes = [models.Index(fields=["next_turn_at"], condition=~Q(next_turn_at=None), name="due_proposals")]
-        triggers = gate.fixed("receipt")
+        triggers = triggers.fixed_columns("receipt")
 
     def counts(self) -> Counter[str]:
         """Its items by state."""
@@ -122,7 +126,7 @@ class Standing(Request):
 
     class Meta:
         constraints = [models.CheckConstraint(name="within_its_cap", condition=Q(used__range=(0, F("cap"))))]
-        triggers = gate.fixed("contract_version", "tool_version", "cap", "valid_until")
+        triggers = triggers.fixed_columns("contract_version", "tool_version", "cap", "valid_until")
 
 
 class Decision(models.Model):

@@ -64,6 +64,7 @@ class Sender(ABC, Generic[ConfigT]):
     title: ClassVar[str]
     blurb: ClassVar[str]
     config_model: ClassVar[type[SenderConfig]]
+    payload_help: ClassVar[str] = "Any JSON object. It is the body of the request."  # For an agent.
     usual_secret: ClassVar[str | None] = None
 
     def __init__(self, config: ConfigT, secrets: Secrets, guard: Guard) -> None:

@@ -145,6 +145,7 @@ class MailSender(Sender[MailConfig]):
     title = "Email"
     blurb = "A plain-text mail for each item, through an SMTP server."
     config_model = MailConfig
+    payload_help = "An object with the text keys to, subject and body."
 
     async def send(self, payload: Payload, key: str) -> Result:
         try:

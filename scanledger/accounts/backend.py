@@ -9,13 +9,18 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from receipts import ledger
-from receipts.actors import Actor
-from scanledger.accounts.roles import PERMISSIONS
+from receipts.actors import Actor, Narrowing
+from scanledger.accounts.roles import NARROWED, PERMISSIONS, READ_ONLY
 
 
 class RoleBackend(AuthenticationBackend):  # type: ignore[misc]
     def get_all_permissions(self, user: Any, obj: object = None) -> set[str]:
-        return {name for role in user.roles for name in PERMISSIONS[role]} if user.is_active else set()
+        if not user.is_active:
+            return set()
+        held = {name for role in user.roles for name in PERMISSIONS[role]}
+        if user.narrowing.read_only:
+            return held & READ_ONLY
+        return held if user.narrowing == Narrowing() else held & NARROWED
 
 
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]

@@ -4,9 +4,19 @@ _READING = {"receipts.read"}
 
 PERMISSIONS = {
     "admin": _READING
-    | {"scans.register_tools", "approvals.register_actions", "followups.register_channels", "audit.rotate_keys"},
-    "operator": _READING | {"scans.operate", "approvals.propose"},
+    | {
+        "scans.register_tools",
+        "approvals.register_actions",
+        "followups.register_channels",
+        "audit.rotate_keys",
+        "assistant.configure",
+    },
+    "operator": _READING | {"scans.operate", "scans.preview", "approvals.propose"},
     "reviewer": _READING | {"approvals.review"},
     "auditor": _READING | {"receipts.read_all", "audit.inspect"},
 }
 ROLES = tuple(PERMISSIONS)
+
+# The most that a token may have if it only reads, and if it is narrowed to some tools.
+READ_ONLY = _READING | {"receipts.read_all", "scans.preview"}
+NARROWED = READ_ONLY | PERMISSIONS["operator"]

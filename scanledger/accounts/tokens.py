@@ -1,26 +1,42 @@
 """API tokens. Each has 256 random bits, so one round of SHA-256 is enough to keep it from being recovered."""
 
-import hashlib
 import secrets
 import uuid
+from collections.abc import Collection
 
 from django.db import transaction
 from django.db.models.functions import Now
 
+from approvals.models import RegisteredAction
 from receipts import ledger
 from receipts.actors import Actor, Route
+from receipts.proofs import sha256
 from scanledger.accounts.models import Token, User
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+from scanloop.errors import Refusal, suggest
+from scans.models import RegisteredTool
 
 
 @transaction.atomic
-def issue(actor: Actor, user: User, name: str) -> str:
+def issue(
+    actor: Actor,
+    user: User,
+    name: str,
+    *,
+    read_only: bool = False,
+    tools: Collection[str] = (),
+    actions: Collection[str] = (),
+) -> str:
+    """With any tool or action named, the token has only those that are named."""
+    for key, names, known in (("tools", tools, RegisteredTool), ("actions", actions, RegisteredAction)):
+        visible = list(known.objects.visible_to(user).values_list("name", flat=True))
+        for wanted in sorted(set(names) - set(visible)):
+            raise Refusal(f"There is no {key[:-1]} {wanted!r:.80}. {suggest(wanted, visible)}", key)
+    if actions and not tools:
+        raise Refusal("A token with only actions could see no receipt to act on. Name a tool too.", "tools")
+    scope = {"read_only": read_only} | ({"tools": sorted(set(tools)), "actions": sorted(set(actions))} if tools else {})
     text = f"slt_{secrets.token_urlsafe(32)}"
-    token = Token.objects.create(user=user, name=name, hash=_hash(text))
-    ledger.append(actor, "token.issued", f"token:{token.id}", user=user.username, name=name)
+    token = Token.objects.create(user=user, name=name, hash=sha256(text), **scope)
+    ledger.append(actor, "token.issued", f"token:{token.id}", user=user.username, name=name, **scope)
     return text
 
 
@@ -32,5 +48,10 @@ def revoke(actor: Actor, token_id: uuid.UUID) -> None:
 
 
 def actor_for(text: str, route: Route) -> Actor | None:
-    token = Token.objects.select_related("user").filter(hash=_hash(text), revoked_at=None, user__is_active=True).first()
-    return Actor(token.user, route, str(token.id)) if token else None
+    token = (
+        Token.objects.select_related("user").filter(hash=sha256(text), revoked_at=None, user__is_active=True).first()
+    )
+    if token is None:
+        return None
+    token.user.narrowing = token.narrowing
+    return Actor(token.user, route, str(token.id), f"token {token.name}")

@@ -1,6 +1,7 @@
 """A person's own page: their roles and their API tokens."""
 
 import uuid
+from typing import Any
 
 from django import forms
 from django.conf import settings
@@ -9,9 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from approvals.models import RegisteredAction
 from receipts.actors import Actor
 from receipts.frame.forms import Form, posted, show
+from receipts.frame.schema_fields import choices
 from scanledger.accounts import tokens, users
+from scans.models import RegisteredTool
 
 
 class TokenForm(Form):
@@ -21,6 +25,30 @@ class TokenForm(Form):
         max_length=100,
         error_messages={"required": "Enter a name for the token."},
     )
+    read_only = forms.BooleanField(
+        label="It may only read", help_text="It then cannot run a scan or make a proposal.", required=False
+    )
+    tools = forms.MultipleChoiceField(
+        label="Only these read tools",
+        help_text="With none ticked, it has every tool and action that you have.",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    actions = forms.MultipleChoiceField(
+        label="And only these actions", required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+    def __init__(self, data: Any, user: Any) -> None:
+        super().__init__(data)
+        for key, model in (("tools", RegisteredTool), ("actions", RegisteredAction)):
+            names = model.objects.visible_to(user).order_by("name").values_list("name", flat=True)
+            self.fields[key].choices = choices(names)  # type: ignore[attr-defined]
+
+    def issue(self, actor: Actor) -> str | None:
+        if self.is_valid():
+            with self.showing_refusals():
+                return tokens.issue(actor, actor.person, **self.cleaned_data)
+        return None
 
 
 class EmailForm(Form):
@@ -33,16 +61,16 @@ class EmailForm(Form):
 
 
 def account(request: HttpRequest) -> HttpResponse:
-    actor, issued = Actor.of(request), None
+    actor = Actor.of(request)
     email_form = EmailForm(request.POST if "email" in request.POST else None, initial={"email": actor.person.email})
-    form = TokenForm(None if email_form.is_bound else posted(request))
+    form = TokenForm(None if email_form.is_bound else posted(request), actor.person)
     if email_form.is_valid():
         with email_form.showing_refusals():
             users.set_own_email(actor, email_form.cleaned_data["email"])
             messages.success(request, "Your address was saved.")
             return redirect("account")
-    if form.is_valid():
-        issued, form = tokens.issue(actor, actor.person, form.cleaned_data["name"]), TokenForm()
+    if issued := form.issue(actor):
+        form = TokenForm(None, actor.person)
     live = actor.person.tokens.filter(revoked_at=None).order_by("-created_at")
     context = {"issued": issued, "tokens": live, "email_form": email_form, "sends_mail": bool(settings.EMAIL_HOST)}
     return show(request, "account/account.html", form, **context)

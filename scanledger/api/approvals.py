@@ -13,8 +13,9 @@ from approvals.models.sends import STATES
 from receipts.models import Receipt
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
-from scanledger.api.protocol import Bearer, Call
+from scanledger.api.protocol import KEY, Bearer, Call, once
 from scanloop.documents import Document
+from scanloop.jsondata import decode
 from scanloop.times import instant
 
 router = Router(tags=["Approvals"], exclude_unset=True)
@@ -124,11 +125,12 @@ def list_actions(request: Call) -> list[dict[str, Any]]:
 
 
 @router.post("/proposals", response={201: ProposalReply, **PROBLEMS}, auth=Bearer("approvals.propose"))
-def propose(request: Call, body: ProposalRequest) -> Status[Any]:
+def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Status[Any]:
     """Propose an action for a receipt's matches. No route approves: another person does that at url, signed in."""
     receipt = get_object_or_404(Receipt.objects.visible_to(request.auth.person), public_id=body.receipt_id)
     action = actions.find(request.auth, body.action)
-    proposal = proposals.propose(request.auth, receipt, action, body.reason, body.payload, body.item_ids)
+    keyed = once(key, key and decode(request.body))
+    proposal = proposals.propose(request.auth, receipt, action, body.reason, body.payload, body.item_ids, keyed)
     return Status(201, _proposal(proposal))
 
 

@@ -3,13 +3,16 @@
 from typing import Any
 
 from django.http import HttpRequest
+from ninja import Header
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 from ninja.security import HttpBearer
 
-from receipts.actors import Actor
+from receipts.actors import Actor, Idempotency
 from scanledger.accounts.tokens import actor_for
 from scanloop.jsondata import decode, encode
+
+KEY: Any = Header(None, alias="Idempotency-Key", min_length=1, max_length=255)  # type: ignore[type-arg]
 
 
 class Call(HttpRequest):
@@ -45,3 +48,7 @@ def file_reply(*media_types: str) -> dict[str, Any]:
     """For the OpenAPI document."""
     content: dict[str, Any] = {media_type: {} for media_type in media_types}
     return {"responses": {200: {"description": "OK", "content": content}}}
+
+
+def once(key: str | None, request: object) -> Idempotency | None:
+    return Idempotency.of(key, request) if key else None

@@ -1,20 +1,18 @@
-import hashlib
 from typing import Any, Literal, Self
 from uuid import UUID
 
 import pydantic
 from django.shortcuts import get_object_or_404
-from ninja import Header, Router, Status
+from ninja import Router, Status
 
 from receipts.documents import receipt_document
 from scanledger.api.problems import PROBLEMS
-from scanledger.api.protocol import Bearer, Call
+from scanledger.api.protocol import KEY, Bearer, Call, once
 from scanledger.api.receipts import ReceiptReply
 from scanloop.contract import AsOf, Contract
 from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.jsondata import decode
-from scanloop.values import canonical_json
 from scans import runs
 from scans.models import Run, SavedContract
 from scans.progress import progress_of, wait_for
@@ -23,7 +21,6 @@ router = Router(tags=["Runs"], exclude_unset=True)
 
 MAX_WAIT_SECONDS = 60
 _OPERATOR = Bearer("scans.operate")
-_KEY: Any = Header(None, alias="Idempotency-Key", min_length=1, max_length=255)  # type: ignore[type-arg]
 
 
 class RunRequest(Document):
@@ -64,17 +61,13 @@ def _find(request: Call, run_id: UUID) -> Run:
     return get_object_or_404(Run.objects.visible_to(request.auth.person), pk=run_id)
 
 
-def _once(key: str | None, request: object) -> runs.Idempotency | None:
-    return runs.Idempotency(key, hashlib.sha256(canonical_json(request)).hexdigest()) if key else None
-
-
 @router.post("/runs", response={202: RunReply, **PROBLEMS}, auth=_OPERATOR)
-def start_run(request: Call, body: RunRequest, key: str | None = _KEY) -> Status[Any]:
+def start_run(request: Call, body: RunRequest, key: str | None = KEY) -> Status[Any]:
     """Start a run. The same Idempotency-Key with the same body gives the same run."""
     contract = body.contract or get_object_or_404(
         SavedContract.objects.visible_to(request.auth.person), pk=body.contract_id
     )
-    return Status(202, _reply(runs.start(request.auth, contract, body.as_of, _once(key, key and decode(request.body)))))
+    return Status(202, _reply(runs.start(request.auth, contract, body.as_of, once(key, key and decode(request.body)))))
 
 
 @router.get("/runs/{run_id}", response={200: RunReply, **PROBLEMS})
@@ -93,6 +86,6 @@ def cancel_run(request: Call, run_id: UUID) -> Status[Any]:
 
 
 @router.post("/runs/{run_id}/retry", response={202: RunReply, **PROBLEMS}, auth=_OPERATOR)
-def retry_run(request: Call, run_id: UUID, key: str | None = _KEY) -> Status[Any]:
+def retry_run(request: Call, run_id: UUID, key: str | None = KEY) -> Status[Any]:
     """Start a run over just the IDs that failed or were not scanned. Its receipt adds combined."""
-    return Status(202, _reply(runs.retry(request.auth, _find(request, run_id), _once(key, ["retry", run_id]))))
+    return Status(202, _reply(runs.retry(request.auth, _find(request, run_id), once(key, ["retry", run_id]))))

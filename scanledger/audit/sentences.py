@@ -20,7 +20,15 @@ from scanloop.receipt import Counts
 from scanloop.values import quote
 from scans.models import SavedContract
 
-ROUTES = {"page": "Page", "api": "API", "command": "Command line", "worker": "Worker", "schedule": "Schedule"}
+ROUTES = {
+    "page": "Page",
+    "api": "API",
+    "mcp": "MCP",
+    "assistant": "Assistant",
+    "command": "Command line",
+    "worker": "Worker",
+    "schedule": "Schedule",
+}
 Detail = dict[str, Any]
 _IT = "\0"  # Where the subject's name goes.
 
@@ -66,6 +74,18 @@ def _secrets(kind: str, detail: Detail) -> str:
     return f"cleared secrets of the {kind} {_IT}, leaving {_listed(detail['held'])}"
 
 
+def _token(detail: Detail) -> str:
+    only = f", for only {_listed([*detail['tools'], *detail['actions']])}" if detail.get("tools") else ""
+    return f"issued the {'read-only ' * detail.get('read_only', False)}token {_IT} to {detail['user']}{only}"
+
+
+def _called(detail: Detail) -> str:
+    tool = detail["tool"] or "a tool that does not exist"
+    if detail["refused"]:
+        return f"had an agent call {tool}, which was refused"
+    return f"had an agent call {tool}{f' on {_IT}' if detail['about'] else ''}"
+
+
 def _user(detail: Detail) -> str:
     groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
     password = ", and set their password" if detail["password_set"] else ""
@@ -87,7 +107,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "user.saved": _user,
     "user.email_set": "changed their email address",
     "user.password_set": "changed their password",
-    "token.issued": "issued the token {it} to {user}",
+    "token.issued": _token,
     "token.revoked": "revoked the token {it}",
     "tool.registered": "registered the tool {it}",
     "tool.edited": "saved version {version} of the tool {it}",
@@ -150,6 +170,15 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "standing.withdrawn": "withdrew their request for a standing approval of {it}",
     "standing.expired": "marked a standing approval of {it} as expired",
     "standing.revoked": "revoked the standing approval of {it}",
+    "agent.called": _called,
+    "assistant.configured": lambda d: (
+        f"set the assistant to {d['model']}, with {_listed([*d['tools'], *d['actions']])}"
+    ),
+    "assistant.turned_off": "turned the assistant off",
+    "conversation.started": "began {it}",
+    "conversation.continued": "went on with {it}",
+    "conversation.exported": "downloaded the transcript of {it}",
+    "conversation.rested": "left {it} after {turns:,} turns and {tokens:,} tokens, with the reason {ending}",
     "key.created": lambda d: (
         f"made the signing key {_IT}" + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
     ),
@@ -171,6 +200,7 @@ _PAGES = {
     "standing": "review",
     "id_set": "id_set",
     "check": "check",
+    "conversation": "conversation",
 }
 
 
@@ -197,14 +227,14 @@ def wording(entry: LedgerEntry) -> str:
 
 def told(entries: Sequence[LedgerEntry]) -> list[Told]:
     tokens = [f"token:{entry.content['token']}" for entry in entries if entry.content.get("token")]
-    names, sentences = _names([*(entry.subject for entry in entries), *tokens]), []
+    names, sentences = _names([*map(_topic, entries), *tokens]), []
     for entry in entries:
-        kind, _, key = entry.subject.partition(":")
+        kind, _, key = (topic := _topic(entry)).partition(":")
         try:
             before, named, after = f"{wording(entry)}.".partition(_IT)
         except (LookupError, TypeError, ValueError):
             before, named, after = f"left an entry {entry.action} about ", _IT, ", which cannot be read."
-        name = names.get(entry.subject) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
+        name = names.get(topic) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
         url = None
         with suppress(KeyError, NoReverseMatch):
             url = reverse(_PAGES[kind], args=[key])
@@ -214,6 +244,11 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
         who = entry.actor or ("Someone at the command line" if route == ROUTES["command"] else "Scanledger")
         sentences.append(Told(entry, who, before, str(name) if named else "", url, after, route))
     return sentences
+
+
+def _topic(entry: LedgerEntry) -> str:
+    """An agent's call is filed under its token, and speaks of what it touched."""
+    return str(entry.detail.get("about") or entry.subject)
 
 
 def _names(subjects: Iterable[str]) -> dict[str, str]:
@@ -226,6 +261,7 @@ def _names(subjects: Iterable[str]) -> dict[str, str]:
         "receipt": Receipt.objects.filter(public_id__in=keys["receipt"]).values_list("public_id", "title"),
         "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
         "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),
+        "conversation": [(key, "a conversation with the assistant") for key in keys["conversation"]],
     }
     for kind in ("proposal", "standing"):
         requests = Request.objects.filter(pk__in=keys[kind]).values_list("pk", "action__name", "title")

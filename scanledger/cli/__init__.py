@@ -40,6 +40,10 @@ def _parser() -> argparse.ArgumentParser:
 
     token = commands.add_parser("token", help="print a new API token for a user")
     token.add_argument("name", metavar="NAME")
+    token.add_argument("--read-only", action="store_true", help="it cannot run a scan or make a proposal")
+    for noun in ("tool", "action"):
+        about = "may be repeated; it then has only the tools and actions that are named"
+        token.add_argument(f"--{noun}", dest=f"{noun}s", action="append", default=[], metavar=noun.upper(), help=about)
 
     scan = commands.add_parser(
         "scan",

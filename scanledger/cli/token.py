@@ -6,8 +6,8 @@ from receipts.actors import COMMAND
 from scanledger.local.installation import joined
 
 
-def run(name: str) -> int:
+def run(name: str, **scope: object) -> int:
     with joined(migrate=True):
         user = import_module("scanledger.accounts.users").find_user(name)
-        print(import_module("scanledger.accounts.tokens").issue(COMMAND, user, "Made on the command line"))
+        print(import_module("scanledger.accounts.tokens").issue(COMMAND, user, "Made on the command line", **scope))
     return 0

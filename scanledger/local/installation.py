@@ -42,6 +42,7 @@ def worker(queue: str = "scans", processes: int | None = None) -> Child:
     """More processes than cores, since most of them wait on a source."""
     count = processes or min(max(4, os.cpu_count() or 1), 8)
     flags = [f"--queues={queue}", f"--concurrency={count}", f"--hostname={queue}@%h"]
+    flags += ["--pool=threads"] * (queue == "assistant")  # Its turns do little but wait.
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     return Child(f"The worker for {queue}", [*_CELERY, "worker", *flags, *quiet])
 
@@ -163,7 +164,7 @@ def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None
 def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoReturn:
     _close_pool()
     home.write(_RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ}))
-    for child in (worker(), worker("deliveries", 4), beat(), site := web(port)):
+    for child in (worker(), worker("deliveries", 4), worker("assistant", 8), beat(), site := web(port)):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))
     print(

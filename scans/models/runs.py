@@ -45,6 +45,7 @@ class Run(models.Model):
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
     id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")  # None until its query has run.
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    via = models.TextField(db_default="")  # The token or agent that did it for them.
     idempotency_key = models.CharField(max_length=255, null=True)
     request_hash = models.CharField(max_length=64, null=True)
 

@@ -39,6 +39,10 @@ WORKING_STATE = {
         "lease_until",
         "sent_at",
     },
+    # A conversation in progress. When it comes to rest, an entry holds the hash of its transcript.
+    "assistant_message": EVERYTHING,
+    "assistant_conversation": {"winding_up", "due_at", "attempt", "tries", "turns", "context_tokens", "input_tokens"}
+    | {"output_tokens", "cache_write_tokens", "cache_read_tokens"},
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
     "scans_tick": {"followed_up", "note"},

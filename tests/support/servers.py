@@ -105,7 +105,7 @@ def site(servers, request):
     with past_the_triggers() as other:
         other.execute("; ".join(f"DELETE FROM {name}" for name in tables))
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
-        broker.delete("scans", "deliveries", *broker.keys(":1:*"))
+        broker.delete("scans", "deliveries", "assistant", *broker.keys(":1:*"))
     recording.unrecorded()
     yield
     if not request.node.get_closest_marker("rewrites_history"):

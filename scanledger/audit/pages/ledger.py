@@ -30,6 +30,7 @@ _KINDS = {
     "approvals": ("Proposals, decisions and sends", ("proposal.", "standing.")),
     "reads": ("Reads outside a run", ("record.", "tool.tested", "tool.sampled", "tool.explored", "contract.previewed")),
     "exports": ("Exports and samples", ("list.", "bundle.", "tool.exported", "contract.exported", "receipt.sampled")),
+    "agents": ("Agents and the assistant", ("agent.", "assistant.", "conversation.")),
     "people": ("People and tokens", ("user.", "token.")),
     "proofs": ("Keys, checkpoints and checks", ("key.", "checkpoint.", "check.")),
 }

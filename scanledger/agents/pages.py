@@ -1,0 +1,49 @@
+"""Connecting an agent, and seeing what it did."""
+
+import json
+import shlex
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from receipts.actors import Actor
+from receipts.frame.forms import posted, show
+from receipts.frame.paging import Listing
+from scanledger.accounts.views import TokenForm
+from scanledger.agents.activity import calls_visible_to
+from scanledger.agents.toolset import TOOLS
+from scanledger.audit.sentences import told
+
+
+def client_settings(token: str) -> list[tuple[str, str, str]]:
+    """For each client: its name, where the text goes, and the text."""
+    url, bearer = f"{settings.SITE_URL}/mcp", f"Bearer {token}"
+    server = {"url": url, "headers": {"Authorization": bearer}}
+    # It starts only local programs from this file, so a bridge reaches the server.
+    bridge = {
+        "command": "npx",
+        "args": ["mcp-remote", url, "--header", "Authorization:${AUTH}"],
+        "env": {"AUTH": bearer},
+    }
+    command = ["claude", "mcp", "add", "--transport", "http", "scanledger", url, "--header", f"Authorization: {bearer}"]
+
+    def file(key: str, entry: object) -> str:
+        return json.dumps({key: {"scanledger": entry}}, indent=2)
+
+    return [
+        ("Claude Code", "In a terminal", shlex.join(command)),
+        ("Claude Desktop", "In claude_desktop_config.json", file("mcpServers", bridge)),
+        ("Cursor", "In ~/.cursor/mcp.json", file("mcpServers", server)),
+        ("VS Code", "In mcp.json", file("servers", {"type": "http", **server})),
+        ("Any other", "Over Streamable HTTP", f"{url}\nAuthorization: {bearer}"),
+    ]
+
+
+def page(request: HttpRequest) -> HttpResponse:
+    (actor := Actor.of(request)).require("receipts.read")
+    form = TokenForm(posted(request), actor.person)
+    if issued := form.issue(actor):
+        form = TokenForm(None, actor.person)
+    paged = Listing(request).page(calls_visible_to(actor.person))
+    context = {"issued": issued, "clients": client_settings(issued or "YOUR_TOKEN"), "tools": TOOLS.values()}
+    return show(request, "agents/connect.html", form, **context, paged=paged, sentences=told(list(paged.rows)))

@@ -1,0 +1,218 @@
+"""A receipt and its items, as small results."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.conf import settings
+from pydantic import Field
+
+from receipts import items
+from receipts.frame.forms import filled
+from receipts.models import Receipt
+from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
+from scanledger.agents.lookup import pointer
+from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data
+from scanloop.documents import Document
+from scanloop.errors import Refusal
+from scanloop.limits import MAX_ID_LENGTH
+from scanloop.outcomes import Failed, Item, Matched, Outcome, item_document
+from scanloop.values import one_line, quote
+from scans.id_sets import as_uuid
+from scans.models import Run
+from scans.progress import progress_of, wait_for
+
+GET_RECEIPT = f"{PREFIX}get_receipt"
+_NOUNS = {"matched": "matches", "failed": "failures", "not_scanned": "unscanned IDs", "not_matched": "non-matches"}
+_FEW = 5
+_AFTER_A_STOP = {
+    "max_items": "Scan again with a higher max_items.",
+    "max_matches": "Scan again with a higher max_matches, if you need them all.",
+}
+
+
+class GetReceipt(Document):
+    receipt_id: str
+    outcome: Outcome | None = Field(None, description="List only the items that have this outcome.")
+    offset: Offset = 0
+
+
+class GetItem(Document):
+    receipt_id: str
+    item_id: str = Field(max_length=MAX_ID_LENGTH)
+    offset: Offset = 0
+
+
+def find_run(caller: Caller, receipt_id: str) -> Run:
+    if run := Run.objects.visible_to(caller.actor.person).filter(pk=as_uuid(receipt_id)).first():
+        return run
+    raise Refusal(f"There is no receipt {receipt_id!r:.80}. {pointer('receipts')}", "receipt_id")
+
+
+def find_sealed(caller: Caller, receipt_id: str) -> Receipt:
+    if not (run := find_run(caller, receipt_id)).finished_at:
+        raise Refusal(f"The scan has not finished. Call {GET_RECEIPT}, which waits for it.", "receipt_id")
+    return run.receipt
+
+
+def row(item: Item, named: bool) -> list[Any]:
+    why = (
+        item.evidence
+        if isinstance(item, Matched)
+        else f"{item.code}: {item.reason}"
+        if isinstance(item, Failed)
+        else None
+    )
+    return [item.item_id, *([getattr(item, "label", None)] if named else []), *([one_line(why, 240)] if why else [])]
+
+
+def page_of(receipt: Receipt, outcome: str, offset: int, count: int) -> list[Item]:
+    """Over a retry's whole chain, in which each ID counts by its latest outcome."""
+    found: list[Item] = []
+    for link in receipt.chain() if outcome in ("matched", "not_matched") else [receipt]:
+        if offset < getattr(link, outcome) and len(found) < count:
+            found += items.fetch(items.select(link, outcome=outcome)[offset : offset + count - len(found)])
+        offset = max(0, offset - getattr(link, outcome))
+    return found
+
+
+def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int = 0, **more: str) -> Answer:
+    """It waits for the run, as long as the caller may."""
+    run = wait_for(run, caller.wait_seconds)
+    head: Result = {"receipt_id": run.pk, "name": run.receipt.title, "state": run.state, **more}
+    if not run.finished_at:
+        counts = progress_of(run).counts
+        unfinished = (
+            f"Nothing is known yet: {counts.scanned:,} of {counts.requested:,} are scanned. Call {GET_RECEIPT} to wait."
+        )
+        return Answer(head | {"complete": False, "result": unfinished}, run.receipt.subject)
+    receipt, named = run.receipt, bool(run.receipt.tool.label)
+    head |= _standing(receipt)
+    listed = outcome or "matched"
+    failures = [] if outcome or offset else page_of(receipt, "failed", 0, _FEW)
+    overview = {} if outcome or offset else {"notes": receipt.notes[:_FEW], "summary": _summary(receipt)}
+
+    def build(some: Sequence[Item]) -> Result:
+        lists = {
+            listed: (some, offset),
+            **(
+                {"failed": (failures[: max(1, len(some)) if receipt.combined.matched else None], 0)} if failures else {}
+            ),
+        }
+        said = (
+            showing(
+                _NOUNS[name],
+                len(rows),
+                getattr(receipt.combined, name),
+                start,
+                f'call {GET_RECEIPT} for outcome="{name}"',
+            )
+            for name, (rows, start) in lists.items()
+        )
+        data = {
+            _NOUNS[name].replace(" ", "_"): [row(item, named) for item in rows] for name, (rows, _) in lists.items()
+        }
+        columns = {"columns": f"ID, {'name, ' * named}why"} if any(data.values()) else {}
+        return with_source_data(head | {"showing": " ".join(said), **columns}, **overview, **data)
+
+    return Answer(as_many_as_fit(page_of(receipt, listed, offset, PAGE), build), receipt.subject)
+
+
+def _standing(receipt: Receipt) -> Result:
+    counts, verdict = receipt.combined, receipt.verdict
+    complete = verdict.tone != "incomplete"
+    standing = {"complete": complete, "result": f"{verdict} {receipt.why_it_stopped}".strip(), **counts.document()}
+    standing = {key: value for key, value in standing.items() if value or key not in ("not_found", "borderline")}
+    if not complete:
+        retry = (
+            f"{PREFIX}retry_failures tries those that failed or were not scanned."
+            if counts.failed or counts.not_scanned
+            else ""
+        )
+        fix = _AFTER_A_STOP.get(receipt.stop_reason, retry)
+        standing["warning"] = f"INCOMPLETE: there may be more matches, and your answer must say so. {fix}".strip()
+    if receipt.retry_of_id:
+        earlier = {str(link.public_id): link.matched for link in receipt.chain()[-10:] if link.matched}
+        standing |= {"covers": "The first scan and its retries.", "matches_by_receipt": earlier}
+    return standing | {"url": settings.SITE_URL + receipt.get_absolute_url()}
+
+
+def _summary(receipt: Receipt) -> Result | None:
+    """A retry's own would cover only its few IDs."""
+    if not (summary := receipt.findings.summary) or receipt.retry_of_id:
+        return None
+    groups = [[one["value"], one["count"], one["totals"]] for one in summary["groups"][:10]]
+    return filled(
+        {
+            "partial": summary["partial"],
+            "totals": summary["totals"],
+            "left_out_of_totals_as_null": summary["nulls"],
+            "largest_groups": groups,
+            "more_groups": len(summary["groups"]) - len(groups) + summary["groups_omitted"] or None,
+            "top": [[one["item_id"], one["label"], one["value"]] for one in summary["top"][:10]],
+        }
+    )
+
+
+def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
+    return answer(caller, find_run(caller, given.receipt_id), given.outcome, given.offset)
+
+
+def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flat(inner, f"{path}.{name}" if path else name)
+    elif isinstance(value, list) and value:
+        for index, inner in enumerate(value):
+            yield from _flat(inner, f"{path}[{index}]")
+    else:
+        yield path, one_line(value, 1_000) if isinstance(value, str) and len(value) > 1_000 else value
+
+
+def _get_item(caller: Caller, given: GetItem) -> Answer:
+    receipt = find_sealed(caller, given.receipt_id)
+    found = (item for link in receipt.chain()[::-1] for item in items.fetch(link.items.with_id(given.item_id)))
+    if (item := next(found, None)) is None:
+        advice = f"IDs are exact. Call {GET_RECEIPT} to list its IDs, or {PREFIX}run_scan to check another."
+        raise Refusal(f"This receipt has no item {quote(given.item_id)}. {advice}", "item_id")
+    document = item_document(receipt.tool_name, item)
+    values = list(_flat((document["values"] or {}) | ({"input": document["inputs"]} if item.inputs else {})))
+    head = filled(
+        {"receipt_id": receipt.public_id, **{key: document.get(key) for key in ("outcome", "code", "read_at")}}
+    )
+    if item.outcome in ("failed", "not_scanned"):
+        head["warning"] = "Nobody knows whether this item matches."
+    data = {key: document.get(key) for key in ("item_id", "label", "evidence", "reason", "source_ref")}
+
+    def build(some: Sequence[tuple[str, Any]]) -> Result:
+        said = showing("values", len(some), len(values), given.offset)
+        return with_source_data(head | {"showing": said}, **data, values=dict(some))
+
+    return Answer(as_many_as_fit(values[given.offset : given.offset + 100], build), receipt.subject)
+
+
+TOOLS = (
+    AgentTool(
+        GET_RECEIPT,
+        "Get a receipt",
+        "Returns a scan's receipt: whether it is complete, its counts, "
+        "and up to 20 items with their names and evidence. "
+        "Use it to wait for a scan that is still running, or to page through matches, failures or unscanned IDs. "
+        "Do not page through everything just to count or add up: the counts and totals are already in it. "
+        'Give a receipt\'s ID, as in {"receipt_id": "5b0e…", "outcome": "failed", "offset": 20}. '
+        "It is read-only, and does not call the source.",
+        GetReceipt,
+        _get_receipt,
+    ),
+    AgentTool(
+        f"{PREFIX}get_item",
+        "Get one item",
+        "Returns one named item of a receipt: its outcome, why, and the allowed values that the scan stored, "
+        "never the raw record. "
+        "Use it to explain a single match or failure. "
+        "Do not call it for each item of a list: write a scan whose rule asks the question. "
+        'Give both IDs exactly, as in {"receipt_id": "5b0e…", "item_id": "A-1042"}. '
+        "It is read-only, and does not call the source.",
+        GetItem,
+        _get_item,
+    ),
+)

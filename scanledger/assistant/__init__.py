@@ -1,0 +1,1 @@
+"""The assistant in the dashboard: a model with the agents' tools, in a loop that code bounds."""

@@ -1,0 +1,32 @@
+"""Whether a conversation can afford to go on."""
+
+from scanledger.agents.results import MAX_BYTES
+from scanledger.assistant.models import Conversation
+from scanledger.assistant.transcript import Transcript
+
+REPLY_TOKENS, SUMMARY_TOKENS = 8_000, 1_500
+SUMMARY_SECONDS = 30
+_BYTES_A_TOKEN = 2  # Fewer than is usual, so that an estimate is high.
+
+
+def spent(conversation: Conversation) -> str | None:
+    """The name of a budget that is used up."""
+    budget = conversation.setup.budget.model_dump().items()
+    return next((name for name, most in budget if getattr(conversation, name) >= most), None)
+
+
+def too_little_left(conversation: Conversation, transcript: Transcript) -> str | None:
+    """The name of a budget that has no room for another turn and then a summary, at their dearest."""
+    if name := spent(conversation):
+        return name
+    budget, prices = conversation.setup.budget, conversation.setup.prices
+    new = sum(len(message.content) for message in transcript.since_the_model())
+    fixed = len(conversation.system) + len(conversation.tools_json)
+    request = (conversation.context_tokens or fixed // _BYTES_A_TOKEN) + new // _BYTES_A_TOKEN
+    read, written = 2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN, REPLY_TOKENS + SUMMARY_TOKENS
+    cost = (read * max(prices.input, prices.cache_write) + written * prices.output) / 10**6
+    needs = {"turns": 2, "tokens": read + written, "dollars": cost}
+    return next(
+        (name for name, need in needs.items() if float(getattr(conversation, name)) + need > getattr(budget, name)),
+        None,
+    )

@@ -1,0 +1,151 @@
+"""A conversation as its page tells it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from approvals.models import Request
+from receipts import items
+from scanledger.agents.calls import scoped_key
+from scanledger.agents.receipts import page_of
+from scanledger.agents.toolset import TOOLS
+from scanledger.assistant import prompt
+from scanledger.assistant.answers import BLANK, Facts, runs_in
+from scanledger.assistant.models import ENDINGS, Conversation, Message
+from scanledger.assistant.transcript import Call, Transcript
+from scanloop.outcomes import item_document
+from scans.id_sets import as_uuid
+from scans.models import Run
+
+_LISTED, _TRAIL = 10, 6
+_OWN_TITLES = {prompt.SUBMIT: "Give the answer", prompt.ASK: "Ask a question"}
+
+
+@dataclass(frozen=True)
+class Step:
+    call: Call
+    run: Run | None  # The scan that it waits for.
+
+    @property
+    def title(self) -> str:
+        name = self.call.name
+        return TOOLS[name].title if name in TOOLS else _OWN_TITLES.get(name, "Call a tool that does not exist")
+
+    @property
+    def draft(self) -> dict[str, Any] | None:
+        draft = self.call.arguments.get("contract", self.call.arguments)
+        return draft if isinstance(draft, dict) and isinstance(draft.get("rule"), str) else None
+
+    @property
+    def gist(self) -> str:
+        document = self.call.document
+        return next(
+            (str(document[key]) for key in ("error", "result", "status", "outcome", "showing") if key in document), ""
+        )
+
+    @property
+    def raw(self) -> str:
+        given = json.dumps(self.call.arguments, indent=2, ensure_ascii=False)
+        return f"{self.call.name} {given}\n\n{self.call.result['content'] if self.call.result else ''}".strip()
+
+
+@dataclass
+class Answer:
+    """Its figures are read from the receipts. Only `words` are the model's."""
+
+    ending: str
+    words: str
+    cause: str
+    runs: list[Run]  # The one that it rests on comes first.
+    proposals: list[Request]
+    matches: list[dict[str, Any]] = field(default_factory=list)
+    trail: list[Step] = field(default_factory=list)
+
+    @property
+    def partial(self) -> str:
+        return "" if self.ending in ("answered", "asked") else ENDINGS[self.ending]
+
+    @property
+    def has_blanks(self) -> bool:
+        return BLANK in self.words
+
+
+class Story:
+    def __init__(self, conversation: Conversation, user: Any) -> None:
+        self._conversation, self._user = conversation, user
+        self._transcript = Transcript(conversation)
+        self._facts = Facts(self._transcript, user)
+
+    @property
+    def tools_used(self) -> list[tuple[str, int]]:
+        return Counter(
+            call.name if call.name in (*TOOLS, *_OWN_TITLES) else "others" for call in self._transcript.calls()
+        ).most_common()
+
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        messages, since = self._transcript.messages, 0
+        for message, following in zip(messages, [*messages[1:], None], strict=True):
+            if message.author == "person":
+                since = (
+                    message.number
+                    if messages[message.number - 1].blocks[0].get("ending") != "asked" or not message.number
+                    else since
+                )
+                yield "person", message.said
+            elif message.author == "ending":
+                yield "answer", self._answer(message, since)
+            elif message.author == "model":
+                is_the_answer = (
+                    following and following.author == "ending" and following.blocks[0]["words"] == message.text
+                )
+                if message.text.strip() and not is_the_answer:
+                    yield "aside", self._facts.checked(message.text)
+                calls = self._transcript.calls_in(message)
+                yield from (
+                    ("step", self._step(call)) for call in calls if call.name not in _OWN_TITLES or call.refused
+                )
+
+    def _step(self, call: Call) -> Step:
+        return Step(call, None if call.result else self._started_by(call))
+
+    def _started_by(self, call: Call) -> Run | None:
+        key = scoped_key(self._conversation.subject, call.arguments.get("idempotency_key"))
+        return (
+            Run.objects.visible_to(self._user)
+            .filter(started_by=self._conversation.person_id, idempotency_key=key)
+            .first()
+        )
+
+    def _answer(self, message: Message, since: int) -> Answer:
+        [shown] = message.blocks
+        calls = [
+            call for one in self._transcript.messages[since : message.number] for call in self._transcript.calls_in(one)
+        ]
+        cited = Call("", {}, {"content": json.dumps({"receipt_id": shown.get("receipt_id")})})
+        runs = runs_in([*calls, cited], self._user)[::-1]
+        runs += [
+            run
+            for call in calls
+            if not call.document.get("receipt_id") and (run := self._started_by(call)) and run not in runs
+        ]
+        runs.sort(key=lambda run: str(run.pk) != shown.get("receipt_id"))
+        proposed = [as_uuid(key) for call in calls if (key := call.document.get("proposal_id"))]
+        proposals = list(Request.objects.visible_to(self._user).filter(pk__in=proposed).for_lists())
+        answer = Answer(shown["ending"], self._facts.checked(shown["words"]), shown.get("cause", ""), runs, proposals)
+        if runs and runs[0].finished_at:
+            receipt = runs[0].receipt
+            named = [
+                item
+                for item_id in dict.fromkeys(shown.get("item_ids", ()))
+                for link in receipt.chain()
+                for item in items.fetch(link.items.with_id(item_id).filter(outcome="matched"))
+            ]
+            listed = {item.item_id: item for item in (*named, *page_of(receipt, "matched", 0, _LISTED))}
+            answer.matches = [item_document(receipt.tool_name, item) for item in listed.values()][
+                : max(_LISTED, len(named))
+            ]
+        if answer.ending in ("repeated", "errors"):
+            answer.trail = [Step(call, None) for call in calls[-_TRAIL:]]
+        return answer
