@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from approvals.proofs import approvers_for
 from approvals.senders import SENDERS
 from approvals.senders.base import Sender, SenderConfig
 from scanloop.documents import WHOLE
@@ -34,7 +35,7 @@ class Action(Endpoint):
 
     @property
     def approvers_needed(self) -> int:
-        return self.approvers or (2 if self.effect == "irreversible" else 1)
+        return approvers_for(self.effect, self.approvers)
 
     @property
     def lifetime(self) -> timedelta:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from approvals.models import Request, Send, Standing
+from approvals.models import Proposal, Request, Send, Standing
 from approvals.proofs import DecisionRecord, RequestRecord, SendRecord, sends_hash
 from receipts.proofs import sha256
 from scanloop.times import instant
@@ -29,10 +29,15 @@ def header_of(request: Request) -> dict[str, Any]:
 
 def request_record(request: Request) -> RequestRecord:
     columns = ("kind", "person__username", "route", "at", "comment", "hash", "item_id", "items", "gaps_acknowledged")
+    proposal = request.specific if isinstance(request.specific, Proposal) else None
     return RequestRecord(
         kind=request.subject.partition(":")[0],
         state=request.state,
+        hash=request.hash,
         proposer=request.proposer.username,
+        route=request.route,
+        receipt=str(proposal.receipt.public_id) if proposal else None,
+        delivering=bool(proposal and proposal.next_turn_at),
         reason=request.reason,
         approvers_needed=request.approvers_needed,
         covered_by=str(request.covered_by_id) if request.covered_by_id else None,

@@ -32,7 +32,11 @@ class DecisionRecord(msgspec.Struct):
 class RequestRecord(msgspec.Struct):
     kind: str
     state: str
+    hash: str
     proposer: str
+    route: str
+    receipt: str | None
+    delivering: bool
     reason: str
     approvers_needed: int
     covered_by: str | None
@@ -53,6 +57,10 @@ class SendRecord(msgspec.Struct):
     note: str
 
 
+def approvers_for(effect: str, approvers: int | None) -> int:
+    return approvers or (2 if effect == "irreversible" else 1)
+
+
 def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | None]]) -> str:
     """What an approval is bound to. docs/approvals.md defines it."""
     return _hash_of_lines([header], payloads)
@@ -60,7 +68,9 @@ def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | Non
 
 def sends_hash(sends: Iterable[SendRecord]) -> str:
     """How each send ended."""
-    return _hash_of_lines((one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at) for one in sends)
+    return _hash_of_lines(
+        (one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at, one.note) for one in sends
+    )
 
 
 def _hash_of_lines(*parts: Iterable[object]) -> str:
@@ -83,7 +93,9 @@ def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence
 
 
 def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
-    state, reason, standing = None, None, request.covered_by
+    action = msgspec.json.decode(request.action)
+    needed = approvers_for(action["effect"], action.get("approvers"))
+    state, reason, standing = None, None, None
     approvers: dict[str, set[str | None]] = {}
     for index, entry in enumerate(entries):
         if index == len(request.decisions):
@@ -97,15 +109,20 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
             or any((entry.detail.get(key) or None) != (value or None) for key, value in optional.items())
         ):
             raise Broken(f"Decision {index + 1} is not the one that ledger entry {entry.number} records.")
-        state, standing = _STATE_AFTER.get(one.kind, state), entry.detail.get("standing", standing)
+        state = _STATE_AFTER.get(one.kind, state)
+        if one.kind == "covered":
+            standing = entry.detail.get("standing", request.covered_by)
         if one.kind in ("proposed", "edited"):
             reason = one.comment
         if one.kind == "approved":
             approvers.setdefault(one.hash, set()).add(one.person)
-            state = "approved" if len(approvers[one.hash]) >= request.approvers_needed else state
+            state = "approved" if len(approvers[one.hash]) >= needed else state
     if len(request.decisions) > len(entries) or not entries:
         raise Broken(f"Decision {len(entries) + 1} has no entry in the ledger.")
-    for name, value in {"state": state, "reason": reason, "proposer": entries[0].actor, "covered_by": standing}.items():
+    first = entries[0]
+    given = {"state": state, "reason": reason, "proposer": first.actor, "route": first.route, "covered_by": standing}
+    given |= {"hash": entries[-1].detail["hash"], "receipt": first.detail.get("receipt", request.receipt)}
+    for name, value in (given | {"approvers_needed": needed}).items():
         if getattr(request, name) != value:
             raise Broken(f'Its "{name}" is {quote(getattr(request, name))}, but the ledger gives {quote(value)}.')
 
@@ -118,12 +135,15 @@ def _check_sends(request: RequestRecord, sends: Sequence[SendRecord], entries: S
         if send.position in arrived and send.state != "sent":
             said = f"ledger entry {arrived[send.position]} has it as sent"
             raise Broken(f"The send to {quote(send.item_id)} is recorded as {send.state}, but {said}.")
-    at_rest = None
+    at_rest, finished = None, False
     for entry in entries:
         # Only a person's asking to send again sets a delivery going once more.
         if entry.action == "proposal.resent":
-            at_rest = None
+            at_rest, finished = None, False
         elif "sends_hash" in entry.detail and not (at_rest and entry.action == "proposal.delivered"):
             at_rest = entry
+        finished |= entry.action == "proposal.delivered"
+    if request.kind == "proposal" and request.state == "approved" and not (finished or request.delivering):
+        raise Broken("Its delivery is recorded as finished, but the ledger has no entry for that.")
     if at_rest and at_rest.detail["sends_hash"] != sends_hash(sends):
         raise Broken(f"Its sends did not end as ledger entry {at_rest.number} records.")

@@ -9,7 +9,7 @@ from django.utils import timezone
 from receipts.actors import Actor
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
-from receipts.proofs.chain import Mark
+from receipts.proofs.chain import Mark, check_mark
 from scanloop.times import instant
 from scanloop.values import canonical_json
 
@@ -47,6 +47,11 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 def note(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
     """For what changes nothing, such as a read or an export. Call it first, so that one which crashes is on record."""
     return append(actor, action, subject, **detail)
+
+
+def check_signed(mark: Mark, by: str) -> None:
+    found = LedgerEntry.objects.filter(number=mark.number).values_list("hash", flat=True).first()
+    check_mark(mark, found, head().number, by)
 
 
 def batches(entries: QuerySet[LedgerEntry]) -> Iterator[list[LedgerEntry]]:

@@ -17,7 +17,7 @@ MAX_SIZE = 1_000
 
 
 def draw(actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = "") -> LedgerEntry:
-    """The entry is the sample. Each is recorded, so nobody can draw until they like the result."""
+    """The entry is the sample. It says whether its seed was given, since one can be chosen for its result."""
     actor.require("receipts.read")
     if not 1 <= size <= MAX_SIZE:
         raise Refusal(f"Give a number from 1 to {MAX_SIZE:,}.", "size")

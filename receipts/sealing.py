@@ -41,6 +41,7 @@ def seal(
     receipt.sealed_at = timezone.now()
     receipt.save()
     detail = {"digest": findings.digest, "stop_reason": stop_reason, "statement_hash": _sign(receipt, hashing)}
+    detail |= {"retry_of": str(receipt.retry_of.public_id)} if receipt.retry_of else {}
     ledger.append(WORKER, "receipt.sealed", receipt.subject, **detail, **counts.document())
 
 

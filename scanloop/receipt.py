@@ -1,9 +1,9 @@
 """The receipt: every ID accounted for, and what it is safe to do next."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from scanloop.digest import DIGEST_VERSION, Digest
 from scanloop.outcomes import Failed, Item, Matched, NotScanned, item_document
@@ -25,6 +25,12 @@ class Counts:
     not_found: int
     borderline: int
     has_gaps: bool  # The ID set itself may be short of the truth.
+
+    @classmethod
+    def of(cls, document: Mapping[str, Any]) -> Self:
+        """From `document()`. That shows gaps only where every listed ID was scanned, unless it has them beside it."""
+        has_gaps = bool(document.get("gaps", document["truncated"] and not document["not_scanned"]))
+        return cls(**{one.name: document.get(one.name, has_gaps) for one in fields(cls)})
 
     @property
     def scanned(self) -> int:

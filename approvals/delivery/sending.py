@@ -53,8 +53,8 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
                     await still.aupdate(lease_until=_lease(action))
                 result = sending.result()
                 troubled |= is_trouble(result)
-                results.append((send, result))
-                await sync_to_async(_finish)(send, action, result)
+                if await sync_to_async(_finish)(send, action, result):
+                    results.append((send, result))
 
     try:
         # One lane's crash must not cancel the others, whose sends would then be left unknown.
@@ -77,14 +77,18 @@ def _begin(send: Send, action: Action) -> bool:
     return bool(untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=_lease(action)))
 
 
-def _finish(send: Send, action: Action, result: Result) -> None:
+def _finish(send: Send, action: Action, result: Result) -> bool:
+    """False if the sweeper has given up on this try, and recorded it as unknown."""
     this_try, changes = Send.objects.filter(pk=send.pk, attempts=send.attempts), after(send, action, result)
-    if this_try.filter(state="sending").update(**changes) or not isinstance(result, Arrived):
-        return
-    # The sweeper has given up on this try. Its real answer is still the better one.
-    with gate.locked(send.proposal) as (proposal, _):
-        if this_try.filter(state="unknown").update(**changes):
-            record(proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal))
+    if this_try.filter(state="sending").update(**changes):
+        return True
+    if isinstance(result, Arrived):  # Its real answer is still the better one, unless the send has moved on.
+        with gate.locked(send.proposal) as (proposal, _):
+            if this_try.filter(state="unknown").update(**changes):
+                record(proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal))
+            else:
+                ledger.append(WORKER, "proposal.answered_late", proposal.subject, item_id=send.item_id)
+    return False
 
 
 def record(proposal: Proposal, tried: Sequence[tuple[Send, Result]], more: dict[str, str]) -> None:

@@ -7,9 +7,21 @@ from receipts.exports.table import Cell, Table
 from receipts.models import Receipt
 from scanloop.fields import Field
 from scanloop.outcomes import Item, NotScanned, item_document, source_ref
+from scanloop.times import instant
 from scanloop.values import restore, stored
 
-_COLUMNS = ("item_id", "label", "outcome", "evidence", "code", "reason", "borderline", "source_ref", "source_version")
+_COLUMNS = (
+    "item_id",
+    "label",
+    "outcome",
+    "evidence",
+    "code",
+    "reason",
+    "borderline",
+    "missing",
+    "source_ref",
+    "source_version",
+)
 _COUNTS = ("requested", "matched", "not_matched", "failed", "not_scanned")
 
 
@@ -45,7 +57,8 @@ def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
         if isinstance(item, NotScanned):
             return [item.item_id, None, item.outcome, *[None] * (len(_COLUMNS) - 2 + len(fields)), *given]
         why = [getattr(item, name, None) for name in ("evidence", "code", "reason")]
-        source = [source_ref(tool, item), item.source_version, item.read_at]
+        version = item.source_version or instant(item.read_at) if item.values_hash else None
+        source = [item.missing, source_ref(tool, item), version, item.read_at]
         return [
             item.item_id,
             item.label,
@@ -64,8 +77,10 @@ def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
         *(f"input.{one.name}" for one in inputs),
     ]
     documents = (item_document(tool, item) for item in items)
-    name = f"{receipt.title[:40]} {which}"
-    return Table(name, receipt.subject, columns, map(row, items), how_it_went(receipt), documents)
+    name = f"{receipt.title[:36]} {str(receipt.public_id)[:8]} {which}"
+    standing = {"receipt_id": str(receipt.public_id), **how_it_went(receipt)}
+    about = {"rule": receipt.contract.rule, "tool": tool, "as of": instant(receipt.as_of), "digest": receipt.digest}
+    return Table(name, receipt.subject, columns, map(row, items), standing, documents, about)
 
 
 def _cells(text: str | None, fields: Sequence[Field]) -> list[Cell]:

@@ -27,6 +27,7 @@ class Table:
     rows: Iterable[Sequence[Cell]]
     standing: Mapping[str, str] = field(default_factory=dict)  # More columns, the same on each row: how the scan went.
     documents: Iterable[dict[str, Any]] | None = None  # For JSON Lines, where the rows would lose structure.
+    about: Mapping[str, str] = field(default_factory=dict)  # For a workbook, which has a sheet for it.
 
     @property
     def heading(self) -> list[str]:

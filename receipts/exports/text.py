@@ -9,8 +9,9 @@ from typing import Any
 from receipts.exports.table import Cell, Table, written
 from scanloop.jsondata import encode
 
-# What a spreadsheet could run, unless it is just a negative number. A leading ' is doubled, so that it can be undone.
-_NEEDS_GUARD = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)(['\t\r\n]|[\s\0]*[-=+@\uff0d\uff1d\uff0b\uff20])")
+# Wherever a cell could begin: many spreadsheets split at semicolons or tabs, whatever the quotes say.
+_NEEDS_GUARD = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?='|[ "\0\xa0]*[-=+@\uff0d\uff1d\uff0b\uff20])|^(?=[\t\r\n])""")
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 class _Echo:
@@ -19,8 +20,9 @@ class _Echo:
 
 
 def _guarded(cell: Cell) -> str:
+    """A ' that is already in such a place is doubled, so that this can be undone."""
     if type(cell) is str:
-        return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
+        return cell if _NEGATIVE.fullmatch(cell) else _NEEDS_GUARD.sub("'", cell)
     return written(cell)
 
 

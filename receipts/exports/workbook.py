@@ -45,7 +45,7 @@ class _Workbook:
         while (first := next(rows, None)) is not None or not names:
             names.append(f"List {len(names) + 1}" if names else "List")
             yield f"xl/sheet{len(names)}.xml", self._sheet(table.heading, chain([first] if first else [], rows), 24)
-        facts = {**table.standing, **about}
+        facts = {**table.standing, **table.about, **about}
         if len(names) > 1:
             facts["sheets"] = f"The list is too long for one sheet. Its {self.rows:,} rows fill {len(names)} sheets."
             names = [f"List {number} of {len(names)}" for number in range(1, len(names) + 1)]
@@ -84,7 +84,7 @@ class _Workbook:
                 if len(digits := written(cell)) < 300 and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS:
                     return f"<c><v>{digits}</v></c>"
             case datetime():
-                if cell.date() > _FIRST_DAY:
+                if _FIRST_DAY < cell.date() < date.max:  # The last moments would round up, past Excel's calendar.
                     return f'<c s="{_TIME}"><v>{(cell - _DAY_ZERO).total_seconds() / 86_400}</v></c>'
             case date() if cell >= _FIRST_DAY:
                 return f'<c s="{_DATE}"><v>{(cell - _DAY_ZERO.date()).days}</v></c>'

@@ -12,18 +12,19 @@ from django.urls import reverse
 
 from approvals import proofs as request_proofs
 from approvals.evidence import request_record, send_records
-from approvals.models import ActionVersion, Proposal, Request, Standing
+from approvals.models import ActionVersion, Proposal, Request, Send, Standing
+from approvals.models.sends import key_of
 from receipts import ledger, signing
 from receipts.evidence import evidence_of, snapshot
 from receipts.models import LedgerEntry, Receipt, SigningKey
 from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import receipt as receipt_proofs
-from receipts.proofs.chain import Checkpoint, Entry, Mark, check_mark
+from receipts.proofs.chain import Checkpoint, Entry, Mark
 from receipts.proofs.keys import Keyring
 from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.outcomes import Item
 from scanloop.values import quote
-from scans.models import ContractVersion, ToolVersion
+from scans.models import ContractVersion, Run, ToolVersion
 from scans.work.faults import log_unforeseen
 
 MAX_FAULTS = 20
@@ -95,9 +96,12 @@ class Inspection:
             if not (receipt := Receipt.objects.exclude(sealed_at=None).filter(public_id=public_id).first()):
                 raise Broken(f"Receipt {public_id}, which ledger entry {number} sealed, is missing.")
         if receipt:
-            with self._noting(f"Receipt {public_id} of {quote(receipt.title)}", receipt.get_absolute_url()):
+            with self._noting(
+                f"Receipt {public_id} of {quote(receipt.title)}", f"{reverse('ledger')}?about={receipt.subject}"
+            ):
                 evidence = evidence_of(receipt)
                 receipt_proofs.check(replace(evidence, items=self._counted(evidence.items)), self._keyring)
+                _check_run(receipt, evidence.entries)
                 self._check.signed += evidence.signature is not None
                 self._check.unsigned += evidence.signature is None
             self._check.items_done, self._check.items_in_hand = self._check.items_done + receipt.requested, 0
@@ -115,6 +119,7 @@ class Inspection:
                 raise Broken("It is missing.")
             entries = [one.line.entry() for one in LedgerEntry.objects.filter(subject=subject).order_by("number")]
             request_proofs.check(request_record(request), list(send_records(request)), entries)
+            _check_listing(request.specific)
 
     def ending(self) -> None:
         """What the entries alone cannot show: that the ledger is the one that was signed, and that it omits nothing."""
@@ -123,7 +128,7 @@ class Inspection:
             with self._noting(url=reverse("keys")):
                 if name not in vouched_for:
                     raise Broken(f"Signing key {name} was not made under this installation's secret key.")
-                _check_mark(mark, f"signing key {name[:16]}")
+                ledger.check_signed(mark, f"signing key {name[:16]}")
         if self._check.checkpoint:
             with self._noting():
                 self._checkpoint(self._check.checkpoint, "the checkpoint that you gave")
@@ -145,12 +150,35 @@ class Inspection:
 
     def _checkpoint(self, text: str, name: str) -> None:
         what = name[0].upper() + name[1:]
-        _check_mark(envelopes.read(text, what).opened(Checkpoint, self._keyring.keys, what).ledger, name)
+        ledger.check_signed(envelopes.read(text, what).opened(Checkpoint, self._keyring.keys, what).ledger, name)
 
 
-def _check_mark(mark: Mark, by: str) -> None:
-    found = LedgerEntry.objects.filter(number=mark.number).values_list("hash", flat=True).first()
-    check_mark(mark, found, ledger.head().number, by)
+def _check_run(receipt: Receipt, entries: Iterable[Entry]) -> None:
+    """Pages find a receipt by its run."""
+    started = next(entry for entry in entries if entry.action == "run.started")
+    version = {
+        "contract_version__contract": started.detail["contract"],
+        "contract_version__json": receipt.contract_json,
+    }
+    same = {"tool__name": receipt.tool_name, "tool_version__json": receipt.tool_json, "finished_at": receipt.sealed_at}
+    if not Run.objects.filter(
+        pk=receipt.public_id, receipt=receipt, started_by=receipt.started_by, **version, **same
+    ).exists():
+        raise Broken(f"Its run is missing, or is not the one that ledger entry {started.number} started.")
+
+
+def _check_listing(request: Proposal | Standing) -> None:
+    """Pages find a request by its tool and title, and a send by its key."""
+    receipt = (request if isinstance(request, Proposal) else request.example).receipt
+    if (request.title, request.tool.name, request.action_id) != (
+        receipt.title,
+        receipt.tool_name,
+        request.action_version.action_id,
+    ):
+        raise Broken("Its title, tool or action was changed.")
+    for item_id, key in Send.objects.filter(proposal=request.pk).values_list("item_id", "item_key").iterator():
+        if key != key_of(item_id):
+            raise Broken(f"The send to {quote(item_id)} is filed under another ID.")
 
 
 def _check_version(kind: str, name: str, entry: Entry) -> None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import chain
 
 from django.db import IntegrityError, transaction
-from django.db.models import Sum
+from django.db.models import F, Sum
 from django.db.models.functions import Now
 
 from receipts import ledger
@@ -37,6 +37,15 @@ def start(actor: Actor, checkpoint: bytes | None = None) -> Check:
     check.entries = entry.number
     check.save(update_fields=["entries"])
     return check
+
+
+@transaction.atomic
+def cancel(actor: Actor, check: Check) -> None:
+    actor.require("audit.inspect")
+    if Check.objects.filter(pk=check.pk, finished_at=None).update(
+        finished_at=Now(), cancelled=True, attempt=F("attempt") + 1
+    ):
+        ledger.append(actor, "check.cancelled", f"check:{check.pk}")
 
 
 def sweep() -> None:

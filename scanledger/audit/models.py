@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from receipts import triggers
 
@@ -33,6 +34,7 @@ class Check(models.Model):
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     started_at = models.DateTimeField(db_default=Now())
     finished_at = models.DateTimeField(null=True)
+    cancelled = models.BooleanField(default=False)
     checkpoint = models.TextField(null=True)  # One that was kept elsewhere, and given for this check.
     entries = models.BigIntegerField()  # How many there were at the start.
     items = models.BigIntegerField()
@@ -57,6 +59,11 @@ class Check(models.Model):
     def percent(self) -> int:
         done = self.entries_done + self.items_done + self.items_in_hand
         return min(99, 100 * done // max(1, self.entries + self.items))
+
+    @property
+    def seconds_left(self) -> float | None:
+        elapsed = (timezone.now() - self.started_at).total_seconds()
+        return elapsed * (100 - self.percent) / self.percent if self.percent else None
 
     @property
     def fault_count(self) -> int:

@@ -51,10 +51,9 @@ def _with_id(detail: Detail) -> str:
 
 
 def _sealed(detail: Detail) -> str:
-    counts = [detail[name] for name in ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")]
-    has_gaps = detail["truncated"] and not detail["not_scanned"]
-    verdict = verdicts.verdict(Counts(*counts, has_gaps=has_gaps), detail["stop_reason"])  # type: ignore[misc]
-    return f"sealed{' and signed' * ('statement_hash' in detail)} the receipt of {_IT}. {str(verdict)[:-1]}"
+    verdict = verdicts.verdict(Counts.of(detail), detail["stop_reason"])
+    which = f"a retry of {_IT}. Of its own IDs:" if detail.get("retry_of") else f"{_IT}."
+    return f"sealed{' and signed' * ('statement_hash' in detail)} the receipt of {which} {str(verdict)[:-1]}"
 
 
 def _tried(detail: Detail) -> str:
@@ -95,6 +94,11 @@ def _user(detail: Detail) -> str:
 def _exported(detail: Detail) -> str:
     filters = ", ".join("a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items())
     return f"exported a list of {_IT} as {FORMATS[detail['format']]}{filters and ', narrowed to '}{filters}"
+
+
+def _sampled(detail: Detail) -> str:
+    seed = f"the {'given' if detail['seed_given'] else 'random'} seed {detail['seed']}"
+    return f"drew a sample of {detail['size']:,} from the receipt of {_IT}, with {seed}"
 
 
 def _approved(detail: Detail) -> str:
@@ -141,7 +145,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     ),
     "run.cancelled": "cancelled the run of {it}",
     "receipt.sealed": _sealed,
-    "receipt.sampled": "drew a sample of {size:,} from the receipt of {it}, with the seed {seed}",
+    "receipt.sampled": _sampled,
     "record.fetched": lambda detail: (
         f"fetched the live record of {quote(detail['item_id'])}, from the receipt of {_IT}"
     ),
@@ -157,6 +161,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "proposal.uncovered": "could not apply a standing approval to {it}",
     "proposal.stopped": "stopped the sending of {it}",
     "proposal.tried": _tried,
+    "proposal.answered_late": lambda d: f"learnt too late to record it that {_IT} arrived for {quote(d['item_id'])}",
     "proposal.delivered": _delivered,
     "proposal.arrived": lambda detail: f"found that {_IT} arrived for {quote(detail['item_id'])}",
     "proposal.not_arrived": lambda detail: f"found that {_IT} did not arrive for {quote(detail['item_id'])}",
@@ -189,6 +194,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "checkpoint.subscribed": "asked for a checkpoint by mail each day",
     "checkpoint.unsubscribed": "stopped their checkpoints by mail",
     "check.started": "started integrity check {it}",
+    "check.cancelled": "cancelled integrity check {it}",
     "check.finished": lambda detail: f"finished integrity check {_IT}, with {_some(detail['faults'], 'fault')}",
 }
 _PAGES = {

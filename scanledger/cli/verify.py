@@ -59,20 +59,23 @@ def _report(bundle: Path, key_file: Path | None, ledger_file: Path | None, kept_
 
 def _findings(verified: Verified) -> Iterator[str]:
     receipt = verified.receipt
-    names = ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
-    counts = Counts(*(receipt[name] for name in names), has_gaps=bool(receipt["gaps"]))  # type: ignore[misc]
+    counts = Counts.of(receipt)
     yield f"Verified receipt {receipt['id']}: {receipt['title']}"
     if receipt["combined"]:
         yield f"  It is a retry. With the runs before it: {verdicts.verdict(Counts(**receipt['combined']))}"
     yield f"  {'Its own result: ' if receipt['combined'] else ''}{verdicts.verdict(counts, receipt['stop_reason'])}"
+    if stop := verdicts.STOPS.get(receipt["stop_reason"]):
+        yield f"  {stop}"
     if verified.receipt_signer:
         yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
     else:
         yield f"  It was sealed before signing began. Ledger entry {verified.sealed_in:,} covers its digest and counts."
         yield "  Its notes, wording, source versions and read times are covered only from the time of this bundle."
-    yield f"  The rule was replayed over all {counts.requested:,} items, and gives their outcomes and the digest."
+    yield f"  Its items ({counts.requested:,}) give its digest, and the rule gives the outcome of each that was read."
     if verified.requests:
         decisions = sum(len(request.decisions) for request in verified.requests)
         counted = f"requests ({len(verified.requests):,}), decisions ({decisions:,}) and sends ({verified.sends:,})"
         yield f"  The ledger agrees with its {counted}."
+    if any(request.delivering for request in verified.requests):
+        yield "  A delivery was still under way. Its sends are not counted, and how they ended is not proved."
     yield f"  A checkpoint at entry {verified.checkpoint.ledger.number:,} covers its entries in the ledger."

@@ -3,15 +3,17 @@ from datetime import timedelta
 import pytest
 from aiosmtpd.smtp import AuthResult
 from django.core.exceptions import PermissionDenied
+from django.db import connection
 from django.utils import timezone
 from standardwebhooks.webhooks import Webhook
 
 from approvals import interventions, notices
 from approvals.delivery.sending import MAX_ATTEMPTS
-from approvals.delivery.turns import take_turn
+from approvals.delivery.turns import sweep, take_turn
 from approvals.inbox import waiting_for
-from approvals.models import Request
+from approvals.models import Request, Send
 from receipts.actors import Conflict
+from receipts.models import LedgerEntry
 from scanloop.tool import Tool
 from scans import tools
 from tests.support.acting import (
@@ -212,3 +214,21 @@ def test_a_slow_read_is_fresh_from_when_it_ends(proposal, reviewer, source, monk
 def test_a_wrong_credential_does_not_use_up_the_approval(proposal, reviewer, receiver):
     receiver.default = lambda call: (Reply(status=401), Reply(status=204))
     assert set(delivered(approve(reviewer, proposal)).values()) == {"sent"}
+
+
+@pytest.mark.parametrize(("finding", "state"), [(None, "sent"), ("not_arrived", "failed")])
+def test_an_answer_that_comes_after_the_sweeper_gave_up(operator, reviewer, receipt, action, receiver, finding, state):
+    def answer_late(call):
+        Send.objects.update(lease_until=timezone.now() - timedelta(1))
+        sweep()
+        if finding:
+            interventions.settle(reviewer, proposal, [proposal.sends.get().pk], finding, "It is not in the log.")
+        connection.close()
+        return Reply(status=204)
+
+    receiver.default = answer_late
+    proposal = approve(reviewer, propose(operator, receipt, action, item_ids=["8"]))
+    assert delivered(proposal) == {"8": state}
+    last = LedgerEntry.objects.latest("number")
+    assert last.action == ("proposal.answered_late" if finding else "proposal.tried")
+    assert LedgerEntry.objects.filter(action="proposal.tried").count() == (1 if finding else 2)

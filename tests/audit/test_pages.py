@@ -212,3 +212,10 @@ def test_checkpoints_are_mailed_each_day_until_they_are_stopped(site, mailbox):
     assert recording.faults(auditor, resaved) == []
     client.post("/audit/keys/", {"do": "unsubscribe"})
     assert not Subscription.objects.exists()
+
+
+def test_a_cancelled_check_does_not_look_passed(auditor):
+    url, client = f"/audit/checks/{integrity.start(auditor).pk}/", signed_in(auditor)
+    assert "It was cancelled at 0%" in client.post(url, follow=True).text
+    assert "Everything verified" not in client.get("/audit/checks/").text
+    assert not integrity.take_turn()

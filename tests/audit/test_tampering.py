@@ -14,8 +14,10 @@ from receipts.proofs.receipt import Sealed
 from scanledger.audit import checkpoints
 from scanledger.audit.models import KeptCheckpoint
 from scanloop.values import canonical_json
+from tests.support.acting import approve, propose
 from tests.support.auditing import content, files_of
 from tests.support.recording import faults
+from tests.support.scanning import AS_OF
 from tests.support.servers import past_the_triggers, person, signed_in
 
 pytestmark = pytest.mark.rewrites_history
@@ -62,6 +64,10 @@ CHANGES = {
     "a payload": ("UPDATE approvals_send SET payload = '{}' WHERE item_id = '8'", "payloads are not those that"),
     "a send hidden": ("UPDATE approvals_send SET state = 'held' WHERE item_id = '8'", "The send to '8' is recorded as"),
     "a send's time": ("UPDATE approvals_send SET sent_at = now() WHERE item_id = '8'", "Its sends did not end as"),
+    "a send's note": ("UPDATE approvals_send SET note = 'Fine.' WHERE item_id = '8'", "Its sends did not end as"),
+    "the approvers needed": ("UPDATE approvals_request SET approvers_needed = 2", 'Its "approvers_needed" is 2, but'),
+    "an approval voided": ("UPDATE approvals_request SET hash = 'other'", """Its "hash" is 'other', but"""),
+    "a route": ("UPDATE approvals_request SET route = 'api'", """Its "route" is 'api', but"""),
     "a proposal dropped": ("DELETE FROM approvals_request; DELETE FROM approvals_proposal", "is missing"),
     "an entry": ("UPDATE receipts_ledgerentry SET body = body || ' ' WHERE number = 6", "Ledger entry 6 was changed"),
     "an entry and its hash": (
@@ -100,6 +106,9 @@ def test_a_change_is_named_by_the_check_and_by_the_bundle(story, auditor, verify
         ("UPDATE receipts_receipt SET sealed_at = NULL", "sealed, is missing"),
         ("UPDATE scans_toolversion SET json = json || ' '", "Version 1 of tool accounts is not what ledger entry"),
         ("UPDATE scans_contractversion SET json = json || ' '", "Version 1 of contract"),
+        ("UPDATE approvals_send SET item_key = gen_random_uuid()", "is filed under another ID"),
+        ("UPDATE approvals_request SET title = 'Other'", "Its title, tool or action was changed"),
+        ("DELETE FROM scans_run", "Its run is missing"),
         ("DELETE FROM receipts_signingkey", "The signing key of ledger entry"),
         ("UPDATE receipts_item SET values = 'not JSON' WHERE item_id = '4'", "Item 4, '4', has values or inputs that"),
         (
@@ -132,6 +141,37 @@ def test_a_receipts_signature_covers_the_ledger_before_it(story, auditor, verify
     rechain(by_command("tool.registered"))
     assert "The ledger was rewritten at or before entry" in faults(auditor)[0]
     assert "The ledger was rewritten" in verify(files_of(auditor, story.receipt))[1]
+
+
+def test_a_later_receipt_covers_the_decisions_in_an_earlier_bundle(story, scan_now, auditor, verify):
+    scan_now()
+    rechain(by_command("proposal.delivered"))
+    assert "it is not what a receipt covers" in verify(files_of(auditor, story.receipt))[1]
+
+
+def test_sends_that_never_went_and_a_proposal_moved_to_a_twin(scan_now, operator, reviewer, action, auditor, verify):
+    first, twin = scan_now(as_of=AS_OF), scan_now(as_of=AS_OF)
+    approve(reviewer, propose(operator, first, action))
+    tamper("UPDATE approvals_send SET state = 'sent'")
+    assert "sends (0).\n  A delivery was still under way" in verify(files_of(auditor, first))[1]
+    tamper("UPDATE approvals_proposal SET next_turn_at = NULL")
+    assert "Its delivery is recorded as finished, but" in faults(auditor)[0]
+    tamper("UPDATE approvals_proposal SET receipt_id = %s", [twin.pk])
+    assert 'Its "receipt" is' in verify(files_of(auditor, twin))[1]
+
+
+def test_a_receipt_cannot_be_moved_to_before_the_first_key(receipt, auditor, verify):
+    made, sealed = (LedgerEntry.objects.get(action=action) for action in ("key.created", "receipt.sealed"))
+    bodies = {made.number: json.loads(sealed.body), sealed.number: json.loads(made.body)}
+    del bodies[made.number]["detail"]["statement_hash"]
+    rechain(lambda body: bodies.get(body["number"], body) | {"number": body["number"]})
+    for number, body in bodies.items():
+        columns = [body["action"], body["subject"], body["at"], number]
+        tamper("UPDATE receipts_ledgerentry SET action = %s, subject = %s, at = %s WHERE number = %s", columns)
+    tamper("DELETE FROM receipts_signature")
+    assert "Its signature is missing" in verify(files_of(auditor, receipt))[1]
+    rechain(by_command("run.started"))
+    assert "it is not what signing key" in verify(files_of(auditor, receipt))[1]
 
 
 def test_a_receipt_cannot_be_passed_off_as_one_from_before_signing(story, auditor):
@@ -179,9 +219,11 @@ def test_a_kept_checkpoint_shows_a_rewrite_offline_whoever_holds_the_key(story, 
     status, said = offline()[1]
     assert (status, "It covers the receipt." in said) == (0, True)
     rechain(by_command("proposal.delivered"))
+    number = KeptCheckpoint.objects.get().number
+    tamper("DELETE FROM audit_keptcheckpoint")
     alone, with_checkpoint = offline()
     assert (alone[0], with_checkpoint[0]) == (0, 1)
-    assert f"rewritten at or before entry {KeptCheckpoint.objects.get().number}" in with_checkpoint[1]
+    assert f"rewritten at or before entry {number}" in with_checkpoint[1]
 
 
 def test_after_the_secret_key_is_lost_runs_are_still_signed_and_old_keys_can_be_confirmed(scan_now, auditor, verify):

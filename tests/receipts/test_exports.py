@@ -17,7 +17,8 @@ from tests.support.scanning import contract, register, start, worked
 from tests.support.servers import signed_in
 from tests.support.sources import Reply
 
-FORMULAS = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "\uff1d1", "'quoted"]
+FORMULAS = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "\uff1d1", "'quoted", "x;=1;\n@2"]
+GUARDED = ["'=1+1", "'+1", "'-1+1", "'@SUM(A1)", "'\t'=1", "' =1", "'\uff1d1", "''quoted", "x;'=1;\n'@2"]
 AWKWARD = ['a "b", c\nd', "<b>&amp;</b>", "bell\x07", "_x0041_", "  padded  ", "é😀"]
 
 
@@ -50,7 +51,7 @@ def export(source, admin, operator):
 def test_in_csv_nothing_becomes_a_formula_and_numbers_stay_numbers(export):
     records = {f"00{at}": {"name": text, "amount": -5} for at, text in enumerate(FORMULAS + AWKWARD)}
     rows = as_csv(export(records | {"=id": {"name": "-5", "amount": "1.50"}}, "csv"))
-    assert [row["values.name"] for row in rows] == [*(f"'{text}" for text in FORMULAS), *AWKWARD, "-5"]
+    assert [row["values.name"] for row in rows] == [*GUARDED, *AWKWARD, "-5"]
     assert [(row["item_id"], row["values.amount"]) for row in (rows[0], rows[-1])] == [("000", "-5"), ("'=id", "1.50")]
     assert rows[-1]["source_ref"].startswith("accounts/=id@")
 
@@ -80,11 +81,17 @@ RECORD = {"amount": 9, "due": "2024-01-31", "at": "2024-01-31T10:00:00+01:00", "
 
 
 def test_each_type_in_a_workbook(export):
-    book = as_book(export({"1": RECORD, "2": RECORD | {"due": "1850-01-01", "paid": None}}, "xlsx", TYPED))
+    book = as_book(
+        export(
+            {"1": RECORD, "2": RECORD | {"due": "1850-01-01", "at": "9999-12-31T23:59:59.999999Z", "paid": None}},
+            "xlsx",
+            TYPED,
+        )
+    )
     first, second = ([row[f"values.{field['name']}"].value for field in TYPED] for row in rows_of(book["List"]))
     days = [datetime.fromisoformat(text) for text in ("2024-01-31", "2024-01-31T09:00")]
     assert first == [9, *days, True, '[{"price":"1.5"}]']
-    assert second[1::2] == ["1850-01-01", None]
+    assert second[1:4] == ["1850-01-01", "9999-12-31T23:59:59.999999Z", None]
 
 
 def test_json_lines_are_the_apis_items(export):
@@ -105,8 +112,9 @@ def test_a_list_that_is_too_long_for_a_sheet_goes_on_in_the_next(scan_now, opera
 
 def test_an_incomplete_scan_says_so_even_with_no_rows(source, scan_now, operator):
     source.replies["2"] = Reply(status=403)
-    url, client = scan_now(5).get_absolute_url() + "?matched_export=", signed_in(operator)
+    url, client = (receipt := scan_now(5)).get_absolute_url() + "?matched_export=", signed_in(operator)
     said = {"scan": "incomplete", "scan_result": "None found in 4 of 5. 1 could not be checked."}
+    said["receipt_id"] = str(receipt.public_id)
     [row] = as_csv(reply := client.get(url + "csv"))
     assert {key: value for key, value in row.items() if value} == said
     assert f"matches-{timezone.localdate()}-incomplete-scan.csv" in reply["Content-Disposition"]
@@ -139,3 +147,10 @@ def test_every_list_with_a_search_can_be_exported(source, admin, operator, actio
         form
     ]
     assert {url: len(count(client.get(f"{url}_export={form}"))) for url in lists} == lists
+
+
+def test_a_missing_record_is_not_a_record_of_blanks(scan_now, operator):
+    url = scan_now(["gone", "1"], not_found="no_match").get_absolute_url()
+    rows = as_csv(signed_in(operator).get(f"{url}?items_export=csv"))
+    assert [(row["outcome"], row["missing"]) for row in rows] == [("not_matched", "true"), ("not_matched", "false")]
+    assert rows[1]["source_version"] == rows[1]["read_at"]

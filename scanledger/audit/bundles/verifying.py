@@ -108,7 +108,7 @@ def _requests(files: Files, manifest: Manifest, entries: list[Entry]) -> tuple[l
         except Broken as broken:
             raise Broken(f"{request.kind.capitalize()} {request_id}: {broken}") from None
         requests.append(request)
-        count += sum(send.state == "sent" for send in sends)
+        count += 0 if request.delivering else sum(send.state == "sent" for send in sends)
     return requests, count
 
 
@@ -116,6 +116,7 @@ def check_against_ledger(verified: Verified, lines: Iterable[Line], kept: Mappin
     """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer. Gives its end."""
     marks = [(name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger) for name, envelope in kept.items()]
     marks += [("the bundle", mark) for mark in (*verified.checkpoint.covers, verified.checkpoint.ledger)]
+    marks += [(f"signing key {name[:16]}", mark) for name, mark in verified.keyring.made_at.items()]
     found: dict[int, str | None] = dict.fromkeys(mark.number for _, mark in marks)
     last = Mark()
     for last in followed(lines):

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -24,9 +25,11 @@ from receipts.exports.downloads import download, file_name
 from receipts.exports.zipping import Member, gathered, zipped
 from receipts.models import LedgerEntry, Receipt, Signature, SigningKey
 from receipts.proofs import Broken, envelopes
-from receipts.proofs.chain import Mark
+from receipts.proofs.chain import Checkpoint, Mark
+from receipts.proofs.receipt import Sealed
 from scanledger.audit import checkpoints
 from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Manifest, request_files
+from scanledger.audit.models import KeptCheckpoint
 from scanledger.audit.sentences import told
 
 _encode = msgspec.json.encode
@@ -96,18 +99,35 @@ def _entries(receipt: Receipt, requests: list[Request]) -> list[LedgerEntry]:
 
 def _ledger(entries: list[LedgerEntry], key: Ed25519PrivateKey) -> Iterator[Member]:
     """The entries between these are other tools' business. So the chain is followed here, and the result signed."""
-    wanted, covers, broken = {entry.number for entry in entries}, list[Mark](), None
-    before = Mark(entries[0].number - 1, entries[0].content.get("previous"))
-    for entry in chain.from_iterable(ledger.batches(LedgerEntry.objects.filter(number__gt=before.number))):
-        try:
-            entry.line.entry_after(before)
-        except Broken as error:
-            covers, broken = [], broken or str(error)
-        before = entry.line.mark
-        if entry.number in wanted:
-            covers.append(before)
+    covers, broken = [entry.line.mark for entry in entries], None
+    try:
+        _follow(entries[0])
+    except Broken as error:
+        covers, broken = [], str(error)
     yield "ledger.jsonl", [_encode(entry.line) + b"\n" for entry in entries]
-    yield "checkpoint.json", [checkpoints.signed(key, before, covers, broken).text().encode()]
+    yield "checkpoint.json", [checkpoints.signed(key, ledger.head(), covers, broken).text().encode()]
+
+
+def _follow(first: LedgerEntry) -> None:
+    """From there to the end. Anyone can mend a chain's hashes, so it must also be the chain that was signed before."""
+    for key in SigningKey.objects.all():
+        ledger.check_signed(key.statement.ledger, f"signing key {key.fingerprint[:16]}")
+    signed = dict(_signed_marks())
+    before = Mark(first.number - 1, first.content.get("previous"))
+    for entry in chain.from_iterable(ledger.batches(LedgerEntry.objects.filter(number__gte=first.number))):
+        entry.line.entry_after(before)
+        signed.pop(before := entry.line.mark, None)
+    for mark in sorted((mark for mark in signed if mark.number >= first.number), key=lambda mark: mark.number):
+        ledger.check_signed(mark, signed[mark])
+
+
+def _signed_marks() -> Iterator[tuple[Mark, str]]:
+    """No signature is checked here: to forge one of these is to remove it, which only a kept checkpoint can show."""
+    kinds: list[tuple[Any, Any, str]] = [(Signature, Sealed, "a receipt"), (KeptCheckpoint, Checkpoint, "a checkpoint")]
+    for model, kind, name in kinds:
+        for text in model.objects.values_list("envelope", flat=True).iterator():
+            with suppress(Broken):
+                yield envelopes.read(text, name).unchecked(kind, name).ledger, name
 
 
 def _request(request: Request) -> Iterator[Member]:

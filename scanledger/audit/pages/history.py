@@ -47,7 +47,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
     form = Filters(
         request,
         contract=choice("Contract", "Any", contracts.values_list("pk", "name")),
-        name=forms.CharField(label="Name holds", required=False),
+        name=forms.CharField(label="Name contains", required=False),
         tool=tool_filter(request),
         person=person_filter(),
         verdict=choice("Verdict", "Any", _VERDICTS.items()),

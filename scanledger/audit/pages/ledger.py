@@ -41,7 +41,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
     Actor.of(request).require("audit.inspect")
     form = Filters(
         request,
-        text=forms.CharField(label="Name or ID holds", required=False),
+        text=forms.CharField(label="Name or ID contains", required=False),
         kind=choice("Kind", "Any", ((name, words) for name, (words, _) in _KINDS.items())),
         person=person_filter(),
         route=choice("Route", "Any", ROUTES.items()),

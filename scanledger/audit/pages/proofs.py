@@ -45,6 +45,9 @@ def checks(request: HttpRequest) -> HttpResponse:
 def check(request: HttpRequest, check_id: int) -> HttpResponse:
     Actor.of(request).require("audit.inspect")
     found = get_object_or_404(Check, pk=check_id)
+    if request.method == "POST":
+        integrity.cancel(Actor.of(request), found)
+        return redirect("check", check_id)
     if "HX-Request" not in request.headers:
         given = found.checkpoint and checkpoint_in(found.checkpoint.encode()).unchecked(Checkpoint, "It")
         return render(request, "audit/check.html", {"check": found, "given": given})

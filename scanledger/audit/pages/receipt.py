@@ -42,7 +42,7 @@ def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = No
     found = sampling.drawn(receipt, sample)
     if listing.exporting:
         table = item_table(receipt, found, "sample")
-        return listing.export(table, **{key: sample.detail[key] for key in ("seed", "size", "outcome")})
+        return listing.export(table, **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")})
     paged, rows = listing.page(found), []
     for item in paged.rows:
         document = item_document(receipt.tool_name, item) | {"position": item.position}
