@@ -5,7 +5,8 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing")
+    f"tests.support.{name}"
+    for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing", "model")
 ]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

@@ -100,8 +100,8 @@ def test_json_lines_are_the_apis_items(export):
 
 
 def test_a_list_that_is_too_long_for_a_sheet_goes_on_in_the_next(scan_now, operator, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_ROWS", 6)
-    for count, sheets in ((10, 2), (11, 3)):
+    monkeypatch.setattr(workbook, "MAX_ROWS", 13)
+    for count, sheets in ((24, 2), (25, 3)):
         book = as_book(signed_in(operator).get(f"{scan_now(count).get_absolute_url()}?items_export=xlsx"))
         assert book.sheetnames == [*(f"List {at} of {sheets}" for at in range(1, sheets + 1)), "About"]
         assert [row["item_id"].value for sheet in book.worksheets[:-1] for row in rows_of(sheet)] == [

@@ -34,6 +34,8 @@ def pages(source, site):
             "/contracts/",
             "/runs/",
             "/audit/",
+            "/agents/",
+            "/assistant/",
             "/audit/item/",
             "/audit/keys/",
             f"{receipt}samples/",
@@ -42,7 +44,9 @@ def pages(source, site):
             *lookups,
         ]
     )
-    needs |= dict.fromkeys(["/new/tool/", "/new/tool/http/", "/new/tool/sql/", "/tools/accounts/edit/"], "admin")
+    needs |= dict.fromkeys(
+        ["/assistant/settings/", "/new/tool/", "/new/tool/http/", "/new/tool/sql/", "/tools/accounts/edit/"], "admin"
+    )
     needs |= dict.fromkeys(
         ["/new/action/", *(f"/new/action/{kind}/" for kind in SENDERS), "/actions/notify/edit/"], "admin"
     )

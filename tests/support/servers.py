@@ -61,7 +61,7 @@ def postgres(processes):
 
 
 @pytest.fixture(scope="session")
-def servers(processes, postgres, mail_server, django_db_blocker):
+def servers(processes, postgres, mail_server, model_server, django_db_blocker):
     broker = start_redis(processes.home, processes)
     given = dj_database_url.parse(postgres)
     connection.settings_dict.update({key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")})
