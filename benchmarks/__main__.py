@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import approvals, audit, scans, tables
+from benchmarks import agents, approvals, audit, scans, tables
 from benchmarks.nginx import running_nginx
 from benchmarks.product import running_product
 
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "large": scans.large,
     "table": tables.table,
     "proposal": approvals.proposal,
+    "agent": agents.agent,
     "audit": audit.audit,
 }
 

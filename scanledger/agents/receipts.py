@@ -23,7 +23,7 @@ from scans.progress import progress_of, wait_for
 
 GET_RECEIPT = f"{PREFIX}get_receipt"
 _NOUNS = {"matched": "matches", "failed": "failures", "not_scanned": "unscanned IDs", "not_matched": "non-matches"}
-_FEW = 5
+_FIRST, _FEW = 10, 5  # How many matches and failures a first look has.
 _AFTER_A_STOP = {
     "max_items": "Scan again with a higher max_items.",
     "max_matches": "Scan again with a higher max_matches, if you need them all.",
@@ -114,7 +114,9 @@ def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int
         columns = {"columns": f"ID, {'name, ' * named}why"} if any(data.values()) else {}
         return with_source_data(head | {"showing": " ".join(said), **columns}, **overview, **data)
 
-    return Answer(as_many_as_fit(page_of(receipt, listed, offset, PAGE), build), receipt.subject)
+    return Answer(
+        as_many_as_fit(page_of(receipt, listed, offset, PAGE if outcome or offset else _FIRST), build), receipt.subject
+    )
 
 
 def _standing(receipt: Receipt) -> Result:

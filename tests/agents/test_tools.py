@@ -8,7 +8,9 @@ from approvals import standings
 from approvals.models import Proposal
 from scanledger.agents.toolset import TOOLS
 from scanloop.contract import Contract
-from scans import contracts
+from scanloop.fields import Field
+from scanloop.files.opening import Source
+from scans import contracts, named_sets
 from scans.models import Run
 from tests.support.acting import approve, delivered, propose, register_action, webhook
 from tests.support.api import Api
@@ -49,7 +51,7 @@ def test_each_tool_is_named_described_and_classed(tool):
 def test_a_receipt_is_small_has_names_and_pages_through_every_match(agent):
     first = agent.scan(347, totals=["amount"])
     assert (first["complete"], first["matched"], first["result"]) == (True, 340, "340 of 347 matched.")
-    assert first["showing"].startswith("Showing 20 of 340 matches. For more, call scanledger_get_receipt")
+    assert first["showing"].startswith("Showing 10 of 340 matches. For more, call scanledger_get_receipt")
     assert first["source_data"]["matches"][0] == ["8", "Account 8", "amount = 8"]
     assert first["source_data"]["summary"]["totals"] == {"amount": str(sum(range(8, 348)))}
     page, ids = first, []
@@ -117,7 +119,11 @@ def test_a_proposal_waits_for_a_person_even_under_a_standing_approval(agent, ope
         ),
         ("run_scan", {"contract": draft(ids={"source": "set", "values": ["x"]})}, 'kind="id_sets"'),
         ("run_scan", {"contract": draft(ids={"source": "range", "values": ["1"]})}, 'write values as ["1", "200"]'),
-        ("run_scan", {"contract": draft(ids={"source": "list", "values": []})}, "contract.ids.values: "),
+        (
+            "run_scan",
+            {"contract": draft(ids={"source": "list", "values": []})},
+            "contract.ids: The list of IDs is empty",
+        ),
         ("run_scan", {"contract": draft(rule="amont > 7")}, "Did you mean amount?"),
         ("run_scan", {"contract": draft(fields=["private"])}, "contract.fields: accounts has no field 'private'"),
         ("run_scan", {"contract": draft(max_items=0)}, "contract.max_items: "),
@@ -143,9 +149,8 @@ def test_looking_things_up_and_scanning_a_set_with_its_columns(agent, operator, 
     }
     assert "Leave query out to list all 1." in agent("find_resources", kind="tools", query="127.0.0.1")["showing"]
     assert "url" not in str(agent("find_resources", kind="actions"))
-    file = io.BytesIO(b"id,limit\n4,3\n5,9\n")
-    file.name = "limits.csv"
-    Api(operator).client.post("/api/v1/id-sets", {"file": file, "column": "id"})
+    limits = Source(io.BytesIO(b"id,limit\n4,3\n5,9\n"), "")
+    named_sets.create(operator, "Limits", limits, "id", inputs=[Field(name="limit", type="number")])
     [named] = agent("find_resources", kind="id_sets")["id_sets"]
     trial = {"tool": "accounts", "ids": {"source": "set", "values": [named["set_id"]]}, "rule": "amount > input.limit"}
     assert [row[:2] for row in agent("preview_contract", **trial)["source_data"]["tried"]] == [

@@ -43,7 +43,7 @@ def _optional_keys(schema):
 
 
 def _check_request(call, request):
-    assert (call.method, call.path, call.headers["x-api-key"]) == ("POST", "/v1/messages", KEY)
+    assert (call.method, call.path, call.headers["Authorization"]) == ("POST", "/v1/messages", f"Bearer {KEY}")
     assert call.headers["anthropic-version"]
     assert request.keys() <= _KEYS
     assert request["max_tokens"] > 0
