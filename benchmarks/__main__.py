@@ -4,13 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import agents, approvals, audit, scans, tables
+from benchmarks import agents, approvals, audit, crowd, scaling, scans, speed, tables
 from benchmarks.nginx import running_nginx
 from benchmarks.product import running_product
 
 BENCHMARKS = {
-    "small": scans.small,
-    "large": scans.large,
+    "small": speed.small,
+    "http": speed.http,
+    "sql": speed.sql,
+    "slow": scaling.slow,
+    "scale": scaling.scale,
+    "growth": speed.growth,
+    "beside": crowd.beside,
+    "browsing": crowd.browsing,
     "table": tables.table,
     "proposal": approvals.proposal,
     "agent": agents.agent,
@@ -24,7 +30,7 @@ def main(names: list[str]) -> int:
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o711)  # Under root, PostgreSQL runs as another user.
         with running_nginx(folder) as source, running_product(folder) as product:
-            scans.register_tool(product, source)
+            scans.register_api(product, source)
             missed = [name for name in names or BENCHMARKS if not BENCHMARKS[name](product, source)]
     print(f"Targets missed: {', '.join(missed)}." if missed else "Every target is met.")
     return int(bool(missed))

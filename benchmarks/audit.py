@@ -1,6 +1,5 @@
 """The auditor's pages over a long history, and the memory that a large export takes."""
 
-import json
 import shutil
 import time
 from http.client import HTTPConnection
@@ -22,8 +21,7 @@ MAX_SECONDS, MAX_GROWTH_MEGABYTES = 0.2, 30
 
 def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, int]:
     """One real run, copied in SQL to one each hour before it. Gives how many receipts and items there then are."""
-    url = json.loads(Path(product.environment["SCANLEDGER_HOME"], "running.json").read_text())["DATABASE_URL"]
-    with psycopg.connect(url, autocommit=True) as database:
+    with psycopg.connect(product.setting("DATABASE_URL"), autocommit=True) as database:
         database.execute("SET session_replication_role = replica")
         [(original,)] = database.execute("SELECT id FROM receipts_receipt WHERE public_id = %s", [receipt_id])
         key, public = "1000000 + n", "md5(n::text)::uuid"

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from scanledger.local.processes import free_port
 
@@ -27,10 +29,28 @@ class Product:
     def command(self, *words: str, given: str = "") -> str:
         return subprocess.check_output([PROGRAM, *words], env=self.environment, input=given, text=True).strip()
 
+    def setting(self, name: str) -> str:
+        """One that `up` chose for itself."""
+        return str(json.loads(Path(self.environment["SCANLEDGER_HOME"], "running.json").read_text())[name])
+
+    @property
+    def secret_key(self) -> str:
+        return Path(self.environment["SCANLEDGER_HOME"], "secret-key").read_text().strip()
+
+    def cpu_seconds(self) -> dict[str, float]:
+        """Spent so far by the workers, and by PostgreSQL."""
+        spent = {"workers": 0.0, "PostgreSQL": 0.0}
+        for process in psutil.Process(self.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if (is_database := process.name() == "postgres") or "celery" in process.cmdline():
+                    spent["PostgreSQL" if is_database else "workers"] += sum(process.cpu_times()[:4])
+        return spent
+
     def call(self, path: str, body: object = None) -> Any:
         connection = HTTPConnection("127.0.0.1", self.port)
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        connection.request("POST" if body else "GET", f"/api/v1{path}", json.dumps(body) if body else None, headers)
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
+        connection.request(method, f"/api/v1{path}", content, headers)
         reply = connection.getresponse()
         document = json.load(reply)
         connection.close()
