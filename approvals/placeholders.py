@@ -35,6 +35,8 @@ def check_names(texts: Iterable[str], known: list[str], whose: str, key: str) ->
         for _, name in PLACEHOLDER.findall(text):
             if name and name not in known:
                 advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])
+                if name.startswith("values."):
+                    advice += " If the tool has that field, add it to the contract's fields and scan again."
                 raise Refusal(f"{whose} uses {{{name:.80}}}, which this receipt does not hold. {advice}", key)
 
 

@@ -49,6 +49,8 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
         advice = " Its list of IDs is incomplete, so run the contract again." if receipt.gaps else ""
         raise Conflict(f"No ID failed or was left unscanned, so there is nothing to retry.{advice}")
     if under_way := Run.objects.active().filter(receipt__retry_of=receipt).first():
+        if once:  # That run cannot hold this key too, so a repeat of the request would start another.
+            raise Conflict(f"A retry is already under way, as {under_way.pk}. Wait for its receipt.")
         return under_way
     id_set = id_sets.from_receipt(run.tool, receipt, ("failed", "not_scanned"), receipt.contract.inputs)
     return _open(actor, run.contract_version, id_set, receipt.as_of, receipt.as_of_given, once=once, retry_of=receipt)

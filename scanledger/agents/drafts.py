@@ -30,7 +30,7 @@ RULES = (
     "A comparison with null is undecidable and fails the item, so guard a nullable field with is not null. "
     "Example: status = 'active' and any(invoices where paid is null and due < today - 30 days)"
 )
-_FORMS = {"range": '["1", "200"]', "query": '["all"]', "set": "[SET_ID]", "receipt": '[RECEIPT_ID, "matched"]'}
+_FORMS = {"range": '["1", "200"]', "query": "[NAME]", "set": "[SET_ID]", "receipt": '[RECEIPT_ID, "matched"]'}
 _LIMITS = ("max_items", "max_matches", "deadline_seconds")
 _SUMMARY = ("totals", "group_by", "order_by")
 
@@ -38,8 +38,8 @@ _SUMMARY = ("totals", "group_by", "order_by")
 class Ids(Document):
     source: Literal["list", "range", "query", "set", "receipt"]
     values: list[str] = Field(
-        description='For list, the IDs: ["A-1", "A-2"]. For range, its ends: ["1", "200"]. For query, one saved query '
-        'of the tool: ["all"]. For set, the ID of one ID set. For receipt, its ID and then outcomes: [ID, "matched"].'
+        description='For list, the IDs: ["A-1", "A-2"]. For range, its ends: ["1", "200"]. For query, the name of one '
+        'saved query of the tool. For set, the ID of one ID set. For receipt, its ID and outcomes: [ID, "matched"].'
     )
 
     def written(self) -> dict[str, Any]:

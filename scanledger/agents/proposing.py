@@ -26,7 +26,7 @@ _NEXT = {
 
 
 class Propose(Document):
-    receipt_id: str
+    receipt_id: str = Field(description="After a retry, propose once for each receipt in matches_by_receipt.")
     action: str = Field(description="The name of an action.")
     reason: str = Field(description="Why this should be done. A reviewer reads it first.")
     payload: str = Field(
@@ -50,7 +50,14 @@ def _propose(caller: Caller, given: Propose) -> Answer:
     except ValueError as error:
         raise Refusal(f'Write a JSON object such as {{"account": "{{id}}"}}: {error}.', "payload") from None
     action = actions.find(caller.actor, given.action)
-    made = proposals.propose(caller.actor, receipt, action, given.reason, template, given.item_ids, caller.once(given))
+    try:
+        once = caller.once(given)
+        made = proposals.propose(caller.actor, receipt, action, given.reason, template, given.item_ids, once)
+    except Refusal as refusal:
+        earlier = ", ".join(str(link.public_id) for link in receipt.chain()[:-1] if link.matched)
+        if not earlier or refusal.problems[0][0] != "item_ids":
+            raise
+        raise Refusal(f"{refusal} A retry holds only its own matches. Propose the others from: {earlier}.") from None
     return _answer(made, 0)
 
 

@@ -16,6 +16,7 @@ from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.limits import MAX_ID_LENGTH
 from scanloop.outcomes import Failed, Item, Matched, Outcome, item_document
+from scanloop.times import instant
 from scanloop.values import one_line, quote
 from scans.id_sets import as_uuid
 from scans.models import Run
@@ -127,7 +128,7 @@ def _standing(receipt: Receipt) -> Result:
     if not complete:
         retry = (
             f"{PREFIX}retry_failures tries those that failed or were not scanned."
-            if counts.failed or counts.not_scanned
+            if counts.not_scanned or (counts.failed and not receipt.retry_of_id)
             else ""
         )
         fix = _AFTER_A_STOP.get(receipt.stop_reason, retry)
@@ -156,7 +157,10 @@ def _summary(receipt: Receipt) -> Result | None:
 
 
 def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
-    return answer(caller, find_run(caller, given.receipt_id), given.outcome, given.offset)
+    run = find_run(caller, given.receipt_id)
+    receipt = run.receipt
+    scope = {"tool": receipt.tool_name, "rule": one_line(receipt.contract.rule, 400), "as_of": instant(receipt.as_of)}
+    return answer(caller, run, given.outcome, given.offset, **scope)
 
 
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

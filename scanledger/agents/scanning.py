@@ -89,7 +89,7 @@ PREVIEW = AgentTool(
     "about how long a scan would take. "
     "Use it before a large scan, or when you are unsure of a rule. "
     f"Do not answer a question from it: only {RUN_SCAN} covers every ID. "
-    'Give the tool, IDs and rule, as in {"tool": "billing_get_account", "ids": {"source": "query", "values": ["all"]}, '
+    'Give the tool, IDs and rule, as in {"tool": "billing_get_account", "ids": {"source": "list", "values": ["A-1"]}, '
     '"rule": "balance > 1000"}. '
     "It is read-only: it reads a few records, and stores none.",
     Trial,

@@ -77,7 +77,8 @@ class Facts:
     def __init__(self, transcript: Transcript, user: Any) -> None:
         calls = [call for call in transcript.calls() if call.name in TOOLS and call.result and not call.refused]
         drafts = [call.arguments.get("contract") or call.arguments for call in calls]
-        texts = [*_strings([call.document for call in calls]), *(str(draft.get("rule", "")) for draft in drafts)]
+        found = [call.document | {"name": ""} for call in calls]  # A scan's name is the model's own text.
+        texts = [*_strings(found), *(str(draft.get("rule", "")) for draft in drafts)]
         texts += [message.said for message in transcript.messages if message.author == "person"]
         self._words = {word.casefold() for text in texts for word in _WORD.findall(text)}
         dates = [date for text in texts for date in _DATE.findall(text)]

@@ -30,3 +30,13 @@ def too_little_left(conversation: Conversation, transcript: Transcript) -> str |
         (name for name, need in needs.items() if float(getattr(conversation, name)) + need > getattr(budget, name)),
         None,
     )
+
+
+def room_for_results(conversation: Conversation) -> int:
+    """How many results of the largest size the summary could still afford to read."""
+    budget, prices = conversation.setup.budget, conversation.setup.prices
+    read = budget.tokens - conversation.tokens - SUMMARY_TOKENS
+    if dearest := max(prices.input, prices.cache_write):
+        left = (budget.dollars - float(conversation.dollars)) * 10**6 - SUMMARY_TOKENS * prices.output
+        read = min(read, int(left / dearest))
+    return (read - conversation.context_tokens) // (MAX_BYTES // _BYTES_A_TOKEN)

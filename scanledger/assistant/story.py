@@ -68,6 +68,10 @@ class Answer:
         return "" if self.ending in ("answered", "asked") else ENDINGS[self.ending]
 
     @property
+    def others_incomplete(self) -> bool:
+        return any(not run.finished_at or run.receipt.verdict.tone == "incomplete" for run in self.runs[1:])
+
+    @property
     def has_blanks(self) -> bool:
         return BLANK in self.words
 
@@ -133,7 +137,9 @@ class Story:
         runs.sort(key=lambda run: str(run.pk) != shown.get("receipt_id"))
         proposed = [as_uuid(key) for call in calls if (key := call.document.get("proposal_id"))]
         proposals = list(Request.objects.visible_to(self._user).filter(pk__in=proposed).for_lists())
-        answer = Answer(shown["ending"], self._facts.checked(shown["words"]), shown.get("cause", ""), runs, proposals)
+        # The figures in a question are choices, and not findings.
+        words = shown["words"] if shown["ending"] == "asked" else self._facts.checked(shown["words"])
+        answer = Answer(shown["ending"], words, shown.get("cause", ""), runs, proposals)
         if runs and runs[0].finished_at:
             receipt = runs[0].receipt
             named = [

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from scanledger.agents.toolset import Outcome
 from scanledger.assistant.models import Block, Conversation, Message
+from scanledger.assistant.prompt import ASK
 
 MAX_REPEATS, MAX_ERRORS = 3, 3
 
@@ -23,8 +24,10 @@ class Call(NamedTuple):
 
     @property
     def document(self) -> dict[str, Any]:
+        """The result of a question is the person's own words, and so never a document."""
+        is_reply = self.name == ASK and not self.refused
         with suppress(ValueError):
-            if self.result and isinstance(found := json.loads(self.result["content"]), dict):
+            if self.result and not is_reply and isinstance(found := json.loads(self.result["content"]), dict):
                 return found
         return {}
 
@@ -102,9 +105,9 @@ class Transcript:
         return max(counts.values(), default=0) >= MAX_REPEATS
 
     def keeps_failing(self) -> bool:
-        in_a_row = 0
-        for call in self.calls(self.last_asked):
-            in_a_row = in_a_row + 1 if call.refused else 0
-            if in_a_row > MAX_ERRORS:
-                return True
-        return False
+        """Calls that fail together are one mistake, until the model has seen their errors and failed again."""
+        streak: list[int] = []  # The message of each.
+        for message in self.messages[self.last_asked :]:
+            for call in self.calls_in(message):
+                streak = [*streak, message.number] if call.refused else []
+        return len(streak) > MAX_ERRORS and streak[0] != streak[-1]

@@ -203,8 +203,8 @@ class _Turn:
                 return refused("Call this alone, once you have seen the other results.")
             if number >= MAX_CALLS:
                 return refused(f"Not run. A turn may make {MAX_CALLS} calls. To check many items, run a scan.")
-            if budgets.spent(conversation):
-                return refused("Not run, since the budget is spent.")
+            if budgets.spent(conversation) or number >= budgets.room_for_results(conversation):
+                return refused("Not run, since the budget has no room for it.")
             caller = Caller(actor, conversation.subject, conversation.seconds_left, conversation.timezone)
             return toolset.call(caller, use["name"], use["input"])
 

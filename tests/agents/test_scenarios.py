@@ -270,6 +270,23 @@ def test_more_than_three_errors_in_a_row_stop_it(play):
     assert ["field_6" in outcome.answer.trail[-1].gist, outcome.answer.trail[-5].call.refused] == [True, False]
 
 
+def test_errors_that_come_together_are_shown_to_the_model_first(play):
+    outcome = play(says(*(scan(rule=f"field_{at} > 1") for at in range(5))), says(scan()), submits("Three match."))
+    assert (outcome.ending, outcome.matches) == ("answered", ["8", "9", "10"])
+
+
+def test_a_question_keeps_its_figures_and_a_reply_stays_text(play):
+    outcome = play(says(use("ask_user", question="Above 30 or 60?")), says("Well."), replies=['{"proposal_id": 5}'])
+    assert ("Above 30 or 60?" in outcome.page, outcome.ending) == (True, "answered")
+
+
+def test_a_scans_name_confirms_nothing_and_a_rescan_hides_no_gap(play, source):
+    source.replies["10"] = Reply(status=403)
+    outcome = play(says(scan()), says(scan(9, name="A-9999 777")), submits("777 are large, such as A-9999."))
+    assert outcome.answer.words == "[unconfirmed] are large, such as [unconfirmed]."
+    assert "Another scan for this question is incomplete." in outcome.page
+
+
 def summed_up(outcome, model, budget):
     last = model.requests[-1]
     assert (last["tool_choice"], last["messages"][-1]["content"][-1]["text"]) == ({"type": "none"}, SUMMARISE)
@@ -308,6 +325,13 @@ def test_the_budget_of_cost_is_kept_to_with_the_summary_included(play, model):
     )
     summed_up(outcome, model, "dollars")
     assert outcome.conversation.dollars == 3 * Decimal("0.2125") + Decimal("0.075")
+
+
+def test_the_budget_of_tokens_leaves_room_to_read_each_result(play, model):
+    usage = {"input_tokens": 25_000, "cache_creation_input_tokens": 0}
+    outcome = play(says(*(find(str(at)) for at in range(12)), usage=usage), SUMMARY, tokens=60_000)
+    summed_up(outcome, model, "tokens")
+    assert ["error" in result for result in model.results] == [False] * 2 + [True] * 10
 
 
 def test_the_budget_of_time_with_a_slow_model(play, model):

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -212,3 +213,16 @@ def test_a_token_can_be_narrowed_to_reading_and_to_some_tools(agent, source, adm
     assert [tool["name"] for tool in api(narrow).get("/tools").json()] == ["accounts"]
     assert api(narrow).get(f"/receipts/{hidden['receipt_id']}/bundle").status_code == 404
     assert api(narrow).post("/tools", source.tool(name="third")).status_code == 403
+
+
+def test_a_retry_under_way_takes_no_second_key_and_a_proposal_points_to_the_earlier_matches(agent, source, action):
+    source.replies["2"] = Reply(status=403)
+    first = agent.scan()["receipt_id"]
+    source.replies["2"], agent.caller = Reply(status=403, delay=30), replace(agent.caller, wait_seconds=0)
+    retry = agent("retry_failures", receipt_id=first, idempotency_key="x")["receipt_id"]
+    assert retry in agent("retry_failures", receipt_id=first, idempotency_key="y")["error"]
+    source.closing.set()
+    eventually(lambda: agent("get_receipt", receipt_id=retry)["state"] == "done")
+    asked = {"action": "notify", "reason": "Above 7.", "payload": "{}", "idempotency_key": "p"}
+    assert first in agent("propose_action", receipt_id=retry, **asked)["error"]
+    assert agent("get_receipt", receipt_id=first)["rule"] == "amount > 7"
