@@ -24,6 +24,8 @@ from scanloop.errors import Fault
 from scanloop.guard import Guard
 from scanloop.limits import MAX_RECORD_BYTES
 
+_CUT_SHORT = "error reading a body from connection"  # The client calls this, too, an error of decoding.
+
 
 class Reply(NamedTuple):
     body: bytes
@@ -199,7 +201,7 @@ class Site:
         if isinstance(error, TimeoutError):
             reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
             return Fault("timeout", reason, passing=True)
-        if isinstance(error, exceptions.DecodeError):
+        if isinstance(error, exceptions.DecodeError) and _CUT_SHORT not in _causes(error):
             return Fault("malformed", "The reply could not be decompressed. Check the source.")
         if isinstance(error, exceptions.BuilderError):
             return Fault("bad_id", "No valid request can be made from this ID. Check it.")

@@ -17,9 +17,15 @@ def test_each_fault_is_a_failure_with_its_own_code(source):
         "denied": [Reply(status=401), Reply(status=403)],
         "rate_limited": [Reply(status=429)],
         "timeout": [Reply(delay=30), Reply(b"{", headers={"Content-Length": 99})],
-        "unreachable": [Reply(hang_up=True)],
+        "unreachable": [Reply(hang_up=True), Reply(b"{", headers={"Content-Length": 99, "Connection": "close"})],
         "source_error": [Reply(status=503), Reply(status=418), Reply(status=302, headers={"Location": "/accounts/1"})],
-        "malformed": [Reply(b"<html>"), Reply(b""), Reply([account("1")]), Reply(b'{"amount": NaN}')],
+        "malformed": [
+            Reply(b"<html>"),
+            Reply(b""),
+            Reply([account("1")]),
+            Reply(b'{"amount": NaN}'),
+            Reply(b"this is not gzip", headers={"Content-Encoding": "gzip"}),
+        ],
         "too_large": [
             Reply(gzip.compress(b" " * 6_000_000), headers={"Content-Encoding": "gzip"}),
             Reply(b"[" * 100 + b"]" * 100),
