@@ -1,13 +1,15 @@
 """Items in and out of the database, in bulk."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.db import connection
 from django.db.models import Q, QuerySet
+from msgspec.structs import astuple
+from psycopg.types.string import BytesBinaryDumper
 
-from receipts import models
-from scanloop.outcomes import Failed, Item, Matched, NotMatched, NotScanned
+from receipts import models, stretches
+from scanloop.outcomes import Failed, Item, Matched, NotMatched, NotScanned, code_and_detail
 
 _TYPES = {
     "position": "int4",
@@ -27,17 +29,10 @@ _TYPES = {
 _COLUMNS = ", ".join(f'"{name}"' for name in _TYPES)
 
 
-def _row(receipt_id: int, item: Item) -> tuple[Any, ...]:
-    if isinstance(item, NotScanned):
-        unread = (None, None, None, None, None, False, False, item.outcome, None, None)
-        return (receipt_id, item.position, item.item_id, item.inputs, *unread)
-    code, detail = None, None
-    if isinstance(item, Matched):
-        detail = item.evidence
-    elif isinstance(item, Failed):
-        code, detail = item.code, item.reason
-    read = (item.values, item.values_hash, item.label, item.source_version, item.read_at, item.missing, item.borderline)
-    return (receipt_id, item.position, item.item_id, item.inputs, *read, item.outcome, code, detail)
+def _row(item: Item, receipt_id: int) -> tuple[Any, ...]:
+    if type(item) is NotScanned:
+        return (*astuple(item), None, None, None, None, None, False, False, item.outcome, None, None, receipt_id)
+    return (*astuple(item)[:10], item.outcome, *code_and_detail(item), receipt_id)
 
 
 def _item(row: Sequence[Any]) -> Item:
@@ -51,17 +46,26 @@ def _item(row: Sequence[Any]) -> Item:
     return NotScanned(*row[:3])
 
 
-def write(receipt_id: int, items: Iterable[Item]) -> None:
-    statement = f"COPY receipts_item (receipt_id, {_COLUMNS}) FROM STDIN (FORMAT BINARY)"
-    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types(["int8", *_TYPES.values()])
-        for item in items:
-            copy.write_row(_row(receipt_id, item))
+def write(receipt_id: int, items: Sequence[Item]) -> None:
+    plain = ("not_matched", None, None, receipt_id)
+    with connection.wrap_database_errors, connection.cursor() as cursor:
+        cursor.adapters.register_dumper(bytes, BytesBinaryDumper)  # The one that is chosen by type is not in C.
+        with cursor.copy(f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([*_TYPES.values(), "int8"])
+            for item in items:
+                copy.write_row(astuple(item) + plain if type(item) is NotMatched else _row(item, receipt_id))
+    stretches.keep(receipt_id, items)
 
 
-def stream(receipt_id: int) -> Iterator[Item]:
+def drop_from(receipt: models.Receipt, position: int) -> None:
+    receipt.items.filter(position__gte=position).delete()
+    stretches.drop(receipt.pk, beyond=position)
+
+
+def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:
     """Every item in order, in flat memory. Call it inside a transaction."""
-    query = f"SELECT {_COLUMNS} FROM receipts_item WHERE receipt_id = {receipt_id:d} ORDER BY position"
+    which = f"receipt_id = {receipt_id:d}" + " AND outcome = 'matched'" * only_matches
+    query = f"SELECT {_COLUMNS} FROM receipts_item WHERE {which} ORDER BY position"
     with connection.wrap_database_errors, connection.connection.cursor("items", binary=True) as cursor:
         cursor.execute(query)
         while rows := cursor.fetchmany(2_000):

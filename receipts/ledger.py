@@ -14,6 +14,7 @@ from scanloop.times import instant
 from scanloop.values import canonical_json
 
 LEDGER_VERSION = 1
+STALL_SECONDS = 15  # How long a process may be silent while it holds locks that others need.
 _LOCK = 0x5CA9_1ED6
 _BATCH = 1_000
 
@@ -26,7 +27,8 @@ def lock() -> Mark:
     """Gives the last entry, after which only this transaction can append."""
     assert connection.in_atomic_block, "An entry must commit together with the change that it records."
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        limit = f"set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true)"
+        cursor.execute(f"SELECT {limit}, pg_advisory_xact_lock(%s)", [_LOCK])
     return head()
 
 

@@ -244,6 +244,17 @@ class Item(models.Model):
         triggers = triggers.only_while_receipt_is_open()
 
 
+class Stretch(models.Model):
+    """See `receipts.stretches`."""
+
+    pk = models.CompositePrimaryKey("receipt", "start")
+    receipt = models.ForeignKey(Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    start = models.IntegerField()
+    stop = models.IntegerField()
+    hashes = models.BinaryField()
+    lines = models.BinaryField()
+
+
 class LedgerEntry(models.Model):
     """`body` is the exact JSON that was hashed. The other columns repeat parts of it, for searching."""
 

@@ -38,10 +38,10 @@ def final_once_sealed() -> list[Any]:
 
 # Once for each statement, so that COPY stays fast. The share lock makes a write wait for a seal that is under way.
 _RECEIPT_MUST_BE_OPEN = """
-    IF (SELECT count(DISTINCT receipt_id) FROM changed) <> (
-        SELECT count(*) FROM (
-            SELECT FROM receipts_receipt
-            WHERE id IN (SELECT DISTINCT receipt_id FROM changed) AND sealed_at IS NULL FOR SHARE) AS open
+    IF EXISTS (
+        WITH touched AS MATERIALIZED (SELECT DISTINCT receipt_id FROM changed)
+        SELECT FROM touched WHERE NOT EXISTS (
+            SELECT FROM receipts_receipt WHERE id = touched.receipt_id AND sealed_at IS NULL FOR SHARE)
     ) THEN
         RAISE EXCEPTION 'Cannot change the items of a sealed receipt';
     END IF;

@@ -13,8 +13,20 @@ from scanloop.values import canonical_json
 DIGEST_VERSION = 1
 
 
+def digest_line(item: Item) -> bytes:
+    values_hash = None if type(item) is NotScanned else item.values_hash
+    line = (
+        item.item_id,
+        item.inputs and msgspec.Raw(item.inputs),
+        item.outcome,
+        item.code if type(item) is Failed else None,
+        values_hash and values_hash.hex(),
+    )
+    return canonical_json(line) + b"\n"
+
+
 class Digest:
-    """Give it every item of the set, in order."""
+    """Give it the line of every item of the set, in order."""
 
     def __init__(self, plan: Plan) -> None:
         header = {
@@ -27,16 +39,8 @@ class Digest:
         }
         self._hash = hashlib.sha256(canonical_json(header) + b"\n")
 
-    def add(self, item: Item) -> None:
-        values_hash = None if isinstance(item, NotScanned) else item.values_hash
-        line = (
-            item.item_id,
-            item.inputs and msgspec.Raw(item.inputs),
-            item.outcome,
-            item.code if isinstance(item, Failed) else None,
-            values_hash and values_hash.hex(),
-        )
-        self._hash.update(canonical_json(line) + b"\n")
+    def add(self, lines: bytes) -> None:
+        self._hash.update(lines)
 
     def __str__(self) -> str:
         return f"sha256:{self._hash.hexdigest()}"

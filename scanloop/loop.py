@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from scanloop.errors import Fault, Halt
-from scanloop.outcomes import Entry, Failed, Matched
+from scanloop.outcomes import Entry, Failed, Matched, NotMatched
 from scanloop.pacing import Pacer, backoff
 from scanloop.plan import Judged, Plan
 from scanloop.readers import Reader, Record
@@ -66,6 +67,10 @@ class Loop:
             if first >= self.end:
                 lane.cancel()
 
+    def wind_up(self) -> None:
+        """Start no more calls."""
+        self._until = 0.0
+
     async def run(self, lanes: int) -> None:
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:
@@ -86,7 +91,9 @@ class Loop:
                     return
                 self.reads += len(batch)
                 results = await self._reader.read([self._entries[index].item_id for index in batch])
-                batch, wait = await self._settle(batch, results)
+                batch, wait, pause = self._settle(batch, results)
+                if pause:
+                    await self._pacer.pause(pause)
                 if batch and time.monotonic() + wait > self._until:
                     break  # Their tries are in the marks, for the next loop.
                 if batch:
@@ -94,17 +101,17 @@ class Loop:
 
     def _next_batch(self) -> list[int]:
         batch: list[int] = []
-        while self.reached < self.end and len(batch) < self._reader.batch_size:
-            if self.marks[self.reached] <= _LAST_TRY:
-                batch.append(self.reached)
-            self.reached += 1
+        while not batch and (first := self.reached) < self.end:
+            self.reached = min(first + self._reader.batch_size, self.end)
+            batch = [index for index, mark in enumerate(self.marks[first : self.reached], first) if mark <= _LAST_TRY]
         return batch
 
-    async def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> tuple[list[int], float]:
-        """Judge what is final. Gives the indexes to try again, and how long to wait first."""
+    def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> tuple[list[int], float, float]:
+        """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
+        read_at, judge, marks, keep = datetime.now(UTC), self._plan.judge, self.marks, self._judged.append
         again, longest, pause = [], 0.0, 0.0
         for index, result in zip(batch, results, strict=True):
-            if isinstance(result, Fault):
+            if not isinstance(result, Record):
                 if type(result) is Halt:
                     self.halted = result.reason
                     self.stop_at(0)
@@ -117,14 +124,13 @@ class Loop:
                     longest = max(longest, wait)
                     continue
             if index < self.end:
-                self._record(index, self._plan.judge(self._start + index, self._entries[index], result))
-        if pause:
-            await self._pacer.pause(pause)
-        return [index for index in again if index < self.end], longest
+                keep(item := judge(self._start + index, self._entries[index], result, read_at))
+                marks[index] = item.mark
+                if type(item) is not NotMatched:
+                    self._stop_if_due(index, item)
+        return again and [index for index in again if index < self.end], longest, pause
 
-    def _record(self, index: int, item: Judged) -> None:
-        self.marks[index] = item.mark
-        self._judged.append(item)
+    def _stop_if_due(self, index: int, item: Judged) -> None:
         cut = None
         if type(item) is Matched and self._matches_wanted is not None:
             self._matched += 1

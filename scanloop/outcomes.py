@@ -1,7 +1,7 @@
 """What became of one ID. Each outcome is its own type, so a failure cannot be taken for a non-match."""
 
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, final
 
 import msgspec
 
@@ -18,6 +18,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     inputs: str | None = None
 
 
+@final
 class NotScanned(msgspec.Struct, gc=False):
     outcome: ClassVar[Outcome] = "not_scanned"
     position: int
@@ -59,6 +60,13 @@ class Failed(Scanned):
 
 
 Item = Matched | NotMatched | Failed | NotScanned
+
+
+def code_and_detail(item: Scanned) -> tuple[str | None, str | None]:
+    """The detail is a match's evidence, or a failure's reason."""
+    if type(item) is Failed:
+        return item.code, item.reason
+    return None, item.evidence if type(item) is Matched else None
 
 
 def source_ref(tool: str, item: Item) -> str | None:

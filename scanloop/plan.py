@@ -17,7 +17,7 @@ from scanloop.records import Extractor
 from scanloop.rules import Clock, Rule
 from scanloop.summary import check_summary
 from scanloop.tool import Tool
-from scanloop.values import Values, hash_values, one_line, restore, stored
+from scanloop.values import Values, hash_values, one_line, restore, stored_with_hash
 
 Judged = Matched | NotMatched | Failed
 _NO_INPUTS: Values = {}
@@ -37,7 +37,10 @@ class Plan:
         self.rule = Rule(contract.rule, tool.fields, contract.inputs)
         self.fields = self._allowed_fields()
         self.clock = Clock(self.as_of, self._today())
-        self._extractor = Extractor(self.fields, self.secrets, self.rule.reads)
+        self._label, self._has_secrets = tool.label or "", bool(self.secrets)
+        # One look at all the values finds that a record echoes no secret, sooner than a look at each would.
+        self._extract = Extractor(self.fields).extract
+        self._extract_masking = Extractor(self.fields, self.secrets, self.rule.reads).extract
         self._check_ids()
 
     def _today(self) -> date:
@@ -76,29 +79,35 @@ class Plan:
         access = Access(self.secrets, guard, self.fields, self.contract.limits.call_timeout_seconds)
         return self.tool.reader(self.tool.settings, access)
 
-    def judge(self, position: int, entry: Entry, result: Record | Fault) -> Judged:
-        read_at = datetime.now(UTC)
-        if isinstance(result, Fault):
+    def judge(self, position: int, entry: Entry, result: Record | Fault, read_at: datetime | None = None) -> Judged:
+        read_at = read_at or datetime.now(UTC)
+        if not isinstance(result, Record):
             return self._without_record(position, entry, result, read_at)
-        values, fault = self._extractor.extract(result.data)
-        text = stored(values)
+        values, fault = self._extract(result.data)
+        text, hashed = stored_with_hash(values)
+        if fault or (self._has_secrets and self.secrets.may_be_in(text)):
+            values, fault = self._extract_masking(result.data)
+            text, hashed = stored_with_hash(values)
         if len(text) > MAX_RECORD_BYTES:
             reason = "The allowed fields hold more than the limit of 5 MB. Allow fewer fields."
             return self._without_record(position, entry, Fault("too_large", reason), read_at)
-        label = values.get(self.tool.label) if self.tool.label else None
+        label = (label := values.get(self._label)) and one_line(label, 200)
         version = result.version and one_line(self.secrets.mask(result.version), 200)
-        read = (position, entry.item_id, entry.inputs, text, hash_values(values), label and one_line(label, 200))
+        if fault is None:
+            inputs = restore(entry.inputs, self.contract.inputs) if entry.inputs else _NO_INPUTS
+            answer, borderline = self.rule.decide(values, inputs, self.clock)
+            if answer is False:
+                return NotMatched(
+                    position, entry.item_id, entry.inputs, text, hashed, label, version, read_at, False, borderline
+                )
+        read = (position, entry.item_id, entry.inputs, text, hashed, label, version, read_at, False)
         if fault:
-            return Failed(*read, version, read_at, False, False, fault.code, fault.reason)
-        inputs = restore(entry.inputs, self.contract.inputs) if entry.inputs else _NO_INPUTS
-        answer, borderline = self.rule.decide(values, inputs, self.clock)
-        if answer is False:
-            return NotMatched(*read, version, read_at, False, borderline)
+            return Failed(*read, False, fault.code, fault.reason)
         if answer:
-            return Matched(*read, version, read_at, False, borderline, self.rule.evidence(values, inputs, self.clock))
+            return Matched(*read, borderline, self.rule.evidence(values, inputs, self.clock))
         cause = self.rule.why_unknown(values, inputs, self.clock)
         reason = f"The rule cannot decide, because {cause}. Make the rule say what that case means."
-        return Failed(*read, version, read_at, False, borderline, "undecidable", reason)
+        return Failed(*read, borderline, "undecidable", reason)
 
     def _without_record(self, position: int, entry: Entry, fault: Fault, read_at: datetime) -> Judged:
         missing = fault.code == "not_found"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from scanloop.digest import DIGEST_VERSION, Digest
+from scanloop.digest import DIGEST_VERSION, Digest, digest_line
 from scanloop.outcomes import Failed, Item, Matched, NotScanned, item_document
 from scanloop.plan import Plan
 from scanloop.stopping import StopReason
@@ -120,7 +120,7 @@ def tally(
     outcomes = {"matched": 0, "not_matched": 0, "failed": 0, "not_scanned": 0}
     not_found = borderline = 0
     for item in items:
-        digest.add(item)
+        digest.add(digest_line(item))
         outcomes[item.outcome] += 1
         if not isinstance(item, NotScanned):
             not_found += item.missing

@@ -1,7 +1,7 @@
 """From a source's record to the typed values of the allowed fields. Nothing else is looked at."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from scanloop.times import read_date, read_datetime
 from scanloop.values import Values, one_line, quote
 
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", bytes: "binary data"}
+_SINGLE = {str, int, Decimal, bool, date, datetime}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -64,9 +65,9 @@ class Extractor:
         """The values that could be read, and the first fault among the rest."""
         values: Values = {}
         fault = None
-        flat = record if type(record) is dict else {}
+        flat = record if type(record) is dict and "." not in record else {}
         for field, name, location, convert in self._steps:
-            if type(raw := flat.get(location)) is str and raw and location != ".":
+            if type(raw := flat.get(location)) in _SINGLE:
                 try:  # The commonest case, by the shortest way. Whatever goes wrong is found again below.
                     values[name] = convert(raw)
                     continue

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from urllib.parse import quote, quote_plus
 
+import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -22,6 +23,7 @@ class Secrets:
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self._values = dict(values or {})
         self._forms: list[str] = []
+        self._in_json: set[str] = set()
         for value in self._values.values():
             self.hide(value)
             self.hide(value.strip())  # As a header carries it.
@@ -37,6 +39,7 @@ class Secrets:
         forms = {value.strip(), quote(value, safe=""), quote_plus(value), json.dumps(value.strip())[1:-1]}
         forms.add(base64.b64encode(value.encode()).decode().rstrip("="))
         self._forms = sorted({*self._forms, *forms} - {""}, key=lambda form: (-len(form), form))
+        self._in_json = {msgspec.json.encode(form).decode()[1:-1] for form in self._forms}
 
     def __contains__(self, name: str) -> bool:
         return bool(self._values.get(name))
@@ -52,6 +55,13 @@ class Secrets:
             if form in text:
                 text = text.replace(form, MASK)
         return text
+
+    def may_be_in(self, encoded: str) -> bool:
+        """False only if no string in this JSON, as msgspec wrote it, holds anything to mask."""
+        for form in self._in_json:  # noqa: SIM110 (A generator would take three times as long.)
+            if form in encoded:
+                return True
+        return False
 
     def may_be_coincidence(self, text: str) -> bool:
         """Whether masking this text might be hiding honest data rather than an echo."""

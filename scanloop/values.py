@@ -47,6 +47,14 @@ def canonical(values: Values) -> bytes:
     return canonical_json(_spelled(values, shortest))
 
 
+def stored_with_hash(values: Values) -> tuple[str, bytes]:
+    """`stored` and `hash_values` at once. Only a number with an exponent or a last digit of 0 needs respelling."""
+    text = _ordered_json(values).decode()
+    if "E+" in text or "E-" in text:
+        return stored(values), hash_values(values)
+    return text, hashlib.sha256(canonical(values) if '0"' in text else canonical_json(values)).digest()
+
+
 def hash_values(values: Values | None) -> bytes:
     return hashlib.sha256(b"null" if values is None else canonical(values)).digest()
 

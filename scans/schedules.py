@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
@@ -13,7 +13,7 @@ from scanloop.errors import Refusal
 from scans import examples, runs
 from scans.models import Run, SavedContract, Schedule, Tick
 from scans.timetable import times_after
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 _DOWN = "Scanledger was not running, or the run before had not ended."
 
@@ -101,7 +101,7 @@ def _start(schedule: Schedule, due_at: datetime) -> str | None:
         with transaction.atomic():
             _require_examples(schedule.contract)
             schedule.ticks.create(due_at=due_at, run=runs.start(Actor(schedule.owner, "schedule"), schedule.contract))
-    except (OperationalError, InterfaceError):
+    except DATABASE_LOST:
         raise
     except PermissionDenied:
         return f"Its owner, {schedule.owner.username}, may no longer run it. Save the schedule to take it over."

@@ -1,9 +1,15 @@
 """Celery's entry points. They take no arguments: a message only says that there may be work in PostgreSQL."""
 
 from celery import shared_task
+from celery.signals import worker_init
 
 from scans import schedules
-from scans.work import turns
+from scans.work import stalls, turns
+
+
+@worker_init.connect
+def _limit_stalls(**_: object) -> None:
+    stalls.mark_as_worker()
 
 
 @shared_task(name="scans.work")

@@ -7,7 +7,6 @@ but nothing depends on that: each send moves only from the state in which it was
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db import InterfaceError, OperationalError
 from django.db.models import Q
 from django.db.models.functions import Now
 
@@ -23,7 +22,7 @@ from receipts.actors import WORKER
 from scanloop.errors import Refusal
 from scanloop.pacing import MAX_PAUSE_SECONDS
 from scans.work import waking
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.loans import PATIENCE_SECONDS
 
 BATCH = 200
@@ -45,8 +44,8 @@ def take_turn() -> bool:
                     tried = sending.send_batch(proposal, cleared)
                 elif unread:
                     trouble = fresh_look.look(proposal, unread)
-            except (OperationalError, InterfaceError):
-                raise  # PostgreSQL is away. The turn will fall due again.
+            except DATABASE_LOST:
+                raise  # The turn will fall due again.
             except Refusal as refusal:
                 trouble = refusal.problems[0].message
             except Exception as error:

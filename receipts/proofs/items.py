@@ -1,12 +1,12 @@
 """The hash of a receipt's items, and checking each item against it and against the rule."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 
 from msgspec import Raw
 
 from receipts.proofs import Broken
-from scanloop.outcomes import Failed, Item, Matched, NotScanned
+from scanloop.outcomes import Item, NotMatched, NotScanned, code_and_detail
 from scanloop.plan import Plan
 from scanloop.replay import replay
 from scanloop.values import canonical_json, hash_values, quote, restore
@@ -16,31 +16,37 @@ TAG_BYTES = 4
 
 def item_hash(item: Item) -> bytes:
     """What can quote a record goes in as one hash, so that it could be erased and the rest still be checked."""
-    line: tuple[object, ...] = (item.position, item.item_id, item.inputs and Raw(item.inputs), item.outcome)
-    if not isinstance(item, NotScanned):
-        code, detail = None, None
-        if isinstance(item, Failed):
-            code, detail = item.code, item.reason
-        elif isinstance(item, Matched):
-            detail = item.evidence
-        content = hashlib.sha256(canonical_json((item.values and Raw(item.values), item.label, detail))).hexdigest()
-        read = (item.source_version, item.read_at, item.missing, item.borderline)
-        line += (code, item.values_hash and item.values_hash.hex(), *read, content)
-    return hashlib.sha256(canonical_json(line)).digest()
+    inputs = item.inputs and Raw(item.inputs)
+    if type(item) is NotScanned:
+        return sha256(canonical_json((item.position, item.item_id, inputs, item.outcome))).digest()
+    code, detail = (None, None) if type(item) is NotMatched else code_and_detail(item)
+    line = (
+        item.position,
+        item.item_id,
+        inputs,
+        item.outcome,
+        code,
+        item.values_hash and item.values_hash.hex(),
+        item.source_version,
+        item.read_at,
+        item.missing,
+        item.borderline,
+        sha256(canonical_json((item.values and Raw(item.values), item.label, detail))).hexdigest(),
+    )
+    return sha256(canonical_json(line)).digest()
 
 
 class ItemsHash:
     """The whole hash is the proof. The tags, each the start of one item's hash, only say which item differs."""
 
     def __init__(self) -> None:
-        self._whole = hashlib.sha256()
+        self._whole = sha256()
         self.tags = bytearray()
 
-    def over(self, items: Iterable[Item]) -> Iterator[Item]:
-        for item in items:
-            self._whole.update(one := item_hash(item))
-            self.tags += one[:TAG_BYTES]
-            yield item
+    def add(self, hashes: bytes) -> None:
+        """Those of the next items, end to end."""
+        self._whole.update(hashes)
+        self.tags += memoryview(hashes).cast("I")[:: self._whole.digest_size // TAG_BYTES].tobytes()
 
     def __str__(self) -> str:
         return self._whole.hexdigest()
@@ -49,7 +55,8 @@ class ItemsHash:
 def checked(plan: Plan, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None) -> Iterator[Item]:
     """Passes the items on, and raises Broken at the first that is missing, changed or misjudged."""
     position, after = 0, ""
-    for item in hashing.over(items):
+    for item in items:
+        hashing.add(item_hash(item))
         if item.position > position and position < count:
             break
         fault = "does not belong here" if item.position != position or position >= count else _fault(plan, item)

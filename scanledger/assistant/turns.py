@@ -13,7 +13,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
@@ -28,7 +28,7 @@ from scanledger.assistant.models import Block, Configuration, Conversation, Mess
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
 from scanloop.values import one_line
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ def take_turn() -> bool:
     with suppress(_Over):
         try:
             turn.take()
-        except (_Over, OperationalError, InterfaceError):
+        except (_Over, *DATABASE_LOST):
             raise
         except Refusal as refusal:
             turn.rest("fault", cause=refusal.problems[0].message)

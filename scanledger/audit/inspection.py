@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from django.db.models import CharField, Exists, OuterRef, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 from django.urls import reverse
@@ -25,7 +24,7 @@ from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.outcomes import Item
 from scanloop.values import quote
 from scans.models import ContractVersion, Run, ToolVersion
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 MAX_FAULTS = 20
 # The model of each kind of version, the lookup of what the ledger calls its owner, and the actions that add one.
@@ -59,7 +58,7 @@ class Inspection:
             return
         except Broken as broken:
             text = str(broken)
-        except (OperationalError, InterfaceError, LeaseLost):
+        except (*DATABASE_LOST, LeaseLost):
             raise
         except Exception as error:
             text = f"It could not be checked. {log_unforeseen(f'check:{self._check.pk}', error)}"

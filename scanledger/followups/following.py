@@ -2,7 +2,7 @@
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.db.models import Q
 
 from approvals import proposals
@@ -14,7 +14,7 @@ from scanloop.errors import Refusal
 from scanloop.jsondata import decode_stored
 from scanloop.values import one_line
 from scans.models import Run, SavedContract, Tick
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 
 def follow_up_due() -> None:
@@ -60,7 +60,7 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
             if free := [item_id for item_id in item_ids if item_id not in taken]:
                 template = decode_stored(chosen.template_json)
                 proposals.propose(Actor(owner, "schedule"), run.receipt, chosen.action, chosen.reason, template, free)
-    except (OperationalError, InterfaceError):
+    except DATABASE_LOST:
         raise
     except PermissionDenied:
         return f"No proposal was drafted, since {owner.username} may no longer propose."

@@ -27,7 +27,7 @@ class RowShape:
             by_key[key] = need_column(key, columns)
             if key != field.location or field.type == "list":
                 self._holds_json.add(key)
-        self._keys = list(by_key)
+        self._keys, self._plain = list(by_key), not (many or self._holds_json)
         self.columns = list(by_key.values())
 
     def row(self, cells: Sequence[Any]) -> dict[str, Any]:
@@ -39,6 +39,8 @@ class RowShape:
         return row
 
     def record(self, rows: Sequence[Sequence[Any]], version: str | None = None) -> Record | Fault:
+        if len(rows) == 1 and self._plain:
+            return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905 (It would double the time.)
         if not rows:
             return Fault(
                 "not_found", "No row has this ID. Check it, or say in the contract what a missing record means."

@@ -160,11 +160,14 @@ class SqlReader(Reader[SqlConfig]):
     def _select(self, ids: Sequence[str], shape: RowShape) -> tuple[str, list[Any]]:
         """Each column is compared in its own type, so that an index serves. Rows are then matched to IDs as text."""
         id_text, count = _joined(list(self._columns)), len(self._columns)
-        parts = [item_id.split(",") for item_id in ids] if count > 1 else [[item_id] for item_id in ids]
-        tests = [(id_text, None, list(ids))] if count > 1 else []
-        if all(len(split) <= count for split in parts):  # Otherwise some value holds a comma.
-            for place, (column, kind) in enumerate(self._columns.items()):
-                tests.append((identifier(column), kind, [split[place] for split in parts if len(split) == count]))
+        columns = [(identifier(column), kind) for column, kind in self._columns.items()]
+        tests: list[tuple[str, Any, list[str]]]
+        tests = [(*columns[0], list(ids)) if count == 1 else (id_text, None, list(ids))]
+        parts = [item_id.split(",") for item_id in ids] if count > 1 else []
+        # A longer split means that some value holds a comma.
+        if parts and all(len(split) <= count for split in parts):
+            for place, column in enumerate(columns):
+                tests.append((*column, [split[place] for split in parts if len(split) == count]))
         conditions = [self._database.one_of(*test, number) for number, test in enumerate(tests, 1)]
         selected = ", ".join([id_text, *map(identifier, shape.columns), *(["source.*"] if self._further else [])])
         where = " AND ".join(condition for condition, _ in conditions)

@@ -195,7 +195,7 @@ class Checker:
         if sign in nodes.ORDERINGS:
             return nodes.Ordering("boolean", str(sign), self.alike([left, right], _ORDERED))
         op, apply = ("=", operator.eq) if sign == "=" else ("!=", operator.ne)
-        return Function("boolean", op, self.alike([left, right], _SINGLE), apply)
+        return nodes.Equality("boolean", op, self.alike([left, right], _SINGLE), apply)
 
     def between(self, tree: Syntax, subject: Syntax, negation: Token | None, *ends: Syntax) -> Node:
         if self.betweens == _MAX_BETWEENS:

@@ -13,6 +13,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
+import msgspec
+
 from scanloop.numbers import DIVISION, EXACT
 from scanloop.values import Values
 
@@ -29,8 +31,7 @@ class Clock(NamedTuple):
     today: date
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(msgspec.Struct, gc=False):
     frames: list[Values]
     clock: Clock
     flipped: "Node | None" = None  # The one comparison that treats equality the other way.
@@ -143,6 +144,16 @@ class Function(Node):
                 return value
             values.append(value)
         return None if has_null else self.apply(*values)
+
+
+class Equality(Function):
+    """The commonest function, with its two operands unrolled."""
+
+    def evaluate(self, scope: Scope) -> Any:
+        left, right = self.operands[0].evaluate(scope), self.operands[1].evaluate(scope)
+        if type(left) is Unknown or type(right) is Unknown:
+            return left if type(left) is Unknown else right
+        return None if left is None or right is None else self.apply(left, right)
 
 
 @dataclass(slots=True, eq=False)

@@ -25,7 +25,8 @@ class Rule:
     def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
         """The answer, which is None when unknown, and whether it is borderline."""
         scope = Scope([inputs, values], clock)
-        answer = _answer(self.root.evaluate(scope))
+        if type(answer := self.root.evaluate(scope)) is not bool:
+            answer = None
         if scope.ties is None:
             return answer, False
         flips = (_answer(self.root.evaluate(Scope([inputs, values], clock, tie))) for tie in scope.ties)

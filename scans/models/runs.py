@@ -111,7 +111,7 @@ class Slice(models.Model):
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(null=True)  # Items a second under its last lease, or 0 if that had to wait on slow calls.
+    rate = models.FloatField(null=True)  # Items a second in each lane of its last lease, or 0 if calls were slow.
 
     class Meta:
         constraints = [

@@ -15,9 +15,9 @@ from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
 from scans.work.loans import lanes_taken
 from scans.work.waking import wake
 
-# Above this rate a process is limited by its core and not by the source, so the lanes are spread over more of them.
-FAST_RATE, FAST_LANES = 3_000, 32
-SLICE_CALLS, SLICE_ITEMS = 10_000, 20_000
+# A process gets the lanes that keep it near this many calls a second, so that a wide tool spreads over cores.
+PROCESS_RATE, FEWEST_LANES = 2_000, 32
+SLICE_CALLS, SLICE_ITEMS = 10_000, 50_000
 # A worker that waits on slow calls is no use to other runs. A run gets more only while its calls prove prompt.
 MAX_WAITING_WORKERS = 2
 
@@ -47,8 +47,8 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     prompt = bool(rate) and not any(mine)
     if free <= 0 or (len(mine) >= MAX_WAITING_WORKERS and not prompt) or (in_order and not all(mine)):
         return None
-    spread = rate and rate > FAST_RATE and not in_order
-    lanes = min(free, run.tool_version.definition.reader.max_lanes, FAST_LANES if spread else free)
+    share = max(FEWEST_LANES, round(PROCESS_RATE / rate)) if rate and not in_order else free
+    lanes = min(free, run.tool_version.definition.reader.max_lanes, share)
     chosen = _next_slice(run, lanes, gate.concurrency)
     if chosen is None:
         return None

@@ -33,7 +33,7 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     if reason == "finished":
         reason = (run.listing_stop if run.id_set else run.interrupted) or reason  # type: ignore[assignment]
     if len(marks) > end:
-        receipt.items.filter(position__gte=end).delete()  # What was read ahead.
+        items.drop_from(receipt, end)  # What was read ahead.
     if run.id_set:
         _write_unscanned(receipt.pk, run.id_set, marks[:end])
     reads = run.slices.aggregate(reads=Sum("reads", default=0))["reads"]

@@ -3,7 +3,12 @@
 import logging
 import traceback
 
+from django.db import InterfaceError, InternalError, OperationalError
+
 logger = logging.getLogger(__name__)
+
+# PostgreSQL is away, or has hung up on a stall. That says nothing of the work, which is taken up again.
+DATABASE_LOST = (OperationalError, InterfaceError, InternalError)
 
 
 def log_unforeseen(subject: str, error: BaseException) -> str:

@@ -89,7 +89,7 @@ class Lease:
                 id_set = id_sets.freeze(self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
                 end = min(id_set.count, self.run.receipt.contract.limits.max_items)
             if index and id_set:
-                staging.stage(self.run, id_set, end, index, in_order=bool(listing and not listing.ids.duplicates))
+                staging.stage(self.run, id_set, end, index, in_order=staging.is_in_order(listing))
             stop = listing and listing.interrupted
             Run.objects.filter(pk=self.run.pk).update(id_set=id_set, end=end, listing_stop=stop, needs_snapshot=False)
             Slice.objects.filter(pk=self.slice.pk).delete()
@@ -98,6 +98,10 @@ class Lease:
         """The first position that the run no longer wants, or None if it must stop at once."""
         end, interrupted = Run.objects.values_list("end", "interrupted").get(pk=self.run.pk)
         return None if interrupted else end
+
+    def is_in_the_way(self) -> bool:
+        """Whether a run has yet to get its first turn."""
+        return Run.objects.active().filter(served_at=None).exists()
 
     def matched_before(self) -> int:
         earlier = self.run.slices.filter(start__lt=self.slice.start)

@@ -59,10 +59,14 @@ async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collect
     reader = plan.open_reader(uploads.guard())
 
     async def work() -> Listing | None:
+        listing = None
         if lease.run.id_set_id is None:
-            return await list_ids(plan, reader, pacer, lease.deadline)
-        await reader.prepare(wanted)
-        return None
+            listing = await list_ids(plan, reader, pacer, lease.deadline)
+        else:
+            await reader.prepare(wanted)
+        if isinstance(reader, FileReader) and reader.index and not staging.is_in_order(listing):
+            await asyncio.to_thread(reader.index.sort)  # Inside the transaction, this could look like a stall.
+        return listing
 
     async with reader:
         async with _running(work()) as working:
@@ -100,7 +104,7 @@ async def _scan(
 
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
-            judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / (time.monotonic() - began)
+            judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / held.lanes / (time.monotonic() - began)
             await sync_to_async(lease.commit)(judged, marks, loop.reads, last=last, rate=rate)
 
         async with _running(loop.run(held.lanes)) as scanning:
@@ -109,6 +113,8 @@ async def _scan(
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
+                if await sync_to_async(lease.is_in_the_way)():
+                    loop.wind_up()
                 if loop.lanes_in_use and time.monotonic() > began + TURN_SECONDS + HEARTBEAT_SECONDS:
                     await sync_to_async(lease.drain)(loop.reached, loop.lanes_in_use)
             scanning.result()

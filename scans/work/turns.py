@@ -4,16 +4,16 @@ import logging
 import uuid
 from contextlib import suppress
 
-from django.db import InterfaceError, OperationalError
 from django.db.models import F
 
 from scanloop.errors import Refusal
 from scans.models import Run
 from scans.work.claims import claim
 from scans.work.ending import end_if_over
-from scans.work.faults import log_unforeseen
+from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.leases import Lease, LeaseLost, interrupt, interrupt_overdue, reclaim_expired
 from scans.work.scanning import carry_out
+from scans.work.stalls import end_stalled
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)
@@ -51,8 +51,8 @@ def _carry_out(lease: Lease) -> None:
 def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, OperationalError | InterfaceError):
-        raise error  # PostgreSQL is away. The lease will run out, and the sweeper will pick the run up again.
+    if isinstance(error, DATABASE_LOST):
+        raise error  # The lease will run out, and the sweeper will pick the run up again.
     if isinstance(error, Refusal):
         interrupt(run_id, "error", str(error))
         return
@@ -60,6 +60,7 @@ def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
 
 
 def sweep() -> None:
+    end_stalled()
     reclaim_expired()
     interrupt_overdue()
     if Run.objects.active().exists():

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scanloop.errors import Refusal
 from scanloop.fields import Field
 from scanloop.records import Extractor
-from scanloop.values import hash_values, restore, stored
+from scanloop.secrets import Secrets
+from scanloop.values import hash_values, restore, stored, stored_with_hash
 
 NOON = datetime(2024, 1, 31, 12, tzinfo=UTC)
 
@@ -100,3 +101,21 @@ def test_stored_values_come_back_equal_and_hash_alike(number, text, moment):
     assert restore(stored(values), fields) == values
     assert hash_values(values | {"number": Decimal(f"{number:f}000")}) == hash_values(values)
     assert hash_values(values | {"text": text + " "}) != hash_values(values)
+
+
+NUMBERS = st.builds(
+    lambda digits, power: Decimal(f"{digits}E{power}"),
+    st.from_regex(r"-?[015]{1,4}", fullmatch=True),
+    st.integers(-12, 3),
+)
+
+
+@given(NUMBERS, NUMBERS, st.text('E+-0"a', max_size=4))
+def test_the_quick_way_to_write_values_gives_the_same(outer, inner, text):
+    values = {"z": outer, "text": text, "rows": [{"b": inner, "a": None}]}
+    assert stored_with_hash(values) == (stored(values), hash_values(values))
+
+
+@given(st.text(min_size=1).filter(str.strip), st.text(), st.text())
+def test_a_secret_is_seen_through_the_escapes_of_stored_values(secret, before, after):
+    assert Secrets({"key": secret}).may_be_in(stored({"rows": [{"text": before + secret + after}]}))

@@ -1,5 +1,6 @@
 import redis
 from django.conf import settings
+from django.test import Client
 
 from scanledger.local import installation
 from scans.models import Slice
@@ -32,3 +33,16 @@ def test_the_sweeper_makes_up_for_a_lost_message(source, admin, operator, proces
         assert broker.delete("scans")
     with running(processes, installation.worker(processes=1), installation.beat()):
         assert receipt_of(run).matched == 3
+
+
+def test_a_worker_with_a_task_in_hand_outlives_redis(source, admin, operator, processes):
+    register(admin, source.tool())
+    source.slow_down(1)
+    with running(processes, worker := installation.worker(processes=1), installation.beat()):
+        first, started = worker.process, start(operator)
+        eventually(lambda: source.busy)
+        kill(processes.children["Redis"])
+        receipt_of(started)
+        processes.restart_dead()
+        eventually(lambda: Client().get("/healthz").status_code == 200)
+        assert (receipt_of(start(operator)).matched, first.poll()) == (3, None)

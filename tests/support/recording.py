@@ -19,6 +19,7 @@ WORKING_STATE = {
     "accounts_user": {"last_login"},
     # A run in progress. Its receipt accounts for all of this.
     "receipts_item": EVERYTHING,
+    "receipts_stretch": EVERYTHING,
     "scans_run": {"id_set_id", "claimed_at", "deadline", "served_at", "sliced_to", "end", "interrupted", "listing_stop"}
     | {"note", "needs_snapshot", "about_file"},
     "scans_slice": EVERYTHING,

@@ -18,6 +18,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     delay: float = 0
     hang_up: bool = False
+    drip: float = 0  # The pause before each byte of the body.
 
 
 @dataclass
@@ -61,6 +62,9 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
+        while reply.drip and body and not source.closing.wait(reply.drip):
+            self.wfile.write(body[:1])
+            body = body[1:]
         self.wfile.write(b"" if self.command == "HEAD" else body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer

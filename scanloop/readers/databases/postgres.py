@@ -35,6 +35,8 @@ _PRIVILEGES = """
 
 
 def _is_integer(text: str) -> bool:
+    if len(text) < 19 and text.isascii() and text.isdigit():
+        return True
     return bool(re.fullmatch(r"-?[0-9]{1,19}", text)) and -(2**63) <= int(text) < 2**63
 
 
@@ -160,7 +162,10 @@ class Postgres(Database):
         if kind not in _CASTS:
             return f"CAST({expression} AS TEXT) = ANY(${number}::text[])", texts
         array, fits = _CASTS[kind]
-        return f"{expression} = ANY(${number}::{array}[])", list(filter(fits, texts))
+        fitting = list(filter(fits, texts))
+        # Only text needs quoting, which is where the driver spends its time on a list.
+        written = fitting if array == "bpchar" else "{" + ",".join(fitting) + "}"
+        return f"{expression} = ANY(${number}::{array}[])", written
 
     async def rows(self, query: str, parameters: Sequence[Any]) -> AsyncGenerator[Sequence[Sequence[Any]]]:
         async with self._cursor(query, parameters) as cursor:
