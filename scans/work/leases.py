@@ -52,7 +52,11 @@ class Lease:
         """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
         marks = marks[: self.slice.stop - self.slice.start]
         changes: dict[str, Any] = (
-            _RELEASED | {"done": not open_count(marks), "rate": 0 if self.slice.draining else rate}
+            _RELEASED
+            | {
+                "done": not open_count(marks[: max(0, self.run.end - self.slice.start)]),
+                "rate": 0 if self.slice.draining else rate,
+            }
             if last
             else {"lease_until": Now() + LEASE}
         )

@@ -15,8 +15,8 @@ def test_the_digest_does_not_depend_on_the_hashes_that_were_kept(admin, operator
     tool = {"name": "accounts", "kind": "table", "config": {"path": str(table), "id_column": "id"}, "fields": fields}
     register(admin, tool)
     run = start(operator, 500, limits=limits)
-    while lease := claim(run.pk):
-        carry_out(lease)
+    carry_out(claim(run.pk))  # It parses the file.
+    carry_out(claim(run.pk))
     assert Stretch.objects.exists()
     if lost == "all":
         Stretch.objects.all().delete()
