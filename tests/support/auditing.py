@@ -7,6 +7,8 @@ import pytest
 
 from scanledger.audit.bundles.writing import bundle
 from scanledger.cli import main
+from tests.support.acting import approve, delivered, propose, strike
+from tests.support.sources import Reply
 
 
 def content(reply):
@@ -18,15 +20,31 @@ def unzipped(data):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+def zipped(files, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, method)
+    return packed.getvalue()
+
+
 def files_of(actor, receipt):
     return unzipped(b"".join(bundle(actor, receipt)))
 
 
 def zip_up(path, files):
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
+    path.write_bytes(zipped(files))
     return path
+
+
+@pytest.fixture
+def story(source, scan_now, operator, reviewer, action):
+    """A proposal that was sent for 8 and 10, with 9 struck. In its scan, 2 failed and 11 and 12 were not reached."""
+    source.replies["2"] = Reply(status=403)
+    source.replies["3"] = Reply({"name": "Third", "amount": 3}, headers={"ETag": "v1"})
+    receipt = scan_now(12, limits={"max_items": 10}, summary={"totals": ["amount"]})
+    strike(reviewer, proposal := propose(operator, receipt, action), "9")
+    delivered(proposal := approve(reviewer, proposal, gaps_acknowledged=True))
+    return proposal
 
 
 @pytest.fixture
