@@ -22,6 +22,7 @@ from scanloop.values import one_line
 
 TRUE = Constant("boolean", "constant", (), True)
 _MAX_BETWEENS = 3  # What it tests is evaluated twice, so each level doubles the work.
+_MAX_REWALKS = 2  # A list that is not the element's own is walked once for each element, which multiplies the work.
 _UNITS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 _ORDERED: tuple[Type, ...] = ("number", "date", "datetime", "text")
 _SINGLE: tuple[Type, ...] = (*_ORDERED, "boolean")
@@ -81,6 +82,7 @@ class Checker:
         self.frames = [("input.", inputs), ("", fields)]
         self.reads: dict[str, None] = {}
         self.betweens = 0
+        self.rewalks = 0
 
     def check(self, tree: Syntax) -> Node:
         node: Node = getattr(self, tree.data)(tree, *tree.children)
@@ -136,7 +138,9 @@ class Checker:
         try:
             span = timedelta(microseconds=int(EXACT.multiply(Decimal(str(digits)), seconds * 1_000_000)))
         except OverflowError:
-            raise self.error(tree, f"{self.source(tree)} is too long a time. Use a shorter one.") from None
+            span = timedelta.max
+        if span > -timedelta.min:  # It may yet be negated.
+            raise self.error(tree, f"{self.source(tree)} is too long a time. Use a shorter one.")
         return Constant("duration", "days" if seconds >= _UNITS["day"] else "hours", (), span)
 
     def typed_text(self, tree: Syntax, word: Token, quoted: Token) -> Node:
@@ -290,10 +294,16 @@ class Checker:
         if source.type != "list" or not isinstance(source, Reference):
             raise self.error(listed, f"{self.source(listed)} is not a list. Write {_USAGE[name]}.")
         field = next(field for field in self.frames[source.frame][1] if field.name == source.name)
+        again = len(self.frames) - 1 > max(source.frame, RECORD)
+        if again and self.rewalks == _MAX_REWALKS:
+            advice = f"lists that are not part of the element are nested more than {_MAX_REWALKS} deep. Move one out."
+            raise self.error(listed, advice)
+        self.rewalks += again
         self.frames.append((source.dotted + ".", field.fields))
         chosen = self.expect(condition, "boolean") if condition else TRUE
         each = self.expect(value, *_AGGREGATED[name]) if value else TRUE
         self.frames.pop()
+        self.rewalks -= again
         distinct = "distinct " if name == "count" and value else ""
         subject = f"{distinct}{self.source(value)} from {source.name}" if value else source.name
         caption = f"{name}({subject}{' where …' if condition else ''})"

@@ -122,6 +122,8 @@ def test_an_unknown_answer_names_its_field():
         ("status matches '(?=a)'", "not an RE2 pattern"),
         ("due > today - 3 hours", "whole days"),
         ("sum(lines) > 1", "sum(field from list)"),
+        ("seen > now + -999999999.5 days", "too long a time"),
+        ("any(lines where " * 4 + "paid" + ")" * 4, "column 53: lists that are not part of the element"),
         (" ", "Write a rule"),
         ("paid" + " " * 10_000, "The limit is 10,000"),
         ("(" * 65 + "paid" + ")" * 65, "limit of 64 levels"),
@@ -142,3 +144,8 @@ def test_between_cannot_be_nested_until_it_takes_for_ever():
         Rule(nested := f"count(n where {nested}) between 1 and 2", fields)
     with pytest.raises(Refusal, match="nested more than 3 deep"):
         Rule(f"count(n where {nested}) between 1 and 2", fields)
+
+
+def test_a_list_can_be_compared_with_itself_any_number_of_times():
+    rule = " and ".join(["any(lines where price > sum(price from lines) / 2)"] * 4)
+    assert [decide(rule, lines=[{"price": 1}, {"price": price}])[0] for price in (1, 2)] == [False, True]
