@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from scanloop.errors import Problem, Refusal, suggest
 from scanloop.jsondata import decode_file
+from scanloop.limits import MAX_EXPONENT
 
 MAX_PROBLEMS = 20
 
@@ -26,6 +27,9 @@ class Document(BaseModel):
                 raise ValueError(f"Unknown key {key!r:.80}. {suggest(str(key), cls.model_fields)}")
             if isinstance(value, str) and "\0" in value and key != "response":
                 raise ValueError(f"The text of {key} holds a NUL character. Remove it.")
+            # Pydantic would expand it to see whether it is whole.
+            if isinstance(value, Decimal) and max(abs(value.adjusted()), len(str(value))) > MAX_EXPONENT:
+                raise ValueError(f"The number in {key} is past the limit of {MAX_EXPONENT:,} digits.")
         return data
 
     @classmethod

@@ -66,10 +66,15 @@ class Halt(Fault):
         super().__init__("source_error", reason)
 
 
+def shown(name: str) -> str:
+    """A name from a file or a request, on one line and of a length that fits in a sentence."""
+    return "".join(letter if letter.isprintable() else " " for letter in name[:80]) + "…" * (len(name) > 80)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
-    names = list(known)
-    if close := get_close_matches(name, names, n=1):
+    names = list(map(shown, known))
+    if close := get_close_matches(shown(name), names, n=1):
         return f"Did you mean {close[0]}?"
     if not names:
         return "There are none to choose from."

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from codecs import BOM_UTF8
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -58,6 +59,8 @@ def _cause(message: str, data: bytes) -> str:
         number = data.count(b"\n", 0, int(found[1])) + 1
         return f"on line {number:,}"
 
+    if "Integer value out of range" in message:
+        return f"a whole number has more than the limit of {sys.get_int_max_str_digits():,} digits, unless it is quoted"
     if "truncated" in message:
         return "it ends too soon" if data.strip() else "it is empty"
     return re.sub(r"\(byte (\d+)\)", line, message.removeprefix("JSON is malformed: "))

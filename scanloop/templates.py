@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 
 from scanloop.errors import Fault
 from scanloop.secrets import REFERENCE, Secrets
@@ -23,6 +23,14 @@ def escape(text: str) -> str:
     return text if text.isascii() and text.isalnum() else quote(text, safe="")
 
 
+def split_url(url: str) -> SplitResult:
+    """Raises ValueError. The library's own would quote the address, with any password in it."""
+    try:
+        return urlsplit(url)
+    except ValueError:
+        raise ValueError("The address cannot be read. Check its host, and percent-encode any user name.") from None
+
+
 def check_url(url: str) -> Origin:
     """Raises ValueError unless the address has a fixed origin and no literal credential."""
     if re.search(r"[\s\\]", url):
@@ -30,7 +38,7 @@ def check_url(url: str) -> Origin:
     if stray := re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url)):
         raise ValueError(f"{stray[0]:.40} is not a placeholder. Use {{id}}, {{id.0}} or {{secret.NAME}}.")
     origin = origin_of(_PLACEHOLDER.sub("1", url))
-    parts = urlsplit(url)
+    parts = split_url(url)
     if not parts.netloc or ID.search(parts.netloc) or "{" in parts.netloc.rpartition("@")[2]:
         raise ValueError("The host must be fixed. Put placeholders in the path or the query.")
     if parts.fragment:

@@ -66,6 +66,8 @@ def _as_written(raw: object, pattern: str | None, zone: str | None) -> datetime:
     if pattern in ("epoch", "epoch_ms"):
         try:
             micros = read_number(raw, ".") * (1_000_000 if pattern == "epoch" else 1_000)
+            if micros.adjusted() > 20:  # int() takes time by the square of the digits.
+                raise OverflowError
             return (_EPOCH + timedelta(microseconds=int(micros))).astimezone(ZoneInfo(zone or "UTC"))
         except (ValueError, ArithmeticError):
             raise ValueError(f"is not a time in the field's format, {pattern}") from None

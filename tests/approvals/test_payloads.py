@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 
 import pytest
 from django.db import IntegrityError
@@ -205,3 +206,8 @@ def test_a_mistyped_placeholder_is_refused(text, operator, receipt, action):
 def test_a_mail_action_has_one_sender(admin, mailbox):
     with pytest.raises(Refusal, match="one address"):
         register_action(admin, email(mailbox, {"sender": "a@example.com, b@example.com"}))
+
+
+def test_a_number_is_not_expanded_to_see_whether_it_is_a_port(admin, mailbox):
+    with pytest.raises(Refusal, match="The number in port is past the limit of 10,000 digits"):
+        register_action(admin, email(mailbox, {"port": Decimal("9e99999")}))

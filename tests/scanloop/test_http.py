@@ -171,3 +171,10 @@ def test_a_wrong_tool_is_refused_without_quoting_a_credential(source, config, wo
         scan(source.tool(config), [])
     assert words in str(refused.value)
     assert "literal-value" not in str(refused.value)
+
+
+@pytest.mark.parametrize("login", ["me:hunter2[", "\u2100:hunter2"])
+def test_an_address_that_cannot_be_split_is_refused_without_being_quoted(source, login):
+    with pytest.raises(Refusal, match="The address cannot be read") as refused:
+        scan(source.tool({"url": source.url.replace("//", f"//{login}@") + "/{id}"}))
+    assert "hunter2" not in str(refused.value)
