@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from datetime import datetime
 from pathlib import Path
 
@@ -37,6 +37,7 @@ def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Pat
             items = items_file and stack.enter_context(items_file.open("ab"))
         except OSError as error:
             raise Refusal(f"{items_file} cannot be written: {error.strerror}.", "--items") from None
+        stack.enter_context(redirect_stdout(sys.stderr))  # openpyxl prints some of its complaints.
         done = asyncio.run(
             scan(tool, contract, guard=Guard(unrestricted=True, commands=commands.from_environment()), as_of=moment)
         )

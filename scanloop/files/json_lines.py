@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line, whose keys are the columns."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -34,8 +35,7 @@ def read_json_lines(file: File) -> Iterator[Table]:
     for _, members, _ in _objects(file):
         if not members.keys() <= keys.keys():
             keys |= dict.fromkeys(members)
-            names = list(map(folded, members))
-            twins |= {name for name in names if names.count(name) > 1} if len(set(names)) < len(names) else set()
+            twins |= {name for name, count in Counter(map(folded, members)).items() if count > 1}
         if len(keys) > MAX_KEYS:
             raise Fault("too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys.")
     if not any(keys):

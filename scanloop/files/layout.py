@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 from scanloop.cells import SheetCell
 from scanloop.columns import folded
 from scanloop.documents import WHOLE, Document
-from scanloop.errors import Fault, suggest
+from scanloop.errors import Fault, shown, suggest
 from scanloop.files.opening import Encoding
 from scanloop.values import one_line
 
@@ -101,4 +101,5 @@ def no_header(head: Head, id_columns: Sequence[str], header_row: int | None) -> 
     if lacking is None:
         return Fault("malformed", f"Row {header_row} is empty. Check header_row.")
     where = f"Row {header_row} does not name" if header_row else "No row names"
-    return Fault("missing_field", f"{where} the ID column {lacking}. {suggest(lacking, names)}")
+    reach = f" Only the first {HEAD_ROWS:,} rows are looked at." if len(head) == HEAD_ROWS and not header_row else ""
+    return Fault("missing_field", f"{where} the ID column {shown(lacking)}.{reach} {suggest(lacking, names)}")

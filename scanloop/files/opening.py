@@ -81,7 +81,6 @@ class File:
         check_size(stream.seek(0, os.SEEK_END))
         self._stream: Any = stream
         self._stated = encoding
-        self.line_end = "\r"  # Until a line feed is seen.
         if self.starts_with(b"\x1f\x8b"):
             self._stream = gzip.GzipFile(fileobj=self.binary())
         try:
@@ -101,13 +100,16 @@ class File:
 
     def _survey(self) -> bool:
         """Gives whether it could be UTF-8. One letter that is valid there outweighs any number of stray bytes."""
-        stream, size, lines, is_ascii, has_letter = self.binary(), 0, 0, True, False
+        stream, size, feeds, returns, is_ascii, has_letter = self.binary(), 0, 0, 0, True, False
+        unended = False  # The last line, which counts even so.
         while block := stream.read(_BLOCK):
             is_ascii = is_ascii and block.isascii()
             has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
-            size, lines = size + len(block), lines + max(block.count(b"\n"), block.count(b"\r"))
-            check_size(size, lines)
-            self.line_end = "\n" if b"\n" in block else self.line_end
+            size, feeds, returns = size + len(block), feeds + block.count(b"\n"), returns + block.count(b"\r")
+            check_size(size, max(feeds, returns))
+            unended = not block[-4:].rstrip(b"\0").endswith((b"\n", b"\r"))
+        check_size(size, max(feeds, returns) + unended)
+        self.line_end = "\n" if feeds else "\r"
         return is_ascii or has_letter
 
     @cached_property

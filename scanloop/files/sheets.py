@@ -8,6 +8,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from copy import copy
 from datetime import datetime, time
 from decimal import Decimal
 from functools import partial
@@ -15,7 +16,7 @@ from importlib import import_module
 from itertools import repeat
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from scanloop.cells import SheetCell
 from scanloop.columns import folded
@@ -88,13 +89,21 @@ def _never_calculated(archive: ZipFile) -> bool:
 
 
 def _check_parts(archive: ZipFile) -> None:
-    """No part can be longer than it declares. Sheets are streamed, and the other parts are held in memory."""
+    """Sheets are streamed, and the other parts are held in memory."""
     parts = archive.infolist()
     check_size(sum(part.file_size for part in parts))
     if any(part.file_size > MAX_UPLOAD_BYTES and "worksheets/" not in part.filename for part in parts):
         raise Fault(
             "too_large", f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. Save it as CSV."
         )
+    # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for other methods.
+    for part in map(copy, parts):
+        if part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise BadZipFile
+        part.file_size += 1
+        with archive.open(part) as content:
+            if sum(map(len, iter(partial(content.read, 2**20), b""))) == part.file_size:
+                raise BadZipFile
 
 
 def _candidates(book: Any, wanted: str | None) -> list[Any]:

@@ -58,9 +58,9 @@ class LogConfig(FileConfig):
 
 def _lines(text: IO[str], end: str) -> Iterator[str | None]:
     """None for one that is too long."""
-    read = partial(text.readline, MAX_RECORD_BYTES + 1)
+    read = partial(text.readline, MAX_RECORD_BYTES + len("\r\n"))
     while line := read():
-        if len(line) <= MAX_RECORD_BYTES or line.endswith(end):
+        if len(line) <= MAX_RECORD_BYTES or (line.endswith(end) and len(line.rstrip("\r\n")) <= MAX_RECORD_BYTES):
             yield line.rstrip("\r\n")
             continue
         while line and not line.endswith(end):

@@ -16,6 +16,8 @@ import psutil
 import pytest
 
 from scanledger.local.processes import free_port
+from tests.support.auditing import unzipped, zip_up
+from tests.support.files import AMOUNT, saved, tool_of, workbook
 from tests.support.scanning import contract
 from tests.support.servers import eventually, open_url, reachable_folder
 
@@ -48,6 +50,14 @@ def scan(source, tmp_path):
 @pytest.mark.parametrize(("ids", "status"), [(["1"], 0), (["1", "9"], 1), ([], 2), (["9", "gone"], 3)])
 def test_the_exit_status_of_a_scan(scan, ids, status):
     assert scan(contract(ids)).returncode == status
+
+
+def test_a_damaged_workbook_puts_nothing_before_the_receipt(tmp_path):
+    parts = unzipped(workbook(S=[["id", "amount"], ["1", 9]]))
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'"Normal" xfId="0"', b'"Normal" xfId="9"')
+    tool = tool_of("table", [AMOUNT], path=str(zip_up(tmp_path / "book.xlsx", parts)), id_column="id")
+    files = [saved(tmp_path, json.dumps(one), one["name"]) for one in (contract(["1"]), tool)]
+    assert json.loads(command(tmp_path, "scan", files[0], "--tool", files[1]).stdout)["failed"] == 1
 
 
 def test_a_scan_prints_the_whole_receipt_and_a_refusal_leaves_the_items_file_alone(scan, tmp_path):

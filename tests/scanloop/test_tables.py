@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scanloop.errors import Refusal
+from tests.support.auditing import unzipped, zipped
 from tests.support.files import AMOUNT, EVERY, saved, scan_table, tool_of, workbook
 from tests.support.scanning import outcomes, scan
 
@@ -180,8 +181,11 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         ("id,amount\n東京グループ,1\n".encode("cp932"), "set its encoding"),
         ("id,amount\na," + "9" * 6_000_000, "limit of 5 MB"),
         (gzip.compress(b"\n" * 11_000_000), "limit of 10,000,000 lines"),
+        ("id,amo\0unt\na,1\n", "Did you mean amo unt?"),
+        (f"id,{'x' * 5_000}\na,1\n", f"Choose from: id, {'x' * 80}…."),
+        (zipped(unzipped(workbook(S=ROWS)), zipfile.ZIP_LZMA), "not an XLSX workbook"),
     ],
-    ids=range(22),
+    ids=range(25),
 )
 def test_a_file_that_cannot_be_read_whole_is_never_clean(content, cause, tmp_path):
     done = scan_table(tmp_path, content, EVERY, "coalesce(amount, 0) > 1000", [AMOUNT | {"optional": True}])
