@@ -10,7 +10,7 @@ from receipts.proofs import Broken
 from receipts.proofs.chain import Checkpoint, Line, checkpoint_in
 from receipts.proofs.keys import keys_in
 from scanledger.audit.bundles.reading import Files, json_lines
-from scanledger.audit.bundles.verifying import Verified, check_against_ledger, verify
+from scanledger.audit.bundles.verifying import MISSHAPEN, Verified, check_against_ledger, verify
 from scanledger.cli.files import read_file
 from scanloop.errors import Refusal
 from scanloop.receipt import Counts
@@ -21,11 +21,11 @@ def run(bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoin
     try:
         lines = list(_report(bundle, key_file, ledger_file, checkpoint_files))
     except OSError as error:
-        fault = f"{error.filename} cannot be read: {error.strerror}."
+        fault = f"{error.filename or bundle} cannot be read: {error.strerror}."
     except (Broken, Refusal) as error:
         fault = str(error)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        fault = f"It is signed, but is not what Scanledger writes ({error!r})."
+    except MISSHAPEN:
+        fault = "It is signed, but is not what Scanledger writes."
     else:
         print("\n".join(one_line(line, 500) for line in lines))
         return 0

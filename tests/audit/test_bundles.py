@@ -21,7 +21,7 @@ from receipts.proofs.keys import pem
 from scans import runs
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
-from tests.support.auditing import content, files_of, unzipped, zip_up
+from tests.support.auditing import content, files_of, unzipped, zip_up, zipped
 from tests.support.scanning import worked
 from tests.support.sources import Reply
 
@@ -108,6 +108,8 @@ def lines(pick):
         ("ledger.jsonl", replacing(b"reviewer", b"operator"), "was changed: it does not give its hash"),
         ("requests/ID.json", replacing(b"Checked.", b"Not checked."), "Decision 3 is not the one"),
         ("requests/ID.sends.jsonl", replacing(b'"state":"struck"', b'"state":"sent"'), "'9' is recorded as sent, but"),
+        ("requests/ID.json", replacing(b'"header": {', b'"header": {}, "was": {'), ".json was changed after"),
+        ("receipt.json", lambda data: b'{"a":' + b"[" * 99_000, "receipt.json is malformed: it is nested too deep."),
         ("index.html", replacing(b"could not be checked", b"was fine"), "index.html was changed after"),
         ("readme.txt", lambda data: b"All is well.", "readme.txt was added after"),
         ("tool.json", None, "tool.json is missing"),
@@ -131,6 +133,8 @@ def test_a_bundle_as_people_pass_it_on(files, verify, tmp_path):
     for path, named in ((cut, "not a whole one"), (tmp_path / "none.zip", "No such file")):
         status, said = verify(path)
         assert (status, named in said) == (1, True)
+    cut.write_bytes(zipped(files, zipfile.ZIP_LZMA))
+    assert "Unpack it, and give the folder" in verify(cut)[1]
     assert verify(files, key="not a key")[0] == 1
     with zipfile.ZipFile(tmp_path / "bundle.zip", "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
         archive.writestr("index.html", "Another")

@@ -22,16 +22,20 @@ _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}  # What a deskt
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
+def _cause(error: Exception) -> str:
+    return "it is nested too deep" if isinstance(error, RecursionError) else str(error)
+
+
 def json_lines(file: IO[bytes], name: str, kind: type[T]) -> Iterator[T]:
     decode = msgspec.json.Decoder(kind).decode
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + len(b"\r\n")), b""), 1):
         try:
-            if len(line) == MAX_LINE_BYTES:
+            if len(line) > MAX_LINE_BYTES and len(line.rstrip(b"\r\n")) > MAX_LINE_BYTES:
                 raise ValueError(f"it is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
             if not line.isspace():
                 yield decode(line.removeprefix(b"\xef\xbb\xbf"))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise Broken(f"Line {number:,} of {name} is malformed: {error}.") from None
+            raise Broken(f"Line {number:,} of {name} is malformed: {_cause(error)}.") from None
 
 
 class Files:
@@ -48,6 +52,9 @@ class Files:
                 archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(path.open("rb"))))
             except (zipfile.BadZipFile, ValueError, NotImplementedError):
                 raise Broken("It is not a zip file, or not a whole one. Download the bundle again.") from None
+            # zipfile expands the other methods with no bound on memory.
+            if any(one.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for one in archive.infolist()):
+                raise Broken("It is compressed in a way that is not read here. Unpack it, and give the folder.")
             sizes = [(one.filename, one.file_size) for one in archive.infolist() if not one.filename.endswith("/")]
             self._open = archive.open
         sizes = [(name, size) for name, size in sizes if not _CLUTTER & set(PurePosixPath(name).parts)]
@@ -73,7 +80,8 @@ class Files:
             with self._open(self._full[name]) as file:
                 yield file
         except _DAMAGED as error:
-            raise Broken(f"{name} cannot be read: {error}.") from None
+            cause = error.strerror if isinstance(error, OSError) else None
+            raise Broken(f"{name} cannot be read: {cause or 'it is damaged, or has a password'}.") from None
 
     def content(self, name: str) -> bytes:
         with self._opened(name) as file:
@@ -83,7 +91,7 @@ class Files:
         try:
             return msgspec.json.decode(self.content(name), type=kind)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise Broken(f"{name} is malformed: {error}.") from None
+            raise Broken(f"{name} is malformed: {_cause(error)}.") from None
 
     def lines(self, name: str, kind: type[T]) -> Iterator[T]:
         with self._opened(name) as file:

@@ -15,6 +15,9 @@ from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Man
 from scanledger.audit.bundles.reading import Files
 from scanloop.outcomes import Item
 
+# What the checks raise for JSON that does not have the shape that the server writes.
+MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, StopIteration)
+
 
 @dataclass(frozen=True)
 class Verified:
@@ -36,6 +39,24 @@ def verify(files: Files, trusted: Collection[str] | None) -> Verified:
     manifest = envelope.opened(Manifest, keyring.keys, "The bundle")
     if trusted is not None and envelope.signer not in keyring.descended_from(trusted):
         raise Broken(f"It is signed by {envelope.signer}, which is not a key that you gave, and did not replace one.")
+    try:
+        verified = _contents(files, manifest, keyring, envelope)
+    except MISSHAPEN:
+        _check_hashes(files, manifest)  # Such a file was most likely changed.
+        raise
+    _check_hashes(files, manifest)
+    return verified
+
+
+def _check_hashes(files: Files, manifest: Manifest) -> None:
+    for name in sorted(files.names - {MANIFEST, *manifest.files}):
+        raise Broken(f"{name} was added after the bundle was signed.")
+    for name, signed in manifest.files.items():
+        if files.hash(name) != signed:
+            raise Broken(f"{name} was changed after the bundle was signed.")
+
+
+def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Envelope) -> Verified:
     signer = {envelope.signer: keyring.keys[envelope.signer]}
     checkpoint = envelopes.read(files.content("checkpoint.json"), "checkpoint.json")
     covered = checkpoint.opened(Checkpoint, signer, "checkpoint.json")
@@ -46,11 +67,6 @@ def verify(files: Files, trusted: Collection[str] | None) -> Verified:
     except Broken as broken:
         raise Broken(f"Receipt {manifest.receipt}: {broken}") from None
     requests, sends = _requests(files, manifest, entries)
-    for name in sorted(files.names - {MANIFEST, *manifest.files}):
-        raise Broken(f"{name} was added after the bundle was signed.")
-    for name, signed in manifest.files.items():
-        if files.hash(name) != signed:
-            raise Broken(f"{name} was changed after the bundle was signed.")
     sealed_in = next(entry.number for entry in entries if entry.action == "receipt.sealed")
     receipt_signer = evidence.signature.signer if evidence.signature else None
     return Verified(evidence.receipt, envelope.signer, receipt_signer, sealed_in, keyring, covered, requests, sends)
