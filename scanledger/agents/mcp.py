@@ -19,6 +19,7 @@ from scanledger.accounts.tokens import actor_for
 from scanledger.agents import toolset
 from scanledger.agents.calls import AgentTool, Caller
 
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
 WAIT_SECONDS = 20  # Well inside the minute after which many clients give up.
 _VERSION = version("scanledger")
 
@@ -31,7 +32,12 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         if not (actor := await sync_to_async(_actor)(headers.get("authorization", ""))):
             advice = f"Send a valid token as Authorization: Bearer TOKEN. Make one at {settings.SITE_URL}/agents/."
             return await _problem(401, advice, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-        manager = StreamableHTTPSessionManager(_server(actor), json_response=True, stateless=True)
+        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:  # The SDK's refusal does not name the limit.
+            advice = f"The request is past the limit of {MAX_REQUEST_BYTES >> 20} MB. Upload a long list as an ID set."
+            return await _problem(413, advice)(scope, receive, send)
+        manager = StreamableHTTPSessionManager(
+            _server(actor), json_response=True, stateless=True, max_request_body_size=MAX_REQUEST_BYTES
+        )
         async with manager.run():
             return await manager.handle_request(scope, receive, send)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
@@ -64,6 +65,12 @@ def _unparsed(error: HttpError) -> HttpResponse:
     return problem(error.status_code, str(error))
 
 
+def _unreadable(_: Exception) -> HttpResponse:
+    """Django reads a form or a query only when it is asked for, which is inside the route."""
+    advice = "Send a file as multipart/form-data, with a boundary, a short name, and only the keys of the route."
+    return problem(422, f"The request's form or query cannot be read. {advice}")
+
+
 def _crashed(error: Exception) -> HttpResponse:
     logger.error("The API could not answer.", exc_info=error)
     return problem(500, "Scanledger could not answer. Try again. Its log has the cause.")
@@ -78,6 +85,7 @@ def install(api: NinjaAPI) -> None:
         Refusal: _refused,
         ValidationError: _invalid,
         HttpError: _unparsed,
+        **dict.fromkeys((MultiPartParserError, BadRequest, SuspiciousOperation), _unreadable),
         Exception: _crashed,
     }
     for kind, answer in answers.items():

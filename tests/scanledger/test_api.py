@@ -85,6 +85,8 @@ def test_errors_are_problems_that_say_how_to_fix_the_call(api, source, auditor):
         (api.get("/nothing"), 404, "openapi.json"),
         (api.post("/tools", source.tool()), 409, "Choose another name"),
         (api.post("/runs", "{"), 422, "not JSON"),
+        (api.client.post("/api/v1/id-sets", b"1", "multipart/form-data"), 422, "with a boundary"),
+        (api.get("/runs/nothing?" + "a=1&" * 20_001), 422, "query cannot be read"),
         (api.post("/runs", {}), 422, "contract"),
         (api.post("/contracts", contract(limit={})), 422, "Did you mean limits?"),
         (api.post("/contracts", contract(tool="acounts")), 422, "Did you mean accounts?"),
