@@ -17,7 +17,7 @@ from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.errors import Refusal
 from scanloop.values import quote
-from scans.work.stalls import allow_a_long_pause
+from scans.work.stalls import staying_awake
 
 ItemIds = Collection[object] | None
 
@@ -97,8 +97,8 @@ def _fill(proposal: Proposal, now: datetime, reason: str, template: dict[str, An
     version = proposal.action.current
     proposal.reason = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
     composer = Composer(proposal.receipt, version, template)
-    allow_a_long_pause()
-    sends = composer.draft(matches_of(proposal.receipt, item_ids))
+    with staying_awake():
+        sends = composer.draft(matches_of(proposal.receipt, item_ids))
     ready = [send for send in sends if send.state == "proposed"]
     if not ready:
         raise Refusal(f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}", "payload")

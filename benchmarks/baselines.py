@@ -12,6 +12,7 @@ from typing import Any
 
 import aiohttp
 import psycopg
+import uvloop
 from celery import Celery, group
 
 AT_ONCE = 64
@@ -39,7 +40,7 @@ async def _script(source: str, count: int) -> list[int]:
 
 def script(source: str, count: int) -> float:
     began = time.perf_counter()
-    assert len(asyncio.run(_script(source, count))) == count // 10
+    assert len(uvloop.run(_script(source, count))) == count // 10
     return count / (time.perf_counter() - began)
 
 

@@ -72,14 +72,19 @@ def register_table(product: Product) -> str:
 def sql(product: Product, source: str) -> bool:
     url = register_table(product)
     print(f"{MILLION:,} PostgreSQL rows, {ROUNDS} rounds:")
-    _, _, ratio = _in_turn(
+    _, ratio = _in_turn(
         {
             "Scanledger": lambda: MILLION / scan(product, MILLION, tool="rows")[0],
-            "The same, listing the IDs": lambda: MILLION / scan(product, MILLION, tool="rows", ids={"query": "all"})[0],
-            "A query per ID": lambda: baselines.query_per_id(url, MILLION),
+            f"A query per ID, for {MANY:,}": lambda: baselines.query_per_id(url, MANY),
         }
     )
-    return ratio >= 8
+    with largest_processes(product.pid, "celery") as peaks:
+        seconds = scan(product, MILLION, tool="rows", ids={"query": "all"})[0]
+    peak = max(peaks.values()) >> 20
+    print(
+        f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. The largest worker: {peak} MB"
+    )
+    return ratio >= 8 and peak <= 300
 
 
 def _bytes_written(product: Product) -> tuple[int, int]:

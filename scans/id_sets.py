@@ -21,7 +21,7 @@ from scanloop.outcomes import Entry, Outcome
 from scanloop.values import canonical_json
 from scans import uploads
 from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
-from scans.work.stalls import allow_a_long_pause
+from scans.work.stalls import staying_awake
 
 CHUNK = 2_000
 _decode_chunk = msgspec.json.Decoder(list[Entry]).decode
@@ -126,8 +126,7 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
         if not {folded(field.location), folded(field.location.split(".")[0])} & set(map(folded, named.input_columns)):
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
-    allow_a_long_pause()
-    with uploads.opened(str(named.upload_id)) as source:
+    with staying_awake(), uploads.opened(str(named.upload_id)) as source:
         found = read_ids(source, named.column, Layout.parse(named.layout), inputs)
     return freeze(tool, found.ids, inputs, notes=found.notes, duplicates=found.ids.duplicates)
 

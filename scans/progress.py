@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Sum
+from django.db.models import Max, Sum
 from django.utils import timezone
 
 from scanloop.receipt import Counts
 from scans.models import Run
+from scans.work.leases import LEASE
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,26 @@ class Progress:
     rate: float | None = None  # Items a second.
     seconds_left: float | None = None
     paused_until: datetime | None = None
+    unattended_since: datetime | None = None
 
 
 def progress_of(run: Run) -> Progress:
     if run.finished_at:
         return Progress(run.receipt.counts)
     sums = run.slices.aggregate(
-        m=Sum("matched", default=0), n=Sum("not_matched", default=0), f=Sum("failed", default=0)
+        m=Sum("matched", default=0),
+        n=Sum("not_matched", default=0),
+        f=Sum("failed", default=0),
+        renewed=Max("lease_until"),
     )
+    renewed = sums.pop("renewed")
     scanned, now = sum(sums.values()), timezone.now()
     requested = run.id_set.count if run.id_set else 0
     counts = Counts(sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False)
     paused_until = run.tool.gate.paused_until if run.tool.gate.paused_until > now else None
+    heard = renewed - LEASE if renewed else run.served_at or run.created_at
+    if not paused_until and max(heard, run.tool.gate.booked_until) < now - LEASE:
+        return Progress(counts, unattended_since=heard)
     if not (scanned and run.claimed_at and run.deadline):
         return Progress(counts, paused_until=paused_until)
     rate = scanned / max((now - run.claimed_at).total_seconds(), 0.001)

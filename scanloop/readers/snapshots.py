@@ -60,12 +60,8 @@ class Index:
                 return
             self._database.executemany("INSERT INTO part VALUES (?, ?)", page)
 
-    def sort(self) -> None:
-        """The slow part of the first lookup."""
-        self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
-
     def rows(self, ids: Sequence[str]) -> list[bytes]:
-        self.sort()
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
         found: list[list[bytes]] = [[] for _ in ids]
         query = "SELECT wanted.key, part.json FROM json_each(?) AS wanted CROSS JOIN part ON part.id = wanted.value"
         for place, row in self._database.execute(query, [msgspec.json.encode(ids).decode()]):

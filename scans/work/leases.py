@@ -18,6 +18,7 @@ from scanloop.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_
 from scans import id_sets
 from scans.models import Gate, Run, Slice
 from scans.work import staging
+from scans.work.stalls import staying_awake
 from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
@@ -87,13 +88,13 @@ class Lease:
 
     def commit_preparation(self, listing: Listing | None, index: Index | None) -> None:
         id_set, end = self.run.id_set, self.run.end
-        with transaction.atomic():
+        with transaction.atomic(), staying_awake():
             self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
             if listing:
                 id_set = id_sets.freeze(self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
                 end = min(id_set.count, self.run.receipt.contract.limits.max_items)
             if index and id_set:
-                staging.stage(self.run, id_set, end, index, in_order=staging.is_in_order(listing))
+                staging.stage(self.run, id_set, end, index, in_order=bool(listing and not listing.ids.duplicates))
             stop = listing and listing.interrupted
             Run.objects.filter(pk=self.run.pk).update(id_set=id_set, end=end, listing_stop=stop, needs_snapshot=False)
             Slice.objects.filter(pk=self.slice.pk).delete()
@@ -104,8 +105,8 @@ class Lease:
         return None if interrupted else end
 
     def is_in_the_way(self) -> bool:
-        """Whether a run has yet to get its first turn."""
-        return Run.objects.active().filter(served_at=None).exists()
+        """Whether a run that needs the same lanes has yet to get its first turn."""
+        return Run.objects.active().filter(tool=self.run.tool_id, served_at=None).exists()
 
     def matched_before(self) -> int:
         earlier = self.run.slices.filter(start__lt=self.slice.start)

@@ -59,14 +59,10 @@ async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collect
     reader = plan.open_reader(uploads.guard())
 
     async def work() -> Listing | None:
-        listing = None
         if lease.run.id_set_id is None:
-            listing = await list_ids(plan, reader, pacer, lease.deadline)
-        else:
-            await reader.prepare(wanted)
-        if isinstance(reader, FileReader) and reader.index and not staging.is_in_order(listing):
-            await asyncio.to_thread(reader.index.sort)  # Inside the transaction, this could look like a stall.
-        return listing
+            return await list_ids(plan, reader, pacer, lease.deadline)
+        await reader.prepare(wanted)
+        return None
 
     async with reader:
         async with _running(work()) as working:

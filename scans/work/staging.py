@@ -6,7 +6,6 @@ from itertools import islice
 
 import msgspec
 
-from scanloop.listing import Listing
 from scanloop.outcomes import Entry
 from scanloop.readers.snapshots import About, Index, pages_of
 from scans import id_sets
@@ -23,12 +22,8 @@ def wanted_by(run: Run) -> Collection[str] | None:
     return {entry.item_id for entry in id_sets.entries(run.id_set, 0, run.end)}
 
 
-def is_in_order(listing: Listing | None) -> bool:
-    """Whether the IDs are the file's own, each with one row. Nothing need then be looked up."""
-    return bool(listing and not listing.ids.duplicates)
-
-
 def stage(run: Run, id_set: IdSet, end: int, index: Index, *, in_order: bool) -> None:
+    """`in_order` says that the IDs are the file's own, each with one row. Nothing need then be looked up."""
     if in_order:
         chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), end)), CHUNK)
     else:

@@ -1,5 +1,10 @@
 """A worker that freezes, or whose machine vanishes, inside a transaction must not keep its locks."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
 from django.db import connection
 
 from receipts.ledger import STALL_SECONDS
@@ -20,10 +25,23 @@ def mark_as_worker() -> None:
     options["options"] = f"{options.get('options', '')} -c idle_in_transaction_session_timeout={STALL_SECONDS}s"
 
 
-def allow_a_long_pause() -> None:
-    """Call it in a transaction that is about to compute for a while, and send no query."""
-    with connection.cursor() as cursor:
-        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+@contextmanager
+def staying_awake() -> Iterator[None]:
+    """For a transaction that computes for a while and sends no query. A freeze stops these signs of life too."""
+    connection.ensure_connection()
+    done, session = threading.Event(), connection.connection
+
+    def stir() -> None:
+        with suppress(psycopg.Error):
+            while not done.wait(STALL_SECONDS / 5):
+                session.execute("SELECT")
+
+    (thread := threading.Thread(target=stir)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def end_stalled() -> None:

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import count
 
 import psutil
 import psycopg
@@ -47,9 +48,13 @@ def _family(child):
 
 
 def _send(victims, number):
+    """Whether it reached any that was alive."""
+    reached = False
     for victim in victims:
         with suppress(psutil.Error):
+            reached |= victim.status() != psutil.STATUS_ZOMBIE
             victim.send_signal(number)
+    return reached
 
 
 def _ports(process):
@@ -82,13 +87,17 @@ class Chaos:
         while not self._over.wait(1):
             self._processes.restart_dead()
 
-    def strike(self, kind, point=None):
-        """With no point, or one that no worker comes to soon, it lands wherever the work then is."""
-        queue = POINTS[point][0] if point else self._random.choice(["scans", "deliveries"])
-        worker = self._random.choice(self._workers(queue))
-        anyone = (worker, self._random.choice(_family(worker) or [None]))
-        with self._trap(point) as caught:
-            FAULTS[kind](self, queue, *(caught or anyone))
+    def strike(self, kind, point=None, patience=1):
+        """It is tried until it lands. If no worker comes to the point in `patience` tries, it lands anywhere."""
+        for tries in count(1):
+            assert tries < 100, f"It was not possible to {kind}."
+            queue = POINTS[point][0] if point else self._random.choice(["scans", "deliveries"])
+            worker = self._random.choice(self._workers(queue))
+            anyone = (worker, self._random.choice(_family(worker) or [None]))
+            with self._trap(point) as caught:
+                if (caught or not point or tries >= patience) and FAULTS[kind](self, queue, *(caught or anyone)):
+                    break
+            time.sleep(0.3)
         print(f"{time.strftime('%X')} {kind}, {point if caught else 'anywhere'} ({queue})")
         self.kinds[kind] += 1
         self.points[point if caught else "anywhere"] += 1
@@ -124,53 +133,56 @@ class Chaos:
         return None
 
     def kill_a_process(self, queue, worker, process):
-        _send(filter(None, [process]), signal.SIGKILL)
+        return _send(filter(None, [process]), signal.SIGKILL)
 
     def kill_a_worker(self, queue, worker, process):
-        _send(_family(worker), signal.SIGKILL)
+        return _send(_family(worker), signal.SIGKILL)
 
     def freeze_a_worker(self, queue, worker, process):
         """For good, unless its twin is frozen next."""
         self.thaw(queue)
         self._frozen[queue] = _family(worker)
-        _send(self._frozen[queue], signal.SIGSTOP)
+        return _send(self._frozen[queue], signal.SIGSTOP)
 
     def freeze_for_a_while(self, queue, worker, process):
         """For a moment, or until just after its lease has run out."""
-        self.freeze_a_worker(queue, worker, process)
+        frozen = self.freeze_a_worker(queue, worker, process)
         victims = self._frozen[queue]
         threading.Timer(self._random.choice([1, 12, 14]), _send, [victims, signal.SIGCONT]).start()
+        return frozen
 
     def thaw(self, queue=None):
         for name in [queue] if queue else list(self._frozen):
             _send(self._frozen.pop(name, ()), signal.SIGCONT)
 
     def _stop(self, name, number):
-        _send(_family(self._processes.children[name])[:1], number)
+        return _send(_family(self._processes.children[name])[:1], number)
 
     def restart_postgres(self, *_):
         """Cleanly, or as after a crash."""
-        self._stop("PostgreSQL", self._random.choice([signal.SIGINT, signal.SIGQUIT]))
+        return self._stop("PostgreSQL", self._random.choice([signal.SIGINT, signal.SIGQUIT]))
 
     def restart_redis(self, *_):
-        self._stop("Redis", signal.SIGKILL)
+        return self._stop("Redis", signal.SIGKILL)
 
     def restart_the_web_server(self, *_):
-        self._stop("The web server", signal.SIGKILL)
+        return self._stop("The web server", signal.SIGKILL)
 
     def restart_beat(self, *_):
-        self._stop("beat", signal.SIGKILL)
+        return self._stop("beat", signal.SIGKILL)
 
     def empty_redis(self, *_):
         with suppress(redis.RedisError), redis.Redis.from_url(os.environ["REDIS_URL"]) as broker:
-            broker.flushall()
+            return broker.flushall()
 
     def deliver_tasks_twice(self, *_):
         with suppress(redis.RedisError), redis.Redis.from_url(os.environ["REDIS_URL"]) as broker:
+            doubled = 0
             for _ in range(10):
                 if taken := broker.brpop(["scans", "deliveries"], 0.2):
-                    broker.lpush(*taken, taken[1])
+                    doubled += broker.lpush(*taken, taken[1])
                 time.sleep(0.05)
+            return doubled
 
 
 FAULTS = {

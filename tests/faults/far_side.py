@@ -40,12 +40,13 @@ class Receiver(Source):
 
     def __init__(self):
         super().__init__()
-        self.effects, self._keys = Counter(), set()
+        self.effects, self.repeats, self._keys = Counter(), 0, set()
 
     def reply_to(self, call):
         payload, key = json.loads(call.body), call.headers["webhook-id"]
         with self.lock:
             repeated = key in self._keys
             self._keys.add(key)
+            self.repeats += repeated
             self.effects[payload["batch"], payload["account"]] += not (repeated and call.path == "/keyed")
-        return Reply(status=204, delay=0.05, hang_up=payload["account"].endswith("77") and not repeated)
+        return Reply(status=204, delay=0.05, hang_up=payload["account"].endswith("17") and not repeated)

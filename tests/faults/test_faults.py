@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
+from approvals.models import Proposal
 from scanledger.local import installation
-from scans.models import Slice
 from tests.faults.chaos import FAULTS, POINTS, Chaos, worker_pairs
 from tests.faults.far_side import HostileSource, Receiver
 from tests.faults.workload import Workload
@@ -30,7 +30,7 @@ def installed(site, web, processes, random):
             HostileSource() as source,
             Receiver() as receiver,
             running(processes, *worker_pairs(*flags), installation.beat()),
-            Chaos(processes, random) as chaos,
+            Chaos(processes, Random(random.random())) as chaos,
         ):
             yield chaos, Workload(source, receiver, processes.home.path)
 
@@ -38,20 +38,23 @@ def installed(site, web, processes, random):
 
 
 def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
-    stalls = []
+    rounds, stalls = LONG_ROUNDS if request.config.getoption("long") else 1, []
     with installed() as (chaos, workload):
-        for _ in range(LONG_ROUNDS if request.config.getoption("long") else 1):
+        for number in range(rounds):
+            kinds = random.sample(list(FAULTS), len(FAULTS))
+            points = random.sample([*POINTS, *[None] * (len(FAULTS) - len(POINTS))], len(FAULTS))
             with workload.going() as start_no_more:
-                for kind in random.sample(list(FAULTS), len(FAULTS)):
-                    time.sleep(random.uniform(0.2, 2))
-                    chaos.strike(kind, random.choice([None, *POINTS]))
+                for kind, point in zip(kinds, points, strict=True):
+                    time.sleep(random.uniform(0.2, 1))
+                    chaos.strike(kind, point, patience=1 if number else 10)
                 start_no_more()
                 stalls.append(workload.wait_for_the_end())
                 chaos.thaw()
             workload.wait_for_the_end()
             checked = workload.check()
     print(f"\n{chaos.kinds.total()} faults, at {dict(chaos.points)}\n{checked}. Longest wait: {max(stalls):.1f} s")
-    assert checked["sends"]
+    assert (chaos.kinds, set(chaos.points)) == (dict.fromkeys(FAULTS, rounds), {*POINTS, "anywhere"})
+    assert all(checked.values())
 
 
 @pytest.mark.long
@@ -59,12 +62,13 @@ def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
 def test_a_worker_that_stays_frozen_with_its_locks_holds_nothing_up(installed, point):
     with installed() as (chaos, workload):
         with workload.going() as start_no_more:
-            eventually(lambda: chaos.strike("freeze a worker", point) or chaos.points[point] or chaos.thaw())
+            chaos.strike("freeze a worker", point, patience=10)
             start_no_more()
             workload.wait_for_the_end()
             chaos.thaw()
         workload.wait_for_the_end()
-        assert workload.check()["runs"] > 2
+        workload.check()
+    assert list(chaos.points) == [point]
 
 
 @pytest.mark.long
@@ -73,8 +77,7 @@ def test_without_the_lease_check_the_suite_fails(installed, random):
     def disturb(chaos, workload):
         for _ in range(LONG_ROUNDS):
             with workload.going():
-                eventually(Slice.objects.filter(run__tool__name="accounts").exclude(lease_until=None).exists)
-                time.sleep(random.uniform(0.2, 1))
+                time.sleep(random.uniform(0.5, 1))
                 chaos.strike("freeze for a while")
                 time.sleep(15)
             workload.wait_for_the_end()
@@ -85,3 +88,13 @@ def test_without_the_lease_check_the_suite_fails(installed, random):
         pytest.raises(AssertionError, match="A run did not finish"),
     ):
         disturb(chaos, workload)
+
+
+@pytest.mark.long
+def test_with_blind_repeats_the_suite_fails(installed):
+    with installed("--include=tests.faults.with_blind_repeats") as (_, workload):
+        with workload.going():
+            eventually(lambda: Proposal.objects.filter(action__name="plain", state="approved").exists())
+        workload.wait_for_the_end()
+        with pytest.raises(AssertionError, match="took effect twice"):
+            workload.check()

@@ -154,6 +154,7 @@ class Workload:
             assert (receipt.digest, receipt.summary_json) == (expected.digest, expected.summary_json)
             ids = receipt.items.order_by("position").values_list("item_id", flat=True)
             assert list(ids) == [str(number) for number in range(1, ITEMS + 1)]
+        assert max(self._receiver.effects.values(), default=0) <= 1, "An action took effect twice."
         unknown = 0
         for proposal in Proposal.objects.all():
             allowed = {("sent", 1)} | ({("unknown", 0), ("unknown", 1)} if proposal.action.name == "plain" else set())
@@ -161,4 +162,5 @@ class Workload:
                 effects = self._receiver.effects[proposal.template["batch"], item_id]
                 assert (state, effects) in allowed if proposal.state == "approved" else not effects
                 unknown += state == "unknown"
-        return {"runs": len(self._runs), "sends": sum(self._receiver.effects.values()), "left unknown": unknown}
+        sends = {"sends": self._receiver.effects.total(), "repeated": self._receiver.repeats, "unknown": unknown}
+        return {"runs": len(self._runs), **sends}

@@ -1,14 +1,20 @@
+import time
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone
 
 from scans import runs
-from scans.models import Slice
+from scans.models import Gate, Run, Slice
+from scans.work import stalls
 from scans.work.claims import claim
+from scans.work.faults import DATABASE_LOST
 from scans.work.leases import MAX_LAPSES, LeaseLost, reclaim_expired
 from scans.work.scanning import carry_out
 from tests.support.scanning import counts, register, start, worked
+from tests.support.servers import signed_in
 
 
 @pytest.fixture
@@ -47,3 +53,38 @@ def test_a_run_that_is_cancelled_in_the_queue_reads_nothing(run, operator, sourc
     runs.cancel(operator, run)
     receipt = worked(run)
     assert (receipt.stop_reason, receipt.not_scanned, source.calls) == ("cancelled", 10, [])
+
+
+def test_a_run_that_no_worker_has_says_so(run, operator):
+    def says_so():
+        return "No worker has had this run" in signed_in(operator).get(run.get_absolute_url()).text
+
+    lease, long_ago = claim(run.pk), timezone.now() - timedelta(minutes=1)
+    Run.objects.update(served_at=long_ago)
+    Gate.objects.update(booked_until=long_ago)
+    assert not says_so()
+    lease.release()
+    assert says_so()
+
+
+def test_a_lease_makes_way_only_for_a_new_run_of_its_own_tool(run, source, admin, operator):
+    lease = claim(run.pk)
+    register(admin, source.tool(name="other"))
+    start(operator, tool="other")
+    assert not lease.is_in_the_way()
+    start(operator)
+    assert lease.is_in_the_way()
+
+
+def test_work_that_computes_is_not_taken_for_a_stall(site, monkeypatch):
+    def pause(around):
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '1s'")
+            with around:
+                time.sleep(1.5)
+            return Run.objects.count()
+
+    monkeypatch.setattr(stalls, "STALL_SECONDS", 1)
+    assert pause(stalls.staying_awake()) == 0
+    with pytest.raises(DATABASE_LOST):
+        pause(nullcontext())
