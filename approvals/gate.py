@@ -13,7 +13,7 @@ from approvals.evidence import header_of
 from approvals.models import Decision, Proposal, RegisteredAction, Request, Send, Standing
 from approvals.models.requests import UNDECIDED
 from approvals.proofs import request_hash
-from receipts import ledger
+from receipts import ledger, locks
 from receipts.actors import WORKER, Actor, Conflict
 from receipts.audiences import require_member
 from receipts.proofs import sha256
@@ -36,7 +36,7 @@ _SETTLED = {
 def lock_action(action_id: int) -> tuple[RegisteredAction, datetime]:
     """Gives the action, and the database's time once the lock is held."""
     found = RegisteredAction.objects.filter(pk=action_id)
-    return found.select_for_update(no_key=True).get(), found.values_list(Now(), flat=True).get()
+    return locks.taken(found.select_for_update(no_key=True).get), found.values_list(Now(), flat=True).get()
 
 
 @contextmanager

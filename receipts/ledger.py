@@ -6,6 +6,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from receipts import locks
 from receipts.actors import Actor
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
@@ -14,7 +15,6 @@ from scanloop.times import instant
 from scanloop.values import canonical_json
 
 LEDGER_VERSION = 1
-STALL_SECONDS = 15  # How long a process may be silent while it holds locks that others need.
 _LOCK = 0x5CA9_1ED6
 _BATCH = 1_000
 
@@ -27,8 +27,7 @@ def lock() -> Mark:
     """Gives the last entry, after which only this transaction can append."""
     assert connection.in_atomic_block, "An entry must commit together with the change that it records."
     with connection.cursor() as cursor:
-        limit = f"set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true)"
-        cursor.execute(f"SELECT {limit}, pg_advisory_xact_lock(%s)", [_LOCK])
+        locks.taken(lambda: cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK]))
     return head()
 
 

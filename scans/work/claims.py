@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models.functions import Now
 
+from receipts import locks
 from scanloop.pacing import PAUSED_PAST_DEADLINE
 from scanloop.stopping import UNTRIED
 from scans.models import Gate, Run, Slice
@@ -25,7 +26,7 @@ MAX_WAITING_WORKERS = 2
 @transaction.atomic
 def claim(run_id: uuid.UUID) -> Lease | None:
     """None if the run has nothing that can start now. Locks are taken in the order gate, run, slice."""
-    gate = Gate.objects.select_for_update(of=["self"]).annotate(now=Now()).get(tool__runs=run_id)
+    gate = locks.taken(Gate.objects.select_for_update(of=["self"]).annotate(now=Now()).filter(tool__runs=run_id).get)
     runs = Run.objects.active().filter(pk=run_id, interrupted=None).select_related("receipt", "tool_version")
     run = runs.select_for_update(of=["self"], no_key=True, skip_locked=True).first()
     if run is None:
