@@ -5,15 +5,14 @@ the test's own source, and the server's guard refuses every connection.
 """
 
 import itertools
+from importlib import import_module
 from random import Random
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 import pytest
-import schemathesis
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from schemathesis import GenerationMode
 
 from scanloop.files.layout import Layout
 from scanloop.jsondata import encode
@@ -153,15 +152,16 @@ class Site:
             body = body if isinstance(body, dict | list | str | int | float) else None
             return Request(case.method.upper(), case.path, ids, dict(case.query or {}), key and str(key), body)
 
+        schemathesis = import_module("schemathesis")
         operations = [found.ok() for found in schemathesis.openapi.from_dict(self.document).get_all_operations()]
         assert {(one.method.upper(), one.path) for one in operations} == self.routes
-        cases = [one.as_strategy(generation_mode=mode) for one in operations for mode in self._modes(one)]
+        cases = [
+            one.as_strategy(generation_mode=mode)
+            for one in operations
+            for mode in schemathesis.GenerationMode
+            if mode.name == "POSITIVE" or one.body or one.path_parameters or one.query
+        ]
         return st.builds(request, st.one_of(cases), st.randoms(use_true_random=True))
-
-    @staticmethod
-    def _modes(operation):
-        takes_input = operation.body or operation.path_parameters or operation.query
-        return list(GenerationMode) if takes_input else [GenerationMode.POSITIVE]
 
 
 @pytest.fixture
@@ -171,14 +171,18 @@ def api(caller, source, scan_now, operator, action, mailbox, processes):
     asked = {"receipt_id": receipt.public_id, "action": "notify", "reason": "Due.", "payload": {}, "item_ids": [10]}
     proposal = receipt.proposals.get(pk=caller.post("/proposals", asked).json()["id"])
     source.calls.clear()
+    tool = documents.tools(source.url, processes.home.path)[-1] | {"name": "fenced"}
+    assert "This server is fenced in." in caller.post("/tools", tool).json()["detail"]
     yield Site(caller, proposal, source, processes.home.path)
     assert source.calls == []
 
 
-def test_requests(api, fuzz, source):
-    tool = documents.tools(source.url, api.folder)[-1] | {"name": "fenced"}
-    assert "This server is fenced in." in api.caller.post("/tools", tool).json()["detail"]
-    fuzz(api.generated(), api.check, short=30, long=1_000)
+@pytest.mark.heavy  # Turning the document into strategies takes seconds.
+def test_generated_requests(api, fuzz):
+    fuzz(api.generated(), api.check, short=0, long=1_000)
+
+
+def test_changed_requests(api, fuzz):
     fuzz(mutations.cases(api.changed), api.check, short=120, long=2_000)
     for route in sorted(api.routes - api.answered):  # Those that chance left out.
         for seed in range(5):
