@@ -8,6 +8,8 @@ MAX_NESTING = 64
 MAX_RULE_LENGTH = 10_000
 # A number may have any length, but a few bytes such as 1e999999999 must not expand to a gigabyte.
 MAX_EXPONENT = 10_000
+# What a rule multiplies or divides grows with each step.
+MAX_PRODUCT_DIGITS = 100_000
 # A table or a log, once decompressed.
 MAX_FILE_BYTES = 1024 * 1024 * 1024
 MAX_FILE_LINES = 10_000_000

@@ -1,12 +1,17 @@
 """Exact decimals: reading them as people spell them, and writing them plainly."""
 
 import re
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal, Inexact, Overflow, Underflow
+from typing import Any
 
-from scanloop.limits import MAX_EXPONENT
+from scanloop.limits import MAX_EXPONENT, MAX_PRODUCT_DIGITS
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
 DIVISION = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, rounding=ROUND_HALF_UP)
+# Past their bounds, both raise Inexact or a subclass of it.
+_BOUNDS: dict[str, Any] = {"Emax": MAX_PRODUCT_DIGITS - 1, "Emin": -MAX_PRODUCT_DIGITS}
+PRODUCT = Context(prec=MAX_PRODUCT_DIGITS, traps=[Inexact, Overflow, Underflow], **_BOUNDS)
+QUOTIENT = Context(prec=34, rounding=ROUND_HALF_UP, traps=[Overflow, Underflow], **_BOUNDS)
 
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,9})?", re.ASCII)
 _SIMPLE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch

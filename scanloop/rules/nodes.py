@@ -10,12 +10,13 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from decimal import Decimal
+from decimal import Decimal, Inexact
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from scanloop.numbers import DIVISION, EXACT
+from scanloop.limits import MAX_PRODUCT_DIGITS
+from scanloop.numbers import EXACT, PRODUCT, QUOTIENT
 from scanloop.values import Values
 
 Type = Literal["text", "number", "boolean", "date", "datetime", "list", "duration"]
@@ -184,13 +185,13 @@ class Membership(Node):
 
 
 def _divide(left: Decimal, right: Decimal) -> Decimal | Unknown:
-    return DIVISION.divide(left, right) if right else Unknown("it divides by zero")
+    return QUOTIENT.divide(left, right) if right else Unknown("it divides by zero")
 
 
 _EXACTLY: dict[str, Callable[[Any, Any], Any]] = {
     "+": EXACT.add,
     "-": EXACT.subtract,
-    "*": EXACT.multiply,
+    "*": PRODUCT.multiply,
     "/": _divide,
 }
 
@@ -208,7 +209,10 @@ class Arithmetic(Node):
             if undecided(value):
                 result = value
             elif result is not None and self.type == "number":
-                result = _EXACTLY[sign](result, value)
+                try:
+                    result = _EXACTLY[sign](result, value)
+                except Inexact:
+                    result = Unknown(f"it computes a number past the limit of {MAX_PRODUCT_DIGITS:,} digits")
             elif result is not None:
                 try:
                     result = result + value if sign == "+" else result - value

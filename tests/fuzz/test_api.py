@@ -177,7 +177,7 @@ def api(caller, source, scan_now, operator, action, mailbox, processes):
     assert source.calls == []
 
 
-@pytest.mark.heavy  # Turning the document into strategies takes seconds.
+@pytest.mark.long  # Turning the document into strategies takes seconds.
 def test_generated_requests(api, fuzz):
     fuzz(api.generated(), api.check, short=0, long=1_000)
 

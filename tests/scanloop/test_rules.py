@@ -137,6 +137,11 @@ def test_a_wrong_rule_is_refused_with_the_place_and_the_fix(rule, words):
     assert words in str(refused.value)
 
 
+@pytest.mark.parametrize("amount", ["1e9999", "1." + "1" * 9_999], ids=["large", "long"])
+def test_a_product_cannot_grow_without_end(amount):
+    assert [decide("*".join(["amount"] * count) + " > 1", amount=amount)[0] for count in (10, 11)] == [True, None]
+
+
 def test_between_cannot_be_nested_until_it_takes_for_ever():
     fields = [Field(name="n", type="list", fields=[])]
     nested = "true"

@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from scanloop.errors import Refusal
+from scanloop.readers.databases import database_for
 from tests.support.scanning import outcomes, scan
 
 TABLE = """
@@ -125,3 +126,8 @@ def test_a_wrong_password_is_denied(on_postgres):
 def test_a_missing_sqlite_file_is_not_created(on_sqlite, tmp_path):
     assert outcomes(scan(on_sqlite.tool(url=f"sqlite:///{tmp_path}/lost"), ["7"])) == {"7": "unreachable"}
     assert not (tmp_path / "lost").exists()
+
+
+def test_an_address_that_cannot_be_split_is_not_quoted():
+    with pytest.raises(ValueError, match=r"^The address cannot be read"):
+        database_for(url := "postgresql://\u2100:hunter2@source.invalid/books").check_url(url)

@@ -21,7 +21,7 @@ from scanloop.guard import Guard
 from scanloop.jsondata import decode
 from scanloop.readers.base import Access
 from scanloop.readers.databases.base import PAGE_ROWS, BadRow, Database
-from scanloop.templates import check_password
+from scanloop.templates import check_password, split_url
 from scanloop.values import one_line
 
 _OPTIONS = ("sslmode", "sslrootcert", "channel_binding", "options", "application_name", "connect_timeout")
@@ -71,7 +71,7 @@ class Postgres(Database):
 
     @staticmethod
     def check_url(url: str) -> None:
-        parts = urlsplit(url)
+        parts = split_url(url)
         check_password(parts.password)
         try:
             sound = parts.hostname and parts.port != 0 and not re.search(r"[{,%/]", parts.hostname)
