@@ -1,15 +1,17 @@
-FROM python:3.11-slim AS build
+FROM python:3.11-slim-trixie AS build
 WORKDIR /source
-COPY requirements.txt .
-RUN python -m venv /opt/scanledger && /opt/scanledger/bin/pip install --no-cache-dir --require-hashes -r requirements.txt
 COPY . .
-RUN /opt/scanledger/bin/pip install --no-cache-dir --no-deps --no-build-isolation .
+# The locked versions, of only those packages that it needs to run.
+RUN grep -o '^[a-z][^ ]*==[^ ]*' requirements.txt > versions.txt
+RUN python -m venv /opt/scanledger && /opt/scanledger/bin/pip install --no-cache-dir --constraint versions.txt '.[s3]'
 
-FROM python:3.11-slim
+FROM python:3.11-slim-trixie
+# For `scanledger backup`. It must be no older than the server.
+RUN apt-get update && apt-get install --yes --no-install-recommends postgresql-client-17 && rm -rf /var/lib/apt/lists/*
+RUN useradd --uid 10001 --create-home scanledger
 COPY --from=build /opt/scanledger /opt/scanledger
-RUN useradd --system --create-home scanledger
-USER scanledger
+USER 10001
 WORKDIR /home/scanledger
 ENV PATH=/opt/scanledger/bin:$PATH PYTHONUNBUFFERED=1
 EXPOSE 8000
-CMD ["sh", "-c", "scanledger manage migrate && exec uvicorn scanledger.asgi:application --host 0.0.0.0 --lifespan off"]
+CMD ["scanledger", "serve", "web", "--host", "0.0.0.0"]

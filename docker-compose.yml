@@ -2,25 +2,35 @@
 x-scanledger: &scanledger
   build: .
   restart: unless-stopped
+  read_only: true
+  tmpfs: [/tmp]
+  volumes: ["scratch:/home/scanledger", "files:/data:ro"]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  init: true
+  stop_grace_period: 30s
+  env_file: .env # Any other setting.
   environment:
     DATABASE_URL: postgresql://scanledger:${POSTGRES_PASSWORD:?Set it in .env}@postgres/scanledger
-    REDIS_URL: redis://redis/0
+    REDIS_URL: redis://:${REDIS_PASSWORD:?Set it in .env}@redis/0
     SCANLEDGER_SECRET_KEY: ${SCANLEDGER_SECRET_KEY:?Set it in .env}
     SCANLEDGER_URL: ${SCANLEDGER_URL:-http://127.0.0.1:8000}
-    SCANLEDGER_ALLOWED_NETWORKS: ${SCANLEDGER_ALLOWED_NETWORKS:-}
-    SCANLEDGER_FILE_ROOTS: ${SCANLEDGER_FILE_ROOTS:-}
-    SCANLEDGER_MCP_SERVERS: ${SCANLEDGER_MCP_SERVERS:-}
-    SCANLEDGER_SMTP_URL: ${SCANLEDGER_SMTP_URL:-}
-    SCANLEDGER_MAIL_FROM: ${SCANLEDGER_MAIL_FROM:-}
-    SCANLEDGER_ASSISTANT_URL: ${SCANLEDGER_ASSISTANT_URL:-}
+    SCANLEDGER_FILE_ROOTS: /data
+    SCANLEDGER_LOG_FORMAT: ${SCANLEDGER_LOG_FORMAT:-json}
+    SCANLEDGER_LOG_LEVEL: ${SCANLEDGER_LOG_LEVEL:-info}
+    TMPDIR: /home/scanledger # Uploads, snapshots of files and backups pass through here, and can outgrow memory.
   depends_on:
     web: {condition: service_healthy} # It has migrated the database.
+
+x-probe: &probe {interval: 15s, timeout: 20s, start_period: 120s}
 
 services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    command: postgres -c max_connections=200 -c jit=off -c log_error_verbosity=terse -c log_min_error_statement=panic
+    command: >-
+      postgres -c max_connections=200 -c shared_buffers=256MB -c max_wal_size=4GB -c jit=off
+      -c log_error_verbosity=terse -c log_min_error_statement=panic
     environment:
       POSTGRES_USER: scanledger
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
@@ -32,9 +42,12 @@ services:
   redis:
     image: redis:7.2
     restart: unless-stopped
-    command: redis-server --save "" --maxmemory-policy noeviction
+    command: redis-server --save "" --maxmemory-policy noeviction --requirepass ${REDIS_PASSWORD:?Set it in .env}
+    user: redis
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?Set it in .env}
     healthcheck:
-      test: redis-cli ping
+      test: redis-cli ping | grep -q PONG
       interval: 5s
 
   web:
@@ -43,26 +56,30 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
-    healthcheck:
-      test: python -c "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"
-      interval: 5s
-      start_period: 60s
+    command: scanledger serve web --host 0.0.0.0 --processes 2
+    healthcheck: {<<: *probe, test: [CMD, scanledger, alive, web]}
 
-  worker:
+  scans:
     <<: *scanledger
-    command: celery --app scanledger.celery worker --queues scans --concurrency 4 --without-gossip --without-mingle
+    command: scanledger serve scans
+    healthcheck: {<<: *probe, test: [CMD, scanledger, alive, scans]}
 
   deliveries:
     <<: *scanledger
-    command: celery --app scanledger.celery worker --queues deliveries --concurrency 4 --without-gossip --without-mingle
+    command: scanledger serve deliveries
+    healthcheck: {<<: *probe, test: [CMD, scanledger, alive, deliveries]}
 
   assistant:
     <<: *scanledger
-    command: celery --app scanledger.celery worker --queues assistant --pool threads --concurrency 8 --without-gossip --without-mingle
+    command: scanledger serve assistant
+    healthcheck: {<<: *probe, test: [CMD, scanledger, alive, assistant]}
 
   beat:
     <<: *scanledger
-    command: celery --app scanledger.celery beat
+    command: scanledger serve beat
+    healthcheck: {<<: *probe, test: [CMD, scanledger, alive, beat]}
 
 volumes:
   postgres:
+  files:
+  scratch:

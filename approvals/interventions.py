@@ -10,7 +10,7 @@ from approvals import gate
 from approvals.delivery.halting import halt, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
-from approvals.models import Proposal
+from approvals.models import Proposal, Standing
 from receipts.actors import Actor, Conflict
 
 Finding = Literal["arrived", "not_arrived", "resent"]
@@ -27,6 +27,22 @@ def stop(actor: Actor, proposal: Proposal, comment: str) -> None:
         comment = gate.written(comment, "comment", "Say why you stop it.")
         halt(proposal, f"{actor.person.username} stopped the sending.")
         gate.record(actor, proposal, "stopped", comment)
+
+
+def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
+    """What a backup shows as unsent may have gone since. Gives how many deliveries and standing approvals it ended."""
+    why = "The installation was restored from a backup."
+    delivering = list(Proposal.objects.exclude(next_turn_at=None).filter(stopped_because=""))
+    for found in delivering:
+        with gate.locked(found) as (proposal, _):
+            proposal.sends.filter(state="queued").update(maybe_arrived=True)
+            halt(proposal, why)
+            gate.record(actor, proposal, "stopped", why)
+    standing = list(Standing.objects.filter(state="approved"))
+    for one in standing:
+        with gate.locked(one) as (request, _):
+            gate.close(actor, request, "revoked", why)
+    return len(delivering), len(standing)
 
 
 def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], finding: Finding, comment: str) -> None:

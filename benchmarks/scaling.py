@@ -10,7 +10,7 @@ from benchmarks import baselines
 from benchmarks.product import Product
 from benchmarks.scans import register_api, scan
 from benchmarks.slow_source import DELAY, peaks_of, running_slow_source
-from scanledger.local import installation
+from scanledger.local import services
 
 ITEMS, WIDE, PACED = 30_000, 256, 2_000
 
@@ -37,7 +37,7 @@ def _only_workers(product: Product, count: int) -> Iterator[None]:
         stack.callback(control.add_consumer, "scans", destination=usual, reply=True)
         names = [f"apart@{number}" for number in range(count)]
         for name in names:
-            command = [*installation.worker(processes=1).command, f"--hostname={name}"]
+            command = [*services.worker(processes=1).command, f"--hostname={name}"]
             environment = product.environment | servers | {"SCANLEDGER_SECRET_KEY": product.secret_key}
             stack.callback(stack.enter_context(subprocess.Popen(command, env=environment)).terminate)
         while len(control.ping(names) or ()) < count:

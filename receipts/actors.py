@@ -27,6 +27,8 @@ _WHO_MAY = {
     "approvals.register_actions": "the admin role",
     "audit.inspect": "the auditor role",
     "audit.rotate_keys": "the admin role",
+    "accounts.manage": "the admin role",
+    "operations.monitor": "the admin role",
 }
 
 
@@ -76,6 +78,11 @@ class Actor:
     @classmethod
     def of(cls, request: HttpRequest) -> Self:
         return cls(request.user, "page")
+
+    def require_or_command(self, permission: str) -> None:
+        """Whoever can run commands holds the secret key, and so needs no role."""
+        if self.route != "command":
+            self.require(permission)
 
     def require(self, permission: str) -> None:
         if not (self.person and self.person.has_perm(permission)):

@@ -1,5 +1,6 @@
 """The ledger: one entry for each change, and each entry holds the hash of the one before."""
 
+import logging
 from collections.abc import Iterator
 
 from django.db import connection, transaction
@@ -13,6 +14,8 @@ from receipts.proofs import sha256
 from receipts.proofs.chain import Mark, check_mark
 from scanloop.times import instant
 from scanloop.values import canonical_json
+
+logger = logging.getLogger(__name__)
 
 LEDGER_VERSION = 1
 _LOCK = 0x5CA9_1ED6
@@ -41,7 +44,9 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
     columns |= {"action": action, "subject": subject}
     rest = {"at": instant(at), "route": actor.route, "token": actor.token, "previous": last.hash, "detail": detail}
     body = canonical_json({"version": LEDGER_VERSION, **columns, **rest}).decode()
-    return LedgerEntry.objects.create(**columns, at=at, body=body, hash=sha256(body))
+    logged = columns | {"hash": sha256(body)}
+    transaction.on_commit(lambda: logger.info("%(action)s %(subject)s", logged, extra=logged))
+    return LedgerEntry.objects.create(**logged, at=at, body=body)
 
 
 @transaction.atomic

@@ -35,6 +35,11 @@ def vouched_for() -> set[str]:
     return {opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _unlocked(key))}
 
 
+def require_the_secret_key() -> None:
+    if SigningKey.objects.exists() and not vouched_for():
+        raise Refusal("It is not the key of this database. Set the one that the servers use.", "SCANLEDGER_SECRET_KEY")
+
+
 def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
     for key in SigningKey.objects.filter(retired_at=None).order_by("-pk"):
         if private := _unlocked(key).get("private"):
@@ -54,8 +59,7 @@ def current() -> Ed25519PrivateKey:
 @transaction.atomic
 def rotate(actor: Actor) -> str:
     """The old key introduces the new one, and its private half is then erased. Gives the new fingerprint."""
-    if actor.route != "command":
-        actor.require("audit.rotate_keys")
+    actor.require_or_command("audit.rotate_keys")
     ledger.lock()
     old, signer = _in_use() or (None, None)
     if old:

@@ -3,12 +3,16 @@
 import asyncio
 import gc
 import os
+from typing import Any
 
 import uvloop
-from celery import Celery
-from celery.signals import task_postrun, worker_process_init
+from celery import Celery, bootsteps
+from celery.signals import after_task_publish, setup_logging, task_postrun, worker_process_init
+from django.conf import settings
 from django.db import close_old_connections
 from kombu.transport.virtual import QoS
+
+from scanledger.operations import pulses
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scanledger.settings")
 
@@ -18,6 +22,30 @@ app.autodiscover_tasks()
 app.set_default()
 # No message is worth putting back, and trying to when Redis has gone would end the worker.
 QoS.restore_at_shutdown = False
+
+
+class Pulse(bootsteps.StartStopStep):
+    """On the timer of a worker's main process, so it goes on while every task is busy."""
+
+    requires = ("celery.worker.components:Timer",)
+
+    def start(self, parent: Any) -> None:
+        for queue in parent.app.amqp.queues.consume_from:
+            parent.timer.call_repeatedly(pulses.EVERY_SECONDS, pulses.pulse, (settings.REDIS_URL, queue))
+
+
+app.steps["worker"].add(Pulse)
+
+
+@after_task_publish.connect
+def _pulse_for_beat(sender: str, **_: object) -> None:
+    if sender == "scans.sweep":
+        pulses.pulse(settings.REDIS_URL, "beat")
+
+
+@setup_logging.connect
+def _keep_djangos_logging(**_: object) -> None:
+    """With any receiver here, Celery leaves logging as the settings have it."""
 
 
 @task_postrun.connect

@@ -10,6 +10,7 @@ from approvals.inbox import waiting_for
 from approvals.models import Request
 from scanledger.agents.activity import calls_visible_to
 from scanledger.audit.sentences import told
+from scanledger.operations import status
 from scans.models import RegisteredTool, Run, SavedContract
 
 ATTENTION_DAYS = 30
@@ -22,6 +23,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     newest = lately.newest_of_each().for_lists()[:500]
     attention = [run for run in newest if run.receipt.combined.next_safe_action != "none"]
     context = {
+        "troubles": status.troubles(status.services()) if request.user.has_perm("operations.monitor") else [],
         "waiting": Request.objects.filter(pk__in=waiting_for(request.user)).for_lists()[:5],
         "attention": attention[:10],
         "attention_count": len(attention),

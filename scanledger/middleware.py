@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlsplit, urlunsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
@@ -43,5 +43,5 @@ class SignInRequired(LoginRequiredMiddleware):
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         if page := request.headers.get("HX-Current-URL"):  # A poll must not put the sign-in form inside a page.
-            return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+            return HttpResponseClientRedirect(redirect_to_login(urlunsplit(("", "", *urlsplit(page)[2:]))).url)
         return super().handle_no_permission(request, view_func)

@@ -1,44 +1,42 @@
 """Django's settings, from the environment. docs/operations.md lists the variables."""
 
-import os
 import warnings
-from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
+from scanledger.environment import SMTP_PORTS, Environment
 from scanloop import commands
-from scanloop.errors import Refusal
 from scanloop.guard import Guard
 from scanloop.limits import MAX_UPLOAD_BYTES
 
-
-def _listed(name: str) -> list[str]:
-    return [part.strip() for part in os.environ.get(name, "").split(",") if part.strip()]
-
+_given = Environment.read()
 
 # A wheel keeps templates and static files inside the package. A checkout keeps them beside it.
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY = os.environ.get("SCANLEDGER_SECRET_KEY", "")
-SITE_URL = os.environ.get("SCANLEDGER_URL", "http://127.0.0.1:8000").rstrip("/")
+SECRET_KEY = _given.SCANLEDGER_SECRET_KEY
+SITE_URL = _given.SCANLEDGER_URL
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https://")
+if SITE_URL.startswith("https://"):  # Then a proxy stands in front, and it alone can reach the web server.
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = 365 * 24 * 3600, True, True
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1  # Or one person's wrong passwords would count against everyone.
 
-try:
-    GUARD = Guard(
-        networks=tuple(ip_network(text, strict=False) for text in _listed("SCANLEDGER_ALLOWED_NETWORKS")),
-        file_roots=tuple(map(Path, _listed("SCANLEDGER_FILE_ROOTS"))),
-        commands=commands.from_environment(),
-    )
-except ValueError as error:
-    raise Refusal(f"{error}. List networks such as 10.0.0.0/8.", "SCANLEDGER_ALLOWED_NETWORKS") from None
+GUARD = Guard(
+    networks=tuple(_given.SCANLEDGER_ALLOWED_NETWORKS),
+    file_roots=tuple(_given.SCANLEDGER_FILE_ROOTS),
+    commands=commands.from_environment(),
+)
 
-_database: dict[str, Any] = dict(dj_database_url.parse(os.environ.get("DATABASE_URL", "postgresql:///scanledger")))
+_database: dict[str, Any] = dict(dj_database_url.parse(_given.DATABASE_URL))
 _database["CONN_HEALTH_CHECKS"] = True
 _database["OPTIONS"] = {
     "connect_timeout": 5,
@@ -48,9 +46,9 @@ _database["OPTIONS"] = {
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
+REDIS_URL = _given.REDIS_URL
 _REDIS_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
-CACHES = {  # Holds only the counts of failed sign-ins.
+CACHES = {  # Holds only the counts of failed sign-ins, and the codes that were just used.
     "default": {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
         "LOCATION": REDIS_URL,
@@ -74,7 +72,6 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
 CELERY_BEAT_SCHEDULE = {
@@ -89,20 +86,13 @@ CELERY_BEAT_SCHEDULE = {
 }
 
 # For notices. An action that sends mail has a server of its own.
-_smtp = urlsplit(os.environ.get("SCANLEDGER_SMTP_URL", ""))
-try:
-    _usual_port = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}[_smtp.scheme] if _smtp.geturl() else 25
-    EMAIL_HOST, EMAIL_PORT = _smtp.hostname or "", _smtp.port or _usual_port
-except (KeyError, ValueError):
-    raise Refusal(
-        "Write smtp+starttls://user:password@host, smtps://... or smtp://...", "SCANLEDGER_SMTP_URL"
-    ) from None
+_smtp = urlsplit(_given.SCANLEDGER_SMTP_URL)
+EMAIL_HOST, EMAIL_PORT = _smtp.hostname or "", _smtp.port or SMTP_PORTS.get(_smtp.scheme, 25)
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
 EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp.scheme == "smtp+starttls", _smtp.scheme == "smtps", 10
-DEFAULT_FROM_EMAIL = os.environ.get("SCANLEDGER_MAIL_FROM") or "scanledger@localhost"
+DEFAULT_FROM_EMAIL = _given.SCANLEDGER_MAIL_FROM
 
-# A setting and not a page's field, since the API key is sent there.
-ASSISTANT_URL = os.environ.get("SCANLEDGER_ASSISTANT_URL") or "https://api.anthropic.com"
+ASSISTANT_URL = _given.SCANLEDGER_ASSISTANT_URL
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -115,6 +105,9 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "pgtrigger",
     "receipts",
@@ -129,6 +122,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "scanledger.operations.logs.log_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -136,6 +130,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "scanledger.middleware.page_frame",
     "scanledger.middleware.SignInRequired",
+    "scanledger.accounts.totp.CodeRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
@@ -177,20 +172,59 @@ ACCOUNT_ADAPTER = "scanledger.accounts.backend.ClosedSignUp"
 ACCOUNT_FORMS = {
     "login": "scanledger.accounts.backend.SignInForm",
     "change_password": "scanledger.accounts.backend.PasswordForm",
+    "reauthenticate": "scanledger.accounts.backend.PasswordAgainForm",
 }
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 LOGIN_URL = LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "overview"
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
+TOTP_ROLES = _given.SCANLEDGER_TOTP_ROLES
+MFA_ADAPTER = "scanledger.accounts.totp.LockedSecrets"
+MFA_SUPPORTED_TYPES = ["totp"]  # An administrator resets one that is lost.
+MFA_TOTP_ISSUER = "Scanledger"
+MFA_TOTP_TOLERANCE = 1
+MFA_FORMS = {
+    "authenticate": "scanledger.accounts.totp.CodeForm",
+    "reauthenticate": "scanledger.accounts.totp.CodeAgainForm",
+}
+
+SOCIALACCOUNT_ADAPTER = "scanledger.accounts.sso.KnownPeopleOnly"
+SOCIALACCOUNT_LOGIN_ON_GET = True  # The content security policy lets no form lead to another site.
+_provider = {
+    "provider_id": "sso",
+    "name": "Single sign-on",
+    "client_id": _given.SCANLEDGER_OIDC_CLIENT_ID,
+    "secret": _given.SCANLEDGER_OIDC_CLIENT_SECRET,
+    "settings": {"server_url": _given.SCANLEDGER_OIDC_ISSUER, "oauth_pkce_enabled": True},
+}
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}} if _given.SCANLEDGER_OIDC_ISSUER else {}
 
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+_OWN = ("scanledger", "approvals", "scans", "receipts")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "message"],
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": "at",
+        },
+    },
+    "filters": {"bare": {"()": "scanledger.operations.logs.OwnFieldsOnly"}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "formatter": _given.SCANLEDGER_LOG_FORMAT, "filters": ["bare"]}
+    },
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        **{name: {"handlers": [], "propagate": True} for name in ("uvicorn", "uvicorn.error")},
+        **{name: {"level": _given.SCANLEDGER_LOG_LEVEL.upper()} for name in _OWN},
+    },
 }

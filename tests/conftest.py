@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support", "tests.faults.workload")
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing", "model")
+    for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing", "model", "routes", "axe")
 ]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

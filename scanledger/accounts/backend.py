@@ -1,16 +1,22 @@
 """Fitting Django and allauth to this site: roles, no sign-up, and plain forms."""
 
+import time
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
-from allauth.account.forms import ChangePasswordForm, LoginForm
+from allauth.account.authentication import get_authentication_records
+from allauth.account.forms import ChangePasswordForm, LoginForm, ReauthenticateForm
+from django import forms
+from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest
 
 from receipts import ledger
 from receipts.actors import Actor, Narrowing
 from scanledger.accounts.roles import NARROWED, PERMISSIONS, READ_ONLY
+
+PASSWORD_ADVICE = "At least 8 characters, and not a common password."
 
 
 class RoleBackend(AuthenticationBackend):  # type: ignore[misc]
@@ -23,33 +29,51 @@ class RoleBackend(AuthenticationBackend):  # type: ignore[misc]
         return held if user.narrowing == Narrowing() else held & NARROWED
 
 
+def has_just_signed_in(request: HttpRequest) -> bool:
+    return any(one["at"] > time.time() - 300 for one in get_authentication_records(request, request.user))
+
+
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def is_reauthentication_required(self, *, app: str) -> bool:
+        return app == "allauth.mfa" and not has_just_signed_in(self.request)
+
     def add_message(self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any) -> None:
-        if not template.endswith(("logged_in.txt", "logged_out.txt")):  # The page itself shows both.
+        if not template.endswith(("logged_in.txt", "logged_out.txt", "activated.txt")):  # The page itself shows these.
             super().add_message(request, level, template, *args, **options)
 
 
-class SignInForm(LoginForm):  # type: ignore[misc]
+class Plain(forms.BaseForm):
+    """Another package's form, with this site's wording and no placeholders."""
+
+    labels: dict[str, str] = {}
+    hints: dict[str, str] = {}
+
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        for field in self.fields.values():
-            field.help_text = ""
+        for name, field in self.fields.items():
+            field.label = self.labels.get(name, str(field.label).capitalize())
+            field.help_text = self.hints.get(name, "")
             field.widget.attrs.pop("placeholder", None)
-        self.fields["login"].widget.attrs["autofocus"] = not self.is_bound
+        next(iter(self.fields.values())).widget.attrs["autofocus"] = not self.is_bound
 
 
-class PasswordForm(ChangePasswordForm):  # type: ignore[misc]
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        for field in self.fields.values():
-            field.label, field.help_text = field.label.capitalize(), ""
-            field.widget.attrs.pop("placeholder", None)
-        self.fields["password1"].help_text = "At least 8 characters, and not a common password."
+class SignInForm(Plain, LoginForm):  # type: ignore[misc]
+    @property
+    def offers_sso(self) -> bool:
+        return bool(settings.SOCIALACCOUNT_PROVIDERS)
+
+
+class PasswordAgainForm(Plain, ReauthenticateForm):  # type: ignore[misc]
+    pass
+
+
+class PasswordForm(Plain, ChangePasswordForm):  # type: ignore[misc]
+    hints = {"password1": PASSWORD_ADVICE}
 
     @transaction.atomic
     def save(self) -> None:
         super().save()
-        ledger.append(Actor(self.user, "page"), "user.password_set", f"user:{self.user.username}")
+        ledger.append(Actor(self.user, "page"), "user.password_set", self.user.subject)

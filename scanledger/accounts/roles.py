@@ -10,6 +10,8 @@ PERMISSIONS = {
         "followups.register_channels",
         "audit.rotate_keys",
         "assistant.configure",
+        "accounts.manage",
+        "operations.monitor",
     },
     "operator": _READING | {"scans.operate", "scans.preview", "approvals.propose"},
     "reviewer": _READING | {"approvals.review"},
@@ -18,5 +20,5 @@ PERMISSIONS = {
 ROLES = tuple(PERMISSIONS)
 
 # The most that a token may have if it only reads, and if it is narrowed to some tools.
-READ_ONLY = _READING | {"receipts.read_all", "scans.preview"}
+READ_ONLY = _READING | {"receipts.read_all", "scans.preview", "operations.monitor"}
 NARROWED = READ_ONLY | PERMISSIONS["operator"]

@@ -5,7 +5,9 @@ import uuid
 from collections.abc import Collection
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.shortcuts import get_object_or_404
 
 from approvals.models import RegisteredAction
 from receipts import ledger
@@ -27,6 +29,8 @@ def issue(
     actions: Collection[str] = (),
 ) -> str:
     """With any tool or action named, the token has only those that are named."""
+    if user != actor.person:
+        actor.require_or_command("accounts.manage")
     for key, names, known in (("tools", tools, RegisteredTool), ("actions", actions, RegisteredAction)):
         visible = list(known.objects.visible_to(user).values_list("name", flat=True))
         for wanted in sorted(set(names) - set(visible)):
@@ -42,9 +46,16 @@ def issue(
 
 @transaction.atomic
 def revoke(actor: Actor, token_id: uuid.UUID) -> None:
-    """People revoke their own tokens."""
-    if Token.objects.filter(id=token_id, user=actor.person, revoked_at=None).update(revoked_at=Now()):
+    """People revoke their own tokens, and an administrator anyone's."""
+    found = Token.objects.all() if actor.person.has_perm("accounts.manage") else actor.person.tokens
+    get_object_or_404(found, id=token_id)
+    if found.filter(id=token_id, revoked_at=None).update(revoked_at=Now()):
         ledger.append(actor, "token.revoked", f"token:{token_id}")
+
+
+def live(user: User | None = None) -> QuerySet[Token]:
+    found = user.tokens.all() if user else Token.objects.select_related("user")
+    return found.filter(revoked_at=None).order_by("-created_at")
 
 
 def actor_for(text: str, route: Route) -> Actor | None:

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from receipts.actors import Actor
 from receipts.frame.forms import posted, show
 from receipts.frame.paging import Listing
-from scanledger.accounts.views import TokenForm
+from scanledger.accounts.pages.own import TokenForm
 from scanledger.agents.activity import calls_visible_to
 from scanledger.agents.toolset import TOOLS
 from scanledger.audit.sentences import told

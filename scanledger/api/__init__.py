@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from ninja import NinjaAPI
 
-from scanledger.api import approvals, audit, contracts, files, problems, receipts, runs, tools
+from scanledger.api import approvals, audit, contracts, files, operations, problems, receipts, runs, tools
 from scanledger.api.protocol import Bearer, ExactParser, ExactRenderer
 
 api = NinjaAPI(
@@ -18,5 +18,5 @@ api = NinjaAPI(
     docs_url=None,  # The interactive page would load its scripts from a CDN.
 )
 problems.install(api)
-for module in (tools, files, contracts, runs, receipts, approvals, audit):
+for module in (tools, files, contracts, runs, receipts, approvals, audit, operations):
     api.add_router("", module.router)

@@ -88,7 +88,8 @@ def _called(detail: Detail) -> str:
 def _user(detail: Detail) -> str:
     groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
     password = ", and set their password" if detail["password_set"] else ""
-    return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{password}"
+    identity = f", with single sign-on as {detail['sso_identity']}" if detail.get("sso_identity") else ""
+    return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{identity}{password}"
 
 
 def _exported(detail: Detail) -> str:
@@ -111,6 +112,16 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "user.saved": _user,
     "user.email_set": "changed their email address",
     "user.password_set": "changed their password",
+    "user.invited": "cleared the password of {it}, and made a link to choose one",
+    "user.switched_off": "switched {it} off",
+    "user.switched_on": "switched {it} on",
+    "user.totp_set_up": "set up an authenticator app",
+    "user.totp_removed": "removed the authenticator app of {it}",
+    "group.added": "added the group {it}",
+    "group.members_set": lambda detail: f"set the members of the group {_IT} to {_listed(detail['members'])}",
+    "group.removed": "removed the group {it}",
+    "backup.made": "made a backup",
+    "backup.restored": "restored the backup that was made at {made_at}",
     "token.issued": _token,
     "token.revoked": "revoked the token {it}",
     "tool.registered": "registered the tool {it}",

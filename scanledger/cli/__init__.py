@@ -27,8 +27,19 @@ def _parser() -> argparse.ArgumentParser:
 
     up = commands.add_parser("up", help="migrate, then run the web server, a worker and beat")
     demo = commands.add_parser("demo", help="the same, with sample sources, contracts and users")
-    for command in (up, demo):
+    serve = commands.add_parser("serve", help="run one service, on the servers that the settings name")
+    alive = commands.add_parser("alive", help="exit with 0 if a service is alive on this host, or else with 1")
+    for command in (serve, alive):
+        command.add_argument("service", choices=("web", "scans", "deliveries", "assistant", "beat"))
+    for command in (up, demo, serve, alive):
         command.add_argument("--port", type=_port, default=8000, help="the web server's port (default: 8000)")
+    serve.add_argument("--host", default="127.0.0.1", help="where the web server listens (default: 127.0.0.1)")
+    serve.add_argument("--processes", type=int, choices=range(1, 65), metavar="N", help="how many to run")
+
+    backup = commands.add_parser("backup", help="write the database and the secret key to one file")
+    restore = commands.add_parser("restore", help="fill a new home or an empty database from a backup")
+    for command, stream in ((backup, "output"), (restore, "input")):
+        command.add_argument("file", metavar="FILE", type=Path, help=f"or - for standard {stream}")
 
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")
@@ -36,7 +47,11 @@ def _parser() -> argparse.ArgumentParser:
     about = "may be repeated; replaces the user's groups, and '' leaves none"
     user.add_argument("--group", dest="groups", action="append", metavar="GROUP", help=about)
     user.add_argument("--email", metavar="ADDRESS", help="where a reviewer is told that something waits")
-    user.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
+    user.add_argument("--sso", dest="sso_identity", metavar="IDENTITY", help="who they are at the OIDC provider")
+    password = user.add_mutually_exclusive_group()
+    password.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
+    password.add_argument("--invite", action="store_true", help="print a link at which they choose a password")
+    user.add_argument("--reset-totp", action="store_true", help="remove their authenticator app")
 
     token = commands.add_parser("token", help="print a new API token for a user")
     token.add_argument("name", metavar="NAME")

@@ -7,7 +7,7 @@ from scanledger.local.home import Home
 
 _GREETING = """Its state is in {home}. To add a user who can sign in:
 
-  scanledger user NAME --role admin --role operator --password-stdin"""
+  scanledger user NAME --role admin --role operator --invite"""
 
 
 def run(port: int) -> int:

@@ -8,16 +8,24 @@ from receipts.actors import COMMAND
 from scanledger.local.installation import joined
 
 
-def run(name: str, roles: list[str], groups: list[str] | None, email: str | None, password_stdin: bool) -> int:
+def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, **changes: object) -> int:
     password = None
     if password_stdin:
         password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
     with joined(migrate=True):
-        user = import_module("scanledger.accounts.users").save_user(COMMAND, name, roles, password, email, groups)
-        joined_groups = sorted(user.groups.values_list("name", flat=True))
+        users, invitations, totp = (
+            import_module(f"scanledger.accounts.{one}") for one in ("users", "invitations", "totp")
+        )
+        user = users.save_user(COMMAND, name, password=password, **changes)
+        groups = sorted(user.groups.values_list("name", flat=True))
+        link = invite and invitations.invite(COMMAND, user)
+        if reset_totp:
+            totp.reset(COMMAND, user)
     print(f"{user.username} has these roles: {', '.join(user.roles)}.")
-    if joined_groups:
-        print(f"They are in these groups: {', '.join(joined_groups)}.")
-    if not user.has_usable_password():
-        print("They can use API tokens. To let them sign in, set a password with --password-stdin.")
+    if groups:
+        print(f"They are in these groups: {', '.join(groups)}.")
+    if link:
+        print(f"They choose a password at this link, which works once, for a day:\n{link}")
+    elif not (user.has_usable_password() or user.sso_identity):
+        print("They can use API tokens. To let them sign in, add --invite.")
     return 0

@@ -27,6 +27,8 @@ from scans.timetable import in_words
 
 def schedule(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     saved, actor = find_contract(request, contract_id), Actor.of(request)
+    if request.method == "POST":
+        actor.require("scans.operate")
     current, follow_up = getattr(saved, "schedule", None), FollowUp.objects.filter(schedule=saved.pk).first()
     form = ScheduleForm(posted(request), request.user, saved, follow_up)
     if "outlook" in request.POST:
@@ -101,7 +103,7 @@ class ChannelForm(Form):
 
 
 def channel_list(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("receipts.read")
+    (actor := Actor.of(request)).require("followups.register_channels" if request.method == "POST" else "receipts.read")
     form = ChannelForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():

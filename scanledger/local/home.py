@@ -46,11 +46,11 @@ class Home:
         os.replace(self._draft(text), self.path / name)
         return self.path / name
 
-    def secret(self, name: str, size: int = 32) -> str:
-        """Made on first use, and the same ever after."""
+    def secret(self, name: str, size: int = 32, initial: str = "") -> str:
+        """Made on first use, at random unless `initial` is given, and the same ever after."""
         file = self.path / name
         if not file.exists():
-            draft = self._draft(secrets.token_hex(size))
+            draft = self._draft(initial or secrets.token_hex(size))
             try:
                 os.link(draft, file)
             except FileExistsError:

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,42 +17,18 @@ from django.core.management import call_command
 from django.db import connection
 from filelock import Timeout
 
+from scanledger.environment import Environment
+from scanledger.local import services
 from scanledger.local.home import Home
-from scanledger.local.processes import Child, Processes
+from scanledger.local.processes import Processes
 from scanledger.local.servers import start_postgres, start_redis
+from scanledger.operations.pulses import QUEUES
 from scanloop.errors import Refusal
 
 _RUNNING = "running.json"  # What other commands need to join `up`.
-_SHARED = (
-    "DATABASE_URL",
-    "REDIS_URL",
-    "SCANLEDGER_URL",
-    "SCANLEDGER_ALLOWED_NETWORKS",
-    "SCANLEDGER_FILE_ROOTS",
-    "SCANLEDGER_MCP_SERVERS",
-    "SCANLEDGER_SMTP_URL",
-)
+_SHARED = {*Environment.model_fields, "SCANLEDGER_MCP_SERVERS"} - {"SCANLEDGER_SECRET_KEY"}
+_MIGRATING = 0x5CA9_0001
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_NO_ROOT_ADVICE = "-Wignore:You're running the worker with superuser"  # It recommends a flag that `up` does not have.
-_CELERY = [sys.executable, "-P", _NO_ROOT_ADVICE, "-m", "celery", "--quiet", "--app", "scanledger.celery"]
-
-
-def worker(queue: str = "scans", processes: int | None = None) -> Child:
-    """More processes than cores, since most of them wait on a source."""
-    count = processes or min(max(4, os.cpu_count() or 1), 8)
-    flags = [f"--queues={queue}", f"--concurrency={count}", f"--hostname={queue}@%h"]
-    flags += ["--pool=threads"] * (queue == "assistant")  # Its turns do little but wait.
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    return Child(f"The worker for {queue}", [*_CELERY, "worker", *flags, *quiet])
-
-
-def beat() -> Child:
-    return Child("beat", [*_CELERY, "beat"])
-
-
-def web(port: int) -> Child:
-    flags = [f"--port={port}", "--lifespan=off", "--log-level=warning", "--timeout-graceful-shutdown=2"]
-    return Child("The web server", [sys.executable, "-P", "-m", "uvicorn", "scanledger.asgi:application", *flags])
 
 
 def _interrupt(*_: object) -> NoReturn:
@@ -111,6 +86,13 @@ def _set_up_django() -> None:
     django.setup()
 
 
+def migrate_database() -> None:
+    """Web servers that start together take turns."""
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as holder:
+        holder.execute("SELECT pg_advisory_lock(%s)", [_MIGRATING])
+        call_command("migrate", verbosity=0)
+
+
 def _close_pool() -> None:
     if apps.ready:
         connection.close()
@@ -120,6 +102,7 @@ def _close_pool() -> None:
 @contextmanager
 def joined(*, migrate: bool) -> Iterator[None]:
     """Django, on the servers that are given, or those of a running `up`, or else private ones for this command."""
+    Environment.read()
     if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
         home = Home(Home.default_path())
         if (running := _take(home)) is None:
@@ -127,7 +110,7 @@ def joined(*, migrate: bool) -> Iterator[None]:
                 _start_servers(home, processes)
                 _set_up_django()
                 if migrate:
-                    call_command("migrate", verbosity=0)
+                    migrate_database()
                 yield
             return
         os.environ.update({name: value for name, value in running.items() if not os.environ.get(name)})
@@ -144,6 +127,7 @@ def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None
 
     `configure` may set the environment. It is called once what an earlier start left running is gone.
     """
+    Environment.read()
     if running := _take(home):
         raise Refusal(f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}.")
     with _holding(home) as processes:
@@ -157,14 +141,14 @@ def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None
         configure()
         _start_servers(home, processes)
         _set_up_django()
-        call_command("migrate", verbosity=0)
+        migrate_database()
         yield processes
 
 
 def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoReturn:
     _close_pool()
     home.write(_RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ}))
-    for child in (worker(), worker("deliveries", 4), worker("assistant", 8), beat(), site := web(port)):
+    for child in (*map(services.worker, QUEUES), services.beat(), site := services.web(port)):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))
     print(

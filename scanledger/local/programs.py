@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from glob import glob
@@ -31,6 +33,15 @@ def find(program: str) -> Path:
             f"{program} could not be fetched from conda-forge ({error}), and is not installed. "
             "Connect to the network, install it, or set DATABASE_URL and REDIS_URL."
         ) from None
+
+
+def find_client(program: str, server: int) -> Path:
+    """`pg_dump` or `pg_restore`, which must be no older than the server's major version."""
+    if installed := shutil.which(program):
+        said = subprocess.run([installed, "--version"], capture_output=True, text=True).stdout
+        if (major := re.search(r"\d+", said)) and int(major[0]) >= server:
+            return Path(installed)
+    return find(program)
 
 
 def _fetched() -> Path:

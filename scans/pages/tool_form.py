@@ -49,7 +49,7 @@ class ToolForm(EndpointForm):
             "groups": forms.MultipleChoiceField(
                 label="Limit it to these groups",
                 help_text="Only their members can then use it, or see its contracts, receipts and proposals. Auditors "
-                "see every tool's history. Put a user in a group with: scanledger user NAME --group GROUP",
+                "see every tool's history. Groups are kept under Admin.",
                 choices=choices(groups),
                 required=False,
                 widget=forms.CheckboxSelectMultiple,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scanledger.local import installation
+from scanledger.local import services
 from tests.support.acting import MAIL, approve, email, now, propose, register_action, states, webhook
 from tests.support.pages import text_of
 from tests.support.scanning import start
@@ -12,7 +12,7 @@ from tests.support.sources import Reply
 
 @pytest.fixture(scope="module")
 def deliveries(servers, processes):
-    with running(processes, worker := installation.worker("deliveries", 2), installation.beat()):
+    with running(processes, worker := services.worker("deliveries", 2), services.beat()):
         yield worker
 
 
@@ -49,7 +49,7 @@ def test_a_large_scan_of_the_same_tool_does_not_hold_up_a_delivery(
     deliveries, processes, source, proposal, operator, reviewer
 ):
     source.slow_down(0.1)
-    with running(processes, installation.worker(processes=1)):
+    with running(processes, services.worker(processes=1)):
         run = start(operator, 10_000)
         eventually(lambda: source.busy == 16)
         assert set(finished(approve(reviewer, proposal)).values()) == {"sent"}

@@ -13,7 +13,7 @@ import psutil
 import psycopg
 import redis
 
-from scanledger.local import installation
+from scanledger.local import services
 
 # While a table is locked, a worker that comes to write to it stands still, so a fault can land at just that point.
 POINTS = {
@@ -32,7 +32,7 @@ _WAITING = """
 
 def worker_pairs(*flags):
     """Two for each queue, so that one can stay frozen."""
-    usual = [installation.worker(queue, 2) for queue in ("scans", "deliveries")]
+    usual = [services.worker(queue, 2) for queue in ("scans", "deliveries")]
     return [
         replace(one, name=f"{one.name} {n}", command=[*one.command, f"--hostname={n}.{index}@%h", *flags])
         for index, one in enumerate(usual)

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from approvals.models import Proposal
-from scanledger.local import installation
+from scanledger.local import services
 from tests.faults.chaos import FAULTS, POINTS, Chaos, worker_pairs
 from tests.faults.far_side import HostileSource, Receiver
 from tests.faults.workload import Workload
@@ -29,7 +29,7 @@ def installed(site, web, processes, random):
         with (
             HostileSource() as source,
             Receiver() as receiver,
-            running(processes, *worker_pairs(*flags), installation.beat()),
+            running(processes, *worker_pairs(*flags), services.beat()),
             Chaos(processes, Random(random.random())) as chaos,
         ):
             yield chaos, Workload(source, receiver, processes.home.path)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from receipts.actors import COMMAND
 from scanledger.accounts import tokens
-from scanledger.local import installation
+from scanledger.local import services
 from scanloop.jsondata import encode
 from tests.support.servers import person
 
 
 def fenced_web(port):
-    child = installation.web(port)
+    child = services.web(port)
     words = [word.replace("scanledger.asgi", "tests.fuzz.fenced") for word in child.command]
     assert words != list(child.command)
     return replace(child, name="The fenced web server", command=[*words, f"--app-dir={Path(__file__).parents[2]}"])

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from scanledger.accounts.models import Token
-from scanledger.local import installation
+from scanledger.local import services
 from scans.models import SavedContract
 from tests.support.model import KEY, says, use
 from tests.support.scanning import register
@@ -26,7 +26,7 @@ def test_from_turning_it_on_to_a_contract_in_the_builder(sign_in, processes, mod
     page.get_by_label("accounts").check()
     page.get_by_role("button", name="Turn the assistant on").click()
 
-    with running(processes, installation.worker("assistant", 2)):
+    with running(processes, services.worker("assistant", 2)):
         page.get_by_label("Your question").fill("Which accounts are large?")
         page.get_by_role("button", name="Ask").click()
         expect(page.get_by_text("Above which amount?")).to_be_visible()

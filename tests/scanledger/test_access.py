@@ -1,87 +1,67 @@
-import pytest
-from django.core.management import call_command
+"""Holds every route to the table in tests/support/routes.py."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+from django.db import transaction
 from django.test import Client
+from django.urls import get_resolver, resolve
 
-from approvals.senders import SENDERS
-from receipts.actors import COMMAND, Actor
-from receipts.models import Receipt
-from scanledger.accounts.roles import ROLES
-from scanledger.accounts.users import save_user
-from scanloop.contract import Contract
-from scans import contracts, runs
-from tests.support.acting import propose, register_action, webhook
-from tests.support.scanning import contract, register, worked
-from tests.support.servers import person, signed_in
+from scanledger.api import api
+from tests.support.api import Api
+from tests.support.routes import VISITORS
+from tests.support.servers import signed_in
 
 
-@pytest.fixture
-def pages(source, site):
-    """Each page with the role that it needs, if it needs a particular one."""
-    both = person("both", "admin", "operator")
-    register(both, source.tool())
-    saved = contracts.create(both, Contract.parse(contract()))
-    receipt = worked(runs.start(both, saved)).get_absolute_url()
-    lookups = ["/tools/accounts/", saved.get_absolute_url(), receipt, f"{receipt}items/0/"]
-    lookups.append(runs.start(both, saved).get_absolute_url())
-    proposal = propose(both, Receipt.objects.exclude(sealed_at=None).get(), register_action(both, webhook(source)))
-    lookups += ["/actions/notify/", proposal.get_absolute_url()]
-    needs = dict.fromkeys(
-        [
-            "/",
-            "/tools/",
-            "/actions/",
-            "/approvals/",
-            "/contracts/",
-            "/runs/",
-            "/audit/",
-            "/agents/",
-            "/assistant/",
-            "/audit/item/",
-            "/audit/keys/",
-            f"{receipt}samples/",
-            "/account/",
-            "/account/password/",
-            *lookups,
-        ]
-    )
-    needs |= dict.fromkeys(
-        ["/assistant/settings/", "/new/tool/", "/new/tool/http/", "/new/tool/sql/", "/tools/accounts/edit/"], "admin"
-    )
-    needs |= dict.fromkeys(
-        ["/new/action/", *(f"/new/action/{kind}/" for kind in SENDERS), "/actions/notify/edit/"], "admin"
-    )
-    needs |= dict.fromkeys([f"{receipt}propose/", f"{receipt}propose/notify/", f"{lookups[-1]}standing/"], "operator")
-    needs |= dict.fromkeys(["/audit/ledger/", "/audit/checks/"], "auditor")
-    return needs | dict.fromkeys(["/new/contract/", f"/contracts/{saved.id}/edit/"], "operator"), lookups
+def patterns_under(resolver, prefix=""):
+    for one in resolver.url_patterns:
+        route = prefix + str(one.pattern)
+        yield from patterns_under(one, route) if hasattr(one, "url_patterns") else [route]
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_each_role_reads_everything_and_opens_only_its_own_forms(pages, role):
-    client = signed_in(person(role, password="sample password"))
-    statuses = {url: client.get(url).status_code for url in pages[0]}
-    assert statuses == {url: 200 if needed in (None, role) else 403 for url, needed in pages[0].items()}
-
-
-def test_a_user_with_no_role_sees_nothing(pages):
-    client = signed_in(Actor(save_user(COMMAND, "nobody", []), "page"))
-    assert {client.get(url).status_code for url in pages[1]} == {404}
-    for url in ("/", "/tools/", "/contracts/", "/runs/", "/approvals/"):
-        page = client.get(url).text
-        assert "Large accounts" not in page
-        assert ">accounts<" not in page
-
-
-def test_every_page_needs_a_sign_in_and_nobody_can_sign_up(pages):
-    client = Client()
-    assert {url: client.get(url).headers.get("Location") for url in pages[0]} == {
-        url: f"/sign-in/?next={url}" for url in pages[0]
+def test_every_route_is_in_the_table(filled):
+    found = [(route.method, resolve(urlsplit(route.path).path).route) for route in filled.routes]
+    assert set(patterns_under(get_resolver())) - {pattern for _, pattern in found} == set()
+    operations = {
+        (method.upper(), path[1:].replace("{", "<").replace("}", ">"))
+        for path, methods in api.get_openapi_schema()["paths"].items()
+        for method in methods
     }
-    assert client.get("/accounts/signup/").status_code == 404
-    poll = client.get("/", headers={"HX-Request": "true", "HX-Current-URL": "http://testserver/runs/"})
-    assert poll["HX-Redirect"] == "/sign-in/?next=/runs/"
-    assert client.get("/healthz").status_code == 200
+    assert operations - set(found) == set()
 
 
-def test_the_migrations_match_the_models(site, capsys):
-    call_command("makemigrations", check=True, dry_run=True)
-    assert "No changes" in capsys.readouterr().out
+def answer(client, route):
+    """Whatever a POST changes is undone."""
+    if route.method == "GET":
+        reply = client.get(route.path)
+    else:
+        with transaction.atomic():
+            if route.path.startswith("/api/"):
+                reply = client.post(route.path, "{}", "application/json")
+            else:
+                reply = client.post(route.path, dict(parse_qsl(route.form)) | {"comment": "Checked."})
+            transaction.set_rollback(True)
+    body = reply.getvalue()
+    assert reply.status_code < 500
+    assert reply.status_code != 405
+    turned_away = reply.get("Location", "").startswith("/sign-in/") and route.path != "/sign-out/"
+    return not (turned_away or reply.status_code in (401, 403, 404)), body
+
+
+def test_each_visitor_may_do_just_what_the_table_says(filled):
+    wrong = []
+    for name in VISITORS.values():
+        actor = filled.people.get(name)
+        pages, program = (signed_in(actor), Api(actor).client) if actor else (Client(), Client())
+        for route in filled.routes:
+            allowed, body = answer(program if route.path.startswith("/api/") else pages, route)
+            if allowed != (name in route.allowed):
+                wrong.append(f"{route.method} {route.path} {route.form}: {name} {'got in' if allowed else 'did not'}")
+            if name in ("outsider", "roleless", "signed out") and (b"Large accounts" in body or b"Account 8" in body):
+                wrong.append(f"{route.path} shows a limited tool's work to {name}")
+    assert wrong == [], "\n".join(sorted(wrong))
+
+
+def test_a_token_opens_no_page_and_a_sign_in_no_api_route(filled):
+    operator = filled.people["operator"]
+    assert Api(operator).client.get("/runs/")["Location"] == "/sign-in/?next=/runs/"
+    assert signed_in(operator).get("/api/v1/tools").status_code == 401

@@ -1,40 +1,23 @@
 """The command line, in processes of its own."""
 
 import json
-import os
 import re
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.client import HTTPConnection
-from pathlib import Path
-from urllib.request import Request
 
 import psutil
 import pytest
 
 from scanledger.local.processes import free_port
 from tests.support.auditing import unzipped, zip_up
+from tests.support.commands import PROGRAM, call, command, started
 from tests.support.files import AMOUNT, saved, tool_of, workbook
 from tests.support.scanning import contract
 from tests.support.servers import eventually, open_url, reachable_folder
-
-PROGRAM = str(Path(sys.executable).with_name("scanledger"))
-
-
-def environment(home):
-    ours = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
-        "SCANLEDGER_HOME": str(home)
-    }
-
-
-def command(home, *words, given=""):
-    return subprocess.run(
-        [PROGRAM, *map(str, words)], env=environment(home), input=given, capture_output=True, text=True
-    )
 
 
 @pytest.fixture
@@ -72,34 +55,12 @@ def test_a_scan_prints_the_whole_receipt_and_a_refusal_leaves_the_items_file_alo
     assert [json.loads(line)["item_id"] for line in items.read_text().splitlines()] == [str(n) for n in range(1, 41)]
 
 
-@contextmanager
-def started(home, *words):
-    """Gives the process, all that it started, and what it printed."""
-    options = {"env": environment(home), "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([PROGRAM, *map(str, words)], **options) as process:
-        try:
-            greeting = ""
-            while "Ctrl-C" not in greeting:
-                line = process.stdout.readline()
-                assert line, greeting
-                greeting += line
-            yield process, psutil.Process(process.pid).children(recursive=True), greeting
-        finally:
-            process.terminate()
-
-
 def alive(family):
     found = []
     for process in family:
         with suppress(psutil.NoSuchProcess):
             found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
     return found
-
-
-def call(port, token, path, body=None):
-    request = Request(f"http://127.0.0.1:{port}/api/v1{path}", body and json.dumps(body).encode())
-    request.add_header("Authorization", f"Bearer {token}")
-    return json.load(open_url(request))
 
 
 def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():

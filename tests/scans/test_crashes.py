@@ -2,7 +2,7 @@ import redis
 from django.conf import settings
 from django.test import Client
 
-from scanledger.local import installation
+from scanledger.local import services
 from scans.models import Slice
 from scans.progress import progress_of
 from tests.support.scanning import receipt_of, register, start
@@ -11,7 +11,7 @@ from tests.support.servers import eventually, kill, running
 
 def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, processes):
     register(admin, source.tool())
-    with running(processes, worker := installation.worker(), installation.beat()):
+    with running(processes, worker := services.worker(), services.beat()):
         undisturbed = receipt_of(start(operator, 2000))
         source.slow_down(0.03)
         run = start(operator, 2000)
@@ -31,14 +31,14 @@ def test_the_sweeper_makes_up_for_a_lost_message(source, admin, operator, proces
     run = start(operator)
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
         assert broker.delete("scans")
-    with running(processes, installation.worker(processes=1), installation.beat()):
+    with running(processes, services.worker(processes=1), services.beat()):
         assert receipt_of(run).matched == 3
 
 
 def test_a_worker_with_a_task_in_hand_outlives_redis(source, admin, operator, processes):
     register(admin, source.tool())
     source.slow_down(1)
-    with running(processes, worker := installation.worker(processes=1), installation.beat()):
+    with running(processes, worker := services.worker(processes=1), services.beat()):
         first, started = worker.process, start(operator)
         eventually(lambda: source.busy)
         kill(processes.children["Redis"])

@@ -23,27 +23,39 @@ def chromium():
 
 
 @pytest.fixture
-def sign_in(chromium, web, site):
-    """Gives a page for a new user. A script error or a breach of the content security policy fails the test."""
+def visit(chromium, web, site):
+    """Gives a page in a new browser. A script error or a breach of the content security policy fails the test."""
     contexts, errors = [], []
 
-    def sign_in(name, *roles, **options):
-        person(name, *roles, password=PASSWORD)
+    def visit(**options):
         contexts.append(chromium.new_context(base_url=web, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-        page.goto("/")
-        page.get_by_label("Username").fill(name)
-        page.get_by_label("Password").fill(PASSWORD)
-        page.get_by_role("button", name="Sign in").click()
-        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
         return page
 
-    yield sign_in
+    yield visit
     for context in contexts:
         context.close()
     assert not errors
+
+
+@pytest.fixture
+def sign_in(visit):
+    """Gives a page for a new user."""
+
+    def sign_in(name, *roles, **options):
+        person(name, *roles, password=PASSWORD)
+        (page := visit(**options)).goto("/")
+        expect(page.get_by_label("Username")).to_be_focused()
+        page.keyboard.type(name)
+        page.keyboard.press("Tab")
+        page.keyboard.insert_text(PASSWORD)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        return page
+
+    return sign_in
 
 
 def settled(page):

@@ -17,6 +17,7 @@ WORKING_STATE = {
     "django_migrations": EVERYTHING,
     "django_session": EVERYTHING,
     "accounts_user": {"last_login"},
+    "mfa_authenticator": {"last_used_at"},
     # A run in progress. Its receipt accounts for all of this.
     "receipts_item": EVERYTHING,
     "receipts_stretch": EVERYTHING,

@@ -22,7 +22,7 @@ from receipts.actors import COMMAND, Actor
 from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanledger.celery import app
-from scanledger.local import installation
+from scanledger.local import services
 from scanledger.local.home import Home
 from scanledger.local.processes import Processes, free_port
 from scanledger.local.servers import start_postgres, start_redis
@@ -67,7 +67,7 @@ def servers(processes, postgres, mail_server, model_server, django_db_blocker):
     connection.settings_dict.update({key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")})
     settings.CACHES["default"]["LOCATION"] = settings.REDIS_URL = settings.CELERY_BROKER_URL = broker
     app.conf.broker_url = broker
-    settings.SECRET_KEY = "a key for tests only"
+    settings.SECRET_KEY = "a key that is only for the tests, and long enough for a service"
     settings.GUARD = Guard(networks=(ip_network("127.0.0.0/8"),), file_roots=(processes.home.path,))
     settings.SITE_URL = f"http://127.0.0.1:{free_port()}"
     settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
@@ -149,18 +149,19 @@ def kill(child):
 
 @pytest.fixture(scope="module")
 def workers(servers, processes):
-    with running(processes, installation.worker(), installation.worker("deliveries", 2), installation.beat()):
+    with running(processes, services.worker(), services.worker("deliveries", 2), services.beat()):
         yield
+
+
+def is_healthy(url=None):
+    try:
+        return open_url(f"{url or settings.SITE_URL}/healthz").status == 200
+    except OSError:
+        return False
 
 
 @pytest.fixture(scope="module")
 def web(servers, processes):
-    def healthy():
-        try:
-            return open_url(f"{settings.SITE_URL}/healthz").status == 200
-        except OSError:
-            return False
-
-    with running(processes, installation.web(int(settings.SITE_URL.rpartition(":")[2]))):
-        eventually(healthy)
+    with running(processes, services.web(int(settings.SITE_URL.rpartition(":")[2]))):
+        eventually(is_healthy)
         yield settings.SITE_URL

@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
+from receipts.actors import Actor
 from receipts.exports.items import result_columns
 from receipts.exports.table import Columns, table_of
 from receipts.frame.forms import show
@@ -43,6 +44,7 @@ def person_filter() -> forms.ChoiceField:
 
 
 def page(request: HttpRequest) -> HttpResponseBase:
+    Actor.of(request).require("receipts.read")
     contracts = SavedContract.objects.visible_to(request.user).filter(listed=True).order_by("name")
     form = Filters(
         request,

@@ -6,6 +6,7 @@ from django import forms
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
+from receipts.actors import Actor
 from receipts.exports.items import how_it_went
 from receipts.exports.table import Cell, Table
 from receipts.frame.forms import CODE, show
@@ -20,6 +21,7 @@ _MORE_COLUMNS = ("proposal", "scan", "scan_result")
 
 
 def page(request: HttpRequest) -> HttpResponseBase:
+    Actor.of(request).require("receipts.read")
     wanted = forms.CharField(
         label="ID", required=False, strip=False, max_length=MAX_ID_LENGTH, widget=forms.TextInput(CODE)
     )

@@ -3,18 +3,22 @@
 import uuid
 from typing import Any
 
+from allauth.account.views import password_change
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from approvals.models import RegisteredAction
 from receipts.actors import Actor
 from receipts.frame.forms import Form, posted, show
 from receipts.frame.schema_fields import choices
-from scanledger.accounts import tokens, users
+from scanledger.accounts import tokens, totp, users
+from scanledger.accounts.models import User
 from scans.models import RegisteredTool
 
 
@@ -44,10 +48,10 @@ class TokenForm(Form):
             names = model.objects.visible_to(user).order_by("name").values_list("name", flat=True)
             self.fields[key].choices = choices(names)  # type: ignore[attr-defined]
 
-    def issue(self, actor: Actor) -> str | None:
+    def issue(self, actor: Actor, owner: User | None = None) -> str | None:
         if self.is_valid():
             with self.showing_refusals():
-                return tokens.issue(actor, actor.person, **self.cleaned_data)
+                return tokens.issue(actor, owner or actor.person, **self.cleaned_data)
         return None
 
 
@@ -71,13 +75,22 @@ def account(request: HttpRequest) -> HttpResponse:
             return redirect("account")
     if issued := form.issue(actor):
         form = TokenForm(None, actor.person)
-    live = actor.person.tokens.filter(revoked_at=None).order_by("-created_at")
+    live = tokens.live(actor.person)
     context = {"issued": issued, "tokens": live, "email_form": email_form, "sends_mail": bool(settings.EMAIL_HOST)}
-    return show(request, "account/account.html", form, **context)
+    codes = {"has_totp": totp.is_set_up(actor.person), "needs_totp": totp.is_required(actor.person)}
+    return show(request, "account/account.html", form, **context, **codes)
+
+
+def change_password(request: HttpRequest) -> HttpResponse:
+    """Someone who has only single sign-on must not give themselves a way in that the provider cannot close."""
+    if not Actor.of(request).person.has_usable_password():
+        raise PermissionDenied("You have no password. An administrator can give you a link to choose one.")
+    return password_change(request)  # type: ignore[no-any-return]
 
 
 @require_POST
 def revoke_token(request: HttpRequest, token_id: uuid.UUID) -> HttpResponse:
     tokens.revoke(Actor.of(request), token_id)
     messages.success(request, "The token was revoked.")
-    return redirect("account")
+    back = request.POST.get("next", "")
+    return redirect(back if url_has_allowed_host_and_scheme(back, None) and back.startswith("/") else "account")

@@ -1,0 +1,1 @@
+"""A person's own page, and an administrator's pages for users, groups and tokens."""

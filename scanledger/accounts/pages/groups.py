@@ -1,0 +1,47 @@
+"""Groups, for an administrator."""
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import Group
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from receipts.frame.forms import Form, flashing_refusals, posted, show
+from scanledger.accounts import groups
+from scanledger.accounts.models import User
+from scanledger.accounts.pages.users import administrator
+
+
+class NameForm(Form):
+    name = forms.CharField(label="Name of a new group", error_messages={"required": "Enter a name for the group."})
+
+
+class MembersForm(Form):
+    members = forms.ModelMultipleChoiceField(
+        User.objects.order_by("username"), required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    actor, form = administrator(request), NameForm(posted(request))
+    if form.is_valid():
+        with form.showing_refusals():
+            return redirect("group", groups.add(actor, form.cleaned_data["name"]).pk)
+    found = Group.objects.annotate(members=Count("user")).order_by("name")
+    return show(request, "users/groups.html", form, groups=[(one, groups.tools_limited_to(one)) for one in found])
+
+
+def detail(request: HttpRequest, group_id: int) -> HttpResponse:
+    actor, group = administrator(request), get_object_or_404(Group, pk=group_id)
+    if "remove" in request.POST:
+        with flashing_refusals(request):
+            groups.remove(actor, group)
+            messages.success(request, f"{group.name} was removed.")
+        return redirect("groups")
+    form = MembersForm(posted(request), initial={"members": group.user_set.all()})
+    if form.is_valid():
+        groups.set_members(actor, group, form.cleaned_data["members"])
+        messages.success(request, f"The members of {group.name} were saved.")
+        return redirect("groups")
+    return show(request, "users/group.html", form, group=group, tools=groups.tools_limited_to(group))

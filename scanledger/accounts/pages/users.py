@@ -1,0 +1,112 @@
+"""Users, for an administrator."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+
+from receipts.actors import Actor, Conflict
+from receipts.exports.table import Columns, table_of
+from receipts.frame.forms import Form, flashing_refusals, posted, show
+from receipts.frame.paging import Listing
+from receipts.frame.schema_fields import choices
+from scanledger.accounts import invitations, tokens, totp, users
+from scanledger.accounts.models import User
+from scanledger.accounts.pages.own import TokenForm
+
+_ROLES = {
+    "admin": "Admin: registers tools and actions, and manages users",
+    "operator": "Operator: writes and runs contracts, and proposes actions",
+    "reviewer": "Reviewer: decides on other people's proposals",
+    "auditor": "Auditor: sees all history, and checks it",
+}
+_COLUMNS: Columns = {
+    "name": "username",
+    "email": "email",
+    "roles": lambda user: " ".join(user.roles),
+    "groups": lambda user: ", ".join(sorted(group.name for group in user.groups.all())),
+    "switched_on": "is_active",
+    "sso_identity": "sso_identity",
+    "totp": lambda user: bool(user.authenticators),
+    "last_sign_in": "last_login",
+}
+
+
+class UserForm(Form):
+    name = forms.CharField(label="Username", help_text="The ledger names them by it, so it cannot be changed.")
+    email = forms.CharField(label="Email address", help_text="For notices.", required=False, widget=forms.EmailInput)
+    sso_identity = forms.CharField(
+        label="Single sign-on identity",
+        help_text="Their address at the provider, which it must have verified, or else their subject ID there.",
+        required=False,
+    )
+    roles = forms.MultipleChoiceField(choices=_ROLES, required=False, widget=forms.CheckboxSelectMultiple)
+    groups = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+
+    def __init__(self, data: Any, user: User | None = None) -> None:
+        initial = {key: getattr(user, key) for key in ("email", "sso_identity", "roles") if user}
+        super().__init__(data, initial=initial)
+        if user:
+            del self.fields["name"]
+            self.initial = {**self.initial, "groups": [group.name for group in user.groups.all()]}
+        if not settings.SOCIALACCOUNT_PROVIDERS:
+            del self.fields["sso_identity"]
+        if names := Group.objects.order_by("name").values_list("name", flat=True):
+            self.fields["groups"].choices = choices(names)  # type: ignore[attr-defined]
+        else:
+            del self.fields["groups"]
+
+
+def administrator(request: HttpRequest) -> Actor:
+    (actor := Actor.of(request)).require("accounts.manage")
+    return actor
+
+
+def index(request: HttpRequest) -> HttpResponseBase:
+    administrator(request)
+    listing = Listing(request)
+    found = User.objects.filter(Q(username__icontains=listing.search) | Q(email__icontains=listing.search))
+    found = found.annotate(authenticators=Count("authenticator")).prefetch_related("groups")
+    found = found.order_by("-is_active", "username")
+    if listing.exporting:
+        return listing.export(table_of("users", found, _COLUMNS))
+    return render(request, "users/index.html", {"paged": listing.page(found)})
+
+
+def new(request: HttpRequest) -> HttpResponse:
+    actor, form = administrator(request), UserForm(posted(request))
+    if form.is_valid():
+        with form.showing_refusals(), transaction.atomic():
+            if User.objects.filter(username__iexact=form.cleaned_data["name"]).exists():
+                raise Conflict("There is already a user with this name.", "name")
+            user = users.save_user(actor, **form.cleaned_data)
+            messages.success(request, f"{user.username} was added.")
+            return redirect(user)
+    return show(request, "users/new.html", form)
+
+
+def detail(request: HttpRequest, user_id: int) -> HttpResponse:
+    actor, user, step = administrator(request), get_object_or_404(User, pk=user_id), request.POST.get("do")
+    form = UserForm(request.POST if step == "save" else None, user)
+    # Only for a program's user. With a person's token, an administrator could act in their name.
+    token_form = None if user.signs_in else TokenForm(request.POST if step == "token" else None, actor.person)
+    link = invitations.invite(actor, user) if step == "invite" and user != actor.person else None
+    if form.is_valid():
+        with form.showing_refusals():
+            users.save_user(actor, user.username, **form.cleaned_data)
+            messages.success(request, f"{user.username} was saved.")
+            return redirect(user)
+    if step in ("on", "off", "reset_totp"):
+        with flashing_refusals(request):
+            totp.reset(actor, user) if step == "reset_totp" else users.set_active(actor, user, step == "on")
+        return redirect(user)
+    if issued := token_form and token_form.issue(actor, user):
+        token_form = TokenForm(None, actor.person)
+    context = {"person": user, "link": link, "issued": issued, "has_totp": totp.is_set_up(user)}
+    return show(request, "users/detail.html", form, token_form=token_form, tokens=tokens.live(user), **context)

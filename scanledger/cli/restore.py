@@ -1,0 +1,42 @@
+"""`scanledger restore`."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from receipts.actors import COMMAND
+from scanledger.local import installation
+from scanledger.local.home import Home
+from scanledger.operations import archives
+from scanloop.errors import Refusal
+from scanloop.times import instant
+
+
+def _adopt(secret_key: str) -> None:
+    if not (in_use := os.environ.get("SCANLEDGER_SECRET_KEY")):
+        in_use = Home(Home.default_path()).secret(archives.KEY, initial=secret_key)
+    if in_use != secret_key:
+        advice = f"Restore into a new home, or set the backup's key, which this prints: tar -xOf FILE {archives.KEY}"
+        raise Refusal(f"This installation has another secret key than the backup. {advice}")
+
+
+def run(file: Path) -> int:
+    with TemporaryDirectory() as scratch:
+        try:
+            with sys.stdin.buffer if str(file) == "-" else file.open("rb") as given:
+                manifest, secret_key = archives.unpack(given, Path(scratch))
+        except OSError as error:
+            raise Refusal(f"{file} cannot be unpacked: {error.strerror}.") from None
+        _adopt(secret_key)
+        with installation.joined(migrate=False):
+            archives.load(Path(scratch), os.environ["DATABASE_URL"])
+            installation.migrate_database()
+            ledger, made_at = import_module("receipts.ledger"), instant(manifest.made_at)
+            stopped, revoked = import_module("approvals.interventions").stop_all_after_a_restore(COMMAND)
+            ledger.note(COMMAND, "backup.restored", "installation:backup", made_at=made_at)
+    print(f"Restored the backup of {made_at}, which reaches ledger entry {manifest.ledger.number:,}.")
+    print(f"So that nothing is sent twice, deliveries were stopped: {stopped}. Standing approvals revoked: {revoked}.")
+    print("Start Scanledger, and have an auditor run an integrity check.")
+    return 0

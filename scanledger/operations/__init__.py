@@ -1,0 +1,1 @@
+"""Running an installation: its health, status, metrics, logs and backups."""

@@ -1,0 +1,87 @@
+"""How the installation stands, and the page that says so. It gives counts, and names no tool or contract."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from typing import NamedTuple
+
+import redis
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Min, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from approvals.models import Request, Send
+from receipts import ledger
+from receipts.actors import Actor
+from scanledger.operations import pulses
+from scans.models import Run
+
+_ABOUT = {
+    "scans": ("Scan workers", "No scan worker is alive, so runs wait in the queue."),
+    "deliveries": ("Delivery workers", "No delivery worker is alive, so nothing that is approved is sent."),
+    "assistant": ("Assistant workers", "No assistant worker is alive, so the assistant does not answer."),
+    "beat": ("Beat", "Beat is not alive, so no schedule starts and lost work is not taken up again."),
+}
+_NO_REDIS = "Redis does not answer, so no worker hears of new work. Nothing is lost meanwhile."
+
+
+class Service(NamedTuple):
+    name: str
+    title: str
+    hosts: list[str]
+    messages: int | None  # Waiting in its queue.
+
+
+@dataclass(frozen=True)
+class Status:
+    services: list[Service]  # Empty if Redis does not answer.
+    queued_runs: int
+    running_runs: int
+    queued_since: datetime | None
+    pending_requests: int
+    sends: dict[str, int]  # Those that are not settled, by state.
+    ledger_entries: int
+    database_bytes: int
+
+
+def services() -> list[Service]:
+    try:
+        alive, broker = pulses.alive(settings.REDIS_URL), pulses.client(settings.REDIS_URL)
+        waiting = {name: broker.llen(name) for name in pulses.QUEUES}
+    except redis.RedisError:
+        return []
+    return [Service(name, _ABOUT[name][0], hosts, waiting.get(name)) for name, hosts in alive.items()]
+
+
+def troubles(found: list[Service]) -> list[str]:
+    return [_ABOUT[one.name][1] for one in found if not one.hosts] if found else [_NO_REDIS]
+
+
+def now() -> Status:
+    queued, unsettled = Q(claimed_at=None), ("queued", "sending", "unknown")
+    runs = Run.objects.active().aggregate(
+        queued_runs=Count("pk", filter=queued),
+        running_runs=Count("pk", filter=~queued),
+        queued_since=Min("created_at", filter=queued),
+    )
+    sends = dict(Send.objects.filter(state__in=unsettled).values_list("state").annotate(Count("pk")))
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_database_size(current_database())")
+        [(size,)] = cursor
+    return Status(
+        services(),
+        **runs,
+        pending_requests=Request.objects.filter(state="pending").count(),
+        sends=dict.fromkeys(unsettled, 0) | sends,
+        ledger_entries=ledger.head().number,
+        database_bytes=size,
+    )
+
+
+def page(request: HttpRequest) -> HttpResponse:
+    Actor.of(request).require("operations.monitor")
+    status = now()
+    context = {"status": status, "troubles": troubles(status.services), "version": version("scanledger")}
+    return render(request, "operations/status.html", context)

@@ -1,0 +1,74 @@
+import re
+
+import pytest
+from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied
+
+from receipts.actors import COMMAND
+from scanledger.accounts import tokens, users
+from scanledger.accounts.models import User
+from scanloop.errors import Refusal
+from tests.support.pages import text_of
+from tests.support.scanning import register
+from tests.support.servers import person, signed_in
+
+
+def test_an_administrator_cannot_lock_themselves_out(admin):
+    client, page = signed_in(admin), admin.person.get_absolute_url()
+    assert "cannot take the admin role" in text_of(client.post(page, {"do": "save", "roles": ["operator"]}))
+    assert "cannot switch yourself off" in text_of(client.post(page, {"do": "off"}, follow=True))
+    client.post(page, {"do": "invite"})
+    assert User.objects.values_list("roles", "is_active", "password").get() == (["admin"], True, admin.person.password)
+
+
+def test_adding_a_user_never_changes_one_who_exists(admin, operator):
+    reply = signed_in(admin).post("/new/user/", {"name": "Operator", "roles": ["admin"]})
+    assert ("already a user" in text_of(reply), User.objects.get(username="operator").roles) == (True, ["operator"])
+
+
+def test_two_users_cannot_share_an_identity_at_the_provider(site):
+    users.save_user(COMMAND, "first", [], sso_identity="staff@example.com")
+    with pytest.raises(Refusal, match="first already signs in as that"):
+        users.save_user(COMMAND, "second", [], sso_identity="STAFF@example.com")
+
+
+def test_an_administrator_makes_tokens_only_for_programs_and_revokes_any(admin):
+    client, wanted = signed_in(admin), {"do": "token", "name": "Nightly"}
+    program, human = person("program", "operator"), person("human", "operator", password="sample password")
+    assert "slt_" not in client.post(human.person.get_absolute_url(), wanted).text
+    token = re.search(r"slt_[\w-]+", client.post(program.person.get_absolute_url(), wanted).text)[0]
+    assert tokens.actor_for(token, "api").person == program.person
+    assert "Nightly Reads and writes program" in text_of(client.get("/tokens/"))
+    assert b"Nightly,program" in client.get("/tokens/?list_export=csv").getvalue()
+    assert b"program,,operator" in client.get("/users/?list_export=csv").getvalue()
+
+    users.set_active(admin, program.person, False)
+    assert tokens.actor_for(token, "api") is None
+    users.set_active(admin, program.person, True)
+    revoke = f"/account/tokens/{tokens.actor_for(token, 'api').token}/revoke/"
+    assert client.post(revoke, {"next": "//elsewhere.example/"})["Location"] == "/account/"
+    assert tokens.actor_for(token, "api") is None
+
+
+def test_only_an_administrator_changes_users(operator):
+    with pytest.raises(PermissionDenied):
+        users.save_user(operator, "operator", ["admin"])
+    with pytest.raises(PermissionDenied):
+        tokens.issue(operator, person("reviewer").person, "Theirs")
+
+
+def test_a_group_is_removed_only_once_no_tool_is_limited_to_it(admin, operator, source):
+    client = signed_in(admin)
+    used, unused = (client.post("/groups/", {"name": name})["Location"] for name in ("Finance", "Sales"))
+    assert "already a group" in text_of(client.post("/groups/", {"name": "finance"}))
+    register(admin, source.tool(groups=["Finance"]))
+    assert signed_in(operator).get("/tools/accounts/").status_code == 404
+    client.post(used, {"members": [operator.person.pk]})
+    assert signed_in(operator).get("/tools/accounts/").status_code == 200
+    for page in (used, unused):
+        client.post(page, {"remove": ""})
+    assert [group.name for group in Group.objects.all()] == ["Finance"]
+
+
+def test_with_only_single_sign_on_an_old_sign_in_is_renewed_before_setting_up_an_app(operator):
+    assert signed_in(operator).get("/account/codes/set-up/")["Location"] == "/sign-in/?next=/account/codes/set-up/"

@@ -1,0 +1,235 @@
+"""Every route, with who may use it, and an installation that has something at each."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import pytest
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import Group
+from django.db import connections, transaction
+
+from receipts import ledger, sampling
+from receipts.actors import COMMAND, Actor
+from scanledger.accounts import invitations, tokens
+from scanledger.accounts.models import User
+from scanledger.accounts.roles import ROLES
+from scanledger.accounts.users import save_user
+from scanledger.assistant import conversations
+from scanledger.followups import channels
+from scans import runs
+from tests.support.acting import propose, register_action, webhook
+from tests.support.api import Api
+from tests.support.recording import checked
+from tests.support.scanning import register, start, worked
+from tests.support.scheduling import scheduled
+from tests.support.servers import person
+from tests.support.sources import Reply
+from tests.support.talking import turn_on
+
+# The four roles are in the tool's group. The outsider is an admin, an operator and a reviewer, and is not.
+# Someone with no role may open some lists, which are then empty.
+VISITORS = {
+    "a": "admin",
+    "o": "operator",
+    "r": "reviewer",
+    "u": "auditor",
+    "x": "outsider",
+    "n": "roleless",
+    "s": "signed out",
+}
+_TABLE = """
+aoruxns GET  /healthz
+aoruxns GET  /sign-in/
+aoruxns GET  /sign-out/
+aoruxns GET  /account/inactive/
+aoruxns GET  {invitation}
+aoruxn. GET  /
+aoruxn. GET  /account/
+aoruxn. GET  /account/password/
+aoruxn. GET  /account/confirm/
+aoruxn. GET  /account/codes/set-up/
+....... GET  /account/codes/remove/
+....... GET  /account/confirm/code/
+aoruxn. GET  /sign-in/code/
+....... GET  /sign-in/sso/start/
+....... GET  /sign-in/sso/callback/
+ao..x.. POST /account/tokens/{token}/revoke/
+
+a...x.. GET  /status/
+a...x.. GET  /users/
+a...x.. POST /new/user/
+a...x.. GET  /new/user/
+a...x.. GET  /users/{user}/
+a...x.. POST /users/{user}/ do=invite
+a...x.. POST /users/{user}/ do=off
+a...x.. GET  /groups/
+a...x.. GET  /groups/{group}/
+a...x.. POST /groups/{group}/
+a...x.. GET  /tokens/
+
+aoruxn. GET  /tools/
+aorux.. GET  /tools/accounts/
+a...x.. POST /tools/accounts/ item_id=1
+a...x.. GET  /tools/accounts/edit/
+aorux.. GET  /tools/accounts/export/
+a...x.. GET  /new/tool/
+a...x.. GET  /new/tool/http/
+a...x.. GET  /new/tool/table/
+a...x.. POST /new/tool/sql/
+a...x.. POST /new/tool-advice/
+aoruxn. GET  /id-sets/
+aorux.. GET  /id-sets/{id_set}/
+.o..x.. GET  /new/id-set/
+
+aoruxn. GET  /contracts/
+.o..x.. GET  /new/contract/
+.o..x.. GET  /new/contract/import/
+.o..x.. POST /contracts/check-rule/
+aoru... GET  /contracts/{contract}/
+aoru... GET  /contracts/{contract}/compare/
+aoru... GET  /contracts/{contract}/export/
+aoru... GET  /contracts/{contract}/examples/
+.o..... POST /contracts/{contract}/examples/ remove=0
+aoru... GET  /contracts/{contract}/matches/
+.o..... POST /contracts/{contract}/matches/ restore=1
+.o..... GET  /contracts/{contract}/review/
+.o..... GET  /contracts/{contract}/edit/
+.o..... GET  /contracts/{contract}/clone/
+.o..... POST /contracts/{contract}/run/
+aoru... GET  /contracts/{contract}/schedule/
+.o..... POST /contracts/{contract}/schedule/
+.o..... POST /contracts/{contract}/schedule/change/
+.o..... GET  /contracts/{contract}/schedule/propose/notify/
+aorux.. GET  /channels/
+a...x.. POST /channels/
+a...x.. POST /channels/{channel}/ remove=1
+
+aoruxn. GET  /runs/
+aoru... GET  /runs/{running}/
+.o..... POST /runs/{running}/cancel/
+.o..... POST /runs/{receipt}/retry/
+.o..... POST /runs/{running}/save-contract/
+aoru... GET  /receipts/{receipt}/
+aoru... GET  /receipts/{receipt}/near-misses/
+aoru... GET  /receipts/{receipt}/items/7/
+..r.... POST /receipts/{receipt}/items/7/live/
+aoru... GET  /receipts/{receipt}/bundle/
+aoru... GET  /receipts/{receipt}/samples/
+aoru... GET  /receipts/{receipt}/samples/{sample}/
+
+aoruxn. GET  /actions/
+aorux.. GET  /actions/notify/
+a...x.. GET  /actions/notify/edit/
+a...x.. GET  /new/action/
+a...x.. GET  /new/action/webhook/
+a...x.. GET  /new/action/email/
+.o..... GET  /receipts/{receipt}/propose/
+.o..... GET  /receipts/{receipt}/propose/notify/
+aoruxn. GET  /approvals/
+aoru... GET  /approvals/{proposal}/
+..r.... POST /approvals/{proposal}/ do=approve
+..r.... POST /approvals/{proposal}/ do=reject
+.o..... POST /approvals/{proposal}/ do=withdraw
+.o..... GET  /approvals/{proposal}/edit/
+.o..... GET  /approvals/{proposal}/standing/
+
+aorux.. GET  /audit/
+aorux.. GET  /audit/item/?id=8
+aorux.. GET  /audit/keys/
+a...x.. POST /audit/keys/ do=rotate
+aorux.. GET  /audit/keys.pem
+...u... POST /audit/checkpoint/
+...u... GET  /audit/ledger/
+...u... GET  /audit/checks/
+...u... GET  /audit/checks/{check}/
+
+aorux.. GET  /agents/
+aoruxn. GET  /assistant/
+.o..x.. POST /assistant/ words=Hello
+a...x.. GET  /assistant/settings/
+.o.u... GET  /assistant/{conversation}/
+.o.u... GET  /assistant/{conversation}/transcript/
+
+aoruxns GET  /api/v1/openapi.json
+....... GET  /api/v1/
+....... GET  /api/v2/
+aorux.. GET  /api/v1/tools
+a...x.. POST /api/v1/tools
+a...x.. POST /api/v1/uploads
+aorux.. GET  /api/v1/id-sets
+.o..x.. POST /api/v1/id-sets
+aorux.. GET  /api/v1/contracts
+.o..x.. POST /api/v1/contracts
+.o..x.. POST /api/v1/runs
+aoru... GET  /api/v1/runs/{running}
+.o..... POST /api/v1/runs/{running}/cancel
+.o..... POST /api/v1/runs/{receipt}/retry
+aoru... GET  /api/v1/receipts/{receipt}
+aoru... GET  /api/v1/receipts/{receipt}/items
+aoru... GET  /api/v1/receipts/{receipt}/export
+aoru... GET  /api/v1/receipts/{receipt}/bundle
+aorux.. GET  /api/v1/actions
+a...x.. POST /api/v1/actions
+.o..x.. POST /api/v1/proposals
+aoru... GET  /api/v1/proposals/{proposal}
+aoru... GET  /api/v1/proposals/{proposal}/items
+aorux.. GET  /api/v1/keys
+...u... POST /api/v1/checkpoints
+a...x.. GET  /api/v1/metrics
+"""
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    form: str
+    allowed: frozenset
+
+
+class Filled(NamedTuple):
+    routes: list
+    people: dict
+
+
+@pytest.fixture
+def filled(site, source, receiver):
+    """The routes, each leading to something that is limited to one group."""
+    people = {role: Actor(save_user(COMMAND, role, [role], groups=["Finance"]), "page") for role in ROLES}
+    people["outsider"] = person("outsider", "admin", "operator", "reviewer")
+    people["roleless"] = Actor(save_user(COMMAND, "roleless", []), "page")
+    with transaction.atomic():  # One hash for all, since each takes long.
+        User.objects.update(password=make_password("sample password"))
+        ledger.append(COMMAND, "user.password_set", "user:admin")
+    for one in people.values():
+        one.person.refresh_from_db()
+    admin, operator, auditor = (people[role] for role in ("admin", "operator", "auditor"))
+    source.replies["2"] = Reply(status=403)
+    register(admin, source.tool(groups=["Finance"]))
+    action = register_action(admin, webhook(receiver))
+    turn_on(admin)
+    saved = scheduled(operator, fields=["name", "amount"], summary={"totals": ["amount"], "group_by": "name"})
+    with ThreadPoolExecutor(1) as apart:  # Playwright may have an event loop in this thread.
+        receipt = apart.submit(worked, runs.start(operator, saved)).result()
+        apart.submit(connections.close_all)
+    (ids := io.BytesIO(b"1\n2\n")).name = "ids.txt"
+    tokens.issue(operator, operator.person, "Nightly report")
+    found = {
+        "token": operator.person.tokens.get().pk,
+        "user": people["roleless"].person.pk,
+        "invitation": urlsplit(invitations.invite(COMMAND, person("invited", "operator").person)).path,
+        "group": Group.objects.get().pk,
+        "id_set": Api(operator).client.post("/api/v1/id-sets", {"file": ids}).json()["id"],
+        "contract": saved.pk,
+        "channel": channels.register(admin, "Team", receiver.url).pk,
+        "receipt": receipt.public_id,
+        "sample": sampling.draw(auditor, receipt, 3).number,
+        "proposal": propose(operator, receipt, action).pk,
+        "check": checked(auditor).pk,
+        "conversation": conversations.start(operator, "Which accounts are large?").pk,
+        "running": start(operator).pk,
+    }
+    rows = [[*line.format(**found).split(), ""] for line in _TABLE.splitlines() if line]
+    routes = [Route(*row[1:4], frozenset(VISITORS[one] for one in row[0].replace(".", ""))) for row in rows]
+    return Filled(routes, people)
