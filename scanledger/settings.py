@@ -225,6 +225,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         **{name: {"handlers": [], "propagate": True} for name in ("uvicorn", "uvicorn.error")},
+        "uvicorn.access": {"handlers": [], "propagate": False},  # It would write whole addresses.
         **{name: {"level": _given.SCANLEDGER_LOG_LEVEL.upper()} for name in _OWN},
     },
 }

@@ -21,6 +21,7 @@ urlpatterns = [
     path("contracts/<uuid:contract_id>/run/", runs.start, name="start_run"),
     path("contracts/<uuid:contract_id>/clone/", writing.write, {"clone": True}, name="clone_contract"),
     path("contracts/<uuid:contract_id>/review/", runs.review, name="review_contract"),
+    path("contracts/<uuid:contract_id>/raise-limit/", runs.raise_limit, name="raise_limit"),
     path("contracts/<uuid:contract_id>/compare/", contracts.compare, name="compare_contract"),
     path("contracts/<uuid:contract_id>/export/", contracts.export, name="export_contract"),
     path("contracts/<uuid:contract_id>/examples/", examples.page, name="examples"),

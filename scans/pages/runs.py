@@ -3,6 +3,7 @@
 import uuid
 from typing import Any
 
+from django import forms
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -17,8 +18,9 @@ from receipts.frame.forms import flashing_refusals
 from receipts.frame.paging import Listing
 from receipts.tables import value_rows
 from scanloop.errors import Refusal
+from scanloop.limits import MAX_IDS
 from scanloop.outcomes import item_document
-from scans import previews, runs
+from scans import contracts, previews, runs
 from scans.models import Run
 from scans.pages.contracts import boundary, find_contract
 
@@ -68,6 +70,11 @@ def preview_parts(preview: previews.Preview) -> dict[str, Any]:
     return {"preview": preview, "rows": rows}
 
 
+class _LimitForm(forms.Form):
+    max_items = forms.IntegerField(min_value=1, max_value=MAX_IDS)
+    based_on = forms.IntegerField()
+
+
 def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     """The whole boundary of a contract. The page then posts, to have its IDs counted and a few of them timed."""
     (actor := Actor.of(request)).require("scans.operate")
@@ -76,9 +83,23 @@ def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     try:
         if request.method == "POST":
             context |= preview_parts(previews.preview(actor, saved.current.definition, count_ids=True))
+            context["roomy_limit"] = min(10 ** len(str(context["preview"].count)), MAX_IDS)
     except Refusal as refusal:
         context["problem"] = refusal.problems[0].message
     return render(request, "contracts/review.html", context)
+
+
+@require_POST
+def raise_limit(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
+    (actor := Actor.of(request)).require("scans.operate")
+    saved, form = find_contract(request, contract_id), _LimitForm(request.POST)
+    with flashing_refusals(request):
+        if not form.is_valid():
+            raise Refusal(f"The limit must be a whole number from 1 to {MAX_IDS:,}.")
+        contract = saved.current.definition
+        limits = contract.limits.model_copy(update={"max_items": form.cleaned_data["max_items"]})
+        contracts.edit(actor, saved, contract.model_copy(update={"limits": limits}), form.cleaned_data["based_on"])
+    return redirect("review_contract", saved.pk)
 
 
 @require_POST

@@ -65,12 +65,12 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     operator.type("Field", "amount")
     operator.type("Comparison", "is more")
     operator.type("Value", "10000")
-    operator.sees("amount is more than 10,000")
+    operator.sees("amount is more than 10000")
     operator.reach(operator.page.get_by_role("group", name="Add up").get_by_label("amount"))
     operator.page.keyboard.press("Space")
     operator.type("Group by", "vendor")
     operator.press("button", "Save and review")
-    operator.sees("24 IDs")
+    operator.sees("Time, going by the reads below")
     operator.press("button", "Run it")
     operator.sees("5 of 24 matched")
     expect(operator.page.get_by_role("row", name="Sample supplier 2 2 21,500.50")).to_be_visible()
@@ -86,7 +86,7 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     operator.sees("Every kind of example is confirmed")
     operator.press("link", "Schedule", exact=True)
     operator.press("button", "Save the schedule")
-    operator.sees("The schedule is saved")
+    operator.sees("At 07:00")
 
     operator.page.goto(receipt)
     operator.press("link", "Propose an action")
@@ -104,7 +104,7 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     reviewer.sees("Approve 4")
     reviewer.type("Comment", "Checked against the orders.")
     reviewer.press("button", "Approve 4")
-    reviewer.sees("4 sent")
+    reviewer.sees("Sent 4 of 4.")
     assert eventually(lambda: sorted(call.item_id for call in receiver.calls)) == ["20", "21", "22", "23"]
 
     auditor = Keyboard(sign_in("auditor"), violations)

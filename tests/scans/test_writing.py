@@ -66,6 +66,10 @@ def test_a_preview_reads_a_few_ids_and_stores_nothing(save, source, operator):
     said = text_of(client.post(client.post(saved.get_absolute_url() + "run/").url))
     assert all(part in said for part in ("IDs 1,992", "Only the first 100", "amount is more than 7", "8 Matched"))
     assert not Run.objects.exists()
+    assert "Raise the limit to 10,000" in said
+    for limit in (10_000, 5):  # The second comes from a page that is out of date.
+        client.post(saved.get_absolute_url() + "raise-limit/", {"max_items": limit, "based_on": 1})
+    assert SavedContract.objects.get(pk=saved.pk).current.definition.limits.max_items == 10_000
 
 
 def test_the_estimate_keeps_to_the_tools_limits(save, source, admin, operator):

@@ -51,7 +51,7 @@ aoruxn. GET  /account/password/
 aoruxn. GET  /account/confirm/
 aoruxn. GET  /account/codes/set-up/
 ....... GET  /account/codes/remove/
-....... GET  /account/confirm/code/
+aoruxn. GET  /account/confirm/code/
 aoruxn. GET  /sign-in/code/
 ....... GET  /sign-in/sso/start/
 ....... GET  /sign-in/sso/callback/
@@ -95,6 +95,7 @@ aoru... GET  /contracts/{contract}/examples/
 aoru... GET  /contracts/{contract}/matches/
 .o..... POST /contracts/{contract}/matches/ restore=1
 .o..... GET  /contracts/{contract}/review/
+.o..... POST /contracts/{contract}/raise-limit/
 .o..... GET  /contracts/{contract}/edit/
 .o..... GET  /contracts/{contract}/clone/
 .o..... POST /contracts/{contract}/run/
