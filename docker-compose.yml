@@ -1,4 +1,4 @@
-# docs/operations.md says what to put in .env.
+# docs/deploying.md says what to put in .env.
 x-scanledger: &scanledger
   build: .
   restart: unless-stopped
