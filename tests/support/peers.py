@@ -10,6 +10,7 @@ from pathlib import Path
 
 import platformdirs
 import pytest
+from filelock import FileLock
 
 from scanledger.local.processes import free_port
 from tests.support.servers import eventually
@@ -42,8 +43,9 @@ def node_modules():
         pytest.skip("Node and npm are not installed.")
     locked = hashlib.sha256((NODE_PROJECT / "package-lock.json").read_bytes()).hexdigest()[:12]
     folder = platformdirs.user_cache_path("scanledger-tests") / locked
-    if not (folder / "installed").exists():
-        shutil.copytree(NODE_PROJECT, folder, dirs_exist_ok=True)
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True)
-        (folder / "installed").touch()
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "installed").exists():
+            shutil.copytree(NODE_PROJECT, folder, dirs_exist_ok=True)
+            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True)
+            (folder / "installed").touch()
     return folder / "node_modules"
