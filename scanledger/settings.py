@@ -1,5 +1,6 @@
 """Django's settings, from the environment. docs/operations.md lists the variables."""
 
+import gc
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from scanloop.guard import Guard
 from scanloop.limits import MAX_UPLOAD_BYTES
 
 _given = Environment.read()
+gc.set_threshold(20_000)  # By default, a quarter of each start goes on searching the modules just loaded for garbage.
 
 # A wheel keeps templates and static files inside the package. A checkout keeps them beside it.
 _PACKAGE = Path(__file__).resolve().parent

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import count
 
 import psutil
 import psycopg
@@ -87,15 +86,17 @@ class Chaos:
         while not self._over.wait(1):
             self._processes.restart_dead()
 
-    def strike(self, kind, point=None, patience=1):
-        """It is tried until it lands. If no worker comes to the point in `patience` tries, it lands anywhere."""
-        for tries in count(1):
-            assert tries < 100, f"It was not possible to {kind}."
+    def strike(self, kind, point=None, patience=0):
+        """It is tried until it lands. If no worker comes to the point in `patience` seconds, it lands anywhere."""
+        give_up = time.monotonic() + patience
+        while True:
+            assert time.monotonic() < give_up + 120, f"It was not possible to {kind}."
             queue = POINTS[point][0] if point else self._random.choice(["scans", "deliveries"])
             worker = self._random.choice(self._workers(queue))
             anyone = (worker, self._random.choice(_family(worker) or [None]))
             with self._trap(point) as caught:
-                if (caught or not point or tries >= patience) and FAULTS[kind](self, queue, *(caught or anyone)):
+                now = caught or not point or time.monotonic() > give_up
+                if now and FAULTS[kind](self, queue, *(caught or anyone)):
                     break
             time.sleep(0.3)
         print(f"{time.strftime('%X')} {kind}, {point if caught else 'anywhere'} ({queue})")
@@ -129,6 +130,8 @@ class Chaos:
                 for process in _family(worker):
                     if ports & _ports(process) and process not in self._frozen.get(queue, ()):
                         return worker, process
+            if ports and table == "receipts_ledgerentry":  # Entries go in one by one, so nobody can come after this.
+                return None
             time.sleep(0.02)
         return None
 

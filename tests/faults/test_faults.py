@@ -46,7 +46,7 @@ def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
             with workload.going() as start_no_more:
                 for kind, point in zip(kinds, points, strict=True):
                     time.sleep(random.uniform(0.2, 1))
-                    chaos.strike(kind, point, patience=1 if number else 10)
+                    chaos.strike(kind, point, patience=4 if number else 120)
                 start_no_more()
                 stalls.append(workload.wait_for_the_end())
                 chaos.thaw()
@@ -62,7 +62,7 @@ def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
 def test_a_worker_that_stays_frozen_with_its_locks_holds_nothing_up(installed, point):
     with installed() as (chaos, workload):
         with workload.going() as start_no_more:
-            chaos.strike("freeze a worker", point, patience=10)
+            chaos.strike("freeze a worker", point, patience=120)
             start_no_more()
             workload.wait_for_the_end()
             chaos.thaw()

@@ -75,7 +75,7 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     operator.sees("5 of 24 matched")
     expect(operator.page.get_by_role("row", name="Sample supplier 2 2 21,500.50")).to_be_visible()
     receipt = operator.page.url
-    operator.press("link", "Large payments")
+    operator.press("link", "Open the contract")
     operator.press("link", "Examples")
     for name, outcome in EXPECTED.items():
         operator.reach(operator.page.get_by_role("region", name=name).get_by_role("radio").first)

@@ -18,11 +18,10 @@ from playwright.sync_api import expect
 from receipts.actors import COMMAND
 from scanledger.accounts import totp, users
 from scanledger.accounts.models import User
-from scanledger.local import services
 from scanledger.local.processes import free_port
 from tests.support.browser import PASSWORD
 from tests.support.peers import NODE_PROJECT
-from tests.support.servers import eventually, is_healthy, running
+from tests.support.servers import eventually, is_healthy, running, stop_left_running, web_server
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +34,7 @@ def web(servers, processes, node_modules):
         "SCANLEDGER_OIDC_CLIENT_SECRET": "a sample secret",
         "SCANLEDGER_TOTP_ROLES": "reviewer",
     }
-    server = replace(services.web(int(settings.SITE_URL.rpartition(":")[2])), options={"env": os.environ | given})
+    stop_left_running(processes, server := replace(web_server(), options={"env": os.environ | given}))
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as provider, running(processes, server):
         try:
             assert any("listening" in line for line in provider.stdout)

@@ -2,6 +2,7 @@ import json
 import uuid
 
 import pytest
+from django.http import Http404
 
 from receipts.actors import COMMAND
 from scanledger.accounts import tokens
@@ -100,7 +101,8 @@ def test_errors_are_problems_that_say_how_to_fix_the_call(api, source, auditor):
 def test_a_token_is_stored_as_a_hash_and_can_be_revoked(auditor, operator):
     text = tokens.issue(COMMAND, auditor.person, "Reports")
     assert text not in str(Token.objects.values().get())
-    tokens.revoke(operator, Token.objects.get().id)
+    with pytest.raises(Http404):
+        tokens.revoke(operator, Token.objects.get().id)
     assert tokens.actor_for(text, "api").person == auditor.person
     tokens.revoke(auditor, Token.objects.get().id)
     assert tokens.actor_for(text, "api") is None

@@ -2,9 +2,13 @@
 
 import pytest
 
-_RUN = """async () => (await axe.run({resultTypes: ["violations"], rules: {"target-size": {enabled: true}}})).violations
+_RUN = """async only => (await axe.run({resultTypes: ["violations"], ...only})).violations
     .flatMap(({id, nodes}) => nodes.slice(0, 2).map(({html, any}) => [id, html.slice(0, 150), any[0]?.message].join()))
 """
+_RULES = {  # A scheme changes nothing but colours.
+    "dark": {"runOnly": ["color-contrast", "link-in-text-block"]},
+    "light": {"rules": {"target-size": {"enabled": True}}},
+}
 
 
 @pytest.fixture(scope="session")
@@ -13,11 +17,12 @@ def violations(node_modules):
     script = (node_modules / "axe-core" / "axe.min.js").read_text()
 
     def violations(page):
-        page.evaluate(f"() => {{ {script}\n}}")
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(f"() => {{ {script}\n}}")
         found = ["It scrolls sideways."] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
-        for scheme in ("dark", "light"):
+        for scheme, rules in _RULES.items():
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            found += [f"{scheme} {one}" for one in page.evaluate(_RUN)]
+            found += [f"{scheme} {one}" for one in page.evaluate(_RUN, rules)]
         return [f"{page.url} {one}" for one in found]
 
     return violations

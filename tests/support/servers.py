@@ -29,7 +29,14 @@ from scanledger.local.servers import start_postgres, start_redis
 from scanloop.guard import Guard
 from tests.support import recording
 
+WITH_WORKERS = pytest.StashKey()  # The files of the tests that use `workers`.
 open_url = build_opener(ProxyHandler({})).open
+
+
+def pytest_collection_modifyitems(config, items):
+    """Those files go first, so that they share one start of the workers."""
+    config.stash[WITH_WORKERS] = {item.path for item in items if "workers" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in config.stash[WITH_WORKERS])
 
 
 def eventually(check, seconds=60):
@@ -147,10 +154,38 @@ def kill(child):
     child.process.wait()
 
 
+def _usual_workers():
+    return services.worker(), services.worker("deliveries", 2), services.beat()
+
+
+_left_running = set()
+
+
+def _keep_running(processes, *children):
+    """Starting takes seconds, so they are left for the next test that wants them."""
+    for child in children:
+        if child.name not in _left_running:
+            processes.start(child)
+            _left_running.add(child.name)
+
+
+def stop_left_running(processes, *children):
+    for child in children:
+        if child.name in _left_running:
+            processes.stop(child.name)
+            _left_running.remove(child.name)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_workers_unasked(request):
+    """A module that takes its turns itself, or starts its own workers, must meet no others."""
+    if _left_running and request.path not in request.config.stash[WITH_WORKERS]:
+        stop_left_running(request.getfixturevalue("processes"), *_usual_workers())
+
+
 @pytest.fixture(scope="module")
 def workers(servers, processes):
-    with running(processes, services.worker(), services.worker("deliveries", 2), services.beat()):
-        yield
+    _keep_running(processes, *_usual_workers())
 
 
 def is_healthy(url=None):
@@ -160,8 +195,12 @@ def is_healthy(url=None):
         return False
 
 
+def web_server():
+    return services.web(int(settings.SITE_URL.rpartition(":")[2]))
+
+
 @pytest.fixture(scope="module")
 def web(servers, processes):
-    with running(processes, services.web(int(settings.SITE_URL.rpartition(":")[2]))):
-        eventually(is_healthy)
-        yield settings.SITE_URL
+    _keep_running(processes, web_server())
+    eventually(is_healthy)
+    return settings.SITE_URL
