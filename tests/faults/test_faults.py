@@ -37,6 +37,7 @@ def installed(site, web, processes, random):
     return installed
 
 
+@pytest.mark.slow
 def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
     rounds, stalls = LONG_ROUNDS if request.config.getoption("long") else 1, []
     with installed() as (chaos, workload):

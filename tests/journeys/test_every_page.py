@@ -1,3 +1,4 @@
+import pytest
 from django.conf import settings
 from django.db import connection
 from playwright.sync_api import expect
@@ -13,6 +14,7 @@ def as_visitor(visit, actor, **options):
     return page
 
 
+@pytest.mark.slow
 def test_axe_finds_nothing_on_any_page(filled, visit, violations):
     """Each as the role that sees most of it. The reviewer's are also tried at the width of a phone."""
     order, found, count = ("signed out", "operator", "admin", "auditor"), [], 0

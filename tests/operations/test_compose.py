@@ -75,6 +75,7 @@ def behind_the_proxy(path, token="", body=None, scheme="https"):
     return reply
 
 
+@pytest.mark.slow
 def test_each_service_runs_as_written_on_external_servers(compose, servers, processes, source, tmp_path):
     more = {"SCANLEDGER_URL": "https://scanledger.example.com", "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8"}
     services = json.loads(compose(**fresh_secrets(), **more).stdout)["services"]

@@ -35,6 +35,7 @@ def test_the_wheel_holds_every_page_and_style_and_no_test(wheel):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way", ["wheel, on these dependencies", *(pytest.param(one, marks=pytest.mark.long) for one in ("wheel", "git"))]
 )

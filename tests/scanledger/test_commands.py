@@ -63,6 +63,7 @@ def alive(family):
     return found
 
 
+@pytest.mark.slow
 def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
     with reachable_folder() as home:
         port = free_port()
