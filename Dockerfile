@@ -2,7 +2,7 @@ FROM python:3.11-slim-trixie AS build
 WORKDIR /source
 COPY . .
 # The locked versions, of only those packages that it needs to run.
-RUN grep -o '^[a-z][^ ]*==[^ ]*' requirements.txt > versions.txt
+RUN sed -n '/^[a-z]/s/ *\\$//p' requirements.txt > versions.txt
 RUN python -m venv /opt/scanledger && /opt/scanledger/bin/pip install --no-cache-dir --constraint versions.txt '.[s3]'
 
 FROM python:3.11-slim-trixie

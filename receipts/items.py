@@ -89,7 +89,9 @@ def select(
     if code:
         found = found.filter(code=code)
     if search:
-        found = found.filter(Q(item_id__icontains=search) | Q(label__icontains=search) | Q(detail__icontains=search))
+        shown = Q(item_id__icontains=search) | Q(label__icontains=search) | Q(detail__icontains=search)
+        # Digits are most often an ID, and would be found in nearly every record's values.
+        found = found.filter(shown if search.isdecimal() else shown | Q(values__icontains=search))
     return found
 
 

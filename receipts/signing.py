@@ -37,7 +37,8 @@ def vouched_for() -> set[str]:
 
 def require_the_secret_key() -> None:
     if SigningKey.objects.exists() and not vouched_for():
-        raise Refusal("It is not the key of this database. Set the one that the servers use.", "SCANLEDGER_SECRET_KEY")
+        advice = "Set the one that the servers use. If that is lost, run `scanledger key --rotate` under the new one."
+        raise Refusal(f"It is not the key of this database. {advice}", "SCANLEDGER_SECRET_KEY")
 
 
 def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:

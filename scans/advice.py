@@ -1,6 +1,7 @@
 """Advice on a tool's name and description, by which people and agents choose it. None of it is enforced."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from scanloop.inference import plain_name
@@ -41,3 +42,9 @@ def advise(name: str, description: str) -> list[Point]:
             "It gives an example of an ID, as in “such as A-1042”.",
         ),
     ]
+
+
+def suggested_label(text_fields: Iterable[str]) -> str:
+    """The first that seems to say who or what a record is about."""
+    telling = re.compile(r"(\w+_)?(name|title)|vendor|supplier|customer|payee|company")
+    return next(filter(telling.fullmatch, text_fields), "")

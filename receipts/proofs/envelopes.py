@@ -52,7 +52,7 @@ class Envelope(msgspec.Struct, rename="camel"):
 
     def opened(self, kind: type[S], keys: Keys, what: str) -> S:
         if self.signer not in keys:
-            raise Broken(f"{what} is signed by a key that is not known, {self.signer!r:.70}.")
+            raise Broken(f"{what} comes from a key that is not known, {self.signer!r:.70}.")
         try:
             keys[self.signer].verify(self.signatures[0].sig, _signed_bytes(self.payload_type, self.payload))
         except InvalidSignature:

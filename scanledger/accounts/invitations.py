@@ -12,12 +12,15 @@ from receipts import ledger
 from receipts.actors import Actor
 from scanledger.accounts.backend import PASSWORD_ADVICE, Plain
 from scanledger.accounts.models import User
+from scanloop.errors import Refusal
 
 
 @transaction.atomic
 def invite(actor: Actor, user: User) -> str:
     """Their old password, their sign-ins and any earlier link stop working."""
     actor.require_or_command("accounts.manage")
+    if not user.is_active:
+        raise Refusal(f"{user.username} is switched off, so a link would not let them in. Switch them on first.")
     user.set_unusable_password()
     user.save(update_fields=["password"])
     ledger.append(actor, "user.invited", user.subject)

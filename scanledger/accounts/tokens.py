@@ -25,6 +25,7 @@ def issue(
     name: str,
     *,
     read_only: bool = False,
+    metrics_only: bool = False,
     tools: Collection[str] = (),
     actions: Collection[str] = (),
 ) -> str:
@@ -37,7 +38,10 @@ def issue(
             raise Refusal(f"There is no {key[:-1]} {wanted!r:.80}. {suggest(wanted, visible)}", key)
     if actions and not tools:
         raise Refusal("A token with only actions could see no receipt to act on. Name a tool too.", "tools")
-    scope = {"read_only": read_only} | ({"tools": sorted(set(tools)), "actions": sorted(set(actions))} if tools else {})
+    if metrics_only and (tools or not user.has_perm("operations.monitor")):
+        raise Refusal("A token for the metrics is an administrator's, and has no tool.")
+    narrowed = {"tools": sorted(set(tools)), "actions": sorted(set(actions))} if tools or metrics_only else {}
+    scope = {"read_only": read_only or metrics_only} | narrowed
     text = f"slt_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(user=user, name=name, hash=sha256(text), **scope)
     ledger.append(actor, "token.issued", f"token:{token.id}", user=user.username, name=name, **scope)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from allauth.account.authentication import get_authentication_records
+from allauth.account.utils import get_next_redirect_url
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.base.forms import AuthenticateForm, ReauthenticateForm
 from allauth.mfa.models import Authenticator
@@ -103,6 +104,9 @@ class SetUp(ActivateTOTPView):  # type: ignore[misc]
             logout(request)
             return redirect_to_login(request.path)
         return super().dispatch(request, *args, **options)
+
+    def get_success_url(self) -> str:
+        return str(get_next_redirect_url(self.request) or super().get_success_url())
 
     @transaction.atomic
     def form_valid(self, form: Any) -> Any:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
@@ -18,20 +20,23 @@ from scanloop.errors import Refusal
 def save_user(
     actor: Actor,
     name: str,
-    roles: Iterable[str],
+    roles: Iterable[str] | None,
     password: str | None = None,
     email: str | None = None,
     groups: Iterable[str] | None = None,
     sso_identity: str | None = None,
 ) -> User:
-    """Sets exactly these roles, and whatever else is given. With no password, a new user can use only tokens."""
+    """Sets what is given, and keeps the rest. With no password, a new user can use only tokens."""
     actor.require_or_command("accounts.manage")
     ledger.lock()  # So that two changes to one user take turns.
     user = User.objects.filter(username__iexact=name).first()
     if user is None:
+        if roles is None:
+            raise Refusal(f"There is no user {name!r}. To create one, give a role.")
         user = User(username=name)
         user.set_unusable_password()
-    user.roles = [role for role in ROLES if role in set(roles)]
+    if roles is not None:
+        user.roles = [role for role in ROLES if role in set(roles)]
     if user == actor.person and "admin" not in user.roles:
         raise Refusal("You cannot take the admin role from yourself. Another administrator can.", "roles")
     try:
@@ -67,11 +72,14 @@ def _identity(user: User, identity: str) -> str | None:
 
 @transaction.atomic
 def set_active(actor: Actor, user: User, active: bool) -> None:
-    """A user is never deleted, since the ledger names them. Switched off, their sign-ins and tokens stop working."""
+    """A user is never deleted, since the ledger names them. Switching off ends sign-ins, and suspends tokens."""
     actor.require_or_command("accounts.manage")
     if user == actor.person:
         raise Refusal("You cannot switch yourself off. Another administrator can.")
     if User.objects.filter(pk=user.pk, is_active=not active).update(is_active=active):
+        user.is_active = active
+        theirs = [one.pk for one in Session.objects.iterator() if one.get_decoded().get(SESSION_KEY) == str(user.pk)]
+        Session.objects.filter(pk__in=theirs).delete()
         ledger.append(actor, "user.switched_on" if active else "user.switched_off", user.subject)
 
 
@@ -89,7 +97,9 @@ def _address(email: str) -> str:
 
 
 def find_user(name: str) -> User:
-    user = User.objects.filter(username__iexact=name, is_active=True).first()
+    user = User.objects.filter(username__iexact=name).first()
     if user is None:
         raise Refusal(f"There is no user {name!r}. Create one with: scanledger user NAME --role ROLE")
+    if not user.is_active:
+        raise Refusal(f"{user.username} is switched off. Let them in with: scanledger user NAME --switch-on")
     return user

@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")
-    user.add_argument("--role", dest="roles", action="append", required=True, choices=ROLES, help="may be repeated")
+    user.add_argument("--role", dest="roles", action="append", choices=ROLES, help="may be repeated; replaces theirs")
     about = "may be repeated; replaces the user's groups, and '' leaves none"
     user.add_argument("--group", dest="groups", action="append", metavar="GROUP", help=about)
     user.add_argument("--email", metavar="ADDRESS", help="where a reviewer is told that something waits")
@@ -52,10 +52,12 @@ def _parser() -> argparse.ArgumentParser:
     password.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
     password.add_argument("--invite", action="store_true", help="print a link at which they choose a password")
     user.add_argument("--reset-totp", action="store_true", help="remove their authenticator app")
+    user.add_argument("--switch-on", action="store_true", help="let in again someone who was switched off")
 
     token = commands.add_parser("token", help="print a new API token for a user")
     token.add_argument("name", metavar="NAME")
     token.add_argument("--read-only", action="store_true", help="it cannot run a scan or make a proposal")
+    token.add_argument("--metrics-only", action="store_true", help="it only reads, and has no tool or action")
     for noun in ("tool", "action"):
         about = "may be repeated; it then has only the tools and actions that are named"
         token.add_argument(f"--{noun}", dest=f"{noun}s", action="append", default=[], metavar=noun.upper(), help=about)

@@ -12,7 +12,7 @@ from scanledger.local.installation import joined
 
 def run(rotate: bool, confirm_file: Path | None) -> int:
     confirmed = read_file(confirm_file, keys_in) if confirm_file else {}
-    with joined(migrate=True):
+    with joined(migrate=True, checked=not (rotate or confirm_file)):
         signing = import_module("receipts.signing")
         for fingerprint in signing.confirm(COMMAND, confirmed):
             print(f"Confirmed {fingerprint}.", file=sys.stderr)

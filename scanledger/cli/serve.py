@@ -1,6 +1,7 @@
 """`scanledger serve`."""
 
 import os
+from importlib import import_module
 from typing import NoReturn
 
 from scanledger.environment import Environment
@@ -9,9 +10,11 @@ from scanledger.local import installation, services
 
 def run(service: str, host: str, port: int, processes: int | None) -> NoReturn:
     Environment.read(for_a_service=True)
-    if service == "web":
-        with installation.joined(migrate=False):
+    with installation.joined(migrate=False):
+        if service == "web":
             installation.migrate_database()
+            import_module("receipts.signing").current()  # From now on, a service with another secret key is refused.
+    if service == "web":
         child = services.web(port, host, processes)
     else:
         child = services.beat() if service == "beat" else services.worker(service, processes)

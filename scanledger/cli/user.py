@@ -8,7 +8,7 @@ from receipts.actors import COMMAND
 from scanledger.local.installation import joined
 
 
-def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, **changes: object) -> int:
+def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, switch_on: bool, **changes: object) -> int:
     password = None
     if password_stdin:
         password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
@@ -17,11 +17,15 @@ def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, **chang
             import_module(f"scanledger.accounts.{one}") for one in ("users", "invitations", "totp")
         )
         user = users.save_user(COMMAND, name, password=password, **changes)
+        if switch_on:
+            users.set_active(COMMAND, user, True)
         groups = sorted(user.groups.values_list("name", flat=True))
         link = invite and invitations.invite(COMMAND, user)
         if reset_totp:
             totp.reset(COMMAND, user)
-    print(f"{user.username} has these roles: {', '.join(user.roles)}.")
+    print(f"{user.username} has these roles: {', '.join(user.roles) or 'none'}.")
+    if not user.is_active:
+        print("They are switched off. To let them in, add --switch-on.")
     if groups:
         print(f"They are in these groups: {', '.join(groups)}.")
     if link:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
+from importlib import import_module
 from typing import NoReturn
 
 import django
@@ -22,6 +23,7 @@ from scanledger.local import services
 from scanledger.local.home import Home
 from scanledger.local.processes import Processes
 from scanledger.local.servers import start_postgres, start_redis
+from scanledger.operations.archives import UNFINISHED
 from scanledger.operations.pulses import QUEUES
 from scanloop.errors import Refusal
 
@@ -66,15 +68,19 @@ def _holding(home: Home) -> Iterator[Processes]:
         home.lock.release()
 
 
+def _by_default(name: str, value: str) -> None:
+    os.environ[name] = os.environ.get(name) or value
+
+
 def _start_servers(home: Home, processes: Processes) -> None:
     if not os.environ.get("DATABASE_URL"):
-        os.environ.setdefault("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128")
+        _by_default("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128")
         os.environ["DATABASE_URL"] = start_postgres(home, processes)
     if not os.environ.get("REDIS_URL"):
         os.environ["REDIS_URL"] = start_redis(home, processes)
 
 
-def _set_up_django() -> None:
+def _set_up_django(*, checked: bool = True) -> None:
     if not os.environ.get("SCANLEDGER_SECRET_KEY"):
         os.environ["SCANLEDGER_SECRET_KEY"] = Home(Home.default_path()).secret("secret-key")
     try:
@@ -84,6 +90,16 @@ def _set_up_django() -> None:
         raise Refusal(f"PostgreSQL cannot be reached: {cause}", "DATABASE_URL") from None
     os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
     django.setup()
+    if checked:
+        _require_a_sound_start()
+
+
+def _require_a_sound_start() -> None:
+    tables = connection.introspection.table_names()
+    if UNFINISHED in tables:
+        raise Refusal("A restore was interrupted, so things could be sent twice. Run the same restore again.")
+    if "receipts_signingkey" in tables:
+        import_module("receipts.signing").require_the_secret_key()
 
 
 def migrate_database() -> None:
@@ -100,22 +116,25 @@ def _close_pool() -> None:
 
 
 @contextmanager
-def joined(*, migrate: bool) -> Iterator[None]:
-    """Django, on the servers that are given, or those of a running `up`, or else private ones for this command."""
+def joined(*, migrate: bool, checked: bool = True) -> Iterator[None]:
+    """Django, on the servers that are given, or those of a running `up`, or else private ones for this command.
+
+    Only a command that can repair a wrong secret key or an interrupted restore goes without `checked`.
+    """
     Environment.read()
     if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
         home = Home(Home.default_path())
         if (running := _take(home)) is None:
             with _holding(home) as processes:
                 _start_servers(home, processes)
-                _set_up_django()
+                _set_up_django(checked=checked)
                 if migrate:
                     migrate_database()
                 yield
             return
         os.environ.update({name: value for name, value in running.items() if not os.environ.get(name)})
-    _set_up_django()
     try:
+        _set_up_django(checked=checked)
         yield
     finally:
         _close_pool()
@@ -137,7 +156,7 @@ def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None
             raise Refusal(
                 f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port."
             ) from None
-        os.environ.setdefault("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
+        _by_default("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
         configure()
         _start_servers(home, processes)
         _set_up_django()

@@ -18,6 +18,7 @@ from scanloop.errors import Refusal
 
 VERSION = 1
 MANIFEST, KEY, DUMP = "manifest.json", "secret-key", "database.dump"
+UNFINISHED = "restore_unfinished"  # A table that stands from before the load until nothing can be sent twice.
 
 
 class Manifest(msgspec.Struct):
@@ -70,9 +71,20 @@ def unpack(file: IO[bytes], scratch: Path) -> tuple[Manifest, str]:
     return manifest, secret_key
 
 
-def load(scratch: Path, url: str) -> None:
-    """All of it or none."""
+def load(scratch: Path, manifest: Manifest, url: str) -> None:
+    """All of it or none. What an interrupted restore of the same backup has loaded is kept."""
     with connect(url) as database:
-        if database.execute("SELECT FROM pg_tables WHERE schemaname = current_schema()").rowcount:
+        found = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        tables = {name for (name,) in found}
+        if tables - {UNFINISHED}:
+            if UNFINISHED in tables and database.execute(f"TABLE {UNFINISHED}").fetchall() == [(manifest.ledger.hash,)]:
+                return
             raise Refusal("The database is not empty, so nothing was changed. Restore into a new home or database.")
+        database.execute(f"DROP TABLE IF EXISTS {UNFINISHED}; CREATE TABLE {UNFINISHED} (backup text)")
+        database.execute(f"INSERT INTO {UNFINISHED} VALUES (%s)", [manifest.ledger.hash])
     _run("pg_restore", url, "--single-transaction", scratch / DUMP)
+
+
+def finish(url: str) -> None:
+    with connect(url) as database:
+        database.execute(f"DROP TABLE {UNFINISHED}")

@@ -15,6 +15,7 @@ from django.shortcuts import render
 from approvals.models import Request, Send
 from receipts import ledger
 from receipts.actors import Actor
+from scanledger.assistant import configuring
 from scanledger.operations import pulses
 from scans.models import Run
 
@@ -52,6 +53,8 @@ def services() -> list[Service]:
         waiting = {name: broker.llen(name) for name in pulses.QUEUES}
     except redis.RedisError:
         return []
+    if not (alive["assistant"] or configuring.current()):  # It is off, so it needs no worker.
+        del alive["assistant"]
     return [Service(name, _ABOUT[name][0], hosts, waiting.get(name)) for name, hosts in alive.items()]
 
 

@@ -146,6 +146,8 @@ class _Guide:
             if name not in known and _place(name, keys.get("path")) not in known
         ]
         _add_rows(data, "fields", kept + new)
+        if not (self.registered or data.get("label")):
+            data["label"] = advice.suggested_label(row["name"] for row in new if row.get("type") == "text")
 
     def _suggest_words(self, data: QueryDict, tool: Tool, item_id: str) -> None:
         source, thing = tool.settings.suggested_name()

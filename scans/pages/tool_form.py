@@ -61,7 +61,7 @@ class ToolForm(EndpointForm):
             ),
             "label": forms.CharField(
                 label="Label",
-                help_text="The name of a text field to show beside each ID, such as the customer's name.",
+                help_text="The name of a ticked text field to show beside each ID, such as the customer's name.",
                 required=False,
                 widget=forms.TextInput(CODE),
             ),
@@ -115,6 +115,9 @@ class ToolForm(EndpointForm):
         if not self.cleaned_data["fields"] and self.has_proposals:
             raise Refusal("Tick at least one field.", "fields")
         more = {"fields": self.cleaned_data["fields"], "limits": self.values_under("limits")}
+        offered = {row["name"] for row in self["fields"].value().values() if "sample" in row}
+        if self.cleaned_data["label"] in offered - {row["name"] for row in more["fields"]}:
+            more["label"] = None  # It was suggested along with a field that was then left unticked.
         return Tool.parse(self.given("label", "reviewers_see_reply", "groups") | more)
 
 

@@ -188,7 +188,7 @@ def test_a_key_that_was_slipped_in_is_not_trusted(story, auditor, verify):
     tamper("UPDATE receipts_signature SET envelope = %s", [envelopes.sign(statement, key).text()])
     assert "was not made under this installation's secret key" in faults(auditor)[0]
     assert signing.public_keys() == trusted
-    assert "signed by a key that is not known" in verify(files_of(auditor, story.receipt))[1]
+    assert "comes from a key that is not known" in verify(files_of(auditor, story.receipt))[1]
 
 
 def test_a_tail_that_was_cut_off_after_a_checkpoint(story, auditor):

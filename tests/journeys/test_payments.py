@@ -75,6 +75,9 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     operator.sees("5 of 24 matched")
     expect(operator.page.get_by_role("row", name="Sample supplier 2 2 21,500.50")).to_be_visible()
     receipt = operator.page.url
+    operator.press("link", "Sample supplier 1", exact=True)
+    expect(operator.page.locator("#matched tbody tr")).to_contain_text(["Sample supplier 1"])
+    expect(operator.page.locator("#matched tbody tr")).to_have_count(1)
     operator.press("link", "Open the contract")
     operator.press("link", "Examples")
     for name, outcome in EXPECTED.items():
@@ -101,7 +104,7 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     reviewer.press("link", "Approvals")
     reviewer.press("link", "notify")
     reviewer.press("button", "Strike 24")
-    reviewer.sees("Approve 4")
+    reviewer.sees("4 to send, and 1 struck")
     reviewer.type("Comment", "Checked against the orders.")
     reviewer.press("button", "Approve 4")
     reviewer.sees("Sent 4 of 4.")

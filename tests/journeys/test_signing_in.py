@@ -133,7 +133,7 @@ def test_a_reviewer_can_do_nothing_without_a_code(site, visit):
     enter_code(page, key, steps_ahead=10)
     expect(page.get_by_role("alert")).to_contain_text("Incorrect code")
     enter_code(page, key)
-    heading(page).to_have_text("reviewer")
+    heading(page).to_have_text("Approvals")
     assert key not in str(Authenticator.objects.get().data)
     page.goto("/account/codes/remove/")
     page.get_by_role("button", name="Remove it").click()

@@ -1,14 +1,24 @@
 import json
 import subprocess
+import sys
 
+import pytest
 from django.conf import settings
 
 from receipts import signing
+from scanledger.local.processes import free_port
 from tests.support.acting import approve, propose
-from tests.support.commands import PROGRAM, command
+from tests.support.commands import PROGRAM, command, environment
 from tests.support.scanning import register
 from tests.support.servers import reachable_folder
 
+_DIE_AFTER_THE_LOAD = """
+import signal, sys
+from scanledger import cli
+from scanledger.local import installation
+installation.migrate_database = lambda: signal.raise_signal(signal.SIGTERM)
+sys.exit(cli.main(["restore", sys.argv[1]]))
+"""
 _LOOK = """
 import json
 from approvals.models import Send
@@ -41,6 +51,9 @@ def test_a_backup_is_restored_into_an_empty_home_and_verifies(
         (cut := tmp_path / "cut.tar").write_bytes(file.read_bytes()[:20_000])
         assert "not a whole one" in command(home, "restore", cut).stderr
         assert "another secret key" in command(home, "restore", file, SCANLEDGER_SECRET_KEY="another").stderr
+        interrupted = subprocess.run([sys.executable, "-c", _DIE_AFTER_THE_LOAD, file], env=environment(home))
+        assert interrupted.returncode == 130
+        assert "A restore was interrupted" in command(home, "up", "--port", free_port()).stderr
         assert "deliveries were stopped: 1." in command(home, "restore", file).stdout
         assert (home / "secret-key").read_text() == settings.SECRET_KEY
         looked = command(home, "manage", "shell", "--no-imports", "--command", _LOOK)
@@ -48,7 +61,13 @@ def test_a_backup_is_restored_into_an_empty_home_and_verifies(
     assert json.loads(looked.stdout) == [[], 1, signing.public_keys(), {"key": "a sample secret"}, states]
 
 
-def test_a_backup_under_the_wrong_key_is_refused(story, tmp_path, monkeypatch):
-    monkeypatch.setenv("SCANLEDGER_SECRET_KEY", "another")
-    done = subprocess.run([PROGRAM, "backup", tmp_path / "backup.tar"], capture_output=True, text=True)
-    assert ("not the key of this database" in done.stderr, list(tmp_path.iterdir())) == (True, [])
+@pytest.mark.rewrites_history
+def test_nothing_starts_under_the_wrong_key_until_the_old_one_is_given_up(story, tmp_path, monkeypatch):
+    def run(*words):
+        return subprocess.run([PROGRAM, *words], capture_output=True, text=True, timeout=120)
+
+    monkeypatch.setenv("SCANLEDGER_SECRET_KEY", "another key, which is long enough for a service")
+    for words in (["backup", tmp_path / "backup.tar"], ["serve", "scans"], ["key"]):
+        assert "not the key of this database" in run(*words).stderr
+    assert list(tmp_path.iterdir()) == []
+    assert run("key", "--rotate").returncode == run("backup", tmp_path / "backup.tar").returncode == 0

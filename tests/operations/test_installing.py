@@ -56,3 +56,14 @@ def test_the_demo_runs_with_its_pages_and_styles(wheel, tmp_path, way):
             assets = re.findall(r'"(/static/[^"]+)"', page)
             assert ("Sign in" in page, "/static/css/tokens.css" in assets) == (True, True)
             assert all(open_url(f"http://127.0.0.1:{port}{path}").read() for path in assets)
+
+
+@pytest.mark.long
+def test_the_images_build_steps_install_the_locked_versions(tmp_path):
+    """Outside a container, and into another folder."""
+    subprocess.run(["git", "clone", "--quiet", ROOT, source := tmp_path / "source"], check=True)
+    stage = (ROOT / "Dockerfile").read_text().split("\nFROM ")[0].replace("/opt/scanledger", str(tmp_path / "opt"))
+    for step in re.findall(r"^RUN (.+)", stage, re.MULTILINE):
+        subprocess.run(step, shell=True, cwd=source, check=True)
+    frozen = subprocess.check_output([tmp_path / "opt/bin/pip", "freeze"], text=True).lower()
+    assert re.search(r"^django==\S+", (ROOT / "requirements.txt").read_text(), re.MULTILINE)[0] in frozen.split()

@@ -15,6 +15,7 @@ def test_the_status_page_and_the_overview_say_what_is_not_alive(admin, processes
     for words in ("No scan worker is alive", "No delivery worker is alive", "Beat is not alive"):
         assert words in shown()
         assert words in shown("/")
+    assert "assistant worker" not in shown().lower()
     with running(processes, services.worker(processes=1), services.beat()):
         eventually(lambda: "Scan workers 1 alive" in shown() and "Beat 1 alive" in shown())
         assert ("No scan worker" in shown(), "No delivery worker" in shown()) == (False, True)

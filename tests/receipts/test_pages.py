@@ -1,5 +1,6 @@
 import pytest
 
+from receipts import items
 from receipts.verdicts import verdict
 from scanloop.receipt import Counts
 from scans import runs
@@ -78,3 +79,10 @@ def test_a_sources_text_stays_text(source, admin, operator):
         assert "&lt;img src=x" in reply.text
         assert "<img src=x" not in reply.text
         assert reply["Content-Security-Policy"].startswith("default-src 'self';")
+
+
+def test_a_search_for_words_looks_in_the_values_too(admin, operator, source):
+    source.replies["9"] = Reply({"name": "Überfällig", "amount": 9})
+    register(admin, source.tool(label=None))
+    receipt = worked(start(operator, fields=["name", "amount"]))
+    assert [item.item_id for item in items.select(receipt, search="überfällig")] == ["9"]

@@ -3,9 +3,10 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
+from django.test import Client
 
 from receipts.actors import COMMAND
-from scanledger.accounts import tokens, users
+from scanledger.accounts import invitations, tokens, users
 from scanledger.accounts.models import User
 from scanloop.errors import Refusal
 from tests.support.pages import text_of
@@ -72,3 +73,36 @@ def test_a_group_is_removed_only_once_no_tool_is_limited_to_it(admin, operator, 
 
 def test_with_only_single_sign_on_an_old_sign_in_is_renewed_before_setting_up_an_app(operator):
     assert signed_in(operator).get("/account/codes/set-up/")["Location"] == "/sign-in/?next=/account/codes/set-up/"
+
+
+def test_switching_on_again_does_not_bring_back_a_sign_in(admin, operator):
+    theirs, own = signed_in(operator), signed_in(admin)
+    for active in (False, True):
+        users.set_active(admin, operator.person, active)
+    assert (theirs.get("/").status_code, own.get("/").status_code) == (302, 200)
+
+
+def test_a_password_link_is_shown_once_and_outlives_a_reload(admin, operator):
+    client, page = signed_in(admin), operator.person.get_absolute_url()
+    link = re.search(r"/welcome/[\w/-]+", client.post(page, {"do": "invite"}, follow=True).text)[0]
+    assert "/welcome/" not in client.get(page).text
+    assert Client().get(link).status_code == 302
+
+
+def test_someone_who_is_switched_off_gets_no_link_or_token_and_keeps_their_roles(site):
+    users.set_active(COMMAND, user := person("both", "admin", "operator").person, False)
+    for attempt in (lambda: invitations.invite(COMMAND, user), lambda: users.find_user("both")):
+        with pytest.raises(Refusal, match="both is switched off"):
+            attempt()
+    assert users.save_user(COMMAND, "both", None).roles == ["admin", "operator"]
+    with pytest.raises(Refusal, match="give a role"):
+        users.save_user(COMMAND, "mistyped", None)
+
+
+def test_a_token_for_the_metrics_reads_nothing_else(admin, scan_now):
+    receipt = scan_now()
+    client = Client(headers={"Authorization": f"Bearer {tokens.issue(admin, admin.person, 'P', metrics_only=True)}"})
+    assert 'scanledger_items_total{outcome="matched"} 3' in client.get("/api/v1/metrics").text
+    assert client.get(f"/api/v1/receipts/{receipt.public_id}/items").status_code == 404
+    assert [client.get(f"/api/v1/{name}").json() for name in ("tools", "contracts", "actions")] == [[], [], []]
+    assert "Only the metrics" in text_of(signed_in(admin).get("/tokens/"))

@@ -34,7 +34,7 @@ class TokenForm(Form):
     )
     tools = forms.MultipleChoiceField(
         label="Only these read tools",
-        help_text="With none ticked, it has every tool and action that you have.",
+        help_text="With none ticked, it has every tool and action that its user has.",
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )

@@ -14,7 +14,7 @@ _COLUMNS: Columns = {
     "name": "name",
     "user": "user.username",
     "read_only": "read_only",
-    "narrowed": lambda token: bool(token.tools),
+    "narrowed": lambda token: token.tools is not None,
     "made": "created_at",
 }
 

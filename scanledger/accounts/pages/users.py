@@ -91,21 +91,31 @@ def new(request: HttpRequest) -> HttpResponse:
     return show(request, "users/new.html", form)
 
 
+def _take_step(request: HttpRequest, actor: Actor, user: User, step: str) -> None:
+    if step == "reset_totp":
+        totp.reset(actor, user)
+        messages.success(request, "The authenticator app was removed.")
+    elif step != "invite":
+        users.set_active(actor, user, step == "on")
+    elif user != actor.person:  # It is shown after a redirect, since a reload of the POST would void it.
+        request.session[f"link:{user.pk}"] = invitations.invite(actor, user)
+
+
 def detail(request: HttpRequest, user_id: int) -> HttpResponse:
     actor, user, step = administrator(request), get_object_or_404(User, pk=user_id), request.POST.get("do")
     form = UserForm(request.POST if step == "save" else None, user)
     # Only for a program's user. With a person's token, an administrator could act in their name.
     token_form = None if user.signs_in else TokenForm(request.POST if step == "token" else None, actor.person)
-    link = invitations.invite(actor, user) if step == "invite" and user != actor.person else None
     if form.is_valid():
         with form.showing_refusals():
             users.save_user(actor, user.username, **form.cleaned_data)
             messages.success(request, f"{user.username} was saved.")
             return redirect(user)
-    if step in ("on", "off", "reset_totp"):
+    if step in ("on", "off", "reset_totp", "invite"):
         with flashing_refusals(request):
-            totp.reset(actor, user) if step == "reset_totp" else users.set_active(actor, user, step == "on")
+            _take_step(request, actor, user, step)
         return redirect(user)
+    link = request.session.pop(f"link:{user.pk}", None)
     if issued := token_form and token_form.issue(actor, user):
         token_form = TokenForm(None, actor.person)
     context = {"person": user, "link": link, "issued": issued, "has_totp": totp.is_set_up(user)}
