@@ -30,7 +30,7 @@ async def _script(source: str, count: int) -> list[int]:
     async def lane(session: aiohttp.ClientSession) -> None:
         for number in ids:
             async with session.get(f"{source}/accounts/{number}") as reply:
-                if _overdue(await reply.json()):
+                if _overdue(await reply.json(content_type=None)):
                     matches.append(number)
 
     async with aiohttp.ClientSession() as session:
