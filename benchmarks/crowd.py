@@ -39,16 +39,16 @@ def beside(product: Product, source: str) -> bool:
     return max(times) < 2
 
 
-def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[float]:
+def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[tuple[str, float]]:
     random, connection, seconds = Random(seed), HTTPConnection("127.0.0.1", port), []
     until = time.monotonic() + SECONDS
     while time.monotonic() < until:
         time.sleep(random.uniform(*READING_SECONDS))
         began = time.perf_counter()
-        connection.request("GET", random.choice(paths), headers={"Cookie": cookie})
+        connection.request("GET", path := random.choice(paths), headers={"Cookie": cookie})
         reply = connection.getresponse()
         assert (reply.status, bool(reply.read())) == (200, True)
-        seconds.append(time.perf_counter() - began)
+        seconds.append((path, time.perf_counter() - began))
     return seconds
 
 
@@ -59,7 +59,10 @@ def browsing(product: Product, source: str) -> bool:
     with _large_run(product) as run_id, ThreadPoolExecutor(USERS) as users:
         paths = ["/", "/runs/", "/contracts/", "/tools/", "/audit/", f"/runs/{run_id}/", f"/receipts/{receipt}/"]
         visits = users.map(lambda seed: _browse(product.port, cookie, paths, seed), range(USERS))
-        times = [seconds for visit in visits for seconds in visit]
+        loads = [load for visit in visits for load in visit]
+    times = [seconds for _, seconds in loads]
     slow = quantiles(times, n=20)[-1]
     print(f"{USERS} users during a large run, {len(times)} pages: median {median(times):.3f} s, 95% under {slow:.3f} s")
+    for path in paths:
+        print(f"  {path:<48} median {median(seconds for one, seconds in loads if one == path):.3f} s")
     return slow < 0.3

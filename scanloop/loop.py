@@ -71,6 +71,11 @@ class Loop:
         """Start no more calls."""
         self._until = 0.0
 
+    def go_on(self, until: float) -> None:
+        """Start calls for longer, unless the time for that is already over."""
+        if time.monotonic() < self._until:
+            self._until = min(until, self._deadline)
+
     async def run(self, lanes: int) -> None:
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:

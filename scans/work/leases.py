@@ -23,6 +23,7 @@ from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
 TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
+LONGEST_TURN_SECONDS = 9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "lanes": 0, "draining": False}
 
@@ -107,6 +108,11 @@ class Lease:
     def is_in_the_way(self) -> bool:
         """Whether a run that needs the same lanes has yet to get its first turn."""
         return Run.objects.active().filter(tool=self.run.tool_id, served_at=None).exists()
+
+    def is_alone(self) -> bool:
+        """Whether nothing else could use this process or these lanes."""
+        loans = self.gate.loans.filter(until__gt=Now())
+        return not (Run.objects.active().exclude(pk=self.run.pk).exists() or loans.exists())
 
     def matched_before(self) -> int:
         earlier = self.run.slices.filter(start__lt=self.slice.start)

@@ -16,7 +16,8 @@ from scanloop.readers import Reader
 from scanloop.readers.snapshots import FileReader
 from scans import id_sets, tools, uploads
 from scans.work import staging
-from scans.work.leases import TURN_SECONDS, Lease, interrupt
+from scans.work.claims import PROCESS_RATE
+from scans.work.leases import LONGEST_TURN_SECONDS, TURN_SECONDS, Lease, interrupt
 from scans.work.pacing import SharedPacer
 
 T = TypeVar("T")
@@ -84,6 +85,7 @@ async def _scan(
     lease: Lease, plan: Plan, reader: Reader[Any], pacer: SharedPacer, entries: list[Entry], matched_before: int
 ) -> None:
     held, began = lease.slice, time.monotonic()
+    until, reads = began + TURN_SECONDS, 0
     async with reader:
         loop = Loop(
             plan,
@@ -91,7 +93,7 @@ async def _scan(
             pacer,
             entries,
             deadline=lease.deadline,
-            until=began + TURN_SECONDS,
+            until=until,
             start=held.start,
             marks=held.marks.encode(),
             matched_before=matched_before,
@@ -109,9 +111,14 @@ async def _scan(
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
+                # Every lane is getting answers, and one process keeps up with them.
+                steady = loop.lanes_in_use == held.lanes <= loop.reads - reads < PROCESS_RATE * HEARTBEAT_SECONDS
+                reads = loop.reads
                 if await sync_to_async(lease.is_in_the_way)():
                     loop.wind_up()
-                if loop.lanes_in_use and time.monotonic() > began + TURN_SECONDS + HEARTBEAT_SECONDS:
+                elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
+                    loop.go_on(until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS))
+                if loop.lanes_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
                     await sync_to_async(lease.drain)(loop.reached, loop.lanes_in_use)
             scanning.result()
     if loop.halted:
