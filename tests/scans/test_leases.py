@@ -88,3 +88,15 @@ def test_work_that_computes_is_not_taken_for_a_stall(site, monkeypatch):
     assert pause(stalls.staying_awake()) == 0
     with pytest.raises(DATABASE_LOST):
         pause(nullcontext())
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_only_a_run_that_is_alone_keeps_its_turn_for_longer(source, admin, operator, alone):
+    register(admin, source.tool(limits={"concurrency": 2}))
+    source.slow_down(0.1)
+    run = start(operator, 70)  # At least 3.5 s, which is between a turn and the longest turn.
+    if not alone:
+        register(admin, source.tool(name="other"))
+        start(operator, tool="other")
+    carry_out(claim(run.pk))
+    assert (len(source.calls) == 70) == alone
