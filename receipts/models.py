@@ -198,7 +198,9 @@ _INDEXED = 200  # Characters of an ID. A whole one can be too long for an index.
 
 class ItemQuerySet(models.QuerySet["Item"]):
     def with_id(self, item_id: str) -> Self:
-        return self.alias(start=Left("item_id", _INDEXED)).filter(start=item_id[:_INDEXED], item_id=item_id)
+        """A second condition that says the same would make the planner expect far too few rows."""
+        found = self.alias(start=Left("item_id", _INDEXED)).filter(start=item_id[:_INDEXED])
+        return found if len(item_id) < _INDEXED else found.filter(item_id=item_id)
 
 
 class Item(models.Model):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 
 from approvals.models import Decision, Proposal, Request, Send
 from approvals.models.sends import REPLACED, key_of
 from receipts import items
+from receipts.audiences import readable
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from scanloop.outcomes import item_document
@@ -58,7 +59,8 @@ class Timeline:
     def __init__(self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]) -> None:
         receipts = Receipt.objects.visible_to(user).filter(Q(tool_name=tool) if tool else Q())
         holding = StoredItem.objects.with_id(item_id)
-        scans = holding.filter(receipt__in=receipts)
+        sealed = holding.filter(Q(receipt__tool_name=tool) if tool else Q(), receipt__sealed_at__isnull=False)
+        scans = readable(sealed, user, "receipt__tool_name")
         inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
         groups = list(
             scans.values_list("receipt__tool_name", "outcome").annotate(
@@ -72,7 +74,8 @@ class Timeline:
         others += [one for one in _of_proposals(user, item_id) if tool in ("", one.tool)]
 
         self.was_ever_listed = bool(groups)
-        self._scans = scans.filter(inside).order_by("-receipt__sealed_at")
+        # No index has this order. With one, the planner walks the newest receipts whole, however large they are.
+        self._scans = scans.filter(inside).order_by(F("receipt__sealed_at").desc(nulls_last=True))
         self._others = [one for one in others if period[0] <= one.at < period[1]]
         self.counts = Counter(one.kind for one in self._others)
         for _, outcome, _, count in groups:
