@@ -47,6 +47,7 @@ class Keyboard:
 def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, violations, receiver, verify):
     register_action(person("setter", "admin"), webhook(receiver))
     admin = Keyboard(sign_in("admin"), violations)
+    admin.page.on("filechooser", lambda _: None)  # Playwright does not wait for Chromium to start intercepting it.
     admin.press("link", "Tools", exact=True)
     admin.press("link", "Register a tool")
     admin.press("link", "Spreadsheet or table")
