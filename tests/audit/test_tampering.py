@@ -51,6 +51,7 @@ CHANGES = {
     "the gaps": (RECEIPT.format("""gaps = '["None."]'"""), '"gaps" is ["None."], but was signed as []'),
     "the summary": (RECEIPT.format("summary_json = replace(summary_json, '27', '17')"), '"summary" is'),
     "the rule": (RECEIPT.format("contract_json = replace(contract_json, '> 7', '> 7.5')"), "Its contract is not"),
+    "the rule broken": (RECEIPT.format("contract_json = replace(contract_json, '> 7', '>')"), "Its contract is not"),
     "the tool": (RECEIPT.format("tool_json = replace(tool_json, '/accounts/', '/other/')"), "Its tool is not"),
     "the signature dropped": ("DELETE FROM receipts_signature", "Its signature is missing"),
     "the tags": ("UPDATE receipts_signature SET tags = ''", "The tags of its items were changed"),
