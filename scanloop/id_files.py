@@ -16,6 +16,7 @@ from scanloop.readers.rows import RowShape
 from scanloop.readers.snapshots import About, Index
 from scanloop.readers.table import parse_rows, values_in
 from scanloop.values import quote
+from scanloop.warnings import ScanWarning
 
 
 class IdFile(NamedTuple):
@@ -23,6 +24,7 @@ class IdFile(NamedTuple):
     notes: list[str]
     column: str
     layout: Layout  # With `column`, it reads the same IDs again.
+    warnings: Sequence[ScanWarning] = ()
 
 
 def read_ids(source: Source, column: str | None, layout: Layout, inputs: Sequence[Field] = ()) -> IdFile:

@@ -30,7 +30,7 @@ _CUT_SHORT = "error reading a body from connection"  # The client calls this, to
 class Reply(NamedTuple):
     body: bytes
     version: str | None
-    links: list[str] | None  # None if the Link header cannot be read.
+    headers: Mapping[str, str | None]  # By lower-case name, if they were asked for. None where one is not ASCII.
 
 
 class Exchange(NamedTuple):
@@ -93,11 +93,14 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
-def _links(response: Response) -> list[str] | None:
-    try:
-        return response.get_header_all("link")
-    except ValueError:
-        return None
+def _all_headers(response: Response) -> dict[str, str | None]:
+    def joined(name: str) -> str | None:
+        try:
+            return ", ".join(response.get_header_all(name))
+        except ValueError:  # It is not ASCII.
+            return None
+
+    return {name: joined(name) for name in response.headers}
 
 
 def _causes(error: exceptions.PyreqwestError) -> list[str]:
@@ -165,6 +168,8 @@ class Site:
         body: bytes | None = None,
         limit: int = MAX_RECORD_BYTES,
         headers: Mapping[str, str] | None = None,
+        *,
+        with_headers: bool = False,
     ) -> Reply:
         """GET, or POST if there is a body. Raises Fault for anything but a whole, successful reply."""
         client = self._clients[0] if self._clients else await self._open()
@@ -175,7 +180,7 @@ class Site:
                 if response.status >= 300 or response.status in (202, 206) or response.status < 200:
                     raise _status_fault(response.status, _header(response, "retry-after"))
                 version = _header(response, "etag") or _header(response, "last-modified")
-                return Reply(await _body(response, limit), version, _links(response))
+                return Reply(await _body(response, limit), version, _all_headers(response) if with_headers else {})
         except (exceptions.PyreqwestError, TimeoutError) as error:
             raise self._fault(client, error) from None
 

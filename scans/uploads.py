@@ -80,7 +80,7 @@ def opened(upload_id: str) -> Iterator[Source]:
     with tempfile.TemporaryFile() as copy:
         for number in range(-(-upload.size // PART_BYTES)):
             copy.write(upload.parts.values_list("content", flat=True).get(number=number))
-        yield Source(copy, f"sha256:{upload.sha256}")
+        yield Source(copy, f"sha256:{upload.sha256}", upload.uploaded_at)
 
 
 @contextmanager

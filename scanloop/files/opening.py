@@ -42,6 +42,7 @@ Encoding = Annotated[str, AfterValidator(_known_encoding)]
 class Source(NamedTuple):
     stream: IO[bytes]
     version: str  # When it was last changed, or an upload's hash.
+    changed_at: datetime | None = None
 
 
 def modified_at(status: os.stat_result) -> datetime:
@@ -62,7 +63,8 @@ def from_path(path: Path) -> Iterator[Source]:
             status = os.fstat(stream.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise Fault("unreachable", f"{path.name} is not a plain file. Check the path.")
-            yield Source(stream, instant(modified_at(status)))
+            changed_at = modified_at(status)
+            yield Source(stream, instant(changed_at), changed_at)
     except OSError as error:
         raise unopened(f"The file {path.name}", error) from None
 

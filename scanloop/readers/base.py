@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from scanloop.fields import Field
 from scanloop.guard import Guard
 from scanloop.jsondata import decode_reply
 from scanloop.secrets import Secrets
+from scanloop.warnings import ScanWarning
 
 # Makes one call within the tool's rate limit, with retries, and gives its result.
 Paced = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
@@ -113,8 +115,18 @@ class Reader(ABC, Generic[ConfigT]):
 
     @property
     def notes(self) -> Sequence[str]:
-        """What `prepare` found that a receipt should say."""
+        """How the source was read so far, for the receipt."""
         return ()
+
+    @property
+    def scan_warnings(self) -> Sequence[ScanWarning]:
+        """Why what has been listed or read so far may give a wrong answer, for the receipt."""
+        return ()
+
+    @property
+    def data_date(self) -> datetime | None:
+        """When the data was last changed, for a source that is a copy and can go out of date."""
+        return None
 
     async def sample(self, item_id: str | None) -> Sample:
         """With no ID, the first that a saved query lists. Raises Fault."""

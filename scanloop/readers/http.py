@@ -153,7 +153,9 @@ class HttpReader(Reader[HttpConfig]):
         return [Record(record, reply.version)]
 
     def _fetch(self, site: Site, url: str, body: bytes | None, limit: int) -> Awaitable[Reply]:
-        return self._login.call(partial(site.fetch, self._login.keyed(url), body, limit))
+        return self._login.call(
+            partial(site.fetch, self._login.keyed(url), body, limit, with_headers=limit == MAX_PAGE_BYTES)
+        )
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         saved = self.config.queries[query]
@@ -170,7 +172,8 @@ class HttpReader(Reader[HttpConfig]):
             page = self.config.reply_in(reply.body)
             yield (items := self._items(page, saved))
             listed += len(items)
-            if (following := next_page(page, reply.links, saved.next_path, listed, len(visited) == 1)) is None:
+            links = None if (link := reply.headers.get("link", "")) is None else [link]
+            if (following := next_page(page, links, saved.next_path, listed, len(visited) == 1)) is None:
                 return
             url = self._next_url(url, following, origin)
             if url in visited:

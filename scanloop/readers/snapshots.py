@@ -6,6 +6,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from itertools import islice
 from pathlib import PurePath
 from typing import Protocol, Self, TypeVar
@@ -20,6 +21,7 @@ from scanloop.files.opening import Source, from_path
 from scanloop.files.spellings import Spelling
 from scanloop.guard import Guard
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
+from scanloop.warnings import ScanWarning
 
 PAGE = 1_000
 Parts = list[tuple[str, bytes]]  # IDs, each with the JSON of one of its rows.
@@ -29,7 +31,9 @@ class About(msgspec.Struct):
     """What is known of a file as a whole."""
 
     version: str | None = None
+    changed_at: datetime | None = None
     notes: list[str] = []
+    warnings: list[ScanWarning] = []
     fault: tuple[Code, str] | None = None  # It cannot be read at all.
     gap: str | None = None  # Why its list of IDs is incomplete.
     damaged: str | None = None  # Names a row that may belong to any ID.
@@ -156,6 +160,7 @@ class FileReader(Reader[FileConfigT]):
         try:
             with self.config.open(self.access.guard) as source:
                 index.about.version = source.version
+                index.about.changed_at = source.changed_at
                 index.fill(self.parse(source, index.about, wanted), stopping)
         except Fault as fault:
             index.close()
@@ -165,6 +170,14 @@ class FileReader(Reader[FileConfigT]):
     @property
     def notes(self) -> Sequence[str]:
         return self.snapshot.about.notes if self.snapshot else ()
+
+    @property
+    def scan_warnings(self) -> Sequence[ScanWarning]:
+        return self.snapshot.about.warnings if self.snapshot else ()
+
+    @property
+    def data_date(self) -> datetime | None:
+        return self.snapshot.about.changed_at if self.snapshot else None
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         await self.prepare(None)

@@ -1,0 +1,57 @@
+"""Warnings. A note says how something was read. A warning says that the answer may be wrong, and how to settle that."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple
+
+import msgspec
+
+WarningCode = Literal[
+    "no_values",
+    "all_missing",
+    "null_words",
+    "swallowed_rows",
+    "short_rows",
+    "two_readings",
+    "hidden_rows",
+    "compares_itself",
+    "old_data",
+]
+
+TITLES: dict[WarningCode, str] = {
+    "no_values": "No record had any of the fields",
+    "all_missing": "Every record was missing",
+    "null_words": "Some text may stand for null",
+    "swallowed_rows": "A quoted cell may hide rows",
+    "short_rows": "The file may be cut short",
+    "two_readings": "Some values have a second reading",
+    "hidden_rows": "The source may hide rows",
+    "compares_itself": "The rule compares a value with itself",
+    "old_data": "The data is old",
+}
+
+
+class ScanWarning(msgspec.Struct, frozen=True):
+    """Its message goes on a receipt, so it must hold no secret and nothing from outside the allowed fields."""
+
+    code: WarningCode
+    message: str
+
+    @property
+    def title(self) -> str:
+        return TITLES.get(self.code, self.code)
+
+
+class Sorted(NamedTuple):
+    warnings: list[ScanWarning]
+    notes: list[str]
+
+
+def sort_out(found: Iterable[ScanWarning], expected: Collection[str]) -> Sorted:
+    """Each once. Those that a contract expects become notes."""
+    distinct = list(dict.fromkeys(found))
+    return Sorted(
+        warnings=[one for one in distinct if one.code not in expected],
+        notes=[
+            f"The contract expects the warning {one.code}: {one.message}" for one in distinct if one.code in expected
+        ],
+    )
