@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 import pydantic
 from pydantic import AfterValidator, model_validator
 
+from scanloop.date_formats import traits_of
 from scanloop.documents import Document, ZoneName
 
 FieldType = Literal["text", "number", "boolean", "date", "datetime", "list"]
@@ -27,7 +29,14 @@ def _distinct_names(fields: list["Field"]) -> list["Field"]:
     return fields
 
 
+def _null_value(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("A text that means null must be on one line, with no control characters.")
+    return text.strip()
+
+
 Name = Annotated[str, AfterValidator(_plain_name)]
+NullValue = Annotated[str, pydantic.Field(max_length=100), AfterValidator(_null_value)]
 Path = Annotated[str, pydantic.Field(min_length=1, max_length=500)]
 
 
@@ -40,6 +49,7 @@ class Field(Document):
     format: str | None = None
     timezone: ZoneName | None = None
     decimal_mark: Literal[".", ","] | None = None
+    null_values: list[NullValue] = pydantic.Field([], max_length=50)
     description: str = pydantic.Field("", max_length=1000)
     fields: "Fields" = []
 
@@ -66,6 +76,12 @@ class Field(Document):
     def takes_null(self) -> bool:
         return self.nullable or self.optional
 
+    def means_null(self, raw: object) -> bool:
+        """A number or a date is taken as it would be written in a CSV file."""
+        if isinstance(raw, str):
+            return raw.strip() in self.null_values
+        return type(raw) in (int, float, Decimal, date, datetime) and str(raw) in self.null_values
+
 
 Fields = Annotated[list[Field], pydantic.Field(max_length=1000), AfterValidator(_distinct_names)]
 Field.model_rebuild()
@@ -90,6 +106,15 @@ def walk(fields: Sequence[Field], prefix: str = "") -> Iterator[tuple[str, Field
     for field in fields:
         yield prefix + field.name, field
         yield from walk(field.fields, f"{prefix}{field.name}.")
+
+
+def notes_on(fields: Sequence[Field]) -> list[str]:
+    """What the fields' own settings leave to a convention, for a receipt."""
+    return [
+        f"The field {name} has years of two digits. 00 to 68 were read as 2000 to 2068, and 69 to 99 as 1969 to 1999."
+        for name, field in walk(fields)
+        if field.format and traits_of(field.format).short_year
+    ]
 
 
 def narrow(fields: Sequence[Field], names: Collection[str], prefix: str = "") -> list[Field]:

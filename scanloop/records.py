@@ -56,6 +56,7 @@ class Extractor:
         self, fields: Sequence[Field], secrets: Secrets | None = None, decisive: Collection[str] = (), prefix: str = ""
     ) -> None:
         self._secrets = secrets or Secrets()
+        self._has_null_values = any(field.null_values for field in fields)
         self._steps = [
             (field, field.name, field.location, self._converter(field, decisive, prefix + field.name))
             for field in fields
@@ -66,8 +67,9 @@ class Extractor:
         values: Values = {}
         fault = None
         flat = record if type(record) is dict and "." not in record else {}
+        nulls = self._has_null_values
         for field, name, location, convert in self._steps:
-            if type(raw := flat.get(location)) in _SINGLE:
+            if type(raw := flat.get(location)) in _SINGLE and not (nulls and field.means_null(raw)):
                 try:  # The commonest case, by the shortest way. Whatever goes wrong is found again below.
                     values[name] = convert(raw)
                     continue
@@ -85,6 +87,8 @@ class Extractor:
                 return None
             reason = f"is absent: the record has nothing at {field.location}. Mark it optional if that is normal"
             raise _Invalid(field.name, Fault("missing_field", reason))
+        if field.null_values and field.means_null(raw.text if isinstance(raw, Cell) else raw):
+            raw = None
         if raw is None or (type(raw) is str and field.type != "text" and not raw.strip()):
             if field.takes_null:
                 return None

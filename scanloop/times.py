@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from scanloop.date_formats import in_zone, read_formatted
 from scanloop.numbers import read_number
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,15 +30,26 @@ _NOT_A_DATE = "is not a date in a known spelling. Set the field's format if it i
 
 
 def read_date(raw: object, pattern: str | None = None, zone: str | None = None) -> date:
-    """The date as written, whatever time and offset follow it. Raises ValueError, as `read_number` does."""
+    """The day of an instant is that in `zone`. With none, it is the day in UTC, or as text writes it.
+
+    Raises ValueError, as `read_number` does.
+    """
     if type(raw) is str and len(raw) <= 40:
         return _date_in(raw, pattern, zone)
-    return _as_written(raw, pattern, zone).date()
+    if isinstance(raw, datetime):  # Its offset is its driver's choice, and says nothing of the data.
+        return _day(raw, zone or "UTC")
+    return _day(_as_written(raw, pattern, zone, only_day=True), zone)
 
 
 @lru_cache(maxsize=8192)  # A column of a million dates has few different ones.
 def _date_in(text: str, pattern: str | None, zone: str | None) -> date:
-    return _as_written(text, pattern, zone).date()
+    return _day(_as_written(text, pattern, zone, only_day=True), zone)
+
+
+def _day(moment: datetime, zone: str | None) -> date:
+    if zone and moment.tzinfo:
+        moment = _moved(moment, ZoneInfo(zone))
+    return moment.date()
 
 
 def read_datetime(raw: object, pattern: str | None = None, zone: str | None = None) -> datetime:
@@ -46,11 +58,13 @@ def read_datetime(raw: object, pattern: str | None = None, zone: str | None = No
     if moment.tzinfo is None:
         if zone is None:
             raise ValueError("states no time zone. Set the field's timezone")
-        moment = moment.replace(tzinfo=ZoneInfo(zone))
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(f"is skipped or repeated by a clock change in {zone}. The source must state its offset")
+        moment = in_zone(moment, zone)
+    return _moved(moment, UTC)
+
+
+def _moved(moment: datetime, zone: tzinfo) -> datetime:
     try:
-        return moment.astimezone(UTC)
+        return moment.astimezone(zone)
     except OverflowError:
         raise ValueError("is outside the years 1 to 9999") from None
 
@@ -60,7 +74,7 @@ def instant(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def _as_written(raw: object, pattern: str | None, zone: str | None) -> datetime:
+def _as_written(raw: object, pattern: str | None, zone: str | None, *, only_day: bool = False) -> datetime:
     if isinstance(raw, date):
         return raw if isinstance(raw, datetime) else datetime.combine(raw, time())
     if pattern in ("epoch", "epoch_ms"):
@@ -76,14 +90,11 @@ def _as_written(raw: object, pattern: str | None, zone: str | None) -> datetime:
     if type(raw) is not str or len(raw) > 200:
         raise ValueError(_NOT_A_DATE)
     text = raw.strip()
-    try:
-        if pattern:
-            return datetime.strptime(text, pattern)  # noqa: DTZ007
-        if _ISO.fullmatch(text):
+    if pattern:
+        return read_formatted(text, pattern, zone, only_day=only_day)
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
             return datetime.fromisoformat(text)
-    except ValueError:
-        if pattern:
-            raise ValueError(f"does not fit the field's format, {pattern}") from None
     return _from_spelling(text)
 
 

@@ -54,7 +54,9 @@ class Candidates:
                 for span in spans + [timedelta(minutes=1), timedelta(minutes=-1)] * (kind is datetime):
                     with suppress(OverflowError):
                         values.append(anchor + span)
-        return list(dict.fromkeys(values)) + [None] * field.takes_null
+        # A source cannot give a value that its field reads as null.
+        possible = [value for value in dict.fromkeys(values) if not field.means_null(value)]
+        return (possible or values[:1]) + [None] * field.takes_null
 
     def lengths(self, dotted: str) -> list[int]:
         counts = [int(one) for one in self._near[dotted] if isinstance(one, Decimal) and 0 <= one < MAX_ELEMENTS]

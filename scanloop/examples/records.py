@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from scanloop.date_formats import write_formatted
 from scanloop.fields import Field
 from scanloop.numbers import plain
 from scanloop.times import instant
@@ -31,4 +32,4 @@ def _as_given(value: Any, field: Field) -> Any:
     moment = value.astimezone(zone) if isinstance(value, datetime) else datetime.combine(value, time(), zone)
     if field.format in ("epoch", "epoch_ms"):
         return round(moment.timestamp() * (1 if field.format == "epoch" else 1000))
-    return moment.strftime(field.format)
+    return write_formatted(moment, field.format)
