@@ -49,6 +49,9 @@ class Unauthorized(Fault):
 class Answer(NamedTuple):
     status: int
     retry_after: float | None
+    content_type: str
+    body: bytes | None  # None if it is too large, or broke off.
+    broke_off: bool = False
 
 
 class Origin(NamedTuple):
@@ -266,14 +269,16 @@ class Receiver(Site):
     """An origin for requests that must not be repeated unawares."""
 
     ON_CERTIFICATES = "Check its name, dates and issuer."
+    MAX_ANSWER_BYTES = 1024 * 1024
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Answer:
         """Raises Fault only where it is certain that nothing went out."""
         client = self._clients[0] if self._clients else await self._open()
         try:
-            request = client.request(method, url).headers(headers)
+            # With a buffer, a body that broke off would take the status with it.
+            request = client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
             async with (request if body is None else request.body_bytes(body)).build_streamed() as response:
-                return Answer(response.status, seconds_to_wait(_header(response, "retry-after")))
+                return await self._answer(response)
         except ValueError:
             raise Fault("bad_id", "No valid request can be made from this payload.") from None
         except exceptions.PyreqwestError as error:
@@ -282,6 +287,17 @@ class Receiver(Site):
             if isinstance(error, TimeoutError):
                 raise MaybeSent(f"No answer came within {self._timeout:g} s.") from None
             raise MaybeSent("The connection broke before an answer came.") from None
+
+    async def _answer(self, response: Response) -> Answer:
+        pause = seconds_to_wait(_header(response, "retry-after"))
+        content_type = (_header(response, "content-type") or "").lower()
+        answer = Answer(response.status, pause, content_type, None)
+        try:
+            return answer._replace(body=await _body(response, self.MAX_ANSWER_BYTES))
+        except Fault:
+            return answer
+        except (exceptions.PyreqwestError, TimeoutError, ValueError):
+            return answer._replace(broke_off=True)
 
     def _builder(self, address: str) -> ClientBuilder:
         # A new connection each time. One that the far side had just closed would leave the outcome unknown.

@@ -107,11 +107,14 @@ def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
     may_repeat = send.attempts < MAX_ATTEMPTS
     if isinstance(result, Arrived):
         return changes | {"state": "sent", "sent_at": Now()}
-    if not isinstance(result, NotSent):
-        state = "queued" if may_repeat and action.settings.repeats_are_safe else "unknown"
-        return changes | {"state": state, "maybe_arrived": True, "sent_at": Now()}
+    again = {"state": "queued", "looked_at": None}  # A look clears one try. The next needs another.
+    if isinstance(result, Unknown):
+        changes |= {"maybe_arrived": True, "sent_at": Now()}
+        repeats = result.passing and may_repeat and action.settings.repeats_are_safe
+        return changes | (again if repeats else {"state": "unknown"})
+    assert isinstance(result, NotSent)
     if result.passing and may_repeat:
-        return changes | {"state": "queued"}
+        return changes | again
     if send.maybe_arrived:
         return changes | {"state": "unknown", "note": f"An earlier try may have arrived. {result.note}"}
     return changes | {"state": "failed"}

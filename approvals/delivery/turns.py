@@ -26,6 +26,7 @@ from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.loans import PATIENCE_SECONDS
 
 BATCH = 200
+RETRY_BATCH = 20  # Each pause has them read again, and the source should not pay much for that.
 FRESH = timedelta(seconds=30)  # An older look is made again.
 MAX_BACKOFF_SECONDS = 300
 
@@ -63,7 +64,8 @@ def _claim(due: Proposal) -> tuple[Proposal, list[Send], list[Send]] | None:
             halt(proposal, cause)
         # Those that have had the fewest tries go first, so that one bad item holds up no other.
         queued = proposal.sends.filter(state="queued").order_by("attempts", "position")
-        batch = list(queued[:BATCH])
+        batch = list(queued.filter(attempts=0)[:BATCH])
+        batch += queued.filter(attempts__gt=0)[: min(RETRY_BATCH, BATCH - len(batch))]
         cleared = [send for send in batch if send.looked_at and send.looked_at > now - FRESH]
         if cleared:
             seconds = proposal.action_version.definition.settings.timeout_seconds
@@ -82,7 +84,7 @@ def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
             proposal.troubles = 0
         proposal.troubles += bool(trouble)
         proposal.waiting_because = trouble or ""
-        asked = [result.retry_after or 0 for result in results if isinstance(result, NotSent)]
+        asked = [result.retry_after or 0 for result in results if isinstance(result, NotSent | Unknown)]
         backoff = min(2 ** min(proposal.troubles - 1, 10), MAX_BACKOFF_SECONDS) if trouble else 0
         _plan_next_turn(proposal, now, min(max([backoff, *asked]), MAX_PAUSE_SECONDS), tried)
 
@@ -95,6 +97,8 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
     else:
         proposal.next_turn_at, proposal.waiting_because = None, ""
     proposal.save(update_fields=["next_turn_at", "troubles", "waiting_because"])
+    if pause:  # A retry is read after its wait, even if it was another item that caused the wait.
+        proposal.sends.filter(state="queued", attempts__gt=0).exclude(looked_at=None).update(looked_at=None)
     if proposal.next_turn_at == now:
         wake()
     finished = was_open and proposal.next_turn_at is None
@@ -104,7 +108,7 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
     if finished:
         ledger.append(WORKER, "proposal.delivered", proposal.subject, **counts, **ending)
     first_unknown = 0 < counts["unknown"] <= sum(isinstance(result, Unknown) for _, result in tried)
-    if first_unknown or (finished and counts["unknown"] and not tried):
+    if first_unknown or (finished and counts["unknown"]):
         notices.tell_reviewers(proposal)
 
 

@@ -22,8 +22,12 @@ class Arrived(Result):
     pass
 
 
+@dataclass(frozen=True)
 class Unknown(Result):
-    """It may or may not have had its effect."""
+    """It may or may not have had its effect. If the cause is `passing`, a repeat could settle that."""
+
+    passing: bool = True
+    retry_after: float | None = None
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import pydantic
 from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
-from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.answers import AnswerReader
+from approvals.senders.base import NotSent, Payload, Result, Sender, SenderConfig, Unknown
 from scanloop import templates
 from scanloop.errors import Fault
+from scanloop.fields import Path
 from scanloop.guard import Guard
 from scanloop.jsondata import encode
 from scanloop.secrets import Secrets
-from scanloop.web import MaybeSent, Origin, Receiver, status_line
-
-_TRY_LATER = (408, 425, 429, 503)  # Each says that the request was not acted on.
+from scanloop.web import MaybeSent, Origin, Receiver
 
 
 def _origin(url: str) -> Origin:
@@ -44,7 +44,17 @@ class RequestConfig(SenderConfig):
     honours_key: bool = pydantic.Field(
         False,
         title="The receiver ignores a repeat of an idempotency key",
-        description="Tick this only if you know it. A send that got no answer is then repeated without asking anyone.",
+        description="Tick this only if you know it. A send with no clear answer is then repeated unasked.",
+    )
+    ok_path: Path | None = pydantic.Field(
+        None,
+        title="Path to the success flag",
+        description="A send counts as sent only if the reply has true here, such as at ok.",
+    )
+    error_path: Path | None = pydantic.Field(
+        None,
+        title="Path to errors",
+        description="Anything here in the reply makes the send a failure, such as GraphQL's errors.",
     )
     timeout_seconds: float = pydantic.Field(15, gt=0, le=120, title="Timeout, in seconds")
 
@@ -99,6 +109,7 @@ class RequestSender(Sender[RequestT]):
     def __init__(self, config: RequestT, secrets: Secrets, guard: Guard) -> None:
         super().__init__(config, secrets, guard)
         self._receiver = Receiver(_origin(config.url), guard, {}, config.timeout_seconds)
+        self._answers = AnswerReader(secrets, config.ok_path, config.error_path)
 
     def key_headers(self, key: str, body: bytes | None) -> dict[str, str]:
         return {"idempotency-key": key}
@@ -114,15 +125,7 @@ class RequestSender(Sender[RequestT]):
             return NotSent(fault.reason, fault.passing)
         except MaybeSent as error:
             return Unknown(str(error))
-        note = f"The receiver answered {status_line(answer.status)}."
-        if 200 <= answer.status < 300:
-            return Arrived(note)
-        if answer.status == 401:  # It is no fault of this item, and a new secret cures it without a new approval.
-            return NotSent(f"{note} An administrator should check the action's secrets.", passing=True)
-        if answer.status in _TRY_LATER:
-            return NotSent(note, passing=True, retry_after=answer.retry_after)
-        # A server can fail after it has acted, and can redirect once it is done.
-        return Unknown(note) if answer.status >= 500 or answer.status in (302, 303) else NotSent(note)
+        return self._answers.result_of(answer, payload["body"])
 
     async def close(self) -> None:
         await self._receiver.close()

@@ -18,6 +18,7 @@ from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
 from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.explanations import safe_to_show
 from scanloop.documents import Document
 from scanloop.errors import Fault, Refusal
 from scanloop.guard import Address, Guard
@@ -25,6 +26,7 @@ from scanloop.values import one_line
 
 PASSWORD = "password"
 _WRONG_PASSWORD = 535
+_CLOSING = 421  # A server may say it at any moment, so it is no verdict on a mail.
 # One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
 _ADDRESS = re.compile(r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -163,9 +165,11 @@ class MailSender(Sender[MailConfig]):
                 if code not in (250, 251):
                     raise smtplib.SMTPResponseException(code, text)
             handing_over = True
-            code, text = server.data(message)
-            return Arrived("The mail server accepted it.") if code == 250 else self._refused(code, text)
+            return self._verdict(*server.data(message))
         except smtplib.SMTPResponseException as error:
+            # SMTPDataError refuses the command. Any other is smtplib's own, for an answer too long to read.
+            if handing_over and not isinstance(error, smtplib.SMTPDataError):
+                return Unknown("The mail was handed over, and the server's answer could not be read.")
             return self._refused(error.smtp_code, error.smtp_error)
         except ssl.SSLCertVerificationError:
             return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")
@@ -186,9 +190,22 @@ class MailSender(Sender[MailConfig]):
             server.starttls(context=ssl.create_default_context())
         server.ehlo_or_helo_if_needed()
         if self.config.username:
+            # As AUTH PLAIN encodes it, since a server may quote the command that it refuses.
+            self.secrets.hide(f"\0{self.config.username}\0{self.secrets[PASSWORD]}")
             server.login(self.config.username, self.secrets[PASSWORD])
 
-    def _refused(self, code: int, text: bytes | str) -> Result:
+    def _verdict(self, code: int, text: bytes) -> Result:
+        """Of the answer to the whole mail."""
+        if code == 250:
+            return Arrived("The mail server accepted it.")
+        if 400 <= code < 600 and code != _CLOSING:
+            return self._refused(code, text)
+        return Unknown(self._note(code, text))
+
+    def _refused(self, code: int, text: bytes | str) -> NotSent:
+        passing = 400 <= code < 500 or code == _WRONG_PASSWORD
+        return NotSent(self._note(code, text), passing)
+
+    def _note(self, code: int, text: bytes | str) -> str:
         words = text.decode(errors="replace") if isinstance(text, bytes) else text
-        note = f"The mail server answered {code}: {one_line(self.secrets.mask(words), 200)}"
-        return NotSent(note, passing=code < 500 or code == _WRONG_PASSWORD) if 400 <= code < 600 else Unknown(note)
+        return f"The mail server answered {code}: {safe_to_show(words, self.secrets)}"

@@ -1,19 +1,23 @@
 """Sending notices. One is tried until it arrives, so a crash can repeat it."""
 
 import logging
+import re
 from datetime import timedelta
 from html import escape
+from urllib.parse import unquote, urlsplit
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.core.mail import send_mail
 from django.db.models.functions import Now
 
+from approvals.senders.answers import AnswerReader
+from approvals.senders.base import Arrived
 from scanledger.followups.models import Channel, Notice
 from scanloop.errors import Fault, Refusal
 from scanloop.jsondata import encode
-from scanloop.secrets import Vault
-from scanloop.web import MaybeSent, Receiver, origin_of, status_line
+from scanloop.secrets import Secrets, Vault
+from scanloop.web import Answer, MaybeSent, Receiver, origin_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,17 +50,29 @@ def post(channel: Channel, text: str) -> str | None:
     # Slack reads < and > as links and mentions, and a contract's name must stay text.
     body = encode({"text": escape(text, quote=False), "mrkdwn": False})
 
-    async def send(url: str) -> int:
+    async def send(url: str) -> Answer:
         receiver = Receiver(origin_of(url), settings.GUARD, {}, TIMEOUT_SECONDS)
         try:
-            return (await receiver.send("POST", url, {"content-type": "application/json"}, body)).status
+            return await receiver.send("POST", url, {"content-type": "application/json"}, body)
         finally:
             await receiver.close()
 
     try:
-        status = async_to_sync(send)(Vault(settings.SECRET_KEY).unlock(channel.locked_url)["url"])
-        trouble = "" if 200 <= status < 300 else f"It answered {status_line(status)}."
+        url = Vault(settings.SECRET_KEY).unlock(channel.locked_url)["url"]
+        result = AnswerReader(_secrets_in(url)).result_of(async_to_sync(send)(url))
+        trouble = "" if isinstance(result, Arrived) else result.note
     except (Fault, MaybeSent, Refusal) as error:
         trouble = str(error)
     Channel.objects.filter(pk=channel.pk).update(trouble=trouble)
     return trouble or None
+
+
+def _secrets_in(url: str) -> Secrets:
+    """The address is the password, and an error page may quote any part of it."""
+    address = urlsplit(url)
+    parts = [part for part in re.split(r"[/&=]", f"{address.path}/{address.query}") if len(part) >= 6]
+    secrets = Secrets()
+    for part in (url, address.path.strip("/"), *parts):
+        secrets.hide(part)
+        secrets.hide(unquote(part))
+    return secrets

@@ -79,7 +79,11 @@ def test_a_look_that_has_grown_old_is_made_again(source, proposal, reviewer):
 @pytest.mark.parametrize(
     ("answer", "honours_key", "state", "tries"),
     [
-        (Reply(status=503), False, "sent", 2),
+        (Reply(status=503), False, "unknown", 1),
+        (Reply(status=503), True, "sent", 2),
+        (Reply(status=408), False, "unknown", 1),
+        (Reply({"ok": False, "error": "no_such_account"}), True, "failed", 1),
+        (Reply({"data": {"suspend": {}}, "errors": [{"message": "Half done"}]}), True, "unknown", 1),
         (Reply(status=429), False, "sent", 2),
         (Reply(status=400), False, "failed", 1),
         (Reply(status=307, headers={"Location": "/hooks/8"}), False, "failed", 1),

@@ -152,7 +152,7 @@ def test_quick_strikes_all_count_and_a_filter_survives_polling(sign_in, receipt,
     page.get_by_role("button", name="Tick all 2 found").click()
     expect(page.locator("#tally")).to_have_text("2 ticked.")
 
-    receiver.default = lambda call: Reply(status=503)
+    receiver.default = lambda call: Reply(status=429)
     reviewing = sign_in("reviewer")
     reviewing.goto(propose(person("operator"), receipt, action).get_absolute_url())
     reviewing.evaluate("[...document.querySelectorAll('[data-strike]')].slice(0, 3).forEach((one) => one.click())")

@@ -84,11 +84,17 @@ def test_a_run_by_hand_does_not_use_up_the_news_and_a_dismissal_does(operator, s
     assert mailbox.mails[0]["Subject"] == f"{NAME}: 2 new matches"
 
 
+def test_a_channel_that_refuses_with_a_200_has_not_had_its_notice(admin, channel, slack):
+    slack.default = lambda call: {"ok": False, "error": f"No hook at {call.path}, or {call.item_id}"}
+    with pytest.raises(Refusal, match=r"It said: No hook at /\[secret\], or \[secret\]"):
+        channels.try_out(admin, channel)
+
+
 def test_a_notice_that_did_not_arrive_is_tried_again(saved, slack, admin):
     slack.replies["sample-secret-path"] = (Reply(status=500), Reply(b"ok"))
     tick(saved)
     page = signed_in(admin).get("/channels/")
-    assert ("It answered 500" in text_of(page), "sample-secret-path" in page.text) == (True, False)
+    assert ("The receiver answered 500" in text_of(page), "sample-secret-path" in page.text) == (True, False)
     Notice.objects.update(due_at=Now())
     notices.send_due()
     assert (len(slack.calls), Notice.objects.count()) == (2, 0)

@@ -18,7 +18,10 @@ from scanledger.local.processes import free_port
 
 
 class Mailbox:
-    """`refusals` holds the answers to give in turn, by recipient. With `stalls` set, a mail is kept unanswered."""
+    """`refusals` holds the answers to give in turn, by recipient, and `verdicts` those to whole mails.
+
+    With `stalls` set, a mail is kept unanswered.
+    """
 
     def __init__(self, **options):
         self.port = free_port()
@@ -27,6 +30,7 @@ class Mailbox:
 
     def clear(self):
         self.mails, self.refusals, self.stalls = [], {}, threading.Event()
+        self.verdicts = []
 
     def __enter__(self):
         self.controller.start()
@@ -47,7 +51,7 @@ class Mailbox:
         self.mails.append(mail)
         while self.stalls.is_set():
             await asyncio.sleep(0.05)
-        return "250 OK"
+        return self.verdicts.pop(0) if self.verdicts else "250 OK"
 
     def to(self):
         return sorted(address for mail in self.mails for address in mail.recipients)
