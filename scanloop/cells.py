@@ -8,6 +8,8 @@ import msgspec
 from scanloop.fields import Field
 from scanloop.values import quote
 
+UNSAVED = "unsaved"  # The type of a workbook's formula that has no value.
+
 
 class Cell(msgspec.Struct, gc=False, omit_defaults=True):
     text: str

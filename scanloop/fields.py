@@ -15,6 +15,11 @@ from scanloop.documents import Document, ZoneName
 
 FieldType = Literal["text", "number", "boolean", "date", "datetime", "list"]
 
+# What programs write for null. Not NA, None or Null, which are also a country, an answer and a name.
+NULL_WORDS = frozenset(
+    ["NULL", "null", "\\N", "(null)", "<null>", "[NULL]", "<nil>", "<NA>", "NaN", "nan", "NaT", "#N/A"]
+)
+
 
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9_]{1,64}", name):

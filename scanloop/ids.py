@@ -1,5 +1,6 @@
 """Sets of IDs: exact text, in order, each once."""
 
+import csv
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,6 +25,32 @@ def read_id(raw: object) -> str:
     if "\0" in raw:
         raise ValueError("holds a NUL character")
     return raw
+
+
+def split_line(text: str) -> list[str] | None:
+    """The IDs of a list that is all on one line, between commas or semicolons. None for any other text."""
+    line = text.strip()
+    if any(mark in line for mark in "\r\n\t"):
+        return None
+    for delimiter in ";,":  # Where there are both, the commas are inside the IDs.
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
+        except csv.Error:
+            continue
+        if len(cells) > 1:
+            return [cell.strip() for cell in cells]
+    return None
+
+
+def about_split(count: int) -> str:
+    return (
+        f"The list is one line, and was split into {counted(count, 'ID')} at its commas or semicolons. "
+        "If an ID holds one of those, put it in double quotes."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class IdList:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from scanloop.cells import SheetCell
-from scanloop.fields import FieldType
+from scanloop.fields import NULL_WORDS, FieldType
 from scanloop.jsondata import ABSENT, find
 from scanloop.numbers import marks_that_fit, read_number
 from scanloop.times import read_date, read_datetime
 
 MAX_FIELDS, MAX_DEPTH, MAX_VALUES = 300, 8, 5_000
 _MOST = 0.9  # A few cells of n/a do not make a column text. They will fail, where they can be seen.
+_NULL_UNLESS_TEXT = {"NA", "None"}  # As R and Python write it.
 _LABEL_LIKE = re.compile(r"(^|_)(id|no|zip|postcode|phone|code|ref|key|sku)$")
 _TIME_LIKE = re.compile(r"(_at|_on|time|timestamp|date|created|updated|modified)$")
 
@@ -54,6 +55,9 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
             name = f"{base}_{len(taken)}"
         taken.add(name)
         keys: dict[str, Any] = {} if path == name else {"path": path}
+        if null_values := _null_values(name, values, flat):
+            keys["null_values"] = null_values
+            values = [value for value in values if _word(value) not in null_values]
         if any(value is ABSENT for value in found):
             keys["optional"] = True
         elif len(values) < len(found):
@@ -65,6 +69,30 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
         else:
             example = str(getattr(values[0], "text", values[0])) if values else ""
             yield Proposed(prefix + name, keys | _typed(name, values, flat, zone), example)
+
+
+def about_null_values(proposed: Sequence[Proposed]) -> list[str]:
+    """So that a person checks what was proposed."""
+    return [
+        f"The sample has {' and '.join(keys['null_values'])} for {name}, which its field will read as null. "
+        "If that is real text, remove it under More."
+        for name, keys, _ in proposed
+        if "null_values" in keys
+    ]
+
+
+def _word(value: Any) -> str | None:
+    return value.strip() if type(value) is str else None
+
+
+def _null_values(name: str, values: Sequence[Any], flat: bool) -> list[str]:
+    words = {word for word in map(_word, values) if word}
+    found = words & NULL_WORDS
+    if doubtful := words & _NULL_UNLESS_TEXT:
+        others = [value for value in values if _word(value) not in found | doubtful]
+        if _typed(name, others, flat, "UTC")["type"] != "text":
+            found |= doubtful
+    return sorted(found)
 
 
 def _paths(record: Any, depth: int) -> Iterator[str]:

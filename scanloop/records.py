@@ -9,7 +9,7 @@ from uuid import UUID
 
 from scanloop.cells import Cell
 from scanloop.errors import Fault
-from scanloop.fields import Field
+from scanloop.fields import NULL_WORDS, Field
 from scanloop.jsondata import ABSENT, find
 from scanloop.numbers import plain, read_number, shortest
 from scanloop.secrets import Secrets
@@ -97,7 +97,10 @@ class Extractor:
         try:
             return convert(raw.read_as(field) if isinstance(raw, Cell) else raw)
         except ValueError as error:
-            raise _Invalid(field.name, Fault("wrong_type", f"is {self._describe(raw)}, which {error}")) from None
+            reason = f"is {self._describe(raw)}, which {error}"
+            if type(raw) is str and raw.strip() in NULL_WORDS:
+                reason += ". If it means null, add it to the field's null_values"
+            raise _Invalid(field.name, Fault("wrong_type", reason)) from None
         except Fault as fault:
             raise _Invalid(field.name, fault) from None
         except _Invalid as inner:

@@ -1,6 +1,7 @@
 """CSV, TSV and their like."""
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,14 +11,18 @@ from statistics import multimode
 from typing import IO
 
 from scanloop.errors import Fault
+from scanloop.files.cuts import RECENT, cut_short, half_a_break, looks_unfinished
 from scanloop.files.layout import HEAD_ROWS, Head, Layout, Raw, Row, Table, column_names, header_in, no_header
-from scanloop.files.opening import File
+from scanloop.files.opening import END_MARK, File
 from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.warnings import ScanWarning
 
 MAX_COLUMNS = 16_384  # As in a workbook.
 _DELIMITERS = "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.
 _HEAD_BYTES = 1024 * 1024
 _ABSENT: Raw = []
+_WRAPPED = re.compile(r'="((?:[^"]|"")*)"\s*')  # How an export keeps a spreadsheet from dropping zeros.
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 csv.field_size_limit(MAX_RECORD_BYTES)
 
@@ -26,7 +31,7 @@ def lines_of(text: IO[str]) -> Iterator[str]:
     for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES + len("\r\n")), ""), 1):
         if len(line) > MAX_RECORD_BYTES and len(line.rstrip("\r\n")) > MAX_RECORD_BYTES:
             raise Fault("too_large", f"Line {number:,} is past the limit of 5 MB for one record. Shorten it.")
-        yield line
+        yield line.removesuffix(END_MARK)
 
 
 class _Reader:
@@ -35,18 +40,32 @@ class _Reader:
     def __init__(self, text: IO[str], delimiter: str) -> None:
         self.line_number, self._row_size, self._delimiter = 0, 0, delimiter
         self._lines = self._counted(text)
+        self._may_be_wrapped = False
+        self.line = ""
+        self.unwrapped = False
 
     def _counted(self, text: IO[str]) -> Iterator[str]:
         for self.line_number, line in enumerate(lines_of(text), 1):
             if self._row_size and self._row_size + len(line.rstrip("\r\n")) > MAX_RECORD_BYTES:
                 raise csv.Error
             self._row_size += len(line)
+            self.line = line
+            if '="' in line:
+                self._may_be_wrapped = True
             yield line
 
     def rows(self, *, strict: bool = False) -> Iterator[list[str]]:
         for cells in csv.reader(self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict):
             self._row_size = 0
-            yield cells
+            yield self._unwrap(cells) if self._may_be_wrapped else cells
+
+    def _unwrap(self, cells: list[str]) -> list[str]:
+        self._may_be_wrapped = False
+        for at, cell in enumerate(cells):
+            if found := _WRAPPED.fullmatch(cell):
+                cells[at] = found[1].replace('""', '"')
+                self.unwrapped = True
+        return cells
 
 
 def _head(file: File, delimiter: str) -> Head:
@@ -84,32 +103,114 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
     with file.text() as text:
         reader = _Reader(text, delimiter)
         deque(islice(reader.rows(), header), maxlen=0)
-        table = Table(columns, iter(()), header, delimited=True, notes=file.notes)
+        above = heads[delimiter][: max(header - 1, 0)]
+        table = Table(columns, iter(()), header, above, delimiter, notes=file.notes)
         usual = max(multimode(len(row) for row in heads[delimiter][header:] if row), default=0)
-        table.rows = _rows(reader, table, usual, delimiter)
+        table.rows = _Body(file, reader, table, usual).rows()
         yield table
 
 
-def _rows(reader: _Reader, table: Table, usual: int, delimiter: str) -> Iterator[Row]:
-    """`usual` is how many cells most rows have, which is more than the columns where each ends with a separator."""
-    number, width, line = table.header, len(table.columns), reader.line_number
-    doubts: dict[str, int] = {}
-    try:
-        for cells in reader.rows(strict=True):  # Or one stray quote would swallow the rows after it.
-            number, line, damage = number + 1, line + 1, None
-            if reader.line_number != line:
-                line = reader.line_number
-                if width > 1 and any("\n" in cell and cell.count(delimiter) >= 2 * (width - 1) for cell in cells):
-                    doubts.setdefault(
-                        "has a quoted cell that holds whole lines. Check that its quotes are meant", number
-                    )
-            if len(cells) != width and "".join(cells).strip():
-                if len(cells) < width and any(table.columns[len(cells) :]):
-                    doubts.setdefault("ends early, so its last cells count as absent. Check that it is whole", number)
-                elif "".join(cells[width:]).strip() or len(cells) > max(width, usual):
-                    damage = f"has {len(cells)} cells under {width} columns. Quote any that holds the separator"
-            yield number, [*cells, *[_ABSENT] * (width - len(cells))] if len(cells) < width else cells, damage
-    except csv.Error:
-        causes = "a double quote is not paired, text follows a closing one, or it is past the limit of 5 MB"
-        raise Fault("malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it.") from None
-    table.notes += [f"Row {first:,} {doubt}." for doubt, first in doubts.items()]
+class _Body:
+    """The rows under the header, and what their shape says of the file.
+
+    `usual` is how many cells most rows have, which is more than the columns where each ends with a separator.
+    """
+
+    def __init__(self, file: File, reader: _Reader, table: Table, usual: int) -> None:
+        self._file = file
+        self._reader = reader
+        self._table = table
+        self._width = len(table.columns)
+        self._usual = usual
+        self._delimiter = table.delimiter or ","
+        self._spaced = f"{self._delimiter} " in reader.line  # As its header is.
+        self._first_short = 0
+        self._last_short = 0
+        self._swallows = False
+
+    def rows(self) -> Iterator[Row]:
+        reader = self._reader
+        width = self._width
+        number = self._table.header
+        line = reader.line_number
+        endings: deque[str] = deque(maxlen=RECENT + 1)
+        cells: list[str] = []
+        last = 0  # The last row that is not an empty line.
+        self._check_quotes(number, self._table.columns)
+        try:
+            for cells in reader.rows(strict=True):  # Or one stray quote would swallow the rows after it.
+                number += 1
+                line += 1
+                if reader.line_number != line:
+                    line = reader.line_number
+                    self._check_quotes(number, cells)
+                if len(cells) == width:
+                    last = number
+                    endings.append(cells[-1][-100:])
+                    yield number, cells, None
+                elif "".join(cells).strip():
+                    last = number
+                    endings.append(cells[-1][-100:])
+                    yield self._uneven(number, cells)
+                else:
+                    yield number, [*cells, *[_ABSENT] * (width - len(cells))], None
+        except csv.Error:
+            causes = "a double quote is not paired, text follows a closing one, or it is past the limit of 5 MB"
+            raise Fault("malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it.") from None
+        self._check_end(number, last, cells, [ending.strip() for ending in endings])
+        if self._first_short:
+            short = f"Row {self._first_short:,} ends early, so its last cells count as absent."
+            self._table.notes.append(short)
+        if reader.unwrapped:
+            self._table.notes.append('Cells written as ="007" were read as the text between the quotes.')
+
+    def _uneven(self, number: int, cells: list[str]) -> Row:
+        width = self._width
+        if len(cells) < width:
+            if any(self._table.columns[len(cells) :]):
+                self._first_short = self._first_short or number
+                self._last_short = number
+            return number, [*cells, *[_ABSENT] * (width - len(cells))], None
+        if "".join(cells[width:]).strip() or len(cells) > self._usual:
+            damage = f"has {len(cells)} cells under {width} columns. Quote any that holds the separator"
+            return number, cells, damage
+        return number, cells, None
+
+    def _check_end(self, number: int, last: int, cells: list[str], endings: list[str]) -> None:
+        """`cells` are those of the row `number`, which ends the file."""
+        unended = self._file.unended
+        warnings = self._table.warnings
+        if self._file.half_ended:
+            warnings.append(half_a_break(f"Row {number:,}"))
+        elif last and last == self._last_short and (unended or last == self._first_short):
+            warnings.append(cut_short(f"Row {last:,}", "has fewer cells than the header"))
+        elif unended and "".join(cells).strip() and not self._reader.line.endswith('"'):
+            if looks_unfinished(endings[-1], endings[:-1]):
+                warnings.append(cut_short(f"Row {last:,}", "stops short of how the rows above it end"))
+        elif unended and last != number and 1 < len(cells) < self._width:
+            warnings.append(cut_short(f"Row {number:,}", "has fewer cells than the header"))
+
+    def _check_quotes(self, number: int, cells: Sequence[str]) -> None:
+        if self._swallows or not self._hides_rows(cells):
+            return
+        self._swallows = True
+        message = (
+            f"Row {number:,} has a quoted cell that runs over lines which would be whole rows, and those "
+            'were not read as rows. If a double quote there is part of the text, as in 3", double it and '
+            "quote its cell. If the cell is meant, expect this warning in the contract."
+        )
+        self._table.warnings.append(ScanWarning("swallowed_rows", message))
+
+    def _hides_rows(self, cells: Sequence[str]) -> bool:
+        delimiter = self._delimiter
+        long_cells = [cell if _LINE_BREAK.search(cell) else "" for cell in cells]
+        lines = [line for line in _LINE_BREAK.split(delimiter.join(long_cells)) if line.strip()]
+        whole = sum(line.count(delimiter) + 1 in (self._width, self._usual) for line in lines)
+        if whole < 2 or whole <= len(lines) / 2:
+            return False
+        if self._width == 1:
+            return True
+        # In a sentence or an address, a space follows each comma.
+        in_prose = delimiter in ",;" and not self._spaced
+        separator = re.escape(delimiter) + (r"(?!\s)" if in_prose else "")
+        return any(re.search(separator, cell) for cell in long_cells)

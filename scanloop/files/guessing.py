@@ -22,6 +22,7 @@ class Peek(NamedTuple):
     sheet: str | None
     header: int
     keyed: bool  # Its names are keys of JSON objects.
+    above: list[dict[str, str]]  # The rows above the header that are not blank.
 
 
 def rows_to_look_at(table: Table) -> int:
@@ -35,7 +36,9 @@ def peek(source: Source, layout: Layout, id_columns: Sequence[str]) -> Peek:
             for _, cells, _ in islice(table.rows, min(500, rows_to_look_at(table)))
         ]
     filled = [row for row in rows if any(value is not None for value in row.values())]
-    return Peek(list(dict.fromkeys(filter(None, table.columns))), filled, table.sheet, table.header, table.keyed)
+    names = list(dict.fromkeys(filter(None, table.columns)))
+    above = [as_row(table.columns, cells) for cells in table.above if "".join(cells).strip()]
+    return Peek(names, filled, table.sheet, table.header, table.keyed, above)
 
 
 def likely_id_column(seen: Peek) -> str | None:
@@ -52,8 +55,10 @@ def likely_id_column(seen: Peek) -> str | None:
 def starts_with_data(seen: Peek) -> bool:
     """Whether what was taken for the header is more likely the first of a list of IDs."""
     first = seen.names[0]
-    if seen.keyed or folded(first) == "id":
+    if seen.keyed:
         return False
+    if folded(first) == "id":
+        return id_is_a_value(seen)
     return (
         not seen.rows
         or bool(re.search(r"[\d@]", first))
@@ -65,17 +70,57 @@ def _shape(text: str) -> str:
     return re.sub(r"[A-Z]+", "A", re.sub(r"[a-z]+", "a", re.sub(r"\d+", "9", text)))
 
 
+def _text(cell: Any) -> str:
+    return str(getattr(cell, "text", cell)).strip()
+
+
+def _all_like(word: str, others: Sequence[str]) -> bool:
+    return bool(others) and all(len(one) == len(word) and _shape(one) == _shape(word) for one in others)
+
+
+def id_is_a_value(seen: Peek) -> bool:
+    """Whether the id in what was taken for the header is one of the list: ID is also Indonesia, and Idaho."""
+    word = next((name for name in seen.names if folded(name) == "id"), None)
+    if word is None or seen.keyed or not seen.header:
+        return False
+    below = [_text(row[word]) for row in seen.rows if row.get(word)]
+    above = [row[word].strip() for row in seen.above if row.get(word, "").strip()]
+    beside = [name for name in seen.names if name != word]
+    if len(beside) > 1 and _all_like(word, beside):
+        return True
+    if not above:
+        return not beside and word != "id" and _all_like(word, below)
+    shapes = set(map(_shape, below)) or {_shape(word)}
+    if _all_like(word, below) or (_shape(above[-1]) == _shape(word) and _shape(word) in shapes):
+        return True
+    return len(above) > 1 and set(map(_shape, above[-2:])) <= shapes
+
+
 def first_look(source: Source, layout: Layout) -> Peek:
-    """A row that names the column id is the header, wherever it is."""
+    """A row that names the column id is the header, wherever it is, unless that is one of the values."""
     with suppress(Fault):
         if layout.header_row != 0:
-            return peek(source, layout, ["id"])
+            seen = peek(source, layout, ["id"])
+            if not id_is_a_value(seen):
+                return seen
     return peek(source, layout, ())
 
 
 def about_header(seen: Peek) -> list[str]:
     """So that a guess never drops an ID unsaid."""
-    above = " The rows above it were left out." if seen.header > 1 else ""
-    return [f"Row {seen.header:,} of the list, with {quote(seen.names[0])}, was taken as its header.{above}"] * bool(
-        seen.header
-    )
+    if not seen.header:
+        return []
+    note = f"Row {seen.header:,} of the list, with {quote(seen.names[0])}, was taken as its header."
+    if len(seen.above) == 1:
+        note += " 1 row above it was left out."
+    elif seen.above:
+        note += f" {len(seen.above):,} rows above it were left out."
+    return [note]
+
+
+def is_one_line_of_ids(cells: Sequence[str]) -> bool:
+    """Whether the only line of a file is a list, and not the header of a table with no rows."""
+    filled = list(filter(None, cells))
+    if len(filled) < 2:
+        return False
+    return all(re.search(r"[\d@]", cell) for cell in filled) or _all_like(filled[0], filled[1:])

@@ -7,6 +7,7 @@ from typing import Any
 
 from scanloop.columns import folded
 from scanloop.errors import Fault
+from scanloop.files.cuts import cut_short, half_a_break
 from scanloop.files.delimited import lines_of
 from scanloop.files.layout import Row, Table
 from scanloop.files.opening import File
@@ -44,12 +45,21 @@ def read_json_lines(file: File) -> Iterator[Table]:
     column_of = {key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys}
     columns = list(first.values())
 
+    table = Table(columns, iter(()), keyed=True, notes=file.notes)
+
     def rows() -> Iterator[Row]:
+        number = 0
+        damage = None
         for number, members, damage in _objects(file):
             cells = {
                 column_of.get(key): value if type(value) is str and value.strip() else [value]
                 for key, value in members.items()
             }
             yield number, [cells.get(column, []) for column in columns], damage
+        if file.half_ended:
+            table.warnings.append(half_a_break(f"Row {number:,}"))
+        elif file.unended and damage:
+            table.warnings.append(cut_short(f"Row {number:,}", "is not a whole JSON object"))
 
-    yield Table(columns, rows(), keyed=True, notes=file.notes)
+    table.rows = rows()
+    yield table

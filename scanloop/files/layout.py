@@ -1,5 +1,6 @@
 """What every format of table shares: the settings for reading one, and finding its header."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import multimode
@@ -14,6 +15,7 @@ from scanloop.documents import WHOLE, Document
 from scanloop.errors import Fault, shown, suggest
 from scanloop.files.opening import Encoding
 from scanloop.values import one_line
+from scanloop.warnings import ScanWarning
 
 HEAD_ROWS = 1_000  # How far down the header is looked for.
 
@@ -62,10 +64,13 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]  # Each has at least a cell for each column. Text is not yet trimmed.
     header: int = 0  # The number of its row.
-    delimited: bool = False
+    above: Head = ()  # The rows above the header.
+    delimiter: str | None = None
     keyed: bool = False
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)  # More may come as the rows are read.
+    warnings: list[ScanWarning] = field(default_factory=list)  # They come as the rows are read.
+    merged: set[int] = field(default_factory=set)  # The places of columns that a merged cell filled.
 
 
 def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> int | None:
@@ -77,9 +82,28 @@ def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> 
     usual = max(multimode(filter(None, filled)), default=1)
     enough = 1 if wanted or header_row else 0.7 * usual
     for number, row in enumerate(head, 1):
-        if header_row in (None, number) and filled[number - 1] >= enough and wanted <= set(map(folded, row)):
+        if header_row not in (None, number) or filled[number - 1] < enough:
+            continue
+        names_them = wanted <= set(map(folded, row))
+        if names_them and (header_row or not wanted or not _is_title(head, number, wanted)):
             return number
     return None
+
+
+def _is_title(head: Head, number: int, wanted: set[str]) -> bool:
+    """Whether a row such as "Sorted by,id" has another header under it, before any data."""
+    names = [folded(cell) for cell in head[number - 1]]
+    place = names.index(min(wanted))
+    for distance, row in enumerate(head[number:], 1):
+        cells = [folded(cell) for cell in row]
+        if wanted <= set(cells):
+            if any(re.fullmatch(r"[\d\W]+", cell) for cell in cells):
+                return False  # It is data, and one of its cells happens to be ID.
+            is_fuller = sum(map(bool, cells)) > sum(map(bool, names))
+            return is_fuller or (distance > 1 and cells.index(min(wanted)) != place)
+        if any(cells[place : place + 1]):
+            return False
+    return False
 
 
 def column_names(head: Head, header: int) -> list[str]:

@@ -21,7 +21,9 @@ from scanloop.errors import Fault
 from scanloop.limits import MAX_FILE_BYTES, MAX_FILE_LINES
 from scanloop.times import instant
 
+END_MARK = "\x1a"  # DOS programs end a file with it.
 _BLOCK = 1024 * 1024
+_LINE_BREAK = re.compile(rb"\r\0?\n|[\r\n]").search
 _UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}").search
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1e\ufffd]").findall
 
@@ -103,14 +105,19 @@ class File:
     def _survey(self) -> bool:
         """Gives whether it could be UTF-8. One letter that is valid there outweighs any number of stray bytes."""
         stream, size, feeds, returns, is_ascii, has_letter = self.binary(), 0, 0, 0, True, False
-        unended = False  # The last line, which counts even so.
+        first_break = None
+        end = b""
         while block := stream.read(_BLOCK):
             is_ascii = is_ascii and block.isascii()
             has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
             size, feeds, returns = size + len(block), feeds + block.count(b"\n"), returns + block.count(b"\r")
             check_size(size, max(feeds, returns))
-            unended = not block[-4:].rstrip(b"\0").endswith((b"\n", b"\r"))
-        check_size(size, max(feeds, returns) + unended)
+            first_break = first_break or _LINE_BREAK(block)
+            end = (end + block[-8:])[-8:]
+        end = end.replace(b"\0", b"").removesuffix(END_MARK.encode())  # In UTF-16, these come with zeros.
+        self.unended = size > 0 and not end.endswith((b"\n", b"\r"))
+        self.half_ended = end.endswith(b"\r") and first_break is not None and len(first_break[0]) > 1
+        check_size(size, max(feeds, returns) + self.unended)  # A last line counts, ended or not.
         self.line_end = "\n" if feeds else "\r"
         return is_ascii or has_letter
 

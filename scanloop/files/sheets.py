@@ -6,6 +6,7 @@ They are read with openpyxl, which streams, and which tells an error from a blan
 import re
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
@@ -13,12 +14,12 @@ from datetime import datetime, time
 from decimal import Decimal
 from functools import partial
 from importlib import import_module
-from itertools import repeat
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from scanloop.cells import SheetCell
+from scanloop.cells import UNSAVED, SheetCell
 from scanloop.columns import folded
 from scanloop.errors import Fault, suggest
 from scanloop.files.layout import HEAD_ROWS, Head, Layout, Row, Table, column_names, header_in, no_header
@@ -26,8 +27,13 @@ from scanloop.files.opening import File, check_size
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.numbers import plain
 
+if TYPE_CHECKING:
+    from scanloop.files.workbooks import Area, StoredSheet
+
 _DIGITS_KEPT = 15
-_MAX_ROWS = 1_048_576
+_ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
+_NEVER_CALCULATED = SheetCell("a formula", problem="was never calculated. Open the workbook and save it")
+_MERGED = "Merged cells were read as if each held the value that they show."
 _DAMAGE = (
     BadZipFile,
     EOFError,
@@ -56,12 +62,13 @@ def _parsing() -> Iterator[None]:
 def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterator[Table]:
     with _parsing():
         _check_parts(archive := ZipFile(file.binary()))
-        load = partial(import_module("openpyxl").load_workbook, read_only=True, keep_links=False)
-        formulas = load(file.binary()) if _never_calculated(archive) else None
-        book = load(file.binary(), data_only=True)
+        stale = _never_calculated(archive)
+        workbooks = import_module("scanloop.files.workbooks")  # openpyxl is slow to import, and seldom needed.
+        book = workbooks.load(file.binary())
     with closing(book):
         with _parsing():
-            heads = {sheet.title: _head(sheet) for sheet in _candidates(book, layout.sheet)}
+            sheets = _candidates(book, layout.sheet)
+            heads = {name: _head(workbooks.StoredSheet(sheet)) for name, sheet in sheets.items()}
         headers = {
             name: row for name in heads if (row := header_in(heads[name], id_columns, layout.header_row)) is not None
         }
@@ -72,20 +79,19 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
             raise Fault("malformed", f"Several sheets have the ID column: {', '.join(headers)}. Set sheet to one.")
         name = fullest if fullest in headers else next(iter(headers))
         columns = column_names(heads[name], headers[name])
-        rows = _rows(book[name], formulas and formulas[name], headers[name], len(columns))
-        yield Table(columns, rows, headers[name], sheet=name if len(heads) > 1 else None)
+        above = heads[name][: max(headers[name] - 1, 0)]
+        table = Table(columns, iter(()), headers[name], above, sheet=name if len(heads) > 1 else None)
+        table.rows = _rows(workbooks.StoredSheet(sheets[name], stale=stale), table)
+        yield table
 
 
 def _never_calculated(archive: ZipFile) -> bool:
     """A program that writes a formula cannot work it out. It saves a blank or 0, and asks for a full calculation."""
-    if not any(
+    return any(
         re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name))
         for name in archive.namelist()
         if name.endswith("workbook.xml")
-    ):
-        return False
-    sheets = (archive.open(name) for name in archive.namelist() if "worksheets/" in name)
-    return any(b"f>" in block for sheet in sheets for block in iter(partial(sheet.read, 2**20), b""))
+    )
 
 
 def _check_parts(archive: ZipFile) -> None:
@@ -106,54 +112,91 @@ def _check_parts(archive: ZipFile) -> None:
                 raise BadZipFile
 
 
-def _candidates(book: Any, wanted: str | None) -> list[Any]:
-    sheets = book.worksheets
-    found = [one for one in sheets if (folded(one.title) == folded(wanted) if wanted else one.sheet_state == "visible")]
+def _candidates(book: Any, wanted: str | None) -> dict[str, Any]:
+    sheets = {_unescaped(sheet.title): sheet for sheet in book.worksheets}
+    found = {
+        name: sheet
+        for name, sheet in sheets.items()
+        if (folded(wanted) in (folded(name), folded(sheet.title)) if wanted else sheet.sheet_state == "visible")
+    }
     if not found:
-        raise Fault(
-            "malformed", f"The workbook has no sheet {wanted or 'to show'}. {suggest(wanted or '', book.sheetnames)}"
-        )
+        raise Fault("malformed", f"The workbook has no sheet {wanted or 'to show'}. {suggest(wanted or '', sheets)}")
     return found
 
 
-def _head(sheet: Any) -> Head:
-    sheet.reset_dimensions()  # Some programs state them wrongly, which would cut the table short.
+def _head(sheet: "StoredSheet") -> Head:
     head = []
-    for row in sheet.iter_rows(max_row=HEAD_ROWS, values_only=True):
-        end = len(row)
-        while end and row[end - 1] is None:  # A blank cell is stored if it has a format.
-            end -= 1
-        head.append(["" if value is None else _unescaped(str(value)) for value in row[:end]])
+    for row in islice(sheet.rows(), HEAD_ROWS):
+        texts = {at: _unescaped(str(cell.value)) for at, cell in row.items() if cell.value is not None}
+        head.append([texts.get(at, "") for at in range(max(texts, default=-1) + 1)])
     return head
 
 
-def _rows(sheet: Any, formulas: Any, header: int, width: int) -> Iterator[Row]:
+class _Spread:
+    """Values that are stored in one cell, and stand for a whole area."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._by_place: dict[int, tuple[int, str | SheetCell]] = {}  # With the last row of each.
+
+    def add(self, area: "Area", cells: list[str | SheetCell]) -> None:
+        if area.left <= self._width and cells[area.left - 1]:
+            for at in range(area.left - 1, min(area.right, self._width)):
+                self._by_place[at] = (area.bottom, cells[area.left - 1])
+
+    def fill(self, number: int, cells: list[str | SheetCell]) -> list[int]:
+        """Gives the places that it filled."""
+        filled = []
+        for at, (bottom, value) in list(self._by_place.items()):
+            if bottom < number:
+                del self._by_place[at]
+            elif not cells[at]:
+                cells[at] = value
+                filled.append(at)
+        return filled
+
+
+def _rows(sheet: "StoredSheet", table: Table) -> Iterator[Row]:
+    width = len(table.columns)
+    merged = _Spread(width)
+    unsaved = _Spread(width)
     with _parsing():
-        if formulas:
-            formulas.reset_dimensions()
-        written = formulas.iter_rows(min_row=header + 1) if formulas else repeat(())
-        for number, (row, as_written) in enumerate(
-            zip(sheet.iter_rows(min_row=header + 1), written, strict=False), header + 1
-        ):
-            if number > _MAX_ROWS:
-                raise ValueError
-            cells = [*map(_cell, row[:width]), *[""] * (width - len(row))]
-            for at, cell in enumerate(as_written[:width]):
-                if cell.data_type == "f" and row[at].value in (None, 0):
-                    cells[at] = SheetCell("a formula", problem="was never calculated. Open the workbook and save it")
-            if not any(cells):  # What stands to the right of the table is then all that the row holds.
-                cells += [_cell(cell) for cell in row[width:] if cell.value is not None][:1]
+        merged_from = defaultdict(list)
+        for area in sorted(sheet.merged_areas()):
+            merged_from[area.top].append(area)
+        for number, row in enumerate(sheet.rows(), 1):
+            if number <= table.header:
+                sheet.unsaved_areas.clear()
+                continue
+            cells = [_cell(row[at]) if at in row else "" for at in range(width)]
+            while sheet.unsaved_areas and sheet.unsaved_areas[0].top <= number:
+                unsaved.add(sheet.unsaved_areas.pop(0), cells)
+            for area in merged_from.pop(number, ()):
+                merged.add(area, cells)
+            if any(cells):  # A row with nothing of its own only makes the one above it taller.
+                unsaved.fill(number, cells)
+                filled = merged.fill(number, cells)
+                if filled and not table.merged:
+                    table.notes.append(_MERGED)
+                table.merged.update(filled)
+            else:  # What stands to the right of the table is then all that the row holds.
+                cells += [_cell(cell) for at, cell in row.items() if at >= width and cell.value is not None][:1]
             yield number, cells, None
 
 
 def _unescaped(text: str) -> str:
-    return text.replace("_x000D_", "\r")
+    """An escape is one unit of UTF-16. Text that looks like one has its first _ written as _x005F_."""
+
+    def decoded(found: re.Match[str]) -> str:
+        return bytes.fromhex(re.sub("[_x]", "", found[0])).decode("utf-16-be", "replace")
+
+    return _ESCAPES.sub(decoded, text) if "_x" in text else text
 
 
 def _cell(cell: Any) -> str | SheetCell:
     value = cell.value
-    if value is None:
-        return ""
+    if cell.data_type == UNSAVED:
+        return _NEVER_CALCULATED
     if cell.data_type == "e":
         return SheetCell(str(value), problem="is a spreadsheet's error. Mend the cell")
     if type(value) in (int, float):

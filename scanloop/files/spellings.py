@@ -1,7 +1,7 @@
 """What a column's own cells say about how its numbers and dates are spelled."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Set
 
 import msgspec
 
@@ -11,12 +11,13 @@ from scanloop.numbers import marks_that_fit, plain, read_number
 _SHAPE = str.maketrans("023456789\1", "1111111110")
 _DAY_AND_MONTH = r"(?:[A-Za-z]+,?\s+)?(\d\d?)[-/.]\s?(\d\d?)[-/.]\s?(\d{4})"
 _DATE, _DATES = re.compile(_DAY_AND_MONTH, re.ASCII), re.compile(rf"\0{_DAY_AND_MONTH}", re.ASCII)
-_HOW = {
+HOW = {
     ".": "a decimal point",
     ",": "a decimal comma",
     "day": "the day before the month",
     "month": "the month before the day",
 }
+OPPOSITE = {".": ",", ",": ".", "day": "month", "month": "day"}
 
 
 def _order(first: int, second: int) -> str | None:
@@ -34,8 +35,8 @@ class Spelling(msgspec.Struct):
     ways: set[str] = set()  # Those of the cells with one reading.
     needed: set[str] = set()  # The marks in the cells with two, or "either" for dates.
 
-    def learn(self, cells: Sequence[str]) -> None:
-        text = "\0" + "\0".join(set(cells))
+    def learn(self, cells: Set[str]) -> None:
+        text = "\0" + "\0".join(cells)
         if not self.of_numbers:
             orders = {_order(int(first), int(second)) for first, second, _ in set(_DATES.findall(text))}
             self.needed |= orders & {"either"}  # type: ignore[arg-type]
@@ -62,7 +63,7 @@ class Spelling(msgspec.Struct):
     def note(self, column: str) -> str | None:
         if not (self.matters and self.way):
             return None
-        return f"The column {column} was read with {_HOW[self.way]}, as its unambiguous cells all have it."
+        return f"The column {column} was read with {HOW[self.way]}, as its unambiguous cells all have it."
 
     def read(self, text: str, row: int, column: str) -> str | TwoWayCell:
         way, settled = self.way, None

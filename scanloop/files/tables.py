@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from scanloop.cells import SheetCell
-from scanloop.columns import need_column
+from scanloop.columns import folded, need_column
 from scanloop.errors import Fault
 from scanloop.files.delimited import read_delimited
 from scanloop.files.json_lines import NOT_JSON_LINES, read_json_lines
@@ -55,13 +55,26 @@ class Keyed:
         self._rows = table.rows
         self._places = [table.columns.index(need_column(name, table.columns)) for name in id_columns]
         self._first_lost, self._lost, self._last = "", 0, ""
+        self._names = [folded(name) for name in table.columns]
+        self._headings = _headings(table)
+        self._first_repeat = 0
+        self._other_header = ""
+        self._blanks_since_id = 0
+        self.blanks = 0  # Rows with nothing in them, above the last that has an ID.
         self.damaged: str | None = None  # Names the first row that may belong to an ID which cannot be told.
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
         places, place, single = self._places, self._places[0], len(self._places) == 1
+        headings = self._headings
         for row in self._rows:
             number, cells, damage = row
-            if single and type(cell := cells[place]) is str and not damage and _ordinary(item_id := cell.strip()):
+            cell = cells[place]
+            item_id = cell.strip() if type(cell) is str else ""
+            if item_id in headings and self._is_header(number, cells):
+                if self._other_header:
+                    return
+                continue
+            if single and not (damage or self._blanks_since_id) and _ordinary(item_id):
                 self._last = item_id
                 yield item_id, row
                 continue
@@ -75,22 +88,55 @@ class Keyed:
             if damage and not (item_id and places == [0]):  # A separator too many cannot move the first cell.
                 self.damaged = self.damaged or f"Row {number:,} {damage}."
             if item_id:
+                self._last = item_id
+                self.blanks += self._blanks_since_id
+                self._blanks_since_id = 0
                 yield item_id, row
             elif damage or any(map(_has_data, cells)):
                 self._lost += 1
                 self._first_lost = (
                     self._first_lost or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
                 )
+            else:
+                self._blanks_since_id += 1
+
+    def _is_header(self, number: int, cells: Sequence[Any]) -> bool:
+        """Files that were joined, and reports with pages, have their header more than once."""
+        names = [folded(cell.lstrip("\ufeff").strip('"')) if type(cell) is str else "" for cell in cells]
+        known = set(filter(None, names)) & set(self._names)
+        if len(known) < 2 or len(known) <= sum(map(bool, names)) / 2:
+            return False
+        if all(name == first for name, first in zip(names, self._names, strict=False) if name and first):
+            self._first_repeat = self._first_repeat or number
+        else:
+            self._other_header = self.damaged = (
+                f"Row {number:,} is a second header, with other columns than the first, so the rows "
+                "under it were not read. Give each table a file of its own."
+            )
+        return True
 
     @property
     def notes(self) -> list[str]:
         is_total = re.fullmatch(r"(grand )?(totals?|sum|summe|gesamt):?", self._last, re.IGNORECASE)
-        return [f"The last row's ID is {self._last}. If it adds up the others, remove it."] if is_total else []
+        notes = []
+        if is_total:
+            notes.append(f"The last row's ID is {self._last}. If it adds up the others, remove it.")
+        if self._first_repeat:
+            notes.append(f"Row {self._first_repeat:,} repeats the header. Rows that do were skipped.")
+        return notes
 
     @property
     def gap(self) -> str | None:
         more = f" In all, {self._lost:,} rows have no ID that can be read." if self._lost > 1 else ""
-        return self._first_lost + more or None
+        return f"{self._first_lost}{more} {self._other_header}".strip() or None
+
+
+def _headings(table: Table) -> set[str]:
+    """What would stand in the ID column of a row that is a header."""
+    if not table.header:
+        return set()
+    names = {form for name in table.columns if name for form in (name, name.lower(), name.upper(), name.title())}
+    return {form for name in names for form in (name, f"\ufeff{name}", f'\ufeff"{name}"')}
 
 
 def _check(item_id: str) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -16,16 +16,21 @@ import msgspec
 from scanloop.columns import folded
 from scanloop.errors import Fault
 from scanloop.fields import Field
+from scanloop.files.doubts import NullWords, Readings
 from scanloop.files.guessing import Peek, likely_id_column, peek, rows_to_look_at
 from scanloop.files.layout import Layout, Raw, Table
 from scanloop.files.opening import File, Source
 from scanloop.files.spellings import Spelling
 from scanloop.files.tables import Keyed, as_row, read_table, value_of
+from scanloop.inference import about_null_values, propose_fields
 from scanloop.jsondata import encode
 from scanloop.readers.base import Access, Guess, Record, Sample
 from scanloop.readers.rows import RowsConfig, RowShape, row_fields
 from scanloop.readers.snapshots import About, FileConfig, FileReader, Parts, pages_of
 from scanloop.values import quote
+from scanloop.warnings import ScanWarning
+
+SAMPLE_REACH = 250_000  # Rows of text that a sample goes on for. They take under a second.
 
 # A row's number, and its cells or else what is wrong with it.
 _decode_rows = msgspec.json.Decoder(list[tuple[int, list[Raw] | str]], float_hook=Decimal).decode
@@ -42,39 +47,55 @@ class TableConfig(RowsConfig, _TableFile):
 
 def parse_rows(
     table: Table,
-    id_columns: Sequence[str],
+    keyed: Keyed,
     columns: Sequence[str],
     fields: Sequence[Field],
     about: About,
     wanted: Collection[str] | None = None,
 ) -> Iterator[Parts]:
     """Keeps `columns`. Every row has a say in how a column is spelled, wanted or not."""
-    keyed, places = Keyed(table, id_columns), [table.columns.index(column) for column in columns]
+    places = [table.columns.index(column) for column in columns]
     pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
-    spellings = list(_open_spellings(columns, fields, table.delimited))
-    picked = ((item_id, number, damage or pick(cells)) for item_id, (number, cells, damage) in keyed)
-    for kept in pages_of(picked, 250):
-        for at, spelling in spellings:
-            sound = (cells[at] for _, _, cells in kept if type(cells) is not str)
-            spelling.learn([cell.strip() for cell in sound if type(cell) is str])
-        yield [(row[0], encode(row[1:])) for row in kept if wanted is None or row[0] in wanted]
+    readings = _readings(table, fields)
+    null_words = NullWords(table.columns, fields)
+    for page in pages_of(keyed, 250):
+        readings.learn([cells for _, (_, cells, damage) in page if not damage])
+        kept = page if wanted is None else [one for one in page if one[0] in wanted]
+        if null_words.watched:
+            sound = [row for _, row in kept if not row[2]]
+            null_words.look([row[0] for row in sound], [row[1] for row in sound])
+        yield [(item_id, encode((number, damage or pick(cells)))) for item_id, (number, cells, damage) in kept]
     about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
-    about.spellings = [(at, spelling) for at, spelling in spellings if spelling.matters]
+    spellings = [
+        (at, spelling)
+        for name, spelling in readings.left_to_columns
+        for at, column in enumerate(columns)
+        if column == name and spelling.matters
+    ]
+    about.spellings = spellings
     about.notes = [
         *table.notes,
         *keyed.notes,
-        *filter(None, (spelling.note(columns[at]) for at, spelling in spellings)),
+        *dict.fromkeys(filter(None, (spelling.note(columns[at]) for at, spelling in spellings))),
     ]
+    about.warnings = [*table.warnings, *null_words.warnings, *readings.warnings()]
 
 
-def _open_spellings(columns: Sequence[str], fields: Sequence[Field], settles: bool) -> Iterator[tuple[int, Spelling]]:
-    """For each column that a field reads as a number or a date without saying how it is spelled."""
-    for at, column in enumerate(columns):
-        types = {f.type for f in fields if folded(f.location) == folded(column) and not (f.format or f.decimal_mark)}
-        if "number" in types:
-            yield at, Spelling(of_numbers=True, settles=settles)
-        if types & {"date", "datetime"}:
-            yield at, Spelling(of_numbers=False, settles=settles)
+def _readings(table: Table, fields: Sequence[Field]) -> Readings:
+    return Readings(table.columns, fields, settles=bool(table.delimiter), delimiter=table.delimiter)
+
+
+def _counted_again(table: Table, fields: Sequence[Field]) -> Iterator[ScanWarning]:
+    """For a record with several rows, whose numbers a rule may add up."""
+    merged = {folded(table.columns[at]) for at in table.merged}
+    for field in fields:
+        if field.type == "number" and folded(field.location) in merged:
+            yield ScanWarning(
+                "two_readings",
+                f"The column of {field.name} has merged cells. Each row under one was given its number, "
+                "which a sum then counts again. Unmerge them. If each row does have that number, "
+                "expect this warning in the contract.",
+            )
 
 
 def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
@@ -97,10 +118,25 @@ def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
         if count > 1:
             yield f"{count} columns are called {column}, so no field can read it."
         for of_numbers, setting in ((True, "decimal mark"), (False, "date format")):
-            spelling = Spelling(of_numbers=of_numbers, settles=table.delimited)
-            spelling.learn([cell for row in rows if type(cell := row.get(column)) is str])
+            spelling = Spelling(of_numbers=of_numbers, settles=bool(table.delimiter))
+            spelling.learn({cell for row in rows if type(cell := row.get(column)) is str})
             if spelling.matters and not spelling.way:
                 yield f"Some cells of {column} have two readings. Set its field's {setting}, under More."
+    proposed = propose_fields(rows, flat=True, zone="UTC")
+    fields = [Field.parse({**keys, "name": name}) for name, keys, _ in proposed if "." not in name]
+    readings = _readings(table, fields)
+    readings.learn([[row.get(column) for column in table.columns] for row in rows])
+    yield from (warning.message for warning in readings.warnings())
+    yield from about_null_values(proposed)
+
+
+def _read_on(rest: Iterator[Any]) -> list[str]:
+    """Only its end shows that a file was cut short."""
+    try:
+        deque(islice(rest, SAMPLE_REACH), maxlen=0)
+    except Fault as fault:
+        return [fault.reason]
+    return []
 
 
 class TableReader(FileReader[TableConfig]):
@@ -114,7 +150,10 @@ class TableReader(FileReader[TableConfig]):
             columns = RowShape(fields, config.many, table.columns).columns
             if self.access.keep_reply:
                 columns += [column for column in dict.fromkeys(table.columns) if column and column not in columns]
-            yield from parse_rows(table, config.id_columns, columns, row_fields(fields, config.many), about, wanted)
+            in_rows = row_fields(fields, config.many)
+            yield from parse_rows(table, Keyed(table, config.id_columns), columns, in_rows, about, wanted)
+            if config.many:
+                about.warnings += _counted_again(table, in_rows)
 
     def records(self, about: About, rows: list[bytes]) -> list[Record | Fault]:
         shape = RowShape(self.access.fields, self.config.many, list(dict.fromkeys(about.columns)))
@@ -147,11 +186,13 @@ class TableReader(FileReader[TableConfig]):
             rest = iter(keyed := Keyed(table, config.id_columns))
             rows = list(islice(rest, rows_to_look_at(table)))
             first = next((row for part in (rows, rest) for row in part if item_id in (None, row[0])), None)
+            faults = _read_on(rest) if table.delimiter or table.keyed else []
         if first is None:
             raise Fault("not_found", "No row has this ID. Check it." if item_id else "The table has no row with an ID.")
         found = [as_row(table.columns, map(value_of, cells)) for _, (_, cells, damage) in (first, *rows) if not damage]
         repeated = Counter(item_id for item_id, _ in rows).most_common(1)[0]
-        warnings = [*table.notes, *filter(None, [keyed.gap]), *_doubts(table, found)]
+        warnings = [*faults, *(warning.message for warning in table.warnings), *table.notes]
+        warnings += [*filter(None, [keyed.gap]), *_doubts(table, found)]
         if repeated[1] > 1 and not config.many:
             warnings.append(f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that.")
         return Sample(first[0], config.records_of(found), flat=True, warnings=warnings)

@@ -1,5 +1,7 @@
 """Fields as the rows of a form. One that is inside a list is written with the list's name, as in invoices.due."""
 
+import csv
+import re
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -11,11 +13,41 @@ from receipts.frame.schema_fields import choices
 from scanloop.fields import Field, FieldType, walk
 
 _PRESENCE = [("", "Always there"), ("nullable", "May be null"), ("optional", "May be absent")]
+_BOTH = "nullable optional"  # It means what optional alone does, but a field that has both keeps both.
 _MARKS = [("", "As written"), (".", "Point: 1,234.50"), (",", "Comma: 1.234,50")]
 
 
 def _text(label: str, placeholder: str = "", **attrs: str) -> forms.Field:
     return forms.CharField(label=label, required=False, widget=forms.TextInput({"placeholder": placeholder, **attrs}))
+
+
+class _PresenceSelect(forms.Select):
+    def optgroups(self, name: str, value: list[str], attrs: dict[str, Any] | None = None) -> Any:
+        twin = "optional" if _BOTH in value else _BOTH
+        groups = super().optgroups(name, value, attrs)
+        return [group for group in groups if group[1][0]["value"] != twin]
+
+
+class _Words(forms.CharField):
+    """A list of texts, with commas between them. Double quotes work as in CSV."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(_quoted, value)) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        line = super().clean(value).strip(", ")
+        try:
+            return next(csv.reader([line], skipinitialspace=True, strict=True), [])
+        except csv.Error:
+            raise forms.ValidationError("A double quote is not paired. Correct it.") from None
+
+
+def _quoted(word: str) -> str:
+    return word if re.fullmatch('[^,"]+', word) else '"' + word.replace('"', '""') + '"'
+
+
+def _presence(field: Field) -> str:
+    return " ".join(key for key in ("nullable", "optional") if getattr(field, key))
 
 
 class FieldRows(Rows):
@@ -24,27 +56,30 @@ class FieldRows(Rows):
             "name": _text("Name", **CODE),
             "type": forms.ChoiceField(label="Type", required=False, choices=choices(get_args(FieldType))),
             "path": _text("Path or column", "Same as the name", **CODE),
-            "presence": forms.ChoiceField(label="Presence", required=False, choices=_PRESENCE),
+            "presence": forms.ChoiceField(
+                label="Presence", required=False, choices=[*_PRESENCE, (_BOTH, "May be absent")], widget=_PresenceSelect
+            ),
             "description": _text("Description", "Meaning and unit"),
             "format": _text("Date format", "%d/%m/%Y or epoch", **CODE),
-            "timezone": _text("Zone, if unstated", "Europe/London"),
+            "timezone": _text("Time zone", "Europe/London"),
             "decimal_mark": forms.ChoiceField(label="Decimal mark", required=False, choices=_MARKS),
+            "null_values": _Words(
+                label="Texts that mean null",
+                required=False,
+                widget=forms.TextInput({"placeholder": "NULL, \\N", **CODE}),
+            ),
         }
-        super().__init__(columns, noun, tucked=("description", "format", "timezone", "decimal_mark"), **options)
+        tucked = ("description", "format", "timezone", "decimal_mark", "null_values")
+        super().__init__(columns, noun, tucked=tucked, **options)
 
     def to_rows(self, value: Sequence[Field]) -> list[Row]:
-        return [
-            field.model_dump()
-            | {"name": name, "presence": "optional" if field.optional else "nullable" if field.nullable else ""}
-            for name, field in walk(value)
-        ]
+        return [field.model_dump() | {"name": name, "presence": _presence(field)} for name, field in walk(value)]
 
     def from_rows(self, rows: list[Row]) -> list[Row]:
         by_name, top = {row["name"]: row for row in rows}, []
         for name, row in by_name.items():
             holder, _, row["name"] = name.rpartition(".")
-            if presence := row.pop("presence", None):
-                row[presence] = True
+            row |= dict.fromkeys(row.pop("presence", "").split(), True)
             if not holder:
                 top.append(row)
             elif by_name.get(holder, {}).get("type") == "list":

@@ -1,7 +1,6 @@
 """ID sets: the list, one set, and the form with its preview."""
 
 import io
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +26,7 @@ from scanloop.fields import Field
 from scanloop.files.guessing import about_header, first_look, likely_id_column, starts_with_data
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.id_files import read_ids
+from scanloop.id_files import as_plain_list, holds_one_line_of_ids, read_ids
 from scanloop.inference import propose_fields
 from scans import id_sets, named_sets, uploads
 from scans.models import NamedSet
@@ -59,7 +58,8 @@ class SetForm(Form):
     upload = upload_field("File", "CSV, TSV, XLSX or JSON Lines, up to 200 MB.")
     pasted = Lines(
         label="Or paste the list",
-        help_text="One ID on each line, or cells copied from a spreadsheet.",
+        help_text="One ID on each line, one line with commas, or cells copied from a spreadsheet.",
+        strip=False,  # A tab at either end stands for an empty cell.
         required=False,
         widget=forms.Textarea(CODE | {"rows": "6"}),
     )
@@ -82,11 +82,16 @@ class SetForm(Form):
     def layout(self) -> list[forms.BoundField]:
         return self.under("layout")
 
+    @property
+    def is_pasted(self) -> bool:
+        return bool((self.cleaned_data.get("pasted") or "").strip())
+
     @contextmanager
     def source(self) -> Iterator[Source]:
         try:
-            if pasted := self.cleaned_data.get("pasted"):
-                yield Source(io.BytesIO(pasted.encode()), "")
+            if self.is_pasted:
+                # A paste seldom ends with a line break, and is not cut short for that.
+                yield Source(io.BytesIO(f"{self.cleaned_data['pasted']}\n".encode()), "")
             elif self.cleaned_data.get("upload"):
                 with uploads.opened(self.cleaned_data["upload"]) as source:
                     yield source
@@ -107,9 +112,10 @@ class SetForm(Form):
             "layout",
         )
         # Pasted IDs may hold commas, as those of several columns do. Cells from a spreadsheet come with tabs.
-        headless = stated.model_copy(
-            update={"header_row": 0, "delimiter": stated.delimiter or ("\t" if given.get("pasted") else None)}
-        )
+        if self.is_pasted or holds_one_line_of_ids(source, stated):
+            headless = as_plain_list(stated)
+        else:
+            headless = stated.model_copy(update={"header_row": 0})
         layout = headless if given["no_header"] else stated
         seen, column = first_look(source, layout), given.get("column", "")
         if "looked" not in data and layout.header_row is None and starts_with_data(seen):
@@ -117,8 +123,6 @@ class SetForm(Form):
             seen = first_look(source, layout)
         if column not in seen.names:
             column = data["column"] = likely_id_column(seen) or ""  # type: ignore[index]
-        if layout is headless and re.fullmatch(r'[^"\n]*[,;][^"\n]*', given.get("pasted", "")):
-            raise Refusal("Put each ID on a line of its own. If this is one ID, put it in double quotes.", "ids")
         self.about_header = about_header(seen)
         found = propose_fields(seen.rows, flat=True, zone=timezone.get_current_timezone_name())
         offered = [
@@ -183,6 +187,7 @@ def _preview(source: Source, column: str, layout: Layout, inputs: list[Field]) -
         "count": len(found.ids),
         "duplicates": found.ids.duplicates,
         "notes": found.notes,
+        "warnings": found.warnings,
         "inputs": inputs,
         "rows": rows,
     }

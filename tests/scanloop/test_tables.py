@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from scanloop.errors import Refusal
 from tests.support.auditing import unzipped, zipped
-from tests.support.files import AMOUNT, EVERY, saved, scan_table, tool_of, workbook
+from tests.support.files import AMOUNT, EVERY, saved, scan_table, tool_of, warnings_on, workbook
 from tests.support.scanning import outcomes, scan
 
 FIELDS = [{"name": "name", "type": "text"}, AMOUNT, {"name": "due", "type": "date"}]
@@ -36,6 +36,13 @@ SAVED_AS = {
     "titled": f'"Open" invoices, by id\nsep=,\n,,,\n{CLEAN.replace("id,name", "ID ,NAME")}\n ,,,\n',
     "German": GERMAN,
     "American": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-03-04", "3/4/2024").replace("5000", '"5,000"'),
+    "DOS": CLEAN.replace("\n", "\r\n") + "\x1a",
+    "DOS, with no last line break": CLEAN.rstrip() + "\x1a",
+    "zeros kept by formulas": CLEAN.replace("007", '="007"').replace(LONG, f'"=""{LONG}"""'),
+    "a title that names the ID column": f"Sorted by,id\n\n{CLEAN}",
+    "a title that names the ID column, padded": f"Sorted by,id,,\nToday,,,\n{CLEAN}",
+    "two files joined": CLEAN.replace("\n7,", "\n\ufeffid,name,amount,due\n7,"),
+    "XLSX with a header on each page": workbook(Sheet=[*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "gzipped": gzip.compress(CLEAN.encode()),
     "JSON Lines": "\n\n".join(
         json.dumps(dict(zip(ROWS[0] if n else map(str.upper, ROWS[0]), row, strict=True)))
@@ -163,6 +170,7 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
             "Row 3 has an ID that a spreadsheet has rounded",
         ),
         ('{"id": "a", "amount": 1}\n{"id": "b", "amo', "Row 2 is not JSON"),
+        ("id,amount\na,1\namount,id\n5000,2\n", "Row 3 is a second header, with other columns"),
         ('id,amount\na,"1\nb,"2"\n', "Row 2 cannot be read: a double quote"),
         ("", "The file is empty"),
         ("id,amount\na,1\n1E+15,5\n", "Row 3 has an ID that a spreadsheet has rounded"),
@@ -185,7 +193,7 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         (f"id,{'x' * 5_000}\na,1\n", f"Choose from: id, {'x' * 80}…."),
         (zipped(unzipped(workbook(S=ROWS)), zipfile.ZIP_LZMA), "not an XLSX workbook"),
     ],
-    ids=range(25),
+    ids=range(26),
 )
 def test_a_file_that_cannot_be_read_whole_is_never_clean(content, cause, tmp_path):
     done = scan_table(tmp_path, content, EVERY, "coalesce(amount, 0) > 1000", [AMOUNT | {"optional": True}])
@@ -223,7 +231,10 @@ def test_broken_rows_fail_or_are_pointed_out(tmp_path):
         "not_matched",
         "missing_field",
     ]
-    assert all(part in notes(done) for part in ("Row 4 has a quoted cell that holds whole lines", "Row 6 ends early"))
+    assert "Row 6 ends early" in notes(done)
+    warned = warnings_on(tmp_path, content, [AMOUNT, note])
+    assert warned["swallowed_rows"].startswith("Row 4 has a quoted cell")
+    assert warned["short_rows"].startswith("Row 6 is the last")
 
 
 def test_a_workbooks_formats_and_uncalculated_formulas(tmp_path):
@@ -277,12 +288,24 @@ def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
         ("north\nsouth\n", None, ["north", "south"]),
         ("key.pem\nother.pem\n", None, ["key.pem", "other.pem"]),
         ("To check\n\nid\nA1\n", None, ["A1"]),
+        ("US\nGB\nID\nFR\nDE\n", None, ["US", "GB", "ID", "FR", "DE"]),
+        ("US,GB,ID,FR,DE", None, ["US", "GB", "ID", "FR", "DE"]),
+        ("ID; US; GB\n", None, ["ID", "US", "GB"]),
+        ("ID\nUS\nGB\n", None, ["ID", "US", "GB"]),
+        ("US\nGB\n\nID\n", None, ["US", "GB", "ID"]),
+        ("country\nID\nFR\n", None, ["ID", "FR"]),
+        ("no\nid\nnl\n", None, ["no", "id", "nl"]),
+        (workbook(S=[["US"], ["ID"], ["FR"]]), None, ["US", "ID", "FR"]),
+        ("ID\nALFKI\nANATR\n", None, ["ALFKI", "ANATR"]),
+        ("REPORT\nID\n1\n2\n", None, ["1", "2"]),
+        ("id,state\n1,ID\n2,TX\n", None, ["1", "2"]),
+        ("Key,id\n\nid,amount\n1,5\n", None, ["1"]),
         ("Account\n007\n7\n", None, ["007", "7"]),
         ("Title\n\nname,ID\nA,7\n", None, ["7"]),
         ("Line\n10248,11\n", "line", ["10248,11"]),
         (workbook(S=[["Name", "No"], ["A", (7, "000")]]), "no", ["007"]),
     ],
-    ids=range(8),
+    ids=range(20),
 )
 def test_ids_from_a_file(content, column, ids, tmp_path, source):
     done = scan(source.tool(), {"file": saved(tmp_path, content), **({"column": column} if column else {})})
@@ -298,6 +321,8 @@ def test_ids_from_a_file(content, column, ids, tmp_path, source):
         ('id,cap\n1,"1,234"\n', "row 2, column cap, which has two readings"),
         ("id,cup\n1,5\n", "no column cap"),
         ("id,cap\n", "empty"),
+        ("state,cap\nTX,1\nID,2\nNY,3\n", "which column holds the IDs: 'state', 'cap'"),
+        ("US,GB,ID\nFR,DE,IT\n", "which column holds the IDs"),
     ],
 )
 def test_a_bad_file_of_ids_is_refused(content, cause, tmp_path, source):

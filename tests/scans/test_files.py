@@ -1,6 +1,7 @@
 """Files through the server: staged for slices, uploaded, and as sets of IDs."""
 
 import io
+import re
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,9 @@ from django.utils import timezone
 
 from scanloop.errors import Refusal
 from scanloop.tool import Tool
-from scans import runs, tools, uploads
+from scans import id_sets, runs, tools, uploads
 from scans.models import NamedSet, StagedChunk, Upload
+from scans.pages.pasted_ids import about_pasted, read_pasted
 from scans.work.turns import take_turn
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
@@ -127,7 +129,12 @@ def test_a_bad_set_is_refused(content, more, cause, operator):
         ("007\n7\n007", "2 IDs. 1 repeat dropped"),
         ("Account\tCap\nA-1\t5", "1 ID. 0 repeats"),
         ("A-1\t5\nA-2\t6", "2 IDs."),
-        ("1, 2, 3", "line of its own"),
+        ("1, 2, 3", "3 IDs."),
+        ("US,GB,ID,FR,DE", "was split into 5 IDs"),
+        ("ID,US,GB,FR,DE", "5 IDs."),
+        ('"10248,11"', "1 ID."),
+        ("US\nGB\nID\nFR\nDE", "5 IDs."),
+        ("US\n\nGB\n \nUS\n", "2 blanks dropped"),
         ("ALFKI\nANATR\nBERGS\tvip\nBLAUS", "4 IDs."),
         ("ALFKI\tAl\nANATR\tAna", "2 IDs."),
         ("10248,11\n10248,42", "2 IDs. 0 repeats"),
@@ -137,6 +144,39 @@ def test_a_bad_set_is_refused(content, more, cause, operator):
 )
 def test_a_paste_is_previewed(pasted, said, operator):
     assert said in text_of(signed_in(operator).post("/new/id-set/", {"pasted": pasted}))
+
+
+@pytest.mark.parametrize("text", ["US\nGB\n\nID\nFR\nUS\nDE", "US,GB,,ID,FR,US,DE"])
+def test_every_way_in_keeps_all_ids_and_counts_what_it_drops(text, operator):
+    five = ["US", "GB", "ID", "FR", "DE"]
+    client = signed_in(operator)
+    form = fields_of(client.post("/new/id-set/", {"pasted": text}))
+    assert client.post("/new/id-set/", form | {"name": "Lands", "save": ""}).status_code == 302
+    assert send(operator, "/id-sets", text.encode()).status_code == 201
+    for named in NamedSet.objects.all():
+        assert [entry.item_id for entry in id_sets.every_entry(named.id_set)] == five
+        assert named.input_columns == []
+        page = text_of(client.get(named.get_absolute_url()))
+        assert "1 blank dropped" in page
+        assert re.search(r"Repeats dropped\s*1", page)
+    assert NamedSet.objects.count() == 2
+    assert read_pasted(text, []) == ["US", "GB", "ID", "FR", "US", "DE"]
+    assert about_pasted(text, []).endswith("1 blank and 1 repeat dropped from the list of IDs.")
+    assert about_pasted("\n".join(five), []) == ""
+
+
+def test_a_paste_that_ends_with_an_empty_cell_is_not_cut_short(operator):
+    page = signed_in(operator).post("/new/id-set/", {"pasted": "id\tcap\n1\t5\n2\t6\n3\t7\n4\t"})
+    assert (page.context["preview"]["count"], page.context["preview"]["warnings"]) == (4, [])
+
+
+def test_the_tool_form_keeps_every_key_of_a_field(admin, source):
+    words = ["NULL", "\\N", "", 'a, "b"']
+    register(admin, source.tool(fields=[AMOUNT | {"nullable": True, "optional": True, "null_values": words}], label=None))
+    client = signed_in(admin)
+    form = fields_of(client.get("/tools/accounts/edit/"))
+    assert form["fields-0-null_values"] == 'NULL, \\N, "", "a, ""b"""'
+    assert "It is still version 1" in client.post("/tools/accounts/edit/", form, follow=True).text
 
 
 def test_only_the_columns_that_were_picked_can_be_inputs(source, admin, operator):

@@ -1,10 +1,13 @@
 """Short ways to write a file and scan it."""
 
+import asyncio
 import io
 
 import xlsxwriter
 
-from tests.support.scanning import scan
+from scanloop.readers import Access
+from scanloop.tool import Tool
+from tests.support.scanning import ANYWHERE, scan
 
 AMOUNT = {"name": "amount", "type": "number"}
 EVERY = {"query": "all"}
@@ -25,6 +28,27 @@ def scan_table(folder, content, ids=EVERY, rule="amount > 1000", fields=(AMOUNT,
     return scan(
         tool_of("table", list(fields), **config), ids, rule, **{"fields": [f["name"] for f in fields], **changes}
     )
+
+
+def reader_of(tool):
+    parsed = Tool.parse(tool)
+    return parsed.reader(parsed.settings, Access(parsed.unlocked(), ANYWHERE, parsed.fields, 10))
+
+
+def warnings_of(tool, wanted=None):
+    """The message of each warning that a file's reader raises, by its code."""
+
+    async def read():
+        async with reader_of(tool) as reader:
+            await reader.prepare(wanted)
+            assert not reader.snapshot.about.fault
+            return {warning.code: warning.message for warning in reader.scan_warnings}
+
+    return asyncio.run(read())
+
+
+def warnings_on(folder, content, fields=(AMOUNT,), wanted=None, **config):
+    return warnings_of(tool_of("table", list(fields), path=saved(folder, content), id_column="id", **config), wanted)
 
 
 def workbook(**sheets):

@@ -1,0 +1,55 @@
+"""Signs that a file was cut short. That its last line has no line break is not one: many whole files end so."""
+
+import re
+from collections.abc import Collection
+
+from scanloop.warnings import ScanWarning
+
+RECENT = 1_000  # How many rows above the last are compared with it.
+FEW = 3  # So many rows show a habit of a program, such as two decimals.
+MANY = 20  # So many show one that could be chance, such as a length.
+
+_DIGITS = str.maketrans("012345678", "9" * 9)
+_FIXED_FORM = re.compile(r"9[.,]9+|9-99-99.*|9/99/99.*|9\.99\.9999.*|9:99.*")
+_CLOSERS = "\"')]}>"
+
+
+def cut_short(where: str, sign: str) -> ScanWarning:
+    return ScanWarning(
+        "short_rows",
+        f"{where} is the last, and {sign}. The file may have been cut off there, and more lost. "
+        "Export or copy it again. If it is whole, expect this warning in the contract.",
+    )
+
+
+def half_a_break(where: str) -> ScanWarning:
+    return cut_short(where, "ends with half of a line break")
+
+
+def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
+    """Whether the text at the very end of a file breaks off from what all the rows above have in its place."""
+    distinct = set(earlier)
+    if len(earlier) < FEW or last in distinct:
+        return False
+    if not last:
+        return True
+    filled = distinct - {""}
+    if len(filled) <= len(earlier) / 2 and any(one.startswith(last) for one in filled):
+        return True
+    if sum(map(bool, earlier)) < FEW:
+        return False
+    endings = {one[-1] for one in filled}
+    if len(endings) == 1 and endings <= set(_CLOSERS) and last[-1] not in endings:
+        return True
+    forms = set(map(_form, filled))
+    if len(forms) == 1:
+        [form] = forms
+        if _FIXED_FORM.fullmatch(form) and form != _form(last) and form.startswith(_form(last)):
+            return True
+    lengths = set(map(len, filled))
+    return sum(map(bool, earlier)) >= MANY and len(lengths) == 1 and len(last) < min(lengths)
+
+
+def _form(text: str) -> str:
+    """Each digit is a 9, and the first number is one digit: -1200.50 is 9.99."""
+    return re.sub("^9+", "9", text.translate(_DIGITS).lstrip("+-"))

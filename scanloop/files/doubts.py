@@ -1,0 +1,168 @@
+"""What the cells of a file say against the way that its fields read them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from scanloop.columns import folded
+from scanloop.fields import NULL_WORDS, Field
+from scanloop.files.spellings import HOW, OPPOSITE, Spelling
+from scanloop.numbers import marks_that_fit
+from scanloop.values import one_line, quote
+from scanloop.warnings import ScanWarning
+
+WITNESS_ROWS = 1_000  # Other columns are heard for so many rows, and then only while it matters.
+_DIGITS = re.compile(r"\d(?:.*\d)?", re.DOTALL)
+_IP_ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
+
+Cells = Sequence[Any]
+
+
+def _texts(rows: Sequence[Cells], at: int) -> set[str]:
+    return {cell.strip() for cells in rows if type(cell := cells[at]) is str}
+
+
+def _read_by(columns: Sequence[str], fields: Sequence[Field]) -> list[tuple[int, Field]]:
+    by_name: dict[str, list[Field]] = {}
+    for field in fields:
+        by_name.setdefault(folded(field.location), []).append(field)
+    return [(at, field) for at, name in enumerate(columns) for field in by_name.get(folded(name), ())]
+
+
+class NullWords:
+    """Watches the text fields that take null, and do not say how their source writes it."""
+
+    def __init__(self, columns: Sequence[str], fields: Sequence[Field], noun: str = "Row") -> None:
+        self._noun = noun
+        self.warnings: list[ScanWarning] = []
+        self.watched = [
+            (at, field)
+            for at, field in _read_by(columns, fields)
+            if field.type == "text" and field.takes_null and not field.null_values
+        ]
+
+    def look(self, numbers: Sequence[int], rows: Sequence[Cells]) -> None:
+        for at, field in list(self.watched):
+            if NULL_WORDS.isdisjoint(_texts(rows, at)):
+                continue
+            self.watched.remove((at, field))
+            for number, cells in zip(numbers, rows, strict=True):
+                if type(cells[at]) is str and cells[at].strip() in NULL_WORDS:
+                    self.warnings.append(self._warning(number, cells[at].strip(), field))
+                    break
+
+    def _warning(self, number: int, word: str, field: Field) -> ScanWarning:
+        return ScanWarning(
+            "null_words",
+            f"{self._noun} {number:,} has {quote(word)} for {field.name}. It was read as text, but "
+            "exports write it for null. If it means null, add it to the field's null_values. "
+            "If it is real text, expect this warning in the contract.",
+        )
+
+
+class _Witness:
+    """A column that no field need read, and that may show how the file spells numbers or dates."""
+
+    def __init__(self) -> None:
+        self._numbers = Spelling(of_numbers=True, settles=True)
+        self._dates = Spelling(of_numbers=False, settles=True)
+        self._holds_numbers = True
+
+    def learn(self, texts: set[str]) -> None:
+        self._dates.learn(texts)
+        if not self._holds_numbers:
+            return
+        # A sign or a unit beside a number, as in 4,95 kg, takes nothing from what it shows.
+        numbers = {found[0] for found in map(_DIGITS.search, texts) if found}
+        self._holds_numbers = all(
+            one.isdecimal() or (marks_that_fit(one) and not _IP_ADDRESS.fullmatch(one)) for one in numbers
+        )
+        self._numbers.learn(numbers)
+
+    @property
+    def ways(self) -> set[str | None]:
+        return {self._dates.way, self._numbers.way if self._holds_numbers else None}
+
+
+class Readings:
+    """Learns how each column of numbers or dates is spelled, and what speaks for another reading."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        fields: Sequence[Field],
+        *,
+        settles: bool = False,
+        delimiter: str | None = None,
+        noun: str = "column",
+    ) -> None:
+        self._columns = columns
+        self._delimiter = delimiter
+        self._noun = noun
+        self._spellings: dict[tuple[int, bool], Spelling] = {}
+        self._read: list[tuple[int, Field, Spelling]] = []
+        for at, field in _read_by(columns, fields):
+            of_numbers = field.type == "number"
+            if of_numbers or (field.type in ("date", "datetime") and (not field.format or _stated(field))):
+                fresh = Spelling(of_numbers=of_numbers, settles=settles)
+                self._read.append((at, field, self._spellings.setdefault((at, of_numbers), fresh)))
+        self._open = [(at, spelling) for at, field, spelling in self._read if not _stated(field)]
+        self._witnesses = {at: _Witness() for at in range(len(columns))} if self._open else {}
+        self._rows_seen = 0
+
+    def learn(self, rows: Sequence[Cells]) -> None:
+        for (at, _), spelling in self._spellings.items():
+            spelling.learn(_texts(rows, at))
+        unsettled = any("." in spelling.needed and not spelling.ways for _, spelling in self._open)
+        if unsettled or self._rows_seen < WITNESS_ROWS:
+            for at, witness in self._witnesses.items():
+                witness.learn(_texts(rows, at))
+        self._rows_seen += len(rows)
+
+    @property
+    def left_to_columns(self) -> list[tuple[str, Spelling]]:
+        """By column: the spellings that some field leaves to its cells."""
+        distinct = {(at, spelling.of_numbers): spelling for at, spelling in self._open}
+        return [(self._columns[at], spelling) for (at, _), spelling in distinct.items()]
+
+    def warnings(self, *, columns_settle: bool = True) -> list[ScanWarning]:
+        """`columns_settle` says that a cell which its own column casts doubt on is settled, or fails."""
+        found = []
+        for at, field, spelling in self._read:
+            way = _stated(field) or spelling.way or ("." if "." in spelling.needed else None)
+            if not (way and spelling.needed):
+                continue
+            other = OPPOSITE[way]
+            if other in spelling.ways:
+                against = "others there have" if _stated(field) or not columns_settle else None
+            else:
+                against = None if _stated(field) else self._elsewhere(at, spelling, way)
+            if against:
+                setting = "decimal_mark" if spelling.of_numbers else "format"
+                message = (
+                    f"Some values of {one_line(self._columns[at], 80)} have two readings, and were read with "
+                    f"{HOW[way]}. But {against} {HOW[other]}. "
+                    f"{'Check' if _stated(field) else 'Set'} the {setting} of the field {field.name}."
+                )
+                found.append(ScanWarning("two_readings", message))
+        return found
+
+    def _elsewhere(self, at: int, spelling: Spelling, way: str) -> str | None:
+        if spelling.ways and not spelling.matters:
+            return None  # A point is the default, and its own column bears that out.
+        heard = {place: witness.ways for place, witness in self._witnesses.items() if place != at}
+        for place, ways in heard.items():
+            if OPPOSITE[way] in ways:
+                return f"{self._noun} number {place + 1:,} has"
+        borne_out = spelling.ways or any(way in ways for ways in heard.values())
+        if way == "." and self._delimiter == ";" and not borne_out:
+            return "semicolons separate the columns, as they do in files that have"
+        return None
+
+
+def _stated(field: Field) -> str | None:
+    """The way that the field's own setting gives, if it is one that could be mistaken for another."""
+    found = re.match(r"(?:%[aA],? )?(%d\W+%m|%m\W+%d)", field.format or "")
+    if found:
+        return "day" if found[1].startswith("%d") else "month"
+    return field.decimal_mark
