@@ -55,7 +55,7 @@ def require_reviewer(actor: Actor, tool_name: str) -> None:
 
 
 def require_state(request: Request, now: datetime, *states: str) -> None:
-    state = "expired" if request.undecided and request.expires_at <= now else request.state
+    state = request.state_at(now)
     if state not in states:
         raise Conflict(_SETTLED.get(state, "It has not been approved yet."))
 

@@ -12,8 +12,8 @@ from approvals.drafts import Composer, matches_of, open_elsewhere
 from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
+from approvals.rights import require_proposer
 from receipts.actors import Actor, Conflict, Idempotency
-from receipts.audiences import require_member
 from receipts.models import Receipt
 from scanloop.errors import Refusal
 from scanloop.values import quote
@@ -32,8 +32,7 @@ def propose(
     item_ids: ItemIds = None,
     once: Idempotency | None = None,
 ) -> Proposal:
-    actor.require("approvals.propose")
-    require_member(actor.person, receipt.tool_name)
+    require_proposer(actor, receipt.tool_name)
     if once and (earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))):
         return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
@@ -86,8 +85,7 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
 
 def _require_proposer(actor: Actor, request: Request) -> None:
     """Or someone could write a payload into another's proposal, and then approve it."""
-    actor.require("approvals.propose")
-    require_member(actor.person, request.tool.name)
+    require_proposer(actor, request.tool.name)
     if actor.person.pk != request.proposer_id:
         raise PermissionDenied("Only the person who proposed it may change it.")
 

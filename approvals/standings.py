@@ -12,8 +12,8 @@ from approvals.delivery.queueing import release
 from approvals.drafts import strikes
 from approvals.models import Proposal, Send, Standing
 from approvals.models.sends import REPLACED, WENT
+from approvals.rights import may_propose, require_proposer
 from receipts.actors import WORKER, Actor, Conflict
-from receipts.audiences import require_member
 from scanloop.errors import Refusal
 
 MAX_CAP, MAX_DAYS = 1_000_000, 366
@@ -26,8 +26,7 @@ _REFUSED = (
 @transaction.atomic
 def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> Standing:
     """For the asker's own later proposals with the versions and the template of `example`."""
-    actor.require("approvals.propose")
-    require_member(actor.person, example.tool.name)
+    require_proposer(actor, example.tool.name)
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may ask for a standing approval.")
     action, now = gate.lock_action(example.action_id)
@@ -55,22 +54,46 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
         cap=cap,
         valid_until=valid_until,
     )
+    lapse = why_it_covers_nothing(standing)
+    if lapse:
+        raise Conflict(f"It could cover nothing. {lapse} Make a new proposal from a new run, and ask from there.")
     gate.revise(standing)
     gate.record(actor, standing, "proposed", standing.reason, items=cap)
     notices.tell_reviewers(standing)
     return standing
 
 
+def why_it_covers_nothing(standing: Standing) -> str | None:
+    """Whatever the proposal. `cover` asks this, and so does its status."""
+    saved = standing.contract_version.contract
+    if standing.used >= standing.cap:
+        return "Its cap is used up."
+    if standing.contract_version_id != saved.current.pk:
+        return "The contract has a newer version."
+    if standing.tool_version_id != standing.tool.current.pk:
+        return "The tool has a newer version."
+    if standing.action_version_id != standing.action.current.pk:
+        return "The action has a newer version."
+    if not may_propose(standing.proposer, saved):
+        return f"{standing.proposer.username} may no longer propose from this contract."
+    return None
+
+
 def cover(proposal: Proposal, now: datetime) -> bool:
     """Approve a new proposal under a standing approval, if one covers it. Call it under the action's lock."""
-    in_force = Standing.objects.filter(
+    approved = Standing.objects.filter(
         state="approved",
-        valid_until__gt=now,
         proposer=proposal.proposer_id,
         action=proposal.action_id,
         contract_version__contract=proposal.receipt.run.contract_version.contract_id,
     )
-    if not (candidates := list(in_force.order_by("valid_until"))):
+    unexpired = [one for one in approved.order_by("valid_until") if one.state_at(now) == "approved"]
+    if not unexpired:
+        return False
+    lapses = {one: why_it_covers_nothing(one) for one in unexpired}
+    candidates = [one for one in unexpired if not lapses[one]]
+    if not candidates:
+        gate.record(WORKER, proposal, "uncovered", lapses[unexpired[-1]] or "")
         return False
     ready = proposal.sends.filter(state="proposed")
     earlier = Send.objects.filter(action=proposal.action_id, item_key=OuterRef("item_key"))
@@ -98,11 +121,10 @@ def cover(proposal: Proposal, now: datetime) -> bool:
 
 def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     receipt = proposal.receipt
-    tool_versions = {receipt.run.tool_version_id, proposal.tool.current.pk}  # The scan's, and the fresh look's.
     checks = {
         "The proposal came from a token or an agent.": proposal.route not in ("page", "schedule"),
         "It is for another version of the contract.": standing.contract_version_id != receipt.run.contract_version_id,
-        "It is for another version of the tool.": {standing.tool_version_id} != tool_versions,
+        "It is for another version of the tool.": standing.tool_version_id != receipt.run.tool_version_id,
         "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",

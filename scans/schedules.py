@@ -18,9 +18,13 @@ from scans.work.faults import DATABASE_LOST, log_unforeseen
 _DOWN = "Scanledger was not running, or the run before had not ended."
 
 
-def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:
+def _require_operator(actor: Actor, saved: SavedContract) -> None:
     actor.require("scans.operate")
     require_member(actor.person, saved.tool.name)
+
+
+def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:
+    _require_operator(actor, saved)
     return Schedule.objects.select_for_update(no_key=True).filter(contract=saved).first()
 
 
@@ -67,6 +71,22 @@ def resume(actor: Actor, saved: SavedContract) -> None:
         ledger.append(actor, "schedule.resumed", f"contract:{saved.pk}")
 
 
+def why_it_cannot_run(schedule: Schedule) -> str | None:
+    """Each due time asks this, and so does every page that shows the schedule."""
+    saved = schedule.contract
+    try:
+        _require_operator(Actor(schedule.owner, "schedule"), saved)
+    except PermissionDenied:
+        return _owner_may_not(schedule)
+    if not SavedContract.objects.visible_to(schedule.owner).filter(pk=saved.pk).exists():
+        return _owner_may_not(schedule)
+    return examples.unproven(saved)
+
+
+def _owner_may_not(schedule: Schedule) -> str:
+    return f"Its owner, {schedule.owner.username}, may no longer run it. Save the schedule to take it over."
+
+
 def start_due(now: datetime | None = None) -> None:
     now = now or timezone.now()
     due = Schedule.objects.filter(due_at__lte=now)
@@ -99,12 +119,14 @@ def _start(schedule: Schedule, due_at: datetime) -> str | None:
     """Gives the reason if it could not. One schedule's fault must not hold up the others."""
     try:
         with transaction.atomic():
-            _require_examples(schedule.contract)
+            obstacle = why_it_cannot_run(schedule)
+            if obstacle:
+                return obstacle
             schedule.ticks.create(due_at=due_at, run=runs.start(Actor(schedule.owner, "schedule"), schedule.contract))
     except DATABASE_LOST:
         raise
     except PermissionDenied:
-        return f"Its owner, {schedule.owner.username}, may no longer run it. Save the schedule to take it over."
+        return _owner_may_not(schedule)
     except Refusal as refusal:
         return refusal.problems[0].message
     except Exception as error:

@@ -1,5 +1,6 @@
 import uuid
 from collections import Counter
+from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from django.conf import settings
@@ -7,6 +8,7 @@ from django.db import models
 from django.db.models import Count, F, Q
 from django.db.models.functions import Now
 from django.urls import reverse
+from django.utils import timezone
 
 from approvals import triggers as gate
 from approvals.models.actions import ActionVersion, RegisteredAction
@@ -89,6 +91,18 @@ class Request(models.Model):
     @property
     def undecided(self) -> bool:
         return self.state in UNDECIDED
+
+    def state_at(self, now: datetime) -> str:
+        """It expires when its time is up, and not when the sweeper comes to record that."""
+        if self.undecided and self.expires_at <= now:
+            return "expired"
+        specific = self.specific
+        run_out = isinstance(specific, Standing) and specific.valid_until <= now
+        return "expired" if run_out and self.state == "approved" else self.state
+
+    @property
+    def state_now(self) -> str:
+        return self.state_at(timezone.now())
 
     def history(self) -> "models.QuerySet[Decision]":
         return self.decisions.select_related("person").order_by("pk")

@@ -19,7 +19,7 @@ _COLUMNS: Columns = {
     "proposer": "proposer.username",
     "proposed_at": "created_at",
     "reason": "reason",
-    "state": "state",
+    "state": "state_now",
     "status": lambda request: str(status_of(request)),
     "scan": lambda request: how_it_went(request.proposal.receipt)["scan"] if hasattr(request, "proposal") else None,
 }

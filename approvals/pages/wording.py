@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
+from django.utils import timezone
 
+from approvals.delivery.halting import why_it_must_stop
 from approvals.models import Proposal, Request, Standing
+from approvals.standings import why_it_covers_nothing
 
 HISTORY = {
     "proposed": "proposed this",
@@ -41,21 +44,35 @@ class Status(NamedTuple):
 
 
 def status_of(request: Request) -> Status:
+    """Each part comes from the check that enforces it."""
     specific = request.specific
-    if specific.state == "pending":
-        given = specific.approvals().count()
-        left = specific.approvers_needed - given
-        return Status("waiting", f"Waiting for {left} {'more ' if given else ''}approval{pluralize(left)}.")
+    state = specific.state_now
     if isinstance(specific, Standing):
-        used = f"{specific.used:,} of {specific.cap:,} used."
-        return (
-            Status("clean", f"In force. {used}")
-            if specific.state == "approved"
-            else Status("closed", f"{specific.state.capitalize()}. {used}")
-        )
-    if specific.state == "approved":
+        return _of_standing(specific, state)
+    if state == "pending":
+        return _waiting(specific)
+    if state == "approved":
         return _delivery(specific)
-    return Status("incomplete" if specific.state == "returned" else "closed", _CLOSED[specific.state])
+    return Status("incomplete" if state == "returned" else "closed", _CLOSED[state])
+
+
+def _waiting(request: Request, *caveats: str) -> Status:
+    given = request.approvals().count()
+    left = request.approvers_needed - given
+    finding = f"Waiting for {left} {'more ' if given else ''}approval{pluralize(left)}."
+    return Status("waiting", finding, caveats)
+
+
+def _of_standing(standing: Standing, state: str) -> Status:
+    used = f"{standing.used:,} of {standing.cap:,} used."
+    if state not in ("pending", "approved"):
+        return Status("closed", f"{state.capitalize()}. {used}")
+    lapse = why_it_covers_nothing(standing)
+    if state == "pending":
+        return _waiting(standing, f"It would cover nothing. {lapse}") if lapse else _waiting(standing)
+    if lapse:
+        return Status("incomplete", f"Not in force. {used}", (lapse,))
+    return Status("clean", f"In force. {used}")
 
 
 def _delivery(proposal: Proposal) -> Status:
@@ -63,6 +80,9 @@ def _delivery(proposal: Proposal) -> Status:
     words = {"unknown": "with an unknown outcome", "failed": "failed", "held": "held"}
     caveats = tuple(f"{counts[state]:,} {text}." for state, text in words.items() if counts[state])
     sent = f"{counts['sent']:,} of {counts.total() - counts['struck']:,}"
+    cause = why_it_must_stop(proposal, timezone.now()) if counts["queued"] else None
+    if cause:
+        return Status("incomplete", f"Sent {sent}.", (*caveats, f"The rest will not go. {cause}"))
     if proposal.next_turn_at:
         return Status("running", f"Sending: {sent} so far.", caveats)
     return Status("incomplete" if caveats else "clean", f"Sent {sent}.", caveats)

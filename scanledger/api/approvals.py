@@ -89,7 +89,8 @@ def _action(registered: RegisteredAction) -> dict[str, Any]:
 def _proposal(proposal: Proposal) -> dict[str, Any]:
     counts, history = proposal.counts(), proposal.decisions.select_related("person").order_by("pk")
     return {
-        **{key: getattr(proposal, key) for key in ("id", "state", "reason", "hash", "approvers_needed")},
+        **{key: getattr(proposal, key) for key in ("id", "reason", "hash", "approvers_needed")},
+        "state": proposal.state_now,
         "url": settings.SITE_URL + proposal.get_absolute_url(),
         "receipt_id": proposal.receipt.public_id,
         "action": proposal.action.name,

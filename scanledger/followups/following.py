@@ -10,6 +10,7 @@ from approvals.drafts import MAX_ITEMS, open_elsewhere
 from receipts.actors import Actor
 from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import FollowUp, Notice
+from scanledger.followups.status import why_it_cannot_draft
 from scanloop.errors import Refusal
 from scanloop.jsondata import decode_stored
 from scanloop.values import one_line
@@ -52,10 +53,11 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
     """Gives the reason if it could not."""
     assert chosen.action
     owner = chosen.schedule.owner
-    if not owner == run.started_by == chosen.written_by:
-        return f"No proposal was drafted, since {owner.username} has taken the schedule over and not saved its payload."
     try:
         with transaction.atomic():
+            obstacle = why_it_cannot_draft(chosen, run)
+            if obstacle:
+                return f"No proposal was drafted. {obstacle}"
             taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])
             if free := [item_id for item_id in item_ids if item_id not in taken]:
                 template = decode_stored(chosen.template_json)

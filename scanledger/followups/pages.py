@@ -18,6 +18,7 @@ from receipts.frame.paging import Listing
 from scanledger.followups import channels, choosing
 from scanledger.followups.models import Channel, FollowUp
 from scanledger.followups.schedule_form import ScheduleForm
+from scanledger.followups.status import status_of
 from scanloop.jsondata import decode_stored
 from scans import examples, schedules
 from scans.models import Schedule, Tick
@@ -43,6 +44,7 @@ def schedule(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     context = {
         "saved": saved,
         "schedule": current,
+        "status": current and status_of(current),
         "words": current and in_words(current.cron),
         "follow_up": follow_up,
         "unproven": examples.unproven(saved),

@@ -1,0 +1,50 @@
+"""What a schedule will do when it next falls due, by the checks that are made then."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from approvals.drafts import Composer
+from approvals.rights import may_propose
+from scanledger.followups.choosing import blank_receipt
+from scanledger.followups.models import FollowUp
+from scanloop.errors import Refusal
+from scanloop.jsondata import decode_stored
+from scans import schedules
+from scans.models import Run, Schedule
+
+
+class Status(NamedTuple):
+    word: str
+    tone: str  # A badge's class.
+    reason: str = ""
+    next_run: datetime | None = None
+
+
+def why_it_cannot_draft(chosen: FollowUp, run: Run | None = None) -> str | None:
+    """For this run, or else for the next."""
+    assert chosen.action
+    owner = chosen.schedule.owner
+    saved = chosen.schedule.contract
+    if owner != chosen.written_by or (run and owner != run.started_by):
+        return f"{owner.username} has taken the schedule over and not saved its payload."
+    if not may_propose(owner, saved):
+        return f"{owner.username} may no longer propose."
+    receipt = run.receipt if run else blank_receipt(saved)
+    try:
+        Composer(receipt, chosen.action.current, decode_stored(chosen.template_json))
+    except Refusal as refusal:
+        return refusal.problems[0].message
+    return None
+
+
+def status_of(schedule: Schedule) -> Status:
+    obstacle = schedules.why_it_cannot_run(schedule)
+    if schedule.due_at is None:
+        return Status("Paused", "warning", obstacle or "")
+    if obstacle:
+        return Status("Cannot run", "error", obstacle)
+    follow_up = FollowUp.objects.filter(schedule=schedule).exclude(action=None).first()
+    obstacle = why_it_cannot_draft(follow_up) if follow_up else None
+    if obstacle:
+        return Status("Cannot propose", "warning", obstacle, schedule.due_at)
+    return Status("On", "success", next_run=schedule.due_at)
