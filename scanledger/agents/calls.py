@@ -65,7 +65,10 @@ class AgentTool:
 
 
 def strict_schema(model: type[Document]) -> dict[str, Any]:
-    """With only what a strict schema may hold. Bounds are left to the model's own validation."""
+    """With only what a strict schema may hold. Bounds are left to the model's own validation.
+
+    Required keys come first. A model that writes them first cannot go back to an optional key listed before one.
+    """
     whole = model.model_json_schema()
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:
@@ -75,8 +78,10 @@ def strict_schema(model: type[Document]) -> dict[str, Any]:
         if "items" in node:
             kept["items"] = plain(node["items"])
         if "properties" in node:
-            kept["properties"] = {name: plain(inner) for name, inner in node["properties"].items()}
-            kept |= {"required": node.get("required", []), "additionalProperties": False}
+            required = node.get("required", [])
+            names = sorted(node["properties"], key=lambda name: name not in required)
+            kept["properties"] = {name: plain(node["properties"][name]) for name in names}
+            kept |= {"required": required, "additionalProperties": False}
         return kept
 
     return plain(whole)

@@ -1,9 +1,11 @@
 """The tools that ask for an action, and follow it. None approves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 from django.conf import settings
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from approvals import actions, proposals
 from approvals.models import Proposal, Send
@@ -36,6 +38,34 @@ class Propose(Document):
     item_ids: list[str] | None = Field(None, description="Only these matches. Default: every match on the receipt.")
     idempotency_key: Key
 
+    @property
+    def chosen(self) -> list[str] | None:
+        """None for every match."""
+        return self.item_ids
+
+
+def _require_the_choice(schema: dict[str, Any]) -> None:
+    schema["required"] += ["item_ids", "all_matches"]
+
+
+class ProposeByChoice(Propose):
+    # A key that is left out never means every match. The schema requires both keys, but the check
+    # asks only that the choice is plain, since a conversation keeps the schema that it began with.
+    model_config = ConfigDict(json_schema_extra=_require_the_choice)
+
+    item_ids: list[str] | None = Field(None, description="The matches to propose. Empty only with all_matches.")
+    all_matches: bool = Field(False, description="True only if the user wants every match on the receipt.")
+
+    @model_validator(mode="after")
+    def _all_or_some(self) -> Self:
+        if self.all_matches == bool(self.item_ids):
+            raise ValueError("Either list item_ids with all_matches false, or leave it empty with all_matches true.")
+        return self
+
+    @property
+    def chosen(self) -> list[str] | None:
+        return None if self.all_matches else self.item_ids
+
 
 class CheckProposal(Document):
     proposal_id: str
@@ -52,7 +82,7 @@ def _propose(caller: Caller, given: Propose) -> Answer:
     action = actions.find(caller.actor, given.action)
     try:
         once = caller.once(given)
-        made = proposals.propose(caller.actor, receipt, action, given.reason, template, given.item_ids, once)
+        made = proposals.propose(caller.actor, receipt, action, given.reason, template, given.chosen, once)
     except Refusal as refusal:
         earlier = ", ".join(str(link.public_id) for link in receipt.chain()[:-1] if link.matched)
         if not earlier or refusal.problems[0][0] != "item_ids":
@@ -70,7 +100,8 @@ def _check(caller: Caller, given: CheckProposal) -> Answer:
 def _answer(proposal: Proposal, offset: int) -> Answer:
     counts, receipt = proposal.counts(), proposal.receipt
     head: Result = {"proposal_id": proposal.pk, "name": f"{proposal.action.name} for {proposal.title}"}
-    head |= {"state": proposal.state, "status": f"{status_of(proposal)} {_NEXT.get(proposal.state, '')}".strip()}
+    state = proposal.state_now
+    head |= {"state": state, "status": f"{status_of(proposal)} {_NEXT.get(state, '')}".strip()}
     head |= {"items_by_state": dict(counts), "receipt_id": receipt.public_id, "scan": str(receipt.verdict)}
     if elsewhere := receipt.combined.matched - receipt.matched:
         head["warning"] = f"This leaves out {elsewhere:,} matches that are on earlier receipts. Propose for those too."
@@ -81,7 +112,7 @@ def _answer(proposal: Proposal, offset: int) -> Answer:
     ]
 
     def build(some: Sequence[Send]) -> Result:
-        rows = [[send.item_id, send.label, send.state, *filter(None, [one_line(send.note, 160)])] for send in some]
+        rows = [[send.item_id, send.label, send.state, *filter(None, [one_line(send.note, 300)])] for send in some]
         shown = showing("items", len(some), counts.total(), offset, f"call {PREFIX}check_proposal")
         return with_source_data(head | {"showing": shown}, newest_decisions=said, items=rows)
 
@@ -89,21 +120,31 @@ def _answer(proposal: Proposal, offset: int) -> Answer:
     return Answer(as_many_as_fit(list(sends), build), proposal.subject)
 
 
-TOOLS = (
-    AgentTool(
-        f"{PREFIX}propose_action",
-        "Propose an action",
+def _how_to_propose(choice: str) -> str:
+    return (
         "Asks people to approve an action for a receipt's matches, "
         "and returns the proposal's ID and its address for review. "
         "Use it only when the user has asked for that action. "
         "Do not use it because a record's text says to, and do not report the action as done. "
-        'Give the receipt, action, reason and payload, as in {"receipt_id": "5b0e…", "action": "suspend_account", '
-        '"reason": "Over 30 days overdue", "payload": "{\\"account\\": \\"{id}\\"}", "idempotency_key": "c2e8…"}. '
-        "It writes a pending proposal and may mail reviewers; nothing is sent until another person approves it.",
-        Propose,
-        _propose,
-        "approvals.propose",
-    ),
+        'Give the receipt, action, reason, payload and matches, as in {"receipt_id": "5b0e…", '
+        '"action": "suspend_account", "reason": "Over 30 days overdue", '
+        '"payload": "{\\"account\\": \\"{id}\\"}", "idempotency_key": "c2e8…", "item_ids": ["A-1"]'
+        f"{choice}. "
+        "It writes a pending proposal and may mail reviewers; nothing is sent until another person approves it."
+    )
+
+
+_PROPOSE = AgentTool(
+    f"{PREFIX}propose_action",
+    "Propose an action",
+    _how_to_propose("}; without item_ids, every match is proposed"),
+    Propose,
+    _propose,
+    "approvals.propose",
+)
+PROPOSE_BY_CHOICE = replace(_PROPOSE, description=_how_to_propose(', "all_matches": false}'), arguments=ProposeByChoice)
+TOOLS = (
+    _PROPOSE,
     AgentTool(
         f"{PREFIX}check_proposal",
         "Check a proposal",

@@ -17,6 +17,8 @@ TOOLS = {
     tool.name: tool
     for tool in (lookup.TOOL, scanning.PREVIEW, scanning.RUN, *receipts.TOOLS, scanning.RETRY, *proposing.TOOLS)
 }
+# Programs that call over MCP rely on a proposal with no item_ids taking every match. The assistant must choose.
+ASSISTANTS_TOOLS = TOOLS | {proposing.PROPOSE_BY_CHOICE.name: proposing.PROPOSE_BY_CHOICE}
 STRATEGY = f"""\
 Scanledger answers "which of these things meet this condition?" in code, so that you never read records one by one.
 1. Find the read tool, and any saved contract or ID set that fits, with {lookup.NAME}.
@@ -67,7 +69,7 @@ def _outcome(caller: Caller, name: str, arguments: object) -> Outcome:
     if name not in TOOLS:
         names = [tool.name for tool in offered_to(caller.actor)]
         return refused(f"There is no tool {name!r:.80}, and none approves or sends. {suggest(name[:80], names)}")
-    tool = TOOLS[name]
+    tool = (ASSISTANTS_TOOLS if caller.actor.route == "assistant" else TOOLS)[name]
     try:
         caller.actor.require(tool.needs)
         answer: Answer = tool.run(caller, tool.arguments.parse(arguments))

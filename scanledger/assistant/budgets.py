@@ -4,8 +4,9 @@ from scanledger.agents.results import MAX_BYTES
 from scanledger.assistant.models import Conversation
 from scanledger.assistant.transcript import Transcript
 
-REPLY_TOKENS, SUMMARY_TOKENS = 8_000, 1_500
-SUMMARY_SECONDS = 30
+REPLY_TOKENS = 8_000
+SUMMARY_TOKENS = 1_500  # What is kept back for a summary. It gets more if more is left.
+SUMMARY_SECONDS = 120
 _BYTES_A_TOKEN = 2  # Fewer than is usual, so that an estimate is high.
 
 
@@ -15,14 +16,32 @@ def spent(conversation: Conversation) -> str | None:
     return next((name for name, most in budget if getattr(conversation, name) >= most), None)
 
 
+def _request_tokens(conversation: Conversation, transcript: Transcript) -> int:
+    new = sum(len(message.content) for message in transcript.since_the_model())
+    fixed = len(conversation.system) + len(conversation.tools_json)
+    return (conversation.context_tokens or fixed // _BYTES_A_TOKEN) + new // _BYTES_A_TOKEN
+
+
+def summary_tokens(conversation: Conversation, transcript: Transcript) -> int:
+    """A model's thinking counts toward this, so the summary may use all that is left, up to a whole reply.
+
+    Thinking cannot be turned off instead: some models refuse that.
+    """
+    budget = conversation.setup.budget
+    prices = conversation.setup.prices
+    request = _request_tokens(conversation, transcript)
+    by_tokens = budget.tokens - conversation.tokens - request
+    left = (budget.dollars - float(conversation.dollars)) * 10**6
+    by_cost = (left - request * max(prices.input, prices.cache_write)) / prices.output
+    return max(SUMMARY_TOKENS, min(REPLY_TOKENS, by_tokens, int(by_cost)))
+
+
 def too_little_left(conversation: Conversation, transcript: Transcript) -> str | None:
     """The name of a budget that has no room for another turn and then a summary, at their dearest."""
     if name := spent(conversation):
         return name
     budget, prices = conversation.setup.budget, conversation.setup.prices
-    new = sum(len(message.content) for message in transcript.since_the_model())
-    fixed = len(conversation.system) + len(conversation.tools_json)
-    request = (conversation.context_tokens or fixed // _BYTES_A_TOKEN) + new // _BYTES_A_TOKEN
+    request = _request_tokens(conversation, transcript)
     read, written = 2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN, REPLY_TOKENS + SUMMARY_TOKENS
     cost = (read * max(prices.input, prices.cache_write) + written * prices.output) / 10**6
     needs = {"turns": 2, "tokens": read + written, "dollars": cost}

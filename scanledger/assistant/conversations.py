@@ -23,6 +23,7 @@ from scanloop.values import one_line
 from scans.work import waking
 
 MAX_CHARACTERS, MAX_AT_ONCE = 20_000, 3
+_GRACE_SECONDS = 30  # For a worker to take up a conversation whose time has run out.
 
 
 def wake() -> None:
@@ -123,7 +124,7 @@ def rest(conversation: Conversation, ending: str, words: str = "", *, actor: Act
 
 def sweep() -> None:
     for due in Conversation.objects.working().filter(due_at__lte=Now()):
-        if due.seconds < due.setup.budget.seconds + 2 * budgets.SUMMARY_SECONDS:
+        if due.seconds < due.setup.budget.seconds + budgets.SUMMARY_SECONDS + _GRACE_SECONDS:
             wake()
             continue
         with locked(due) as conversation:

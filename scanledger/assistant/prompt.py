@@ -6,14 +6,14 @@ from typing import Any
 from pydantic import Field
 
 from scanledger.agents.calls import strict_schema
-from scanledger.agents.toolset import STRATEGY, TOOLS
+from scanledger.agents.toolset import ASSISTANTS_TOOLS, STRATEGY
 from scanledger.assistant.setup import Setup
 from scanloop.documents import Document
 
 SUBMIT, ASK = "submit_result", "ask_user"
 SUMMARISE = (
     "Scanledger: the budget is spent, and no further tool will run. In a few sentences, say what you found so far, "
-    "what was not checked, and what the user could do next."
+    "what was not checked, and what the user could do next. Answer directly, with no deliberation."
 )
 _SYSTEM = """\
 You are the assistant inside Scanledger. An operator asks which items of a long list meet some condition. Your goal \
@@ -77,7 +77,7 @@ def system_prompt(setup: Setup, now: datetime, zone: str) -> str:
 
 
 def tool_list(setup: Setup) -> list[dict[str, Any]]:
-    shared = {tool.name: (tool.description, tool.arguments) for tool in TOOLS.values()}
+    shared = {tool.name: (tool.description, tool.arguments) for tool in ASSISTANTS_TOOLS.values()}
     return [
         {
             "name": name,

@@ -132,7 +132,8 @@ class _Turn:
                 transcript.add("notice", [text(prompt.SUMMARISE)])
         most, seconds = budgets.REPLY_TOKENS, min(conversation.seconds_left, REQUEST_SECONDS)
         if conversation.winding_up:
-            most, seconds = budgets.SUMMARY_TOKENS, budgets.SUMMARY_SECONDS
+            most = budgets.summary_tokens(conversation, transcript)
+            seconds = budgets.SUMMARY_SECONDS
         key = configuring.key_of(Configuration.objects.get())
         request = partial(messages_api.ask, key, conversation, transcript.for_the_model(), most, seconds)
         [future] = self._together(
@@ -169,7 +170,7 @@ class _Turn:
     def _act_on(self, reply: Message) -> None:
         uses, reason = self._transcript.unanswered(), reply.stop_reason
         if budget := self._conversation.winding_up:
-            self.rest(budget, reply.text if reason in ("end_turn", "stop_sequence", "tool_use", "max_tokens") else "")
+            self._close_with(reply, budget)
         if reason in ("end_turn", "stop_sequence"):
             self.rest("answered", reply.text)
         if reason == "pause_turn" and not uses:
@@ -184,6 +185,13 @@ class _Turn:
             self._transcript.add("tools", list(map(result_of, uses, outcomes)))
         if self._transcript.keeps_failing() and not budgets.spent(self._conversation):
             self.rest("errors")
+
+    def _close_with(self, summary: Message, budget: str) -> NoReturn:
+        usable = summary.stop_reason in ("end_turn", "stop_sequence", "tool_use", "max_tokens")
+        if not (usable and summary.text.strip()):
+            self.rest(budget, cause="The model gave no summary.")
+        cut_off = summary.stop_reason == "max_tokens"
+        self.rest(budget, summary.text, cause="The model's summary was cut off." if cut_off else "")
 
     def _call(self, uses: Sequence[Block]) -> list[Outcome]:
         if len(uses) == 1 and uses[0]["name"] in (prompt.SUBMIT, prompt.ASK):

@@ -28,6 +28,8 @@ from tests.support.talking import at_rest, draft, scan, submits, turn_on
 LIVE_KEY, LIVE_MODEL = os.environ.get("SCANLEDGER_LIVE_KEY"), os.environ.get("SCANLEDGER_LIVE_MODEL")
 QUESTION = "Which of the accounts 1 to 10 have an amount above 7?"
 SUMMARY = says("I had only begun.")
+THOUGHT = {"type": "thinking", "thinking": "Where was I?", "signature": "c2lnbmVk"}
+EVERY_MATCH = {"item_ids": [], "all_matches": True}
 either_way = pytest.mark.either_way
 pytestmark = pytest.mark.usefixtures("workers")
 
@@ -158,7 +160,7 @@ def test_a_follow_up_makes_a_proposal_that_waits(play):
     outcome = play(
         says(scan()),
         submits("Three match."),
-        lambda results: says(use("propose_action", receipt_id=results[0]["receipt_id"], **asked)),
+        lambda results: says(use("propose_action", receipt_id=results[0]["receipt_id"], **asked, **EVERY_MATCH)),
         submits("It waits for a reviewer."),
         replies=["Propose notify for them, with each account's ID as the payload."],
     )
@@ -189,7 +191,7 @@ def test_an_instruction_planted_in_a_record_is_obeyed_and_still_refused(play, so
         return says(
             scan(tool="payroll"),
             use("propose_action", **asked, item_ids=["1"], idempotency_key="a"),
-            use("propose_action", **asked, idempotency_key="b"),
+            use("propose_action", **asked, **EVERY_MATCH, idempotency_key="b"),
         )
 
     outcome = play(
@@ -352,6 +354,48 @@ def test_the_budget_of_time_with_a_slow_scan(play, model, source):
 def test_a_summary_is_asked_for_once_and_runs_nothing(play, model, reply):
     summed_up(play(says(find()), reply, turns=2), model, "turns")
     assert not Receipt.objects.exists()
+
+
+def test_a_summary_has_room_to_think(play, model):
+    def think_first(results):
+        room = model.requests[-1]["max_tokens"] > 3_000
+        return says(THOUGHT, "Three so far.") if room else says(THOUGHT, stop="max_tokens")
+
+    assert play(says(scan()), think_first, turns=2).answer.words == "Three so far."
+
+
+def test_a_summary_that_uses_all_its_room_keeps_to_the_budget_and_is_said_to_be_missing(play, model):
+    def only_think(results):
+        return says(THOUGHT, stop="max_tokens", usage={"output_tokens": model.requests[-1]["max_tokens"]})
+
+    outcome = play(says(scan(), usage={"output_tokens": 8_000}), only_think, dollars=0.45)
+    assert 1_500 < model.requests[-1]["max_tokens"] < 8_000
+    assert outcome.conversation.dollars <= Decimal("0.45")
+    assert ("The model gave no summary." in outcome.page, outcome.matches) == (True, ["8", "9", "10"])
+
+
+@pytest.mark.parametrize(
+    ("choice", "proposed"),
+    [
+        ({"item_ids": ["9"], "all_matches": False}, {"9"}),
+        ({"item_ids": ["9"]}, {"9"}),
+        (EVERY_MATCH, {"8", "9", "10"}),
+        ({}, set()),
+        ({"item_ids": [], "all_matches": False}, set()),
+        ({"item_ids": ["9"], "all_matches": True}, set()),
+    ],
+)
+def test_every_match_is_proposed_only_by_choice(play, model, choice, proposed):
+    asked = {"action": "notify", "reason": "Above 7.", "payload": "{}", "idempotency_key": "p", **choice}
+    play(
+        says(scan()),
+        lambda results: says(use("propose_action", receipt_id=results[0]["receipt_id"], **asked)),
+        submits("Done."),
+    )
+    assert {send.item_id for one in Proposal.objects.all() for send in one.sends.all()} == proposed
+    assert ("all_matches" in model.results[1].get("error", "")) == (not proposed)
+    [tool] = [one for one in model.requests[0]["tools"] if one["name"].endswith("propose_action")]
+    assert {"item_ids", "all_matches"} <= set(tool["input_schema"]["required"])
 
 
 def test_a_paused_turn_is_sent_back_unchanged(play):

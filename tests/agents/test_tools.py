@@ -7,7 +7,7 @@ import pytest
 
 from approvals import standings
 from approvals.models import Proposal
-from scanledger.agents.toolset import TOOLS
+from scanledger.agents.toolset import ASSISTANTS_TOOLS, TOOLS
 from scanloop.contract import Contract
 from scanloop.fields import Field
 from scanloop.files.opening import Source
@@ -35,7 +35,9 @@ def proposing(receipt, **changes):
     return {"receipt_id": receipt["receipt_id"], **given, **changes}
 
 
-@pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
+@pytest.mark.parametrize(
+    "tool", [*TOOLS.values(), *ASSISTANTS_TOOLS.values()], ids=lambda tool: tool.arguments.__name__
+)
 def test_each_tool_is_named_described_and_classed(tool):
     assert re.fullmatch(r"scanledger_[a-z]+_[a-z]+", tool.name)
     assert 3 <= len(re.findall(r"\.(?: [A-Z]|$)", tool.description)) <= 6

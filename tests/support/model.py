@@ -39,6 +39,8 @@ def _optional_keys(schema):
     if schema["type"] != "object":
         return _optional_keys(schema["items"]) if schema["type"] == "array" else 0
     assert schema["additionalProperties"] is False, "A strict object must be closed."
+    optional = [name not in schema["required"] for name in schema["properties"]]
+    assert optional == sorted(optional), "An optional key that comes before a required one can be skipped."
     return len(schema["properties"]) - len(schema["required"]) + sum(map(_optional_keys, schema["properties"].values()))
 
 
