@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scanledger.accounts.roles import ROLES
+from scanledger.cli import exiting
 from scanloop.errors import Refusal
 
 REFUSED, CRASHED, INTERRUPTED = 2, 3, 130
@@ -94,13 +95,19 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        return exiting.as_the_whole_process(lambda: _run(sys.argv[1:]))
+    return _run(list(arguments))
+
+
+def _run(words: list[str]) -> int:
     options = {"command": "manage", "arguments": words[1:]}
     if words[:1] != ["manage"]:
         options = vars(_parser().parse_args(words))
     try:
         # Loaded by name, so that `scan` does not pay for Django.
         status: int = import_module(f"scanledger.cli.{options.pop('command')}").run(**options)
+        exiting.flush_output()  # An answer that could not be written is not a success.
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
         return REFUSED
