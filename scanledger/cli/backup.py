@@ -9,8 +9,6 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import IO
 
-from django.db import connection
-
 from receipts.actors import COMMAND
 from receipts.proofs.chain import Mark
 from scanledger.local.installation import joined
@@ -42,8 +40,6 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
 def run(file: Path) -> int:
     with _new_file(file) as out, joined(migrate=False), TemporaryDirectory() as scratch:
         ledger, key = import_module("receipts.ledger"), os.environ["SCANLEDGER_SECRET_KEY"]
-        if not connection.introspection.table_names():
-            raise Refusal("The database is empty. Check SCANLEDGER_HOME or DATABASE_URL.")
         entry = ledger.note(COMMAND, "backup.made", "installation:backup")
         manifest = archives.Manifest(archives.VERSION, entry.at, Mark(entry.number, entry.hash))
         archives.write(out, Path(scratch), manifest, key, os.environ["DATABASE_URL"])

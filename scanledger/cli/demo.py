@@ -1,14 +1,13 @@
 """`scanledger demo`."""
 
 import os
-import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
 
 from scanledger.local import installation
 from scanledger.local.home import Home
-from scanledger.local.processes import Child, Processes, free_port
+from scanledger.local.processes import Child, Processes
 
 _USERS = ("admin", "operator", "reviewer", "reviewer2", "auditor")
 _GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as reviewer to decide on one:
@@ -25,8 +24,9 @@ def run(port: int) -> int:
     _keep_to_itself(home)
     ports: dict[str, int] = {}
 
-    def choose_ports() -> None:
-        ports.update({name: _same_port_as_before(home, name) for name in ("billing", "receiver", "smtp")})
+    def choose_ports(processes: Processes) -> None:
+        for name in ("billing", "receiver", "smtp"):
+            ports[name] = _same_port_as_before(home, processes, name)
         os.environ["SCANLEDGER_SMTP_URL"] = f"smtp://127.0.0.1:{ports['smtp']}"
 
     with suppress(KeyboardInterrupt), installation.prepared(home, port, choose_ports) as processes:
@@ -62,17 +62,18 @@ def _keep_to_itself(home: Home) -> None:
 
 
 def _start(processes: Processes, module: str, ports: list[int], environment: dict[str, str]) -> None:
-    def listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", ports[0])) == 0
-
     command = [sys.executable, "-P", "-m", f"scanledger.demo.{module}", *map(str, ports)]
-    processes.start(child := Child(f"The sample {module}", command, options={"env": os.environ | environment}))
-    processes.wait_until(child.name, listening)
+    options = {"env": os.environ | environment}
+    child = Child(f"The sample {module}", command, options=options, ports=ports)
+    processes.start(child)
+    processes.wait_until(child.name)
 
 
-def _same_port_as_before(home: Home, name: str) -> int:
+def _same_port_as_before(home: Home, processes: Processes, name: str) -> int:
     record = home.path / f"{name}-port"
-    port = free_port(int(record.read_text()) if record.exists() else 0)
+    try:
+        port = processes.reserve(int(record.read_text()))
+    except OSError:  # This is the first start, or the port is taken.
+        port = processes.reserve()
     home.write(record.name, str(port))
     return port

@@ -30,7 +30,7 @@ def run(file: Path) -> int:
         except OSError as error:
             raise Refusal(f"{file} cannot be unpacked: {error.strerror}.") from None
         _adopt(secret_key)
-        with installation.joined(migrate=False, checked=False):
+        with installation.joined(migrate=False, checked=False, may_create=True):
             archives.load(Path(scratch), manifest, os.environ["DATABASE_URL"])
             installation.migrate_database()
             ledger, made_at = import_module("receipts.ledger"), instant(manifest.made_at)

@@ -10,7 +10,7 @@ from scanledger.local import installation, services
 
 def run(service: str, host: str, port: int, processes: int | None) -> NoReturn:
     Environment.read(for_a_service=True)
-    with installation.joined(migrate=False):
+    with installation.joined(migrate=False, may_create=True):
         if service == "web":
             installation.migrate_database()
             import_module("receipts.signing").current()  # From now on, a service with another secret key is refused.

@@ -12,7 +12,7 @@ def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, switch_
     password = None
     if password_stdin:
         password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
-    with joined(migrate=True):
+    with joined(migrate=True, may_create=bool(changes["roles"])):
         users, invitations, totp = (
             import_module(f"scanledger.accounts.{one}") for one in ("users", "invitations", "totp")
         )

@@ -3,12 +3,13 @@
 import json
 import os
 import signal
-import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 import django
@@ -72,15 +73,42 @@ def _by_default(name: str, value: str) -> None:
     os.environ[name] = os.environ.get(name) or value
 
 
+def _holds(folder: Path, name: str) -> bool:
+    try:
+        (folder.expanduser() / name).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise Refusal(f"{folder} cannot be read: {error.strerror}.", "SCANLEDGER_HOME") from None
+    return True
+
+
+def _require_an_installation() -> None:
+    """Whatever the settings leave to the home must be there, or it would be made anew."""
+    folder = Home.default_path()
+    has_database = os.environ.get("DATABASE_URL") or any(_holds(folder, name) for name in ("postgres", _RUNNING))
+    has_key = os.environ.get("SCANLEDGER_SECRET_KEY") or _holds(folder, "secret-key")
+    if not has_database:
+        advice = "Correct this, or set DATABASE_URL."
+        if _holds(folder, "demo/postgres"):
+            advice = f"For the demo's, set this to {folder / 'demo'}."
+        raise Refusal(f"There is no installation in {folder}. {advice}", "SCANLEDGER_HOME")
+    if not has_key:
+        advice = "Correct this, or set SCANLEDGER_SECRET_KEY."
+        raise Refusal(f"There is no secret key in {folder}. {advice}", "SCANLEDGER_HOME")
+
+
 def _start_servers(home: Home, processes: Processes) -> None:
     if not os.environ.get("DATABASE_URL"):
+        if not _holds(home.path, "postgres"):
+            print(f"Making a new installation in {home.path}.", file=sys.stderr)
         _by_default("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128")
         os.environ["DATABASE_URL"] = start_postgres(home, processes)
     if not os.environ.get("REDIS_URL"):
         os.environ["REDIS_URL"] = start_redis(home, processes)
 
 
-def _set_up_django(*, checked: bool = True) -> None:
+def _set_up_django(*, checked: bool = True, may_create: bool = True) -> None:
     if not os.environ.get("SCANLEDGER_SECRET_KEY"):
         os.environ["SCANLEDGER_SECRET_KEY"] = Home(Home.default_path()).secret("secret-key")
     try:
@@ -90,6 +118,8 @@ def _set_up_django(*, checked: bool = True) -> None:
         raise Refusal(f"PostgreSQL cannot be reached: {cause}", "DATABASE_URL") from None
     os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
     django.setup()
+    if not (may_create or connection.introspection.table_names()):
+        raise Refusal("The database is empty. Check SCANLEDGER_HOME or DATABASE_URL.")
     if checked:
         _require_a_sound_start()
 
@@ -116,32 +146,37 @@ def _close_pool() -> None:
 
 
 @contextmanager
-def joined(*, migrate: bool, checked: bool = True) -> Iterator[None]:
+def joined(*, migrate: bool, checked: bool = True, may_create: bool = False) -> Iterator[None]:
     """Django, on the servers that are given, or those of a running `up`, or else private ones for this command.
 
     Only a command that can repair a wrong secret key or an interrupted restore goes without `checked`.
+    Only one that makes sense on a new installation has `may_create`.
     """
     Environment.read()
+    if not may_create:
+        _require_an_installation()
     if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
         home = Home(Home.default_path())
         if (running := _take(home)) is None:
             with _holding(home) as processes:
+                if not may_create:  # Again, now that the record of an `up` that was killed is gone.
+                    _require_an_installation()
                 _start_servers(home, processes)
-                _set_up_django(checked=checked)
+                _set_up_django(checked=checked, may_create=may_create)
                 if migrate:
                     migrate_database()
                 yield
             return
         os.environ.update({name: value for name, value in running.items() if not os.environ.get(name)})
     try:
-        _set_up_django(checked=checked)
+        _set_up_django(checked=checked, may_create=may_create)
         yield
     finally:
         _close_pool()
 
 
 @contextmanager
-def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None) -> Iterator[Processes]:
+def prepared(home: Home, port: int, configure: Callable[[Processes], None] = lambda _: None) -> Iterator[Processes]:
     """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt.
 
     `configure` may set the environment. It is called once what an earlier start left running is gone.
@@ -151,13 +186,13 @@ def prepared(home: Home, port: int, configure: Callable[[], None] = lambda: None
         raise Refusal(f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}.")
     with _holding(home) as processes:
         try:
-            socket.create_server(("127.0.0.1", port)).close()
+            processes.reserve(port)
         except OSError as error:
             raise Refusal(
                 f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port."
             ) from None
         _by_default("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
-        configure()
+        configure(processes)
         _start_servers(home, processes)
         _set_up_django()
         migrate_database()
@@ -170,9 +205,11 @@ def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoRetur
     for child in (*map(services.worker, QUEUES), services.beat(), site := services.web(port)):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))
-    print(
-        f"\nScanledger is running at {os.environ['SCANLEDGER_URL']}\n\n{greeting}\n\nPress Ctrl-C to stop.", flush=True
-    )
+    address = f"http://127.0.0.1:{port}"
+    if os.environ["SCANLEDGER_URL"] != address:
+        address += f"\nIts links lead to {os.environ['SCANLEDGER_URL']}, as SCANLEDGER_URL says."
+    print(f"\nScanledger is running at {address}\n\n{greeting}", flush=True)
+    print("\nPress Ctrl-C to stop.", flush=True)
     while True:
         time.sleep(1)
         processes.restart_dead()

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import psutil
 
+from scanledger.local import ports
 from scanledger.local.home import Home
 from scanloop.errors import Refusal
 
@@ -22,12 +23,8 @@ _MARK = "SCANLEDGER_CHILD_OF"
 _GRACE_SECONDS = 8
 
 
-def free_port(preferred: int = 0) -> int:
-    try:
-        probe = socket.create_server(("127.0.0.1", preferred))
-    except OSError:
-        probe = socket.create_server(("127.0.0.1", 0))
-    with probe:
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 
 
@@ -37,6 +34,7 @@ class Child:
     command: Sequence[str]
     stop_signal: signal.Signals = signal.SIGTERM
     options: dict[str, Any] = field(default_factory=dict)  # For Popen.
+    ports: Sequence[int] = ()  # It is not ready until it listens on these itself.
     process: subprocess.Popen[bytes] = field(init=False)
     born: float = field(init=False)
 
@@ -80,11 +78,17 @@ def _end(leader: int, born: float, stop_signal: int) -> None:
     _wait(family, _GRACE_SECONDS)
 
 
+def _has_its_ports(child: Child) -> bool:
+    pid = child.process.pid
+    return all(ports.is_served_by(_session(pid, child.born), port) for port in child.ports)
+
+
 class Processes:
     """Use it only while holding the home's lock."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._reserved: dict[int, socket.socket] = {}
         self.children: dict[str, Child] = {}
 
     def __enter__(self) -> Self:
@@ -96,8 +100,17 @@ class Processes:
     def __exit__(self, *_: object) -> None:
         for name in reversed(list(self.children)):
             self.stop(name)
+        self._release(list(self._reserved))
+
+    def reserve(self, port: int = 0) -> int:
+        """Keeps the port, or for 0 a free one, until a child that names it starts. Raises OSError."""
+        holder = socket.create_server(("127.0.0.1", port))
+        port = holder.getsockname()[1]
+        self._reserved[port] = holder
+        return port
 
     def start(self, child: Child) -> None:
+        self._release(child.ports)
         options = child.options | {"env": child.options.get("env", os.environ) | {_MARK: str(self._home.path)}}
         # In a session of its own, so that Ctrl-C reaches only this process, which stops the rest in order.
         child.process = subprocess.Popen(child.command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
@@ -112,10 +125,11 @@ class Processes:
         del self.children[name]
         self._record()
 
-    def wait_until(self, name: str, ready: Callable[[], bool], where: str = "above") -> None:
+    def wait_until(self, name: str, ready: Callable[[], bool] = lambda: True, where: str = "above") -> None:
         give_up = time.monotonic() + 120
-        while not ready():
-            if self.children[name].process.poll() is not None or time.monotonic() > give_up:
+        child = self.children[name]
+        while not (_has_its_ports(child) and ready()):
+            if child.process.poll() is not None or time.monotonic() > give_up:
                 raise Refusal(f"{name} did not start. Its messages are {where}.")
             time.sleep(0.05)
 
@@ -125,6 +139,10 @@ class Processes:
                 print(f"{child.name} ended with status {child.process.returncode}. Restarting it.", file=sys.stderr)
                 _end(child.process.pid, child.born, child.stop_signal)
                 self.start(child)
+
+    def _release(self, numbers: Sequence[int]) -> None:
+        for port in self._reserved.keys() & numbers:
+            self._reserved.pop(port).close()
 
     def _record(self) -> None:
         running = [(child.process.pid, child.born, child.stop_signal) for child in self.children.values()]

@@ -25,4 +25,5 @@ def beat() -> Child:
 def web(port: int, host: str = "127.0.0.1", processes: int | None = None) -> Child:
     flags = [f"--host={host}", f"--port={port}", f"--workers={processes or 1}", "--lifespan=off"]
     flags += ["--log-level=warning", "--no-access-log", "--timeout-graceful-shutdown=2"]
-    return Child("The web server", [sys.executable, "-P", "-m", "uvicorn", "scanledger.asgi:application", *flags])
+    command = [sys.executable, "-P", "-m", "uvicorn", "scanledger.asgi:application", *flags]
+    return Child("The web server", command, ports=[port])
