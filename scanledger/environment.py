@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator
 
+from scanledger import redis_url
 from scanledger.accounts.roles import ROLES
 from scanloop import commands
 from scanloop.documents import Document
@@ -79,6 +80,7 @@ def _each(read: Any) -> BeforeValidator:
 
 
 _Web = Annotated[str, _address("https://example.com", "http", "https")]
+_Redis = Annotated[str, _address("redis://host:6379/0", "redis", "rediss")]
 _LOWER = BeforeValidator(str.lower)
 
 
@@ -86,7 +88,7 @@ class Environment(Document):
     DATABASE_URL: Annotated[
         str, _address("postgresql://user:password@host/name", "postgresql", "postgres", needs_host=False)
     ] = "postgresql:///scanledger"
-    REDIS_URL: Annotated[str, _address("redis://host:6379/0", "redis", "rediss")] = "redis://127.0.0.1:6379/0"
+    REDIS_URL: Annotated[_Redis, AfterValidator(redis_url.verifying)] = "redis://127.0.0.1:6379/0"
     SCANLEDGER_SECRET_KEY: str = ""
     SCANLEDGER_URL: Annotated[_Web, AfterValidator(_origin)] = "http://127.0.0.1:8000"
     SCANLEDGER_ALLOWED_NETWORKS: Annotated[list[IPv4Network | IPv6Network], _each(_network)] = []

@@ -16,6 +16,12 @@ def healthz(request: HttpRequest) -> HttpResponse:
             cursor.execute("SELECT 1")
         pulses.client(settings.REDIS_URL).ping()
     except (Error, redis.RedisError) as error:
-        down = "PostgreSQL" if isinstance(error, Error) else "Redis"
-        return HttpResponse(f"{down} does not answer.", "text/plain", status=503)
+        return HttpResponse(_trouble(error), "text/plain", status=503)
     return HttpResponse("ok", "text/plain")
+
+
+def _trouble(error: Exception) -> str:
+    server = "PostgreSQL" if isinstance(error, Error) else "Redis"
+    if "certificate verify failed" in str(error):
+        return f"The TLS certificate of {server} is not trusted."
+    return f"{server} does not answer."

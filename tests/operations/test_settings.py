@@ -28,6 +28,9 @@ def given(monkeypatch):
     [
         ("DATABASE_URL", "mysql://user:hunter2@host/db", "such as postgresql://"),
         ("REDIS_URL", "redis://:hunter2@host:port", "such as redis://"),
+        ("REDIS_URL", "rediss://:hunter2@host?ssl_cert_reqs=require", "required, optional or none"),
+        ("REDIS_URL", "rediss://:hunter2@host?ssl_ca_certs=/no/such.pem", "cannot be read"),
+        ("REDIS_URL", "redis://:hunter2@host?ssl_cert_reqs=required", "Write rediss://"),
         ("SCANLEDGER_URL", "scanledger.example.com", "such as https://"),
         ("SCANLEDGER_URL", "https://example.com/scanledger", "below a path"),
         ("SCANLEDGER_ALLOWED_NETWORKS", "10.0.0.0/8, intranet", "'intranet' is not a network"),
