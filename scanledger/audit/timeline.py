@@ -40,6 +40,31 @@ class Event:
     send: Send | None = None  # With a decision, how the item last stood in that proposal. None if an edit removed it.
 
     @property
+    def standing(self) -> Request | None:
+        """The standing approval that a decision applied, or that released a send."""
+        if self.proposal is None:
+            return None
+        if self.decision:
+            return self.proposal.covered_by if self.decision.kind == "covered" else None
+        return self.proposal.covered_by if self._was_released else None
+
+    @property
+    def approvers(self) -> list[str]:
+        """Who approved that standing approval, or else the proposal that released a send."""
+        request = self.standing
+        if request is None and self.decision is None and self._was_released:
+            request = self.proposal
+        if request is None:
+            return []
+        return list(request.approvals().values_list("person__username", flat=True))
+
+    @property
+    def _was_released(self) -> bool:
+        if self.send is None or self.proposal is None or self.proposal.undecided:
+            return False
+        return self.send.was_put_forward(self.proposal)
+
+    @property
     def aside(self) -> str:
         """Why an approval is not one of this item."""
         if not (self.decision and self.proposal and self.decision.kind in ("approved", "covered")):
@@ -125,7 +150,7 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
     sends = _sends(item_id).filter(related).exclude(state=REPLACED).in_bulk()
     send_of = {send.proposal_id: send for send in sends.values()}
     wanted = {*send_of, *(one.request_id for one in decisions.values())}
-    proposals = Proposal.objects.select_related("action", "receipt").in_bulk(wanted)
+    proposals = Proposal.objects.select_related("action", "receipt", "covered_by").in_bulk(wanted)
 
     def event(moment: Moment) -> Event:
         if moment.kind == "send":

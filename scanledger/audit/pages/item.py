@@ -18,6 +18,7 @@ from scanloop.limits import MAX_ID_LENGTH
 
 _COLUMNS = ("item_id", "at", "event", "result", "detail", "person", "tool", "contract", "rule", "action", "receipt")
 _MORE_COLUMNS = ("proposal", "scan", "scan_result")
+_APPROVAL_COLUMNS = ("standing_approval", "approved_by")
 
 
 def page(request: HttpRequest) -> HttpResponseBase:
@@ -33,7 +34,8 @@ def page(request: HttpRequest) -> HttpResponseBase:
     if item_id.strip() not in ("", item_id) and not found.was_ever_listed:
         found = timeline.Timeline(request.user, item_id := item_id.strip(), tool, form.period)
     if listing.exporting:
-        table = Table("timeline", "list:timeline", [*_COLUMNS, *_MORE_COLUMNS], _rows(item_id, found[:]))
+        columns = [*_COLUMNS, *_MORE_COLUMNS, *_APPROVAL_COLUMNS]
+        table = Table("timeline", "list:timeline", columns, _rows(item_id, found[:]))
         return listing.export(table, **form.chosen)
     paged, counts = listing.page(found), found.counts
     context = {
@@ -54,6 +56,7 @@ def _rows(item_id: str, found: Sequence[timeline.Moment]) -> Iterator[list[Cell]
             receipt, proposal = event.receipt or event.proposal.receipt, event.proposal  # type: ignore[union-attr]
             scan = [event.moment.tool, receipt.title, receipt.contract.rule, proposal and proposal.action.name]
             rest = [receipt.public_id, proposal and proposal.pk, *how_it_went(receipt).values()]
+            rest += [event.standing and event.standing.pk, " ".join(event.approvers) or None]
             yield [item_id, event.moment.at, *_what(event), *scan, *rest]  # type: ignore[list-item]
 
 
