@@ -105,7 +105,7 @@ class Processes:
     def reserve(self, port: int = 0) -> int:
         """Keeps the port, or for 0 a free one, until a child that names it starts. Raises OSError."""
         holder = socket.create_server(("127.0.0.1", port))
-        port = holder.getsockname()[1]
+        port = int(holder.getsockname()[1])
         self._reserved[port] = holder
         return port
 
