@@ -97,6 +97,7 @@ DEFAULT_FROM_EMAIL = _given.SCANLEDGER_MAIL_FROM
 ASSISTANT_URL = _given.SCANLEDGER_ASSISTANT_URL
 
 INSTALLED_APPS = [
+    "scanledger.accounts",  # First, so that its commands replace Django's.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -115,7 +116,6 @@ INSTALLED_APPS = [
     "receipts",
     "scans",
     "approvals",
-    "scanledger.accounts",
     "scanledger.followups",
     "scanledger.audit",
     "scanledger.assistant",

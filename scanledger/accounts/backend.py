@@ -14,6 +14,7 @@ from django.http import HttpRequest
 
 from receipts import ledger
 from receipts.actors import Actor, Narrowing
+from scanledger.accounts import lockouts, tokens
 from scanledger.accounts.roles import NARROWED, PERMISSIONS, READ_ONLY
 
 PASSWORD_ADVICE = "At least 8 characters, and not a common password."
@@ -39,6 +40,20 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
 
     def is_reauthentication_required(self, *, app: str) -> bool:
         return app == "allauth.mfa" and not has_just_signed_in(self.request)
+
+    def login(self, request: HttpRequest, user: Any) -> None:
+        first_by_sso = user.last_login is None and not user.has_usable_password()
+        tokens.revoke_made_by_others(Actor(user, "page"), user, commands_too=first_by_sso)
+        super().login(request, user)
+
+    def set_password(self, user: Any, password: str) -> None:
+        """allauth saves every column, which would undo a change of roles that was made meanwhile."""
+        user.set_password(password)
+        ledger.lock()
+        user.save(update_fields=["password"])
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        return lockouts.password_key(credentials.get("username", ""))
 
     def add_message(self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any) -> None:
         if not template.endswith(("logged_in.txt", "logged_out.txt", "activated.txt")):  # The page itself shows these.

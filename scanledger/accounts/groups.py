@@ -8,8 +8,11 @@ from django.db import transaction
 from receipts import ledger
 from receipts.actors import Actor, Conflict
 from receipts.audiences import Audience
+from receipts.proofs import sha256
 from scanledger.accounts.models import User
+from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal
+from scanloop.values import canonical_json
 
 
 def find_or_add(actor: Actor, name: str) -> Group:
@@ -28,12 +31,27 @@ def add(actor: Actor, name: str) -> Group:
     return Group.objects.create(name=name)
 
 
+def _member_names(group: Group) -> list[str]:
+    return sorted(group.user_set.values_list("username", flat=True))
+
+
+def fingerprint(group: Group) -> str:
+    return sha256(canonical_json(_member_names(group)))
+
+
 @transaction.atomic
-def set_members(actor: Actor, group: Group, members: Collection[User]) -> None:
+def set_members(actor: Actor, group: Group, members: Collection[User], seen: str = "") -> None:
+    """`seen` is the group's fingerprint when a form was opened, so that it undoes no later change."""
     actor.require("accounts.manage")
     ledger.lock()
+    if seen and seen != fingerprint(group):
+        raise Stale(group.name)
+    before = _member_names(group)
     group.user_set.set(members)
-    ledger.append(actor, "group.members_set", f"group:{group.name}", members=sorted(one.username for one in members))
+    after = _member_names(group)
+    taken_out = sorted(set(before) - set(after))
+    subject = f"group:{group.name}"
+    ledger.append(actor, "group.members_set", subject, members=after, taken_out=taken_out)
 
 
 def tools_limited_to(group: Group) -> int:
@@ -45,5 +63,7 @@ def remove(actor: Actor, group: Group) -> None:
     actor.require("accounts.manage")
     if tools_limited_to(group):
         raise Conflict("A tool is limited to this group. Take the group from the tool first.")
+    ledger.lock()
+    taken_out = _member_names(group)
     group.delete()
-    ledger.append(actor, "group.removed", f"group:{group.name}")
+    ledger.append(actor, "group.removed", f"group:{group.name}", taken_out=taken_out)

@@ -11,7 +11,8 @@ from django.shortcuts import get_object_or_404
 
 from approvals.models import RegisteredAction
 from receipts import ledger
-from receipts.actors import Actor, Route
+from receipts.actors import Actor, Conflict, Route
+from receipts.models import LedgerEntry
 from receipts.proofs import sha256
 from scanledger.accounts.models import Token, User
 from scanloop.errors import Refusal, suggest
@@ -28,8 +29,12 @@ def issue(
     metrics_only: bool = False,
     tools: Collection[str] = (),
     actions: Collection[str] = (),
+    token_id: uuid.UUID | None = None,
 ) -> str:
-    """With any tool or action named, the token has only those that are named."""
+    """With any tool or action named, the token has only those that are named.
+
+    A form gives `token_id`, so that sending it twice makes one token.
+    """
     if user != actor.person:
         actor.require_or_command("accounts.manage")
     for key, names, known in (("tools", tools, RegisteredTool), ("actions", actions, RegisteredAction)):
@@ -42,10 +47,24 @@ def issue(
         raise Refusal("A token for the metrics is an administrator's, and has no tool.")
     narrowed = {"tools": sorted(set(tools)), "actions": sorted(set(actions))} if tools or metrics_only else {}
     scope = {"read_only": read_only or metrics_only} | narrowed
+    token_id = token_id or uuid.uuid4()
+    ledger.lock()  # So that no token slips past a switch-off, or a person taking the account over.
+    _require_issuable(actor, User.objects.get(pk=user.pk), token_id)
     text = f"slt_{secrets.token_urlsafe(32)}"
-    token = Token.objects.create(user=user, name=name, hash=sha256(text), **scope)
+    token = Token.objects.create(id=token_id, user=user, name=name, hash=sha256(text), **scope)
     ledger.append(actor, "token.issued", f"token:{token.id}", user=user.username, name=name, **scope)
     return text
+
+
+def _require_issuable(actor: Actor, user: User, token_id: uuid.UUID) -> None:
+    if not user.is_active:
+        raise Conflict(f"{user.username} is switched off. Switch them on first.")
+    if user.signs_in and actor.person not in (None, user):
+        raise Conflict(f"{user.username} signs in, so they make their own tokens.")
+    if Token.objects.filter(id=token_id).exists():
+        raise Conflict(
+            "This token was already made, and is not shown again. If you did not copy it, revoke it and make another."
+        )
 
 
 @transaction.atomic
@@ -53,8 +72,35 @@ def revoke(actor: Actor, token_id: uuid.UUID) -> None:
     """People revoke their own tokens, and an administrator anyone's."""
     found = Token.objects.all() if actor.person.has_perm("accounts.manage") else actor.person.tokens
     get_object_or_404(found, id=token_id)
-    if found.filter(id=token_id, revoked_at=None).update(revoked_at=Now()):
-        ledger.append(actor, "token.revoked", f"token:{token_id}")
+    _revoke_each(actor, found.filter(id=token_id))
+
+
+def revoke_all(actor: Actor, user: User) -> None:
+    _revoke_each(actor, user.tokens.all(), because="switched_off")
+
+
+@transaction.atomic
+def revoke_made_by_others(actor: Actor, user: User, *, commands_too: bool = False) -> None:
+    """With one of these, whoever made it could act in the name of the person who now has the account.
+
+    A token from the command line is often the person's own. So those go only with `commands_too`,
+    for when the person first arrives and cannot have asked for one.
+    """
+    by_subject = {f"token:{token.id}": token.id for token in live(user)}
+    issued = LedgerEntry.objects.filter(action="token.issued", subject__in=by_subject)
+    issued = issued.exclude(actor=user.username)
+    if not commands_too:
+        issued = issued.exclude(actor=None)
+    theirs = [by_subject[entry.subject] for entry in issued]
+    if theirs:
+        _revoke_each(actor, user.tokens.filter(id__in=theirs), because="taken_over")
+
+
+def _revoke_each(actor: Actor, found: QuerySet[Token], **detail: str) -> None:
+    ledger.lock()
+    for token in found.filter(revoked_at=None).order_by("created_at"):
+        Token.objects.filter(id=token.id).update(revoked_at=Now())
+        ledger.append(actor, "token.revoked", f"token:{token.id}", **detail)
 
 
 def live(user: User | None = None) -> QuerySet[Token]:

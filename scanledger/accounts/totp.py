@@ -19,6 +19,7 @@ from django.utils.deprecation import MiddlewareMixin
 from receipts import ledger
 from receipts.actors import Actor
 from receipts.frame.forms import go_to
+from scanledger.accounts import lockouts
 from scanledger.accounts.backend import Plain, has_just_signed_in
 from scanledger.accounts.models import User
 from scanloop.errors import Refusal
@@ -41,6 +42,7 @@ def reset(actor: Actor, user: User) -> None:
     actor.require_or_command("accounts.manage")
     if Authenticator.objects.filter(user=user).delete()[0]:
         ledger.append(actor, "user.totp_removed", user.subject)
+    lockouts.lift_for_codes(user)
 
 
 class CodeRequired(MiddlewareMixin):

@@ -1,6 +1,7 @@
 """Creating and changing users."""
 
 from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
@@ -10,10 +11,33 @@ from django.db import transaction
 
 from receipts import ledger
 from receipts.actors import Actor, Conflict
+from receipts.proofs import sha256
+from scanledger.accounts import lockouts, tokens
 from scanledger.accounts.groups import find_or_add
 from scanledger.accounts.models import User
 from scanledger.accounts.roles import ROLES
+from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal
+from scanloop.values import canonical_json
+
+
+class _Access(NamedTuple):
+    """What an administrator sets, as it stands."""
+
+    email: str
+    sso_identity: str | None
+    roles: list[str]
+    groups: list[str]
+
+    @classmethod
+    def of(cls, user: User) -> Self:
+        groups = sorted(user.groups.values_list("name", flat=True)) if user.pk else []
+        return cls(user.email, user.sso_identity, user.roles, groups)
+
+
+def fingerprint(user: User) -> str:
+    """It changes whenever something that their form shows does."""
+    return sha256(canonical_json(list(_Access.of(user))))
 
 
 @transaction.atomic
@@ -25,8 +49,12 @@ def save_user(
     email: str | None = None,
     groups: Iterable[str] | None = None,
     sso_identity: str | None = None,
+    seen: str = "",
 ) -> User:
-    """Sets what is given, and keeps the rest. With no password, a new user can use only tokens."""
+    """Sets what is given, and keeps the rest. With no password, a new user can use only tokens.
+
+    `seen` is the user's fingerprint when a form was opened, so that it undoes no later change.
+    """
     actor.require_or_command("accounts.manage")
     ledger.lock()  # So that two changes to one user take turns.
     user = User.objects.filter(username__iexact=name).first()
@@ -35,6 +63,9 @@ def save_user(
             raise Refusal(f"There is no user {name!r}. To create one, give a role.")
         user = User(username=name)
         user.set_unusable_password()
+    if seen and seen != fingerprint(user):
+        raise Stale(user.username)
+    before = _Access.of(user)
     if roles is not None:
         user.roles = [role for role in ROLES if role in set(roles)]
     if user == actor.person and "admin" not in user.roles:
@@ -56,10 +87,48 @@ def save_user(
     user.save()
     if groups is not None:
         user.groups.set(find_or_add(actor, name) for name in groups if name)
-    detail = {"roles": user.roles, "groups": sorted(user.groups.values_list("name", flat=True))}
-    signing_in = {"password_set": password is not None, "sso_identity": user.sso_identity}
-    ledger.append(actor, "user.saved", user.subject, **detail, **signing_in)
+    _record(actor, user, before, password_set=password is not None)
+    if password is not None:
+        follow_new_password(actor, user)
+    if user.sso_identity != before.sso_identity:
+        tokens.revoke_made_by_others(actor, user)
+        if before.sso_identity and user != actor.person:
+            _sign_out(user)
     return user
+
+
+def _record(actor: Actor, user: User, before: _Access, *, password_set: bool) -> None:
+    after = _Access.of(user)
+    ledger.append(
+        actor,
+        "user.saved",
+        user.subject,
+        roles=after.roles,
+        groups=after.groups,
+        groups_left=sorted(set(before.groups) - set(after.groups)),
+        password_set=password_set,
+        sso_identity=after.sso_identity,
+        sso_cleared=bool(before.sso_identity and not after.sso_identity),
+    )
+    if after.email != before.email:
+        _record_email(actor, user, after.email)
+
+
+def _record_email(actor: Actor, user: User, email: str) -> None:
+    """Without the address, since nothing can be erased from the ledger."""
+    own = user == actor.person
+    ledger.append(actor, "user.email_set", user.subject, own=own, cleared=not email)
+
+
+def follow_new_password(actor: Actor, user: User) -> None:
+    tokens.revoke_made_by_others(actor, user)
+    lockouts.lift_for_password(user)
+
+
+def _sign_out(user: User) -> None:
+    sessions = Session.objects.iterator()
+    theirs = [one.pk for one in sessions if one.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 def _identity(user: User, identity: str) -> str | None:
@@ -72,21 +141,33 @@ def _identity(user: User, identity: str) -> str | None:
 
 @transaction.atomic
 def set_active(actor: Actor, user: User, active: bool) -> None:
-    """A user is never deleted, since the ledger names them. Switching off ends sign-ins, and suspends tokens."""
+    """A user is never deleted, since the ledger names them.
+
+    Switching off ends their sign-ins, tokens and password link for good. Switching on does too, for
+    those that an earlier version only suspended.
+    """
     actor.require_or_command("accounts.manage")
     if user == actor.person:
         raise Refusal("You cannot switch yourself off. Another administrator can.")
-    if User.objects.filter(pk=user.pk, is_active=not active).update(is_active=active):
-        user.is_active = active
-        theirs = [one.pk for one in Session.objects.iterator() if one.get_decoded().get(SESSION_KEY) == str(user.pk)]
-        Session.objects.filter(pk__in=theirs).delete()
-        ledger.append(actor, "user.switched_on" if active else "user.switched_off", user.subject)
+    ledger.lock()
+    user.refresh_from_db(fields=["is_active", "password"])
+    if user.is_active == active:
+        return
+    user.is_active = active
+    if not user.has_usable_password():
+        user.set_unusable_password()  # A link is signed over this random text, so new text voids it.
+    user.save(update_fields=["is_active", "password"])
+    _sign_out(user)
+    ledger.append(actor, "user.switched_on" if active else "user.switched_off", user.subject)
+    tokens.revoke_all(actor, user)
 
 
 @transaction.atomic
 def set_own_email(actor: Actor, email: str) -> None:
-    User.objects.filter(pk=actor.person.pk).update(email=_address(email))
-    ledger.append(actor, "user.email_set", actor.person.subject)
+    email = _address(email)
+    ledger.lock()
+    if User.objects.filter(pk=actor.person.pk).exclude(email=email).update(email=email):
+        _record_email(actor, actor.person, email)
 
 
 def _address(email: str) -> str:

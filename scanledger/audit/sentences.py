@@ -89,7 +89,34 @@ def _user(detail: Detail) -> str:
     groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
     password = ", and set their password" if detail["password_set"] else ""
     identity = f", with single sign-on as {detail['sso_identity']}" if detail.get("sso_identity") else ""
-    return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{identity}{password}"
+    if detail.get("sso_cleared"):
+        identity = ", ended their single sign-on"
+    left = f", took them out of {_listed(detail['groups_left'])}" if detail.get("groups_left") else ""
+    return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{identity}{left}{password}"
+
+
+def _email(detail: Detail) -> str:
+    verb = "cleared" if detail.get("cleared") else "changed"
+    if detail.get("own", True):
+        return f"{verb} their email address"
+    return f"{verb} the email address of {_IT}"
+
+
+def _taken_out(detail: Detail) -> str:
+    return f", which took out {_listed(detail['taken_out'])}" if detail.get("taken_out") else ""
+
+
+def _members(detail: Detail) -> str:
+    return f"set the members of the group {_IT} to {_listed(detail['members'])}{_taken_out(detail)}"
+
+
+def _revoked(detail: Detail) -> str:
+    reasons = {
+        None: "",
+        "switched_off": ", since its user was switched off",
+        "taken_over": ", which was made before a person took the account over",
+    }
+    return f"revoked the token {_IT}{reasons[detail.get('because')]}"
 
 
 def _exported(detail: Detail) -> str:
@@ -110,20 +137,21 @@ def _approved(detail: Detail) -> str:
 # In a text, {it} is the subject, and any other name is in the entry's detail.
 _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "user.saved": _user,
-    "user.email_set": "changed their email address",
+    "user.email_set": _email,
     "user.password_set": "changed their password",
+    "user.password_reset": "set the password of {it}",
     "user.invited": "cleared the password of {it}, and made a link to choose one",
     "user.switched_off": "switched {it} off",
     "user.switched_on": "switched {it} on",
     "user.totp_set_up": "set up an authenticator app",
     "user.totp_removed": "removed the authenticator app of {it}",
     "group.added": "added the group {it}",
-    "group.members_set": lambda detail: f"set the members of the group {_IT} to {_listed(detail['members'])}",
-    "group.removed": "removed the group {it}",
+    "group.members_set": _members,
+    "group.removed": lambda detail: f"removed the group {_IT}{_taken_out(detail)}",
     "backup.made": "made a backup",
     "backup.restored": "restored the backup that was made at {made_at}",
     "token.issued": _token,
-    "token.revoked": "revoked the token {it}",
+    "token.revoked": _revoked,
     "tool.registered": "registered the tool {it}",
     "tool.edited": "saved version {version} of the tool {it}",
     "tool.secrets_set": partial(_secrets, "tool"),

@@ -16,7 +16,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from receipts.actors import COMMAND
-from scanledger.accounts import totp, users
+from scanledger.accounts import tokens, totp, users
 from scanledger.accounts.models import User
 from scanledger.local.processes import free_port
 from tests.support.browser import PASSWORD
@@ -112,7 +112,9 @@ def test_the_provider_signs_in_only_those_whom_an_administrator_has_named(site, 
     user = users.save_user(COMMAND, "staff", ["operator"], sso_identity="Staff@example.com")
     expect(through_the_provider(visit(), "unverified").get_by_text("signs in as unverified")).to_be_visible()
 
+    tokens.issue(COMMAND, user, "Made before they came")
     heading(page := through_the_provider(visit(), "verified-1", "/runs/")).to_have_text("Runs")
+    assert not tokens.live(user).exists()
     assert page.goto("/account/password/").status == 403
     assert page.goto("/sign-in/sso/callback/?code=forged&state=forged").status == 401
     users.save_user(COMMAND, "staff", ["reviewer"], sso_identity="subject-2")

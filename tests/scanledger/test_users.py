@@ -43,9 +43,10 @@ def test_an_administrator_makes_tokens_only_for_programs_and_revokes_any(admin):
     assert b"Nightly,program" in client.get("/tokens/?list_export=csv").getvalue()
     assert b"program,,operator" in client.get("/users/?list_export=csv").getvalue()
 
-    users.set_active(admin, program.person, False)
-    assert tokens.actor_for(token, "api") is None
-    users.set_active(admin, program.person, True)
+    for active in (False, True):
+        users.set_active(admin, program.person, active)
+        assert tokens.actor_for(token, "api") is None
+    token = tokens.issue(admin, program.person, "Another")
     revoke = f"/account/tokens/{tokens.actor_for(token, 'api').token}/revoke/"
     assert client.post(revoke, {"next": "//elsewhere.example/"})["Location"] == "/account/"
     assert tokens.actor_for(token, "api") is None

@@ -21,6 +21,7 @@ class MembersForm(Form):
     members = forms.ModelMultipleChoiceField(
         User.objects.order_by("username"), required=False, widget=forms.CheckboxSelectMultiple
     )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -39,9 +40,12 @@ def detail(request: HttpRequest, group_id: int) -> HttpResponse:
             groups.remove(actor, group)
             messages.success(request, f"{group.name} was removed.")
         return redirect("groups")
-    form = MembersForm(posted(request), initial={"members": group.user_set.all()})
+    initial = {"seen": groups.fingerprint(group), "members": group.user_set.all()}
+    form = MembersForm(posted(request), initial=initial)
     if form.is_valid():
-        groups.set_members(actor, group, form.cleaned_data["members"])
-        messages.success(request, f"The members of {group.name} were saved.")
-        return redirect("groups")
+        with flashing_refusals(request):
+            groups.set_members(actor, group, **form.cleaned_data)
+            messages.success(request, f"The members of {group.name} were saved.")
+            return redirect("groups")
+        return redirect("group", group.pk)
     return show(request, "users/group.html", form, group=group, tools=groups.tools_limited_to(group))

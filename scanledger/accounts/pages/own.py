@@ -41,9 +41,12 @@ class TokenForm(Form):
     actions = forms.MultipleChoiceField(
         label="And only these actions", required=False, widget=forms.CheckboxSelectMultiple
     )
+    token_id = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, user: Any) -> None:
         super().__init__(data)
+        # A reload sends the old ID again, and is refused. The button sends this one.
+        self.next_token_id = uuid.uuid4()
         for key, model in (("tools", RegisteredTool), ("actions", RegisteredAction)):
             names = model.objects.visible_to(user).order_by("name").values_list("name", flat=True)
             self.fields[key].choices = choices(names)  # type: ignore[attr-defined]

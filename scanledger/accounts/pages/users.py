@@ -11,6 +11,7 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
+from receipts import ledger
 from receipts.actors import Actor, Conflict
 from receipts.exports.table import Columns, table_of
 from receipts.frame.forms import Form, flashing_refusals, posted, show
@@ -19,6 +20,7 @@ from receipts.frame.schema_fields import choices
 from scanledger.accounts import invitations, tokens, totp, users
 from scanledger.accounts.models import User
 from scanledger.accounts.pages.own import TokenForm
+from scanledger.accounts.stale import Stale
 
 _ROLES = {
     "admin": "Admin: registers tools and actions, and manages users",
@@ -48,6 +50,7 @@ class UserForm(Form):
     )
     roles = forms.MultipleChoiceField(choices=_ROLES, required=False, widget=forms.CheckboxSelectMultiple)
     groups = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, user: User | None = None) -> None:
         initial = {key: getattr(user, key) for key in ("email", "sso_identity", "roles") if user}
@@ -55,6 +58,7 @@ class UserForm(Form):
         if user:
             del self.fields["name"]
             self.initial = {**self.initial, "groups": [group.name for group in user.groups.all()]}
+            self.initial["seen"] = users.fingerprint(user)
         if not settings.SOCIALACCOUNT_PROVIDERS:
             del self.fields["sso_identity"]
         if names := Group.objects.order_by("name").values_list("name", flat=True):
@@ -83,6 +87,7 @@ def new(request: HttpRequest) -> HttpResponse:
     actor, form = administrator(request), UserForm(posted(request))
     if form.is_valid():
         with form.showing_refusals(), transaction.atomic():
+            ledger.lock()  # Or the second of two who add one name would change the first's user.
             if User.objects.filter(username__iexact=form.cleaned_data["name"]).exists():
                 raise Conflict("There is already a user with this name.", "name")
             user = users.save_user(actor, **form.cleaned_data)
@@ -105,11 +110,16 @@ def detail(request: HttpRequest, user_id: int) -> HttpResponse:
     actor, user, step = administrator(request), get_object_or_404(User, pk=user_id), request.POST.get("do")
     form = UserForm(request.POST if step == "save" else None, user)
     # Only for a program's user. With a person's token, an administrator could act in their name.
-    token_form = None if user.signs_in else TokenForm(request.POST if step == "token" else None, actor.person)
+    token_form = None
+    if user.is_active and not user.signs_in:
+        token_form = TokenForm(request.POST if step == "token" else None, actor.person)
     if form.is_valid():
         with form.showing_refusals():
-            users.save_user(actor, user.username, **form.cleaned_data)
-            messages.success(request, f"{user.username} was saved.")
+            try:
+                users.save_user(actor, user.username, **form.cleaned_data)
+                messages.success(request, f"{user.username} was saved.")
+            except Stale as stale:
+                messages.error(request, str(stale))
             return redirect(user)
     if step in ("on", "off", "reset_totp", "invite"):
         with flashing_refusals(request):

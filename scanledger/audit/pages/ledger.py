@@ -14,6 +14,7 @@ from receipts.exports.table import Cell, Table
 from receipts.frame.forms import show
 from receipts.frame.paging import Listing
 from receipts.models import LedgerEntry, Receipt
+from scanledger.audit.account_history import changes_to
 from scanledger.audit.pages.filters import Filters, choice
 from scanledger.audit.pages.history import person_filter
 from scanledger.audit.sentences import ROUTES, told
@@ -31,8 +32,9 @@ _KINDS = {
     "reads": ("Reads outside a run", ("record.", "tool.tested", "tool.sampled", "tool.explored", "contract.previewed")),
     "exports": ("Exports and samples", ("list.", "bundle.", "tool.exported", "contract.exported", "receipt.sampled")),
     "agents": ("Agents and the assistant", ("agent.", "assistant.", "conversation.")),
-    "people": ("People and tokens", ("user.", "token.")),
+    "people": ("People, groups and tokens", ("user.", "group.", "token.")),
     "proofs": ("Keys, checkpoints and checks", ("key.", "checkpoint.", "check.")),
+    "backups": ("Backups and restores", ("backup.",)),
 }
 _COLUMNS = ("number", "at", "sentence", "actor", "route", "action", "subject", "hash", "body")
 
@@ -44,6 +46,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
         text=forms.CharField(label="Name or ID contains", required=False),
         kind=choice("Kind", "Any", ((name, words) for name, (words, _) in _KINDS.items())),
         person=person_filter(),
+        account=_account_filter(),
         route=choice("Route", "Any", ROUTES.items()),
         about=forms.CharField(required=False, widget=forms.HiddenInput),
         near=forms.IntegerField(required=False, widget=forms.HiddenInput, min_value=1, max_value=2**62),
@@ -56,11 +59,19 @@ def page(request: HttpRequest) -> HttpResponseBase:
     return show(request, "audit/ledger.html", form, paged=paged, sentences=told(list(paged.rows)))
 
 
+def _account_filter() -> forms.ChoiceField:
+    field = person_filter()
+    field.label = "Changes to the account of"
+    return field
+
+
 def _chosen(form: Filters) -> QuerySet[LedgerEntry]:
     chosen = form.chosen
     found = LedgerEntry.objects.filter(form.within("at")) if form.is_valid() else LedgerEntry.objects.none()
     if "person" in chosen:
         found = found.filter(actor=chosen["person"])
+    if "account" in chosen:
+        found = found.filter(changes_to(chosen["account"]))
     if "route" in chosen:
         found = found.filter(body__contains=f',"route":"{chosen["route"]}","subject":')
     if "kind" in chosen:
