@@ -1,7 +1,7 @@
 """The address of Redis, written so that every client checks a certificate in the same way.
 
 Given a bare `rediss://`, Celery's client trusts any certificate. It does the same when it does not
-know the value of `ssl_cert_reqs`. Every client takes its options from the address, so they go there.
+know the value of `ssl_cert_reqs`. Every client reads options in the address, so they go there.
 """
 
 import os
@@ -16,7 +16,7 @@ def verifying(url: str) -> str:
     options = dict(parse_qsl(parts.query))
     if parts.scheme != "rediss":
         if any(name.startswith("ssl_") for name in options):
-            raise ValueError("It has options for TLS, which redis:// does not use. Write rediss://.")
+            raise ValueError("It has TLS options, which redis:// does not use. Write rediss://.")
         return url
     if options.setdefault("ssl_cert_reqs", "required") not in ("required", "optional", "none"):
         raise ValueError("ssl_cert_reqs is required, optional or none. Leave it out to verify.")

@@ -47,7 +47,7 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
         super().login(request, user)
 
     def set_password(self, user: Any, password: str) -> None:
-        """allauth saves every column, which would undo a change of roles that was made meanwhile."""
+        """allauth saves every column, which would undo a change of roles made meanwhile."""
         user.set_password(password)
         ledger.lock()
         user.save(update_fields=["password"])

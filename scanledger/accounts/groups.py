@@ -41,7 +41,7 @@ def fingerprint(group: Group) -> str:
 
 @transaction.atomic
 def set_members(actor: Actor, group: Group, members: Collection[User], seen: str = "") -> None:
-    """`seen` is the group's fingerprint when a form was opened, so that it undoes no later change."""
+    """`seen` is the group's fingerprint when a form was opened, so it undoes no later change."""
     actor.require("accounts.manage")
     ledger.lock()
     if seen and seen != fingerprint(group):

@@ -62,9 +62,8 @@ def _require_issuable(actor: Actor, user: User, token_id: uuid.UUID) -> None:
     if user.signs_in and actor.person not in (None, user):
         raise Conflict(f"{user.username} signs in, so they make their own tokens.")
     if Token.objects.filter(id=token_id).exists():
-        raise Conflict(
-            "This token was already made, and is not shown again. If you did not copy it, revoke it and make another."
-        )
+        advice = "If you did not copy it, revoke it and make another."
+        raise Conflict(f"This token was already made, and is not shown again. {advice}")
 
 
 @transaction.atomic
@@ -81,7 +80,7 @@ def revoke_all(actor: Actor, user: User) -> None:
 
 @transaction.atomic
 def revoke_made_by_others(actor: Actor, user: User, *, commands_too: bool = False) -> None:
-    """With one of these, whoever made it could act in the name of the person who now has the account.
+    """Whoever made one could act in the name of the person who now has the account.
 
     A token from the command line is often the person's own. So those go only with `commands_too`,
     for when the person first arrives and cannot have asked for one.

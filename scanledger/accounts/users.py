@@ -155,7 +155,7 @@ def set_active(actor: Actor, user: User, active: bool) -> None:
         return
     user.is_active = active
     if not user.has_usable_password():
-        user.set_unusable_password()  # A link is signed over this random text, so new text voids it.
+        user.set_unusable_password()  # A link is signed over this random text, so this voids it.
     user.save(update_fields=["is_active", "password"])
     _sign_out(user)
     ledger.append(actor, "user.switched_on" if active else "user.switched_off", user.subject)

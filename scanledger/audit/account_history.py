@@ -14,7 +14,7 @@ def changes_to(username: str) -> Q:
 
 
 def _group_changes(username: str) -> list[int]:
-    """Not every entry names those whom it took out of a group, so their groups are followed through."""
+    """Not every entry names whom it took out of a group, so the user's groups are followed."""
     saved = Q(action="user.saved", subject=f"user:{username}")
     regrouped = Q(action__in=["group.members_set", "group.removed"])
     groups: set[str] = set()

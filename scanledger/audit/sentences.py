@@ -91,7 +91,9 @@ def _user(detail: Detail) -> str:
     identity = f", with single sign-on as {detail['sso_identity']}" if detail.get("sso_identity") else ""
     if detail.get("sso_cleared"):
         identity = ", ended their single sign-on"
-    left = f", took them out of {_listed(detail['groups_left'])}" if detail.get("groups_left") else ""
+    left = ""
+    if detail.get("groups_left"):
+        left = f", took them out of {_listed(detail['groups_left'])}"
     return f"gave {_IT} the roles {_listed(detail['roles'])}{groups}{identity}{left}{password}"
 
 

@@ -86,7 +86,8 @@ def _holds(folder: Path, name: str) -> bool:
 def _require_an_installation() -> None:
     """Whatever the settings leave to the home must be there, or it would be made anew."""
     folder = Home.default_path()
-    has_database = os.environ.get("DATABASE_URL") or any(_holds(folder, name) for name in ("postgres", _RUNNING))
+    signs = ("postgres", _RUNNING)
+    has_database = os.environ.get("DATABASE_URL") or any(_holds(folder, name) for name in signs)
     has_key = os.environ.get("SCANLEDGER_SECRET_KEY") or _holds(folder, "secret-key")
     if not has_database:
         advice = "Correct this, or set DATABASE_URL."
@@ -176,7 +177,11 @@ def joined(*, migrate: bool, checked: bool = True, may_create: bool = False) -> 
 
 
 @contextmanager
-def prepared(home: Home, port: int, configure: Callable[[Processes], None] = lambda _: None) -> Iterator[Processes]:
+def prepared(
+    home: Home,
+    port: int,
+    configure: Callable[[Processes], None] = lambda _: None,
+) -> Iterator[Processes]:
     """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt.
 
     `configure` may set the environment. It is called once what an earlier start left running is gone.

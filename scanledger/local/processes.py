@@ -103,7 +103,7 @@ class Processes:
         self._release(list(self._reserved))
 
     def reserve(self, port: int = 0) -> int:
-        """Keeps the port, or for 0 a free one, until a child that names it starts. Raises OSError."""
+        """Keeps the port, or for 0 a free one, until its child starts. Raises OSError."""
         holder = socket.create_server(("127.0.0.1", port))
         port = int(holder.getsockname()[1])
         self._reserved[port] = holder
@@ -125,7 +125,12 @@ class Processes:
         del self.children[name]
         self._record()
 
-    def wait_until(self, name: str, ready: Callable[[], bool] = lambda: True, where: str = "above") -> None:
+    def wait_until(
+        self,
+        name: str,
+        ready: Callable[[], bool] = lambda: True,
+        where: str = "above",
+    ) -> None:
         give_up = time.monotonic() + 120
         child = self.children[name]
         while not (_has_its_ports(child) and ready()):

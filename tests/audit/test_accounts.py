@@ -88,10 +88,18 @@ def test_every_action_belongs_to_a_kind():
 
 def approvals_of(auditor, item_id):
     rows = exported(auditor, f"/audit/item/?id={item_id}")
-    return [(row["result"], row["standing_approval"], row["approved_by"]) for row in rows if row["approved_by"]]
+    approved = [row for row in rows if row["approved_by"]]
+    return [(row["result"], row["standing_approval"], row["approved_by"]) for row in approved]
 
 
-def test_an_items_export_names_who_gave_the_standing_approval(source, admin, operator, reviewer, auditor, action):
+def test_an_items_export_names_who_gave_the_standing_approval(
+    source,
+    admin,
+    operator,
+    reviewer,
+    auditor,
+    action,
+):
     register(admin, source.tool())
     saved = contracts.create(operator, Contract.parse(contract()))
 

@@ -22,7 +22,13 @@ time.sleep(60)
 
 @pytest.mark.parametrize(
     "words",
-    [["backup", "-"], ["token", "operator"], ["key"], ["key", "--rotate"], ["user", "admin", "--invite"]],
+    [
+        ["backup", "-"],
+        ["token", "operator"],
+        ["key"],
+        ["key", "--rotate"],
+        ["user", "admin", "--invite"],
+    ],
     ids=" ".join,
 )
 def test_a_mistyped_home_is_refused_and_nothing_is_made(tmp_path, words):

@@ -1,4 +1,4 @@
-"""The site's own TLS clients, against real servers whose certificates a private authority issued."""
+"""The site's own TLS clients, against real servers with a private authority's certificates."""
 
 import json
 import ssl
@@ -87,9 +87,17 @@ def redis_named(name, authority, processes, folder):
         ("redis.example", "?ssl_cert_reqs=none", "connected"),
     ],
 )
-def test_every_redis_client_checks_chain_and_name(authority, processes, tmp_path, name, options, expected):
+def test_every_redis_client_checks_chain_and_name(
+    authority,
+    processes,
+    tmp_path,
+    name,
+    options,
+    expected,
+):
     with redis_named(name, authority, processes, tmp_path) as url:
-        done = run(_EVERY_REDIS_CLIENT, tmp_path, REDIS_URL=url + options.format(file=authority.file))
+        url += options.format(file=authority.file)
+        done = run(_EVERY_REDIS_CLIENT, tmp_path, REDIS_URL=url)
     clients = ["sending", "working", "cache", "pulses"]
     assert json.loads(done.stdout) == dict.fromkeys(clients, expected)
 
@@ -100,12 +108,23 @@ def test_the_health_check_blames_the_certificate(authority, processes, postgres,
     assert done.stdout == "The TLS certificate of Redis is not trusted.\n"
 
 
-@pytest.mark.parametrize(("scheme", "option"), [("smtps", "ssl_context"), ("smtp+starttls", "tls_context")])
+@pytest.mark.parametrize(
+    ("scheme", "option"),
+    [("smtps", "ssl_context"), ("smtp+starttls", "tls_context")],
+)
 @pytest.mark.parametrize(
     ("name", "trusted", "arrives"),
     [("127.0.0.1", False, False), ("127.0.0.1", True, True), ("mail.example", True, False)],
 )
-def test_a_notice_goes_only_to_a_verified_server(authority, tmp_path, scheme, option, name, trusted, arrives):
+def test_a_notice_goes_only_to_a_verified_server(
+    authority,
+    tmp_path,
+    scheme,
+    option,
+    name,
+    trusted,
+    arrives,
+):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(name).configure_cert(context)
     trust = {"SSL_CERT_FILE": str(authority.file)} if trusted else {}

@@ -1,4 +1,4 @@
-"""What was given out for an account ends when the account changes hands, and no form acts twice or late."""
+"""What was given out ends when an account changes hands, and no form acts twice or late."""
 
 import re
 import subprocess
@@ -150,7 +150,12 @@ def test_switching_on_again_keeps_a_password(admin):
 
 @pytest.mark.parametrize(
     "change",
-    [{"groups": []}, {"roles": ["operator"]}, {"email": "new@example.com"}, {"sso_identity": "subject-1"}],
+    [
+        {"groups": []},
+        {"roles": ["operator"]},
+        {"email": "new@example.com"},
+        {"sso_identity": "subject-1"},
+    ],
     ids=lambda change: next(iter(change)),
 )
 def test_a_stale_user_form_undoes_nothing(admin, change):
