@@ -56,7 +56,8 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
     )
     lapse = why_it_covers_nothing(standing)
     if lapse:
-        raise Conflict(f"It could cover nothing. {lapse} Make a new proposal from a new run, and ask from there.")
+        advice = "Make a proposal from a new run, and ask from there."
+        raise Conflict(f"It could cover nothing. {lapse} {advice}")
     gate.revise(standing)
     gate.record(actor, standing, "proposed", standing.reason, items=cap)
     notices.tell_reviewers(standing)
@@ -121,10 +122,11 @@ def cover(proposal: Proposal, now: datetime) -> bool:
 
 def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     receipt = proposal.receipt
+    run = receipt.run
     checks = {
         "The proposal came from a token or an agent.": proposal.route not in ("page", "schedule"),
-        "It is for another version of the contract.": standing.contract_version_id != receipt.run.contract_version_id,
-        "It is for another version of the tool.": standing.tool_version_id != receipt.run.tool_version_id,
+        "It is for another version of the contract.": standing.contract_version_id != run.contract_version_id,
+        "It is for another version of the tool.": standing.tool_version_id != run.tool_version_id,
         "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",

@@ -34,11 +34,11 @@ def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
 
     composer = Composer(receipt, proposal.action_version, proposal.template)
     reasons = {batch[item.position].pk: _why_hold(composer, batch[item.position], item) for item in judged}
-    # If another worker has tried the send meanwhile, this look came before that try, and clears nothing.
-    read_at = [
-        When(pk=batch[item.position].pk, attempts=batch[item.position].attempts, then=Value(item.read_at))
-        for item in judged
-    ]
+    read_at = []
+    for item in judged:
+        send = batch[item.position]
+        # If another worker has tried it meanwhile, this look came too early to clear the next try.
+        read_at.append(When(pk=send.pk, attempts=send.attempts, then=Value(item.read_at)))
     with gate.locked(proposal):
         for why in set(reasons.values()):
             alike = sends.filter(pk__in=[pk for pk, reason in reasons.items() if reason == why])

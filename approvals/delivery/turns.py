@@ -84,7 +84,8 @@ def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
             proposal.troubles = 0
         proposal.troubles += bool(trouble)
         proposal.waiting_because = trouble or ""
-        asked = [result.retry_after or 0 for result in results if isinstance(result, NotSent | Unknown)]
+        unsent = [result for result in results if isinstance(result, NotSent | Unknown)]
+        asked = [result.retry_after or 0 for result in unsent]
         backoff = min(2 ** min(proposal.troubles - 1, 10), MAX_BACKOFF_SECONDS) if trouble else 0
         _plan_next_turn(proposal, now, min(max([backoff, *asked]), MAX_PAUSE_SECONDS), tried)
 
@@ -98,7 +99,8 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
         proposal.next_turn_at, proposal.waiting_because = None, ""
     proposal.save(update_fields=["next_turn_at", "troubles", "waiting_because"])
     if pause:  # A retry is read after its wait, even if it was another item that caused the wait.
-        proposal.sends.filter(state="queued", attempts__gt=0).exclude(looked_at=None).update(looked_at=None)
+        retries = proposal.sends.filter(state="queued", attempts__gt=0)
+        retries.exclude(looked_at=None).update(looked_at=None)
     if proposal.next_turn_at == now:
         wake()
     finished = was_open and proposal.next_turn_at is None

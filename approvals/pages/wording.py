@@ -69,7 +69,8 @@ def _of_standing(standing: Standing, state: str) -> Status:
         return Status("closed", f"{state.capitalize()}. {used}")
     lapse = why_it_covers_nothing(standing)
     if state == "pending":
-        return _waiting(standing, f"It would cover nothing. {lapse}") if lapse else _waiting(standing)
+        caveats = [f"It would cover nothing. {lapse}"] if lapse else []
+        return _waiting(standing, *caveats)
     if lapse:
         return Status("incomplete", f"Not in force. {used}", (lapse,))
     return Status("clean", f"In force. {used}")

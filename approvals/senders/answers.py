@@ -1,4 +1,4 @@
-"""What an HTTP receiver's answer shows: that the request took effect, that it did not, or neither."""
+"""Whether an HTTP receiver's answer shows that the request took effect."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -30,7 +30,7 @@ class AnswerReader:
         result = self._of_success(answer, sent) if successful else _of_status(answer)
         parts = [f"The receiver answered {status_line(answer.status)}.", result.note]
         if answer.body and not isinstance(result, Arrived):
-            words = explanation_in(answer.body, self.error_path, self.secrets, all_of_it=not successful)
+            words = explanation_in(answer.body, self.error_path, self.secrets, whole=not successful)
             parts.append(words and f"It said: {words}")
         return replace(result, note=" ".join(filter(None, parts)))
 
@@ -46,12 +46,12 @@ class AnswerReader:
             reply = decode(answer.body)
         except ValueError:
             if self.ok_path or (self.error_path and answer.body.strip()):
-                return Unknown("Its reply is not JSON, so the outcome cannot be read.", passing=False)
+                return Unknown("Its reply is not JSON.", passing=False)
             reply = None
         result = self._by_paths(reply) or _by_usual_signs(reply, sent)
         if not result and self.ok_path:
             # The path may be mistyped. To call that a failure would invite a second send.
-            return Unknown(f"Its reply has neither true nor false at {self.ok_path}.", passing=False)
+            return Unknown(f"Its reply has no true or false at {self.ok_path}.", passing=False)
         if not result and answer.status == _MULTI_STATUS and not has_paths:
             return Unknown("That status leaves the outcome to the reply.", passing=False)
         return result or Arrived("")
@@ -73,7 +73,8 @@ class AnswerReader:
 
 def _of_status(answer: Answer) -> Result:
     status = answer.status
-    if status == 401:  # It is no fault of this item, and a new secret cures it without a new approval.
+    if status == 401:
+        # It is no fault of this item, and a new secret cures it without a new approval.
         return NotSent("An administrator should check the action's secrets.", passing=True)
     if status in _TRY_LATER:
         return NotSent("", passing=True, retry_after=answer.retry_after)

@@ -24,7 +24,7 @@ class Arrived(Result):
 
 @dataclass(frozen=True)
 class Unknown(Result):
-    """It may or may not have had its effect. If the cause is `passing`, a repeat could settle that."""
+    """It may or may not have had its effect. If `passing`, a repeat could settle that."""
 
     passing: bool = True
     retry_after: float | None = None

@@ -22,17 +22,17 @@ def safe_to_show(words: str, secrets: Secrets) -> str:
     return one_line(secrets.mask(tidy), MAX_CHARACTERS)
 
 
-def explanation_in(body: bytes, error_path: str | None, secrets: Secrets, *, all_of_it: bool) -> str:
+def explanation_in(body: bytes, error_path: str | None, secrets: Secrets, *, whole: bool) -> str:
     """JSON is decoded first, since an escape would hide a secret from the mask.
 
-    Without `all_of_it`, only the keys that hold errors are read. The rest may be a record.
+    Without `whole`, only the keys that hold errors are read. The rest may be a record.
     """
     try:
         reply = decode(body)
     except ValueError:
         return safe_to_show(_text_of(body, secrets), secrets)
     words = list(_words(find(reply, error_path))) if error_path else []
-    if isinstance(reply, dict) and not all_of_it:
+    if isinstance(reply, dict) and not whole:
         reply = {key: reply.get(key) for key in _KEYS}
     words = words or list(_words(reply))
     return safe_to_show("; ".join(dict.fromkeys(words)), secrets)

@@ -54,7 +54,7 @@ class RequestConfig(SenderConfig):
     error_path: Path | None = pydantic.Field(
         None,
         title="Path to errors",
-        description="Anything here in the reply makes the send a failure, such as GraphQL's errors.",
+        description="Anything here in the reply fails the send, such as GraphQL's errors.",
     )
     timeout_seconds: float = pydantic.Field(15, gt=0, le=120, title="Timeout, in seconds")
 

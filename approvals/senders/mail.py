@@ -167,9 +167,9 @@ class MailSender(Sender[MailConfig]):
             handing_over = True
             return self._verdict(*server.data(message))
         except smtplib.SMTPResponseException as error:
-            # SMTPDataError refuses the command. Any other is smtplib's own, for an answer too long to read.
+            # SMTPDataError refuses the command. Any other is for an answer too long to read.
             if handing_over and not isinstance(error, smtplib.SMTPDataError):
-                return Unknown("The mail was handed over, and the server's answer could not be read.")
+                return Unknown("The mail was handed over, and the answer could not be read.")
             return self._refused(error.smtp_code, error.smtp_error)
         except ssl.SSLCertVerificationError:
             return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")

@@ -67,7 +67,8 @@ class AgentTool:
 def strict_schema(model: type[Document]) -> dict[str, Any]:
     """With only what a strict schema may hold. Bounds are left to the model's own validation.
 
-    Required keys come first. A model that writes them first cannot go back to an optional key listed before one.
+    Required keys come first. A model that writes them first cannot go back to an
+    optional key that is listed before one.
     """
     whole = model.model_json_schema()
 

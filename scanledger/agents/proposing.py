@@ -53,13 +53,19 @@ class ProposeByChoice(Propose):
     # asks only that the choice is plain, since a conversation keeps the schema that it began with.
     model_config = ConfigDict(json_schema_extra=_require_the_choice)
 
-    item_ids: list[str] | None = Field(None, description="The matches to propose. Empty only with all_matches.")
-    all_matches: bool = Field(False, description="True only if the user wants every match on the receipt.")
+    item_ids: list[str] | None = Field(
+        None,
+        description="The matches to propose. Empty only with all_matches.",
+    )
+    all_matches: bool = Field(
+        False,
+        description="True only if the user wants every match on the receipt.",
+    )
 
     @model_validator(mode="after")
     def _all_or_some(self) -> Self:
         if self.all_matches == bool(self.item_ids):
-            raise ValueError("Either list item_ids with all_matches false, or leave it empty with all_matches true.")
+            raise ValueError("Either list item_ids, or leave it empty and set all_matches to true.")
         return self
 
     @property
@@ -142,7 +148,11 @@ _PROPOSE = AgentTool(
     _propose,
     "approvals.propose",
 )
-PROPOSE_BY_CHOICE = replace(_PROPOSE, description=_how_to_propose(', "all_matches": false}'), arguments=ProposeByChoice)
+PROPOSE_BY_CHOICE = replace(
+    _PROPOSE,
+    description=_how_to_propose(', "all_matches": false}'),
+    arguments=ProposeByChoice,
+)
 TOOLS = (
     _PROPOSE,
     AgentTool(

@@ -17,7 +17,8 @@ TOOLS = {
     tool.name: tool
     for tool in (lookup.TOOL, scanning.PREVIEW, scanning.RUN, *receipts.TOOLS, scanning.RETRY, *proposing.TOOLS)
 }
-# Programs that call over MCP rely on a proposal with no item_ids taking every match. The assistant must choose.
+# Programs that call over MCP rely on a proposal with no item_ids taking every match.
+# The assistant must choose.
 ASSISTANTS_TOOLS = TOOLS | {proposing.PROPOSE_BY_CHOICE.name: proposing.PROPOSE_BY_CHOICE}
 STRATEGY = f"""\
 Scanledger answers "which of these things meet this condition?" in code, so that you never read records one by one.

@@ -23,7 +23,7 @@ def _request_tokens(conversation: Conversation, transcript: Transcript) -> int:
 
 
 def summary_tokens(conversation: Conversation, transcript: Transcript) -> int:
-    """A model's thinking counts toward this, so the summary may use all that is left, up to a whole reply.
+    """Thinking counts toward this, so the summary may use all that is left, up to a whole reply.
 
     Thinking cannot be turned off instead: some models refuse that.
     """

@@ -70,7 +70,7 @@ def post(channel: Channel, text: str) -> str | None:
 def _secrets_in(url: str) -> Secrets:
     """The address is the password, and an error page may quote any part of it."""
     address = urlsplit(url)
-    parts = [part for part in re.split(r"[/&=]", f"{address.path}/{address.query}") if len(part) >= 6]
+    parts = re.findall(r"[^/&=]{6,}", f"{address.path}/{address.query}")
     secrets = Secrets()
     for part in (url, address.path.strip("/"), *parts):
         secrets.hide(part)
