@@ -3,39 +3,35 @@
 import asyncio
 import json
 import re
-from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from pathlib import PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pydantic
 from pydantic import AfterValidator, field_validator
 
-from scanloop.columns import need_column
-from scanloop.errors import Fault
+from scanloop.columns import find_column, need_column
+from scanloop.errors import Fault, shown
 from scanloop.guard import Guard
 from scanloop.readers.base import Access, Paced, Reader, Record, Sample
-from scanloop.readers.databases import BadRow, Database, database_for, identifier
-from scanloop.readers.rows import RowsConfig, RowShape
+from scanloop.readers.databases import database_for
+from scanloop.readers.databases.base import (
+    BadRow,
+    Column,
+    Finder,
+    Row,
+    Selected,
+    StartAgain,
+    all_rows,
+    subquery,
+)
+from scanloop.readers.databases.statements import one_select, outer_limit
+from scanloop.readers.rows import RowsConfig, RowShape, row_fields
+from scanloop.warnings import ScanWarning
 
-_NOT_CODE = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$", re.DOTALL)
-
-
-def _one_select(query: str) -> str:
-    """Only a courtesy: it is the connection that keeps a query from writing."""
-    code = _NOT_CODE.sub(lambda found: " " * len(found[0]), query)
-    if ending := re.search(r";[;\s]*$", code):
-        query, code = query[: ending.start()], code[: ending.start()]
-    if "\0" in query or ";" in code or not re.match(r"[\s(]*(select|with|values|table)\b", code, re.IGNORECASE):
-        raise ValueError("Write one SELECT statement.")
-    if re.search(r"\{id[.}]|\{secret\.", query) or re.search(r"\$\d|%s\b|[=(]\s*(\?|:\w)", code):
-        raise ValueError("Write the query with no placeholder. The IDs are matched against id_column for you.")
-    return query.strip()
-
-
-Select = Annotated[str, pydantic.Field(max_length=20_000), AfterValidator(_one_select)]
+Select = Annotated[str, pydantic.Field(max_length=20_000), AfterValidator(one_select)]
 
 
 class SqlConfig(RowsConfig):
@@ -84,12 +80,12 @@ class SqlConfig(RowsConfig):
         return PurePath(self.url.partition("?")[0]).stem, table[1] if table else "row"
 
 
-def _subquery(query: str) -> str:
-    return f"(\n{query}\n) AS source"  # On its own lines, in case it ends with a comment.
+class _Lookup(NamedTuple):
+    """What a read needs, learned once from the query's columns."""
 
-
-def _joined(columns: Sequence[str]) -> str:
-    return " || ',' || ".join(f"CAST({identifier(column)} AS TEXT)" for column in columns)
+    finder: Finder
+    shape: RowShape
+    selected: list[Selected]  # For each of the shape's columns.
 
 
 class SqlReader(Reader[SqlConfig]):
@@ -101,104 +97,170 @@ class SqlReader(Reader[SqlConfig]):
 
     def __init__(self, config: SqlConfig, access: Access) -> None:
         super().__init__(config, access)
-        self._database: Database = database_for(config.url)(config.url, access)
-        self._source = _subquery(config.query)
-        self._columns: dict[str, Any] = {}
-        self._shape: RowShape | None = None
+        self._database = database_for(config.url)(config.url, access)
+        self._source = subquery(config.query)
+        self._described: dict[str, list[Column]] = {}  # By the name of the query.
+        self._lookup: _Lookup | None = None
+        self._notes: list[str] = []
         self._further: list[str] = []  # Columns that are selected only to be shown as the whole reply.
         self._whole: list[dict[str, Any]] = []
         # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest with it.
         self._sorts_rows = config.many and not re.search(r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE)
 
+    @property
+    def notes(self) -> Sequence[str]:
+        return [*self._notes, *self._database.notes]
+
+    @property
+    def scan_warnings(self) -> Sequence[ScanWarning]:
+        return list(self._database.scan_warnings)
+
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         try:
             async with asyncio.timeout(self.access.timeout):
-                shape = self._shape or await self._describe()
-                return await self._read(ids, shape)
+                self._lookup = self._lookup or await self._look_up()
+                return await self._read(ids, self._lookup)
         except TimeoutError:
             reason = f"No reply within {self.access.timeout:g} s. Index the ID column, or raise the call timeout."
             return [Fault("timeout", reason, passing=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
 
-    async def _describe(self) -> RowShape:
-        described = await self._database.describe(self._source)
-        names = [name for name, _ in described]
-        self._columns = {name: dict(described)[name] for name in self._id_columns(names)}
+    def _query(self, name: str) -> str:
+        return self.config.query if name == "all" else self.config.queries[name]
+
+    async def _describe(self, name: str) -> list[Column]:
+        if name not in self._described:
+            columns = await self._database.describe(subquery(self._query(name)))
+            await self._check_limit(name)
+            self._described[name] = columns
+        return self._described[name]
+
+    async def _check_limit(self, name: str) -> None:
+        """A saved query may choose a few IDs. The tool's own query stands for all the records."""
+        limit = outer_limit(self._query(name))
+        if limit is None:
+            return
+        if name != "all":
+            if not limit.ordered:
+                self._notes.append(
+                    f"The saved query {shown(name)} has a limit of {limit.rows:,} and no ORDER BY, "
+                    "so the database chose which IDs to list."
+                )
+            return
+        count = f"SELECT count(*) FROM {self._source}"
+        [[given]] = await all_rows(self._database.rows(self._source, count))
+        if given < limit.rows:
+            return
+        reached = f"The tool's query stops at its limit of {limit.rows:,} rows"
+        if limit.ordered:
+            self._notes.append(f"{reached}. Any row past that was not read.")
+        else:
+            message = (
+                f"{reached} and has no ORDER BY, so the database chose which to leave out. "
+                "Remove the limit, or add an ORDER BY."
+            )
+            self._database.warn(ScanWarning("two_readings", message))
+
+    async def _look_up(self) -> _Lookup:
+        described = await self._describe("all")
+        names = [column.name for column in described]
+        id_columns = self._id_columns(described)
+        finder = await self._database.finder(self._source, id_columns, self.config.many)
+        shape = RowShape(self.access.fields, self.config.many, names)
+        read_as: dict[str, set[str]] = {name: set() for name in shape.columns}
+        for field in row_fields(self.access.fields, self.config.many):
+            whole = find_column(field.location, names)
+            name = whole or need_column(field.location.split(".")[0], names)
+            read_as[name].add(field.type if whole else "list")
+        selected = [
+            await self._database.select(self._source, described[names.index(name)], read_as[name])
+            for name in shape.columns
+        ]
         self._further = names if self.access.keep_reply else []
-        self._shape = RowShape(self.access.fields, self.config.many, names)
-        return self._shape
+        return _Lookup(finder, shape, selected)
 
-    def _id_columns(self, names: Sequence[str]) -> list[str]:
-        return [need_column(name, names) for name in self.config.id_columns]
+    def _id_columns(self, described: Sequence[Column]) -> list[Column]:
+        names = [column.name for column in described]
+        wanted = dict.fromkeys(need_column(name, names) for name in self.config.id_columns)
+        return [described[names.index(name)] for name in wanted]
 
-    async def _read(self, ids: Sequence[str], shape: RowShape) -> list[Record | Fault]:
-        found: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
+    async def _read(self, ids: Sequence[str], lookup: _Lookup) -> list[Record | Fault]:
+        selected = [one.sql for one in lookup.selected]
+        if self._further:
+            selected.append("source.*")
         try:
-            async with aclosing(self._database.rows(*self._select(ids, shape))) as pages:
-                async for page in pages:
-                    for row in page:
-                        found[row[0]].append(row[1:])
+            found = await lookup.finder.find(ids, selected)
+        except StartAgain:
+            return await self._read(ids, lookup)
         except BadRow as fault:
             if len(ids) == 1:
                 return [fault]
             # One row that cannot be computed must not fail those that share its batch.
             half = len(ids) // 2
-            return await self._read(ids[:half], shape) + await self._read(ids[half:], shape)
+            return await self._read(ids[:half], lookup) + await self._read(ids[half:], lookup)
         if self._further:
-            self._keep_reply(found.get(ids[0], []), len(shape.columns))
+            self._keep_reply(found.rows.get(ids[0], []), len(lookup.selected))
+        if self._further or any(one.convert for one in lookup.selected):
+            for rows in found.rows.values():
+                rows[:] = [_converted(row, lookup.selected) for row in rows]
         if self._sorts_rows:
-            for rows in found.values():
+            for rows in found.rows.values():
                 rows.sort(key=repr)
-        return [shape.record(found.get(item_id, ())) for item_id in ids]
+        records = [lookup.shape.record(found.rows.get(item_id, ())) for item_id in ids]
+        return list(map(found.faults.get, ids, records)) if found.faults else records
 
-    def _keep_reply(self, rows: list[Sequence[Any]], width: int) -> None:
-        self._whole = [dict(zip(self._further, row[width:], strict=True)) for row in rows]
+    def _keep_reply(self, rows: list[Row], width: int) -> None:
+        self._whole = [dict(zip(self._further, row[width:], strict=False)) for row in rows]
         self.last_reply = json.dumps(self._whole, indent=2, ensure_ascii=False, default=str)
-        rows[:] = [row[:width] for row in rows]
-
-    def _select(self, ids: Sequence[str], shape: RowShape) -> tuple[str, list[Any]]:
-        """Each column is compared in its own type, so that an index serves. Rows are then matched to IDs as text."""
-        id_text, count = _joined(list(self._columns)), len(self._columns)
-        columns = [(identifier(column), kind) for column, kind in self._columns.items()]
-        tests: list[tuple[str, Any, list[str]]]
-        tests = [(*columns[0], list(ids)) if count == 1 else (id_text, None, list(ids))]
-        parts = [item_id.split(",") for item_id in ids] if count > 1 else []
-        # A longer split means that some value holds a comma.
-        if parts and all(len(split) <= count for split in parts):
-            for place, column in enumerate(columns):
-                tests.append((*column, [split[place] for split in parts if len(split) == count]))
-        conditions = [self._database.one_of(*test, number) for number, test in enumerate(tests, 1)]
-        selected = ", ".join([id_text, *map(identifier, shape.columns), *(["source.*"] if self._further else [])])
-        where = " AND ".join(condition for condition, _ in conditions)
-        return f"SELECT {selected} FROM {self._source} WHERE {where}", [parameter for _, parameter in conditions]
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
-        source = self._source if query == "all" else _subquery(self.config.queries[query])
-        names = [name for name, _ in await paced(partial(self._database.describe, source))]
+        source = subquery(self._query(query))
+        described = await paced(partial(self._describe, query))
         if query == "all":
-            columns = self._id_columns(names)
-            order = " ORDER BY " + ", ".join(f"source.{identifier(column)}" for column in columns)
+            columns = self._id_columns(described)
+            order = " ORDER BY " + ", ".join(column.sql for column in columns)
         else:
-            columns, order = names[:1], ""
-        async with aclosing(self._database.rows(f"SELECT {_joined(columns)} FROM {source}{order}", [])) as pages:
+            columns = described[:1]
+            order = ""
+        listing = f"SELECT {self._database.id_text(columns)} FROM {source}{order}"
+        while True:
             unnamed = 0
-            async for page in pages:
-                ids = [row[0] for row in page if row[0]]
-                unnamed += len(page) - len(ids)
-                yield ids
+            with suppress(StartAgain):  # A set of IDs drops the repeats.
+                async with aclosing(self._database.rows(source, listing)) as pages:
+                    async for page in pages:
+                        ids = [row[0] for row in page if row[0]]
+                        unnamed += len(page) - len(ids)
+                        yield ids
+                break
         if unnamed:
             raise Fault("malformed", f"It left out rows whose ID is null or empty: {unnamed:,}. Filter or mend them.")
 
     async def sample(self, item_id: str | None) -> Sample:
         """With some other rows, which show where nulls occur."""
-        item_id = (await super().sample(item_id)).item_id
-        async with aclosing(self._database.rows(f"SELECT * FROM {self._source} LIMIT 200", [])) as pages:
-            others = [dict(zip(self._further, row, strict=True)) async for page in pages for row in page]
+        try:
+            item_id = (await super().sample(item_id)).item_id
+        except Fault as fault:
+            if fault.code != "not_found":
+                raise
+            causes = [warning.message for warning in self.scan_warnings]
+            raise Fault(fault.code, " ".join([fault.reason, *causes])) from None
+        some = self._database.rows(self._source, f"SELECT * FROM {self._source} LIMIT 200")
+        others = [dict(zip(self._further, row, strict=True)) for row in await all_rows(some)]
         return Sample(item_id, self.config.records_of(self._whole + others))
 
     async def warnings(self) -> list[str]:
-        return await self._database.warnings()
+        for name in self.config.query_names():
+            with suppress(Fault):  # A query that fails says so when it is run.
+                await self._describe(name)
+        doubts = [warning.message for warning in self.scan_warnings]
+        return [*doubts, *await self._database.warnings()]
 
     async def close(self) -> None:
         await self._database.close()
+
+
+def _converted(row: Row, selected: Sequence[Selected]) -> Row:
+    """Without the columns that follow those selected."""
+    pairs = zip(selected, row, strict=False)
+    return tuple(one.convert(value) if one.convert else value for one, value in pairs)

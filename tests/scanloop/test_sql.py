@@ -1,54 +1,11 @@
-import sqlite3
-import uuid
-from contextlib import closing
-from dataclasses import dataclass
-from urllib.parse import urlsplit
-
-import psycopg
 import pytest
 
 from scanloop.errors import Refusal
 from scanloop.readers.databases import database_for
+from tests.support.databases import examined, read
 from tests.support.scanning import outcomes, scan
 
-TABLE = """
-    CREATE TABLE accounts (id integer, code text, "Amount " numeric, rate double precision);
-    INSERT INTO accounts VALUES (10, 'b', 10.5, 0.1), (7, '007', 7, 0.2), (2, 'a', NULL, 0), (3, 'a', 3, 1);
-"""
-AMOUNT = {"name": "amount", "type": "number"}
-
-
-@dataclass
-class Database:
-    url: str
-    secrets: dict
-    run: object
-
-    def tool(self, fields=(AMOUNT,), **config):
-        config = {"url": self.url, "query": "SELECT * FROM accounts", "id_column": "id", **config}
-        return {"name": "accounts", "kind": "sql", "config": config, "secrets": self.secrets, "fields": list(fields)}
-
-
-@pytest.fixture
-def on_sqlite(tmp_path):
-    with closing(sqlite3.connect(file := tmp_path / "a b?.sqlite", isolation_level=None)) as connection:
-        connection.executescript(TABLE)
-        yield Database(f"sqlite:///{file}", {}, connection.execute)
-
-
-@pytest.fixture
-def on_postgres(postgres):
-    schema, password = f"s{uuid.uuid4().hex}", urlsplit(postgres).password
-    server = postgres.removesuffix("scanledger") + "postgres"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {schema}; SET search_path = {schema}; {TABLE}")
-        url = server.replace(password, "{secret.password}") + f"?options=-csearch_path%3D{schema}"
-        yield Database(url, {"password": password}, connection.execute)
-
-
-@pytest.fixture(params=["on_sqlite", "on_postgres"])
-def database(request):
-    return request.getfixturevalue(request.param)
+pytest_plugins = ["tests.support.databases"]
 
 
 def test_ids_equal_the_columns_value_as_text(database):
@@ -131,3 +88,35 @@ def test_a_missing_sqlite_file_is_not_created(on_sqlite, tmp_path):
 def test_an_address_that_cannot_be_split_is_not_quoted():
     with pytest.raises(ValueError, match=r"^The address cannot be read"):
         database_for(url := "postgresql://\u2100:hunter2@source.invalid/books").check_url(url)
+
+
+def test_a_limit_with_no_order_is_a_warning_once_it_is_reached(database):
+    cut = database.tool(query="SELECT * FROM accounts LIMIT 3")
+    for seen in (read(cut, ["7"]), read(cut, query="all")):
+        [warning] = seen.warnings
+        assert warning.code == "two_readings"
+        assert "limit of 3 rows and has no ORDER BY" in warning.message
+    assert any("limit of 3 rows" in line for line in examined(cut))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM accounts LIMIT 5",
+        "SELECT *, (SELECT code FROM accounts LIMIT 1) AS one FROM accounts",
+        "SELECT *, 'limit 1' AS words FROM accounts -- LIMIT 1",
+    ],
+)
+def test_a_limit_that_cuts_nothing_is_not_mentioned(database, query):
+    seen = read(database.tool(query=query), query="all")
+    assert (len(seen.records), seen.warnings, seen.notes) == (4, [], [])
+
+
+def test_a_limit_that_chooses_is_a_note(database):
+    latest = read(database.tool(query="SELECT * FROM accounts ORDER BY abs(id) DESC LIMIT 2"), query="all")
+    assert list(latest.records) == ["7", "10"]
+    assert latest.warnings == []
+    assert "limit of 2 rows" in latest.notes[0]
+    some = read(database.tool(queries={"some": "SELECT id FROM accounts LIMIT 2"}), query="some")
+    assert some.warnings == []
+    assert "no ORDER BY" in some.notes[0]

@@ -1,10 +1,8 @@
 """The databases that the `sql` kind can read."""
 
-from scanloop.readers.databases.base import BadRow, Database, identifier
+from scanloop.readers.databases.base import Database
 from scanloop.readers.databases.postgres import Postgres
 from scanloop.readers.databases.sqlite import Sqlite
-
-__all__ = ["BadRow", "Database", "database_for", "identifier"]
 
 
 def database_for(url: str) -> type[Database]:

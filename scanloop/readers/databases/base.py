@@ -1,14 +1,20 @@
 """What the `sql` reader needs from a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import aclosing
+from typing import Any, NamedTuple
 
 from scanloop.errors import Fault
 from scanloop.guard import Guard
 from scanloop.readers.base import Access
+from scanloop.warnings import ScanWarning
 
 PAGE_ROWS = 10_000
+
+Row = Sequence[Any]
+Pages = AsyncGenerator[Sequence[Row]]
+RowsById = dict[str, list[Row]]
 
 
 class BadRow(Fault):
@@ -18,8 +24,54 @@ class BadRow(Fault):
         super().__init__("source_error", f"The query failed on a row's data ({cause}). Mend the row or the query.")
 
 
+class StartAgain(Fault):
+    """The rows that a query has given cannot be trusted, and those of a second try can."""
+
+    def __init__(self) -> None:
+        reason = "The database changed as it was read. Retry."
+        super().__init__("source_error", reason, passing=True)
+
+
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def subquery(query: str) -> str:
+    return f"(\n{query}\n) AS source"  # On its own lines, in case it ends with a comment.
+
+
+async def all_rows(pages: Pages) -> list[Row]:
+    async with aclosing(pages):
+        return [row async for page in pages for row in page]
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Any  # Its type, in the database's own terms.
+
+    @property
+    def sql(self) -> str:
+        return f"source.{identifier(self.name)}"
+
+
+class Selected(NamedTuple):
+    """How to get a column's value."""
+
+    sql: str
+    convert: Callable[[Any], Any] | None = None
+
+
+class Found(NamedTuple):
+    rows: RowsById
+    faults: dict[str, Fault]  # For IDs that could not be looked for.
+
+
+class Finder(ABC):
+    """Finds the rows of IDs in one source."""
+
+    @abstractmethod
+    async def find(self, ids: Sequence[str], selected: Sequence[str]) -> Found:
+        """Each row begins with the selected expressions."""
 
 
 class Database(ABC):
@@ -28,6 +80,15 @@ class Database(ABC):
     def __init__(self, url: str, access: Access) -> None:
         self.url = url
         self.access = access
+        self.scan_warnings: list[ScanWarning] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    def warn(self, warning: ScanWarning) -> None:
+        if warning not in self.scan_warnings:
+            self.scan_warnings.append(warning)
 
     @staticmethod
     @abstractmethod
@@ -43,16 +104,23 @@ class Database(ABC):
     def check_reach(url: str, guard: Guard) -> None: ...
 
     @abstractmethod
-    async def describe(self, source: str) -> list[tuple[str, Any]]:
-        """The name and type of each column of a subquery."""
+    async def describe(self, source: str) -> list[Column]:
+        """The columns of a subquery. It also warns of what can be seen without running it."""
 
     @abstractmethod
-    def one_of(self, expression: str, kind: Any, texts: list[str], number: int) -> tuple[str, Any]:
-        """A condition that passes at least the values that are written as these texts, and its parameter."""
+    def id_text(self, columns: Sequence[Column]) -> str:
+        """An expression that spells a row's ID."""
 
     @abstractmethod
-    def rows(self, query: str, parameters: Sequence[Any]) -> AsyncGenerator[Sequence[Sequence[Any]]]:
-        """The result, a page at a time."""
+    async def finder(self, source: str, columns: Sequence[Column], many: bool) -> Finder: ...
+
+    @abstractmethod
+    async def select(self, source: str, column: Column, read_as: Collection[str]) -> Selected:
+        """`read_as` holds the types of the fields that read it. A path into it counts as a list."""
+
+    @abstractmethod
+    def rows(self, source: str, query: str, parameters: Sequence[Any] = ()) -> Pages:
+        """The result of a query over `source`, a page at a time."""
 
     async def warnings(self) -> list[str]:
         return []

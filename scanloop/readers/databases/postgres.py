@@ -1,28 +1,23 @@
 """PostgreSQL as a source.
 
-Every query runs as a named cursor in a read-only transaction. A cursor takes exactly one SELECT, so a query can
-neither commit its way out of the transaction nor hide a write in a CTE. Functions can still have side effects,
-which is why `warnings` asks for a role that can only SELECT.
+Every query runs as a named cursor in a read-only transaction. Functions can still have side
+effects, which is why `warnings` asks for a role that can only SELECT.
 """
 
-import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
-from datetime import date
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-import psycopg
-from psycopg.types.json import set_json_loads
-
-from scanloop.errors import Fault
 from scanloop.guard import Guard
-from scanloop.jsondata import decode
 from scanloop.readers.base import Access
-from scanloop.readers.databases.base import PAGE_ROWS, BadRow, Database
+from scanloop.readers.databases import postgres_types, postgres_values
+from scanloop.readers.databases.base import PAGE_ROWS, Column, Database, Finder, Pages, Selected
+from scanloop.readers.databases.postgres_ids import PostgresFinder, id_text
+from scanloop.readers.databases.postgres_row_security import RowSecurity
+from scanloop.readers.databases.postgres_session import Session, check_reach, declare, fetch
 from scanloop.templates import check_password, split_url
-from scanloop.values import one_line
 
 _OPTIONS = ("sslmode", "sslrootcert", "channel_binding", "options", "application_name", "connect_timeout")
 _PRIVILEGES = """
@@ -32,42 +27,15 @@ _PRIVILEGES = """
           AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE, TRUNCATE'))
     FROM pg_roles WHERE rolname = current_user
 """
-
-
-def _is_integer(text: str) -> bool:
-    if len(text) < 19 and text.isascii() and text.isdigit():
-        return True
-    return bool(re.fullmatch(r"-?[0-9]{1,19}", text)) and -(2**63) <= int(text) < 2**63
-
-
-def _is_date(text: str) -> bool:
-    try:
-        return date.fromisoformat(text).isoformat() == text
-    except ValueError:
-        return False
-
-
-# By type: the array that IDs are cast to, and which of them can be. One that cannot would fail its whole batch.
-_CASTS: dict[str, tuple[str, Callable[[str], object]]] = {
-    **dict.fromkeys(("int2", "int4", "int8"), ("int8", _is_integer)),
-    "uuid": ("uuid", re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch),
-    "numeric": ("numeric", re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch),
-    "date": ("date", _is_date),
-    "bpchar": ("bpchar", bool),
-}
-
-
-def _load_json(data: str | bytes) -> Any:
-    try:
-        return decode(data if isinstance(data, bytes) else data.encode())
-    except ValueError:
-        raise psycopg.DataError from None
+_JSON_TYPES = ("json", "jsonb", "json[]", "jsonb[]")
+_BUILDS_JSON = re.compile(r"(?i)\b(\w*to_jsonb?|jsonb?_(build\w+|\w*agg\w*|object|array|scalar))\(")
 
 
 class Postgres(Database):
     def __init__(self, url: str, access: Access) -> None:
         super().__init__(url, access)
-        self._connection: psycopg.AsyncConnection[Any] | None = None
+        self._session = Session(url, access)
+        self._row_security = RowSecurity(self._session, self.warn)
 
     @staticmethod
     def check_url(url: str) -> None:
@@ -90,97 +58,66 @@ class Postgres(Database):
 
     @staticmethod
     def check_reach(url: str, guard: Guard) -> None:
-        parts = urlsplit(url)
-        guard.check_literal(parts.hostname or "")
-        if (certificate := dict(parse_qsl(parts.query)).get("sslrootcert", "system")) != "system":
-            guard.file(certificate)
+        check_reach(url, guard)
 
-    async def _connect(self) -> psycopg.AsyncConnection[Any]:
-        guard, parts = self.access.guard, urlsplit(self.url)
-        self.check_reach(self.url, guard)
-        addresses = await guard.addresses(parts.hostname or "")
-        given = {"user": parts.username, "password": parts.password, "dbname": parts.path.lstrip("/")}
-        settings: dict[str, Any] = {"application_name": "scanledger", **dict(parse_qsl(parts.query))}
-        settings |= {key: self.access.secrets.fill(unquote(value)) for key, value in given.items() if value}
-        if not guard.unrestricted:  # A tool must not borrow the worker's own credentials.
-            settings = {"password": "-", "passfile": os.devnull, "sslcertmode": "disable"} | settings
-        connection = await psycopg.AsyncConnection.connect(
-            host=",".join([parts.hostname or ""] * len(addresses)),
-            hostaddr=",".join(map(str, addresses)),
-            port=parts.port or 5432,
-            client_encoding="utf8",
-            autocommit=True,
-            **settings,
-        )
-        self._connection = connection
-        set_json_loads(_load_json, connection)
-        await connection.execute(
-            "SET DateStyle = ISO; SET extra_float_digits = 3; SET cursor_tuple_fraction = 1;"
-            "SET default_transaction_read_only = on"
-        )
-        await connection.set_autocommit(False)
-        await connection.set_read_only(True)
-        return connection
+    @property
+    def notes(self) -> list[str]:
+        note = "The spaces that pad char(n) values were dropped, since PostgreSQL ignores them."
+        return [note] if self._session.loaders.dropped_padding else []
 
-    @asynccontextmanager
-    async def _cursor(self, query: str, parameters: Sequence[Any]) -> AsyncIterator[psycopg.AsyncRawServerCursor[Any]]:
-        try:
-            connection = self._connection or await self._connect()
-            async with (
-                connection.transaction(force_rollback=True),
-                psycopg.AsyncRawServerCursor(connection, "scan") as cursor,
-            ):
-                await cursor.execute(query.encode(), parameters)
-                yield cursor
-        except psycopg.Error as error:
-            fault = self._fault(error)
-            if not isinstance(fault, BadRow):
-                await self.close()
-            raise fault from None
-        except BaseException:
-            await self.close()
-            raise
+    async def describe(self, source: str) -> list[Column]:
+        """A column's kind is the OID of its type. For a domain, the server gives the base type."""
+        query = f"SELECT * FROM {source} LIMIT 0"
+        async with self._session.transaction() as connection, declare(connection) as cursor:
+            await cursor.execute(query.encode())
+            columns = [Column(column.name, column.type_code) for column in cursor.description or ()]
+            suspects = await self._row_security.suspects(connection, source)
+        await self._row_security.settle(suspects, source, query, ())
+        return columns
 
-    def _fault(self, error: psycopg.Error) -> Fault:
-        state = error.sqlstate or ""
-        if isinstance(error, psycopg.DataError) or state[:2] in ("21", "P0"):
-            return BadRow(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower())
-        message = one_line(self.access.secrets.mask(error.diag.message_primary or str(error).split("\n")[0]), 300)
-        if state == "42501" or state.startswith("28") or re.search("authentication|pg_hba|password|role ", message):
-            return Fault("denied", f"The database refused: {message}. Check the tool's role and password.")
-        if state == "57014":
-            return Fault("timeout", "The database cancelled the query. Retry, or raise its timeout.", passing=True)
-        if isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "53", "57"):
-            return Fault("unreachable", f"The database is not available: {message}. Retry.", passing=True)
-        return Fault("source_error", f"The query failed: {message}.", passing=state[:2] in ("40", "55"))
+    def id_text(self, columns: Sequence[Column]) -> str:
+        return id_text(columns)
 
-    async def describe(self, source: str) -> list[tuple[str, Any]]:
-        async with self._cursor(f"SELECT * FROM {source} LIMIT 0", []) as cursor:
-            return [(column.name, column.type_display.split("(")[0]) for column in cursor.description or ()]
+    async def finder(self, source: str, columns: Sequence[Column], many: bool) -> Finder:
+        types = [await postgres_types.id_type(self._session, column) for column in columns]
+        run = partial(self.rows, source)
+        return PostgresFinder(self._session, run, source, id_text(columns), types, many)
 
-    def one_of(self, expression: str, kind: Any, texts: list[str], number: int) -> tuple[str, Any]:
-        if kind not in _CASTS:
-            return f"CAST({expression} AS TEXT) = ANY(${number}::text[])", texts
-        array, fits = _CASTS[kind]
-        fitting = list(filter(fits, texts))
-        # Only text needs quoting, which is where the driver spends its time on a list.
-        written = fitting if array == "bpchar" else "{" + ",".join(fitting) + "}"
-        return f"{expression} = ANY(${number}::{array}[])", written
+    async def select(self, source: str, column: Column, read_as: Collection[str]) -> Selected:
+        name = postgres_types.built_in(column.kind)
+        if name == "money" and set(read_as) == {"number"}:  # Its text follows the server's locale.
+            return Selected(f"CAST({column.sql} AS numeric)")
+        if name is None and set(read_as) == {"list"}:
+            array = await postgres_types.readable_array(self._session, column.kind)
+            return Selected(f"CAST({column.sql} AS {array})" if array else column.sql)
+        if name in _JSON_TYPES and await self._in_local_time(source, column):
+            return Selected(column.sql, postgres_values.instants_to_utc(self._session.zone))
+        return Selected(column.sql)
 
-    async def rows(self, query: str, parameters: Sequence[Any]) -> AsyncGenerator[Sequence[Sequence[Any]]]:
-        async with self._cursor(query, parameters) as cursor:
+    async def _in_local_time(self, source: str, column: Column) -> bool:
+        """JSON that a query builds, unlike stored JSON, spells instants in the server's zone."""
+        if self._session.zone in ("UTC", "Etc/UTC", "GMT"):
+            return False
+        async with self._session.transaction() as connection:
+            plan = await fetch(connection, f"EXPLAIN VERBOSE SELECT {column.sql} FROM {source}")
+        return any(_BUILDS_JSON.search(line) for [line] in plan)
+
+    async def rows(self, source: str, query: str, parameters: Sequence[Any] = ()) -> Pages:
+        async with self._session.transaction() as connection, declare(connection) as cursor:
+            await cursor.execute(query.encode(), parameters)
             while True:
-                yield (page := await cursor.fetchmany(PAGE_ROWS))
+                page = await cursor.fetchmany(PAGE_ROWS)
+                yield page
                 if len(page) < PAGE_ROWS:
-                    return
+                    break
+            suspects = await self._row_security.suspects(connection, source)
+        await self._row_security.settle(suspects, source, query, parameters)
 
     async def warnings(self) -> list[str]:
-        async with aclosing(self.rows(_PRIVILEGES, [])) as pages:
-            powerful = [row[0] async for page in pages for row in page]
+        async with self._session.transaction() as connection:
+            [[powerful]] = await fetch(connection, _PRIVILEGES)
         advice = "This database role can do more than read. Give the tool a role that can only SELECT."
-        return [advice] if any(powerful) else []
+        return [advice] if powerful else []
 
     async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            await connection.close()
+        await self._session.close()

@@ -1,39 +1,61 @@
 """SQLite as a source. An authorizer keeps it to reading, since a read-only file can still ATTACH or VACUUM INTO."""
 
 import asyncio
-import json
 import re
 import sqlite3
 import threading
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from scanloop.errors import Fault
+from scanloop.errors import Fault, shown
 from scanloop.guard import Guard
 from scanloop.readers.base import Access
-from scanloop.readers.databases.base import PAGE_ROWS, BadRow, Database
+from scanloop.readers.databases import sqlite_ids, sqlite_quotes
+from scanloop.readers.databases.base import (
+    PAGE_ROWS,
+    BadRow,
+    Column,
+    Database,
+    Finder,
+    Pages,
+    Selected,
+    StartAgain,
+    identifier,
+)
+from scanloop.readers.databases.finding import joined
+from scanloop.readers.databases.sqlite_file import SqliteFile
 from scanloop.values import one_line
+from scanloop.warnings import ScanWarning
 
 T = TypeVar("T")
 
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e[+-][0-9]+)?)?")
 _DATA_ERRORS = ("Could not decode", "malformed JSON", "integer overflow", "string or blob too big")
+_VIEWS = "SELECT name, sql FROM sqlite_master WHERE type = 'view' ORDER BY name"
 
 
 def _path(url: str) -> str:
     return url.removeprefix("sqlite:///")
 
 
-def _authorize(action: int, *_: object) -> int:
-    return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+def _namesakes(name: str, names: Sequence[str]) -> list[str]:
+    """SQLite renames a second column called total to total:1."""
+    renamed = re.compile(re.escape(name) + r":\d+", re.IGNORECASE)
+    return list(filter(renamed.fullmatch, names))
 
 
 class Sqlite(Database):
+    """A column's kind is the list of its namesakes."""
+
     def __init__(self, url: str, access: Access) -> None:
         super().__init__(url, access)
-        self._connection: sqlite3.Connection | None = None
+        self._file: SqliteFile | None = None
+        self._always_lock = False
         self._abandoned = threading.Event()
+        self._views_read: set[str] = set()
+        self._wanted: list[Any] = []
 
     @staticmethod
     def check_url(url: str) -> None:
@@ -48,20 +70,48 @@ class Sqlite(Database):
     def check_reach(url: str, guard: Guard) -> None:
         guard.file(_path(url))
 
-    def _connect(self) -> sqlite3.Connection:
-        file = self.access.guard.file(_path(self.url))
-        if not file.is_file():
+    def _connect(self) -> SqliteFile:
+        path = self.access.guard.file(_path(self.url))
+        if not path.is_file():
             raise Fault("unreachable", f"There is no database file at {_path(self.url)}. Check the tool's address.")
-        connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=1, check_same_thread=False)
-        self._connection = connection
+        self._file = SqliteFile(path, always_lock=self._always_lock)
+        connection = self._file.connection
         connection.execute("SELECT * FROM json_each('[]')")  # Its first use needs rights that are about to go.
-        connection.set_authorizer(_authorize)
+        connection.create_function("wanted", 1, self._wanted.__getitem__)
+        connection.create_function("spell_real", 2, sqlite_ids.spell_real)
+        connection.create_function("namesakes_differ", 1, self._namesakes_differ)
+        connection.set_authorizer(self._authorize)
         connection.set_progress_handler(self._abandoned.is_set, 100_000)
-        return connection
+        return self._file
 
-    async def _in_thread(self, step: Callable[[sqlite3.Connection], T]) -> T:
+    def _authorize(self, action: int, *details: str | None) -> int:
+        view = details[-1]
+        if view:
+            self._views_read.add(view.lower())
+        return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+
+    def _step(self, step: Callable[[sqlite3.Connection], T]) -> T:
+        file = self._file or self._connect()
+        try:
+            return step(file.connection)
+        finally:
+            if file.may_be_torn():  # Whatever the step gave, even an error.
+                self._always_lock = True
+                self._close()
+                raise StartAgain
+
+    def _first_step(self, step: Callable[[sqlite3.Connection], T]) -> T:
+        if self._file and self._file.is_behind():
+            self._close()
+        with suppress(StartAgain):
+            return self._step(step)
+        return self._step(step)
+
+    async def _in_thread(self, step: Callable[[sqlite3.Connection], T], *, first: bool = True) -> T:
+        """`first` is false for a step that goes on with a query."""
         self._abandoned.clear()
-        running = asyncio.ensure_future(asyncio.to_thread(lambda: step(self._connection or self._connect())))
+        work = partial(self._first_step if first else self._step, step)
+        running = asyncio.ensure_future(asyncio.to_thread(work))
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
@@ -69,7 +119,7 @@ class Sqlite(Database):
             await asyncio.gather(running, return_exceptions=True)
             raise
         except (sqlite3.Error, OSError) as error:
-            await self.close()
+            self._close()
             raise self._fault(str(error)) from None
 
     def _fault(self, message: str) -> Fault:
@@ -80,23 +130,91 @@ class Sqlite(Database):
             return Fault("unreachable", "The database file cannot be opened. Check its permissions.")
         return Fault("source_error", f"The query failed: {one_line(message, 300)}.", passing="locked" in message)
 
-    async def describe(self, source: str) -> list[tuple[str, Any]]:
-        cursor = await self._in_thread(lambda connection: connection.execute(f"SELECT * FROM {source} LIMIT 0"))
-        return [(column[0], "any") for column in cursor.description]
+    async def describe(self, source: str) -> list[Column]:
+        names = await self._in_thread(partial(self._describe, f"SELECT * FROM {source} LIMIT 0"))
+        return [Column(name, _namesakes(name, names)) for name in names]
 
-    def one_of(self, expression: str, kind: Any, texts: list[str], number: int) -> tuple[str, Any]:
-        # A column may hold 7 or '7', whatever type it declares.
-        choices = [json.dumps(texts, ensure_ascii=False)[1:-1], *filter(_NUMBER.fullmatch, texts)]
-        return f"{expression} IN (SELECT value FROM json_each(?{number}))", f"[{','.join(choices)}]"
+    def _describe(self, query: str, connection: sqlite3.Connection) -> list[str]:
+        names = [column[0] for column in connection.execute(query).description]
+        queries: dict[str | None, str] = {None: query}
+        if self._views_read:
+            for view, definition in connection.execute(_VIEWS).fetchall():
+                if view.lower() in self._views_read:
+                    queries[view] = sqlite_quotes.query_of_view(definition)
+        for view, text in queries.items():
+            strings = sqlite_quotes.strings_in_double_quotes(connection, text)
+            if strings:
+                self.warn(sqlite_quotes.warning([*map(self.access.secrets.mask, strings)], view))
+        return names
 
-    async def rows(self, query: str, parameters: Sequence[Any]) -> AsyncGenerator[Sequence[Sequence[Any]]]:
+    def _value(self, column: Column) -> str:
+        """The first column of its name. That is beyond doubt while the others hold the same."""
+        if not column.kind:
+            return column.sql
+        agree = " AND ".join(f"{column.sql} IS source.{identifier(other)}" for other in column.kind)
+        name = column.name.replace("'", "''")
+        warns = f"namesakes_differ('{name}')"
+        return f"CASE WHEN {agree} THEN {column.sql} WHEN {warns} THEN {column.sql} END"
+
+    def _namesakes_differ(self, name: str) -> bool:
+        message = (
+            f"The query has several columns called {shown(name)}, which hold different values. "
+            "The first was read. Give each its own name with AS."
+        )
+        self.warn(ScanWarning("two_readings", message))
+        return True
+
+    def id_text(self, columns: Sequence[Column]) -> str:
+        return joined(sqlite_ids.spelled(self._value(column)) for column in columns)
+
+    async def finder(self, source: str, columns: Sequence[Column], many: bool) -> Finder:
+        def examine(connection: sqlite3.Connection) -> list[sqlite_ids.IdColumn]:
+            declared = self._declared_types(connection, source, columns)
+            return list(map(partial(sqlite_ids.id_column, connection, source), columns, declared))
+
+        id_columns = await self._in_thread(examine)
+        run = partial(self.rows, source)
+        spelling = self.id_text(columns)
+        return sqlite_ids.SqliteFinder(run, self._wanted, source, spelling, id_columns, many)
+
+    def _declared_types(
+        self,
+        connection: sqlite3.Connection,
+        source: str,
+        columns: Sequence[Column],
+    ) -> list[str]:
+        """Python shows them only for a view. A temporary one is not in the file."""
+        query = f"SELECT {', '.join(column.sql for column in columns)} FROM {source}"
+        with self._trusted(connection):
+            connection.execute(f"CREATE TEMP VIEW scanledger_ids AS {query}")
+            described = connection.execute("PRAGMA temp.table_info(scanledger_ids)").fetchall()
+            connection.execute("DROP VIEW temp.scanledger_ids")
+        return [row[2] for row in described]
+
+    @contextmanager
+    def _trusted(self, connection: sqlite3.Connection) -> Iterator[None]:
+        connection.set_authorizer(None)
+        try:
+            yield
+        finally:
+            connection.set_authorizer(self._authorize)
+
+    async def select(self, source: str, column: Column, read_as: Collection[str]) -> Selected:
+        return Selected(self._value(column))
+
+    async def rows(self, source: str, query: str, parameters: Sequence[Any] = ()) -> Pages:
         cursor = await self._in_thread(lambda connection: connection.execute(query, parameters))
         while True:
-            yield (page := await self._in_thread(lambda _: cursor.fetchmany(PAGE_ROWS)))
+            page = await self._in_thread(lambda _: cursor.fetchmany(PAGE_ROWS), first=False)
+            yield page
             if len(page) < PAGE_ROWS:
                 return
 
+    def _close(self) -> None:
+        file = self._file
+        self._file = None
+        if file:
+            file.connection.close()
+
     async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        self._close()

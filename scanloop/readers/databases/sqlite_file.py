@@ -1,0 +1,48 @@
+"""Opening a SQLite file so that nothing is left beside it.
+
+Even a read-only connection to a database in WAL mode makes its -wal and -shm files, and cannot
+remove them. They would belong to the worker's user, and the owner could then no longer write. When
+there is no -wal file, nobody has the database open and the main file is all of it. It is then read
+with no locks, and checked afterwards for a change.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+
+class SqliteFile:
+    def __init__(self, path: Path, *, always_lock: bool) -> None:
+        self._path = path
+        self._state = self._stat()
+        self._unlocked = not always_lock and not self._has_log() and self._needs_log()
+        options = "mode=ro&immutable=1" if self._unlocked else "mode=ro"
+        address = f"{path.as_uri()}?{options}"
+        self.connection = sqlite3.connect(address, uri=True, timeout=1, check_same_thread=False)
+
+    def _stat(self) -> tuple[int, ...]:
+        stat = self._path.stat()
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+    def _has_log(self) -> bool:
+        return Path(f"{self._path}-wal").exists()
+
+    def _needs_log(self) -> bool:
+        """Whether it is in WAL mode, which SQLite refuses to open with `nolock`.
+
+        To read the header here would, on closing the file, drop the locks of every other thread.
+        """
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&nolock=1", uri=True)) as probe:
+            try:
+                probe.execute("PRAGMA schema_version")
+            except sqlite3.Error as error:
+                return error.sqlite_errorcode == sqlite3.SQLITE_CANTOPEN
+        return False
+
+    def may_be_torn(self) -> bool:
+        """Whether what has been read may mix two states of the file."""
+        return self._unlocked and self._stat() != self._state
+
+    def is_behind(self) -> bool:
+        """Whether a new query could miss a commit."""
+        return self._unlocked and (self._has_log() or self.may_be_torn())
