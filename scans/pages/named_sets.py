@@ -130,11 +130,14 @@ class SetForm(Form):
         ]
         offered = [field for field in offered if field.location != column]
         self.fields["column"].widget.choices = choices(seen.names)
-        self.fields["inputs"].widget.choices = [
-            (field.location, f"{field.location} ({field.type})") for field in offered
-        ]
+        self.fields["inputs"].widget.choices = list(map(_as_choice, offered))
         layout = layout.model_copy(update={"sheet": layout.sheet or seen.sheet})
         return layout, column, [field for field in offered if field.location in (given["inputs"] or ())]
+
+
+def _as_choice(field: Field) -> tuple[str, str]:
+    nulls = "".join(f", {word} is null" for word in field.null_values)
+    return field.location, f"{field.location} ({field.type}{nulls})"
 
 
 def write(request: HttpRequest) -> HttpResponse:

@@ -54,6 +54,29 @@ def test_a_spreadsheet_from_upload_to_receipt(sign_in):
     expect(page.get_by_role("heading", name="1 of 2 matched")).to_be_visible()
 
 
+def test_the_forms_show_what_is_doubtful_in_a_file(sign_in):
+    export = b"id;owner;amount;price\n1;NULL;12.500;4,95\n2;ops;950;12,50\n\n3;ops"
+    page = sign_in("admin")
+    page.goto("/new/tool/table/")
+    page.get_by_label("File", exact=True).set_input_files(file("Export.csv", export))
+    for words in ("Row 5 is the last", "values of amount have two readings", "The sample has NULL for owner"):
+        expect(page.get_by_text(words)).to_be_visible()
+    owner = page.get_by_role("group", name="Field", exact=True).filter(has=page.get_by_label("Allow owner"))
+    expect(owner.get_by_label("Texts that mean null")).to_have_value("NULL")
+    page.get_by_label("Allow owner").check()
+    page.get_by_role("button", name="Register tool").click()
+    expect(page.get_by_text("export_get_row is registered")).to_be_visible()
+    page.goto("/tools/export_get_row/edit/")
+    expect(page.get_by_label("Texts that mean null")).to_have_value("NULL")
+
+    page = sign_in("operator")
+    page.goto("/new/id-set/")
+    page.get_by_label("File").set_input_files(file("Export.csv", export))
+    expect(page.get_by_text("The file may be cut short")).to_be_visible()
+    expect(page.get_by_text("1 blank dropped")).to_be_visible()
+    expect(page.get_by_label("owner (text, NULL is null)")).to_be_visible()
+
+
 def test_a_typed_token_outlasts_fetching_a_sample(sign_in, source):
     page = sign_in("admin")
     page.goto("/new/tool/http/")
