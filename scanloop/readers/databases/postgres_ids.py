@@ -70,8 +70,8 @@ class PostgresFinder(Finder):
         select = f"SELECT {columns} FROM {self._source} WHERE"
         if len(self._types) == 1:  # The commonest case, by the shortest way.
             [kind] = self._types
-            possible = list(filter(kind.possible, ids))
-            if all(map(kind.plain, possible)):
+            possible = kind.only_possible(ids)
+            if kind.all_plain(possible):
                 pages = self._run(f"{select} {self._narrowing}", [_array(possible)])
                 return Found(await by_spelling(pages), {})
 

@@ -1,7 +1,7 @@
 """What PostgreSQL's types mean for a column: how an ID is compared with it, and how it is read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -79,6 +79,12 @@ class IdType(NamedTuple):
     plain: Test = _never  # Whether a possible text is the only spelling of its value in a row.
     parse: str | None = None  # For the server to check and respell the text `given`.
     is_time: bool = False
+
+    def only_possible(self, texts: Sequence[str]) -> list[str]:
+        return list(texts if self.possible is _always else filter(self.possible, texts))
+
+    def all_plain(self, texts: Sequence[str]) -> bool:
+        return self.plain is _always or all(map(self.plain, texts))
 
 
 def built_in(oid: int) -> str | None:
