@@ -57,7 +57,7 @@ def read_formatted(text: str, pattern: str, zone: str | None, *, only_day: bool)
     except _Misfit:
         raise ValueError(f"does not fit the field's format, {pattern}") from None
     if traits.has_weekday and moment.strftime("%a").lower() not in text.lower():
-        raise ValueError(f"names another weekday than its date has in the field's format, {pattern}")
+        raise ValueError(f"has another weekday in the field's format, {pattern}")
     if traits.counts_days and moment.strftime("%j").lstrip("0") not in text:
         raise ValueError("is not a date that exists")
     if only_day and not (zone and traits.has_clock):
@@ -65,7 +65,7 @@ def read_formatted(text: str, pattern: str, zone: str | None, *, only_day: bool)
     if name and moment.tzinfo is None:
         moment = _in_named_zone(moment, name, zone)
     if traits.lacks_half and (moment.tzinfo or not only_day):
-        raise ValueError("has two readings, as %I has no AM or PM. In the field's format, use %H or add %p")
+        raise ValueError("has two readings, AM and PM. In the field's format, use %H or add %p")
     return moment
 
 
@@ -105,7 +105,7 @@ def _with_whole_runs(text: str, pattern: str) -> datetime:
             if all(reading.strftime(run) in padded for run in runs):
                 readings.add(reading)
     if readings != {moment} and moment.year >= 1000:
-        raise ValueError("has two readings, as its numbers run together. The source must keep their zeros")
+        raise ValueError("has two readings, as its numbers run together. Keep their leading zeros")
     return moment
 
 
@@ -131,18 +131,19 @@ def _in_named_zone(moment: datetime, name: str, zone: str | None) -> datetime:
             return moment.replace(tzinfo=datetime.strptime(name.ljust(5, "0"), "%z").tzinfo)
     if "/" in name and name in zone_names():
         return in_zone(moment, name)
-    # An abbreviation such as CST or IST stands for several zones, so only the field's own can tell which.
+    # An abbreviation such as CST stands for several zones. Only the field's own can tell which.
     if zone:
         readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
         offsets = {one.utcoffset() for one in readings if str(one.tzname()).upper() == name.upper()}
         if len(offsets) == 1 and (offset := offsets.pop()) is not None:
             return moment.replace(tzinfo=timezone(offset))
-    raise ValueError("names a zone that cannot be told. Set the field's timezone to a place that uses that name")
+    raise ValueError("has an unclear zone. Set the field's timezone to a place that uses that name")
 
 
 def in_zone(moment: datetime, zone: str) -> datetime:
     """A time on the clocks of that zone. Raises ValueError, as `read_formatted` does."""
     moment = moment.replace(tzinfo=ZoneInfo(zone))
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-        raise ValueError(f"is skipped or repeated by a clock change in {zone}. The source must state its offset")
+        cause = f"is skipped or repeated by a clock change in {zone}"
+        raise ValueError(f"{cause}. The source must state its offset")
     return moment

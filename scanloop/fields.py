@@ -15,9 +15,10 @@ from scanloop.documents import Document, ZoneName
 
 FieldType = Literal["text", "number", "boolean", "date", "datetime", "list"]
 
-# What programs write for null. Not NA, None or Null, which are also a country, an answer and a name.
+# What programs write for null. Not NA, None or Null: those are a country, an answer and a name.
 NULL_WORDS = frozenset(
-    ["NULL", "null", "\\N", "(null)", "<null>", "[NULL]", "<nil>", "<NA>", "NaN", "nan", "NaT", "#N/A"]
+    {"NULL", "null", "\\N", "(null)", "<null>", "[NULL]"}  # Databases
+    | {"<nil>", "<NA>", "NaN", "nan", "NaT", "#N/A"}  # Scripts and spreadsheets
 )
 
 
@@ -115,8 +116,9 @@ def walk(fields: Sequence[Field], prefix: str = "") -> Iterator[tuple[str, Field
 
 def notes_on(fields: Sequence[Field]) -> list[str]:
     """What the fields' own settings leave to a convention, for a receipt."""
+    centuries = "00 to 68 were read as 2000 to 2068, and 69 to 99 as 1969 to 1999"
     return [
-        f"The field {name} has years of two digits. 00 to 68 were read as 2000 to 2068, and 69 to 99 as 1969 to 1999."
+        f"The field {name} has years of two digits. {centuries}."
         for name, field in walk(fields)
         if field.format and traits_of(field.format).short_year
     ]

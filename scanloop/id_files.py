@@ -93,8 +93,8 @@ def _read(source: Source, column: str | None, layout: Layout, inputs: Sequence[F
 def _doubtful_header(seen: Peek) -> ScanWarning:
     return ScanWarning(
         "two_readings",
-        f"In the list of IDs, row {seen.header:,} was taken as the header, but it and the rows above it "
-        "look like IDs, and were left out. If the list has no header, name no column.",
+        f"In the list of IDs, row {seen.header:,} was taken as the header, but it and the rows "
+        "above it look like IDs, and were left out. If the list has no header, name no column.",
     )
 
 
@@ -111,7 +111,7 @@ def _only_column(source: Source, layout: Layout) -> tuple[str, Layout, list[str]
         return first, layout, []
     notes = []
     if folded(first) == "id":
-        notes.append(f"The first row of the list, {quote(first)}, was kept as an ID, as it is like the others.")
+        notes.append(f"The list's first row, {quote(first)}, is like the others, and was kept.")
     return "A", layout.model_copy(update={"header_row": 0, "sheet": layout.sheet or seen.sheet}), notes
 
 

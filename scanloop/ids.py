@@ -28,13 +28,14 @@ def read_id(raw: object) -> str:
 
 
 def split_line(text: str) -> list[str] | None:
-    """The IDs of a list that is all on one line, between commas or semicolons. None for any other text."""
+    """The IDs of a list that is one line with commas or semicolons. None for any other text."""
     line = text.strip()
     if any(mark in line for mark in "\r\n\t"):
         return None
     for delimiter in ";,":  # Where there are both, the commas are inside the IDs.
+        reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
+            cells = next(reader, [])
         except csv.Error:
             continue
         if len(cells) > 1:
@@ -44,8 +45,8 @@ def split_line(text: str) -> list[str] | None:
 
 def about_split(count: int) -> str:
     return (
-        f"The list is one line, and was split into {counted(count, 'ID')} at its commas or semicolons. "
-        "If an ID holds one of those, put it in double quotes."
+        f"The list is one line, and was split into {counted(count, 'ID')} at its commas "
+        "or semicolons. If an ID holds one of those, put it in double quotes."
     )
 
 

@@ -81,8 +81,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
 def about_null_values(proposed: Sequence[Proposed]) -> list[str]:
     """So that a person checks what was proposed."""
     return [
-        f"The sample has {' and '.join(keys['null_values'])} for {name}, which its field will read as null. "
-        "If that is real text, remove it under More."
+        f"The sample has {' and '.join(keys['null_values'])} for {name}, which its field "
+        "will read as null. If that is real text, remove it under More."
         for name, keys, _ in proposed
         if "null_values" in keys
     ]

@@ -30,13 +30,13 @@ _NOT_A_DATE = "is not a date in a known spelling. Set the field's format if it i
 
 
 def read_date(raw: object, pattern: str | None = None, zone: str | None = None) -> date:
-    """The day of an instant is that in `zone`. With none, it is the day in UTC, or as text writes it.
+    """An instant's day is that in `zone`. With none, it is the day in UTC, or as text writes it.
 
     Raises ValueError, as `read_number` does.
     """
     if type(raw) is str and len(raw) <= 40:
         return _date_in(raw, pattern, zone)
-    if isinstance(raw, datetime):  # Its offset is its driver's choice, and says nothing of the data.
+    if isinstance(raw, datetime):  # Its offset is its driver's choice, not the data's.
         return _day(raw, zone or "UTC")
     return _day(_as_written(raw, pattern, zone, only_day=True), zone)
 
@@ -74,7 +74,13 @@ def instant(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def _as_written(raw: object, pattern: str | None, zone: str | None, *, only_day: bool = False) -> datetime:
+def _as_written(
+    raw: object,
+    pattern: str | None,
+    zone: str | None,
+    *,
+    only_day: bool = False,
+) -> datetime:
     if isinstance(raw, date):
         return raw if isinstance(raw, datetime) else datetime.combine(raw, time())
     if pattern in ("epoch", "epoch_ms"):

@@ -1,4 +1,4 @@
-"""Signs that a file was cut short. That its last line has no line break is not one: many whole files end so."""
+"""Signs that a file was cut short. A missing last line break is not one: whole files end so."""
 
 import re
 from collections.abc import Collection
@@ -27,7 +27,7 @@ def half_a_break(where: str) -> ScanWarning:
 
 
 def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
-    """Whether the text at the very end of a file breaks off from what all the rows above have in its place."""
+    """Whether the text that ends a file breaks off from what the rows above have in its place."""
     distinct = set(earlier)
     if len(earlier) < FEW or last in distinct:
         return False

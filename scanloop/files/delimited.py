@@ -21,7 +21,7 @@ MAX_COLUMNS = 16_384  # As in a workbook.
 _DELIMITERS = "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.
 _HEAD_BYTES = 1024 * 1024
 _ABSENT: Raw = []
-_WRAPPED = re.compile(r'="((?:[^"]|"")*)"\s*')  # How an export keeps a spreadsheet from dropping zeros.
+_WRAPPED = re.compile(r'="((?:[^"]|"")*)"\s*')  # It keeps a spreadsheet from dropping zeros.
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 csv.field_size_limit(MAX_RECORD_BYTES)
@@ -113,7 +113,8 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
 class _Body:
     """The rows under the header, and what their shape says of the file.
 
-    `usual` is how many cells most rows have, which is more than the columns where each ends with a separator.
+    `usual` is how many cells most rows have, which is more than the columns where each ends
+    with a separator.
     """
 
     def __init__(self, file: File, reader: _Reader, table: Table, usual: int) -> None:
@@ -138,7 +139,8 @@ class _Body:
         last = 0  # The last row that is not an empty line.
         self._check_quotes(number, self._table.columns)
         try:
-            for cells in reader.rows(strict=True):  # Or one stray quote would swallow the rows after it.
+            # Strict, or one stray quote would swallow all the rows after it.
+            for cells in reader.rows(strict=True):
                 number += 1
                 line += 1
                 if reader.line_number != line:
@@ -162,7 +164,7 @@ class _Body:
             short = f"Row {self._first_short:,} ends early, so its last cells count as absent."
             self._table.notes.append(short)
         if reader.unwrapped:
-            self._table.notes.append('Cells written as ="007" were read as the text between the quotes.')
+            self._table.notes.append('Cells such as ="007" were read as the text in quotes.')
 
     def _uneven(self, number: int, cells: list[str]) -> Row:
         width = self._width
@@ -186,7 +188,8 @@ class _Body:
             warnings.append(cut_short(f"Row {last:,}", "has fewer cells than the header"))
         elif unended and "".join(cells).strip() and not self._reader.line.endswith('"'):
             if looks_unfinished(endings[-1], endings[:-1]):
-                warnings.append(cut_short(f"Row {last:,}", "stops short of how the rows above it end"))
+                sign = "stops short of how the rows above it end"
+                warnings.append(cut_short(f"Row {last:,}", sign))
         elif unended and last != number and 1 < len(cells) < self._width:
             warnings.append(cut_short(f"Row {number:,}", "has fewer cells than the header"))
 
@@ -195,9 +198,10 @@ class _Body:
             return
         self._swallows = True
         message = (
-            f"Row {number:,} has a quoted cell that runs over lines which would be whole rows, and those "
-            'were not read as rows. If a double quote there is part of the text, as in 3", double it and '
-            "quote its cell. If the cell is meant, expect this warning in the contract."
+            f"Row {number:,} has a quoted cell that runs over lines which would be whole rows, "
+            "and those were not read as rows. If a double quote there is part of the text, "
+            'as in 3", double it and quote its cell. '
+            "If the cell is meant, expect this warning in the contract."
         )
         self._table.warnings.append(ScanWarning("swallowed_rows", message))
 

@@ -22,11 +22,16 @@ def _texts(rows: Sequence[Cells], at: int) -> set[str]:
     return {cell.strip() for cells in rows if type(cell := cells[at]) is str}
 
 
+def _is_number(text: str) -> bool:
+    return text.isdecimal() or bool(marks_that_fit(text) and not _IP_ADDRESS.fullmatch(text))
+
+
 def _read_by(columns: Sequence[str], fields: Sequence[Field]) -> list[tuple[int, Field]]:
     by_name: dict[str, list[Field]] = {}
     for field in fields:
         by_name.setdefault(folded(field.location), []).append(field)
-    return [(at, field) for at, name in enumerate(columns) for field in by_name.get(folded(name), ())]
+    names = map(folded, columns)
+    return [(at, field) for at, name in enumerate(names) for field in by_name.get(name, ())]
 
 
 class NullWords:
@@ -74,9 +79,7 @@ class _Witness:
             return
         # A sign or a unit beside a number, as in 4,95 kg, takes nothing from what it shows.
         numbers = {found[0] for found in map(_DIGITS.search, texts) if found}
-        self._holds_numbers = all(
-            one.isdecimal() or (marks_that_fit(one) and not _IP_ADDRESS.fullmatch(one)) for one in numbers
-        )
+        self._holds_numbers = all(map(_is_number, numbers))
         self._numbers.learn(numbers)
 
     @property
@@ -85,7 +88,7 @@ class _Witness:
 
 
 class Readings:
-    """Learns how each column of numbers or dates is spelled, and what speaks for another reading."""
+    """Learns how each column of numbers or dates is spelled, and what speaks against it."""
 
     def __init__(
         self,
@@ -103,7 +106,8 @@ class Readings:
         self._read: list[tuple[int, Field, Spelling]] = []
         for at, field in _read_by(columns, fields):
             of_numbers = field.type == "number"
-            if of_numbers or (field.type in ("date", "datetime") and (not field.format or _stated(field))):
+            of_dates = field.type in ("date", "datetime") and (not field.format or _stated(field))
+            if of_numbers or of_dates:
                 fresh = Spelling(of_numbers=of_numbers, settles=settles)
                 self._read.append((at, field, self._spellings.setdefault((at, of_numbers), fresh)))
         self._open = [(at, spelling) for at, field, spelling in self._read if not _stated(field)]
@@ -126,7 +130,7 @@ class Readings:
         return [(self._columns[at], spelling) for (at, _), spelling in distinct.items()]
 
     def warnings(self, *, columns_settle: bool = True) -> list[ScanWarning]:
-        """`columns_settle` says that a cell which its own column casts doubt on is settled, or fails."""
+        """`columns_settle` says that a cell which its own column doubts is settled, or fails."""
         found = []
         for at, field, spelling in self._read:
             way = _stated(field) or spelling.way or ("." if "." in spelling.needed else None)
@@ -139,10 +143,12 @@ class Readings:
                 against = None if _stated(field) else self._elsewhere(at, spelling, way)
             if against:
                 setting = "decimal_mark" if spelling.of_numbers else "format"
+                column = one_line(self._columns[at], 80)
+                verb = "Check" if _stated(field) else "Set"
                 message = (
-                    f"Some values of {one_line(self._columns[at], 80)} have two readings, and were read with "
+                    f"Some values of {column} have two readings, and were read with "
                     f"{HOW[way]}. But {against} {HOW[other]}. "
-                    f"{'Check' if _stated(field) else 'Set'} the {setting} of the field {field.name}."
+                    f"{verb} the {setting} of the field {field.name}."
                 )
                 found.append(ScanWarning("two_readings", message))
         return found
@@ -161,7 +167,7 @@ class Readings:
 
 
 def _stated(field: Field) -> str | None:
-    """The way that the field's own setting gives, if it is one that could be mistaken for another."""
+    """The way that the field's own setting gives, if it could be mistaken for another."""
     found = re.match(r"(?:%[aA],? )?(%d\W+%m|%m\W+%d)", field.format or "")
     if found:
         return "day" if found[1].startswith("%d") else "month"

@@ -75,11 +75,11 @@ def _text(cell: Any) -> str:
 
 
 def _all_like(word: str, others: Sequence[str]) -> bool:
-    return bool(others) and all(len(one) == len(word) and _shape(one) == _shape(word) for one in others)
+    return {(len(one), _shape(one)) for one in others} == {(len(word), _shape(word))}
 
 
 def id_is_a_value(seen: Peek) -> bool:
-    """Whether the id in what was taken for the header is one of the list: ID is also Indonesia, and Idaho."""
+    """Whether the id in the supposed header is data: ID is also Indonesia, and Idaho."""
     word = next((name for name in seen.names if folded(name) == "id"), None)
     if word is None or seen.keyed or not seen.header:
         return False
@@ -97,7 +97,7 @@ def id_is_a_value(seen: Peek) -> bool:
 
 
 def first_look(source: Source, layout: Layout) -> Peek:
-    """A row that names the column id is the header, wherever it is, unless that is one of the values."""
+    """A row that names the column id is the header, wherever it is, unless that id is data."""
     with suppress(Fault):
         if layout.header_row != 0:
             seen = peek(source, layout, ["id"])

@@ -70,7 +70,7 @@ class Table:
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)  # More may come as the rows are read.
     warnings: list[ScanWarning] = field(default_factory=list)  # They come as the rows are read.
-    merged: set[int] = field(default_factory=set)  # The places of columns that a merged cell filled.
+    merged: set[int] = field(default_factory=set)  # The columns that a merged cell filled.
 
 
 def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> int | None:

@@ -114,9 +114,10 @@ class File:
             check_size(size, max(feeds, returns))
             first_break = first_break or _LINE_BREAK(block)
             end = (end + block[-8:])[-8:]
-        end = end.replace(b"\0", b"").removesuffix(END_MARK.encode())  # In UTF-16, these come with zeros.
+        end = end.replace(b"\0", b"").removesuffix(END_MARK.encode())  # UTF-16 adds the zeros.
         self.unended = size > 0 and not end.endswith((b"\n", b"\r"))
-        self.half_ended = end.endswith(b"\r") and first_break is not None and len(first_break[0]) > 1
+        breaks_are_pairs = first_break is not None and len(first_break[0]) > 1
+        self.half_ended = breaks_are_pairs and end.endswith(b"\r")
         check_size(size, max(feeds, returns) + self.unended)  # A last line counts, ended or not.
         self.line_end = "\n" if feeds else "\r"
         return is_ascii or has_letter

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 _DIGITS_KEPT = 15
 _ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
-_NEVER_CALCULATED = SheetCell("a formula", problem="was never calculated. Open the workbook and save it")
+_NEVER_CALCULATED = SheetCell(
+    "a formula",
+    problem="was never calculated. Open the workbook and save it",
+)
 _MERGED = "Merged cells were read as if each held the value that they show."
 _DAMAGE = (
     BadZipFile,
@@ -63,7 +66,7 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
     with _parsing():
         _check_parts(archive := ZipFile(file.binary()))
         stale = _never_calculated(archive)
-        workbooks = import_module("scanloop.files.workbooks")  # openpyxl is slow to import, and seldom needed.
+        workbooks = import_module("scanloop.files.workbooks")  # openpyxl is slow to import.
         book = workbooks.load(file.binary())
     with closing(book):
         with _parsing():
@@ -80,7 +83,8 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
         name = fullest if fullest in headers else next(iter(headers))
         columns = column_names(heads[name], headers[name])
         above = heads[name][: max(headers[name] - 1, 0)]
-        table = Table(columns, iter(()), headers[name], above, sheet=name if len(heads) > 1 else None)
+        chosen = name if len(heads) > 1 else None
+        table = Table(columns, iter(()), headers[name], above, sheet=chosen)
         table.rows = _rows(workbooks.StoredSheet(sheets[name], stale=stale), table)
         yield table
 
@@ -114,20 +118,22 @@ def _check_parts(archive: ZipFile) -> None:
 
 def _candidates(book: Any, wanted: str | None) -> dict[str, Any]:
     sheets = {_unescaped(sheet.title): sheet for sheet in book.worksheets}
-    found = {
-        name: sheet
-        for name, sheet in sheets.items()
-        if (folded(wanted) in (folded(name), folded(sheet.title)) if wanted else sheet.sheet_state == "visible")
-    }
+    if wanted:
+        title = folded(_unescaped(wanted))
+        found = {name: sheet for name, sheet in sheets.items() if folded(name) == title}
+    else:
+        found = {name: sheet for name, sheet in sheets.items() if sheet.sheet_state == "visible"}
     if not found:
-        raise Fault("malformed", f"The workbook has no sheet {wanted or 'to show'}. {suggest(wanted or '', sheets)}")
+        advice = suggest(wanted or "", sheets)
+        raise Fault("malformed", f"The workbook has no sheet {wanted or 'to show'}. {advice}")
     return found
 
 
 def _head(sheet: "StoredSheet") -> Head:
     head = []
     for row in islice(sheet.rows(), HEAD_ROWS):
-        texts = {at: _unescaped(str(cell.value)) for at, cell in row.items() if cell.value is not None}
+        values = {at: cell.value for at, cell in row.items() if cell.value is not None}
+        texts = {at: _unescaped(str(value)) for at, value in values.items()}
         head.append([texts.get(at, "") for at in range(max(texts, default=-1) + 1)])
     return head
 
@@ -180,12 +186,13 @@ def _rows(sheet: "StoredSheet", table: Table) -> Iterator[Row]:
                     table.notes.append(_MERGED)
                 table.merged.update(filled)
             else:  # What stands to the right of the table is then all that the row holds.
-                cells += [_cell(cell) for at, cell in row.items() if at >= width and cell.value is not None][:1]
+                beside = [cell for at, cell in row.items() if at >= width]
+                cells += [_cell(cell) for cell in beside if cell.value is not None][:1]
             yield number, cells, None
 
 
 def _unescaped(text: str) -> str:
-    """An escape is one unit of UTF-16. Text that looks like one has its first _ written as _x005F_."""
+    """An escape is one unit of UTF-16. In text that only looks like one, _ is _x005F_."""
 
     def decoded(found: re.Match[str]) -> str:
         return bytes.fromhex(re.sub("[_x]", "", found[0])).decode("utf-16-be", "replace")

@@ -102,16 +102,18 @@ class Keyed:
 
     def _is_header(self, number: int, cells: Sequence[Any]) -> bool:
         """Files that were joined, and reports with pages, have their header more than once."""
-        names = [folded(cell.lstrip("\ufeff").strip('"')) if type(cell) is str else "" for cell in cells]
+        texts = [cell if type(cell) is str else "" for cell in cells]
+        names = [folded(text.lstrip("\ufeff").strip('"')) for text in texts]
         known = set(filter(None, names)) & set(self._names)
         if len(known) < 2 or len(known) <= sum(map(bool, names)) / 2:
             return False
-        if all(name == first for name, first in zip(names, self._names, strict=False) if name and first):
+        pairs = zip(names, self._names, strict=False)
+        if all(name == first for name, first in pairs if name and first):
             self._first_repeat = self._first_repeat or number
         else:
             self._other_header = self.damaged = (
-                f"Row {number:,} is a second header, with other columns than the first, so the rows "
-                "under it were not read. Give each table a file of its own."
+                f"Row {number:,} is a second header, with other columns than the first, "
+                "so the rows under it were not read. Give each table a file of its own."
             )
         return True
 
@@ -122,7 +124,7 @@ class Keyed:
         if is_total:
             notes.append(f"The last row's ID is {self._last}. If it adds up the others, remove it.")
         if self._first_repeat:
-            notes.append(f"Row {self._first_repeat:,} repeats the header. Rows that do were skipped.")
+            notes.append(f"Row {self._first_repeat:,} repeats the header. Such rows were skipped.")
         return notes
 
     @property
@@ -135,7 +137,8 @@ def _headings(table: Table) -> set[str]:
     """What would stand in the ID column of a row that is a header."""
     if not table.header:
         return set()
-    names = {form for name in table.columns if name for form in (name, name.lower(), name.upper(), name.title())}
+    cases = (str, str.lower, str.upper, str.title)
+    names = {case(name) for name in table.columns if name for case in cases}
     return {form for name in names for form in (name, f"\ufeff{name}", f'\ufeff"{name}"')}
 
 

@@ -1,7 +1,7 @@
 """What a workbook stores, through openpyxl's parser.
 
-Its own read-only sheets will not do. They take a formula with no saved value for a blank, know nothing of merged
-cells, drop rows and cells that are out of order, and spoil the escapes in shared text.
+Its own read-only sheets will not do. They take a formula with no saved value for a blank, know
+nothing of merged cells, drop what is out of order, and spoil the escapes in shared text.
 """
 
 import re
@@ -60,7 +60,7 @@ def load(stream: IO[bytes]) -> Any:
 
 
 class StoredSheet(WorkSheetParser):
-    """`stale` says that a program wrote the workbook, and saved a blank or 0 for what it could not work out."""
+    """`stale` says that a program wrote the workbook, and saved a blank or 0 for each formula."""
 
     def __init__(self, sheet: Any, *, stale: bool = False) -> None:
         book = sheet.parent
@@ -107,7 +107,7 @@ class StoredSheet(WorkSheetParser):
                 }
 
     def merged_areas(self) -> set[Area]:
-        """They are listed after the rows, and a search is far quicker than parsing the sheet twice."""
+        """They are listed after the rows, and a search is far quicker than a second parse."""
         areas = set()
         end = b""
         with self._sheet._get_source() as content:

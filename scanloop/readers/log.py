@@ -88,7 +88,9 @@ def _breaks_off(last: str, earlier: Sequence[str], pattern: str | None) -> bool:
         if name not in in_last:
             if len(parts) == len(earlier):
                 return True
-        elif in_last[name] and last.endswith(in_last[name]) and looks_unfinished(in_last[name], parts):
+            continue
+        part = in_last[name]
+        if part and last.endswith(part) and looks_unfinished(part, parts):
             return True
     words = [line.split() for line in earlier]
     if len(earlier) >= MANY and len(last.split()) < min(map(len, words)):
@@ -96,7 +98,12 @@ def _breaks_off(last: str, earlier: Sequence[str], pattern: str | None) -> bool:
     return looks_unfinished(last.split()[-1], [line[-1] for line in words])
 
 
-def _ending(file: File, number: int, recent: Sequence[str], pattern: str | None) -> list[ScanWarning]:
+def _ending(
+    file: File,
+    number: int,
+    recent: Sequence[str],
+    pattern: str | None,
+) -> list[ScanWarning]:
     """`recent` are the last lines, down to the line `number` that ends the file."""
     if file.half_ended:
         return [half_a_break(f"Line {number:,}")]

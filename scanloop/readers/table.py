@@ -64,7 +64,7 @@ def parse_rows(
         if null_words.watched:
             sound = [row for _, row in kept if not row[2]]
             null_words.look([row[0] for row in sound], [row[1] for row in sound])
-        yield [(item_id, encode((number, damage or pick(cells)))) for item_id, (number, cells, damage) in kept]
+        yield [(key, encode((row, damage or pick(cells)))) for key, (row, cells, damage) in kept]
     about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
     spellings = [
         (at, spelling)
@@ -92,9 +92,9 @@ def _counted_again(table: Table, fields: Sequence[Field]) -> Iterator[ScanWarnin
         if field.type == "number" and folded(field.location) in merged:
             yield ScanWarning(
                 "two_readings",
-                f"The column of {field.name} has merged cells. Each row under one was given its number, "
-                "which a sum then counts again. Unmerge them. If each row does have that number, "
-                "expect this warning in the contract.",
+                f"The column of {field.name} has merged cells. Each row under one was given "
+                "its number, which a sum then counts again. Unmerge them. If each row does have "
+                "that number, expect this warning in the contract.",
             )
 
 
@@ -151,7 +151,8 @@ class TableReader(FileReader[TableConfig]):
             if self.access.keep_reply:
                 columns += [column for column in dict.fromkeys(table.columns) if column and column not in columns]
             in_rows = row_fields(fields, config.many)
-            yield from parse_rows(table, Keyed(table, config.id_columns), columns, in_rows, about, wanted)
+            keyed = Keyed(table, config.id_columns)
+            yield from parse_rows(table, keyed, columns, in_rows, about, wanted)
             if config.many:
                 about.warnings += _counted_again(table, in_rows)
 

@@ -13,7 +13,7 @@ from receipts.frame.schema_fields import choices
 from scanloop.fields import Field, FieldType, walk
 
 _PRESENCE = [("", "Always there"), ("nullable", "May be null"), ("optional", "May be absent")]
-_BOTH = "nullable optional"  # It means what optional alone does, but a field that has both keeps both.
+_BOTH = "nullable optional"  # The same as optional alone, but a field that has both keeps both.
 _MARKS = [("", "As written"), (".", "Point: 1,234.50"), (",", "Comma: 1.234,50")]
 
 
@@ -57,7 +57,10 @@ class FieldRows(Rows):
             "type": forms.ChoiceField(label="Type", required=False, choices=choices(get_args(FieldType))),
             "path": _text("Path or column", "Same as the name", **CODE),
             "presence": forms.ChoiceField(
-                label="Presence", required=False, choices=[*_PRESENCE, (_BOTH, "May be absent")], widget=_PresenceSelect
+                label="Presence",
+                required=False,
+                choices=[*_PRESENCE, (_BOTH, "May be absent")],
+                widget=_PresenceSelect,
             ),
             "description": _text("Description", "Meaning and unit"),
             "format": _text("Date format", "%d/%m/%Y or epoch", **CODE),

@@ -29,7 +29,7 @@ def read_pasted(text: str, inputs: Sequence[Field]) -> list[Any]:
 
 
 def about_pasted(text: str, inputs: Sequence[Field]) -> str:
-    """How a paste was split and what was dropped from it, if anything. Raises Refusal, as `read_pasted` does."""
+    """How a paste was split and what was dropped, if anything. Raises Refusal as `read_pasted`."""
     paste = _read(text, inputs)
     ids = [entry["id"] if inputs else entry for entry in paste.entries]
     counts = {"blank": paste.blanks, "repeat": len(ids) - len(set(ids))}

@@ -172,7 +172,8 @@ def test_a_paste_that_ends_with_an_empty_cell_is_not_cut_short(operator):
 
 def test_the_tool_form_keeps_every_key_of_a_field(admin, source):
     words = ["NULL", "\\N", "", 'a, "b"']
-    register(admin, source.tool(fields=[AMOUNT | {"nullable": True, "optional": True, "null_values": words}], label=None))
+    field = AMOUNT | {"nullable": True, "optional": True, "null_values": words}
+    register(admin, source.tool(fields=[field], label=None))
     client = signed_in(admin)
     form = fields_of(client.get("/tools/accounts/edit/"))
     assert form["fields-0-null_values"] == 'NULL, \\N, "", "a, ""b"""'
