@@ -12,6 +12,7 @@ from scanloop.files.opening import Encoding
 from scanloop.limits import MAX_IDS
 from scanloop.outcomes import Outcome
 from scanloop.times import read_datetime
+from scanloop.warnings import WarningCode
 
 Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
 Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
@@ -106,6 +107,8 @@ class Contract(Document):
     not_found: Literal["fail", "match", "no_match"] = "fail"
     summary: SummaryRequest | None = None
     timezone: ZoneName = "UTC"
+    expected_warnings: list[WarningCode] = []
+    max_data_age_days: float | None = pydantic.Field(None, gt=0, le=36_500, strict=True)
     examples: list[Example] = pydantic.Field([], max_length=200)
     limits: Limits = Limits()
 

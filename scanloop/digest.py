@@ -5,8 +5,8 @@ import hashlib
 import msgspec
 
 from scanloop.fields import walk
+from scanloop.judge import Judge
 from scanloop.outcomes import Failed, Item, NotScanned
-from scanloop.plan import Plan
 from scanloop.times import instant
 from scanloop.values import canonical_json
 
@@ -28,13 +28,13 @@ def digest_line(item: Item) -> bytes:
 class Digest:
     """Give it the line of every item of the set, in order."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, judge: Judge) -> None:
         header = {
-            "as_of": instant(plan.as_of),
-            "fields": {name: field.type for name, field in walk(plan.fields)},
-            "not_found": plan.contract.not_found,
-            "rule": plan.rule.canonical(),
-            "timezone": plan.contract.timezone,
+            "as_of": instant(judge.as_of),
+            "fields": {name: field.type for name, field in walk(judge.fields)},
+            "not_found": judge.contract.not_found,
+            "rule": judge.rule.canonical(),
+            "timezone": judge.contract.timezone,
             "version": DIGEST_VERSION,
         }
         self._hash = hashlib.sha256(canonical_json(header) + b"\n")

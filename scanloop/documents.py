@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, Self
+from types import UnionType
+from typing import Annotated, Any, Self, Union, cast, get_args, get_origin
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -46,6 +48,39 @@ class Document(BaseModel):
             return cls.parse(decode_file(content))
         except ValueError as error:
             raise Refusal(f"It is not JSON: {error}.") from None
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any]) -> Self:
+        """As it was saved, with no check. It passed those of its own day, and today's may be stricter."""
+        values = {
+            name: _restored(stored[name], annotation)
+            for name, annotation in _annotations(cls).items()
+            if name in stored
+        }
+        return cast(Self, cls.model_construct(**values))
+
+
+@cache
+def _annotations(model: type[Document]) -> dict[str, Any]:
+    return {name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _restored(value: Any, annotation: Any) -> Any:
+    """A value of stored JSON, in the type that validating would have given it."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if value is None:
+        return None
+    if origin in (Annotated, Union, UnionType):  # In these documents, the first arm is the one that is not None.
+        return _restored(value, arguments[0])
+    if origin in (list, tuple):
+        return origin(_restored(element, arguments[0]) for element in value)
+    if annotation is float:
+        return float(value)
+    if annotation is datetime:
+        return datetime.fromisoformat(value)
+    if isinstance(annotation, type) and issubclass(annotation, Document):
+        return annotation.restore(value)
+    return value
 
 
 def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusal:

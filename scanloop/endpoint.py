@@ -34,6 +34,10 @@ class Config(Document):
         """Where the secrets are sent. They are cleared when an edit adds to these."""
         return set()
 
+    def hosts_by_key(self) -> dict[str, str]:
+        """For a kind with several addresses: the destination of each, so that an edit cannot leave one behind."""
+        return {}
+
     def secret_names(self) -> set[str]:
         named = {name for name, secret in self.named_secrets.items() if getattr(self, "auth", None) in secret.when}
         return named | set(REFERENCE.findall(repr(self.model_dump())))

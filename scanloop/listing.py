@@ -40,7 +40,7 @@ async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: floa
     except (TimeoutError, OutOfTime):
         return cut_short("It could not finish before the deadline. Raise the deadline.", "deadline")
     except Fault as fault:
-        return cut_short(fault.reason, "error")
+        return cut_short(plan.secrets.mask(fault.reason), "error")
     except ValueError as error:
         return cut_short(f"The next ID {error}. Change the query or the source.", "error")
     if not ids and not plan.contract.allow_empty:

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from scanloop.errors import Fault, Halt
+from scanloop.judge import Judged
 from scanloop.outcomes import Entry, Failed, Matched, NotMatched
 from scanloop.pacing import Pacer, backoff
-from scanloop.plan import Judged, Plan
+from scanloop.plan import Plan
+from scanloop.presence import Presence
 from scanloop.readers import Reader, Record
 from scanloop.stopping import UNTRIED, failure_cut, match_cut
 
@@ -42,6 +44,7 @@ class Loop:
         self.end = len(entries)  # No entry from here on is wanted.
         self.reads = 0
         self.halted: str | None = None  # Why the reader stopped the scan.
+        self.presence = Presence(plan.fields)
         self._plan, self._reader, self._pacer, self._entries, self._start = plan, reader, pacer, entries, start
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
@@ -128,6 +131,8 @@ class Loop:
                     again.append(index)
                     longest = max(longest, wait)
                     continue
+            elif self.presence.awaited:
+                self.presence.look_at(result.data)
             if index < self.end:
                 keep(item := judge(self._start + index, self._entries[index], result, read_at))
                 marks[index] = item.mark

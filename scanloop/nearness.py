@@ -5,8 +5,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from scanloop.judge import Judge
 from scanloop.numbers import EXACT
-from scanloop.plan import Plan
 from scanloop.rules import Rule
 from scanloop.rules.lists import ListFunction
 from scanloop.rules.nodes import Node, Ordering, Reference, Scope, descendants, fixed_value, undecided
@@ -58,17 +58,17 @@ def _caption(node: Node, scope: Scope) -> str:
     return "(" + parts[0] + "".join(f" {sign} {part}" for sign, part in zip(node.op, parts[1:], strict=True)) + ")"
 
 
-def captions(plan: Plan) -> list[str]:
-    scope = Scope([], plan.clock)
-    return [f" {node.op} ".join(_caption(one, scope) for one in node.operands) for node in _thresholds(plan.rule.root)]
+def captions(judge: Judge) -> list[str]:
+    scope = Scope([], judge.clock)
+    return [f" {node.op} ".join(_caption(one, scope) for one in node.operands) for node in _thresholds(judge.rule.root)]
 
 
 class Gauge:
     """For the threshold with this index in `captions`."""
 
-    def __init__(self, plan: Plan, index: int) -> None:
-        rule, self._clock = Rule(plan.contract.rule, plan.tool.fields, plan.contract.inputs), plan.clock
-        comparison, scope = _thresholds(rule.root)[index], Scope([], plan.clock)
+    def __init__(self, judge: Judge, index: int) -> None:
+        rule, self._clock = Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs), judge.clock
+        comparison, scope = _thresholds(rule.root)[index], Scope([], judge.clock)
         self._probe = _Probe("boolean", "probe", [comparison])
         self._holder = Node("boolean", "rule", [rule.root])
         for node in list(descendants(self._holder)):

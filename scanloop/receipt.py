@@ -1,18 +1,24 @@
 """The receipt: every ID accounted for, and what it is safe to do next."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
+import msgspec
+
+from scanloop.data_age import DataAge
 from scanloop.digest import DIGEST_VERSION, Digest, digest_line
+from scanloop.judge import Judge
 from scanloop.outcomes import Failed, Item, Matched, NotScanned, item_document
-from scanloop.plan import Plan
+from scanloop.remarks import Remarks
 from scanloop.stopping import StopReason
 from scanloop.summary import Summary
 from scanloop.times import instant
+from scanloop.warnings import ScanWarning
 
 NextAction = Literal["review", "fetch_named_item", "none"]
+COUNTED = ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
 _LISTED_KEYS = ("item_id", "label", "evidence", "source_ref", "source_version", "code", "reason")
 
 
@@ -25,12 +31,14 @@ class Counts:
     not_found: int
     borderline: int
     has_gaps: bool  # The ID set itself may be short of the truth.
+    warning_count: int = 0
 
     @classmethod
     def of(cls, document: Mapping[str, Any]) -> Self:
         """From `document()`. That shows gaps only where every listed ID was scanned, unless it has them beside it."""
         has_gaps = bool(document.get("gaps", document["truncated"] and not document["not_scanned"]))
-        return cls(**{one.name: document.get(one.name, has_gaps) for one in fields(cls)})
+        counted = {name: document[name] for name in COUNTED}
+        return cls(**counted, has_gaps=has_gaps, warning_count=document.get("warning_count", 0))
 
     @property
     def scanned(self) -> int:
@@ -45,8 +53,13 @@ class Counts:
         return self.has_gaps or self.not_scanned > 0
 
     @property
-    def complete(self) -> bool:
+    def covered(self) -> bool:
+        """Whether every ID has an answer."""
         return not (self.truncated or self.failed)
+
+    @property
+    def complete(self) -> bool:
+        return self.covered and not self.warning_count
 
     @property
     def all_missing(self) -> bool:
@@ -55,7 +68,7 @@ class Counts:
 
     @property
     def next_safe_action(self) -> NextAction:
-        if self.matched or self.truncated or self.all_missing:
+        if self.matched or self.truncated or self.all_missing or self.warning_count:
             return "review"
         return "fetch_named_item" if self.failed else "none"
 
@@ -76,6 +89,17 @@ class Findings:
     summary: dict[str, Any] | None
     digest: str
     digest_version: int = DIGEST_VERSION
+    warnings: Sequence[ScanWarning] = ()
+    data_ages: Sequence[DataAge] = ()
+
+    def with_remarks(self, remarks: Remarks) -> Self:
+        return replace(
+            self,
+            counts=replace(self.counts, warning_count=len(remarks.warnings)),
+            notes=[*self.notes, *remarks.notes],
+            warnings=remarks.warnings,
+            data_ages=remarks.data_ages,
+        )
 
     def document(self, receipt_id: str, tool: str, listed: Sequence[Item]) -> dict[str, Any]:
         """The receipt, with the matches and failures among `listed`."""
@@ -88,6 +112,8 @@ class Findings:
             **self.counts.document(),
             "stop_reason": self.stop_reason,
             "notes": list(self.notes),
+            "warnings": msgspec.to_builtins(list(self.warnings)),
+            "data_ages": msgspec.to_builtins(list(self.data_ages)),
             "reads": self.reads,
             "summary": self.summary,
             "matches": matches,
@@ -105,18 +131,17 @@ def _listed(tool: str, item: Item) -> dict[str, Any]:
 
 
 def tally(
-    plan: Plan,
+    judge: Judge,
     items: Iterable[Item],
     stop_reason: StopReason,
     *,
     reads: int,
     gaps: Sequence[str],
-    notes: Sequence[str] = (),
 ) -> Findings:
     """Go once over every item of the set, in order. `gaps` says why the set itself may be incomplete."""
-    request = plan.contract.summary
-    summary = Summary(request, plan.fields, plan.contract.inputs) if request else None
-    digest = Digest(plan)
+    request = judge.contract.summary
+    summary = Summary(request, judge.fields, judge.contract.inputs) if request else None
+    digest = Digest(judge)
     outcomes = {"matched": 0, "not_matched": 0, "failed": 0, "not_scanned": 0}
     not_found = borderline = 0
     for item in items:
@@ -128,5 +153,5 @@ def tally(
             if summary and isinstance(item, Matched):
                 summary.add(item)
     counts = Counts(**outcomes, not_found=not_found, borderline=borderline, has_gaps=bool(gaps))
-    summarised = summary.document(partial=not counts.complete) if summary else None
-    return Findings(plan.as_of, counts, stop_reason, [*gaps, *notes], reads, summarised, str(digest))
+    summarised = summary.document(partial=not counts.covered) if summary else None
+    return Findings(judge.as_of, counts, stop_reason, gaps, reads, summarised, str(digest))

@@ -1,38 +1,39 @@
 """Judging stored values again, with no call to the source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from scanloop.fields import Field, walk
+from scanloop.judge import Judge
 from scanloop.outcomes import Failed, Item, NotScanned, Outcome
-from scanloop.plan import Plan
-from scanloop.rules.nodes import Reference, descendants
 from scanloop.values import Values, restore
 
 _IF_MISSING: dict[str, Outcome] = {"fail": "failed", "match": "matched", "no_match": "not_matched"}
 
 
-def _types(fields: Sequence[Field], prefix: str = "") -> dict[str, str]:
-    return {name: field.type for name, field in walk(fields, prefix)}
+def _readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
+    """By dotted name, all that decides which value a record gives."""
+    beside_the_point = {"description", "fields", "nullable", "optional"}
+    return {name: field.model_dump(exclude=beside_the_point) | {"path": field.location} for name, field in walk(fields)}
 
 
-def not_stored(plan: Plan, earlier: Plan) -> list[str]:
-    """What the plan's rule reads that the earlier scan did not store, or stored as another type."""
-    stored = _types(earlier.fields) | _types(plan.contract.inputs, "input.")
-    read = {node.dotted: node.type for node in descendants(plan.rule.root) if isinstance(node, Reference)}
-    return [name for name, kind in read.items() if stored.get(name) != kind]
+def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
+    """Those of the judge's fields that the earlier scan did not store, or read in another way."""
+    wanted, stored = _readings(judge.fields), _readings(earlier.fields)
+    return [name for name in names if stored.get(name) != wanted[name]]
 
 
-def replay(plan: Plan, earlier: Plan, item: Item, inputs: Values) -> tuple[Outcome, str]:
-    """The outcome under `plan`, and the values that decide it. `not_stored` must be empty."""
+def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Outcome, str]:
+    """The outcome under `judge`, and the values that decide it. `earlier` must have stored what the rule reads."""
     if isinstance(item, NotScanned):
         return item.outcome, ""
     if item.missing:
-        return _IF_MISSING[plan.contract.not_found], "no record has this ID"
+        return _IF_MISSING[judge.contract.not_found], "no record has this ID"
     values = restore(item.values or "{}", earlier.fields)
     unreadable = {field.name for field in earlier.fields} - values.keys()
-    if isinstance(item, Failed) and (item.values is None or unreadable & {field.name for field in plan.fields}):
+    if isinstance(item, Failed) and (item.values is None or unreadable & {field.name for field in judge.fields}):
         return "failed", item.reason
-    answer, _ = plan.rule.decide(values, inputs, plan.clock)
+    answer, _ = judge.rule.decide(values, inputs, judge.clock)
     outcome: Outcome = "failed" if answer is None else "matched" if answer else "not_matched"
-    explain = plan.rule.why_unknown if answer is None else plan.rule.evidence
-    return outcome, "" if outcome == item.outcome else explain(values, inputs, plan.clock)
+    explain = judge.rule.why_unknown if answer is None else judge.rule.evidence
+    return outcome, "" if outcome == item.outcome else explain(values, inputs, judge.clock)

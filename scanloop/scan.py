@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from scanloop.contract import Contract
+from scanloop.data_age import dated
 from scanloop.errors import Fault, Refusal
 from scanloop.files.layout import Layout
 from scanloop.files.opening import from_path
@@ -17,10 +18,12 @@ from scanloop.id_files import read_ids
 from scanloop.ids import from_list
 from scanloop.listing import Listing, list_ids
 from scanloop.loop import Loop
+from scanloop.observed import Observed
 from scanloop.outcomes import Entry, Item, NotScanned
 from scanloop.pacing import PAUSED_PAST_DEADLINE, Pacer
 from scanloop.plan import Plan
 from scanloop.receipt import Findings, tally
+from scanloop.remarks import remarks_on
 from scanloop.stopping import final_cut
 from scanloop.tool import Tool
 
@@ -40,7 +43,7 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
     tool.check()
     plan = Plan(tool, contract, as_of or datetime.now(UTC).replace(microsecond=0))
     plan.check_examples()
-    entries, notes = _fixed_entries(contract, guard)
+    entries, observed = _fixed_entries(contract, guard)
     limits, pacer = contract.limits, Pacer(tool.limits.calls_per_second)
     deadline = time.monotonic() + limits.deadline_seconds
     listing: Listing | None = None
@@ -54,7 +57,7 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
             async with asyncio.timeout(deadline - time.monotonic()):
                 await reader.prepare({entry.item_id for entry in wanted})
             await loop.run(min(tool.limits.concurrency, reader.max_lanes))
-        notes += [*reader.notes, *filter(None, [loop.halted])]
+        observed += Observed.of(reader, loop.presence)
 
     end, reason = final_cut(loop.marks, len(entries), limits, "error" if loop.halted else "deadline")
     if reason == "finished" and listing and listing.interrupted:
@@ -65,24 +68,29 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
         for position, entry in enumerate(entries)
     ]
     gaps = [listing.gap] if listing and listing.gap else []
-    notes += [PAUSED_PAST_DEADLINE] if reason == "deadline" and pacer.paused_until > deadline else []
-    return Scan(tool.name, tally(plan, items, reason, reads=loop.reads, gaps=gaps, notes=notes), items)
+    if loop.halted:
+        observed += Observed(notes=[loop.halted])
+    if reason == "deadline" and pacer.paused_until > deadline:
+        observed += Observed(notes=[PAUSED_PAST_DEADLINE])
+    findings = tally(plan, items, reason, reads=loop.reads, gaps=gaps)
+    remarks = remarks_on(plan, observed, findings.counts, datetime.now(UTC))
+    return Scan(tool.name, findings.with_remarks(remarks), items)
 
 
-def _fixed_entries(contract: Contract, guard: Guard) -> tuple[list[Entry], list[str]]:
-    """And any notes on how they were read."""
+def _fixed_entries(contract: Contract, guard: Guard) -> tuple[list[Entry], Observed]:
     ids = contract.ids
     if ids.list is not None:
-        return list(from_list(ids.list, contract.inputs)), []
+        return list(from_list(ids.list, contract.inputs)), Observed()
     if ids.range:
-        return [Entry(str(number)) for number in range(ids.range[0], ids.range[1] + 1)], []
+        return [Entry(str(number)) for number in range(ids.range[0], ids.range[1] + 1)], Observed()
     if ids.file:
         try:
             with from_path(guard.file(ids.file)) as source:
                 found = read_ids(source, ids.column, Layout(sheet=ids.sheet, encoding=ids.encoding), contract.inputs)
         except Fault as fault:
             raise Refusal(fault.reason, "ids.file") from None
-        return list(found.ids), found.notes
+        dates = dated("ids", source.changed_at)
+        return list(found.ids), Observed(notes=found.notes, warnings=list(found.warnings), dates=dates)
     if ids.query is None:
         raise Refusal("A set or a receipt lives on a server. Give a list, a range, a file or a query instead.", "ids")
-    return [], []
+    return [], Observed()

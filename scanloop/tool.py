@@ -30,7 +30,19 @@ class Tool(Endpoint):
 
     @property
     def kind_title(self) -> str:
-        return self.reader.title
+        return self.kind if self.obstacle else self.reader.title
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why a stored tool cannot read: its kind is not installed, or its settings no longer pass."""
+        try:
+            self.settings  # noqa: B018
+        except Refusal as refusal:
+            return refusal.problems[0].message
+        return None
+
+    def query_names(self) -> list[str]:
+        return [] if self.obstacle else self.settings.query_names()
 
     @cached_property
     def settings(self) -> ReaderConfig:

@@ -1,7 +1,6 @@
 """Warnings. A note says how something was read. A warning says that the answer may be wrong, and how to settle that."""
 
-from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
@@ -39,19 +38,3 @@ class ScanWarning(msgspec.Struct, frozen=True):
     @property
     def title(self) -> str:
         return TITLES.get(self.code, self.code)
-
-
-class Sorted(NamedTuple):
-    warnings: list[ScanWarning]
-    notes: list[str]
-
-
-def sort_out(found: Iterable[ScanWarning], expected: Collection[str]) -> Sorted:
-    """Each once. Those that a contract expects become notes."""
-    distinct = list(dict.fromkeys(found))
-    return Sorted(
-        warnings=[one for one in distinct if one.code not in expected],
-        notes=[
-            f"The contract expects the warning {one.code}: {one.message}" for one in distinct if one.code in expected
-        ],
-    )

@@ -11,8 +11,9 @@ from scanloop.examples.records import as_record
 from scanloop.examples.search import Case, Search
 from scanloop.fields import Field
 from scanloop.jsondata import ABSENT, find
+from scanloop.judge import Judged
 from scanloop.outcomes import Failed
-from scanloop.plan import Judged, Plan
+from scanloop.plan import Plan
 from scanloop.rules.nodes import Ordering, descendants
 from scanloop.values import restore
 

@@ -20,6 +20,10 @@ def kinds() -> list[str]:
 @cache
 def reader_for(kind: str) -> type[Reader[Any]]:
     if kind not in kinds():
-        raise Refusal(f"There is no kind of tool called {kind!r:.80}. {suggest(kind, kinds())}", "kind")
-    reader: type[Reader[Any]] = entry_points(group=GROUP)[kind].load()
+        advice = f"{suggest(kind, kinds())} If a package adds this kind, install it."
+        raise Refusal(f"There is no kind of tool called {kind!r:.80}. {advice}", "kind")
+    try:
+        reader: type[Reader[Any]] = entry_points(group=GROUP)[kind].load()
+    except ImportError as error:
+        raise Refusal(f"The package that adds the kind {kind} cannot be loaded: {error}.", "kind") from None
     return reader

@@ -33,6 +33,7 @@ class Access:
     fields: Sequence[Field]  # The allowed fields. A reader need fetch no others.
     timeout: float
     keep_reply: bool = False  # For a read of one ID: get all that the source has, and leave it in `last_reply`.
+    registered: Sequence[Field] = ()  # All of the tool's fields, where the allowed ones are fewer.
 
 
 def one_record(data: Any, fields: Sequence[Field]) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Awaitable, Sequence
+from contextlib import aclosing
 from functools import partial
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ import pydantic
 from pydantic import field_validator, model_validator
 
 from scanloop import templates
+from scanloop.cut_lists import cut_short, sign_of_more
 from scanloop.documents import Document
 from scanloop.errors import Fault
 from scanloop.fields import Field, Path
@@ -17,7 +19,9 @@ from scanloop.jsondata import ABSENT, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.base import Access, Paced, Reader, Record, one_record
 from scanloop.readers.logins import FixedUrl, Login, Url, WebConfig
-from scanloop.readers.paging import next_page
+from scanloop.readers.paging import Headers, Pages, Paging, signs_in_headers
+from scanloop.readers.reply_errors import error_in_page, error_in_reply, mentions_errors, reported
+from scanloop.signs import Signs
 from scanloop.web import Origin, Reply, Site, join, origin_of
 
 MAX_PAGE_BYTES = 50 * 1024 * 1024
@@ -31,6 +35,18 @@ class HttpQuery(Document):
     items_path: Path | None = pydantic.Field(None, title="Path to the list")
     id_path: Paths | None = pydantic.Field(None, title="Path to each ID")
     next_path: Path | None = pydantic.Field(None, title="Path to the next page")
+    paging: Paging | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _next_path_in_either_place(cls, query: Any) -> Any:
+        paging = query.get("paging") if isinstance(query, dict) else None
+        if not (isinstance(paging, dict) and "next_path" in paging):
+            return query
+        if query.get("next_path") not in (None, paging["next_path"]):
+            raise ValueError("The query and its paging give different next_paths. Keep one.")
+        rest = {key: value for key, value in paging.items() if key != "next_path"}
+        return query | {"next_path": paging["next_path"], "paging": rest}
 
 
 class HttpConfig(WebConfig):
@@ -52,6 +68,12 @@ class HttpConfig(WebConfig):
         None,
         title="Path to errors",
         description="Anything here makes the read a failure, such as GraphQL's errors.",
+        json_schema_extra={"part": "more"},
+    )
+    ok_path: Path | None = pydantic.Field(
+        None,
+        title="Path to success",
+        description="Anything here but true makes the read a failure.",
         json_schema_extra={"part": "more"},
     )
     body: dict[str, Any] | list[Any] | None = pydantic.Field(
@@ -79,8 +101,8 @@ class HttpConfig(WebConfig):
             raise ValueError("Neither the url nor the body holds {id}, so each ID would read the same record. Add it.")
         return self
 
-    def urls(self) -> list[str]:
-        return [self.url, *(query.url for query in self.queries.values())]
+    def urls(self) -> dict[str, str]:
+        return {"url": self.url} | {f"queries.{name}.url": query.url for name, query in self.queries.items()}
 
     def query_names(self) -> list[str]:
         return list(self.queries)
@@ -94,16 +116,21 @@ class HttpConfig(WebConfig):
         return labels[0] if labels else "api", steps[-1] if steps else "record"
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return one_record(record if response is None else self.record_in(response.encode()), fields)
+        if response is not None:
+            record = self.record_in(self.reply_in(response.encode()), fields, fields)
+        return one_record(record, fields)
 
     def reply_in(self, body: bytes) -> Any:
         reply = decode_reply(body)
         if self.error_path and (errors := find(reply, self.error_path)) is not ABSENT and errors:
-            raise Fault("source_error", f"The reply reports an error at {self.error_path}. Check the source.")
+            raise reported(self.error_path)
+        if self.ok_path and find(reply, self.ok_path) is not True:
+            raise Fault("source_error", f"The reply does not have true at {self.ok_path}. Check the source.")
         return reply
 
-    def record_in(self, body: bytes) -> Any:
-        reply = self.reply_in(body)
+    def record_in(self, reply: Any, allowed: Sequence[Field], registered: Sequence[Field]) -> Any:
+        if mentions_errors(reply) and (key := error_in_reply(reply, self.record_path, allowed, registered)):
+            raise reported(key)
         if self.record_path is None:
             return reply
         record = find(reply, self.record_path)
@@ -120,6 +147,12 @@ def _id_at(record: Any, paths: str | list[str]) -> str | None:
     return ",".join(map(str, parts)) if all(type(part) in (str, int) for part in parts) else None
 
 
+def _ids_in(items: list[Any], saved: HttpQuery) -> list[Any]:
+    if saved.id_path:
+        return [_id_at(item, saved.id_path) for item in items]
+    return [item.get("id") if type(item) is dict else item for item in items]
+
+
 class HttpReader(Reader[HttpConfig]):
     title = "HTTP API"
     blurb = "A JSON API that returns one record for each request. REST and GraphQL both work."
@@ -134,16 +167,23 @@ class HttpReader(Reader[HttpConfig]):
         self._url = templates.UrlTemplate(config.url, secrets)
         self._body = None if config.body is None else templates.json_filler(config.body, secrets)
         self._parts = templates.id_parts(config.url, config.body)
+        self._registered = access.registered or access.fields
+        # Where the record is itself a list, what says that it goes on is outside the record.
+        self._whole_list = next((one for one in access.fields if one.type == "list" and one.location == "."), None)
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         item_id, config = ids[0], self.config
         try:
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
-            reply = await self._fetch(self._site, self._url.fill(item_id, parts), body, MAX_RECORD_BYTES)
+            url = self._url.fill(item_id, parts)
+            reply = await self._fetch(self._site, url, body, MAX_RECORD_BYTES, self._whole_list is not None)
             if self.access.keep_reply:
                 self.last_reply = readable(reply.body)
-            record = one_record(config.record_in(reply.body), self.access.fields)
+            content = config.reply_in(reply.body)
+            record = one_record(config.record_in(content, self.access.fields, self._registered), self.access.fields)
+            if self._whole_list and type(record) is list:
+                self._check_whole(self._whole_list.name, content, reply.headers, len(record))
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
                     "malformed", "The record does not carry the ID that was asked for. Check the tool's address."
@@ -152,40 +192,61 @@ class HttpReader(Reader[HttpConfig]):
             return [fault]
         return [Record(record, reply.version)]
 
-    def _fetch(self, site: Site, url: str, body: bytes | None, limit: int) -> Awaitable[Reply]:
-        return self._login.call(
-            partial(site.fetch, self._login.keyed(url), body, limit, with_headers=limit == MAX_PAGE_BYTES)
-        )
+    def _check_whole(self, name: str, content: Any, headers: Headers, length: int) -> None:
+        signs = Signs()
+        signs_in_headers(headers, signs)
+        path, _, key = (self.config.record_path or "").rpartition(".")
+        beside = sign_of_more(find(content, path or "."), key, length, nested=True)
+        if sign := beside or signs.onward() or signs.total_above(length):
+            raise cut_short(name, sign)
+
+    def _fetch(self, site: Site, url: str, body: bytes | None, limit: int, with_headers: bool) -> Awaitable[Reply]:
+        return self._login.call(partial(site.fetch, self._login.keyed(url), body, limit, with_headers=with_headers))
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         saved = self.config.queries[query]
         origin = templates.check_url(saved.url)
         url = templates.UrlTemplate(saved.url, self.access.secrets).fill("", [])
-        visited, listed = set(), 0
+        pages = Pages(saved.paging, saved.next_path, saved.items_path)
+        visited = set()
         while True:
             visited.add(url)
-            try:
-                reply: Reply = await paced(partial(self._fetch, self._login.sites[origin], url, None, MAX_PAGE_BYTES))
-            except Fault as fault:
-                missing = Fault(fault.code, "The source has no such page. Check the query's address.")
-                raise missing if fault.code == "not_found" else fault from None
+            reply = await self._fetch_page(origin, url, paced)
             page = self.config.reply_in(reply.body)
-            yield (items := self._items(page, saved))
-            listed += len(items)
-            links = None if (link := reply.headers.get("link", "")) is None else [link]
-            if (following := next_page(page, links, saved.next_path, listed, len(visited) == 1)) is None:
+            items = find(page, saved.items_path or ".")
+            ids = _ids_in(items, saved) if type(items) is list else None
+            yield ids or []
+            if key := error_in_page(page, saved.items_path):
+                raise reported(key)
+            if ids is None:
+                raise Fault("malformed", f"A page has no list at {saved.items_path or 'its top'}. Check items_path.")
+            following = pages.following(url, page, reply.headers, items, ids)
+            if following is None:
                 return
             url = self._next_url(url, following, origin)
             if url in visited:
                 raise Fault("malformed", "Its pages lead in a circle. Check the source's paging.")
 
-    def _items(self, page: Any, saved: HttpQuery) -> list[Any]:
-        items = find(page, saved.items_path or ".")
-        if type(items) is not list:
-            raise Fault("malformed", f"A page has no list at {saved.items_path or 'its top'}. Check items_path.")
-        if saved.id_path:
-            return [_id_at(item, saved.id_path) for item in items]
-        return [item.get("id") if type(item) is dict else item for item in items]
+    async def _fetch_page(self, origin: Origin, url: str, paced: Paced) -> Reply:
+        try:
+            reply: Reply = await paced(partial(self._fetch, self._login.sites[origin], url, None, MAX_PAGE_BYTES, True))
+        except Fault as fault:
+            missing = Fault(fault.code, "The source has no such page. Check the query's address.")
+            raise missing if fault.code == "not_found" else fault from None
+        return reply
+
+    async def warnings(self) -> list[str]:
+        """Two pages of each saved query show whether its list ends, or leads on in a way that is followed."""
+        found = []
+        for query in self.config.queries:
+            listed = 0
+            try:
+                async with aclosing(self.list_ids(query, lambda call: call())) as pages:
+                    listed = len(await anext(pages))
+                    await anext(pages, None)
+            except Fault as fault:
+                found.append(f"The saved query {query} stopped after {listed:,} IDs. {fault.reason}")
+        return found
 
     def _next_url(self, current: str, following: object, origin: Origin) -> str:
         try:

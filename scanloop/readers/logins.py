@@ -112,14 +112,22 @@ class WebConfig(ReaderConfig):
             templates.check_headers({self.key_name: "{secret.key}"})
         return self
 
-    def urls(self) -> list[str]:
+    def urls(self) -> dict[str, str]:
+        """Those that it reads from, by key."""
         raise NotImplementedError
 
+    def _origins_by_key(self) -> dict[str, Origin]:
+        urls = self.urls() | ({"token_url": self.token_url} if self.token_url else {})
+        return {key: templates.check_url(url) for key, url in urls.items()}
+
     def origins(self) -> set[Origin]:
-        return set(map(templates.check_url, [*self.urls(), *filter(None, [self.token_url])]))
+        return set(self._origins_by_key().values())
 
     def destinations(self) -> set[str]:
         return set(map(str, self.origins()))
+
+    def hosts_by_key(self) -> dict[str, str]:
+        return {key: str(origin) for key, origin in self._origins_by_key().items()}
 
     def check_reach(self, guard: Guard) -> None:
         for origin in self.origins():
@@ -140,7 +148,7 @@ class Login:
 
     def __init__(self, config: WebConfig, access: Access, headers: Mapping[str, str]) -> None:
         self._config, self._secrets = config, access.secrets
-        for url in config.urls():
+        for url in config.urls().values():
             if REFERENCE.search(login := urlsplit(url).netloc.rpartition("@")[0]):
                 self._secrets.hide(
                     self._secrets.fill(unquote(login if ":" in login else login + ":"))
@@ -148,7 +156,7 @@ class Login:
         fixed = {**config.headers, **self._fixed_header()}
         sent = {**headers, **{name.lower(): self._secrets.fill(value).strip() for name, value in fixed.items()}}
         reach = (access.guard, sent, access.timeout, config.ca_certificate)
-        self.sites = {origin: Site(origin, *reach) for origin in map(templates.check_url, config.urls())}
+        self.sites = {origin: Site(origin, *reach) for origin in map(templates.check_url, config.urls().values())}
         self._issuer: Site | None = None
         if config.auth == "oauth2" and config.token_url:
             origin = templates.check_url(config.token_url)

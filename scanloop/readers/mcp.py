@@ -44,8 +44,8 @@ class _Server(WebConfig):
             raise ValueError("Give either a url or a server.")
         return self
 
-    def urls(self) -> list[str]:
-        return [self.url] if self.url else []
+    def urls(self) -> dict[str, str]:
+        return {"url": self.url} if self.url else {}
 
     def destinations(self) -> set[str]:
         return super().destinations() | ({f"server {self.server}"} if self.server else set())

@@ -1,46 +1,196 @@
-"""Finding an API's next page. A list that ends too soon would look clean, so any sign of more is a fault."""
+"""Finding an API's next page, and evidence that its list has ended. With no such evidence, the list has a gap."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlsplit
 
-from scanloop.errors import Fault
+import pydantic
+
+from scanloop.documents import Document
+from scanloop.errors import Fault, shown
+from scanloop.fields import Path
 from scanloop.jsondata import ABSENT, find
+from scanloop.signs import Meaning, Signs, flag, meaning_of, members, whole_number, words_of
 
-_ONWARD = re.compile(r"next|more$|continuation|^(is)?truncated$")
-_TOTALS = ("count", "total", "totalcount", "totalitems", "totalresults", "totalelements")
+Headers = Mapping[str, str | None]
 
-
-def next_page(page: Any, links: list[str] | None, next_path: str | None, listed: int, first: bool) -> object:
-    """What the page gives as the next one's address, or None at the end. `listed` counts the IDs so far."""
-    if next_path:
-        following = find(page, next_path)
-        if following is ABSENT and first and _sign_of_more(page, None):  # A last page often leaves the key out.
-            raise Fault("malformed", f"The first page has nothing at {next_path}. Check next_path.")
-        return None if following is ABSENT or following is False or following == "" else following
-    if links is None:
-        raise Fault("malformed", "A page's Link header is not ASCII, so it was not followed. Check the source.")
-    following = next(_next_links(links), None)
-    if following is None and (key := _sign_of_more(page, listed)):
-        advice = "Set next_path, or ask for larger pages in the query's address."
-        raise Fault("malformed", f"The last page has no link onward, but its {key:.40} says there is more. {advice}")
-    return following
+_USUAL_SIZES = (20, 25, 30, 50, 100, 200, 250, 500)
+_SIZE_WORDS = {"limit", "size", "per", "top", "max", "count", "first", "take", "rows", "n", "num", "pagesize", "length"}
+_NO_SIZE_WORDS = {"page", "offset", "skip", "start", "from", "since", "id", "version", "v", "year", "month", "status"}
+_OTHER_SUBJECTS = {"rate", "ratelimit", "quota", "cost", "shards"}  # Each has totals and limits of its own.
+_NOT_FOLLOWED = "which is not followed. Ask for a page that holds them all, or set next_path to the next page's address"
 
 
-def _next_links(headers: list[str]) -> Iterator[str]:
-    for target, parameters in re.findall(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)', ", ".join(headers)):
+class Paging(Document):
+    style: Literal["none", "link"] = pydantic.Field(
+        title="Paging",
+        json_schema_extra={"labels": {"": "Not known", "none": "One reply holds all", "link": "By links"}},
+    )
+    more_path: Path | None = pydantic.Field(None, title="Path to “there is more”")
+    total_path: Path | None = pydantic.Field(None, title="Path to the total")
+    total_header: Path | None = pydantic.Field(None, title="Header with the total")
+
+    @pydantic.field_validator("style", mode="before")
+    @classmethod
+    def _is_followed(cls, style: object) -> object:
+        if style in ("cursor", "offset", "page"):
+            raise ValueError(f"Paging by {style} is not followed. Leave paging out, and the receipt will show the gap.")
+        return style
+
+
+def links_in(header: str) -> dict[str, str]:
+    """The first target of each relation in a Link header."""
+    links: dict[str, str] = {}
+    for target, parameters in re.findall(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)', header):
         relation = re.search(r';\s*rel\s*=\s*("[^"]*"|[^\s;,]*)', parameters, re.IGNORECASE)
-        if relation and "next" in relation[1].strip('"').lower().split():
-            yield target
+        for name in relation[1].strip('"').lower().split() if relation else ():
+            links.setdefault(name, target)
+    return links
 
 
-def _sign_of_more(page: Any, listed: int | None) -> str | None:
-    """The key of such a sign."""
-    for key, value in page.items() if type(page) is dict else ():
-        name = re.sub(r"[_-]", "", key.lower())
-        short = listed is not None and name in _TOTALS and type(value) is int and value > listed
-        if short or (_ONWARD.search(name) and value):
-            return str(key)
-        if inner := _sign_of_more(value, listed):
-            return inner
-    return None
+def signs_in_headers(headers: Headers, signs: Signs) -> None:
+    for name, value in headers.items():
+        signs.add(f"{name} header", value if value is not None else "unreadable", meaning_of(name))
+    links = links_in(headers.get("link") or "")
+    if "next" in links:
+        signs.tokens.append("Link header")
+    elif links.keys() & {"first", "prev", "previous", "last"}:
+        signs.no_way_onward = True
+    if total := re.search(r"/(\d{1,18})$", headers.get("content-range") or ""):
+        signs.totals["Content-Range header"] = int(total[1])
+
+
+def _keys_around(holder: Any, items: list[Any], own: bool = True) -> Iterator[tuple[str, Any, bool]]:
+    """Every key outside the list, with its value, and whether it can be speaking of this list."""
+    if type(holder) is not dict:
+        return
+    lists = [value for _, value in members(holder) if type(value) is list and value and type(value[0]) is dict]
+    own = own and (not lists or _holds(holder, items))
+    for key, value in members(holder):
+        if value is not items and _OTHER_SUBJECTS.isdisjoint(words_of(key)):
+            yield key, value, own
+            yield from _keys_around(value, items, own)
+
+
+def _holds(holder: Any, items: list[Any]) -> bool:
+    return holder is items or (type(holder) is dict and any(_holds(value, items) for value in holder.values()))
+
+
+def _sizes_asked(url: str) -> Iterator[int]:
+    for name, value in parse_qsl(urlsplit(url).query):
+        words, number = set(words_of(name)), whole_number(value)
+        if number and (words & _SIZE_WORDS or (number > 1 and not words & _NO_SIZE_WORDS)):
+            yield number
+        # As in a query that is itself a parameter.
+        yield from map(int, re.findall(r"\b(?:limit|top|first)\W{1,3}(\d{1,9})\b", value, re.IGNORECASE))
+
+
+class Pages:
+    """The pages of one saved query. Give it each in turn."""
+
+    def __init__(self, paging: Paging | None, next_path: str | None, items_path: str | None) -> None:
+        self._paging = paging
+        self._next_path = next_path
+        self._list_name = (items_path or "").rpartition(".")[2]
+        self._count = 0
+        self._distinct: set[str] = set()
+        self._totals: dict[str, int] = {}  # The highest that any page stated.
+
+    def following(self, url: str, page: Any, headers: Headers, items: list[Any], ids: Sequence[object]) -> object:
+        """What the page gives as the next one's address, or None at the end. Raises Fault if that may be no end."""
+        self._count += 1
+        self._distinct.update(map(str, ids))
+        signs = self._signs(page, headers, items)
+        for key, total in (signs.totals | signs.counts).items():
+            self._totals[key] = max(total, self._totals.get(key, 0))
+        following = self._link(page, headers, signs)
+        if following is None and (cause := self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))):
+            raise Fault("malformed", f"The list may go on: {cause}.")
+        return following
+
+    def _link(self, page: Any, headers: Headers, signs: Signs) -> object:
+        if self._paging and self._paging.style == "none":
+            return None
+        if self._next_path:
+            following = find(page, self._next_path)
+            if following is None or following is False or following == "":
+                signs.no_way_onward = True
+                return None
+            return None if following is ABSENT else following  # A last page often leaves the key out.
+        header = headers.get("link", "")
+        if header is None:
+            raise Fault("malformed", "A page's Link header is not ASCII, so it was not followed. Check the source.")
+        return links_in(header).get("next")
+
+    def _signs(self, page: Any, headers: Headers, items: list[Any]) -> Signs:
+        signs = Signs()
+        of_others = Signs()  # Another list in the same reply can raise a doubt, but cannot end this one.
+        for key, value, own in _keys_around(page, items):
+            (signs if own else of_others).add(
+                key, value, meaning_of(key, self._list_name) or _loose_meaning(key, value)
+            )
+        signs.flags += filter(None, [of_others.onward()])
+        signs_in_headers(headers, signs)
+        if self._paging:
+            _keep_to_what_is_stated(self._paging, page, headers, signs)
+        return signs
+
+    def _sign_of_more(self, url: str, signs: Signs) -> str | None:
+        if key := signs.onward():
+            style = "a next_path" if key in signs.flags else "paging by cursor"
+            if self._next_path and self._count == 1:
+                return f"its {shown(key)} says that there is more, and nothing is at {self._next_path}. Check next_path"
+            return f"its {shown(key)} says that there is more. That takes {style}, {_NOT_FOLLOWED}"
+        listed = len(self._distinct)
+        for key, total in self._totals.items():
+            if total > listed:
+                stated = f"its {shown(key)} is {total:,}, and {listed:,} different IDs were listed"
+                if self._count > 1:
+                    return f"{stated}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
+                return f"{stated}. The rest takes paging by offset or page, {_NOT_FOLLOWED}"
+        for key, pages in signs.pages.items():
+            if pages > self._count:
+                return f"its {shown(key)} is {pages:,}. The rest takes paging by page, {_NOT_FOLLOWED}"
+        asked = {whole_number(value) for _, value in parse_qsl(urlsplit(url).query)}
+        for key, offset in signs.offsets.items():
+            if offset and offset not in asked and self._count == 1 and not signs.says_last:
+                return f"its {shown(key)} leads onward. That takes paging by offset, {_NOT_FOLLOWED}"
+        return None
+
+    def _lack_of_end(self, url: str, signs: Signs, length: int) -> str | None:
+        """A page that is full looks the same whether or not more would have followed."""
+        by_links = self._count > 1
+        all_there = len(self._distinct) in signs.totals.values() or self._count in signs.pages.values()
+        stated = signs.says_last or signs.no_way_onward or all_there
+        if self._paging or by_links or stated or not length:
+            return None
+        if length not in {*_USUAL_SIZES, *signs.page_sizes, *_sizes_asked(url)} and length % 1_000:
+            return None
+        return (
+            f"a page of {length:,} looks full, and nothing in it says that it is the last. "
+            "If one reply holds all, set the query's paging style to none. If not, ask for a larger page"
+        )
+
+
+def _loose_meaning(key: str, value: Any) -> Meaning | None:
+    """Around a list of IDs, any key that begins with next is taken for a way onward, but for that of a later sync."""
+    words = words_of(key)
+    return Meaning.NEXT if value and "next" in words and "sync" not in words else None
+
+
+def _keep_to_what_is_stated(paging: Paging, page: Any, headers: Headers, signs: Signs) -> None:
+    """Where an administrator names the flag or the total, no other key is taken for it."""
+    if paging.more_path:
+        more = flag(find(page, paging.more_path))
+        if more is None:
+            raise Fault("malformed", f"A page has no true or false at {paging.more_path}. Check more_path.")
+        signs.flags = [paging.more_path] if more else []
+        signs.says_last = not more
+    place = paging.total_path or paging.total_header
+    if place:
+        total = whole_number(find(page, place) if paging.total_path else headers.get(place.lower()))
+        if total is None:
+            raise Fault("malformed", f"A page has no whole number at {place}. Check where the query says its total is.")
+        signs.totals = {place: total}
+        signs.counts = {}

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
-from scanloop.fields import Field
+from scanloop.fields import Field, walk
 from scanloop.numbers import shortest
 from scanloop.rules.checker import Checker
 from scanloop.rules.evidence import evidence, why_unknown
-from scanloop.rules.nodes import Clock, Constant, Node, Reference, Scope
+from scanloop.rules.nodes import Clock, Constant, Node, Reference, Scope, descendants
 from scanloop.rules.parser import parse
 from scanloop.values import Values
+
+_COMPARING = {"=", "!=", "<", "<=", ">", ">=", "in", "contains", "starts with", "ends with", "-", "/"}
 
 
 class Rule:
@@ -21,6 +23,22 @@ class Rule:
         checker = Checker(text, fields, inputs)
         self.root = checker.expect(parse(text), "boolean")
         self.reads = list(checker.reads)
+
+    @classmethod
+    def undecidable(cls, fields: Sequence[Field]) -> Self:
+        """Stands in for a stored rule that cannot be read, which may have read any of the fields."""
+        rule = cls("true", fields)
+        rule.root = Constant("boolean", "constant", (), None)
+        rule.reads = [name for name, _ in walk(fields)]
+        return rule
+
+    def compared_with_themselves(self) -> list[str]:
+        """The fields on both sides of a comparison whose sides are the same, as in doc != doc."""
+        names = []
+        for node in descendants(self.root):
+            if node.op in _COMPARING and _canonical(node.operands[0]) in map(_canonical, node.operands[1:]):
+                names += [one.dotted for one in descendants(node.operands[0]) if isinstance(one, Reference)]
+        return list(dict.fromkeys(names))
 
     def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
         """The answer, which is None when unknown, and whether it is borderline."""

@@ -1,0 +1,120 @@
+"""Successful replies that do not hold the whole truth about their record."""
+
+import pytest
+
+from tests.support.scanning import outcomes, scan
+from tests.support.sources import Reply
+
+LINE = {"amount": 5}
+GONE = {"name": "gone", "type": "boolean", "optional": True}
+AMOUNT = {"name": "amount", "type": "number"}
+
+
+def lines_at(path):
+    return {"name": "lines", "type": "list", "path": path, "fields": [AMOUNT]}
+
+
+def outcome(source, reply, fields, rule, config=None, **contract):
+    source.replies["1"] = reply
+    return outcomes(scan(source.tool(config, fields=fields, label=None), 1, rule, **contract))["1"]
+
+
+def summed(source, reply, path, config=None):
+    return outcome(source, reply, [lines_at(path)], "sum(amount from lines) > 6", config)
+
+
+@pytest.mark.parametrize(
+    ("record", "path"),
+    [
+        ({"lines": {"object": "list", "url": "/lines", "has_more": True, "data": [LINE]}}, "lines.data"),
+        ({"lines": {"total": 2, "data": [LINE]}}, "lines.data"),
+        ({"lines": {"totalCount": 2, "nodes": [LINE]}}, "lines.nodes"),
+        ({"lines": {"pageInfo": {"hasNextPage": True}, "nodes": [LINE]}}, "lines.nodes"),
+        ({"lines": {"paging": {"next": "/more"}, "data": [LINE]}}, "lines.data"),
+        ({"worklog": {"startAt": 0, "maxResults": 1, "total": 2, "worklogs": [LINE]}}, "worklog.worklogs"),
+        ({"Lines": {"totalSize": 2, "done": False, "records": [LINE]}}, "Lines.records"),
+        ({"id": 1, "lines": [LINE], "lines_count": 2}, "lines"),
+        ({"id": 1, "lines": [LINE], "total_lines": 2}, "lines"),
+        ({"id": 1, "lines": [LINE], "total_count": 2}, "lines"),
+        ({"id": 1, "lines": [LINE], "has_more": True}, "lines"),
+        ({"id": 1, "lines": [], "has_more": True}, "lines"),
+        ({"id": 1, "lines": [LINE], "lines@odata.nextLink": "/more"}, "lines"),
+        ({"sha": "a", "tree": [LINE], "truncated": True}, "tree"),
+        ({"count": 2, "next": "/more", "results": [LINE]}, "results"),
+    ],
+    ids=str,
+)
+def test_a_list_that_is_cut_short_fails_its_item(source, record, path):
+    assert summed(source, record, path) == "malformed"
+
+
+@pytest.mark.parametrize(
+    ("record", "path"),
+    [
+        ({"lines": {"has_more": False, "total_count": 1, "data": [LINE]}}, "lines.data"),
+        ({"lines": {"pageInfo": {"hasNextPage": False, "endCursor": "MQ"}, "nodes": [LINE]}}, "lines.nodes"),
+        ({"total": 250, "lines": [LINE]}, "lines"),
+        ({"id": 1, "lines_total": 250, "count": 3, "lines": [LINE]}, "lines"),
+        ({"order": {"id": 1, "total": 250, "lines": [LINE]}}, "order.lines"),
+        ({"id": 1, "next_payment_attempt": 17, "token": "abc", "done": False, "lines": [LINE]}, "lines"),
+        ({"id": 1, "row_count": 9000, "metadata": {"total": 9}, "lines": [LINE]}, "lines"),
+        ({"id": 1, "notes": {"has_more": True, "data": [{}]}, "lines": [LINE]}, "lines"),
+    ],
+    ids=str,
+)
+def test_a_whole_list_is_judged_whatever_else_its_record_holds(source, record, path):
+    assert summed(source, record, path) == "not_matched"
+
+
+def test_a_list_inside_a_list_is_checked_too(source):
+    orders = {"name": "orders", "type": "list", "fields": [lines_at("lines.data")]}
+    record = {"orders": [{"lines": {"data": [LINE]}}, {"lines": {"data": [LINE], "has_more": True}}]}
+    assert outcome(source, record, [orders], "any(orders where count(lines) > 1)") == "malformed"
+
+
+def test_a_record_that_is_itself_a_list_is_checked_against_its_reply(source):
+    assert summed(source, Reply([LINE], headers={"Link": "</1?page=2>; rel=next"}), ".") == "malformed"
+    assert summed(source, Reply([LINE], headers={"X-Total-Count": "1"}), ".") == "not_matched"
+    assert summed(source, {"data": [LINE], "total": 2}, ".", {"record_path": "data"}) == "malformed"
+
+
+def test_a_rule_that_reads_the_flag_decides_what_it_means(source):
+    fields = [lines_at("lines"), {"name": "has_more", "type": "boolean"}]
+    assert outcome(source, {"lines": [LINE], "has_more": True}, fields, "has_more or count(lines) > 1") == "matched"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ({"data": None, "errors": [{"message": "Timed out."}]}, "source_error"),
+        ({"data": {"user": None}, "errors": [{"type": "FORBIDDEN", "path": ["user"]}]}, "source_error"),
+        ({"data": {"user": {"gone": None}}, "errors": [{"path": ["user", "gone"]}]}, "source_error"),
+        ({"data": {"user": {"gone": None}}, "errors": [{"path": ["user", "phone"]}]}, "not_matched"),
+        ({"data": {"user": {"gone": False}}, "errors": [{"message": "Deprecated."}]}, "not_matched"),
+        ({"data": {"user": None}, "errors": []}, "not_matched"),
+    ],
+    ids=str,
+)
+def test_a_null_that_an_error_explains_is_no_value(source, reply, expected):
+    config = {"record_path": "data.user"}
+    assert outcome(source, reply, [GONE], "coalesce(gone, false)", config, not_found="no_match") == expected
+
+
+@pytest.mark.parametrize(
+    "reply", [{"ok": False, "error": "invalid_auth", "gone": False}, {"error": {"code": 7}}, {"errors": ["Denied."]}]
+)
+def test_an_error_in_place_of_a_record_is_a_failure(source, reply):
+    assert outcome(source, reply, [GONE], "coalesce(gone, false)") == "source_error"
+
+
+def test_records_about_errors_are_data(source):
+    check = {"ok": False, "error": "Disk full.", "amount": 9}
+    assert outcome(source, check, [AMOUNT, {"name": "ok", "type": "boolean"}], "amount > 7") == "matched"
+    assert outcome(source, check, [AMOUNT, {"name": "error", "type": "text"}], "amount > 7") == "matched"
+    assert outcome(source, {"errors": 3, "amount": 9}, [AMOUNT], "amount > 7") == "matched"
+
+
+@pytest.mark.parametrize(("success", "expected"), [(True, "matched"), (False, "source_error"), ("yes", "source_error")])
+def test_ok_path_must_be_true(source, success, expected):
+    reply = {"meta": {"success": success}, "amount": 9}
+    assert outcome(source, reply, [AMOUNT], "amount > 7", {"ok_path": "meta.success"}) == expected
