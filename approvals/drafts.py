@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from approvals.models import ActionVersion, Decision, Proposal, Send
 from approvals.models.sends import OPEN, WENT, key_of
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, names_for
-from receipts import items
 from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.errors import Refusal
 from scanloop.ids import read_id
 from scanloop.jsondata import encode
@@ -30,7 +30,7 @@ class Composer:
     def __init__(self, receipt: Receipt, version: ActionVersion, template: dict[str, Any]) -> None:
         self.receipt, self.version, self.template = receipt, version, template
         self.template_json = encode(template).decode()
-        self._config, known = version.definition.settings, names_for(receipt.plan)
+        self._config, known = version.definition.settings, names_for(receipt.judge)
         if len(self.template_json) > MAX_TEMPLATE_BYTES:
             raise Refusal(f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.", "payload")
         if REFERENCE.search(self.template_json):
@@ -80,24 +80,27 @@ def _keys_in(value: Any) -> Iterator[str]:
         yield from _keys_in(inner)
 
 
-def matches_of(receipt: Receipt, item_ids: Collection[object] | None = None) -> list[Matched]:
+def matches_of(results: Results, item_ids: Collection[object] | None = None) -> list[Matched]:
     """These matches, or else every one."""
-    found = items.select(receipt, outcome="matched")
-    if (count := receipt.matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
+    found = results.select(outcome="matched")
+    matched = results.counts.matched
+    elsewhere = results.receipt.combined.matched - matched
+    hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in." if elsewhere else ""
+    if (count := matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
         raise Refusal(f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.", "item_ids")
     if not count:
-        raise Refusal("Choose at least one match." if receipt.matched else "This receipt has no matches.", "item_ids")
+        raise Refusal("Choose at least one match." if matched else f"This receipt has no matches.{hint}", "item_ids")
     try:
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    if wanted and receipt.matched <= 4 * len(wanted):  # Sifting here is quicker than a long list in the query.
-        fetched = [item for item in items.fetch(found) if item.item_id in wanted]
+    if wanted and matched <= 4 * len(wanted):  # Sifting here is quicker than a long list in the query.
+        fetched = [item for item in results.fetch(found) if item.item_id in wanted]
     else:
-        fetched = items.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
+        fetched = results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
     if wanted and (others := wanted - {item.item_id for item in fetched}):
         named = ", ".join(map(quote, sorted(others)[:5]))
-        raise Refusal(f"Only matches can be proposed, and this receipt has none with the ID {named}.", "item_ids")
+        raise Refusal(f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}", "item_ids")
     return [item for item in fetched if isinstance(item, Matched)]
 
 

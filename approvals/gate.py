@@ -1,6 +1,6 @@
 """What every change to a request goes through: its lock, its hash, and its history."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
@@ -47,9 +47,9 @@ def locked(request: R) -> Iterator[tuple[R, datetime]]:
         yield type(request).objects.get(pk=request.pk), now
 
 
-def require_reviewer(actor: Actor, tool_name: str) -> None:
+def require_reviewer(actor: Actor, tool_names: Collection[str]) -> None:
     actor.require("approvals.review")
-    require_member(actor.person, tool_name)
+    require_member(actor.person, *tool_names)
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may do this. No token can.")
 

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from approvals.models import Decision, Request, Send
-from receipts.audiences import closed_to
+from receipts.audiences import within_groups
 
 
 def to_review(user: Any) -> QuerySet[Request]:
@@ -17,7 +17,7 @@ def to_review(user: Any) -> QuerySet[Request]:
     pending = Request.objects.filter(~Exists(approved), state="pending", expires_at__gt=Now())
     unknown = Send.objects.filter(state="unknown").values_list("proposal")
     waiting = Request.objects.filter(pk__in=pending.values_list("pk").union(unknown))
-    return waiting.exclude(tool__name__in=closed_to(user)).exclude(proposer=user)
+    return within_groups(waiting, user, "tool__name", "origins").exclude(proposer=user)
 
 
 def waiting_for(user: Any) -> QuerySet[Request]:

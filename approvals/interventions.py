@@ -19,7 +19,7 @@ Finding = Literal["arrived", "not_arrived", "resent"]
 def stop(actor: Actor, proposal: Proposal, comment: str) -> None:
     """Its proposer may, and any reviewer. What is on its way cannot be called back."""
     if actor.person.pk != proposal.proposer_id:
-        gate.require_reviewer(actor, proposal.tool.name)
+        gate.require_reviewer(actor, proposal.tool_names)
     with gate.locked(proposal) as (proposal, now):
         gate.require_state(proposal, now, "approved")
         if proposal.stopped_because or proposal.next_turn_at is None:
@@ -47,7 +47,7 @@ def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
 
 def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], finding: Finding, comment: str) -> None:
     """`resent` queues the same payload with the same key, after another fresh look."""
-    gate.require_reviewer(actor, proposal.tool.name)
+    gate.require_reviewer(actor, proposal.tool_names)
     if actor.person.pk == proposal.proposer_id:
         raise PermissionDenied("Nobody decides on their own proposal. Another reviewer must.")
     with gate.locked(proposal) as (proposal, now):

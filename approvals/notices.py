@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from approvals.inbox import to_review
 from approvals.models import Notice, Request
-from receipts.audiences import closed_to
+from receipts.audiences import is_member
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def tell_reviewers(request: Request, but: Any = None) -> None:
         return
     people = get_user_model().objects.exclude(email="").exclude(pk__in=[request.proposer_id, but.pk if but else 0])
     reviewers = [person for person in people.order_by("pk") if person.has_perm("approvals.review")]
-    due = [Notice(person=one) for one in reviewers if not closed_to(one).filter(tool_name=request.tool.name).exists()]
+    due = [Notice(person=one) for one in reviewers if is_member(one, *request.tool_names)]
     Notice.objects.bulk_create(due, update_conflicts=True, unique_fields=["person"], update_fields=["due_at", "tries"])
     wake("approvals.notify")
 

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from scanloop.errors import Refusal, suggest
+from scanloop.judge import Judge
 from scanloop.outcomes import Matched, source_ref
-from scanloop.plan import Plan
 
 # Doubled braces stand for single ones. Secrets are not placeholders here: they are filled in only when sending.
 PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)
@@ -20,9 +20,9 @@ class HeldBack(Exception):
     """Why no payload can be made for one item."""
 
 
-def names_for(plan: Plan) -> list[str]:
-    values = [f"values.{field.name}" for field in plan.fields if field.type != "list"]
-    inputs = [f"inputs.{field.name}" for field in plan.contract.inputs if field.type != "list"]
+def names_for(judge: Judge) -> list[str]:
+    values = [f"values.{field.name}" for field in judge.fields if field.type != "list"]
+    inputs = [f"inputs.{field.name}" for field in judge.contract.inputs if field.type != "list"]
     return ["id", *values, *inputs, "evidence", "source_ref"]
 
 

@@ -31,8 +31,11 @@ def propose(
     template: dict[str, Any],
     item_ids: ItemIds = None,
     once: Idempotency | None = None,
+    *,
+    chain: bool = False,
 ) -> Proposal:
-    require_proposer(actor, receipt.tool_name)
+    """With `chain`, the matches of a retry are those of the runs before it too."""
+    require_proposer(actor, receipt.tool_names)
     if once and (earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))):
         return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
@@ -40,6 +43,8 @@ def propose(
         receipt=receipt,
         title=receipt.title,
         tool=receipt.run.tool,
+        origins=receipt.origins,
+        chain=chain and receipt.retry_of_id is not None,
         action=action,
         proposer=actor.person,
         route=actor.route,
@@ -85,7 +90,7 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
 
 def _require_proposer(actor: Actor, request: Request) -> None:
     """Or someone could write a payload into another's proposal, and then approve it."""
-    require_proposer(actor, request.tool.name)
+    require_proposer(actor, request.tool_names)
     if actor.person.pk != request.proposer_id:
         raise PermissionDenied("Only the person who proposed it may change it.")
 
@@ -96,7 +101,7 @@ def _fill(proposal: Proposal, now: datetime, reason: str, template: dict[str, An
     proposal.reason = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
     composer = Composer(proposal.receipt, version, template)
     with staying_awake():
-        sends = composer.draft(matches_of(proposal.receipt, item_ids))
+        sends = composer.draft(matches_of(proposal.results, item_ids))
     ready = [send for send in sends if send.state == "proposed"]
     if not ready:
         raise Refusal(f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}", "payload")

@@ -47,7 +47,7 @@ class Look:
 
 
 def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
-    gate.require_reviewer(actor, receipt.tool_name)
+    gate.require_reviewer(actor, receipt.tool_names)
     registered = receipt.run.tool
     tool = tools.with_secrets(registered.current)
     detail = {"item_id": item.item_id, "tool_version": registered.current.number, "whole": tool.reviewers_see_reply}
@@ -58,8 +58,8 @@ def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
         judged = item_document(tool.name, plan.judge(0, Entry(item.item_id, item.inputs), reading.result))
     except Refusal:
         judged = None
-    then = {} if isinstance(item, NotScanned) else restore(item.values or "{}", receipt.plan.fields)
-    allowed = {field.name: field for field in receipt.plan.fields}
+    then = {} if isinstance(item, NotScanned) else restore(item.values or "{}", receipt.judge.fields)
+    allowed = {field.name: field for field in receipt.judge.fields}
     rows = []
     for field in tool.fields:
         earlier = allowed.get(field.name)

@@ -24,7 +24,7 @@ _SAY_WHY = "Write a comment. It stays in the history as your reason."
 
 @contextmanager
 def _reviewing(actor: Actor, request: Request, seen: str) -> Iterator[tuple[Proposal | Standing, datetime]]:
-    gate.require_reviewer(actor, request.tool.name)
+    gate.require_reviewer(actor, request.tool_names)
     if actor.person.pk == request.proposer_id:
         raise PermissionDenied("Nobody reviews their own proposal. Another reviewer must.")
     with gate.locked(request.specific) as (current, now):
@@ -52,7 +52,7 @@ def strike(actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, u
 
 
 def approve(actor: Actor, request: Request, seen: str, comment: str, *, gaps_acknowledged: bool = False) -> None:
-    gate.require_reviewer(actor, request.tool.name)
+    gate.require_reviewer(actor, request.tool_names)
     with gate.locked(request) as (request, _):
         stands = request.hash == seen and request.state in ("pending", "approved")
         if stands and request.approvals().filter(person=actor.person).exists():

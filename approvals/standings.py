@@ -26,7 +26,7 @@ _REFUSED = (
 @transaction.atomic
 def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> Standing:
     """For the asker's own later proposals with the versions and the template of `example`."""
-    require_proposer(actor, example.tool.name)
+    require_proposer(actor, example.tool_names)
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may ask for a standing approval.")
     action, now = gate.lock_action(example.action_id)
@@ -40,6 +40,7 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
     standing = Standing(
         title=example.title,
         tool=run.tool,
+        origins=example.origins,
         action=action,
         action_version=action.current,
         template_json=example.template_json,
@@ -123,10 +124,11 @@ def cover(proposal: Proposal, now: datetime) -> bool:
 def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     receipt = proposal.receipt
     run = receipt.run
+    tool_versions = {link.run.tool_version_id for link in proposal.results.links}
     checks = {
         "The proposal came from a token or an agent.": proposal.route not in ("page", "schedule"),
         "It is for another version of the contract.": standing.contract_version_id != run.contract_version_id,
-        "It is for another version of the tool.": standing.tool_version_id != run.tool_version_id,
+        "It is for another version of the tool.": tool_versions != {standing.tool_version_id},
         "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",
@@ -140,7 +142,7 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
 def revoke(actor: Actor, standing: Standing, comment: str) -> None:
     """Any reviewer may, and so may the person whom it covers. What it has not yet sent is held."""
     if actor.person.pk != standing.proposer_id:
-        gate.require_reviewer(actor, standing.tool.name)
+        gate.require_reviewer(actor, standing.tool_names)
     with gate.locked(standing) as (standing, now):
         gate.require_state(standing, now, "approved")
         comment = gate.written(comment, "comment", "Say why you revoke it.")

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import PermissionDenied
 from django.db import models
@@ -21,18 +22,38 @@ def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
     return Audience.objects.exclude(groups__overlap=user.groups.values_list("name")).values("tool_name")
 
 
-def readable(rows: QuerySetT, user: Any, tool_name: str) -> QuerySetT:
-    """Those of a tool's history that the user may see. `tool_name` is the lookup that leads to the tool's name."""
+def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
+    """Those of a tool's history that the user may see.
+
+    `tool_name` is the lookup that leads to the tool's name, and `origins` that of the tools that its IDs came from.
+    Which IDs a tool matched is itself a finding, so they stay as closed as that tool, wherever they are used.
+    """
     if not user.has_perm("receipts.read"):
         return rows.none()
     if user.narrowing.tools is not None:
         rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
-    return rows.all() if user.has_perm("receipts.read_all") else rows.exclude(**{f"{tool_name}__in": closed_to(user)})
+        if origins:
+            rows = rows.filter(**{f"{origins}__contained_by": list(user.narrowing.tools)})
+    return rows.all() if user.has_perm("receipts.read_all") else within_groups(rows, user, tool_name, origins)
 
 
-def require_member(user: Any, tool_name: str) -> None:
+def within_groups(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
+    rows = rows.exclude(**{f"{tool_name}__in": closed_to(user)})
+    return rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))}) if origins else rows
+
+
+def origins_field() -> "ArrayField[Any, Any]":
+    """The names of the other tools from which some IDs came, however many contracts ago."""
+    return ArrayField(models.CharField(max_length=64), default=list, db_default=[])
+
+
+def is_member(user: Any, *tool_names: str) -> bool:
+    return not closed_to(user).filter(tool_name__in=tool_names).exists()
+
+
+def require_member(user: Any, *tool_names: str) -> None:
     """An auditor sees every tool's history. With another role as well, they must not be able to act on all of it."""
-    if user.narrowing.tools is not None and tool_name not in user.narrowing.tools:
+    if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
-    if closed_to(user).filter(tool_name=tool_name).exists():
-        raise PermissionDenied(f"{tool_name} is limited to groups that you are not in. Ask an administrator.")
+    if closed := closed_to(user).filter(tool_name__in=tool_names).first():
+        raise PermissionDenied(f"{closed['tool_name']} is limited to groups that you are not in. Ask an administrator.")

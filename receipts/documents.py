@@ -1,29 +1,46 @@
 """A sealed receipt, as programs get it."""
 
+from dataclasses import replace
 from typing import Any
 
-from receipts import items
 from receipts.models import Receipt
+from receipts.results import Results
+from scanloop.jsondata import decode_stored
 from scanloop.outcomes import Outcome, item_document
 from scanloop.times import instant
 
 LISTED = 20
 
 
-def receipt_document(receipt: Receipt) -> dict[str, Any]:
+def receipt_document(receipt: Receipt, chain: bool = False) -> dict[str, Any]:
+    """With `chain`, a retry's counts, summary and lists take in the runs before it."""
+    results = Results(receipt, chain)
     listed = [
-        item
-        for outcome in ("matched", "failed")
-        for item in items.fetch(items.select(receipt, outcome=outcome)[:LISTED])
+        item for outcome in ("matched", "failed") for item in results.fetch(results.select(outcome=outcome)[:LISTED])
     ]
-    document = receipt.findings.document(str(receipt.public_id), receipt.tool_name, listed)
+    findings = replace(receipt.findings, counts=results.counts, summary=results.summary)
+    document = findings.document(str(receipt.public_id), receipt.tool_name, listed)
     if receipt.retry_of:
         document |= {"retry_of": str(receipt.retry_of.public_id), "combined": receipt.combined.document()}
     return document
 
 
 def whole_receipt(receipt: Receipt) -> dict[str, Any]:
-    """Everything but its items, contract and tool. This is what is signed, so a new key needs a new version."""
+    """Everything but its items, contract and tool. This is what is signed, so a new key needs a new format."""
+    return _format_1(receipt) | (_added_by_format_2(receipt) if receipt.format >= 2 else {})
+
+
+def _added_by_format_2(receipt: Receipt) -> dict[str, Any]:
+    return {
+        "format": receipt.format,
+        "warnings": receipt.warnings,
+        "warning_count": len(receipt.warnings),
+        "data_ages": receipt.data_ages,
+        "combined_summary": receipt.chain_summary_json and decode_stored(receipt.chain_summary_json),
+    }
+
+
+def _format_1(receipt: Receipt) -> dict[str, Any]:
     return {
         "id": str(receipt.public_id),
         "title": receipt.title,
@@ -47,9 +64,9 @@ def whole_receipt(receipt: Receipt) -> dict[str, Any]:
     }
 
 
-def item_page(receipt: Receipt, outcome: Outcome | None, start: int, limit: int) -> dict[str, Any]:
-    found = items.fetch(items.select(receipt, outcome=outcome).filter(position__gte=start)[: limit + 1])
+def item_page(results: Results, outcome: Outcome | None, start: int, limit: int) -> dict[str, Any]:
+    found = results.fetch(results.starting_at(results.select(outcome=outcome), start)[: limit + 1])
     return {
-        "items": [item_document(receipt.tool_name, item) for item in found[:limit]],
+        "items": [item_document(results.receipt.tool_name, item) for item in found[:limit]],
         "next_cursor": str(found[limit].position) if len(found) > limit else None,
     }

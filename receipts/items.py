@@ -83,7 +83,12 @@ def in_order(selection: QuerySet[models.Item]) -> Iterator[Item]:
 def select(
     receipt: models.Receipt, *, outcome: str | None = None, code: str | None = None, search: str = ""
 ) -> QuerySet[models.Item]:
-    found = receipt.items.order_by("position")
+    return narrowed(receipt.items.order_by("position"), outcome=outcome, code=code, search=search)
+
+
+def narrowed(
+    found: QuerySet[models.Item], *, outcome: str | None = None, code: str | None = None, search: str = ""
+) -> QuerySet[models.Item]:
     if outcome:
         found = found.filter(outcome=outcome)
     if code:
@@ -95,5 +100,6 @@ def select(
     return found
 
 
-def fetch(selection: QuerySet[models.Item]) -> list[Item]:
-    return [_item(row) for row in selection.values_list(*_TYPES)]
+def fetch(selection: QuerySet[models.Item], position: str = "position") -> list[Item]:
+    """`position` names the column or annotation that numbers them."""
+    return [_item(row) for row in selection.values_list(position, *list(_TYPES)[1:])]

@@ -12,21 +12,23 @@ from django.db.models.functions import Cast, Coalesce, Left, Now
 from django.urls import reverse
 
 from receipts import triggers, verdicts
-from receipts.audiences import readable
+from receipts.audiences import origins_field, readable
 from receipts.proofs import Broken, envelopes
 from receipts.proofs.chain import Line
 from receipts.proofs.keys import Introduction
 from scanloop.contract import Contract
+from scanloop.data_age import DataAge
 from scanloop.jsondata import decode_stored
-from scanloop.plan import Plan
-from scanloop.receipt import Counts, Findings
+from scanloop.judge import Judge, StoredJudge
+from scanloop.receipt import COUNTED, Counts, Findings
 from scanloop.stopping import StopReason
 from scanloop.tool import Tool
+from scanloop.warnings import ScanWarning
 
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self.filter(sealed_at__isnull=False), user, "tool_name")
+        return readable(self.filter(sealed_at__isnull=False), user, "tool_name", "origins")
 
     def with_verdict(self, tone: verdicts.Tone) -> Self:
         """As `Receipt.verdict` has it."""
@@ -35,12 +37,14 @@ class ReceiptQuerySet(models.QuerySet["Receipt"]):
             f"all_{name}": Coalesce(Cast(KT(f"chain_counts__{name}"), models.IntegerField()), name) for name in names
         }
         all_missing = Q(all_matched=0, all_not_matched__gt=0, all_not_found=F("all_not_matched"))
-        incomplete = Q(failed__gt=0) | Q(not_scanned__gt=0) | ~Q(gaps=[]) | all_missing
+        incomplete = Q(failed__gt=0) | Q(not_scanned__gt=0) | ~Q(gaps=[]) | ~Q(warnings=[]) | all_missing
         wanted = {"clean": ~incomplete & Q(all_matched=0), "matches": ~incomplete & Q(all_matched__gt=0)}
         return self.alias(**whole).filter(wanted.get(tone, incomplete))
 
     def for_lists(self) -> Self:
-        return self.select_related("started_by").defer("tool_json", "contract_json", "summary_json")
+        return self.select_related("started_by").defer(
+            "tool_json", "contract_json", "summary_json", "chain_summary_json"
+        )
 
 
 class Receipt(models.Model):
@@ -49,6 +53,7 @@ class Receipt(models.Model):
     public_id = models.UUIDField(unique=True, default=uuid.uuid4)
     title = models.CharField(max_length=200)
     tool_name = models.CharField(max_length=64)
+    origins = origins_field()
     tool_json = models.TextField()  # Frozen copies. They are text, because jsonb would rewrite their numbers.
     contract_json = models.TextField()
     as_of = models.DateTimeField()
@@ -57,6 +62,7 @@ class Receipt(models.Model):
     retry_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="retries")
 
     sealed_at = models.DateTimeField(null=True)
+    format = models.SmallIntegerField(db_default=1)  # Of what is signed. See receipts.documents.
     requested = models.IntegerField(default=0)
     matched = models.IntegerField(default=0)
     not_matched = models.IntegerField(default=0)
@@ -66,11 +72,14 @@ class Receipt(models.Model):
     borderline = models.IntegerField(default=0)
     gaps = models.JSONField(default=list)  # Why the ID set itself may be short of the truth.
     notes = models.JSONField(default=list)  # The gaps, and whatever else a reader should know.
+    warnings = models.JSONField(default=list, db_default=[])  # For a retry, those of the whole chain.
+    data_ages = models.JSONField(default=list, db_default=[])
     failures_by_code = models.JSONField(default=dict)
     stop_reason = models.CharField(max_length=30, default="")
     reads = models.BigIntegerField(default=0)
     summary_json = models.TextField(null=True)
     chain_counts = models.JSONField(null=True)  # For a retry: the counts over it and the runs before it.
+    chain_summary_json = models.TextField(null=True)
     digest = models.CharField(max_length=80, default="")
     digest_version = models.SmallIntegerField(default=0)
 
@@ -110,23 +119,27 @@ class Receipt(models.Model):
         sealed = LedgerEntry.objects.filter(subject=self.subject, action="receipt.sealed")
         return any("statement_hash" not in entry.detail for entry in sealed)
 
+    @property
+    def tool_names(self) -> list[str]:
+        """Whoever acts on it must be free to use all of these."""
+        return [self.tool_name, *self.origins]
+
     @cached_property
     def tool(self) -> Tool:
-        return Tool.parse(decode_stored(self.tool_json))
+        return Tool.restore(decode_stored(self.tool_json))
 
     @cached_property
     def contract(self) -> Contract:
-        return Contract.parse(decode_stored(self.contract_json))
+        return Contract.restore(decode_stored(self.contract_json))
 
     @cached_property
-    def plan(self) -> Plan:
-        """With no secrets: enough to judge stored values, and not to read."""
-        return Plan(self.tool, self.contract, self.as_of)
+    def judge(self) -> Judge:
+        return StoredJudge(self.tool, self.contract, self.as_of)
 
     @property
     def counts(self) -> Counts:
-        outcomes = (self.matched, self.not_matched, self.failed, self.not_scanned)
-        return Counts(*outcomes, self.not_found, self.borderline, has_gaps=bool(self.gaps))
+        counted = {name: getattr(self, name) for name in COUNTED}
+        return Counts(**counted, has_gaps=bool(self.gaps), warning_count=len(self.warnings))
 
     @property
     def combined(self) -> Counts:
@@ -155,10 +168,26 @@ class Receipt(models.Model):
     @property
     def findings(self) -> Findings:
         summary = decode_stored(self.summary_json) if self.summary_json else None
-        reason = cast(StopReason, self.stop_reason)
         return Findings(
-            self.as_of, self.counts, reason, self.notes, self.reads, summary, self.digest, self.digest_version
+            as_of=self.as_of,
+            counts=self.counts,
+            stop_reason=cast(StopReason, self.stop_reason),
+            notes=self.notes,
+            reads=self.reads,
+            summary=summary,
+            digest=self.digest,
+            digest_version=self.digest_version,
+            warnings=self.scan_warnings,
+            data_ages=self.ages,
         )
+
+    @property
+    def scan_warnings(self) -> list[ScanWarning]:
+        return [ScanWarning(**one) for one in self.warnings]
+
+    @property
+    def ages(self) -> list[DataAge]:
+        return msgspec.convert(self.data_ages, list[DataAge])
 
 
 class Signature(models.Model):

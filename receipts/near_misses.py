@@ -10,8 +10,7 @@ from typing import Any
 
 from django.db import transaction
 
-from receipts import items
-from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.nearness import Gauge, Measure
 from scanloop.numbers import shortest
 from scanloop.outcomes import Item, Matched, NotMatched
@@ -23,6 +22,7 @@ _TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)
 
 @dataclass
 class Nearness:
+    results: Results
     gauge: Gauge
     nearest: list[tuple[Decimal, int, Item, Measure]] = field(default_factory=list)
     gaps: dict[str, "array[float]"] = field(default_factory=lambda: {"not_matched": array("d"), "matched": array("d")})
@@ -35,6 +35,7 @@ class Nearness:
         return [
             {
                 "item": item,
+                "url": self.results.url_of(item.position),
                 "value": quote(measure.value),
                 "threshold": quote(measure.threshold),
                 "by": self._distance(measure.gap),
@@ -107,14 +108,14 @@ def _round_step(least: float, kind: str) -> float:
 
 
 @transaction.atomic
-def measure(receipt: Receipt, index: int) -> Nearness:
-    plan = receipt.plan
-    found = Nearness(Gauge(plan, index))
-    for item in items.stream(receipt.pk):
-        if not isinstance(item, Matched | NotMatched) or item.values is None:
+def measure(results: Results, index: int) -> Nearness:
+    judge = results.receipt.judge
+    found = Nearness(results, Gauge(judge, index))
+    for link, item in results.stream():
+        if not isinstance(item, Matched | NotMatched) or item.values is None or not results.reads_alike(link):
             continue
         if one := found.gauge.measure(
-            restore(item.values, plan.fields), restore(item.inputs or "{}", plan.contract.inputs)
+            restore(item.values, judge.fields), restore(item.inputs or "{}", judge.contract.inputs)
         ):
             found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
             if isinstance(item, NotMatched):

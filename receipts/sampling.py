@@ -3,15 +3,15 @@
 import secrets
 from itertools import count
 
-from django.db.models import Window
+from django.db.models import QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from receipts import items, ledger
 from receipts.actors import Actor
-from receipts.models import LedgerEntry, Receipt
+from receipts.models import Item, LedgerEntry, Receipt
 from receipts.proofs import sha256
 from scanloop.errors import Refusal
-from scanloop.outcomes import Item, Outcome
+from scanloop.outcomes import Outcome
 
 MAX_SIZE = 1_000
 
@@ -29,7 +29,7 @@ def draw(actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = No
     return ledger.note(actor, "receipt.sampled", receipt.subject, **detail, size=min(size, among))
 
 
-def drawn(receipt: Receipt, sample: LedgerEntry) -> list[Item]:
+def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
     detail, picked, tries = sample.detail, set[int](), count()
     while len(picked) < min(detail["size"], detail["among"]):
         picked.add(int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"])
@@ -38,4 +38,4 @@ def drawn(receipt: Receipt, sample: LedgerEntry) -> list[Item]:
             rank=Window(RowNumber(), order_by="position")
         )
         picked = set(ranked.filter(rank__in=[index + 1 for index in picked]).values_list("position", flat=True))
-    return items.fetch(items.select(receipt).filter(position__in=picked))
+    return items.select(receipt).filter(position__in=picked)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
-from typing import cast
+from typing import Any
 
+import msgspec
 from django.db.models import Count
 from django.utils import timezone
 
@@ -15,44 +16,62 @@ from receipts.documents import whole_receipt
 from receipts.models import Receipt, Signature
 from receipts.proofs import envelopes, sha256
 from receipts.proofs.items import ItemsHash
-from receipts.proofs.receipt import Sealed
+from receipts.proofs.receipt import FORMAT, Sealed
+from receipts.results import Results
 from scanloop.digest import DIGEST_VERSION, Digest
 from scanloop.jsondata import encode
-from scanloop.outcomes import Matched
-from scanloop.receipt import Counts
+from scanloop.observed import Observed
+from scanloop.receipt import COUNTED, Counts
+from scanloop.remarks import remarks_on
 from scanloop.stopping import StopReason
-from scanloop.summary import Summary
 
-_COUNTED = ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
 _STEP = 2_000
 
 
-def seal(
-    receipt: Receipt, stop_reason: StopReason, *, requested: int, reads: int, gaps: Sequence[str], notes: Sequence[str]
+def total_up(
+    receipt: Receipt, stop_reason: StopReason, *, requested: int, reads: int, gaps: Sequence[str], observed: Observed
 ) -> None:
-    """The last step of a transaction. The database refuses it unless the items add up to `requested`."""
+    """Fills in all that the receipt will say, and saves nothing. For a retry, `observed` is the whole chain's."""
     counts = _count(receipt, has_gaps=bool(gaps))
-    digest, hashing = Digest(receipt.plan), ItemsHash()
-    for hashes, lines in _hashed(receipt, requested):
-        hashing.add(hashes)
-        digest.add(lines)
-    stretches.drop(receipt.pk)
-    for name in _COUNTED:
+    combined = _across_chain(receipt, counts)
+    remarks = remarks_on(receipt.judge, observed, combined, timezone.now())
+    for name in COUNTED:
         setattr(receipt, name, getattr(counts, name))
     if counts.failed:
         by_code = receipt.items.filter(outcome="failed").values_list("code").annotate(Count("position"))
         receipt.failures_by_code = dict(by_code)
-    receipt.requested, receipt.reads, receipt.stop_reason = requested, reads, stop_reason
-    receipt.gaps, receipt.notes = list(gaps), [*gaps, *notes]
+    receipt.requested = requested
+    receipt.reads = reads
+    receipt.stop_reason = stop_reason
+    receipt.gaps = list(gaps)
+    receipt.notes = [*gaps, *remarks.notes]
+    receipt.warnings = msgspec.to_builtins(remarks.warnings)
+    receipt.data_ages = msgspec.to_builtins(remarks.data_ages)
+    receipt.summary_json = _as_json(Results(receipt, chain=False).summarise())
     if receipt.retry_of:
-        receipt.chain_counts = asdict(_across_chain(receipt, receipt.retry_of))
-    receipt.summary_json = _summary(receipt)
+        receipt.chain_counts = asdict(replace(combined, warning_count=len(remarks.warnings)))
+        receipt.chain_summary_json = _as_json(Results(receipt).summarise())
+
+
+def seal(receipt: Receipt) -> None:
+    """The last step of a transaction, after `total_up`. The database refuses it unless the items add up."""
+    digest, hashing = Digest(receipt.judge), ItemsHash()
+    for hashes, lines in _hashed(receipt, receipt.requested):
+        hashing.add(hashes)
+        digest.add(lines)
+    stretches.drop(receipt.pk)
+    receipt.format = FORMAT
     receipt.digest, receipt.digest_version = str(digest), DIGEST_VERSION
     receipt.sealed_at = timezone.now()
     receipt.save()
-    detail = {"digest": receipt.digest, "stop_reason": stop_reason, "statement_hash": _sign(receipt, hashing)}
+    detail: dict[str, object] = {
+        "digest": receipt.digest,
+        "stop_reason": receipt.stop_reason,
+        "warning_count": len(receipt.warnings),
+        "statement_hash": _sign(receipt, hashing),
+    }
     detail |= {"retry_of": str(receipt.retry_of.public_id)} if receipt.retry_of else {}
-    ledger.append(WORKER, "receipt.sealed", receipt.subject, **detail, **counts.document())
+    ledger.append(WORKER, "receipt.sealed", receipt.subject, **detail, **receipt.counts.document())
 
 
 def _count(receipt: Receipt, has_gaps: bool) -> Counts:
@@ -61,7 +80,7 @@ def _count(receipt: Receipt, has_gaps: bool) -> Counts:
         number=Count("*")
     ):
         counts.update({outcome: number, "not_found": number * missing, "borderline": number * borderline})
-    return Counts(**{name: counts[name] for name in _COUNTED}, has_gaps=has_gaps)
+    return Counts(**{name: counts[name] for name in COUNTED}, has_gaps=has_gaps)
 
 
 def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
@@ -76,14 +95,8 @@ def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
         reached = stop
 
 
-def _summary(receipt: Receipt) -> str | None:
-    plan = receipt.plan
-    if plan.contract.summary is None:
-        return None
-    summary = Summary(plan.contract.summary, plan.fields, plan.contract.inputs)
-    for item in items.stream(receipt.pk, only_matches=True):
-        summary.add(cast(Matched, item))
-    return encode(summary.document(partial=not receipt.counts.complete)).decode()
+def _as_json(summary: dict[str, Any] | None) -> str | None:
+    return None if summary is None else encode(summary).decode()
 
 
 def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
@@ -102,9 +115,12 @@ def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
     return sha256(envelope.payload)
 
 
-def _across_chain(retry: Receipt, earlier: Receipt) -> Counts:
+def _across_chain(retry: Receipt, latest: Counts) -> Counts:
     """Each ID counts once, by its latest outcome. A retry takes over all that had failed or was not scanned."""
-    before, latest = earlier.combined, retry.counts
+    earlier = retry.retry_of
+    if earlier is None:
+        return latest
+    before = earlier.combined
     settled_missing = 0 if retry.contract.not_found == "fail" else before.not_found
     # An undecidable item can be borderline, and has just been judged again.
     judged_again = earlier.items.filter(outcome="failed", borderline=True).count()

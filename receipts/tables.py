@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.fields import Field
 
 MAX_ELEMENTS = 200
@@ -20,11 +20,12 @@ def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str
     return rows
 
 
-def summary_tables(receipt: Receipt) -> dict[str, Any] | None:
-    summary, request = receipt.findings.summary, receipt.contract.summary
-    if not (summary and request and receipt.matched):
+def summary_tables(results: Results) -> dict[str, Any] | None:
+    receipt = results.receipt
+    summary, request = results.summary, receipt.contract.summary
+    if not (summary and request and results.counts.matched):
         return None
-    numbers = {field.name for field in receipt.plan.fields if field.type == "number"}
+    numbers = {field.name for field in receipt.judge.fields if field.type == "number"}
     numbers |= {f"input.{field.name}" for field in receipt.contract.inputs if field.type == "number"}
     order = (request.order_by or "").removeprefix("-")
     return {

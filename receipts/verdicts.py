@@ -53,6 +53,9 @@ def verdict(counts: Counts, stop_reason: str = "") -> Verdict:
         caveats.append("The list of IDs is incomplete.")
     if counts.all_missing:
         caveats.append("Every record was missing.")
+    if counts.warning_count:
+        some = "a warning" if counts.warning_count == 1 else f"{counts.warning_count:,} warnings"
+        caveats.append(f"It has {some}, so the answer may be wrong.")
     tone: Tone = "incomplete" if caveats else "matches" if counts.matched else "clean"
     return Verdict(tone, _finding(counts, stop_reason), caveats)
 
@@ -60,7 +63,7 @@ def verdict(counts: Counts, stop_reason: str = "") -> Verdict:
 def _finding(counts: Counts, stop_reason: str) -> str:
     answered, requested = counts.matched + counts.not_matched, counts.requested
     if not answered:
-        return "There were no IDs to scan." if counts.complete else "Nothing was checked."
+        return "There were no IDs to scan." if counts.covered else "Nothing was checked."
     if not counts.not_scanned:
         if counts.matched:
             return f"{counts.matched:,} of {requested:,} matched."

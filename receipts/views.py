@@ -14,6 +14,7 @@ from receipts.frame.paging import Listing
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.near_misses import measure
+from receipts.results import Results
 from receipts.tables import summary_tables, value_rows
 from receipts.templatetags.display import OUTCOMES
 from scanloop.fields import walk
@@ -34,52 +35,58 @@ def find_receipt(request: HttpRequest, receipt_id: uuid.UUID) -> Receipt:
 
 
 def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
+    """A retry's page is that of its whole chain."""
     found = find_receipt(request, receipt_id)
+    results = Results(found)
     for name, words in {"items": "items", **_SECTIONS}.items():
         if (listing := Listing(request, name)).exporting:
-            selection, code = _selection(found, listing)
-            table = item_table(found, items.in_order(selection), words.lower())
+            selection, code = _selection(results, listing)
+            table = item_table(results, selection, words.lower())
             return listing.export(table, outcome=name in _SECTIONS and name, cause=code)
     if (outcome := request.headers.get("HX-Target", "")) in _SECTIONS:
-        return render(
-            request, "receipts/section.html", {"receipt": found, "section": _section(request, found, outcome)}
-        )
+        section = _section(request, results, outcome)
+        return render(request, "receipts/section.html", {"receipt": found, "section": section})
+    counts = results.counts
     context = {
         "receipt": found,
-        "sections": [_section(request, found, outcome) for outcome in _SECTIONS if getattr(found, outcome)],
+        "sections": [_section(request, results, outcome) for outcome in _SECTIONS if getattr(counts, outcome)],
         "every_item": Listing(request, "items"),
-        "summary": summary_tables(found),
-        "allowed": [name for name, _ in walk(found.plan.fields)],
-        "has_thresholds": bool(captions(found.plan)) and bool(found.matched or found.not_matched),
-        "chain": found.chain() if found.retry_of_id else [],
+        "summary": summary_tables(results),
+        "allowed": [name for name, _ in walk(found.judge.fields)],
+        "has_thresholds": bool(captions(found.judge)) and bool(counts.matched or counts.not_matched),
+        "old_data": [age for age in found.ages if age.is_notable],
+        "chain": results.links if found.retry_of_id else [],
         "retry": found.retries.order_by("pk").last(),
     }
     return render(request, "receipts/receipt.html", context)
 
 
-def _selection(receipt: Receipt, listing: Listing) -> tuple[QuerySet[StoredItem], str | None]:
+def _selection(results: Results, listing: Listing) -> tuple[QuerySet[StoredItem], str | None]:
     """A section's items, and the cause that they are narrowed to."""
     cause, outcome = listing.parameter("cause"), listing.name if listing.name in OUTCOMES else None
-    code = cause if outcome == "failed" and cause in receipt.failures_by_code else None
-    selection = items.select(receipt, outcome=outcome, code=code, search=listing.search)
+    code = cause if outcome == "failed" and cause in results.receipt.failures_by_code else None
+    selection = results.select(outcome=outcome, code=code, search=listing.search)
     return selection.filter(borderline=True) if listing.name == "borderline" else selection, code
 
 
-def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, Any]:
+def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, Any]:
     listing = Listing(request, outcome)
+    receipt = results.receipt
+    total = getattr(results.counts, outcome)
     by_code = receipt.failures_by_code if outcome == "failed" else {}
-    selection, code = _selection(receipt, listing)
+    selection, code = _selection(results, listing)
     if outcome == "failed":
         selection = selection.order_by("code", "position")
-    count = None if listing.search else by_code.get(code, getattr(receipt, outcome))
+    count = None if listing.search else by_code.get(code, total)
     paged = listing.page(selection, count, per_page=25 if outcome in ("matched", "failed", "not_scanned") else 10)
     return {
         "outcome": outcome,
         "title": _SECTIONS[outcome],
-        "count": getattr(receipt, outcome),
+        "count": total,
         "paged": paged,
         "rows": [
-            item_document(receipt.tool_name, item) | {"position": item.position} for item in items.fetch(paged.rows)
+            item_document(receipt.tool_name, item) | {"url": results.url_of(item.position)}
+            for item in results.fetch(paged.rows)
         ],
         "code": code,
         "every_cause": listing.url(cause=None, page=None),
@@ -89,15 +96,15 @@ def _section(request: HttpRequest, receipt: Receipt, outcome: str) -> dict[str, 
 
 def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     found, listing = find_receipt(request, receipt_id), Listing(request, "near")
-    if not (thresholds := captions(found.plan)):
+    if not (thresholds := captions(found.judge)):
         raise Http404
     index = next((at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0)
-    nearness = measure(found, index)
+    nearness = measure(Results(found), index)
     context = {
         "receipt": found,
         "thresholds": [(words, at == index, listing.url(threshold=at + 1)) for at, words in enumerate(thresholds)],
         "nearness": nearness,
-        "left_out": found.matched + found.not_matched - nearness.measured,
+        "left_out": found.combined.matched + found.combined.not_matched - nearness.measured,
     }
     return render(request, "receipts/near_misses.html", context)
 
@@ -115,7 +122,7 @@ def item(request: HttpRequest, receipt_id: uuid.UUID, position: int) -> HttpResp
     context = {
         "receipt": found,
         "item": document,
-        "values": value_rows(document["values"] or {}, found.plan.fields),
+        "values": value_rows(document["values"] or {}, found.judge.fields),
         "inputs": value_rows(document.get("inputs", {}), found.contract.inputs),
     }
     return render(request, "receipts/item.html", context)

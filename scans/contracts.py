@@ -9,6 +9,7 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
 from receipts.audiences import require_member
+from receipts.models import Receipt
 from receipts.proofs import sha256
 from scanloop.contract import Contract, Ids
 from scanloop.errors import Refusal
@@ -32,7 +33,7 @@ def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int |
     """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
-    require_member(actor.person, saved.tool.name)
+    require_member(actor.person, *saved.tool_names)
     require_newest(based_on, saved.current.number)
     if contract.tool != saved.tool.name and saved.tool.current.definition.groups:
         raise Refusal("Its tool is limited to groups, and so are its versions so far. Write a new contract.", "tool")
@@ -54,6 +55,8 @@ def _add_version(
     if contract.ids.receipt:  # In the one spelling that links use.
         ids = contract.ids.model_copy(update={"receipt": str(uuid.UUID(contract.ids.receipt))})
         contract = contract.model_copy(update={"ids": ids})
+    origins = {*(saved.tool_names if previous else ()), *(id_set.tool_names if id_set else ())}
+    saved.origins = sorted(origins - {tool.name})
     saved.name, saved.tool = contract.name, tool
     try:
         saved.save()
@@ -65,3 +68,14 @@ def _add_version(
     ContractVersion.objects.create(contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person)
     action = "contract.edited" if previous else "contract.saved"
     ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=sha256(text))
+
+
+@transaction.atomic
+def expect_warning(actor: Actor, saved: SavedContract, receipt: Receipt, code: str) -> SavedContract:
+    """Settles one of a receipt's warnings for later runs, in a new version. The receipt keeps it."""
+    if code not in {warning.code for warning in receipt.scan_warnings}:
+        raise Refusal("This receipt has no such warning.")
+    contract = saved.current.definition
+    expected = list(dict.fromkeys([*contract.expected_warnings, code]))
+    changed = Contract.parse(contract.definition() | {"expected_warnings": expected})
+    return edit(actor, saved, changed, saved.current.number)

@@ -3,13 +3,18 @@
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import islice
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from receipts.actors import Actor
-from receipts.models import Receipt
+from receipts.audiences import require_member
+from receipts.models import Item, Receipt
+from receipts.results import Results
 from scanloop.columns import folded
 from scanloop.contract import Contract
 from scanloop.errors import Refusal, suggest
@@ -19,11 +24,14 @@ from scanloop.id_files import read_ids
 from scanloop.ids import from_list
 from scanloop.outcomes import Entry, Outcome
 from scanloop.values import canonical_json
+from scanloop.warnings import ScanWarning
 from scans import uploads
 from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
 from scans.work.stalls import staying_awake
 
 CHUNK = 2_000
+_UNANSWERED = ("failed", "not_scanned")
+_INHERITED = "The receipt that these IDs come from has this warning. "
 _decode_chunk = msgspec.json.Decoder(list[Entry]).decode
 
 
@@ -39,6 +47,9 @@ def freeze(
     gaps: Sequence[str] = (),
     notes: Sequence[str] = (),
     duplicates: int = 0,
+    warnings: Sequence[ScanWarning] = (),
+    origins: Collection[str] = (),
+    chosen_at: datetime | None = None,
 ) -> IdSet:
     """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
     set_id, count, remaining = uuid.uuid4(), 0, iter(entries)
@@ -53,6 +64,9 @@ def freeze(
         input_types=input_types(inputs),
         gaps=list(gaps),
         notes=list(notes),
+        warnings=msgspec.to_builtins(list(warnings)),
+        origins=sorted(set(origins) - {tool and tool.name}),
+        chosen_at=chosen_at,
     )
 
 
@@ -75,20 +89,30 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     ids = contract.ids
     if ids.list is not None:
         listed = from_list(ids.list, contract.inputs)
-        return freeze(tool, listed, contract.inputs, duplicates=listed.duplicates)
+        return freeze(tool, listed, contract.inputs, duplicates=listed.duplicates, chosen_at=timezone.now())
     if ids.range:
         return IdSet.objects.create(tool=tool, first=ids.range[0], count=ids.range[1] - ids.range[0] + 1)
     if ids.set is not None:
         found = IdSet.objects.visible_to(actor.person).filter(id=as_uuid(ids.set)).first()
         if found is None:
             raise Refusal(f"There is no ID set {ids.set!r:.80}. Check the ID.", "ids.set")
+        require_member(actor.person, *found.tool_names)
         _keep_within_groups(found.tool, tool, "ids.set")
         if found.input_types == input_types(contract.inputs):
             return found
         if hasattr(found, "named"):
             return _with_columns(tool, found.named, contract.inputs)
         narrowed = _with_inputs(every_entry(found), found.input_types, contract.inputs)
-        return freeze(tool, narrowed, contract.inputs, gaps=found.gaps)
+        return freeze(
+            tool,
+            narrowed,
+            contract.inputs,
+            gaps=found.gaps,
+            notes=found.notes,
+            warnings=found.observed.warnings,
+            origins=found.tool_names,
+            chosen_at=found.chosen_at,
+        )
     if ids.file is not None:
         raise Refusal("A server reads no file of IDs. Upload it as an ID set, and give that set's id.", "ids.file")
     if ids.receipt is None or ids.outcomes is None:
@@ -96,12 +120,13 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     receipt = Receipt.objects.visible_to(actor.person).filter(public_id=as_uuid(ids.receipt)).first()
     if receipt is None:
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
+    require_member(actor.person, *receipt.tool_names)
     _keep_within_groups(receipt.run.tool, tool, "ids.receipt")
     if not (contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)):
         raise Refusal(
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
         )
-    return from_receipt(tool, receipt, ids.outcomes, contract.inputs)
+    return _from_receipt(tool, receipt, ids.outcomes, contract.inputs)
 
 
 @contextmanager
@@ -128,26 +153,51 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
         found = read_ids(source, named.column, Layout.parse(named.layout), inputs)
-    return freeze(tool, found.ids, inputs, notes=found.notes, duplicates=found.ids.duplicates)
+    return freeze(
+        tool,
+        found.ids,
+        inputs,
+        notes=found.notes,
+        duplicates=found.ids.duplicates,
+        warnings=found.warnings,
+        chosen_at=named.created_at,
+    )
 
 
-def from_receipt(
+def for_retry(tool: RegisteredTool, receipt: Receipt) -> IdSet:
+    unanswered = receipt.items.filter(outcome__in=_UNANSWERED)
+    # In their old order, the same failures would stop a retry at the same place.
+    order = ["-outcome"] if receipt.stop_reason == "max_consecutive_failures" else []
+    chosen = _entries_of(unanswered.order_by(*order, "position"))
+    return freeze(tool, chosen, receipt.contract.inputs, gaps=receipt.gaps, origins=receipt.origins)
+
+
+def _from_receipt(
     tool: RegisteredTool, receipt: Receipt, outcomes: Collection[Outcome], inputs: Sequence[Field]
 ) -> IdSet:
-    """It inherits the receipt's gaps, and has one more if it leaves out IDs that never got an answer."""
+    """It inherits the receipt's gaps and warnings, and has one more gap if it leaves out IDs that had no answer."""
     gaps = list(receipt.gaps)
-    if unanswered := sum(getattr(receipt, outcome) for outcome in ("failed", "not_scanned") if outcome not in outcomes):
+    if unanswered := sum(getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes):
         gaps.append(
             f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
         )
-    # Over a chain of retries, each ID counts by its latest outcome.
-    settled = [outcome for outcome in outcomes if outcome in ("matched", "not_matched")]
-    parts = [link.items.filter(outcome__in=outcomes if link == receipt else settled) for link in receipt.chain()]
-    # In their old order, the same failures would stop a retry at the same place.
-    order = ["-outcome"] if receipt.stop_reason == "max_consecutive_failures" and not settled else []
-    listings = (part.order_by(*order, "position").values_list("item_id", "inputs") for part in parts)
-    chosen = (Entry(*row) for rows in listings for row in rows.iterator(CHUNK))
-    return freeze(tool, _with_inputs(chosen, input_types(receipt.contract.inputs), inputs), inputs, gaps=gaps)
+    warnings = [
+        ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED)) for one in receipt.scan_warnings
+    ]
+    chosen = _entries_of(Results(receipt).select().filter(outcome__in=outcomes))
+    return freeze(
+        tool,
+        _with_inputs(chosen, input_types(receipt.contract.inputs), inputs),
+        inputs,
+        gaps=gaps,
+        warnings=warnings,
+        origins=receipt.tool_names,
+        chosen_at=min([receipt.run.chain_began_at, *(age.since for age in receipt.ages)]),
+    )
+
+
+def _entries_of(items: QuerySet[Item]) -> Iterator[Entry]:
+    return (Entry(*row) for row in items.values_list("item_id", "inputs").iterator(CHUNK))
 
 
 def _with_inputs(given: Iterable[Entry], types: dict[str, str], wanted: Sequence[Field]) -> Iterator[Entry]:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from receipts import items
 from receipts.actors import Actor
 from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
-from scanloop.outcomes import Item, Outcome
+from scanloop.fields import walk
+from scanloop.outcomes import Failed, Item, NotScanned, Outcome
 from scanloop.plan import Plan
 from scanloop.replay import not_stored, replay
 from scanloop.values import restore
@@ -16,14 +18,31 @@ from scans import id_sets, tools
 from scans.models import SavedContract
 
 LISTED = 50
+_LOOKED_AT = 200
+
+
+class Flip(NamedTuple):
+    item: Item
+    after: Outcome
+    why: str
 
 
 @dataclass
 class Impact:
-    receipt: Receipt
+    results: Results
     not_stored: list[str]
+    replayed: int = 0
+    untold: int = 0  # Of those, the ones whose values the receipt does not hold. Any of them may change too.
     counts: Counter[tuple[Outcome, Outcome]] = field(default_factory=Counter)
-    flips: list[tuple[Item, Outcome, str]] = field(default_factory=list)
+    flips: list[Flip] = field(default_factory=list)
+
+    @property
+    def receipt(self) -> Receipt:
+        return self.results.receipt
+
+    @property
+    def linked_flips(self) -> list[tuple[Flip, str]]:
+        return [(flip, self.results.url_of(flip.item.position)) for flip in self.flips]
 
     @property
     def total(self) -> int:
@@ -34,19 +53,42 @@ def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
     """As of the receipt's own time, so that only the edit makes a difference."""
     actor.require("scans.operate")
     tool = tools.find(actor, contract.tool)
-    found = Receipt.objects.visible_to(actor.person).filter(run__contract_version__contract=saved, tool_name=tool.name)
-    tried = found.filter(retry_of=None).exclude(matched=0, not_matched=0).order_by("sealed_at")
-    if (receipt := tried.filter(not_scanned=0).last() or tried.last()) is None:
-        raise Refusal("The contract has read nothing with this tool yet, so there is nothing to compare with.")
-    plan = Plan(tool.current.definition, contract, receipt.as_of)
-    impact = Impact(receipt, not_stored(plan, receipt.plan))
+    results = Results(_last_receipt(actor, saved, tool.name))
+    plan = Plan(tool.current.definition, contract, results.receipt.as_of)
+    # A field that is allowed can fail its item, whether or not the rule reads it.
+    allowed = [name for name, _ in walk(plan.fields)]
+    read_any = [link for link in results.links if link.counts.scanned]
+    lacking = [name for link in read_any for name in not_stored(plan, link.judge, allowed)]
+    impact = Impact(results, list(dict.fromkeys(lacking)))
+    if impact.not_stored:
+        return impact
     with id_sets.on_trial(actor, tool, contract) as id_set:
         inputs = {one.item_id: one.inputs for one in id_sets.every_entry(id_set)} if id_set and contract.inputs else {}
-        for item in () if impact.not_stored else items.stream(receipt.pk):
+        for link, item in results.stream():
             if contract.inputs and item.item_id not in inputs:
                 continue  # It has left the set.
-            outcome, why = replay(plan, receipt.plan, item, restore(inputs.get(item.item_id) or "{}", contract.inputs))
-            if outcome != item.outcome:
+            outcome, why = replay(plan, link.judge, item, restore(inputs.get(item.item_id) or "{}", contract.inputs))
+            impact.replayed += 1
+            if outcome == item.outcome:
+                impact.untold += _was_not_read(item)
+            else:
                 impact.counts[item.outcome, outcome] += 1
-                impact.flips += [(item, outcome, why)] if len(impact.flips) < LISTED else []
+                if len(impact.flips) < LISTED:
+                    impact.flips.append(Flip(item, outcome, why))
     return impact
+
+
+def _was_not_read(item: Item) -> bool:
+    if isinstance(item, Failed):
+        return not item.missing and item.code != "undecidable"
+    return isinstance(item, NotScanned)
+
+
+def _last_receipt(actor: Actor, saved: SavedContract, tool_name: str) -> Receipt:
+    """The end of the newest chain that reached every ID, or else of the newest that answered for any."""
+    found = Receipt.objects.visible_to(actor.person).filter(run__contract_version__contract=saved, tool_name=tool_name)
+    newest = found.for_lists().order_by("-run__chain_began_at", "-sealed_at")[:_LOOKED_AT]
+    answered = [one for one in newest if one.combined.matched or one.combined.not_matched]
+    if not answered:
+        raise Refusal("The contract has read nothing with this tool yet, so there is nothing to compare with.")
+    return next((one for one in answered if not one.not_scanned), answered[0])

@@ -34,7 +34,24 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
                 f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
                 endpoint.settings.key_of(lacking[0]),
             )
+    if keeper and keeper.locked_secrets and endpoint.secrets:
+        _refuse_hosts_left_behind(endpoint, keeper)
     return endpoint.with_secrets(values)
+
+
+def _refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
+    """A secret that comes with a move was given for the new host. It must not go to the old one."""
+    hosts = endpoint.settings.hosts_by_key()
+    before = keeper.current.definition.settings.hosts_by_key()
+    moved_from = {host for key, host in before.items() if hosts.get(key, host) != host}
+    left_behind = [key for key, host in hosts.items() if host in moved_from and before.get(key) == host]
+    if left_behind and not endpoint.secret_values().items() <= _vault().unlock(keeper.locked_secrets).items():
+        key = left_behind[0]
+        raise Refusal(
+            f"This address is still on {hosts[key]}, so the new secrets would go there too. Change it. "
+            "If it is meant to stay, move the host with the old secrets first, and then change them.",
+            f"config.{key}",
+        )
 
 
 def check_reach(endpoint: Endpoint) -> None:

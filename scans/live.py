@@ -10,9 +10,10 @@ from django.utils import timezone
 from receipts.models import Receipt
 from scanloop.contract import Contract, Limits
 from scanloop.errors import Fault, Refusal
+from scanloop.judge import Judged
 from scanloop.loop import Loop
 from scanloop.outcomes import Entry
-from scanloop.plan import Judged, Plan
+from scanloop.plan import Plan
 from scanloop.readers import Access, Record
 from scanloop.records import Extractor
 from scanloop.tool import Tool
@@ -63,12 +64,13 @@ async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str
         await reader.prepare({item_id})
         [result] = await reader.read([item_id])
         reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
-        reading.warnings = list(reader.notes) if warn else []
+        reading.warnings = [*(one.message for one in reader.scan_warnings), *reader.notes] if warn else []
         reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
         try:
             reading.warnings += await reader.warnings() if warn and isinstance(result, Record) else []
         except Fault as fault:
             reading.warnings += [f"The source's settings could not be checked. {fault.reason}"]
+    reading.warnings = list(dict.fromkeys(map(access.secrets.mask, reading.warnings)))
     return reading
 
 

@@ -12,29 +12,32 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.actors import Actor
 from receipts.audiences import require_member
+from receipts.models import Receipt
 from scanloop.errors import Refusal
 from scans.models import Run, SavedContract
+from scans.rule_changes import no_longer_checked
 
 MAX_REASON = 2_000
 
-# Only a non-match resolves. For anything else that is not a match, the state stays and the doubt says why.
+# Only a non-match closes a finding. For anything else that is not a match, the state stays and the doubt says why.
 _UPDATE_OPEN = """
     WITH seen AS (
         SELECT finding.id, item.position, item.label, CASE
             WHEN item.outcome = 'matched' THEN 'still'
-            WHEN item.outcome = 'not_matched' THEN %(non_match)s
+            WHEN item.outcome = 'not_matched' THEN coalesce(%(doubt)s,
+                CASE WHEN finding.id = ANY(%(dropped)s::bigint[]) THEN 'dropped' ELSE 'resolved' END)
             ELSE coalesce(item.outcome, %(absent)s) END AS verdict
         FROM scans_finding AS finding LEFT JOIN receipts_item AS item
             ON item.receipt_id = %(receipt)s AND item.item_id = finding.item_id AND finding.tool_id = %(tool)s
-        WHERE finding.contract_id = %(contract)s AND finding.state <> 'resolved'
+        WHERE finding.contract_id = %(contract)s AND finding.state IN ('new', 'still')
     ), settled AS (
         UPDATE scans_finding AS finding
         SET state = verdict, doubt = NULL, receipt_id = %(receipt)s, position = seen.position,
             label = coalesce(seen.label, finding.label), since = CASE verdict WHEN 'still' THEN since ELSE now() END
-        FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved') RETURNING verdict
+        FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved', 'dropped') RETURNING verdict
     ), doubted AS (
         UPDATE scans_finding AS finding SET doubt = verdict FROM seen
-        WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved')
+        WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved', 'dropped')
             AND (verdict, doubt) IS DISTINCT FROM ('left', 'left')
         RETURNING CASE verdict WHEN 'left' THEN 'left' ELSE 'unchecked' END
     )
@@ -49,12 +52,12 @@ _ADD_NEW = """
     ON CONFLICT (contract_id, tool_id, item_key) DO UPDATE
     SET state = 'new', since = now(), receipt_id = excluded.receipt_id, position = excluded.position,
         label = excluded.label, announced = false, dismissed_at = NULL
-    WHERE finding.state = 'resolved'
+    WHERE finding.state IN ('resolved', 'dropped')
 """
 
 
-def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
-    """Call it while sealing. None for a run that does not tell how things stand now."""
+def remember(run: Run) -> dict[str, int] | None:
+    """Call it once the receipt is totalled up. None for a run that does not tell how things stand now."""
     receipt, contract_id = run.receipt, run.contract_version.contract_id
     if receipt.as_of_given or not SavedContract.objects.select_for_update(no_key=True).filter(
         pk=contract_id, listed=True
@@ -68,19 +71,23 @@ def remember(run: Run, *, has_gaps: bool) -> dict[str, int] | None:
         "contract": contract_id,
         "tool": run.tool_id,
         "receipt": receipt.pk,
-        # If every record is missing, the tool's address is probably wrong.
-        "non_match": "resolved"
-        if any(one.items.filter(missing=False, values_hash__isnull=False).exists() for one in receipt.chain())
-        else "failed",
-        "absent": None if receipt.retry_of_id else "not_scanned" if has_gaps else "left",
+        "doubt": _doubt_of_non_matches(receipt),
+        "absent": None if receipt.retry_of_id else "not_scanned" if receipt.gaps or receipt.warnings else "left",
     }
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_nestloop = off")  # The planner does not yet know how many items there are.
-        cursor.execute(_UPDATE_OPEN, given)
+        cursor.execute(_UPDATE_OPEN, given | {"dropped": list(no_longer_checked(run))})
         counts = Counter(dict(cursor.fetchall()))
         cursor.execute("SET LOCAL enable_nestloop = on")
         cursor.execute(_ADD_NEW, given)
-        return {"new": cursor.rowcount} | {name: counts[name] for name in ("still", "resolved", "unchecked", "left")}
+        return {"new": cursor.rowcount, **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0), **counts}
+
+
+def _doubt_of_non_matches(receipt: Receipt) -> str | None:
+    """Why they cannot be trusted to close a finding."""
+    if not any(one.items.filter(missing=False, values_hash__isnull=False).exists() for one in receipt.chain()):
+        return "failed"  # If every record is missing, the tool's address is probably wrong.
+    return "warned" if receipt.warnings else None
 
 
 @transaction.atomic
@@ -110,9 +117,9 @@ def _change(
     **detail: object,
 ) -> int:
     actor.require("scans.operate")
-    require_member(actor.person, saved.tool.name)
+    require_member(actor.person, *saved.tool_names)
     SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)  # In turn with a run that is being sealed.
-    chosen = saved.findings.filter(pk__in=finding_ids).exclude(state="resolved")
+    chosen = saved.findings.open().filter(pk__in=finding_ids)
     if not (item_ids := sorted(chosen.values_list("item_id", flat=True))):
         raise Refusal("Tick at least one match that is not resolved.")
     chosen.update(**changes)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor
@@ -43,7 +44,14 @@ def create(
     )
     with transaction.atomic():
         bare = (Entry(entry.item_id) for entry in found.ids)
-        id_set = id_sets.freeze(None, bare, duplicates=found.ids.duplicates, notes=found.notes)
+        id_set = id_sets.freeze(
+            None,
+            bare,
+            duplicates=found.ids.duplicates,
+            notes=found.notes,
+            warnings=found.warnings,
+            chosen_at=timezone.now(),
+        )
         upload = uploads.store(actor, name, source.stream) if columns else None
         if upload:
             uploads.keep(str(upload.pk), "ids")

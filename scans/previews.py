@@ -15,9 +15,10 @@ from receipts.proofs import sha256
 from scanloop.contract import Contract
 from scanloop.errors import Fault, Refusal
 from scanloop.ids import IdList, read_id
+from scanloop.judge import Judged
 from scanloop.outcomes import Entry
 from scanloop.pacing import OutOfTime
-from scanloop.plan import Judged, Plan
+from scanloop.plan import Plan
 from scanloop.readers.snapshots import FileReader
 from scans import id_sets, live, tools, uploads
 from scans.models import RegisteredTool

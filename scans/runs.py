@@ -26,7 +26,7 @@ def start(
     """Freezes the contract version, the tool version, the IDs and the as-of time."""
     actor.require("scans.operate")
     if isinstance(contract, SavedContract):
-        require_member(actor.person, contract.tool.name)
+        require_member(actor.person, *contract.tool_names)
     if once and (earlier := _started_with(actor, once)):
         return earlier
     if isinstance(contract, Contract):
@@ -38,7 +38,7 @@ def start(
 def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
     """Scans what failed or was not reached. It takes the newest version of the tool, which may hold the cure."""
     actor.require("scans.operate")
-    require_member(actor.person, run.tool.name)
+    require_member(actor.person, *run.receipt.tool_names)
     if once and (earlier := _started_with(actor, once)):
         return earlier
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)  # Orders a double click.
@@ -52,7 +52,7 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
         if once:  # That run cannot hold this key too, so a repeat of the request would start another.
             raise Conflict(f"A retry is already under way, as {under_way.pk}. Wait for its receipt.")
         return under_way
-    id_set = id_sets.from_receipt(run.tool, receipt, ("failed", "not_scanned"), receipt.contract.inputs)
+    id_set = id_sets.for_retry(run.tool, receipt)
     return _open(actor, run.contract_version, id_set, receipt.as_of, receipt.as_of_given, once=once, retry_of=receipt)
 
 
@@ -60,7 +60,7 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
 def cancel(actor: Actor, run: Run) -> None:
     """Workers stop within a second, and the receipt keeps what they had. A run that has ended is left as it is."""
     actor.require("scans.operate")
-    require_member(actor.person, run.tool.name)
+    require_member(actor.person, *run.receipt.tool_names)
     if Run.objects.active().filter(pk=run.pk, interrupted=None).update(interrupted="cancelled"):
         wake()
         ledger.append(actor, "run.cancelled", f"receipt:{run.id}")
@@ -69,7 +69,7 @@ def cancel(actor: Actor, run: Run) -> None:
 def _started_with(actor: Actor, once: Idempotency) -> Run | None:
     earlier: Run | None = once.earlier(actor.person, Run.objects.filter(started_by=actor.person))
     if earlier:
-        require_member(actor.person, earlier.tool.name)
+        require_member(actor.person, *earlier.receipt.tool_names)
     return earlier
 
 
@@ -86,6 +86,8 @@ def _open(
     contract, run_id = version.definition, uuid.uuid4()
     tool = tools.find(actor, contract.tool)
     as_of = as_of or timezone.now().replace(microsecond=0)
+    if obstacle := tool.current.definition.obstacle:
+        raise Refusal(f"{tool.name} cannot be read. {obstacle}")
     try:
         Plan(tool.current.definition, contract, as_of)
     except Refusal as refusal:
@@ -96,6 +98,7 @@ def _open(
         public_id=run_id,
         title=contract.name,
         tool_name=tool.name,
+        origins=sorted(id_set.tool_names - {tool.name}) if id_set else [],
         tool_json=tool.current.json,
         contract_json=version.json,
         as_of=as_of,
@@ -113,6 +116,7 @@ def _open(
         end=min(id_set.count, contract.limits.max_items) if id_set else 0,
         needs_snapshot=issubclass(tool.current.definition.reader, FileReader),
         chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
+        observed=retry_of.run.observed if retry_of else None,
         started_by=actor.person,
         via=actor.via,
         idempotency_key=once.key if once else None,

@@ -85,7 +85,7 @@ async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
             fetched.item_id = mask(sample.item_id)
             safe = (one for one in found if mask(repr(one.keys) + one.name) == repr(one.keys) + one.name)
             fetched.fields = [one._replace(example=one_line(mask(one.example), 80)) for one in safe]
-            fetched.warnings = [*sample.warnings[:10], *await reader.warnings()]
+            fetched.warnings = [*sample.warnings[:10], *map(mask, await reader.warnings())]
             if len(found) == MAX_FIELDS:
                 fetched.warnings.append(f"Only the first {MAX_FIELDS} fields are proposed. Add any other by hand.")
         except Fault as fault:

@@ -20,7 +20,7 @@ _DOWN = "Scanledger was not running, or the run before had not ended."
 
 def _require_operator(actor: Actor, saved: SavedContract) -> None:
     actor.require("scans.operate")
-    require_member(actor.person, saved.tool.name)
+    require_member(actor.person, *saved.tool_names)
 
 
 def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:

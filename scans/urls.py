@@ -31,4 +31,5 @@ urlpatterns = [
     path("runs/<uuid:run_id>/", runs.detail, name="run"),
     path("runs/<uuid:run_id>/cancel/", runs.cancel, name="cancel_run"),
     path("runs/<uuid:run_id>/retry/", runs.retry, name="retry_run"),
+    path("runs/<uuid:run_id>/expect-warning/", runs.expect_warning, name="expect_warning"),
 ]

@@ -10,17 +10,16 @@ from approvals.drafts import Composer
 from approvals.models import Proposal, Send
 from approvals.placeholders import HeldBack
 from scanloop.errors import Fault, Refusal
+from scanloop.judge import Judged
 from scanloop.outcomes import Entry, Failed, NotMatched
-from scanloop.plan import Judged
 from scans import live
 
 
 def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
     """Clears or holds the items that it gets to. Gives the reason if it could get to none."""
     receipt, sends = proposal.receipt, proposal.sends.filter(state="queued")
-    stored = receipt.items.filter(position__in=[send.position for send in batch])
-    inputs = dict(stored.values_list("position", "inputs"))
-    entries = [Entry(send.item_id, inputs[send.position]) for send in batch]
+    stored = proposal.results.at(send.position for send in batch)
+    entries = [Entry(send.item_id, stored[send.position].inputs) for send in batch]
     tries = "".join(str(send.look_tries) for send in batch).encode()
     try:
         plan = live.plan_as_of_now(proposal.tool, receipt)

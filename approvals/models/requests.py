@@ -1,6 +1,7 @@
 import uuid
 from collections import Counter
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from django.conf import settings
@@ -13,8 +14,9 @@ from django.utils import timezone
 from approvals import triggers as gate
 from approvals.models.actions import ActionVersion, RegisteredAction
 from receipts import triggers
-from receipts.audiences import readable
+from receipts.audiences import origins_field, readable
 from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 
@@ -26,7 +28,7 @@ R = TypeVar("R", bound="Request")
 
 class RequestQuerySet(models.QuerySet[R]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "tool__name")
+        return readable(self, user, "tool__name", "origins")
 
     def for_lists(self) -> Self:
         return self.select_related("action", "action_version", "proposer").order_by("-created_at")
@@ -38,6 +40,7 @@ class Request(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     title = models.CharField(max_length=200)  # The contract's name.
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="+")
+    origins = origins_field()
     action = models.ForeignKey(RegisteredAction, models.PROTECT, related_name="requests")
     action_version = models.ForeignKey(ActionVersion, models.PROTECT, related_name="+")
     template_json = models.TextField()
@@ -72,6 +75,11 @@ class Request(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("review", args=[self.pk])
+
+    @property
+    def tool_names(self) -> list[str]:
+        """Whoever acts on it must be free to use all of these."""
+        return [self.tool.name, *self.origins]
 
     @property
     def subject(self) -> str:
@@ -114,6 +122,7 @@ class Request(models.Model):
 
 class Proposal(Request):
     receipt = models.ForeignKey(Receipt, models.PROTECT, related_name="proposals")
+    chain = models.BooleanField(db_default=False)  # Its receipt is a retry, and the runs before it count too.
     next_turn_at = models.DateTimeField(null=True)  # Null when there is nothing to deliver.
     troubles = models.IntegerField(default=0)  # Turns in a row that got nothing through.
     waiting_because = models.TextField(default="")
@@ -121,7 +130,12 @@ class Proposal(Request):
 
     class Meta:
         indexes = [models.Index(fields=["next_turn_at"], condition=~Q(next_turn_at=None), name="due_proposals")]
-        triggers = triggers.fixed_columns("receipt")
+        triggers = triggers.fixed_columns("receipt", "chain")
+
+    @cached_property
+    def results(self) -> Results:
+        """What its sends' positions count through."""
+        return Results(self.receipt, self.chain)
 
     def counts(self) -> Counter[str]:
         """Its items by state."""

@@ -45,7 +45,7 @@ class Send(models.Model):
     proposal = models.ForeignKey(Proposal, models.PROTECT, db_index=False, related_name="sends")
     action = models.ForeignKey(RegisteredAction, models.PROTECT, db_index=False, related_name="+")
     standing = models.ForeignKey(Standing, models.PROTECT, null=True, db_index=False, related_name="+")
-    position = models.IntegerField()  # On the receipt.
+    position = models.IntegerField()  # In its proposal's results.
     item_id = models.TextField()
     item_key = models.UUIDField()
     label = models.TextField(null=True)

@@ -1,6 +1,7 @@
 """An operator's pages: choosing an action, writing a proposal with its preview, and asking for a standing approval."""
 
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import messages
@@ -16,11 +17,11 @@ from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm, StandingForm
 from approvals.placeholders import names_for
-from receipts import items
 from receipts.actors import Actor
 from receipts.frame.forms import go_to, posted, show, show_long_form
 from receipts.models import Receipt
 from receipts.proofs import sha256
+from receipts.results import Results
 from receipts.views import find_receipt
 from scanloop.errors import Refusal
 from scanloop.outcomes import Matched
@@ -61,6 +62,7 @@ class _Editor:
 
     def __init__(self, request: HttpRequest, receipt: Receipt, action: RegisteredAction, editing: Proposal | None):
         self.request, self.receipt, self.action, self.editing = request, receipt, action, editing
+        self.results = editing.results if editing else Results(receipt)
         contract = receipt.run.contract_version.contract_id
         earlier = Proposal.objects.visible_to(request.user).filter(
             action=action, receipt__run__contract_version__contract=contract
@@ -74,8 +76,8 @@ class _Editor:
         )
         self.form.initial["based_on"] = editing.revision if editing else None
         searched = request.POST.get("searched", "").replace("\0", "")
-        found = items.select(receipt, outcome="matched", search=searched).values_list("position", flat=True)
-        self.picks = Picks.posted(request.POST, found if searched else None) if request.method == "POST" else Picks()
+        found = (number for number, _ in self._matches(searched)) if searched else None
+        self.picks = Picks.posted(request.POST, found) if request.method == "POST" else Picks()
         self.obstacle: str | None = None
         if editing and request.method != "POST":
             kept = editing.sends.filter(state__in=["proposed", "held"]).values_list("position", flat=True)
@@ -96,7 +98,8 @@ class _Editor:
         context = {"receipt": self.receipt, "registered": self.action, "editing": self.editing, **self._rows(composer)}
         context |= {
             "obstacle": self.obstacle,
-            "names": names_for(self.receipt.plan),
+            "names": names_for(self.receipt.judge),
+            "matched": self.results.counts.matched,
             "previewed": composer and _mark(composer),
         }
         return show_long_form(self.request, "approvals/propose.html", form, **context)
@@ -111,10 +114,12 @@ class _Editor:
             self.obstacle = next((message for key, message in refusal.problems if key == "action"), None)
             return None
 
+    def _matches(self, search: str = "") -> Iterator[tuple[int, str]]:
+        yield from self.results.numbered_ids(self.results.select(outcome="matched", search=search))
+
     def _chosen(self) -> tuple[list[str], dict[str, Send]]:
         """The IDs that are ticked and free, and the ticked ones that another open proposal holds."""
-        matches = self.receipt.items.filter(outcome="matched").order_by("position").values_list("position", "item_id")
-        ticked = [item_id for position, item_id in matches if position in self.picks]
+        ticked = [item_id for number, item_id in self._matches() if number in self.picks]
         if len(ticked) > MAX_ITEMS:
             return ticked, {}
         taken = open_elsewhere(self.action.pk, ticked, self.editing)
@@ -129,15 +134,15 @@ class _Editor:
         if self.editing:
             proposal = proposals.edit(actor, self.editing, *details, based_on=given["based_on"])
         else:
-            proposal = proposals.propose(actor, self.receipt, self.action, *details)
+            proposal = proposals.propose(actor, self.receipt, self.action, *details, chain=True)
         return go_to(self.request, proposal.get_absolute_url())
 
     def _rows(self, composer: Composer | None) -> dict[str, Any]:
         data = self.request.POST
         search = data.get("search", "").replace("\0", "").strip()
         number = data.get("go") or (data.get("page") if search == data.get("searched") else 1)
-        page: Any = Paginator(items.select(self.receipt, outcome="matched", search=search), PER_PAGE).get_page(number)
-        shown = [item for item in items.fetch(page.object_list) if isinstance(item, Matched)]
+        page: Any = Paginator(self.results.select(outcome="matched", search=search), PER_PAGE).get_page(number)
+        shown = [item for item in self.results.fetch(page.object_list) if isinstance(item, Matched)]
         blank = [Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown]
         sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
         taken, went = open_elsewhere(self.action.pk, ids, self.editing), went_before(self.action.pk, ids)
@@ -150,7 +155,7 @@ class _Editor:
         chosen, left_out = self._chosen()
         counts = {"chosen": len(chosen), "left_out": len(left_out), "repeats": len(went_before(self.action.pk, chosen))}
         if composer and 0 < len(chosen) <= MAX_ITEMS:
-            counts["held"] = composer.count_held(matches_of(self.receipt, chosen))
+            counts["held"] = composer.count_held(matches_of(self.results, chosen))
         return {"rows": rows, "page": page, "search": search, "picks": self.picks, **counts}
 
 

@@ -14,7 +14,7 @@ from approvals.drafts import count_repeats, struck_before, went_before
 from approvals.models import Proposal, Request, Send, Standing
 from approvals.models.sends import STATES
 from receipts.actors import Actor
-from receipts.audiences import closed_to
+from receipts.audiences import is_member
 from receipts.exports.items import how_it_went
 from receipts.exports.table import table_of
 from receipts.frame.forms import Form, posted, show
@@ -50,9 +50,7 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
                 return redirect(asked)
         asked = load()  # After a strike or a refusal, the page comes back with the comment as it was typed.
     mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
-    reviewer = request.user.has_perm("approvals.review") and not closed_to(request.user).filter(
-        tool_name=asked.tool.name
-    )
+    reviewer = request.user.has_perm("approvals.review") and is_member(request.user, *asked.tool_names)
     context = {
         "asked": asked,
         "action": asked.action_version.definition,
@@ -128,9 +126,8 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     sends, state = _chosen(listing, proposal)
     paged = listing.page(sends)
     shown = list(paged.page)
-    evidence = dict(
-        proposal.receipt.items.filter(position__in=[s.position for s in shown]).values_list("position", "detail")
-    )
+    results = proposal.results
+    matches = results.at(send.position for send in shown)
     waiting = [send.item_id for send in shown if send.state == "proposed"]
     went, struck = went_before(proposal.action_id, waiting), struck_before(proposal.action_id, waiting)
     return {
@@ -140,8 +137,15 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
         "repeats": count_repeats(proposal) if proposal.undecided else 0,
         "paged": paged,
         "rows": [
-            {"send": s, "evidence": evidence[s.position], "went": went.get(s.item_id), "struck": struck.get(s.item_id)}
-            for s in shown
+            {
+                "send": send,
+                "evidence": getattr(matches[send.position], "evidence", None),
+                "url": results.url_of(send.position),
+                "live_url": results.url_of(send.position, "live_record"),
+                "went": went.get(send.item_id),
+                "struck": struck.get(send.item_id),
+            }
+            for send in shown
         ],
         "state": state,
         "every_state": listing.url(state=None, page=None),

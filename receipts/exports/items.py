@@ -1,10 +1,15 @@
 """A receipt's items as a table, and the columns that say how a scan went."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any
 
+from django.db.models import QuerySet
+
 from receipts.exports.table import Cell, Table
+from receipts.models import Item as StoredItem
 from receipts.models import Receipt
+from receipts.results import Results
 from scanloop.fields import Field
 from scanloop.outcomes import Item, NotScanned, item_document, source_ref
 from scanloop.times import instant
@@ -27,9 +32,19 @@ _COUNTS = ("requested", "matched", "not_matched", "failed", "not_scanned")
 
 def how_it_went(receipt: Receipt) -> dict[str, str]:
     verdict = receipt.verdict
-    retry = f"Of those, this retry holds {receipt.requested:,}." if receipt.retry_of_id else ""
-    result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, retry]))
+    warnings = [f"Warning: {one.message}" for one in receipt.scan_warnings]
+    result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, *warnings]))
     return {"scan": "incomplete" if verdict.tone == "incomplete" else "complete", "scan_result": result}
+
+
+def _standing(results: Results) -> dict[str, str]:
+    """A file of only a retry's own items must not pass for the whole scan."""
+    receipt = results.receipt
+    standing = {"receipt_id": str(receipt.public_id), **how_it_went(receipt)}
+    if results.leaves_out_earlier:
+        standing["scan"] = "incomplete"
+        standing["scan_result"] += f" This file is of only the retry's own {receipt.requested:,}."
+    return standing
 
 
 def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Callable[[Any], Cell]]:
@@ -49,11 +64,14 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
     }
 
 
-def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
-    tool, fields, inputs = receipt.tool_name, receipt.plan.fields, receipt.contract.inputs
+def item_table(results: Results, selection: QuerySet[StoredItem], which: str) -> Table:
+    receipt = results.receipt
+    tool, fields, inputs = receipt.tool_name, receipt.judge.fields, receipt.contract.inputs
+    names = [field.name for field in fields]
+    input_names = [field.name for field in inputs]
 
-    def row(item: Item) -> list[Cell]:
-        given = _cells(item.inputs, inputs)
+    def row(link: Receipt, item: Item) -> list[Cell]:
+        given = _cells(item.inputs, inputs, input_names)
         if isinstance(item, NotScanned):
             return [item.item_id, None, item.outcome, *[None] * (len(_COLUMNS) - 2 + len(fields)), *given]
         why = [getattr(item, name, None) for name in ("evidence", "code", "reason")]
@@ -66,7 +84,7 @@ def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
             *why,
             item.borderline,
             *source,
-            *_cells(item.values, fields),
+            *_cells(item.values, link.judge.fields, names),
             *given,
         ]
 
@@ -76,17 +94,18 @@ def item_table(receipt: Receipt, items: Iterable[Item], which: str) -> Table:
         *(f"values.{one.name}" for one in fields),
         *(f"input.{one.name}" for one in inputs),
     ]
-    documents = (item_document(tool, item) for item in items)
+    rows = starmap(row, results.in_order(selection))
+    documents = (item_document(tool, item) for _, item in results.in_order(selection))
     name = f"{receipt.title[:36]} {str(receipt.public_id)[:8]} {which}"
-    standing = {"receipt_id": str(receipt.public_id), **how_it_went(receipt)}
     about = {"rule": receipt.contract.rule, "tool": tool, "as of": instant(receipt.as_of), "digest": receipt.digest}
-    return Table(name, receipt.subject, columns, map(row, items), standing, documents, about)
+    about |= {"age of the data": " ".join(map(str, receipt.ages))} if receipt.ages else {}
+    return Table(name, receipt.subject, columns, rows, _standing(results), documents, about)
 
 
-def _cells(text: str | None, fields: Sequence[Field]) -> list[Cell]:
+def _cells(text: str | None, fields: Sequence[Field], names: Sequence[str]) -> list[Cell]:
     """A list goes in one cell, as JSON."""
     values = restore(text, fields) if text else {}
-    cells = [values.get(field.name) for field in fields]
+    cells = [values.get(name) for name in names]
     return [_as_json(cell) if type(cell) is list else cell for cell in cells]
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,10 +11,11 @@ from django import forms
 from pydantic import BaseModel
 
 from receipts.frame.forms import CODE
-from receipts.frame.rows import Rows
+from receipts.frame.rows import Row, Rows
 from scanloop.jsondata import decode, encode
 
 Schema = dict[str, Any]
+_NESTED = "__"
 
 
 class Lines(forms.CharField):
@@ -67,6 +68,28 @@ class AnyValue(forms.CharField):
         return value if value is None or isinstance(value, str) else encode(value).decode()
 
 
+class NestedRows(Rows):
+    """Rows in which a column such as paging__style stands for a key inside another."""
+
+    def to_rows(self, value: Any) -> list[Row]:
+        rows = super().to_rows(value)
+        for row in rows:
+            for key in [key for key, inner in row.items() if isinstance(inner, dict)]:
+                row |= {f"{key}{_NESTED}{name}": inner for name, inner in row.pop(key).items()}
+        return rows
+
+    def from_rows(self, rows: list[Row]) -> Any:
+        for row in rows:
+            for column in [column for column in row if _NESTED in column]:
+                key, _, name = column.partition(_NESTED)
+                row.setdefault(key, {})[name] = row.pop(column)
+        return super().from_rows(rows)
+
+    def place(self, value: Any, steps: Sequence[str]) -> str:
+        column = self.columns.get(_NESTED.join(steps[1:]))
+        return f"{steps[0]}, {column.label}: " if column and len(steps) > 2 else super().place(value, steps)
+
+
 def secret_box(label: str, **options: Any) -> forms.Field:
     # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The server never echoes it.
     hidden = forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": "true"})
@@ -106,6 +129,19 @@ def _name() -> forms.Field:
     return forms.CharField(label="Name", required=False, widget=forms.TextInput(CODE))
 
 
+def _columns(model: Schema, definitions: Schema) -> dict[str, forms.Field]:
+    """One for each key. A key that holds an object has one for each of that object's keys."""
+    columns: dict[str, forms.Field] = {}
+    for key, part in model["properties"].items():
+        inner = next((arm["$ref"] for arm in part.get("anyOf", ()) if "$ref" in arm), None)
+        if inner:
+            nested = _columns(definitions[inner.rpartition("/")[2]], definitions)
+            columns |= {f"{key}{_NESTED}{name}": field for name, field in nested.items()}
+        else:
+            columns[key] = _field(part, definitions, False)
+    return columns
+
+
 def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
     arms = {arm.get("type"): arm for arm in part.get("anyOf", [part]) if arm.get("type") != "null"}
     words = {"label": part.get("title", "Value"), "help_text": part.get("description", "")}
@@ -115,8 +151,9 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
     member = arms.get("object", {}).get("additionalProperties")
     if isinstance(member, dict) and member:
         model = definitions.get(member.get("$ref", "").rpartition("/")[2], {"properties": {"value": member}})
-        columns = {key: _field(inner, definitions, False) for key, inner in model["properties"].items()}
-        return Rows({"name": _name(), **columns}, part.get("noun", "row"), **words)
+        columns = _columns(model, definitions)
+        nested = [column for column in columns if _NESTED in column]
+        return NestedRows({"name": _name(), **columns}, part.get("noun", "row"), nested, **words)
     if part.get("rows"):
         return Rows(
             {"name": _name(), "value": AnyValue(label="Value", required=False, widget=forms.TextInput(CODE))},
@@ -146,6 +183,11 @@ def described(settings: BaseModel, defaults: bool = False, but: Container[str] =
     titles = type(settings).model_fields
     given = settings.model_dump(exclude_defaults=not defaults, exclude_none=True)
     return [(titles[key].title or key, _as_lines(value)) for key, value in given.items() if key not in but]
+
+
+def as_lines_by_key(config: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    """As `described`, where there is no model to give the titles."""
+    return [(key, _as_lines(value)) for key, value in config.items()]
 
 
 def _as_lines(value: Any) -> list[str]:

@@ -6,8 +6,8 @@ from hashlib import sha256
 from msgspec import Raw
 
 from receipts.proofs import Broken
+from scanloop.judge import Judge
 from scanloop.outcomes import Item, NotMatched, NotScanned, code_and_detail
-from scanloop.plan import Plan
 from scanloop.replay import replay
 from scanloop.values import canonical_json, hash_values, quote, restore
 
@@ -52,14 +52,14 @@ class ItemsHash:
         return self._whole.hexdigest()
 
 
-def checked(plan: Plan, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None) -> Iterator[Item]:
+def checked(judge: Judge, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None) -> Iterator[Item]:
     """Passes the items on, and raises Broken at the first that is missing, changed or misjudged."""
     position, after = 0, ""
     for item in items:
         hashing.add(item_hash(item))
         if item.position > position and position < count:
             break
-        fault = "does not belong here" if item.position != position or position >= count else _fault(plan, item)
+        fault = "does not belong here" if item.position != position or position >= count else _fault(judge, item)
         if not fault and tags is not None and not tags.startswith(hashing.tags[-TAG_BYTES:], position * TAG_BYTES):
             fault = "is not as it was signed: its ID, values, wording, source version or read time was changed"
         if fault:
@@ -71,14 +71,14 @@ def checked(plan: Plan, items: Iterable[Item], count: int, hashing: ItemsHash, t
         raise Broken(f"Item {position + 1:,} of {count:,}{place} is missing.")
 
 
-def _fault(plan: Plan, item: Item) -> str | None:
+def _fault(judge: Judge, item: Item) -> str | None:
     if isinstance(item, NotScanned):
         return None
     try:
-        values = None if item.values is None else restore(item.values, plan.fields)
+        values = None if item.values is None else restore(item.values, judge.fields)
         if (values is not None or item.values_hash is not None) and hash_values(values) != item.values_hash:
             return "has values that were changed: they do not give their hash"
-        outcome, _ = replay(plan, plan, item, restore(item.inputs, plan.contract.inputs) if item.inputs else {})
+        outcome, _ = replay(judge, judge, item, restore(item.inputs, judge.contract.inputs) if item.inputs else {})
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         return "has values or inputs that do not fit their fields"
     if outcome != item.outcome:

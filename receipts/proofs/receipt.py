@@ -1,7 +1,7 @@
 """What is signed about a receipt, and checking a receipt against that and against the ledger."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,13 +11,16 @@ from receipts.proofs.envelopes import Envelope, Statement
 from receipts.proofs.items import ItemsHash, checked
 from receipts.proofs.keys import Keyring
 from scanloop.contract import Contract
+from scanloop.digest import DIGEST_VERSION
 from scanloop.errors import Refusal
 from scanloop.jsondata import decode
+from scanloop.judge import Judge
 from scanloop.outcomes import Item
-from scanloop.plan import Plan
 from scanloop.receipt import tally
 from scanloop.tool import Tool
 from scanloop.values import canonical_json, one_line
+
+FORMAT = 2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
 
 
 class Sealed(Statement):
@@ -51,20 +54,29 @@ def check(evidence: Evidence, keyring: Keyring) -> None:
             raise Broken(f"The ledger has no entry {action} for it.")
     signed = _signed(evidence, keyring, own["receipt.sealed"])
     _check_against_ledger(evidence, own["run.started"], own["receipt.sealed"])
-    try:
-        tool, contract = Tool.parse(decode(evidence.tool)), Contract.parse(decode(evidence.contract))
-        plan = Plan(tool, contract, datetime.fromisoformat(receipt["as_of"]))
-    except (Refusal, ValueError) as error:
-        raise Broken(f"Its rule cannot be replayed. {error}") from None
-
+    judge = _judge(evidence)
     tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
-    items = checked(plan, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
-    found = tally(plan, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"])
-    _compare(receipt, found.counts.document() | {"digest": found.digest, "summary": found.summary}, "its items give")
+    items = checked(judge, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
+    found = tally(judge, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"])
+    counts = replace(found.counts, warning_count=len(receipt.get("warnings", ())))
+    _compare(receipt, counts.document() | {"digest": found.digest, "summary": found.summary}, "its items give")
     if signed and str(hashing) != signed.items_hash:
         raise Broken("Its items are not those that were signed.")
     if signed and tags is None:
         raise Broken("The tags of its items were changed.")
+
+
+def _judge(evidence: Evidence) -> Judge:
+    receipt = evidence.receipt
+    for name, newest in (("format", FORMAT), ("digest_version", DIGEST_VERSION)):
+        if receipt.get(name, 1) not in range(1, newest + 1):
+            raise Broken(f'Its "{name}" is {receipt[name]!r:.20}, and this program reads up to {newest}. Upgrade it.')
+    try:
+        tool = Tool.restore(decode(evidence.tool))
+        contract = Contract.restore(decode(evidence.contract))
+        return Judge(tool, contract, datetime.fromisoformat(receipt["as_of"]))
+    except (Refusal, ValueError) as error:
+        raise Broken(f"Its rule cannot be replayed. {error}") from None
 
 
 def _signed(evidence: Evidence, keyring: Keyring, sealed: Entry) -> Sealed | None:

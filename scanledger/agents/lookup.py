@@ -44,7 +44,7 @@ def _tool(registered: RegisteredTool) -> Result:
     row = {"name": tool.name, "description": one_line(tool.description, 400), "label": tool.label}
     row_more = f'{len(fields):,} in all. For the rest, call again with query="{tool.name}".'
     more = {"more_fields": row_more} if len(fields) > _FIELDS_IN_A_LIST else {}
-    return filled(row | {"saved_queries": tool.settings.query_names(), "fields": fields[:_FIELDS_IN_A_LIST], **more})
+    return filled(row | {"saved_queries": tool.query_names(), "fields": fields[:_FIELDS_IN_A_LIST], **more})
 
 
 def _contract(saved: SavedContract) -> Result:

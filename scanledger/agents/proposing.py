@@ -27,8 +27,8 @@ _NEXT = {
 }
 
 
-class Propose(Document):
-    receipt_id: str = Field(description="After a retry, propose once for each receipt in matches_by_receipt.")
+class _Proposing(Document):
+    receipt_id: str = Field(description="After a retry, the newest receipt.")
     action: str = Field(description="The name of an action.")
     reason: str = Field(description="Why this should be done. A reviewer reads it first.")
     payload: str = Field(
@@ -43,12 +43,27 @@ class Propose(Document):
         """None for every match."""
         return self.item_ids
 
+    @property
+    def takes_chain(self) -> bool:
+        return True
+
+
+class Propose(_Proposing):
+    chain: bool = Field(
+        False,
+        description="Set it after a retry, so that every match means those of the first scan too.",
+    )
+
+    @property
+    def takes_chain(self) -> bool:
+        return self.chain or self.item_ids is not None
+
 
 def _require_the_choice(schema: dict[str, Any]) -> None:
     schema["required"] += ["item_ids", "all_matches"]
 
 
-class ProposeByChoice(Propose):
+class ProposeByChoice(_Proposing):
     # A key that is left out never means every match. The schema requires both keys, but the check
     # asks only that the choice is plain, since a conversation keeps the schema that it began with.
     model_config = ConfigDict(json_schema_extra=_require_the_choice)
@@ -78,7 +93,7 @@ class CheckProposal(Document):
     offset: Offset = 0
 
 
-def _propose(caller: Caller, given: Propose) -> Answer:
+def _propose(caller: Caller, given: _Proposing) -> Answer:
     receipt = find_sealed(caller, given.receipt_id)
     try:
         if not isinstance(template := decode(given.payload.encode()), dict):
@@ -86,14 +101,10 @@ def _propose(caller: Caller, given: Propose) -> Answer:
     except ValueError as error:
         raise Refusal(f'Write a JSON object such as {{"account": "{{id}}"}}: {error}.', "payload") from None
     action = actions.find(caller.actor, given.action)
-    try:
-        once = caller.once(given)
-        made = proposals.propose(caller.actor, receipt, action, given.reason, template, given.chosen, once)
-    except Refusal as refusal:
-        earlier = ", ".join(str(link.public_id) for link in receipt.chain()[:-1] if link.matched)
-        if not earlier or refusal.problems[0][0] != "item_ids":
-            raise
-        raise Refusal(f"{refusal} A retry holds only its own matches. Propose the others from: {earlier}.") from None
+    once = caller.once(given)
+    made = proposals.propose(
+        caller.actor, receipt, action, given.reason, template, given.chosen, once, chain=given.takes_chain
+    )
     return _answer(made, 0)
 
 
@@ -109,8 +120,10 @@ def _answer(proposal: Proposal, offset: int) -> Answer:
     state = proposal.state_now
     head |= {"state": state, "status": f"{status_of(proposal)} {_NEXT.get(state, '')}".strip()}
     head |= {"items_by_state": dict(counts), "receipt_id": receipt.public_id, "scan": str(receipt.verdict)}
-    if elsewhere := receipt.combined.matched - receipt.matched:
-        head["warning"] = f"This leaves out {elsewhere:,} matches that are on earlier receipts. Propose for those too."
+    if elsewhere := receipt.combined.matched - proposal.results.counts.matched:
+        head["warning"] = (
+            f"This leaves out {elsewhere:,} matches that are on earlier receipts. Propose those by their item_ids."
+        )
     head["url"] = settings.SITE_URL + proposal.get_absolute_url()
     decided = proposal.history().exclude(kind="proposed").reverse()[:3]
     said = [

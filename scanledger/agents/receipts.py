@@ -9,6 +9,7 @@ from pydantic import Field
 from receipts import items
 from receipts.frame.forms import filled
 from receipts.models import Receipt
+from receipts.results import Results
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.lookup import pointer
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data
@@ -67,13 +68,9 @@ def row(item: Item, named: bool) -> list[Any]:
 
 
 def page_of(receipt: Receipt, outcome: str, offset: int, count: int) -> list[Item]:
-    """Over a retry's whole chain, in which each ID counts by its latest outcome."""
-    found: list[Item] = []
-    for link in receipt.chain() if outcome in ("matched", "not_matched") else [receipt]:
-        if offset < getattr(link, outcome) and len(found) < count:
-            found += items.fetch(items.select(link, outcome=outcome)[offset : offset + count - len(found)])
-        offset = max(0, offset - getattr(link, outcome))
-    return found
+    """Over a retry's whole chain."""
+    results = Results(receipt)
+    return results.fetch(results.select(outcome=outcome)[offset : offset + count])
 
 
 def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int = 0, **more: str) -> Answer:
@@ -90,7 +87,9 @@ def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int
     head |= _standing(receipt)
     listed = outcome or "matched"
     failures = [] if outcome or offset else page_of(receipt, "failed", 0, _FEW)
-    overview = {} if outcome or offset else {"notes": receipt.notes[:_FEW], "summary": _summary(receipt)}
+    overview: Result = {"warnings": receipt.warnings[:_FEW]}  # A message can name a file's column.
+    if not (outcome or offset):
+        overview |= {"notes": receipt.notes[:_FEW], "summary": _summary(receipt)}
 
     def build(some: Sequence[Item]) -> Result:
         lists = {
@@ -132,7 +131,12 @@ def _standing(receipt: Receipt) -> Result:
             else ""
         )
         fix = _AFTER_A_STOP.get(receipt.stop_reason, retry)
-        standing["warning"] = f"INCOMPLETE: there may be more matches, and your answer must say so. {fix}".strip()
+        fix += " Pass on its warnings, which only a person can settle." if receipt.warnings else ""
+        standing["warning"] = (
+            f"INCOMPLETE: there may be more matches, and your answer must say so. {fix.strip()}".strip()
+        )
+    if old := [str(age) for age in receipt.ages if age.is_notable]:
+        standing["data_age"] = " ".join(old)
     if receipt.retry_of_id:
         earlier = {str(link.public_id): link.matched for link in receipt.chain()[-10:] if link.matched}
         standing |= {"covers": "The first scan and its retries.", "matches_by_receipt": earlier}
@@ -140,8 +144,7 @@ def _standing(receipt: Receipt) -> Result:
 
 
 def _summary(receipt: Receipt) -> Result | None:
-    """A retry's own would cover only its few IDs."""
-    if not (summary := receipt.findings.summary) or receipt.retry_of_id:
+    if not (summary := Results(receipt).summary):
         return None
     groups = [[one["value"], one["count"], one["totals"]] for one in summary["groups"][:10]]
     return filled(
@@ -187,6 +190,8 @@ def _get_item(caller: Caller, given: GetItem) -> Answer:
     )
     if item.outcome in ("failed", "not_scanned"):
         head["warning"] = "Nobody knows whether this item matches."
+    elif receipt.warnings:
+        head["warning"] = f"Its receipt has warnings, so this outcome may be wrong. {GET_RECEIPT} gives them."
     data = {key: document.get(key) for key in ("item_id", "label", "evidence", "reason", "source_ref")}
 
     def build(some: Sequence[tuple[str, Any]]) -> Result:

@@ -38,6 +38,7 @@ class ProposalRequest(Document):
     reason: str
     payload: dict[str, Any]
     item_ids: list[Any] | None = None
+    chain: bool = False
 
 
 class DecisionReply(pydantic.BaseModel):
@@ -131,7 +132,9 @@ def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Stat
     receipt = get_object_or_404(Receipt.objects.visible_to(request.auth.person), public_id=body.receipt_id)
     action = actions.find(request.auth, body.action)
     keyed = once(key, key and decode(request.body))
-    proposal = proposals.propose(request.auth, receipt, action, body.reason, body.payload, body.item_ids, keyed)
+    proposal = proposals.propose(
+        request.auth, receipt, action, body.reason, body.payload, body.item_ids, keyed, chain=body.chain
+    )
     return Status(201, _proposal(proposal))
 
 

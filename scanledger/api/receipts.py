@@ -6,15 +6,16 @@ from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema
 
-from receipts import items
 from receipts.documents import item_page, receipt_document
 from receipts.exports.downloads import MEDIA_TYPES, Format, export
 from receipts.exports.items import item_table
 from receipts.models import Receipt
+from receipts.results import Results
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply
 from scanledger.audit.bundles.writing import bundle_download
+from scanloop.data_age import Copy
 from scanloop.errors import Code
 from scanloop.outcomes import Outcome
 from scanloop.receipt import NextAction
@@ -52,12 +53,25 @@ class Failure(Listed):
     reason: str
 
 
+class WarningReply(pydantic.BaseModel):
+    code: str
+    message: str
+
+
+class DataAgeReply(pydantic.BaseModel):
+    of: Copy
+    since: str
+    seconds: int
+
+
 class ReceiptReply(Counts):
     id: UUID
     tool: str
     as_of: str
     stop_reason: StopReason
     notes: list[str]
+    warnings: list[WarningReply]
+    data_ages: list[DataAgeReply]
     reads: int
     summary: dict[str, Any] | None
     matches: list[Match]
@@ -91,27 +105,32 @@ def _find(request: Call, receipt_id: UUID) -> Receipt:
 
 
 @router.get("/receipts/{receipt_id}", response={200: ReceiptReply, **PROBLEMS})
-def get_receipt(request: Call, receipt_id: UUID) -> dict[str, Any]:
-    """The receipt, with at most 20 matches and 20 failures."""
-    return receipt_document(_find(request, receipt_id))
+def get_receipt(request: Call, receipt_id: UUID, chain: bool = False) -> dict[str, Any]:
+    """The receipt, with at most 20 matches and 20 failures. With chain, a retry takes in the runs before it."""
+    return receipt_document(_find(request, receipt_id), chain)
 
 
 @router.get("/receipts/{receipt_id}/items", response={200: ItemPage, **PROBLEMS})
 def list_items(
-    request: Call, receipt_id: UUID, outcome: Outcome | None = None, limit: int = 100, cursor: str = ""
+    request: Call,
+    receipt_id: UUID,
+    outcome: Outcome | None = None,
+    limit: int = 100,
+    cursor: str = "",
+    chain: bool = False,
 ) -> dict[str, Any]:
     """Items in the order of the ID set. Pass next_cursor as cursor for the next page."""
     start = page_start(limit, cursor)
-    return item_page(_find(request, receipt_id), outcome, start, limit)
+    return item_page(Results(_find(request, receipt_id), chain), outcome, start, limit)
 
 
 @router.get("/receipts/{receipt_id}/export", response=PROBLEMS, openapi_extra=file_reply(*MEDIA_TYPES.values()))
 def export_items(
-    request: Call, receipt_id: UUID, format: Format = "csv", outcome: Outcome | None = None
+    request: Call, receipt_id: UUID, format: Format = "csv", outcome: Outcome | None = None, chain: bool = False
 ) -> StreamingHttpResponse:
     """Every item, or each that has one outcome, as a file."""
-    receipt = _find(request, receipt_id)
-    table = item_table(receipt, items.in_order(items.select(receipt, outcome=outcome)), outcome or "items")
+    results = Results(_find(request, receipt_id), chain)
+    table = item_table(results, results.select(outcome=outcome), outcome or "items")
     return export(request, request.auth, table, format, {"outcome": outcome} if outcome else {})
 
 

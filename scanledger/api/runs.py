@@ -47,13 +47,13 @@ class RunReply(pydantic.BaseModel):
     receipt: ReceiptReply | None
 
 
-def _reply(run: Run) -> dict[str, Any]:
+def _reply(run: Run, chain: bool = False) -> dict[str, Any]:
     counts = progress_of(run).counts
     return {
         "id": run.id,
         "state": run.state,
         "progress": {"scanned": counts.scanned, "requested": counts.requested},
-        "receipt": receipt_document(run.receipt) if run.finished_at else None,
+        "receipt": receipt_document(run.receipt, chain) if run.finished_at else None,
     }
 
 
@@ -71,11 +71,11 @@ def start_run(request: Call, body: RunRequest, key: str | None = KEY) -> Status[
 
 
 @router.get("/runs/{run_id}", response={200: RunReply, **PROBLEMS})
-def get_run(request: Call, run_id: UUID, wait: float = 0) -> dict[str, Any]:
+def get_run(request: Call, run_id: UUID, wait: float = 0, chain: bool = False) -> dict[str, Any]:
     """A run and, once it is done, its receipt. With wait, the reply is held until then, for up to 60 seconds."""
     if not wait >= 0:
         raise Refusal("Give a number of seconds, 0 or more.", "wait")
-    return _reply(wait_for(_find(request, run_id), min(wait, MAX_WAIT_SECONDS)))
+    return _reply(wait_for(_find(request, run_id), min(wait, MAX_WAIT_SECONDS)), chain)
 
 
 @router.post("/runs/{run_id}/cancel", response={202: RunReply, **PROBLEMS}, auth=_OPERATOR)

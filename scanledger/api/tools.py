@@ -28,7 +28,7 @@ class ToolReply(Schema):
 
 def _reply(registered: RegisteredTool) -> dict[str, Any]:
     tool = registered.current.definition
-    return tool.definition() | {"version": registered.current.number, "queries": tool.settings.query_names()}
+    return tool.definition() | {"version": registered.current.number, "queries": tool.query_names()}
 
 
 @router.post("/tools", response={201: ToolReply, **PROBLEMS}, auth=Bearer("scans.register_tools"))

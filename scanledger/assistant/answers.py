@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from receipts.models import Receipt
+from receipts.results import Results
 from scanledger.agents.toolset import TOOLS
 from scanledger.assistant.prompt import Submission
 from scanledger.assistant.transcript import Call, Transcript
@@ -91,7 +92,7 @@ class Facts:
                 self._learn(link)
 
     def _learn(self, receipt: Receipt) -> None:
-        groups = {group["count"] for group in (receipt.findings.summary or {}).get("groups", ())}
+        groups = {group["count"] for group in (Results(receipt).summary or {}).get("groups", ())}
         self._matched |= {receipt.combined.matched, *groups}
         counts = receipt.combined.document() | {"answered": receipt.combined.matched + receipt.combined.not_matched}
         self._counts |= groups | {count for count in counts.values() if type(count) is int}

@@ -169,9 +169,9 @@ def _check_run(receipt: Receipt, entries: Iterable[Entry]) -> None:
 def _check_listing(request: Proposal | Standing) -> None:
     """Pages find a request by its tool and title, and a send by its key."""
     receipt = (request if isinstance(request, Proposal) else request.example).receipt
-    if (request.title, request.tool.name, request.action_id) != (
+    if (request.title, request.tool_names, request.action_id) != (
         receipt.title,
-        receipt.tool_name,
+        receipt.tool_names,
         request.action_version.action_id,
     ):
         raise Broken("Its title, tool or action was changed.")

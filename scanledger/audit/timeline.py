@@ -85,7 +85,7 @@ class Timeline:
         receipts = Receipt.objects.visible_to(user).filter(Q(tool_name=tool) if tool else Q())
         holding = StoredItem.objects.with_id(item_id)
         sealed = holding.filter(Q(receipt__tool_name=tool) if tool else Q(), receipt__sealed_at__isnull=False)
-        scans = readable(sealed, user, "receipt__tool_name")
+        scans = readable(sealed, user, "receipt__tool_name", "receipt__origins")
         inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
         groups = list(
             scans.values_list("receipt__tool_name", "outcome").annotate(

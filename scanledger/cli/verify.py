@@ -66,6 +66,8 @@ def _findings(verified: Verified) -> Iterator[str]:
     yield f"  {'Its own result: ' if receipt['combined'] else ''}{verdicts.verdict(counts, receipt['stop_reason'])}"
     if stop := verdicts.STOPS.get(receipt["stop_reason"]):
         yield f"  {stop}"
+    for warning in receipt.get("warnings", ()):
+        yield f"  Warning {warning['code']}: {warning['message']}"
     if verified.receipt_signer:
         yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
     else:

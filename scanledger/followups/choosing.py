@@ -60,7 +60,7 @@ def set_proposal(
 ) -> None:
     """Its proposals are made in its owner's name, so whoever writes the payload becomes the owner."""
     actor.require("approvals.propose")
-    require_member(actor.person, schedule.contract.tool.name)
+    require_member(actor.person, *schedule.contract.tool_names)
     Schedule.objects.select_for_update(no_key=True).get(pk=schedule.pk)
     given: dict[str, Any] = {"written_by": actor.person, "action": action, "reason": "", "template_json": "{}"}
     if action:

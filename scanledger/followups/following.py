@@ -8,6 +8,7 @@ from django.db.models import Q
 from approvals import proposals
 from approvals.drafts import MAX_ITEMS, open_elsewhere
 from receipts.actors import Actor
+from receipts.models import Receipt
 from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import FollowUp, Notice
 from scanledger.followups.status import why_it_cannot_draft
@@ -35,7 +36,7 @@ def follow_up_due() -> None:
 
 def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=tick.schedule_id)
-    news = saved.findings.not_dismissed().filter(announced=False, receipt=run.receipt).exclude(state="resolved")
+    news = saved.findings.not_dismissed().open().filter(announced=False, receipt=run.receipt)
     item_ids = list(news.order_by("position").values_list("item_id", flat=True))
     news.update(announced=True)
     verdict, lines = run.receipt.verdict, []
@@ -46,7 +47,13 @@ def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
         lines = ["Its proposal could not be drafted. The schedule's page says why."] if tick.note else []
     found = [f"{len(item_ids):,} new match{'' if len(item_ids) == 1 else 'es'}"] if item_ids else []
     subject = ", and ".join(found + ["the scan is incomplete"] * ("incomplete" in events))
-    _tell(chosen, events, subject, run.get_absolute_url(), str(verdict), *lines)
+    _tell(chosen, events, subject, run.get_absolute_url(), str(verdict), *_doubts(run.receipt), *lines)
+
+
+def _doubts(receipt: Receipt) -> list[str]:
+    """A warning goes by its title, since its message can quote the source."""
+    titles = dict.fromkeys(f"Warning: {warning.title}." for warning in receipt.scan_warnings)
+    return [*titles, *(str(age) for age in receipt.ages if age.is_notable)]
 
 
 def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:

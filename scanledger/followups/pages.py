@@ -84,7 +84,7 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
         decode_stored(model.template_json) if model else None,
     )
     with flashing_refusals(request):
-        names = names_for(choosing.blank_receipt(found.contract).plan)
+        names = names_for(choosing.blank_receipt(found.contract).judge)
         if form.is_valid():
             with form.showing_refusals():
                 choosing.set_proposal(actor, found, action, form.cleaned_data["reason"], form.template())

@@ -8,17 +8,20 @@ from django.db.models import Q
 from django.urls import reverse
 
 from receipts import triggers
-from receipts.audiences import readable
+from receipts.audiences import origins_field, readable
 from scanloop.contract import Contract
+from scanloop.data_age import dated
 from scanloop.fields import Field
 from scanloop.jsondata import decode_stored
+from scanloop.observed import Observed
+from scanloop.warnings import ScanWarning
 from scans.models.tools import RegisteredTool
 from scans.models.uploads import Upload
 
 
 class IdSetQuerySet(models.QuerySet["IdSet"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "tool__name")
+        return readable(self, user, "tool__name", "origins")
 
 
 class IdSet(models.Model):
@@ -32,11 +35,25 @@ class IdSet(models.Model):
     input_types = models.JSONField(default=dict)
     gaps = models.JSONField(default=list)  # Why it may be short of the truth.
     notes = models.JSONField(default=list)  # How its file was read.
+    warnings = models.JSONField(default=list, db_default=[])
+    origins = origins_field()
+    # When its IDs were chosen. Null for those that cannot go out of date: a range, or what a run has just listed.
+    chosen_at = models.DateTimeField(null=True)
 
     objects = IdSetQuerySet.as_manager()
 
     class Meta:
         triggers = triggers.append_only()
+
+    @property
+    def tool_names(self) -> set[str]:
+        """The tools that its IDs tell something of."""
+        return {*self.origins, *([self.tool.name] if self.tool else ())}
+
+    @property
+    def observed(self) -> Observed:
+        warnings = [ScanWarning(**one) for one in self.warnings]
+        return Observed(notes=self.notes, warnings=warnings, dates=dated("ids", self.chosen_at))
 
 
 class IdChunk(models.Model):
@@ -83,7 +100,7 @@ class NamedSet(models.Model):
 
 class ContractQuerySet(models.QuerySet["SavedContract"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "tool__name")
+        return readable(self, user, "tool__name", "origins")
 
 
 class SavedContract(models.Model):
@@ -91,6 +108,7 @@ class SavedContract(models.Model):
     name = models.CharField(max_length=200)
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="contracts")
     listed = models.BooleanField(default=True)  # False for one that came inside a request to run.
+    origins = origins_field()  # Over all its versions, with any tool that an earlier one read.
 
     objects = ContractQuerySet.as_manager()
 
@@ -99,6 +117,11 @@ class SavedContract(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("contract", args=[self.id])
+
+    @property
+    def tool_names(self) -> list[str]:
+        """Whoever acts on it must be free to use all of these."""
+        return [self.tool.name, *self.origins]
 
     @property
     def has_run(self) -> bool:
@@ -123,4 +146,4 @@ class ContractVersion(models.Model):
 
     @cached_property
     def definition(self) -> Contract:
-        return Contract.parse(decode_stored(self.json))
+        return Contract.restore(decode_stored(self.json))

@@ -10,16 +10,21 @@ from receipts.models import Receipt
 from scans.models.contracts import SavedContract
 from scans.models.tools import RegisteredTool
 
-STATES = {"new": "New", "still": "Still matching", "resolved": "Resolved"}
+STATES = {"new": "New", "still": "Still matching", "resolved": "Resolved", "dropped": "No longer checked"}
+OPEN = ("new", "still")
 DOUBTS = {
     "failed": "It could not be checked",
     "not_scanned": "It was not scanned",
+    "warned": "The scan has a warning",
     "left": "It has left the set of IDs",
 }
 _DISMISSED = Q(dismissed_at__isnull=False) & (Q(dismissed_until=None) | Q(dismissed_until__gt=Now()))
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):
+    def open(self) -> Self:
+        return self.filter(state__in=OPEN)
+
     def dismissed(self) -> Self:
         return self.filter(_DISMISSED)
 
@@ -37,7 +42,7 @@ class Finding(models.Model):
     label = models.TextField(null=True)
     state = models.CharField(max_length=10)
     doubt = models.CharField(max_length=12, null=True)  # Why the last run could not confirm the state.
-    since = models.DateTimeField()  # When it began to match, or was resolved.
+    since = models.DateTimeField()  # When it began to match, or stopped.
     receipt = models.ForeignKey(Receipt, models.PROTECT, db_index=False, related_name="+")  # The last that read it.
     position = models.IntegerField()
     announced = models.BooleanField()  # A run by hand must not use up the news that a schedule is to pass on.

@@ -16,7 +16,7 @@ from scans.models.tools import RegisteredTool, ToolVersion
 
 class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "tool__name")
+        return readable(self, user, "tool__name", "receipt__origins")
 
     def active(self) -> Self:
         return self.filter(finished_at=None)
@@ -29,7 +29,8 @@ class RunQuerySet(models.QuerySet["Run"]):
         )
 
     def for_lists(self) -> Self:
-        bulky = ("receipt__tool_json", "receipt__contract_json", "receipt__summary_json", "contract_version__json")
+        of_receipt = ("tool_json", "contract_json", "summary_json", "chain_summary_json")
+        bulky = (*(f"receipt__{name}" for name in of_receipt), "contract_version__json", "observed")
         return (
             self.select_related("receipt", "started_by", "contract_version", "tick")
             .defer(*bulky)
@@ -64,6 +65,7 @@ class Run(models.Model):
     changes = models.JSONField(null=True)  # What it changed in its contract's memory, if it counts for that.
     needs_snapshot = models.BooleanField(default=False)  # Its tool reads one file, which has not yet been parsed.
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
+    observed = models.JSONField(null=True)  # See scanloop.observed. A retry starts with that of the run before.
 
     objects = RunQuerySet.as_manager()
 
@@ -112,6 +114,7 @@ class Slice(models.Model):
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
     rate = models.FloatField(null=True)  # Items a second in each lane of its last lease, or 0 if calls were slow.
+    observed = models.JSONField(null=True)
 
     class Meta:
         constraints = [

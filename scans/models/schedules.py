@@ -12,7 +12,7 @@ from scans.models.runs import Run
 
 class ScheduleQuerySet(models.QuerySet["Schedule"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "contract__tool__name")
+        return readable(self, user, "contract__tool__name", "contract__origins")
 
 
 class Schedule(models.Model):

@@ -48,7 +48,7 @@ class ToolVersion(models.Model):
 
     @cached_property
     def definition(self) -> Tool:
-        return Tool.parse(decode_stored(self.json))
+        return Tool.restore(decode_stored(self.json))
 
 
 class Gate(models.Model):

@@ -8,7 +8,7 @@ from django import forms
 from django.utils import timezone
 
 from receipts.frame.forms import CODE, EditForm, dotted, filled
-from receipts.frame.schema_fields import Lines, choices, fields_for
+from receipts.frame.schema_fields import Lines, Quantity, choices, fields_for
 from scanloop.contract import Contract, Limits
 from scanloop.documents import Document, zone_names
 from scanloop.errors import Refusal
@@ -17,13 +17,20 @@ from scanloop.fields import Field, Fields, walk
 from scanloop.plan import Plan
 from scanloop.rules import RuleError
 from scanloop.tool import Tool
+from scanloop.warnings import TITLES
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
 from scans.pages.field_rows import FieldRows
+from scans.pages.pasted_ids import about_pasted
 from scans.pages.rule_editor import RuleEditor
 
 MISSING_MEANS = {"fail": "A failure: it should be there", "no_match": "A non-match", "match": "A match"}
 _ENDS = {"number": ("largest", "smallest"), "date": ("latest", "earliest"), "datetime": ("latest", "earliest")}
+# Each has one field of the same name.
+_PLAIN_KEYS = (
+    *("name", "goal", "tool", "allow_empty", "fields", "rule", "not_found", "timezone"),
+    *("expected_warnings", "max_data_age_days"),
+)
 
 
 class _Inputs(Document):
@@ -37,11 +44,12 @@ class ContractForm(EditForm):
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
         self.tool_definition = self._chosen_tool()
-        if self.tool_definition and self.tool_definition.settings.query_names():
+        if self.tool_definition and self.tool_definition.query_names():
             self.initial.setdefault("source", "query")
         self.fields |= id_sources.id_fields(user, self.tool_definition, self.initial)
         self.fields |= self._rule_fields()
         self.fields |= self._summary_fields()
+        self.fields |= _warning_fields()
         self.fields |= fields_for(Limits, "limits")
         fields = self.tool_definition.fields if self.tool_definition else []
         self.editor = RuleEditor(data, self["rule"].value() or "", fields, list(self.declared_inputs()))
@@ -185,19 +193,23 @@ class ContractForm(EditForm):
         word = line[at:].partition(" ")[0]
         return line[:at][-60:], word[:60] or " ", line[at + len(word) :][:60]
 
+    def about_paste(self) -> str:
+        given = self.cleaned_data
+        return about_pasted(given["pasted"], self.declared_inputs()) if given["source"] == "list" else ""
+
     def contract(self) -> Contract:
         given, current = self.cleaned_data, self._current
         inputs = self.declared_inputs()
         same_inputs = current is not None and current.inputs == inputs
-        keys = ("name", "goal", "tool", "fields", "rule", "not_found", "timezone", "allow_empty")
         parts = {
             "ids": id_sources.ids_from(given, self.initial, inputs, same_inputs),
             "inputs": inputs,
             "summary": self.values_under("summary"),
             "limits": self.values_under("limits"),
-            "examples": current and current.examples,
         }
-        contract = Contract.parse(filled({key: given[key] for key in keys} | parts))
+        # Whatever the form does not show, such as the examples, stays as it was.
+        kept = current.definition() if current else {}
+        contract = Contract.parse(filled(kept | {key: given[key] for key in _PLAIN_KEYS} | parts))
         if not (current and contract.examples and self.tool_definition):
             return contract
         plan = Plan(self.tool_definition, contract, timezone.now())
@@ -212,11 +224,29 @@ class ContractForm(EditForm):
         )
 
 
+def _warning_fields() -> dict[str, forms.Field]:
+    return {
+        "max_data_age_days": Quantity(
+            label="Warn when the data is older than this many days",
+            help_text="It applies to the tool's file, and to a frozen list of IDs. Leave it blank for no warning.",
+            required=False,
+            widget=forms.TextInput({"inputmode": "decimal"}),
+        ),
+        "expected_warnings": forms.MultipleChoiceField(
+            label="Warnings that are normal for this contract",
+            help_text="A receipt shows these as notes, and can be clean in spite of them.",
+            choices=list(TITLES.items()),
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        ),
+    }
+
+
 def _initial(version: ContractVersion) -> dict[str, Any]:
     contract = version.definition
     given = contract.model_dump()
     return {
-        **{key: given[key] for key in ("name", "goal", "tool", "fields", "rule", "not_found", "timezone")},
+        **{key: given[key] for key in _PLAIN_KEYS},
         "inputs": contract.inputs,
         "based_on": version.number,
         **id_sources.initial_ids(version),

@@ -14,6 +14,7 @@ from receipts.exports.table import table_of
 from receipts.frame.forms import json_file
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
+from scanloop.warnings import TITLES
 from scans import portable
 from scans.models import ContractVersion, RegisteredTool, Run, SavedContract
 from scans.pages.contract_form import MISSING_MEANS
@@ -59,6 +60,7 @@ def boundary(version: ContractVersion) -> dict[str, Any]:
         "reads": editor.reads,
         "named_set": named_set(contract.ids.set),
         "missing_means": MISSING_MEANS[contract.not_found],
+        "expected_warnings": [TITLES.get(code, code) for code in contract.expected_warnings],
         "limits": described(contract.limits, defaults=True),
     }
 

@@ -31,6 +31,8 @@ def _facts(version: ContractVersion) -> dict[str, str]:
         "Allowed fields": "just what the rule reads" if contract.fields is None else ", ".join(contract.fields),
         "A missing record": MISSING_MEANS[contract.not_found],
         "Time zone": contract.timezone,
+        "Expected warnings": ", ".join(contract.expected_warnings) or "none",
+        "Greatest age of the data": f"{age:g} days" if (age := contract.max_data_age_days) else "any",
         "Summary": "\n".join(f"{key}: {value}" for key, value in (contract.summary or ()) if value),
     }
     titles = type(contract.limits).model_fields

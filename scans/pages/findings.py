@@ -53,7 +53,7 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
                 count = memory.dismiss(Actor.of(request), saved, ids, form.cleaned_data["reason"], until)
                 messages.success(request, f"Dismissed {count:,}. The receipts are unchanged.")
             return redirect(request.get_full_path())
-    unresolved = saved.findings.exclude(state="resolved")
+    unresolved = saved.findings.open()
     current = unresolved.not_dismissed().exclude(doubt="left")
     views = {
         "": ("Open", current),
@@ -63,6 +63,7 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
         "dismissed": ("Dismissed", unresolved.dismissed()),
         "left": ("Left the set", unresolved.filter(doubt="left")),
         "resolved": ("Resolved", saved.findings.filter(state="resolved")),
+        "dropped": ("No longer checked", saved.findings.filter(state="dropped")),
     }
     chosen = listing.parameter("state") if listing.parameter("state") in views else ""
     found = views[chosen][1].filter(Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search))
@@ -77,6 +78,7 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
     context = {
         "saved": saved,
         "chosen": chosen,
+        "are_open": chosen not in ("resolved", "dropped"),
         "filters": filters,
         "paged": listing.page(found),
     }

@@ -45,7 +45,7 @@ def initial_ids(version: ContractVersion) -> dict[str, Any]:
             "set": str(version.id_set.pk),
             "same": version.id_set,
         }
-    return {"source": "query", "query": ids.query, "allow_empty": version.definition.allow_empty}
+    return {"source": "query", "query": ids.query}
 
 
 def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[str, forms.Field]:
@@ -56,7 +56,7 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
         "query": "A saved query",
         "receipt": "An earlier receipt",
     }
-    queries = tool.settings.query_names() if tool else []
+    queries = tool.query_names() if tool else []
     return {
         "source": forms.ChoiceField(
             label="Source of the IDs", choices=list(sources.items()), initial="list", widget=forms.RadioSelect
@@ -76,7 +76,7 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
             required=False,
             widget=forms.Select(choices=choices(queries)),
         ),
-        "allow_empty": forms.BooleanField(label="It is normal for the query to list nothing", required=False),
+        "allow_empty": forms.BooleanField(label="It is normal for there to be no IDs", required=False),
         "receipt": forms.CharField(
             label="Receipt", required=False, widget=forms.Select(choices=_receipts(user, initial.get("receipt")))
         ),

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from receipts.actors import Actor
-from receipts.frame.forms import go_to, show
+from receipts.frame.forms import flashing_refusals, go_to, show
 from receipts.frame.rows import Rows
 from receipts.frame.schema_fields import OneOrSeveral
 from scanloop.errors import Refusal
@@ -42,7 +42,9 @@ def register(request: HttpRequest, kind: str) -> HttpResponse:
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     Actor.of(request).require("scans.register_tools")
     registered = find_tool(request, name)
-    return _Guide(request, registered.current.definition.kind, registered).respond()
+    with flashing_refusals(request):  # Its kind may not be installed.
+        return _Guide(request, registered.current.definition.kind, registered).respond()
+    return redirect(registered)
 
 
 @require_POST

@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -123,4 +124,15 @@ def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     run = _find(request, run_id)
     with flashing_refusals(request):
         run = runs.retry(Actor.of(request), run)
+    return redirect(run)
+
+
+@require_POST
+def expect_warning(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    (actor := Actor.of(request)).require("scans.operate")
+    run = _find(request, run_id)
+    saved = find_contract(request, run.contract_version.contract_id)
+    with flashing_refusals(request):
+        saved = contracts.expect_warning(actor, saved, run.receipt, request.POST.get("code", ""))
+        messages.success(request, f"Version {saved.current.number} of the contract expects this warning. Run it again.")
     return redirect(run)

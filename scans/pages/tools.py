@@ -13,9 +13,10 @@ from receipts.actors import Actor
 from receipts.exports.table import table_of
 from receipts.frame.forms import json_file, posted, show
 from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import described
+from receipts.frame.schema_fields import as_lines_by_key, described
 from receipts.tables import value_rows
 from scanloop.fields import walk
+from scanloop.tool import Tool
 from scanloop.values import stored
 from scans import portable, trials, uploads
 from scans.models import RegisteredTool
@@ -45,8 +46,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "version": version,
         "paused": registered.gate.paused_until > timezone.now(),
         "tool": version.definition,
-        "attested": version.definition.reader.attested,
-        "settings": described(version.definition.settings, but=["upload"]),
+        **_source(version.definition),
         "upload": uploads.find(version.definition.config.get("upload")),
         "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),
         "fields": list(walk(version.definition.fields)),
@@ -59,6 +59,17 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
             fields = registered.current.definition.fields
             context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
     return show(request, "tools/detail.html", form, **context)
+
+
+def _source(tool: Tool) -> dict[str, Any]:
+    if tool.obstacle:
+        return {"settings": as_lines_by_key(tool.config)}
+    return {
+        "attested": tool.reader.attested,
+        "settings": described(tool.settings, but=["upload"]),
+        "secret_names": tool.secret_names(),
+        "hosts": sorted(tool.settings.destinations()),
+    }
 
 
 def export(request: HttpRequest, name: str) -> HttpResponse:

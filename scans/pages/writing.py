@@ -37,6 +37,8 @@ def write(request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: 
         with form.showing_refusals():
             contract, based_on = form.contract(), form.cleaned_data["based_on"]
             done = contracts.edit(actor, saved, contract, based_on) if saved else contracts.create(actor, contract)
+            if remark := form.about_paste():
+                messages.info(request, remark)
             return go_to(request, _next_page(request, done))
     return show_long_form(request, "contracts/form.html", form, saved=saved)
 

@@ -5,14 +5,13 @@ import uuid
 from django.db import transaction
 from django.db.models import Sum
 
-from receipts import items
-from receipts.sealing import seal
+from receipts import items, sealing
+from scanloop.observed import Observed
 from scanloop.outcomes import NotScanned
 from scanloop.stopping import final_cut, open_count
 from scans import id_sets, memory
 from scans.models import IdSet, Run
 from scans.work.leases import joined_marks
-from scans.work.staging import about_file
 
 _STEP = 20_000
 _NEVER_LISTED = "The run ended before its saved query had listed the IDs."
@@ -37,16 +36,24 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     if run.id_set:
         _write_unscanned(receipt.pk, run.id_set, marks[:end])
     reads = run.slices.aggregate(reads=Sum("reads", default=0))["reads"]
+    observed = _observed(run)
     run.slices.all().delete()
     run.staged.all().delete()
     gaps = run.id_set.gaps if run.id_set else [_NEVER_LISTED]
-    notes = [run.note] if run.note and reason == run.interrupted else []
-    notes += [*(run.id_set.notes if run.id_set else ()), *about_file(run).notes]
-    run.changes = memory.remember(run, has_gaps=bool(gaps))
-    seal(receipt, reason, requested=requested, reads=reads, gaps=gaps, notes=notes)
+    stop = Observed(notes=[run.note] if run.note and reason == run.interrupted else [])
+    sealing.total_up(receipt, reason, requested=requested, reads=reads, gaps=gaps, observed=stop + observed)
+    run.changes = memory.remember(run)
+    sealing.seal(receipt)
     run.finished_at = receipt.sealed_at
-    run.save(update_fields=["finished_at", "changes"])
+    run.observed = observed.stored()
+    run.save(update_fields=["finished_at", "changes", "observed"])
     return True
+
+
+def _observed(run: Run) -> Observed:
+    """By whoever chose its IDs, prepared it, or scanned a slice of it."""
+    stored = [run.observed, *run.slices.order_by("start").values_list("observed", flat=True)]
+    return sum(map(Observed.restore, stored), run.id_set.observed if run.id_set else Observed())
 
 
 def _is_over(run: Run) -> bool:

@@ -12,6 +12,7 @@ from django.db.models.functions import Left, Now
 
 from receipts import items
 from scanloop.listing import Listing
+from scanloop.observed import Observed
 from scanloop.outcomes import Item
 from scanloop.readers.snapshots import Index
 from scanloop.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
@@ -50,7 +51,16 @@ class Lease:
     def release(self) -> None:
         self._update(**_RELEASED)
 
-    def commit(self, judged: Sequence[Item], marks: bytes, reads: int, *, last: bool, rate: float) -> None:
+    def commit(
+        self,
+        judged: Sequence[Item],
+        marks: bytes,
+        reads: int,
+        *,
+        last: bool,
+        rate: float,
+        observed: Observed | None = None,
+    ) -> None:
         """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
         marks = marks[: self.slice.stop - self.slice.start]
         changes: dict[str, Any] = (
@@ -65,6 +75,8 @@ class Lease:
         counts = {"matched": marks.count(b"m"), "not_matched": marks.count(b"n"), "failed": marks.count(b"f")}
         if judged:
             changes["lapses"] = 0
+        if observed:
+            changes["observed"] = (Observed.restore(self.slice.observed) + observed).stored()
         with transaction.atomic():
             self._update(marks=marks.decode(), reads=self.slice.reads + reads, **counts, **changes)
             if judged:
@@ -87,7 +99,7 @@ class Lease:
                 held.stop = cut
             wake()
 
-    def commit_preparation(self, listing: Listing | None, index: Index | None) -> None:
+    def commit_preparation(self, listing: Listing | None, index: Index | None, observed: Observed) -> None:
         id_set, end = self.run.id_set, self.run.end
         with transaction.atomic(), staying_awake():
             self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
@@ -97,7 +109,13 @@ class Lease:
             if index and id_set:
                 staging.stage(self.run, id_set, end, index, in_order=bool(listing and not listing.ids.duplicates))
             stop = listing and listing.interrupted
-            Run.objects.filter(pk=self.run.pk).update(id_set=id_set, end=end, listing_stop=stop, needs_snapshot=False)
+            Run.objects.filter(pk=self.run.pk).update(
+                id_set=id_set,
+                end=end,
+                listing_stop=stop,
+                needs_snapshot=False,
+                observed=(Observed.restore(self.run.observed) + observed).stored(),
+            )
             Slice.objects.filter(pk=self.slice.pk).delete()
 
     def wanted_until(self) -> int | None:

@@ -10,6 +10,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 
 from scanloop.listing import Listing, list_ids
 from scanloop.loop import Loop
+from scanloop.observed import Observed
 from scanloop.outcomes import Entry
 from scanloop.plan import Plan
 from scanloop.readers import Reader
@@ -78,7 +79,7 @@ async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collect
             await sync_to_async(lease.release)()
         else:
             index = reader.index if isinstance(reader, FileReader) else None
-            await sync_to_async(lease.commit_preparation)(working.result(), index)
+            await sync_to_async(lease.commit_preparation)(working.result(), index, Observed.of(reader))
 
 
 async def _scan(
@@ -103,7 +104,8 @@ async def _scan(
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
             judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / held.lanes / (time.monotonic() - began)
-            await sync_to_async(lease.commit)(judged, marks, loop.reads, last=last, rate=rate)
+            observed = Observed.of(reader, loop.presence)
+            await sync_to_async(lease.commit)(judged, marks, loop.reads, last=last, rate=rate, observed=observed)
 
         async with _running(loop.run(held.lanes)) as scanning:
             while not await _ends_soon(scanning):

@@ -80,6 +80,22 @@ def test_an_incomplete_scan_says_so_and_a_retry_covers_the_whole_chain(agent, so
     assert "higher max_items" in agent.scan(max_items=3)["warning"]
 
 
+def test_a_retry_has_the_whole_chains_summary_and_can_propose_all_of_it(agent, source, action):
+    source.replies["9"] = (Reply(status=403), {"name": "Ninth", "amount": 9})
+    retry = agent("retry_failures", receipt_id=agent.scan(totals=["amount"])["receipt_id"], idempotency_key="r")
+    assert retry["source_data"]["summary"]["totals"] == {"amount": "27"}
+    proposed = agent("propose_action", **proposing(retry, chain=True))
+    assert (proposed["items_by_state"], "warning" in proposed) == ({"proposed": 3}, False)
+
+
+def test_a_warning_makes_a_result_incomplete_on_each_of_its_pages(agent):
+    found = agent.scan(rule="amount != amount")
+    assert (found["complete"], found["next_safe_action"], found["warning"][:10]) == (False, "review", "INCOMPLETE")
+    page = agent("get_receipt", receipt_id=found["receipt_id"], outcome="not_matched")
+    assert [one["source_data"]["warnings"][0]["code"] for one in (found, page)] == ["compares_itself"] * 2
+    assert "may be wrong" in agent("get_item", receipt_id=found["receipt_id"], item_id="1")["warning"]
+
+
 def test_a_scan_that_outlasts_the_wait_is_not_an_answer(agent, source, operator):
     source.slow_down(0.5)
     begun = Agent(operator, wait=0).scan()
@@ -226,5 +242,6 @@ def test_a_retry_under_way_takes_no_second_key_and_a_proposal_points_to_the_earl
     source.closing.set()
     eventually(lambda: agent("get_receipt", receipt_id=retry)["state"] == "done")
     asked = {"action": "notify", "reason": "Above 7.", "payload": "{}", "idempotency_key": "p"}
-    assert first in agent("propose_action", receipt_id=retry, **asked)["error"]
+    assert "have 3. Set chain" in agent("propose_action", receipt_id=retry, **asked)["error"]
+    assert agent("propose_action", receipt_id=retry, item_ids=["8"], **asked)["items_by_state"] == {"proposed": 1}
     assert agent("get_receipt", receipt_id=first)["rule"] == "amount > 7"

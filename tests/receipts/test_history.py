@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 from django.db import DatabaseError, IntegrityError, connection, transaction
@@ -7,7 +8,12 @@ from receipts import ledger
 from receipts.actors import COMMAND
 from receipts.models import LedgerEntry, Receipt
 from receipts.proofs.chain import followed
-from tests.support.scanning import register, start, worked
+from scanloop.contract import Contract
+from scanloop.jsondata import decode, encode
+from tests.support.auditing import content, files_of
+from tests.support.pages import text_of
+from tests.support.scanning import contract, register, start, worked
+from tests.support.servers import past_the_triggers, signed_in
 
 ADD_ITEM = """INSERT INTO receipts_item (receipt_id, position, missing, borderline, outcome, item_id, code, values_hash)
               SELECT id, 99, false, false, {} FROM receipts_receipt"""
@@ -75,3 +81,38 @@ def test_writers_at_once_keep_one_chain(site):
     assert [mark.number for mark in followed(entry.line for entry in LedgerEntry.objects.order_by("number"))] == [
         *range(1, 61)
     ]
+
+
+@pytest.mark.rewrites_history
+def test_a_stored_rule_that_does_not_parse_still_opens_exports_and_seals(source, admin, operator, auditor, verify):
+    register(admin, source.tool())
+    sealed, open_run = worked(start(operator, summary={"totals": ["amount"]})), start(operator)
+    with past_the_triggers() as other:
+        other.execute("UPDATE receipts_receipt SET contract_json = replace(contract_json, 'amount > 7', 'amount >')")
+    client, url = signed_in(auditor), sealed.get_absolute_url()
+    page = text_of(client.get(url))
+    assert "3 of 10 matched" in page
+    assert "This rule can no longer be read" in page
+    assert "amount 1" in text_of(client.get(url + "items/0/"))
+    assert b"values.amount" in content(client.get(url + "?items_export=csv"))
+    stopped = worked(open_run)
+    assert (stopped.stop_reason, stopped.not_scanned) == ("error", 10)
+    assert verify(files_of(auditor, stopped))[0] == 1
+
+
+def test_a_stored_definition_is_restored_as_it_was_parsed_and_is_not_checked_again():
+    written = contract(
+        {"range": [1, 2]},
+        inputs=[{"name": "lines", "type": "list", "fields": [{"name": "due", "type": "date", "format": "%d/%m/%Y"}]}],
+        summary={"totals": ["amount"]},
+        max_data_age_days=0.5,
+        examples=[
+            {"name": "One", "record": {"a": Decimal("1.5")}, "as_of": "2026-03-02T09:00:00Z", "expect": "failed"}
+        ],
+        limits={"deadline_seconds": 2.5},
+    )
+    stored = decode(encode(Contract.parse(written).definition()))
+    restored = Contract.restore(stored)
+    assert restored == Contract.parse(stored)
+    assert encode(restored.definition()) == encode(Contract.parse(stored).definition())
+    assert Contract.restore(stored | {"name": "x" * 999, "a_later_key": 1}).name == "x" * 999

@@ -56,7 +56,7 @@ def test_a_retry_that_finds_nothing_does_not_hide_the_earlier_matches(source, ad
     retry = worked(runs.retry(operator, worked(start(operator)).run))
     page = text_of(signed_in(operator).get(retry.get_absolute_url()))
     assert "3 of 10 matched. Matched 3 Not matched 7 Failed 0" in page
-    assert "Review 3 earlier matches" in page
+    assert "Review 3 matches" in page
 
 
 def test_a_sources_text_stays_text(source, admin, operator):

@@ -19,7 +19,7 @@ from tests.support.acting import PAYLOAD, approve, delivered, propose, states
 from tests.support.pages import text_of
 from tests.support.scanning import register, worked
 from tests.support.scheduling import due_at, memory, scheduled, tick
-from tests.support.servers import person, signed_in
+from tests.support.servers import past_the_triggers, person, signed_in
 from tests.support.sources import Reply, Source
 
 NAME = "Large <!channel> & co"
@@ -152,3 +152,18 @@ def test_nobody_writes_what_is_then_proposed_in_anothers_name(by, saved, operato
     else:
         contracts.edit(both, saved, saved.current.definition.model_copy(update={"not_found": "match"}))
     assert ("has taken the schedule over" in tick(saved).note, Proposal.objects.count()) == (True, 0)
+
+
+@pytest.mark.rewrites_history
+def test_a_notice_gives_the_age_of_the_data_and_tells_when_it_is_too_old(source, admin, mailbox):
+    register(admin, source.tool())
+    operator = person("operator", email="operator@example.com")
+    saved = scheduled(operator, ["1", "2"], people=[operator.person], max_data_age_days=30)
+    tick(saved)
+    assert not mailbox.mails
+    with past_the_triggers() as other:
+        other.execute("UPDATE scans_idset SET chosen_at = now() - interval '45 days 1 hour'")
+    tick(saved)
+    [mail] = mailbox.mails
+    assert mail["Subject"] == "Large accounts: the scan is incomplete"
+    assert mail.get_content().splitlines()[1:3] == ["Warning: The data is old.", "The list of IDs was 45 days old."]

@@ -13,6 +13,7 @@ from tests.support.api import Api
 from tests.support.pages import text_of
 from tests.support.scanning import contract, register, start, worked
 from tests.support.servers import person, signed_in
+from tests.support.sources import Reply
 
 
 def member(name, *roles, groups=("Finance",)):
@@ -86,3 +87,51 @@ def test_its_matches_cannot_be_carried_to_a_tool_that_more_people_see(proposal, 
     with pytest.raises(Refusal, match="limited to groups"):
         start(insider, ids, tool="open")
     assert start(insider, ids).id_set.count == 3
+
+
+def test_visibility_follows_where_the_ids_came_from(source, admin, auditor, action):
+    insider, outsider = member("insider", "operator"), member("outsider", "operator", "reviewer", groups=["Sales"])
+    origin, *_ = (register(admin, source.tool(name=name)) for name in ("accounts", "second", "third"))
+
+    def saved(name, ids, tool):
+        return contracts.create(insider, Contract.parse(contract(ids, name=f"Derived {name}", tool=tool)))
+
+    def matches_of(receipt):
+        return {"receipt": str(receipt.public_id), "outcomes": ["matched"]}
+
+    second = saved("once", matches_of(worked(start(insider))), "second")
+    third = saved("twice", matches_of(worked(runs.start(insider, second))), "third")
+    from_set = saved("from a set", {"set": str(second.current.id_set_id)}, "third")
+    moved = saved("by moving", ["8"], "accounts")
+    moved = contracts.edit(insider, moved, Contract.parse(contract(3, name=moved.name, tool="third")))
+    source.replies["9"] = (Reply(status=403),) * 3 + ({"amount": 9},)
+    receipt = worked(runs.retry(insider, worked(runs.start(insider, third)).run))
+    proposal = propose(insider, receipt, action)
+    pages = [one.get_absolute_url() for one in (second, third, from_set, moved, receipt, receipt.run, proposal)]
+    lists = ("/", "/contracts/", "/runs/", "/audit/", "/audit/item/?id=8", "/approvals/?list_tab=all", "/tools/third/")
+
+    def sees(actor):
+        client = signed_in(actor)
+        found = {client.get(page).status_code == 200 for page in pages}
+        found.add(any("Derived" in text_of(client.get(page)) for page in lists))
+        found.add("Derived" in Api(actor).get("/contracts").text)
+        [answer] = found
+        return answer
+
+    assert (sees(outsider), inbox.to_review(outsider.person).count()) == (True, 1)
+    tools.edit(admin, origin, Tool.parse(source.tool(groups=["Finance"])))
+    assert (sees(insider), sees(auditor), sees(outsider)) == (True, True, False)
+    both = person("both", "auditor", "operator", "reviewer")
+    for actor in (outsider, both):
+        assert not inbox.to_review(actor.person).exists()
+        for attempt, arguments in (
+            (runs.start, [third]),
+            (runs.cancel, [receipt.run]),
+            (contracts.edit, [third, Contract.parse(contract(3, tool="third"))]),
+            (contracts.create, [Contract.parse(contract(matches_of(receipt), tool="third"))]),
+            (contracts.create, [Contract.parse(contract({"set": str(third.current.id_set_id)}, tool="third"))]),
+            (propose, [receipt, action]),
+            (approve, [proposal]),
+        ):
+            with pytest.raises((PermissionDenied, Refusal), match=r"accounts is limited to groups|There is no"):
+                attempt(actor, *arguments)

@@ -2,13 +2,15 @@ import html
 
 import pytest
 
-from scanloop.contract import Contract
+from scanloop.contract import Contract, Limits
 from scanloop.errors import Refusal
 from scanloop.fields import Field
+from scanloop.readers.http import HttpQuery
+from scanloop.readers.paging import Paging
 from scans import contracts, id_sets
 from scans.models import SavedContract
 from scans.pages.pasted_ids import read_pasted
-from tests.support.pages import fields_of
+from tests.support.pages import fields_of, text_of
 from tests.support.scanning import contract, register, start, worked
 from tests.support.servers import signed_in
 
@@ -119,9 +121,79 @@ def test_pasted_ids_are_read_as_people_paste_them(text):
     assert read_pasted(text, []) == ["1", "2"]
 
 
-@pytest.mark.parametrize(
-    ("text", "words"), [("1, 2, 3", "a line of its own"), ("1\n2\tAcme", "Line 2 has 2 columns"), ('"1\n2\n3', "quote")]
-)
+@pytest.mark.parametrize(("text", "words"), [("1\n2\tAcme", "Line 2 has 2 columns"), ('"1\n2\n3', "quote")])
 def test_an_ambiguous_paste_is_refused(text, words):
     with pytest.raises(Refusal, match=words):
         read_pasted(text, [])
+
+
+def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, operator):
+    register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}))
+    capped = {
+        "inputs": [{"name": "cap", "type": "number", "decimal_mark": ",", "null_values": ["-"], "nullable": True}]
+    }
+    receipt = worked(start(operator, [{"id": 8, "cap": 1}], **capped))
+    every_key = capped | {
+        "goal": "Find them",
+        "allow_empty": True,
+        "fields": ["name", "amount"],
+        "not_found": "match",
+        "summary": {"totals": ["amount"], "group_by": "name", "order_by": "-amount"},
+        "timezone": "Asia/Tokyo",
+        "expected_warnings": ["no_values", "old_data"],
+        "max_data_age_days": 1.5,
+        "examples": [
+            {"name": "Large", "record": {"name": "A", "amount": 9}, "inputs": {"cap": 1}, "expect": "matched"}
+        ],
+        "limits": dict.fromkeys(Limits.model_fields, 7),
+    }
+    assert {*contract(), *every_key} == set(Contract.model_fields)
+    without_inputs = every_key | {"inputs": [], "examples": []}
+    client = signed_in(operator)
+    for number, (ids, keys) in enumerate(
+        [
+            ({"receipt": str(receipt.public_id), "outcomes": ["matched", "failed"]}, every_key),
+            ([{"id": 8, "cap": 1}], every_key),
+            ({"range": [1, 3]}, without_inputs),
+            ({"query": "every"}, without_inputs),
+        ]
+    ):
+        saved = contracts.create(operator, Contract.parse(contract(ids, name=f"Kept {number}", **keys)))
+        url = f"/contracts/{saved.pk}/edit/"
+        assert client.post(url, fields_of(client.get(url))).status_code == 302
+        assert SavedContract.objects.get(pk=saved.pk).current.definition == saved.current.definition
+
+
+def test_saving_the_form_untouched_keeps_every_key_of_a_tool(source, admin):
+    paging = {"style": "link", "more_path": "more", "total_path": "n", "total_header": "X-N"}
+    query = {"url": source.url + "/every", "items_path": "rows", "id_path": ["a", "b"], "next_path": "next"}
+    assert {*query, "paging"} == set(HttpQuery.model_fields)
+    assert set(paging) == set(Paging.model_fields)
+    config = {"queries": {"every": query | {"paging": paging}, "plain": query}, "ok_path": "ok", "error_path": "error"}
+    registered = register(admin, source.tool(config))
+    client, url = signed_in(admin), "/tools/accounts/edit/"
+    assert client.post(url, fields_of(client.get(url))).status_code == 302
+    assert registered.versions.latest("number").definition.settings == registered.current.definition.settings
+
+
+@pytest.mark.parametrize("page", [list(range(50)), {"rows": [1], "next_cursor": "b"}, {"rows": [1], "total_pages": 3}])
+def test_a_tools_test_and_its_sample_say_that_a_list_may_go_on(source, admin, page):
+    source.replies["every"] = page
+    query = {"url": source.url + "/every"} | ({"items_path": "rows"} if "rows" in page else {})
+    register(admin, source.tool({"queries": {"every": query}}))
+    client, url = signed_in(admin), "/tools/accounts/edit/"
+    assert "The list may go on" in text_of(client.post("/tools/accounts/", {"item_id": "1"}))
+    assert "The list may go on" in text_of(client.post(url, fields_of(client.get(url)) | {"fetch": "1"}))
+    source.replies["every"] = {"rows": [1]} if "rows" in page else [1]
+    assert "The list may go on" not in text_of(client.post("/tools/accounts/", {"item_id": "1"}))
+
+
+@pytest.mark.parametrize(
+    ("pasted", "said"),
+    [("US,GB,ID,FR,DE", "5 IDs"), ("US\r\nGB\r\n\r\nID\r\nFR\r\nDE\r\nGB", "1 blank and 1 repeat dropped")],
+)
+def test_a_paste_loses_no_id_and_the_page_says_what_was_dropped(submit, pasted, said):
+    reply = submit({"pasted": pasted})
+    saved = SavedContract.objects.get()
+    assert [one.item_id for one in id_sets.every_entry(saved.current.id_set)] == ["US", "GB", "ID", "FR", "DE"]
+    assert said in text_of(reply.client.get(reply.url))

@@ -6,10 +6,13 @@ from django.utils import timezone
 
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
-from scans import contracts, runs
+from scanloop.tool import Tool
+from scans import contracts, runs, tools
 from scans.memory import dismiss, restore
+from tests.support.pages import text_of
 from tests.support.scanning import AS_OF, contract, register, worked
 from tests.support.scheduling import memory
+from tests.support.servers import signed_in
 from tests.support.sources import Reply
 
 
@@ -90,3 +93,43 @@ def test_nor_does_a_retry_that_finds_no_record(saved, run, source, operator):
     source.default = lambda call: Reply(status=404)
     worked(runs.retry(operator, failed))
     assert set(memory(saved).values()) == {"new, failed"}
+
+
+def test_what_an_edited_rule_misses_is_no_longer_checked_unless_it_was_fixed(saved, run, source, operator):
+    source.replies["9"] = {"amount": 0}
+    changes = run(rule="amount > 9").changes
+    assert memory(saved) == {"8": "dropped", "9": "resolved", "10": "still"}
+    assert (changes["resolved"], changes["dropped"]) == (1, 1)
+    page = text_of(signed_in(operator).get(f"/contracts/{saved.pk}/matches/?list_state=dropped"))
+    assert "8 No longer checked" in page
+    run()
+    assert memory(saved)["8"] == "new"
+
+
+def test_a_rule_that_cannot_be_replayed_resolves_nothing(saved, run):
+    run(rule="name = 'Account 9'")
+    assert memory(saved) == {"8": "dropped", "9": "still", "10": "dropped"}
+
+
+def test_an_edit_is_remembered_across_a_run_that_could_not_read_the_item(saved, run, source):
+    source.replies["8"] = (Reply(status=403),) * 2 + ({"amount": 8},)
+    run(rule="amount > 8")
+    run(rule="amount > 8")
+    assert memory(saved)["8"] == "dropped"
+
+
+def test_a_field_that_is_read_from_another_path_resolves_nothing(saved, run, source, admin):
+    source.default = lambda call: {"amount": 50, "other": 0}
+    moved = source.tool(fields=[{"name": "amount", "type": "number", "path": "other"}], label=None)
+    tools.edit(admin, saved.tool, Tool.parse(moved))
+    run()
+    assert set(memory(saved).values()) == {"dropped"}
+
+
+def test_a_limit_that_was_raised_resolves_nothing(saved, run):
+    def with_cap(cap):
+        run([{"id": 8, "cap": cap}], "amount > input.cap", inputs=[{"name": "cap", "type": "number"}])
+
+    with_cap(7)
+    with_cap(99)
+    assert memory(saved)["8"] == "dropped"

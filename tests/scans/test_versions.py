@@ -147,3 +147,24 @@ def test_an_edit_of_an_outdated_version_is_refused(source, admin, operator):
 def test_what_was_accepted_can_be_opened_again(source, admin):
     register(admin, source.tool({"body": decode(b'{"a":' * 63 + b'"{id}"' + b"}" * 63)}))
     assert {signed_in(admin).get(url).status_code for url in ("/tools/", "/tools/accounts/edit/")} == {200}
+
+
+@pytest.mark.parametrize("left", ["queries.every.url", "token_url", "url"])
+def test_a_new_secret_does_not_go_to_a_host_that_the_tool_is_leaving(source, admin, left):
+    def tool(host, secret, **hosts):
+        def at(key):
+            return hosts.get(key, host)
+
+        login = {"auth": "oauth2", "client_id": "scans", "token_url": at("token_url") + "/token"}
+        config = {"url": at("url") + "/{id}", "queries": {"every": {"url": at("queries.every.url") + "/every"}}}
+        return Tool.parse(source.tool(config | login, secrets={"client_secret": secret}))
+
+    old, new = source.url, source.url.replace("127.0.0.1", "127.0.0.2")
+    registered = tools.register(admin, tool(old, "the old secret"))
+    with pytest.raises(Refusal, match="the new secrets would go there too") as refused:
+        tools.edit(admin, registered, tool(new, "the new secret", **{left: old}))
+    assert refused.value.problems[0].key == f"config.{left}"
+    assert tools.edit(admin, registered, tool(new, "the new secret")).current.number == 2
+    # A tool can still be spread over two hosts, and have its secret changed.
+    tools.edit(admin, registered, tool(old, "the new secret", **{left: new}))
+    tools.edit(admin, registered, tool(old, "a third secret", **{left: new}))

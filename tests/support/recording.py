@@ -22,7 +22,7 @@ WORKING_STATE = {
     "receipts_item": EVERYTHING,
     "receipts_stretch": EVERYTHING,
     "scans_run": {"id_set_id", "claimed_at", "deadline", "served_at", "sliced_to", "end", "interrupted", "listing_stop"}
-    | {"note", "needs_snapshot", "about_file"},
+    | {"note", "needs_snapshot", "about_file", "observed"},
     "scans_slice": EVERYTHING,
     "scans_stagedchunk": EVERYTHING,
     "scans_idset": EVERYTHING,

@@ -111,6 +111,7 @@ aoruxn. GET  /runs/
 aoru... GET  /runs/{running}/
 .o..... POST /runs/{running}/cancel/
 .o..... POST /runs/{receipt}/retry/
+.o..... POST /runs/{receipt}/expect-warning/
 .o..... POST /runs/{running}/save-contract/
 aoru... GET  /receipts/{receipt}/
 aoru... GET  /receipts/{receipt}/near-misses/

@@ -1,12 +1,10 @@
 """unsigned.sql.gz is a dump of sample data from before signing began: one receipt, and a proposal that was sent."""
 
-import gzip
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import psycopg
+
+from tests.upgrades.dumps import migrated
 
 USE_IT = """
 from pathlib import Path
@@ -29,17 +27,7 @@ print("Checked:", check.faults, check.signed, check.unsigned)
 
 
 def test_a_receipt_from_before_signing_opens_verifies_and_says_what_covers_it(servers, postgres, tmp_path, verify):
-    with psycopg.connect(postgres, autocommit=True) as server:
-        server.execute("CREATE DATABASE unsigned")
-    url = postgres.rpartition("/")[0] + "/unsigned"
-    with psycopg.connect(url) as old:
-        old.execute(gzip.decompress(Path(__file__).with_name("unsigned.sql.gz").read_bytes()))
-
-    def manage(*words):
-        command = [Path(sys.executable).with_name("scanledger"), "manage", *words]
-        return subprocess.check_output(command, env=os.environ | {"DATABASE_URL": url}, cwd=tmp_path, text=True)
-
-    manage("migrate")
+    url, manage = migrated(postgres, Path(__file__).with_name("unsigned.sql.gz"), "unsigned", tmp_path)
     shown = manage("shell", "--command", USE_IT)
     assert "it was sealed before signing began. Its entry in the ledger covers its digest" in shown
     assert "8 was checked once" in shown

@@ -7,12 +7,13 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
-from receipts import sampling
+from receipts import items, sampling
 from receipts.actors import Actor
 from receipts.exports.items import item_table
 from receipts.frame.forms import CODE, Form, posted, show
 from receipts.frame.paging import Listing
 from receipts.models import LedgerEntry
+from receipts.results import Results
 from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
 from receipts.views import find_receipt
@@ -41,12 +42,12 @@ def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = No
     sample = get_object_or_404(drawn, number=number)
     found = sampling.drawn(receipt, sample)
     if listing.exporting:
-        table = item_table(receipt, found, "sample")
+        table = item_table(Results(receipt, chain=False), found, "sample")
         return listing.export(table, **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")})
-    paged, rows = listing.page(found), []
+    paged, rows = listing.page(items.fetch(found)), []
     for item in paged.rows:
         document = item_document(receipt.tool_name, item) | {"position": item.position}
-        rows.append({"item": document, "values": value_rows(document["values"] or {}, receipt.plan.fields)})
+        rows.append({"item": document, "values": value_rows(document["values"] or {}, receipt.judge.fields)})
     return show(request, "audit/sample.html", form, **context, sample=sample, paged=paged, rows=rows)
 
 

@@ -1,0 +1,139 @@
+"""What a scan found: one receipt's items, or those of a retry together with the runs before it."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, cast
+
+from django.db import transaction
+from django.db.models import Case, F, Q, QuerySet, When
+from django.urls import reverse
+
+from receipts import items
+from receipts.models import Item as StoredItem
+from receipts.models import Receipt
+from scanloop.fields import walk
+from scanloop.jsondata import decode_stored
+from scanloop.outcomes import Item, Matched
+from scanloop.receipt import Counts
+from scanloop.summary import Summary
+
+_ANSWERED = ("matched", "not_matched")
+
+
+class Results:
+    """Each ID once, by its latest outcome. A retry takes over all that had failed or was not scanned.
+
+    The items that it gives are numbered through the whole chain: the first run's positions, and then each retry's.
+    With no retry, or without `chain`, those numbers are the receipt's own positions.
+    """
+
+    def __init__(self, receipt: Receipt, chain: bool = True) -> None:
+        self.receipt = receipt
+        self.links = receipt.chain() if chain else [receipt]
+        self._starts = [0, *accumulate(link.requested for link in self.links[:-1])]
+
+    @property
+    def is_chain(self) -> bool:
+        return len(self.links) > 1
+
+    @property
+    def leaves_out_earlier(self) -> bool:
+        return self.receipt.retry_of_id is not None and not self.is_chain
+
+    @property
+    def counts(self) -> Counts:
+        return self.receipt.combined if self.is_chain else self.receipt.counts
+
+    def select(self, *, outcome: str | None = None, code: str | None = None, search: str = "") -> QuerySet[StoredItem]:
+        """In order, with each item's number as `number`."""
+        current = Q(receipt=self.receipt)
+        number: Any = F("position")
+        if self.is_chain:
+            current |= Q(receipt__in=self.links[:-1], outcome__in=_ANSWERED)
+            number += Case(*(When(receipt=link, then=start) for link, start in self._links_with_starts()))
+        found = StoredItem.objects.filter(current).annotate(number=number).order_by("receipt_id", "position")
+        return items.narrowed(found, outcome=outcome, code=code, search=search)
+
+    def fetch(self, selection: QuerySet[StoredItem]) -> list[Item]:
+        return items.fetch(selection, position="number")
+
+    def numbered_ids(self, selection: QuerySet[Any]) -> QuerySet[Any, tuple[int, str]]:
+        return selection.values_list("number", "item_id")
+
+    def at(self, numbers: Iterable[int]) -> dict[int, Item]:
+        positions: dict[Receipt, list[int]] = {}
+        for number in numbers:
+            link, position = self.locate(number)
+            positions.setdefault(link, []).append(position)
+        return {
+            item.position: item
+            for link, wanted in positions.items()
+            for item in self.fetch(self.select().filter(receipt=link, position__in=wanted))
+        }
+
+    def starting_at(self, selection: QuerySet[StoredItem], number: int) -> QuerySet[StoredItem]:
+        link, position = self.locate(number)
+        later = self.links[self.links.index(link) + 1 :]
+        return selection.filter(Q(receipt=link, position__gte=position) | Q(receipt__in=later))
+
+    def in_order(self, selection: QuerySet[StoredItem]) -> Iterator[tuple[Receipt, Item]]:
+        """Each with the receipt that holds it, and its position there. In flat memory, with no transaction held."""
+        for link in self.links:
+            for item in items.in_order(selection.filter(receipt=link)):
+                yield link, item
+
+    def stream(self, only_matches: bool = False) -> Iterator[tuple[Receipt, Item]]:
+        """Every item, numbered, with the receipt that holds it. Call it inside a transaction."""
+        for link, start in self._links_with_starts():
+            for item in items.stream(link.pk, only_matches):
+                if link is self.receipt or item.outcome in _ANSWERED:
+                    item.position += start
+                    yield link, item
+
+    def locate(self, number: int) -> tuple[Receipt, int]:
+        """The receipt that holds an item, and its position there."""
+        index = max(0, bisect_right(self._starts, number) - 1)
+        return self.links[index], number - self._starts[index]
+
+    def url_of(self, number: int, page: str = "item") -> str:
+        link, position = self.locate(number)
+        return reverse(page, args=[link.public_id, position])
+
+    def reads_alike(self, link: Receipt) -> bool:
+        """Whether its values have this receipt's types. A retry takes the tool's newest version, which may differ."""
+        return self._types[link.pk] == self._types[self.receipt.pk]
+
+    @cached_property
+    def _types(self) -> dict[int, dict[str, str]]:
+        return {link.pk: {name: field.type for name, field in walk(link.judge.fields)} for link in self.links}
+
+    def _links_with_starts(self) -> Iterator[tuple[Receipt, int]]:
+        return zip(self.links, self._starts, strict=True)
+
+    @cached_property
+    def summary(self) -> dict[str, Any] | None:
+        if not self.is_chain:
+            return self.receipt.findings.summary
+        if self.receipt.format == 1:  # It was sealed with only its own.
+            return self.summarise()
+        stored = self.receipt.chain_summary_json
+        return decode_stored(stored) if stored else None
+
+    @transaction.atomic
+    def summarise(self) -> dict[str, Any] | None:
+        """From the items. Matches whose values have other types are left out, which makes it partial."""
+        judge = self.receipt.judge
+        if judge.contract.summary is None:
+            return None
+        summary = Summary(judge.contract.summary, judge.fields, judge.contract.inputs)
+        names = judge.contract.summary.names()
+        own = self._types[self.receipt.pk]
+        partial = not self.counts.covered
+        for link, item in self.stream(only_matches=True):
+            if link is self.receipt or all(self._types[link.pk].get(name) == own.get(name) for name in names):
+                summary.add(cast(Matched, item))
+            else:
+                partial = True
+        return summary.document(partial)

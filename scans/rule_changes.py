@@ -1,0 +1,35 @@
+"""Telling a match that was fixed from one that an edit of the contract or the tool has only stopped seeing."""
+
+from collections.abc import Iterator
+
+from receipts import items
+from receipts.models import Receipt
+from scanloop.judge import StoredJudge
+from scanloop.outcomes import NotMatched
+from scanloop.replay import not_stored, replay
+from scanloop.values import restore
+from scans.models import Finding, Run
+
+
+def no_longer_checked(run: Run) -> Iterator[int]:
+    """The open findings that this run does not match, but which their own rule may still. Gives their keys."""
+    findings = Finding.objects.open().filter(contract=run.contract_version.contract_id, tool=run.tool_id)
+    last_matched_in = Receipt.objects.filter(pk__in=findings.values("receipt"))
+    for earlier in last_matched_in.exclude(
+        run__contract_version=run.contract_version, run__tool_version=run.tool_version
+    ):
+        keys = dict(findings.filter(receipt=earlier).values_list("item_id", "pk"))
+        ids = findings.filter(receipt=earlier).values("item_id")
+        missed = run.receipt.items.filter(outcome="not_matched", item_id__in=ids)
+        old_inputs = dict(earlier.items.filter(outcome="matched").exclude(inputs=None).values_list("item_id", "inputs"))
+        old = StoredJudge(earlier.tool, earlier.contract, run.receipt.as_of)
+        new = run.receipt.judge
+        can_replay = not not_stored(old, new, old.rule.reads)
+        for item in items.in_order(missed):
+            if isinstance(item, NotMatched) and item.missing:
+                fixed = old.contract.not_found != "match"  # The record that matched is gone.
+            else:
+                inputs = restore(old_inputs.get(item.item_id) or "{}", old.contract.inputs)
+                fixed = can_replay and replay(old, new, item, inputs)[0] == "not_matched"
+            if not fixed:
+                yield keys[item.item_id]
