@@ -75,6 +75,10 @@ def test_the_forms_show_what_is_doubtful_in_a_file(sign_in):
     expect(page.get_by_text("The file may be cut short")).to_be_visible()
     expect(page.get_by_text("1 blank dropped")).to_be_visible()
     expect(page.get_by_label("owner (text, NULL is null)")).to_be_visible()
+    page.get_by_role("button", name="Save the set").click()
+    expect(page.get_by_role("heading", name="Export.csv")).to_be_visible()
+    expect(page.get_by_text("The file may be cut short")).to_be_visible()
+    expect(page.get_by_text("1 blank dropped")).to_be_visible()
 
 
 def test_a_typed_token_outlasts_fetching_a_sample(sign_in, source):
