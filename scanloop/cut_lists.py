@@ -65,7 +65,7 @@ def _is_page(holder: dict[str, Any], key: str, nested: bool) -> bool:
 def cut_short(name: str, sign: str) -> Fault:
     return Fault(
         "malformed",
-        f"The source gave only a part of the list {name}: its {shown(sign)} says that there is more. "
+        f"The source gave only a part of the list {name}: “{shown(sign)}” says that there is more. "
         "Ask the source for the whole list.",
     )
 

@@ -20,13 +20,6 @@ _LABEL_LIKE = re.compile(r"(^|_)(id|no|zip|postcode|phone|code|ref|key|sku)$")
 _TIME_LIKE = re.compile(r"(_at|_on|time|timestamp|date|created|updated|modified)$")
 
 
-class Words(list[str]):
-    """As text, they are as a person would type them in a form, which is where proposals go."""
-
-    def __str__(self) -> str:
-        return ", ".join(self)
-
-
 class Proposed(NamedTuple):
     name: str  # Inside a list, it begins with the list's name and a dot.
     keys: dict[str, Any]  # The rest of the field.
@@ -92,14 +85,14 @@ def _word(value: Any) -> str | None:
     return value.strip() if type(value) is str else None
 
 
-def _null_values(name: str, values: Sequence[Any], flat: bool) -> Words:
+def _null_values(name: str, values: Sequence[Any], flat: bool) -> list[str]:
     words = {word for word in map(_word, values) if word}
     found = words & NULL_WORDS
     if doubtful := words & _NULL_UNLESS_TEXT:
         others = [value for value in values if _word(value) not in found | doubtful]
         if _typed(name, others, flat, "UTC")["type"] != "text":
             found |= doubtful
-    return Words(sorted(found))
+    return sorted(found)
 
 
 def _paths(record: Any, depth: int) -> Iterator[str]:

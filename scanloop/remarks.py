@@ -81,7 +81,7 @@ def _never_had(judge: Judge, observed: Observed) -> Iterator[str]:
 
 
 def _either(names: list[str]) -> str:
-    return " or ".join(names[:10]) + (" or the other fields" if len(names) > 10 else "")
+    return f"the field {' or '.join(names[:10])}{' or the others' if len(names) > 10 else ''}"
 
 
 def _all_missing(judge: Judge, counts: Tallied) -> Iterator[ScanWarning]:

@@ -20,6 +20,8 @@ from scanloop.outcomes import Entry
 from scanloop.pacing import OutOfTime
 from scanloop.plan import Plan
 from scanloop.readers.snapshots import FileReader
+from scanloop.remarks import on_the_rule
+from scanloop.warnings import ScanWarning
 from scans import id_sets, live, tools, uploads
 from scans.models import RegisteredTool
 from scans.work.loans import borrowed
@@ -38,6 +40,12 @@ class Preview:
     items: list[Judged] = field(default_factory=list)
     trouble: str | None = None
     call_seconds: float = 0
+
+    @property
+    def warnings(self) -> list[ScanWarning]:
+        """Those that any run would have, whatever it read."""
+        expected = self.plan.contract.expected_warnings
+        return [warning for warning in on_the_rule(self.plan) if warning.code not in expected]
 
     @property
     def seconds(self) -> float:

@@ -50,6 +50,8 @@ def _preview(caller: Caller, given: Trial) -> Answer:
     }
     if tried.count > Limits().max_items or not tried.counted_all:
         result["advice"] = f"A scan stops at {Limits().max_items:,} IDs unless you give a higher max_items."
+    if tried.warnings:
+        result["warning"] = " ".join(warning.message for warning in tried.warnings)
     rows = [[item.outcome, *receipts.row(item, named)] for item in tried.items]
     return Answer(with_source_data(result, trouble=tried.trouble, tried=rows), f"tool:{given.tool}")
 

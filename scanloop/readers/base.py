@@ -35,6 +35,10 @@ class Access:
     keep_reply: bool = False  # For a read of one ID: get all that the source has, and leave it in `last_reply`.
     registered: Sequence[Field] = ()  # All of the tool's fields, where the allowed ones are fewer.
 
+    @property
+    def tool_fields(self) -> Sequence[Field]:
+        return self.registered or self.fields
+
 
 def one_record(data: Any, fields: Sequence[Field]) -> Any:
     """Fields that are optional must not all read as null from something that is no record at all."""

@@ -20,7 +20,7 @@ from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.base import Access, Paced, Reader, Record, one_record
 from scanloop.readers.logins import FixedUrl, Login, Url, WebConfig
 from scanloop.readers.paging import Headers, Pages, Paging, signs_in_headers
-from scanloop.readers.reply_errors import error_in_page, error_in_reply, mentions_errors, reported
+from scanloop.readers.reply_errors import error_in_page, mentions_errors, refuse_error_in, reported
 from scanloop.signs import Signs
 from scanloop.web import Origin, Reply, Site, join, origin_of
 
@@ -129,8 +129,8 @@ class HttpConfig(WebConfig):
         return reply
 
     def record_in(self, reply: Any, allowed: Sequence[Field], registered: Sequence[Field]) -> Any:
-        if mentions_errors(reply) and (key := error_in_reply(reply, self.record_path, allowed, registered)):
-            raise reported(key)
+        if mentions_errors(reply):
+            refuse_error_in(reply, self.record_path, allowed, registered)
         if self.record_path is None:
             return reply
         record = find(reply, self.record_path)
@@ -167,7 +167,7 @@ class HttpReader(Reader[HttpConfig]):
         self._url = templates.UrlTemplate(config.url, secrets)
         self._body = None if config.body is None else templates.json_filler(config.body, secrets)
         self._parts = templates.id_parts(config.url, config.body)
-        self._registered = access.registered or access.fields
+        self._registered = access.tool_fields
         # Where the record is itself a list, what says that it goes on is outside the record.
         self._whole_list = next((one for one in access.fields if one.type == "list" and one.location == "."), None)
 

@@ -23,6 +23,7 @@ from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.patterns import Pattern, compiled, group_names, groups_of
 from scanloop.readers.base import Access, Guess, Reader, Record, Sample, one_record
 from scanloop.readers.logins import FixedUrl, Login, WebConfig
+from scanloop.readers.reply_errors import mentions_errors, refuse_error_in
 from scanloop.values import canonical_json, one_line
 
 if TYPE_CHECKING:
@@ -109,21 +110,28 @@ class McpConfig(_Server):
         return source if source[:1].isalpha() else "mcp", re.sub(r"^(get|read|fetch|find)[_-]", "", self.tool)
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return one_record(record, fields) if response is None else self.record_in(None, response, fields)
+        return one_record(record, fields) if response is None else self.record_in(None, response, fields, fields)
 
     @cached_property
     def _groups(self) -> Any:
         return groups_of(self.pattern)
 
-    def record_in(self, structured: Any, text: str, fields: Sequence[Field]) -> Any:
+    @cached_property
+    def _prose(self) -> set[str]:
+        """The keys that come from a result's text."""
+        return {"text", *group_names(self.pattern)}
+
+    def record_in(self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]) -> Any:
         result = None if structured is None else decode_reply(encode(structured))
         # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the other.
         with suppress(ValueError, RecursionError):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
+        is_prose = self.record_path is None and any(field.location in self._prose for field in fields)
+        if mentions_errors(result) and not is_prose:
+            refuse_error_in(result, self.record_path, fields, registered)
         if self.record_path is None:
-            prose = {"text", *group_names(self.pattern)}
-            if type(result) is not dict and not (text and all(field.location in prose for field in fields)):
+            if type(result) is not dict and not (text and all(field.location in self._prose for field in fields)):
                 raise Fault("malformed", "The result is not a record with these fields. Check the tool.")
             # Text that repeats the record is not offered in a sample, since it would show every field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
@@ -229,7 +237,7 @@ class McpReader(Reader[McpConfig]):
                 raise Fault("not_found", "The server has no record with this ID. Check the ID.")
             if failed:
                 raise Fault("source_error", "The tool reported an error. Check the ID and the tool's arguments.")
-            return [Record(config.record_in(structured, text, self.access.fields))]
+            return [Record(config.record_in(structured, text, self.access.fields, self.access.tool_fields))]
         except Fault as fault:
             return [fault]
 

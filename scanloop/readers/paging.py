@@ -19,13 +19,13 @@ _USUAL_SIZES = (20, 25, 30, 50, 100, 200, 250, 500)
 _SIZE_WORDS = {"limit", "size", "per", "top", "max", "count", "first", "take", "rows", "n", "num", "pagesize", "length"}
 _NO_SIZE_WORDS = {"page", "offset", "skip", "start", "from", "since", "id", "version", "v", "year", "month", "status"}
 _OTHER_SUBJECTS = {"rate", "ratelimit", "quota", "cost", "shards"}  # Each has totals and limits of its own.
-_NOT_FOLLOWED = "which is not followed. Ask for a page that holds them all, or set next_path to the next page's address"
+_ADVICE = "Set next_path, if a reply has the next one's address, or ask for larger pages: paging by {} is not followed"
 
 
 class Paging(Document):
     style: Literal["none", "link"] = pydantic.Field(
         title="Paging",
-        json_schema_extra={"labels": {"": "Not known", "none": "One reply holds all", "link": "By links"}},
+        json_schema_extra={"labels": {"": "Not known", "none": "None: all in one reply", "link": "By links"}},
     )
     more_path: Path | None = pydantic.Field(None, title="Path to “there is more”")
     total_path: Path | None = pydantic.Field(None, title="Path to the total")
@@ -138,24 +138,24 @@ class Pages:
 
     def _sign_of_more(self, url: str, signs: Signs) -> str | None:
         if key := signs.onward():
-            style = "a next_path" if key in signs.flags else "paging by cursor"
+            said = f"“{shown(key)}” says that there is more"
             if self._next_path and self._count == 1:
-                return f"its {shown(key)} says that there is more, and nothing is at {self._next_path}. Check next_path"
-            return f"its {shown(key)} says that there is more. That takes {style}, {_NOT_FOLLOWED}"
+                return f"{said}, and nothing is at {self._next_path}. Check next_path"
+            return f"{said}. {_ADVICE.format('cursor, offset or page' if key in signs.flags else 'cursor')}"
         listed = len(self._distinct)
         for key, total in self._totals.items():
             if total > listed:
-                stated = f"its {shown(key)} is {total:,}, and {listed:,} different IDs were listed"
+                said = f"“{shown(key)}” is {total:,}, and {listed:,} different IDs were listed"
                 if self._count > 1:
-                    return f"{stated}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
-                return f"{stated}. The rest takes paging by offset or page, {_NOT_FOLLOWED}"
+                    return f"{said}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
+                return f"{said}. {_ADVICE.format('offset or page')}. If that is no total, set the paging's total_path"
         for key, pages in signs.pages.items():
             if pages > self._count:
-                return f"its {shown(key)} is {pages:,}. The rest takes paging by page, {_NOT_FOLLOWED}"
+                return f"“{shown(key)}” is {pages:,}. {_ADVICE.format('page')}"
         asked = {whole_number(value) for _, value in parse_qsl(urlsplit(url).query)}
         for key, offset in signs.offsets.items():
             if offset and offset not in asked and self._count == 1 and not signs.says_last:
-                return f"its {shown(key)} leads onward. That takes paging by offset, {_NOT_FOLLOWED}"
+                return f"“{shown(key)}” leads onward. {_ADVICE.format('offset')}"
         return None
 
     def _lack_of_end(self, url: str, signs: Signs, length: int) -> str | None:

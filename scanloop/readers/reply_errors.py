@@ -24,7 +24,12 @@ def error_in_page(page: Any, items_path: str | None) -> str | None:
     return next((key for key in sorted(keys) if type(page) is dict and page.get(key)), None)
 
 
-def error_in_reply(
+def refuse_error_in(reply: Any, record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]) -> None:
+    if key := _error_in(reply, record_path, allowed, registered):
+        raise reported(key)
+
+
+def _error_in(
     reply: dict[str, Any], record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]
 ) -> str | None:
     """The key of an error that leaves the record, or an allowed field, without its true value."""

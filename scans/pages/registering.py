@@ -117,7 +117,7 @@ class _Guide:
         self.offered = guess.choices
         for key, value in guess.settings.items():
             if isinstance(rows := form.fields[f"config.{key}"], Rows):
-                _add_rows(data, f"config.{key}", rows.to_rows(value))
+                _add_rows(data, f"config.{key}", rows, rows.to_rows(value))
             else:
                 data[f"config.{key}"] = rows.prepare_value([value] if isinstance(rows, OneOrSeveral) else value) or ""
         (form := self._form()).is_valid()
@@ -147,7 +147,7 @@ class _Guide:
             for name, keys, example in proposed
             if name not in known and _place(name, keys.get("path")) not in known
         ]
-        _add_rows(data, "fields", kept + new)
+        _add_rows(data, "fields", rows, kept + new)
         if not (self.registered or data.get("label")):
             data["label"] = advice.suggested_label(row["name"] for row in new if row.get("type") == "text")
 
@@ -166,7 +166,8 @@ def _place(name: str, path: str | None) -> tuple[str, str]:
     return holder, (path or own).casefold()
 
 
-def _add_rows(data: QueryDict, name: str, rows: list[dict[str, Any]]) -> None:
+def _add_rows(data: QueryDict, name: str, field: Rows, rows: list[dict[str, Any]]) -> None:
     for number, row in enumerate(rows):
         for column, value in row.items():
-            data[f"{name}-{number}-{column}"] = str(value)
+            typed = field.columns[column].prepare_value(value) if column in field.columns else value
+            data[f"{name}-{number}-{column}"] = str(typed)

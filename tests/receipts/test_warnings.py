@@ -23,7 +23,7 @@ from tests.support.servers import past_the_triggers, signed_in
 from tests.support.sources import Reply
 
 GONE = {"name": "gone", "type": "boolean", "optional": True}
-SAID = "No record that was read had gone"
+SAID = "No record that was read had the field gone"
 
 
 @pytest.fixture

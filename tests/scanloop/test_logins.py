@@ -3,7 +3,7 @@ import json
 import sqlite3
 import ssl
 from contextlib import closing
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote
 
 import pytest
 import trustme
@@ -126,6 +126,11 @@ def test_datasette(tmp_path):
         config = {"url": url + "/shop/accounts/{id}.json?_shape=objects", "record_path": "rows.0", "id_path": "id"}
         tool = tool_of("http", [AMOUNT], **config, queries={"every": listing})
         first, again = (scan(tool, {"query": "every"}, "amount >= 11.7") for _ in range(2))
+        # A query of one's own is cut off at 1,000 rows, and as a bare array the reply does not say so.
+        query = "with recursive n(id) as (select 1 union all select id + 1 from n where id < 3503) select id from n"
+        cut = {"url": f"{url}/shop.json?_shape=array&sql={quote(query)}"}
+        counts = scan(tool_of("http", [AMOUNT], **config, queries={"cut": cut}), {"query": "cut"}).findings.counts
+        assert (counts.requested, counts.has_gaps) == (1000, True)
         assert outcomes(scan(tool, ["none"])) == {"none": "not_found"}
     assert outcomes(first) == dict.fromkeys(ids[:117], "not_matched") | dict.fromkeys(ids[117:], "matched")
     assert first.findings.digest == again.findings.digest  # Though each reply holds a timing.

@@ -88,3 +88,8 @@ def test_a_result_that_is_no_record_fails_even_an_optional_field(text):
     tool = accounts(server="accounts") | {"fields": [AMOUNT | {"optional": True}]}
     with pytest.raises(Refusal, match="gives failed"):
         scan(tool, 1, "amount is not null", examples=[{"name": "x", "response": text, "expect": "not_matched"}])
+
+
+def test_an_error_inside_a_successful_result_is_a_failure(url):
+    tool = accounts("get_refusal", url=url) | {"fields": [AMOUNT | {"optional": True}]}
+    assert outcomes(scan(tool, 1, "coalesce(amount, 0) > 7")) == {"1": "source_error"}

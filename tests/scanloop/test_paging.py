@@ -177,7 +177,7 @@ def test_pages_that_were_linked_end_where_the_links_do(source):
 def test_a_total_on_any_page_is_held_against_the_distinct_ids(source):
     source.replies["second"] = {"rows": [2, 3]}
     found = gap(source, rows(3, count=5), {"Link": "</second>; rel=next"})
-    assert "its count is 5, and 4 different IDs were listed" in found
+    assert "“count” is 5, and 4 different IDs were listed" in found
 
 
 def test_naming_the_flag_or_the_total_settles_keys_that_only_look_like_them(source):

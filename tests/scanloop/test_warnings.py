@@ -24,7 +24,7 @@ def test_a_field_that_no_record_had_is_a_warning(source):
     receipt = with_gone(source).receipt()
     assert (receipt["not_matched"], receipt["truncated"], receipt["next_safe_action"]) == (5, False, "review")
     assert [one["code"] for one in receipt["warnings"]] == ["no_values"]
-    assert "had gone" in receipt["warnings"][0]["message"]
+    assert "had the field gone" in receipt["warnings"][0]["message"]
 
 
 @pytest.mark.parametrize("value", [False, None])
@@ -36,7 +36,7 @@ def test_one_record_that_has_the_key_shows_that_its_path_is_right(source, value)
 
 def test_one_unseen_field_among_others_is_a_note(source):
     receipt = with_gone(source, rule="amount > 7 or coalesce(gone, false)").receipt()
-    assert (receipt["notes"], receipt["next_safe_action"]) == (["No record that was read had gone."], "none")
+    assert (receipt["notes"], receipt["next_safe_action"]) == (["No record that was read had the field gone."], "none")
 
 
 def test_a_label_that_is_only_shown_is_no_value(source):

@@ -38,6 +38,11 @@ def get_exact(number: str) -> CallToolResult:
     return CallToolResult(content=[TextContent(type="text", text=text)], structured_content={"amount": 0.1})
 
 
+@server.tool()
+def get_refusal(number: str) -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text='{"ok": false, "error": "invalid_auth"}')])
+
+
 @server.tool(annotations=ToolAnnotations(read_only_hint=False))
 def close_account(number: int) -> str:
     return "Closed."
