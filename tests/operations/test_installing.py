@@ -24,8 +24,11 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_page_and_style_and_no_test(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    assets = [path for folder in ("templates", "static") for path in (ROOT / folder).rglob("*") if path.is_file()]
-    assert {f"scanledger/{path.relative_to(ROOT)}" for path in assets} | {"scanloop/rules/grammar.lark"} <= names
+    assets = [
+        path for folder in ("templates", "static") for path in (ROOT / "src" / folder).rglob("*") if path.is_file()
+    ]
+    assert {f"scanledger/{path.relative_to(ROOT / 'src')}" for path in assets} <= names
+    assert "scanloop/rules/grammar.lark" in names
     assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {
         "scanledger",
         "approvals",

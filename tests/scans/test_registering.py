@@ -132,6 +132,7 @@ def test_an_mcp_tool_is_chosen_from_the_servers_and_attested(admin):
         assert re.findall(r'<option value="(\w+_\w+)">', guide.page.text.partition("</datalist>")[0]) == [
             "get_account",
             "get_exact",
+            "get_refusal",
         ]
         assert "describes the tool as: One account." in guide.fetch(config__tool="get_account", sample_id="7")
         guide.fetch(config__pattern=r"Account (?P<n>\d+)")
