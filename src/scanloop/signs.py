@@ -31,20 +31,23 @@ _FILLER = {
     *("row", "rows", "hit", "hits", "object", "objects", "match", "matches", "data", "doc", "docs", "available"),
 }
 _SPELLINGS = {
-    Meaning.MORE: r"more(pages?)?|hasmore|hasnext(page)?|morerecords|remaining(count)?",
+    Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords|remaining(count)?",
     Meaning.LAST: r"(is)?(last|final)(page|batch)?|done|end|endofstream|eof",
-    Meaning.CUT: r"(is)?truncated|incomplete|partial|timedout|exceededtransferlimit",
-    Meaning.NEXT: r"next(page|batch)?(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path)?"
-    r"|continuation(token|url|key)?|lastevaluatedkey|(page|resumption|skip)token|scrollid",
+    Meaning.CUT: r"(is)?truncated|incomplete|partial|timedout|exceededtransferlimit|terminatedearly"
+    r"|shardsfailed|totalrelation",
+    Meaning.NEXT: r"next(page|batch)?(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path|range)?"
+    r"|continuation(token|url|key)?|lastevaluated.*|(page|resumption|skip)token|scrollid",
     Meaning.TOKEN: r"(end|after|query)?cursor(mark)?|token|marker|continue|bookmark|(search)?after(key|url)?",
     Meaning.OFFSET: r"offset",
-    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)|numfound|found|nbhits",
+    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)|numfound|found|nbhits"
+    r"|estimatedtotal",
     Meaning.LOOSE_TOTAL: r"total",
-    Meaning.COUNT: r"count|num|number",
+    Meaning.COUNT: r"count|num|number|sizeestimate",
     Meaning.PAGES: r"(total|num|number|nb|max)?pages|(total)?pages?count|totalpage",
     Meaning.PAGE_SIZE: r"limit|perpage|page(size|len)|max|maxper(page)?",
     Meaning.PAGE: r"(current)?page(number|no)?|start(at|index)?|skip",
 }
+_CONTAINERS = {"pageinfo", "paging", "pagination", "page", "meta", "metadata", "links", "summary", "responsemetadata"}
 _PATTERNS = {meaning: re.compile(pattern).fullmatch for meaning, pattern in _SPELLINGS.items()}
 
 
@@ -60,16 +63,23 @@ def meaning_of(key: str, list_name: str = "") -> Meaning | None:
     own = _forms_of(list_name)
     words = words_of(key)
     bare = [word for word in words if word not in _FILLER and word not in own] or list(words)
-    meaning = next((meaning for meaning, fits in _PATTERNS.items() if fits("".join(bare))), None)
+    spellings = ("".join(bare), "".join(words))
+    meaning = next((meaning for one in spellings for meaning, fits in _PATTERNS.items() if fits(one)), None)
     # total_items and X-Total are counts. items_total is as often an amount.
     if meaning is Meaning.LOOSE_TOTAL and len(words) > 1 and words[0] in ("total", "x", "records"):
         return Meaning.TOTAL
+    if meaning is Meaning.COUNT and words[-1] == "number":
+        return None  # number_of_items counts them, and item_number names one.
     return Meaning.TOTAL if meaning is Meaning.COUNT and "odata" in words else meaning
 
 
-def names_list(key: str, list_name: str) -> bool:
-    """Whether it is a key such as lines_count, beside the list called lines."""
-    return bool(_forms_of(list_name) & set(words_of(key)))
+def plain(key: str) -> str:
+    return "".join(words_of(key))
+
+
+def is_about_paging(key: str) -> bool:
+    """Whether the object under this key is where an API keeps such signs."""
+    return plain(key) in _CONTAINERS
 
 
 def _forms_of(list_name: str) -> set[str]:
@@ -96,13 +106,15 @@ class Signs:
 
     flags: list[str] = field(default_factory=list)  # It says outright that there is more.
     tokens: list[str] = field(default_factory=list)  # It gives a way onward. Some APIs do so on the last page too.
+    cursors: list[str] = field(default_factory=list)  # The same, by a name that may only mark where this page ends.
     totals: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     pages: dict[str, int] = field(default_factory=dict)
     page_sizes: set[int] = field(default_factory=set)
     offsets: dict[str, int] = field(default_factory=dict)
     says_last: bool = False
-    no_way_onward: bool = False  # It has a key for the next page, which is empty.
+    no_way_onward: bool = False  # It has a key that could lead onward, which is empty.
+    next_is_empty: bool = False  # That key is plainly for the next page, so it overrules a mere cursor.
 
     def add(self, key: str, value: Any, meaning: Meaning | None) -> None:
         truth, number = flag(value), whole_number(value)
@@ -119,9 +131,13 @@ class Signs:
                 self.flags.append(key)
             case Meaning.OFFSET if number is not None:
                 self.offsets[key] = number
-            case Meaning.NEXT | Meaning.TOKEN | Meaning.OFFSET if value and number != 0:
+            case Meaning.NEXT if value and number != 0:
                 self.tokens.append(key)
-            case Meaning.NEXT | Meaning.TOKEN | Meaning.MORE:
+            case Meaning.TOKEN | Meaning.OFFSET if value and number != 0:
+                self.cursors.append(key)
+            case Meaning.NEXT:
+                self.no_way_onward = self.next_is_empty = True
+            case Meaning.TOKEN | Meaning.MORE:
                 self.no_way_onward = True
             case Meaning.TOTAL | Meaning.LOOSE_TOTAL if number is not None:
                 self.totals[key] = number
@@ -140,17 +156,21 @@ class Signs:
 
     def onward(self) -> str | None:
         """The key of a flag or a token that says that there is more."""
-        return next(iter(self.flags or ([] if self.says_last else self.tokens)), None)
+        ways = [*self.tokens, *([] if self.next_is_empty else self.cursors)]
+        return next(iter(self.flags or ([] if self.says_last else ways)), None)
 
     def total_above(self, listed: int) -> str | None:
         return next((key for key, total in (self.totals | self.counts).items() if total > listed), None)
 
 
 def members(holder: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Its keys and values, with two other spellings made plain: {"total": {"value": 9}}, and lists of links."""
+    """Its keys and values, with other spellings made plain: Elasticsearch's total and shards, and lists of links."""
     for key, value in holder.items():
         if type(value) is dict and "value" in value and meaning_of(key) is Meaning.LOOSE_TOTAL:
             yield key, value["value"]
+            yield f"{key}.relation", value.get("relation") == "gte"
+        elif type(value) is dict and key == "_shards":
+            yield "_shards.failed", value.get("failed")
         elif type(value) is list and words_of(key) in (("links",), ("link",)):
             for link in value:
                 if type(link) is dict and "next" in (link.get("rel"), link.get("relation")):

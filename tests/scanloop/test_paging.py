@@ -64,6 +64,16 @@ def rows(length, **more):
         {"offset": 3},
         {"errors": [{"message": "One shard is down."}]},
         {"ok": False, "error": "ratelimited"},
+        {"success": False},
+        {"errorMessages": ["No such project."]},
+        {"error": {"code": 0, "message": "Out of memory."}},
+        {"total": {"value": 3, "relation": "gte"}},
+        {"_shards": {"total": 5, "failed": 2}},
+        {"terminated_early": True},
+        {"estimatedTotalHits": 4},
+        {"LastEvaluatedTableName": "g"},
+        {"pagination": {"more_items_in_collection": True}},
+        {"meta": {"total": 4, "sort": [{"by": "id"}]}},
     ],
     ids=str,
 )
@@ -82,6 +92,8 @@ def test_a_sign_of_more_in_the_body_is_a_gap_even_where_one_reply_is_vouched_for
         {"x-ms-continuation": "abc"},
         {"Content-Range": "0-2/3573"},
         {"Link": "</list?page=2>; rel=next"},
+        {"Link": "</list?page=9>; rel=last"},
+        {"Next-Range": "id ]2.."},
     ],
     ids=str,
 )
@@ -101,7 +113,11 @@ def test_a_sign_of_more_in_a_header_is_a_gap(source, headers):
         {"total_amount": 9000, "error_count": 7, "errors": []},
         {"request_id": "abc", "csrf_token": "abc", "previous_cursor": "abc"},
         {"rate_limit": {"limit": 60, "remaining": 59}},
-        {"_shards": {"total": 5}, "timed_out": False},
+        {"_shards": {"total": 5, "failed": 0}, "timed_out": False},
+        {"offset": "U123", "response_metadata": {"next_cursor": ""}},
+        {"number": 1347, "credits": {"remaining": 940}, "aggregations": {"total": {"value": 9000}}},
+        {"error": "0"},
+        {"error": {"code": "ok", "message": "", "log_id": "2026"}},
     ],
     ids=str,
 )
@@ -172,6 +188,19 @@ def test_pages_that_were_linked_end_where_the_links_do(source):
     assert gap(source, list(range(100)), {"Link": "</second>; rel=next"}) is None
     source.replies["second"] = {"rows": [3]}
     assert gap(source, rows(3, next="/second"), paging={"style": "link", "next_path": "next"}) is None
+
+
+def test_a_cursor_is_no_sign_on_the_last_of_pages_that_were_linked(source):
+    source.replies["second"] = {"rows": [3], "paging": {"cursors": {"after": "Mw"}}}
+    assert gap(source, rows(3, paging={"next": "/second"}), next_path="paging.next") is None
+
+
+@pytest.mark.parametrize(
+    ("page", "path"),
+    [([{"pages": 6}, [0, 1, 2]], "1"), ({"results": [{"hits": [0, 1, 2], "nbHits": 70}]}, "results.0.hits")],
+)
+def test_signs_are_found_where_the_list_is_inside_another(source, page, path):
+    assert gap(source, page, items_path=path)
 
 
 def test_a_total_on_any_page_is_held_against_the_distinct_ids(source):

@@ -41,6 +41,16 @@ def summed(source, reply, path, config=None):
         ({"id": 1, "lines": [LINE], "lines@odata.nextLink": "/more"}, "lines"),
         ({"sha": "a", "tree": [LINE], "truncated": True}, "tree"),
         ({"count": 2, "next": "/more", "results": [LINE]}, "results"),
+        ({"total": 5, "data": [LINE]}, "data"),
+        ({"total": 9, "items": [LINE]}, "items"),
+        ({"records": [LINE], "offset": "itr/rec"}, "records"),
+        ({"data": [LINE], "links": {"next": "/more"}}, "data"),
+        ({"id": 1, "comments": [LINE], "meta": {"has_more": True}}, "comments"),
+        ({"ok": True, "members": [LINE], "response_metadata": {"next_cursor": "abc"}}, "members"),
+        ({"content": [LINE], "pageable": {}, "last": False, "totalPages": 5, "empty": False}, "content"),
+        ({"hits": {"total": {"value": 9}, "max_score": 1, "hits": [LINE]}}, "hits.hits"),
+        ({"_embedded": {"lines": [LINE]}, "_links": {"next": {"href": "/more"}}}, "_embedded.lines"),
+        ({"Items": [LINE], "Count": 1, "ScannedCount": 1, "LastEvaluatedKey": {"id": 1}}, "Items"),
     ],
     ids=str,
 )
@@ -58,6 +68,15 @@ def test_a_list_that_is_cut_short_fails_its_item(source, record, path):
         ({"order": {"id": 1, "total": 250, "lines": [LINE]}}, "order.lines"),
         ({"id": 1, "next_payment_attempt": 17, "token": "abc", "done": False, "lines": [LINE]}, "lines"),
         ({"id": 1, "row_count": 9000, "metadata": {"total": 9}, "lines": [LINE]}, "lines"),
+        ({"orderNumber": 1001, "orderLines": [LINE]}, "orderLines"),
+        ({"id": 1, "phone_number": "5551234567", "phones": [LINE]}, "phones"),
+        ({"id": 1, "total_tax": 1200, "tax_lines": [LINE]}, "tax_lines"),
+        ({"id": 1, "total_discounts": 5, "discounts": [LINE]}, "discounts"),
+        ({"id": 1, "item_count": 3, "items": [LINE | {"quantity": 3}]}, "items"),
+        ({"cart": {"total": 5, "items": [LINE]}}, "cart.items"),
+        ({"id": 1, "next_payment": "2026-04-01", "payments_remaining": 9, "payments": [LINE]}, "payments"),
+        ({"id": 1, "card_token": "abc", "cards": [LINE]}, "cards"),
+        ({"id": 1, "total_size": 20480, "files": [LINE]}, "files"),
         ({"id": 1, "notes": {"has_more": True, "data": [{}]}, "lines": [LINE]}, "lines"),
     ],
     ids=str,
@@ -76,6 +95,19 @@ def test_a_record_that_is_itself_a_list_is_checked_against_its_reply(source):
     assert summed(source, Reply([LINE], headers={"Link": "</1?page=2>; rel=next"}), ".") == "malformed"
     assert summed(source, Reply([LINE], headers={"X-Total-Count": "1"}), ".") == "not_matched"
     assert summed(source, {"data": [LINE], "total": 2}, ".", {"record_path": "data"}) == "malformed"
+
+
+def test_what_the_reply_says_outside_the_record_counts_too(source):
+    record = {"sha": "a", "lines": [LINE]}
+    assert summed(source, Reply(record, headers={"Link": "</1?page=2>; rel=next"}), "lines") == "malformed"
+    assert summed(source, Reply(record, headers={"Link": "</2>; rel=next"}), "lines") == "not_matched"
+    wrapped = {"data": {"lines": [LINE]}, "has_more": True}
+    assert summed(source, wrapped, "lines", {"record_path": "data"}) == "malformed"
+
+
+def test_an_empty_list_beside_an_error_is_no_value(source):
+    reply = {"data": {"lines": []}, "errors": [{"message": "Timed out."}]}
+    assert summed(source, reply, "lines", {"record_path": "data"}) == "source_error"
 
 
 def test_a_rule_that_reads_the_flag_decides_what_it_means(source):

@@ -19,7 +19,7 @@ from scanloop.jsondata import ABSENT, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.base import Access, Paced, Reader, Record, one_record
 from scanloop.readers.logins import FixedUrl, Login, Url, WebConfig
-from scanloop.readers.paging import Headers, Pages, Paging, signs_in_headers
+from scanloop.readers.paging import Headers, Pages, Paging, links_to_a_page, signs_in_headers
 from scanloop.readers.reply_errors import error_in_page, mentions_errors, refuse_error_in, reported
 from scanloop.signs import Signs
 from scanloop.web import Origin, Reply, Site, join, origin_of
@@ -168,8 +168,7 @@ class HttpReader(Reader[HttpConfig]):
         self._body = None if config.body is None else templates.json_filler(config.body, secrets)
         self._parts = templates.id_parts(config.url, config.body)
         self._registered = access.tool_fields
-        # Where the record is itself a list, what says that it goes on is outside the record.
-        self._whole_list = next((one for one in access.fields if one.type == "list" and one.location == "."), None)
+        self._lists = [field for field in access.fields if field.type == "list"]
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         item_id, config = ids[0], self.config
@@ -177,13 +176,14 @@ class HttpReader(Reader[HttpConfig]):
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
             url = self._url.fill(item_id, parts)
-            reply = await self._fetch(self._site, url, body, MAX_RECORD_BYTES, self._whole_list is not None)
+            reply = await self._fetch(self._site, url, body, MAX_RECORD_BYTES, bool(self._lists))
             if self.access.keep_reply:
                 self.last_reply = readable(reply.body)
             content = config.reply_in(reply.body)
             record = one_record(config.record_in(content, self.access.fields, self._registered), self.access.fields)
-            if self._whole_list and type(record) is list:
-                self._check_whole(self._whole_list.name, content, reply.headers, len(record))
+            for field in self._lists:
+                if sign := self._sign_outside(record, field, content, reply.headers):
+                    raise cut_short(field.name, sign)
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
                     "malformed", "The record does not carry the ID that was asked for. Check the tool's address."
@@ -192,13 +192,20 @@ class HttpReader(Reader[HttpConfig]):
             return [fault]
         return [Record(record, reply.version)]
 
-    def _check_whole(self, name: str, content: Any, headers: Headers, length: int) -> None:
+    def _sign_outside(self, record: Any, field: Field, content: Any, headers: Headers) -> str | None:
+        """What the rest of the reply says of a list in the record. The judge sees only the record."""
+        elements = find(record, field.location)
+        if type(elements) is not list:
+            return None
         signs = Signs()
-        signs_in_headers(headers, signs)
+        is_all = elements is record or len(record) == 1
+        if is_all:
+            signs_in_headers(headers, signs)
+        elif links_to_a_page(headers):
+            return "Link header"
         path, _, key = (self.config.record_path or "").rpartition(".")
-        beside = sign_of_more(find(content, path or "."), key, length, nested=True)
-        if sign := beside or signs.onward() or signs.total_above(length):
-            raise cut_short(name, sign)
+        beside = sign_of_more(find(content, path or "."), key, elements, nested=True) if is_all else None
+        return beside or signs.onward() or signs.total_above(len(elements))
 
     def _fetch(self, site: Site, url: str, body: bytes | None, limit: int, with_headers: bool) -> Awaitable[Reply]:
         return self._login.call(partial(site.fetch, self._login.keyed(url), body, limit, with_headers=with_headers))

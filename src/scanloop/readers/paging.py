@@ -11,14 +11,15 @@ from scanloop.documents import Document
 from scanloop.errors import Fault, shown
 from scanloop.fields import Path
 from scanloop.jsondata import ABSENT, find
-from scanloop.signs import Meaning, Signs, flag, meaning_of, members, whole_number, words_of
+from scanloop.signs import Meaning, Signs, flag, is_about_paging, meaning_of, members, whole_number, words_of
 
 Headers = Mapping[str, str | None]
 
 _USUAL_SIZES = (20, 25, 30, 50, 100, 200, 250, 500)
 _SIZE_WORDS = {"limit", "size", "per", "top", "max", "count", "first", "take", "rows", "n", "num", "pagesize", "length"}
 _NO_SIZE_WORDS = {"page", "offset", "skip", "start", "from", "since", "id", "version", "v", "year", "month", "status"}
-_OTHER_SUBJECTS = {"rate", "ratelimit", "quota", "cost", "shards"}  # Each has totals and limits of its own.
+# Each has totals and limits of its own.
+_OTHER_SUBJECTS = {"rate", "ratelimit", "quota", "cost", "credits", "usage", "aggregations", "facets"}
 _ADVICE = "Set next_path, if a reply has the next one's address, or ask for larger pages: paging by {} is not followed"
 
 
@@ -57,24 +58,50 @@ def signs_in_headers(headers: Headers, signs: Signs) -> None:
         signs.tokens.append("Link header")
     elif links.keys() & {"first", "prev", "previous", "last"}:
         signs.no_way_onward = True
+    for meaning, value in _parameters(links.get("last", "")):
+        if meaning is Meaning.PAGE and (last := whole_number(value)):
+            signs.pages["Link header"] = last
     if total := re.search(r"/(\d{1,18})$", headers.get("content-range") or ""):
         signs.totals["Content-Range header"] = int(total[1])
 
 
-def _keys_around(holder: Any, items: list[Any], own: bool = True) -> Iterator[tuple[str, Any, bool]]:
-    """Every key outside the list, with its value, and whether it can be speaking of this list."""
-    if type(holder) is not dict:
-        return
-    lists = [value for _, value in members(holder) if type(value) is list and value and type(value[0]) is dict]
-    own = own and (not lists or _holds(holder, items))
-    for key, value in members(holder):
-        if value is not items and _OTHER_SUBJECTS.isdisjoint(words_of(key)):
+def links_to_a_page(headers: Headers) -> bool:
+    """Whether the link onward is to more of the same. That of a single record could also lead to the next record."""
+    following = links_in(headers.get("link") or "").get("next", "")
+    return any(meaning is not None for meaning, _ in _parameters(following))
+
+
+def _parameters(url: str) -> Iterator[tuple[Meaning | None, str]]:
+    for name, value in parse_qsl(url.partition("?")[2]):
+        meaning = meaning_of(name)
+        # A start or a skip counts records, and not pages.
+        yield Meaning.OFFSET if meaning is Meaning.PAGE and "page" not in words_of(name) else meaning, value
+
+
+def _keys_around(holder: Any, way: Sequence[Any], own: bool = True) -> Iterator[tuple[str, Any, bool]]:
+    """Every key outside the list, with its value, and whether it can be speaking of this list.
+
+    `way` has each thing that holds the list, and then the list.
+    """
+    if type(holder) is list and _is_on(way[:-1], holder):
+        beside_the_list = holder is way[-2]  # As in [{"pages": 6}, [...]].
+        for element in holder:
+            if beside_the_list or _is_on(way, element):
+                yield from _keys_around(element, way, own)
+    for key, value in members(holder) if type(holder) is dict else ():
+        if value is not way[-1] and _OTHER_SUBJECTS.isdisjoint(words_of(key)):
             yield key, value, own
-            yield from _keys_around(value, items, own)
+            of_another_list = _has_records(value) and not (_is_on(way, value) or is_about_paging(key))
+            yield from _keys_around(value, way, own and not of_another_list)
 
 
-def _holds(holder: Any, items: list[Any]) -> bool:
-    return holder is items or (type(holder) is dict and any(_holds(value, items) for value in holder.values()))
+def _is_on(way: Sequence[Any], value: Any) -> bool:
+    return any(value is step for step in way)
+
+
+def _has_records(holder: Any) -> bool:
+    values = [value for _, value in members(holder)] if type(holder) is dict else []
+    return any(type(value) is list and value and type(value[0]) is dict for value in values)
 
 
 def _sizes_asked(url: str) -> Iterator[int]:
@@ -92,7 +119,8 @@ class Pages:
     def __init__(self, paging: Paging | None, next_path: str | None, items_path: str | None) -> None:
         self._paging = paging
         self._next_path = next_path
-        self._list_name = (items_path or "").rpartition(".")[2]
+        self._steps = [step for step in (items_path or "").split(".") if step]
+        self._list_name = "".join(self._steps[-1:])
         self._count = 0
         self._distinct: set[str] = set()
         self._totals: dict[str, int] = {}  # The highest that any page stated.
@@ -101,7 +129,7 @@ class Pages:
         """What the page gives as the next one's address, or None at the end. Raises Fault if that may be no end."""
         self._count += 1
         self._distinct.update(map(str, ids))
-        signs = self._signs(page, headers, items)
+        signs = self._signs(page, headers)
         for key, total in (signs.totals | signs.counts).items():
             self._totals[key] = max(total, self._totals.get(key, 0))
         following = self._link(page, headers, signs)
@@ -115,7 +143,7 @@ class Pages:
         if self._next_path:
             following = find(page, self._next_path)
             if following is None or following is False or following == "":
-                signs.no_way_onward = True
+                signs.no_way_onward = signs.next_is_empty = True
                 return None
             return None if following is ABSENT else following  # A last page often leaves the key out.
         header = headers.get("link", "")
@@ -123,15 +151,17 @@ class Pages:
             raise Fault("malformed", "A page's Link header is not ASCII, so it was not followed. Check the source.")
         return links_in(header).get("next")
 
-    def _signs(self, page: Any, headers: Headers, items: list[Any]) -> Signs:
+    def _signs(self, page: Any, headers: Headers) -> Signs:
         signs = Signs()
         of_others = Signs()  # Another list in the same reply can raise a doubt, but cannot end this one.
-        for key, value, own in _keys_around(page, items):
-            (signs if own else of_others).add(
-                key, value, meaning_of(key, self._list_name) or _loose_meaning(key, value)
-            )
+        way = [find(page, ".".join(self._steps[:depth]) or ".") for depth in range(len(self._steps) + 1)]
+        for key, value, own in _keys_around(page, way):
+            meaning = meaning_of(key, self._list_name) or _loose_meaning(key, value)
+            (signs if own else of_others).add(key, value, meaning)
         signs.flags += filter(None, [of_others.onward()])
         signs_in_headers(headers, signs)
+        if self._count > 1 or (self._paging and self._paging.style == "link"):
+            signs.cursors = []  # Where links lead from page to page, the last has a cursor too.
         if self._paging:
             _keep_to_what_is_stated(self._paging, page, headers, signs)
         return signs
