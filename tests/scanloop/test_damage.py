@@ -73,7 +73,8 @@ def leaves_no_trace(kind, content, cut):
         return False
     ends_a_row = not kept or kept.endswith(b"\n") or lost.startswith(b"\r\n" if kind == "crlf" else b"\n")
     in_the_last_cell = kind == "log" or (kind != "json lines" and kept.rpartition(b"\n")[2].count(b",") == 2)
-    return ends_a_row or (in_the_last_cell and kept.count(b"\n") < 4) or b"\n" not in kept
+    looks_blank = kept.endswith(b".50,")
+    return ends_a_row or (in_the_last_cell and (looks_blank or kept.count(b"\n") < 4)) or b"\n" not in kept
 
 
 @settings(max_examples=200)
@@ -103,6 +104,9 @@ ENVELOPES = [
     lambda ids, more, total: Reply({"rows": ids, "pageInfo": {"endCursor": "abc", "hasNextPage": more}}),
     lambda ids, more, total: Reply({"rows": ids, **({"nextPageToken": "abc"} if more else {})}),
     lambda ids, more, total: Reply({"rows": ids, "isLast": not more}),
+    lambda ids, more, total: Reply({"rows": ids, "links": {"next": "/more" if more else None}}),
+    lambda ids, more, total: Reply({"rows": ids, "meta": {"total": total, "sort": [{"by": "id"}]}}),
+    lambda ids, more, total: Reply({"rows": ids, **({"offset": "itr/rec"} if more else {})}),
     lambda ids, more, total: Reply({"rows": ids}, headers={"X-Total-Count": total}),
 ]
 ERRORS = [
@@ -170,16 +174,20 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
             source.replies[victim] = data.draw(st.sampled_from(damaged))
             assert_not_fooled(scan_api(source), above(values))
 
-        @settings(max_examples=25)
-        @given(amounts, st.sampled_from(ENVELOPES[:-1]), st.data())
-        def inner_list(values, envelope, data):
+        @settings(max_examples=50)
+        @given(amounts, st.sampled_from(ENVELOPES[:-1]), st.booleans(), st.data())
+        def inner_list(values, envelope, nested, data):
+            def record(lines, more):
+                body = envelope(lines, more, len(values)).body
+                return {"lines": body} if nested else body
+
             lines = [{"amount": amount} for amount in values]
-            fields = [{"name": "lines", "type": "list", "path": "lines.rows", "fields": [AMOUNT]}]
+            fields = [{"name": "lines", "type": "list", "path": "lines." * nested + "rows", "fields": [AMOUNT]}]
             rule = f"sum(amount from lines) = {sum(values)}"
-            source.replies = {"page1": {"rows": [1]}, "1": {"lines": envelope(lines, False, len(lines)).body}}
+            source.replies = {"page1": {"rows": [1]}, "1": record(lines, False)}
             assert_whole(scan_api(source, fields, rule), {"1"})
             kept = lines[: data.draw(st.integers(0, len(lines) - 1))]
-            source.replies["1"] = {"lines": envelope(kept, True, len(lines)).body}
+            source.replies["1"] = record(kept, True)
             assert_not_fooled(scan_api(source, fields, rule), {"1"})
 
         one_page()

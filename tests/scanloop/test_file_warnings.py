@@ -35,6 +35,7 @@ def log_of(folder, content, fields=(STATUS,), pattern=r"status=(?P<status>\S+)")
         'id,amount,item,size\n1,5,"Tall,2\n2,900,Hose,3"\n',
         'id,amount,"size\n1,900,3"\n2,5,4\n',
         'id,amount,item\n1,5,"Tall,\n2,900,Hose 3",\n3,5,Box,\n',
+        'id,amount,note\n1,5,"tall, thin\n2,9000,6 ft 3"\n3,5,x\n',
     ],
 )
 def test_stray_quotes_that_swallow_rows(content, tmp_path):
@@ -51,7 +52,7 @@ def test_stray_quotes_that_swallow_rows(content, tmp_path):
         ("id,amount\r\n1,5\r\n2,5\r", 3),
         ("id,amount\r\n1,5\r\n2,5\r".encode("utf-16"), 3),
         (gzip.compress(b"id,amount,name\n1,5,A\n2,5"), 3),
-        (ending_with("a", "b", "c", ""), 5),
+        (ending_with(*"abcdefghijklmnopqrst", ""), 22),
         (ending_with("1.50", "-20.25", "3.00", "4.5"), 5),
         (ending_with("1.50", "20.25", "3.00", "4"), 5),
         (ending_with("2024-01-31", "2024-02-01", "2024-03-15", "2024-03-1"), 5),
@@ -76,7 +77,10 @@ def test_a_file_that_ends_in_mid_row(content, row, tmp_path):
         "id,amount\r1,5\r2,5\r",
         "id,amount\n1,5\n2,5\n  ",
         ending_with("a", "", "c", ""),
-        ending_with("a", "b", "c", "") + "\n",
+        ending_with("a", "b", "c", ""),
+        ending_with(*"abcdefghijklmnopqrst", "") + "\n",
+        ending_with("5.25", "6.75", "7.99", "8.5"),
+        ending_with(10, 10, 20, 20, 1),
         ending_with("1.5", "20.25", "3.125", "4"),
         ending_with("Alice", "Alison", "Bob", "Al"),
         ending_with("10.0.0.10", "10.0.0.11", "10.0.0.12", "10.0.0.9"),

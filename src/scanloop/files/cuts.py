@@ -10,7 +10,8 @@ FEW = 3  # So many rows show a habit of a program, such as two decimals.
 MANY = 20  # So many show one that could be chance, such as a length.
 
 _DIGITS = str.maketrans("012345678", "9" * 9)
-_FIXED_FORM = re.compile(r"9[.,]9+|9-99-99.*|9/99/99.*|9\.99\.9999.*|9:99.*")
+_DECIMAL = re.compile(r"9[.,]9+")
+_MOMENT = re.compile(r"9-99-99.*|9/99/99.*|9\.99\.9999.*|9:99.*")
 _CLOSERS = "\"')]}>"
 
 
@@ -31,10 +32,12 @@ def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
     distinct = set(earlier)
     if len(earlier) < FEW or last in distinct:
         return False
+    are_many = len(earlier) >= MANY
     if not last:
-        return True
+        return are_many
     filled = distinct - {""}
-    if len(filled) <= len(earlier) / 2 and any(one.startswith(last) for one in filled):
+    repeat = len(filled) <= len(earlier) / 2 and (are_many or len(filled) == 1 or not last.isdigit())
+    if repeat and any(one.startswith(last) for one in filled):
         return True
     if sum(map(bool, earlier)) < FEW:
         return False
@@ -44,7 +47,9 @@ def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
     forms = set(map(_form, filled))
     if len(forms) == 1:
         [form] = forms
-        if _FIXED_FORM.fullmatch(form) and form != _form(last) and form.startswith(_form(last)):
+        # Only a zero at the end shows that decimals are padded: 5.25 and 6.75 may be followed by a whole 8.5.
+        is_fixed = _MOMENT.fullmatch(form) or (_DECIMAL.fullmatch(form) and (are_many or "0" in endings))
+        if is_fixed and form != _form(last) and form.startswith(_form(last)):
             return True
     lengths = set(map(len, filled))
     return sum(map(bool, earlier)) >= MANY and len(lengths) == 1 and len(last) < min(lengths)

@@ -209,7 +209,8 @@ class _Body:
         delimiter = self._delimiter
         long_cells = [cell if _LINE_BREAK.search(cell) else "" for cell in cells]
         lines = [line for line in _LINE_BREAK.split(delimiter.join(long_cells)) if line.strip()]
-        whole = sum(line.count(delimiter) + 1 in (self._width, self._usual) for line in lines)
+        widths = [line.count(delimiter) + 1 for line in lines]
+        whole = sum(width == self._usual or width >= self._width for width in widths)
         if whole < 2 or whole <= len(lines) / 2:
             return False
         if self._width == 1:
