@@ -6,6 +6,7 @@ from typing import Any
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from approvals.senders.explanations import explanation_in
 from scanloop.jsondata import ABSENT, decode, find
+from scanloop.readers.reply_errors import is_an_error
 from scanloop.secrets import Secrets
 from scanloop.web import Answer, status_line
 
@@ -15,6 +16,7 @@ _GAVE_UP = (408, 499)  # A gateway gives these while the server behind it is sti
 _MULTI_STATUS = 207
 _FLAGS = ("ok", "success")
 _ERRORS = ("error", "errors")
+_FAILED = ("error", "fail", "failed", "failure")
 _ENVELOPE = {*_ERRORS, "error_description", "message", "extensions", "jsonrpc", "id"}
 
 
@@ -43,7 +45,7 @@ class AnswerReader:
                 return Unknown("Its reply is too large to read.", passing=False)
             return Arrived("")
         try:
-            reply = decode(answer.body)
+            reply = decode(answer.body.decode(errors="replace").encode())  # Only the signs matter, and they are ASCII.
         except ValueError:
             if self.ok_path or (self.error_path and answer.body.strip()):
                 return Unknown("Its reply is not JSON.", passing=False)
@@ -88,19 +90,24 @@ def _of_status(answer: Answer) -> Result:
 
 def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     """For an action that does not say where to look. What only echoes the request is no sign."""
+    if isinstance(reply, list):  # One result for each part of a batch.
+        failed = any(_by_usual_signs(part, sent) for part in reply if isinstance(part, dict))
+        return Unknown("Its reply reports an error in a part.", passing=False) if failed else None
     if not isinstance(reply, dict):
         return None
     echoed = sent if isinstance(sent, dict) else {}
-    own = {key: value for key, value in reply.items() if echoed.get(key, ABSENT) != value}
-    if any(own.get(key) is False for key in _FLAGS):
-        return NotSent("Its reply says that it failed.")
-    if not (any(own.get(key) for key in _ERRORS) or own.get("status") == "error"):
-        return None
+    own = {key.lower(): value for key, value in reply.items() if echoed.get(key, ABSENT) != value}
+    says_failed = any(own.get(key) is False for key in _FLAGS)
+    has_error = any(is_an_error(own.get(key)) for key in _ERRORS) or own.get("status") in _FAILED
     # JSON-RPC's id names the request. Any other may name something that was made.
-    only_an_error = own.keys() <= _ENVELOPE and ("id" not in own or "jsonrpc" in reply)
-    if only_an_error:
+    made_something = bool(own.get("id")) and "jsonrpc" not in reply
+    if says_failed and not made_something:
+        return NotSent("Its reply says that it failed.")
+    if has_error and not made_something and own.keys() <= _ENVELOPE:
         return NotSent("Its reply reports an error.")
-    return Unknown("Its reply reports an error, which may have come after the work.", passing=False)
+    if says_failed or has_error:
+        return Unknown("Its reply reports an error, which may have come after the work.", passing=False)
+    return None
 
 
 def _ran_in_part(reply: Any) -> bool:
