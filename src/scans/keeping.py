@@ -5,10 +5,11 @@ from typing import Any, Protocol, TypeVar
 from django.conf import settings
 
 from scanloop.endpoint import Endpoint
-from scanloop.errors import Fault, Refusal
+from scanloop.errors import Fault, Problem, Refusal
 from scanloop.secrets import Vault
 
 E = TypeVar("E", bound=Endpoint)
+_CONFIRM = "If it is meant to stay, confirm that the new secrets are for it too."
 
 
 class Keeper(Protocol):
@@ -34,24 +35,21 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
                 f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
                 endpoint.settings.key_of(lacking[0]),
             )
-    if keeper and keeper.locked_secrets and endpoint.secrets:
-        _refuse_hosts_left_behind(endpoint, keeper)
     return endpoint.with_secrets(values)
 
 
-def _refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
-    """A secret that comes with a move was given for the new host. It must not go to the old one."""
+def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
+    """A secret that comes with a move was given for the new host. Only a person can say that it is for others too."""
     hosts = endpoint.settings.hosts_by_key()
     before = keeper.current.definition.settings.hosts_by_key()
-    moved_from = {host for key, host in before.items() if hosts.get(key, host) != host}
-    left_behind = [key for key, host in hosts.items() if host in moved_from and before.get(key) == host]
-    if left_behind and not endpoint.secret_values().items() <= _vault().unlock(keeper.locked_secrets).items():
+    moved_to = {host for key, host in hosts.items() if before.get(key, host) != host}
+    left_behind = [key for key, host in hosts.items() if host in before.values() and host not in moved_to]
+    if not (moved_to and left_behind and endpoint.secrets):
+        return
+    if not endpoint.secret_values().items() <= _vault().unlock(keeper.locked_secrets).items():
         key = left_behind[0]
-        raise Refusal(
-            f"This address is still on {hosts[key]}, so the new secrets would go there too. Change it. "
-            "If it is meant to stay, move the host with the old secrets first, and then change them.",
-            f"config.{key}",
-        )
+        message = f"This address is still on {hosts[key]}, so the new secrets would go there too. Change it."
+        raise Refusal.of([Problem(f"config.{key}", message), Problem("shares_secrets", _CONFIRM)])
 
 
 def check_reach(endpoint: Endpoint) -> None:

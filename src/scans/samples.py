@@ -34,9 +34,18 @@ class Fetched:
     warnings: list[str] = field(default_factory=list)
 
 
-def draft(kind: str, config: Config, secrets: dict[str, str], registered: RegisteredTool | None) -> Tool:
+def draft(
+    kind: str,
+    config: Config,
+    secrets: dict[str, str],
+    registered: RegisteredTool | None,
+    *,
+    shares_secrets: bool = False,
+) -> Tool:
     """A tool that has no name or fields yet. Raises Refusal."""
     tool = Tool.parse({"name": "draft", "kind": kind, "config": config, "secrets": secrets, "fields": []})
+    if registered and not shares_secrets:
+        keeping.refuse_hosts_left_behind(tool, registered)
     Endpoint.check(tool := keeping.with_kept(tool, registered))
     keeping.check_reach(tool)
     return tool

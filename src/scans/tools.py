@@ -42,10 +42,15 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
     return registered
 
 
-def edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None = None) -> RegisteredTool:
-    """This also ends any pause that the source asked for."""
+def edit(
+    actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None = None, *, shares_secrets: bool = False
+) -> RegisteredTool:
+    """This also ends any pause that the source asked for. `shares_secrets`: also with hosts that did not move."""
     actor.require("scans.register_tools")
-    return _edit(actor, registered, _pinned(tool, RegisteredTool.objects.get(pk=registered.pk)), based_on)
+    registered = RegisteredTool.objects.get(pk=registered.pk)
+    if not shares_secrets:
+        keeping.refuse_hosts_left_behind(tool, registered)
+    return _edit(actor, registered, _pinned(tool, registered), based_on)
 
 
 def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:

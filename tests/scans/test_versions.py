@@ -168,3 +168,18 @@ def test_a_new_secret_does_not_go_to_a_host_that_the_tool_is_leaving(source, adm
     # A tool can still be spread over two hosts, and have its secret changed.
     tools.edit(admin, registered, tool(old, "the new secret", **{left: new}))
     tools.edit(admin, registered, tool(old, "a third secret", **{left: new}))
+    third = source.url.replace("127.0.0.1", "127.0.0.3")
+    with pytest.raises(Refusal, match="the new secrets would go there too"):
+        tools.edit(admin, registered, tool(third, "a fourth secret", **{left: new}))
+
+
+def test_the_form_asks_before_a_first_secret_goes_to_an_address_that_stayed(source, admin):
+    register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}))
+    client, url = signed_in(admin), "/tools/accounts/edit/"
+    moved = {"config.url": source.url.replace("127.0.0.1", "127.0.0.2") + "/{id}"}
+    typed = fields_of(client.get(url)) | moved | {"config.auth": "bearer", "secrets.token": "the new token"}
+    assert 'name="shares_secrets"' not in client.get(url).text
+    for button in ({"fetch": ""}, {}):
+        assert 'name="shares_secrets"' in client.post(url, typed | button).text
+    assert (source.calls, ToolVersion.objects.count()) == ([], 1)
+    assert client.post(url, typed | {"shares_secrets": "on"}).status_code == 302

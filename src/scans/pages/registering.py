@@ -98,7 +98,8 @@ class _Guide:
             saved = tools.register(self.actor, form.tool())
             messages.success(self.request, f"{saved.name} is registered. Test it with one ID.")
         else:
-            saved = tools.edit(self.actor, self.registered, form.tool(), form.cleaned_data["based_on"])
+            based_on, shares = form.cleaned_data["based_on"], form.cleaned_data["shares_secrets"]
+            saved = tools.edit(self.actor, self.registered, form.tool(), based_on, shares_secrets=shares)
             same = saved.current.number == self.registered.current.number
             messages.success(self.request, f"Saved. It is {'still' if same else 'now'} version {saved.current.number}.")
         return go_to(self.request, saved.get_absolute_url())
@@ -123,7 +124,8 @@ class _Guide:
         (form := self._form()).is_valid()
         if any(name.startswith(_BEFORE_A_SAMPLE) for name in form.errors):
             return
-        tool = samples.draft(self.kind, form.given_config(), secrets, self.registered)
+        shares = form.cleaned_data["shares_secrets"]
+        tool = samples.draft(self.kind, form.given_config(), secrets, self.registered, shares_secrets=shares)
         self.fetched = samples.fetch(self.actor, tool, form.cleaned_data["sample_id"])
         if not self.fetched.fault:
             self._propose(data, form, self.fetched.fields)

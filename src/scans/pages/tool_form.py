@@ -40,6 +40,9 @@ class ToolForm(EndpointForm):
         if current:
             self.initial.update(dotted("limits", current.limits.model_dump()), fields=current.fields)
         self.fields |= {
+            "shares_secrets": forms.BooleanField(
+                label="The new secrets are also for the addresses that did not move", required=False
+            ),
             "sample_id": forms.CharField(
                 label="ID of a sample",
                 help_text="Leave it blank to take the first record that the source lists, if it lists any.",
