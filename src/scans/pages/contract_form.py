@@ -164,6 +164,7 @@ class ContractForm(EditForm):
 
     def clean(self) -> None:
         """The service checks all this too, but stops at the first fault. A form should show them together."""
+        self._keep_order_of_ticks()
         for name, message in id_sources.unanswered(self.cleaned_data).items():
             self.add_error(name, message)
         with self.showing_refusals():
@@ -172,6 +173,13 @@ class ContractForm(EditForm):
                 raise self.editor.problem
             if not self.editor.text.strip():
                 raise Refusal("Add a condition." if self.editor.as_rows else "Enter the rule.", "rule")
+
+    def _keep_order_of_ticks(self) -> None:
+        """Boxes are posted in the page's order. Where the same are ticked, the stored order stays."""
+        for name, ticked in self.cleaned_data.items():
+            stored = self.initial.get(name)
+            if isinstance(self.fields[name], forms.MultipleChoiceField) and stored and set(stored) == set(ticked):
+                self.cleaned_data[name] = list(stored)
 
     @property
     def not_allowed(self) -> list[str]:
@@ -209,7 +217,9 @@ class ContractForm(EditForm):
         }
         # Whatever the form does not show, such as the examples, stays as it was.
         kept = current.definition() if current else {}
-        contract = Contract.parse(filled(kept | {key: given[key] for key in _PLAIN_KEYS} | parts))
+        typed = {key: given[key] for key in _PLAIN_KEYS} | parts
+        unchanged = {key: value for key, value in kept.items() if typed.get(key, value) == value}
+        contract = Contract.parse(filled(typed) | unchanged)
         if not (current and contract.examples and self.tool_definition):
             return contract
         plan = Plan(self.tool_definition, contract, timezone.now())
