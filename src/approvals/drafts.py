@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from approvals.models import ActionVersion, Decision, Proposal, Send
+from approvals.models import ActionVersion, Decision, Proposal, Request, Send
 from approvals.models.sends import OPEN, WENT, key_of
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, names_for
 from receipts.models import Receipt
@@ -104,20 +104,22 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     return [item for item in fetched if isinstance(item, Matched)]
 
 
-def _with_ids(action_id: int, item_ids: Collection[str], states: Sequence[str]) -> QuerySet[Send]:
-    keys = list(map(key_of, item_ids))
-    return Send.objects.filter(action=action_id, item_key__in=keys, state__in=states).defer("payload")
-
-
 def open_elsewhere(action_id: int, item_ids: Collection[str], than: Proposal | None = None) -> dict[str, Send]:
     """By ID: the items that an open proposal of this action holds."""
-    found = _with_ids(action_id, item_ids, OPEN)
+    keys = list(map(key_of, item_ids))
+    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN).defer("payload")
     return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
 
 
-def went_before(action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
+def _went(user: Any, action_id: int) -> QuerySet[Send]:
+    """That an action went to an item tells what a proposal held, so it is only for those who may see that."""
+    return Send.objects.filter(action=action_id, state__in=WENT, proposal__in=Request.objects.visible_to(user))
+
+
+def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
     """By ID: the last time that this action went to the item, or may have."""
-    return {send.item_id: send for send in _with_ids(action_id, item_ids, WENT).order_by("sent_at")}
+    found = _went(user, action_id).filter(item_key__in=list(map(key_of, item_ids)))
+    return {send.item_id: send for send in found.defer("payload").order_by("sent_at")}
 
 
 def strikes(action_id: int) -> QuerySet[Decision]:
@@ -126,12 +128,12 @@ def strikes(action_id: int) -> QuerySet[Decision]:
     return Decision.objects.filter(~Exists(later.filter(kind="restored")), kind="struck", request__action=action_id)
 
 
-def struck_before(action_id: int, item_ids: Collection[str]) -> dict[str | None, Decision]:
+def struck_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str | None, Decision]:
     """By ID: the last time that a reviewer struck the item from this action."""
-    found = strikes(action_id).filter(item_id__in=item_ids).select_related("person").order_by("pk")
-    return {strike.item_id: strike for strike in found}
+    found = strikes(action_id).filter(item_id__in=item_ids, request__in=Request.objects.visible_to(user))
+    return {strike.item_id: strike for strike in found.select_related("person").order_by("pk")}
 
 
-def count_repeats(proposal: Proposal) -> int:
-    went = Send.objects.filter(action=proposal.action_id, item_key=OuterRef("item_key"), state__in=WENT)
+def count_repeats(user: Any, proposal: Proposal) -> int:
+    went = _went(user, proposal.action_id).filter(item_key=OuterRef("item_key"))
     return proposal.sends.filter(Exists(went), state="proposed").count()

@@ -52,7 +52,7 @@ def propose(
         idempotency_key=once.key if once else None,
         request_hash=once.request_hash if once else None,
     )
-    count = _fill(proposal, now, reason, template, item_ids)
+    count = _fill(actor, proposal, now, reason, template, item_ids)
     with gate.recording(actor, proposal, "proposed", proposal.reason, items=count) as detail:
         detail["receipt"] = str(receipt.public_id)
     if actor.token or actor.via or not standings.cover(proposal, now):
@@ -75,7 +75,7 @@ def edit(
         if based_on not in (None, proposal.revision):
             raise Conflict("It has changed since you opened this form, perhaps by a reviewer's strike. Open it again.")
         proposal.sends.current().update(state=REPLACED)
-        count = _fill(proposal, now, reason, template, item_ids)
+        count = _fill(actor, proposal, now, reason, template, item_ids)
         gate.record(actor, proposal, "edited", proposal.reason, items=count)
         notices.tell_reviewers(proposal)
     return proposal
@@ -95,7 +95,9 @@ def _require_proposer(actor: Actor, request: Request) -> None:
         raise PermissionDenied("Only the person who proposed it may change it.")
 
 
-def _fill(proposal: Proposal, now: datetime, reason: str, template: dict[str, Any], item_ids: ItemIds) -> int:
+def _fill(
+    actor: Actor, proposal: Proposal, now: datetime, reason: str, template: dict[str, Any], item_ids: ItemIds
+) -> int:
     """Gives how many items wait for approval."""
     version = proposal.action.current
     proposal.reason = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
@@ -107,8 +109,10 @@ def _fill(proposal: Proposal, now: datetime, reason: str, template: dict[str, An
         raise Refusal(f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}", "payload")
     if taken := open_elsewhere(proposal.action_id, [send.item_id for send in ready]):
         item_id, other = next(iter(taken.items()))
+        is_visible = Request.objects.visible_to(actor.person).filter(pk=other.proposal_id).exists()
+        where = f"the open proposal {other.proposal_id}" if is_visible else "an open proposal"
         raise Conflict(
-            f"{len(taken):,} of these items, such as {quote(item_id)}, are in the open proposal {other.proposal_id} "
+            f"{len(taken):,} of these items, such as {quote(item_id)}, are in {where} "
             "for the same action. Leave them out, or settle that one first.",
             "item_ids",
         )

@@ -18,6 +18,7 @@ from receipts.proofs import envelopes, sha256
 from receipts.proofs.items import ItemsHash
 from receipts.proofs.receipt import FORMAT, Sealed
 from receipts.results import Results
+from receipts.tool_changes import doubts_across
 from scanloop.digest import DIGEST_VERSION, Digest
 from scanloop.jsondata import encode
 from scanloop.observed import Observed
@@ -34,9 +35,10 @@ def total_up(
     """Fills in all that the receipt will say, and saves nothing. For a retry, `observed` is the whole chain's."""
     counts = _count(receipt, has_gaps=bool(gaps))
     combined = _across_chain(receipt, counts)
-    remarks = remarks_on(receipt.judge, observed, combined, timezone.now())
     for name in COUNTED:
         setattr(receipt, name, getattr(counts, name))
+    observed += Observed(warnings=list(doubts_across(receipt.chain())))
+    remarks = remarks_on(receipt.judge, observed, combined, timezone.now())
     if counts.failed:
         by_code = receipt.items.filter(outcome="failed").values_list("code").annotate(Count("position"))
         receipt.failures_by_code = dict(by_code)

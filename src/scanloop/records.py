@@ -116,7 +116,7 @@ class Extractor:
             return str(raw)
         if isinstance(raw, int | float | Decimal | date):
             return one_line(self._secrets.mask(str(raw)), 60)
-        return _KINDS.get(type(raw), f"a {type(raw).__name__}")
+        return _KINDS.get(type(raw), f"of the type {type(raw).__name__.lower()}")
 
     def _converter(self, field: Field, decisive: Collection[str], dotted: str) -> Callable[[Any], Any]:
         match field.type:

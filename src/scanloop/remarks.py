@@ -9,9 +9,10 @@ from scanloop.fields import notes_on
 from scanloop.judge import Judge
 from scanloop.observed import Observed
 from scanloop.presence import leaves
-from scanloop.warnings import ScanWarning
+from scanloop.warnings import ScanWarning, WarningCode
 
-_FEWEST_MISSING = 10  # That a few IDs are all missing is no surprise.
+EXPECTED = "Expected by the contract: "  # It begins the note that such a warning becomes.
+FEWEST_MISSING = 10  # That a few IDs are all missing is no surprise.
 
 
 class Tallied(Protocol):
@@ -41,7 +42,7 @@ def remarks_on(judge: Judge, observed: Observed, counts: Tallied, now: datetime)
     ]
     expected = judge.contract.expected_warnings
     notes = [*observed.notes, *notes_on([*judge.fields, *judge.contract.inputs]), *_never_had(judge, observed)]
-    notes += [f"Expected by the contract: {one.message}" for one in doubts if one.code in expected]
+    notes += [EXPECTED + one.message for one in doubts if one.code in expected]
     return Remarks([one for one in doubts if one.code not in expected], list(dict.fromkeys(notes)), data_ages)
 
 
@@ -86,7 +87,7 @@ def _either(names: list[str]) -> str:
 
 def _all_missing(judge: Judge, counts: Tallied) -> Iterator[ScanWarning]:
     all_missing = counts.matched == counts.not_found and not counts.not_matched
-    if judge.contract.not_found == "match" and all_missing and counts.matched >= _FEWEST_MISSING:
+    if judge.contract.not_found == "match" and all_missing and counts.matched >= FEWEST_MISSING:
         yield ScanWarning(
             "all_missing",
             f"All {counts.matched:,} records were missing, and each counts as a match. "
@@ -99,4 +100,5 @@ def _old_data(judge: Judge, data_ages: list[DataAge]) -> Iterator[ScanWarning]:
     for age in data_ages:
         if days is not None and timedelta(seconds=age.seconds) > timedelta(days=days):
             limit = f"{days:g} day{'' if days == 1 else 's'}"
-            yield ScanWarning("old_data", f"{age} The contract allows {limit}. Replace it with a newer one.")
+            code: WarningCode = "old_file" if age.of == "file" else "old_ids"
+            yield ScanWarning(code, f"{age} The contract allows {limit}. Replace it with a newer one.")

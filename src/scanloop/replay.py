@@ -11,7 +11,7 @@ from scanloop.values import Values, restore
 _IF_MISSING: dict[str, Outcome] = {"fail": "failed", "match": "matched", "no_match": "not_matched"}
 
 
-def _readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
+def readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
     """By dotted name, all that decides which value a record gives."""
     beside_the_point = {"description", "fields", "nullable", "optional"}
     return {name: field.model_dump(exclude=beside_the_point) | {"path": field.location} for name, field in walk(fields)}
@@ -19,7 +19,7 @@ def _readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
 
 def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
     """Those of the judge's fields that the earlier scan did not store, or read in another way."""
-    wanted, stored = _readings(judge.fields), _readings(earlier.fields)
+    wanted, stored = readings(judge.fields), readings(earlier.fields)
     return [name for name in names if stored.get(name) != wanted[name]]
 
 

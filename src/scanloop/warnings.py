@@ -13,7 +13,8 @@ WarningCode = Literal[
     "two_readings",
     "hidden_rows",
     "compares_itself",
-    "old_data",
+    "old_file",
+    "old_ids",
 ]
 
 TITLES: dict[WarningCode, str] = {
@@ -25,7 +26,8 @@ TITLES: dict[WarningCode, str] = {
     "two_readings": "Some values have a second reading",
     "hidden_rows": "The source may hide rows",
     "compares_itself": "The rule compares a value with itself",
-    "old_data": "The data is old",
+    "old_file": "The tool's file is old",
+    "old_ids": "The list of IDs is old",
 }
 
 

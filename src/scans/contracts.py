@@ -49,7 +49,8 @@ def _add_version(
 ) -> None:
     tool = tools.find(actor, contract.tool)
     Plan(tool.current.definition, contract, as_of or timezone.now()).check_examples()
-    id_set = id_sets.for_contract(actor, tool, contract)
+    same_ids = previous and _choice_of_ids(previous.definition) == _choice_of_ids(contract)
+    id_set = previous.id_set if previous and same_ids else id_sets.for_contract(actor, tool, contract)
     if id_set and contract.ids.list is not None:
         contract = contract.model_copy(update={"ids": Ids(set=str(id_set.id))})
     if contract.ids.receipt:  # In the one spelling that links use.
@@ -68,6 +69,10 @@ def _add_version(
     ContractVersion.objects.create(contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person)
     action = "contract.edited" if previous else "contract.saved"
     ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=sha256(text))
+
+
+def _choice_of_ids(contract: Contract) -> tuple[object, ...]:
+    return contract.tool, contract.ids, contract.inputs
 
 
 @transaction.atomic

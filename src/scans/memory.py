@@ -51,7 +51,8 @@ _ADD_NEW = """
     FROM receipts_item WHERE receipt_id = %(receipt)s AND outcome = 'matched'
     ON CONFLICT (contract_id, tool_id, item_key) DO UPDATE
     SET state = 'new', since = now(), receipt_id = excluded.receipt_id, position = excluded.position,
-        label = excluded.label, announced = false, dismissed_at = NULL
+        label = excluded.label, announced = false,
+        dismissed_at = CASE finding.state WHEN 'dropped' THEN finding.dismissed_at END
     WHERE finding.state IN ('resolved', 'dropped')
 """
 

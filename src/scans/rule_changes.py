@@ -1,12 +1,14 @@
 """Telling a match that was fixed from one that an edit of the contract or the tool has only stopped seeing."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from receipts import items
 from receipts.models import Receipt
 from scanloop.judge import StoredJudge
 from scanloop.outcomes import NotMatched
 from scanloop.replay import not_stored, replay
+from scanloop.tool import Tool
 from scanloop.values import restore
 from scans.models import Finding, Run
 
@@ -27,9 +29,15 @@ def no_longer_checked(run: Run) -> Iterator[int]:
         can_replay = not not_stored(old, new, old.rule.reads)
         for item in items.in_order(missed):
             if isinstance(item, NotMatched) and item.missing:
-                fixed = old.contract.not_found != "match"  # The record that matched is gone.
+                # The record that matched is gone, unless the tool now looks elsewhere.
+                fixed = old.contract.not_found != "match" and _way_to_records(old.tool) == _way_to_records(new.tool)
             else:
                 inputs = restore(old_inputs.get(item.item_id) or "{}", old.contract.inputs)
                 fixed = can_replay and replay(old, new, item, inputs)[0] == "not_matched"
             if not fixed:
                 yield keys[item.item_id]
+
+
+def _way_to_records(tool: Tool) -> dict[str, Any]:
+    """A newer copy of a file holds the same records, and a saved query does not find them."""
+    return {key: value for key, value in tool.config.items() if key not in ("upload", "path", "queries")}

@@ -10,8 +10,10 @@ from receipts import ledger
 from receipts.actors import Actor, Conflict, Idempotency
 from receipts.audiences import require_member
 from receipts.models import Receipt
+from receipts.tool_changes import way_of_reading
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
+from scanloop.observed import Observed
 from scanloop.plan import Plan
 from scanloop.readers.snapshots import FileReader
 from scans import contracts, id_sets, tools
@@ -73,6 +75,14 @@ def _started_with(actor: Actor, once: Idempotency) -> Run | None:
     return earlier
 
 
+def _inherited(earlier: Receipt, plan: Plan) -> Observed:
+    """Which fields the records had says nothing of a tool that now looks elsewhere."""
+    observed = Observed.restore(earlier.run.observed)
+    if way_of_reading(earlier.judge) == way_of_reading(plan):
+        return observed
+    return Observed(notes=observed.notes, warnings=observed.warnings, dates=observed.dates)
+
+
 def _open(
     actor: Actor,
     version: ContractVersion,
@@ -89,7 +99,7 @@ def _open(
     if obstacle := tool.current.definition.obstacle:
         raise Refusal(f"{tool.name} cannot be read. {obstacle}")
     try:
-        Plan(tool.current.definition, contract, as_of)
+        plan = Plan(tool.current.definition, contract, as_of)
     except Refusal as refusal:
         raise Refusal(
             f"The contract does not fit version {tool.current.number} of its tool. Edit it. {refusal}"
@@ -116,7 +126,7 @@ def _open(
         end=min(id_set.count, contract.limits.max_items) if id_set else 0,
         needs_snapshot=issubclass(tool.current.definition.reader, FileReader),
         chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
-        observed=retry_of.run.observed if retry_of else None,
+        observed=_inherited(retry_of, plan).stored() if retry_of else None,
         started_by=actor.person,
         via=actor.via,
         idempotency_key=once.key if once else None,

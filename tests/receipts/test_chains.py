@@ -3,14 +3,16 @@
 import csv
 import io
 import re
+import uuid
 
 import pytest
 
 from approvals.models import Proposal
+from scanledger.agents.proposing import Propose
 from scanloop.contract import Contract
 from scanloop.tool import Tool
 from scans import contracts, impact, runs, tools
-from tests.support.acting import approve, delivered
+from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
 from tests.support.auditing import content, files_of
 from tests.support.pages import fields_of, text_of
@@ -133,3 +135,23 @@ def test_a_proposal_from_the_page_covers_the_chain_and_is_delivered(chain, opera
 def test_a_proposal_by_rest_takes_the_chain_when_asked(chain, operator, action, more, count):
     body = {"receipt_id": str(chain[-1].public_id), "action": "notify", "reason": "Large.", "payload": {"a": "{id}"}}
     assert Api(operator).post("/proposals", body | more).json()["counts"]["proposed"] == count
+
+
+def test_a_reviewer_and_a_bundle_are_told_where_the_other_matches_are(chain, operator, reviewer, auditor, action):
+    proposal = propose(operator, chain[-1], action)
+    assert "leaves out 7 matches" in text_of(signed_in(reviewer).get(proposal.get_absolute_url()))
+    assert Api(operator).get(f"/proposals/{proposal.pk}").json()["chain"] is False
+    page = files_of(auditor, chain[0])["index.html"]
+    assert f"retried as receipt {chain[1].public_id}".encode() in page
+
+
+def test_an_agents_call_without_chain_hashes_as_it_did_before_there_was_one():
+    given = {
+        "receipt_id": str(uuid.uuid4()),
+        "action": "notify",
+        "reason": "Due",
+        "payload": "{}",
+        "idempotency_key": "k",
+    }
+    assert "chain" not in Propose(**given).model_dump()
+    assert Propose(**given, chain=True).model_dump()["chain"] is True

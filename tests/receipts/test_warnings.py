@@ -10,7 +10,8 @@ from django.utils import timezone
 from receipts.models import Receipt
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
-from scans import contracts, runs
+from scanloop.tool import Tool
+from scans import contracts, runs, tools
 from scans.models import SavedContract, Upload
 from tests.support.acting import approve, propose
 from tests.support.api import Api
@@ -86,6 +87,13 @@ def test_an_operator_settles_it_once_from_the_receipt_page(warned, saved, operat
     assert (later.verdict.tone, later.warnings, SAID in later.notes[0]) == ("clean", [], True)
 
 
+def test_a_reviewer_and_an_export_see_a_warning_that_was_expected(source, saved, operator, reviewer, action):
+    receipt = worked(start(operator, 3, "coalesce(gone, true)", expected_warnings=["no_values"]))
+    page = signed_in(reviewer).get(propose(operator, receipt, action, {"id": "{id}"}).get_absolute_url())
+    assert SAID in text_of(page)
+    assert SAID.encode() in content(Api(operator).get(f"/receipts/{receipt.public_id}/export"))
+
+
 def test_one_slice_that_saw_the_field_settles_it_for_the_whole_run(source, saved, operator):
     source.replies["2400"] = {"gone": False}
     limits = {"max_items": 2500}
@@ -135,7 +143,7 @@ def test_an_upload_has_an_age_and_the_contract_a_limit_to_it(admin, operator):
     assert [(age.of, age.seconds // 86_400) for age in old.ages] == [("file", 40), ("ids", 0)]
     page = text_of(signed_in(operator).get(old.get_absolute_url()))
     assert (old.verdict.tone, "The tool's file was 40 days old." in page) == ("clean", True)
-    assert codes(worked(start(operator, ["1"], max_data_age_days=31))) == ["old_data"]
+    assert codes(worked(start(operator, ["1"], max_data_age_days=31))) == ["old_file"]
 
 
 def test_it_counts_as_incomplete_for_approvals(source, admin, operator, reviewer, action):
@@ -144,3 +152,32 @@ def test_it_counts_as_incomplete_for_approvals(source, admin, operator, reviewer
     assert "The rule compares amount with itself" in text_of(signed_in(reviewer).get(proposal.get_absolute_url()))
     with pytest.raises(Refusal, match="The scan is incomplete"):
         approve(reviewer, proposal)
+
+
+def retried_with(first, tool, admin, operator):
+    tools.edit(admin, first.run.tool, Tool.parse(tool))
+    return worked(runs.retry(operator, first.run))
+
+
+def test_mending_the_tool_does_not_vouch_for_what_was_answered_before(source, admin, operator):
+    gone = {"name": "gone", "type": "boolean", "optional": True}
+    register(admin, source.tool(fields=[gone | {"path": "typo"}], label=None))
+    source.replies = {"1": {"gone": True}, "2": (Reply(status=403), {"gone": False})}
+    first = worked(start(operator, 2, "coalesce(gone, false)"))
+    retry = retried_with(first, source.tool(fields=[gone], label=None), admin, operator)
+    assert codes(retry) == ["no_values", "two_readings"]
+
+
+@pytest.mark.parametrize("not_found", ["match", "no_match"])
+def test_nor_for_records_that_were_missing_at_a_wrong_address(source, admin, operator, not_found):
+    register(admin, source.tool({"url": source.url + "/x{id}"}))
+    source.replies = {"x1": Reply(status=404), "x2": Reply(status=403)}
+    first = worked(start(operator, 2, not_found=not_found))
+    assert codes(retried_with(first, source.tool(), admin, operator)) == ["all_missing"]
+
+
+def test_a_tool_that_had_answered_nothing_is_mended_without_a_trace(source, admin, operator):
+    register(admin, source.tool(fields=[AMOUNT | {"path": "amnt"}], label=None))
+    first = worked(start(operator, 3))
+    retry = retried_with(first, source.tool(fields=[AMOUNT], label=None), admin, operator)
+    assert (first.failed, retry.verdict.tone, retry.notes) == (3, "clean", [])

@@ -8,7 +8,7 @@ from scanloop.contract import Contract
 from scanloop.errors import Refusal
 from scanloop.tool import Tool
 from scans import contracts, runs, tools
-from tests.support.acting import approve, propose
+from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
 from tests.support.pages import text_of
 from tests.support.scanning import contract, register, start, worked
@@ -135,3 +135,17 @@ def test_visibility_follows_where_the_ids_came_from(source, admin, auditor, acti
         ):
             with pytest.raises((PermissionDenied, Refusal), match=r"accounts is limited to groups|There is no"):
                 attempt(actor, *arguments)
+
+
+def test_a_shared_action_does_not_tell_outsiders_of_a_hidden_proposal(proposal, source, admin, action):
+    outsider = member("outsider", "operator", groups=["Sales"])
+    register(admin, source.tool(name="others"))
+    own = worked(start(outsider, tool="others"))
+    url = f"/receipts/{own.public_id}/propose/notify/"
+    with pytest.raises(Refusal, match="are in an open proposal for the same action"):
+        propose(outsider, own, action)
+    assert str(proposal.pk) not in signed_in(outsider).get(url).text
+    approve(member("other", "reviewer"), proposal)
+    delivered(proposal)
+    for actor, told in ((outsider, False), (member("third", "operator"), True)):
+        assert ("already went" in text_of(signed_in(actor).get(url))) is told

@@ -149,3 +149,15 @@ def test_sqlite_columns_of_one_name_are_a_warning_if_they_differ(on_sqlite):
 def test_postgresql_columns_of_one_name_fail(on_postgres):
     tool = on_postgres.tool(query="SELECT id, 1 AS amount, 2 AS amount FROM accounts")
     assert read(tool, ["7"]).records == {"7": "malformed"}
+
+
+def test_a_day_that_is_not_the_servers_is_noted(on_postgres):
+    on_postgres.set("TimeZone = 'America/New_York'")
+
+    def notes(**more):
+        tool = on_postgres.tool([{"name": "day", "type": "date", **more}], query="SELECT 1 AS id, now() AS day")
+        return scan(tool, 1, "day > today").findings.notes
+
+    [note] = notes()
+    assert "day in UTC, though the server's zone is America/New_York" in note
+    assert notes(timezone="UTC") == []

@@ -1,5 +1,7 @@
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -93,7 +95,7 @@ def test_a_receipt_gives_the_age_of_its_files_and_warns_past_the_contracts_limit
     assert {age["of"]: age["seconds"] // 86_400 for age in receipt["data_ages"]} == {"file": 12, "ids": 2}
     assert receipt["next_safe_action"] == "none"
     [warning] = scan(tool, {"file": ids}, max_data_age_days=7).receipt()["warnings"]
-    assert warning["code"] == "old_data"
+    assert warning["code"] == "old_file"
     assert warning["message"].startswith("The tool's file was 12 days old. The contract allows 7 days.")
     assert codes(scan(tool, {"file": ids}, max_data_age_days=13)) == []
 
@@ -103,3 +105,12 @@ def test_the_century_of_a_short_year_is_a_note(source):
     tool = source.tool(fields=[{"name": "born", "type": "date", "format": "%d/%m/%y"}], label=None)
     [note] = scan(tool, 1, "born < today").receipt()["notes"]
     assert "00 to 68 were read as 2000 to 2068" in note
+
+
+def test_a_sqlite_file_has_an_age(tmp_path):
+    path = tmp_path / "shop.sqlite"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE TABLE accounts AS SELECT 1 AS id, 5 AS amount")
+    os.utime(path, (0, 0))
+    tool = tool_of("sql", [AMOUNT], url=f"sqlite:///{path}", query="SELECT * FROM accounts", id_column="id")
+    assert codes(scan(tool, 1, max_data_age_days=30)) == ["old_file"]

@@ -136,11 +136,11 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
     every_key = capped | {
         "goal": "Find them",
         "allow_empty": True,
-        "fields": ["name", "amount"],
+        "fields": ["amount", "name"],
         "not_found": "match",
         "summary": {"totals": ["amount"], "group_by": "name", "order_by": "-amount"},
         "timezone": "Asia/Tokyo",
-        "expected_warnings": ["no_values", "old_data"],
+        "expected_warnings": ["old_ids", "no_values"],
         "max_data_age_days": 1.5,
         "examples": [
             {"name": "Large", "record": {"name": "A", "amount": 9}, "inputs": {"cap": 1}, "expect": "matched"}
@@ -152,16 +152,17 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
     client = signed_in(operator)
     for number, (ids, keys) in enumerate(
         [
-            ({"receipt": str(receipt.public_id), "outcomes": ["matched", "failed"]}, every_key),
+            ({"receipt": str(receipt.public_id), "outcomes": ["failed", "matched"]}, every_key),
             ([{"id": 8, "cap": 1}], every_key),
             ({"range": [1, 3]}, without_inputs),
             ({"query": "every"}, without_inputs),
+            ({"query": "every"}, {"fields": [], "rule": "true"}),
         ]
     ):
         saved = contracts.create(operator, Contract.parse(contract(ids, name=f"Kept {number}", **keys)))
         url = f"/contracts/{saved.pk}/edit/"
         assert client.post(url, fields_of(client.get(url))).status_code == 302
-        assert SavedContract.objects.get(pk=saved.pk).current.definition == saved.current.definition
+        assert saved.versions.latest("number").definition == saved.versions.get(number=1).definition
 
 
 def test_saving_the_form_untouched_keeps_every_key_of_a_tool(source, admin):
@@ -173,7 +174,10 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_tool(source, admin):
     registered = register(admin, source.tool(config))
     client, url = signed_in(admin), "/tools/accounts/edit/"
     assert client.post(url, fields_of(client.get(url))).status_code == 302
-    assert registered.versions.latest("number").definition.settings == registered.current.definition.settings
+    assert (
+        registered.versions.latest("number").definition.settings
+        == registered.versions.get(number=1).definition.settings
+    )
 
 
 @pytest.mark.parametrize("page", [list(range(50)), {"rows": [1], "next_cursor": "b"}, {"rows": [1], "total_pages": 3}])

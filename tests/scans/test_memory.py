@@ -133,3 +133,18 @@ def test_a_limit_that_was_raised_resolves_nothing(saved, run):
     with_cap(7)
     with_cap(99)
     assert memory(saved)["8"] == "dropped"
+
+
+def test_a_record_that_is_missing_at_another_address_was_not_fixed(saved, run, source, admin):
+    run(not_found="no_match")
+    source.replies["8"] = Reply(status=404)
+    tools.edit(admin, saved.tool, Tool.parse(source.tool({"url": source.url + "/active/{id}"})))
+    run(not_found="no_match")
+    assert memory(saved)["8"] == "dropped"
+
+
+def test_a_dismissal_outlasts_an_edit_that_is_undone(saved, run, operator):
+    dismiss(operator, saved, [saved.findings.get(item_id="8").pk], "On a payment plan.", None)
+    run(rule="amount > 9")
+    run()
+    assert [finding.item_id for finding in saved.findings.dismissed()] == ["8"]

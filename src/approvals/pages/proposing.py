@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from approvals import proposals, standings
 from approvals.drafts import MAX_ITEMS, Composer, matches_of, open_elsewhere, struck_before, went_before
-from approvals.models import Proposal, RegisteredAction, Send
+from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm, StandingForm
@@ -145,18 +145,25 @@ class _Editor:
         shown = [item for item in self.results.fetch(page.object_list) if isinstance(item, Matched)]
         blank = [Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown]
         sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
-        taken, went = open_elsewhere(self.action.pk, ids, self.editing), went_before(self.action.pk, ids)
-        struck = struck_before(self.action.pk, ids)
+        user = self.request.user
+        taken = open_elsewhere(self.action.pk, ids, self.editing)
+        went, struck = went_before(user, self.action.pk, ids), struck_before(user, self.action.pk, ids)
+        visible = Request.objects.visible_to(user).filter(pk__in={send.proposal_id for send in taken.values()})
         rows = [
             {"send": send, "evidence": item.evidence, "ticked": item.position in self.picks}
             | {"taken": taken.get(item.item_id), "went": went.get(item.item_id), "struck": struck.get(item.item_id)}
             for item, send in zip(shown, sends, strict=True)
         ]
         chosen, left_out = self._chosen()
-        counts = {"chosen": len(chosen), "left_out": len(left_out), "repeats": len(went_before(self.action.pk, chosen))}
+        counts = {
+            "chosen": len(chosen),
+            "left_out": len(left_out),
+            "repeats": len(went_before(user, self.action.pk, chosen)),
+        }
         if composer and 0 < len(chosen) <= MAX_ITEMS:
             counts["held"] = composer.count_held(matches_of(self.results, chosen))
-        return {"rows": rows, "page": page, "search": search, "picks": self.picks, **counts}
+        linked = set(visible.values_list("pk", flat=True))
+        return {"rows": rows, "linked": linked, "page": page, "search": search, "picks": self.picks, **counts}
 
 
 def _mark(composer: Composer) -> str:

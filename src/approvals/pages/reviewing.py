@@ -129,12 +129,14 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     results = proposal.results
     matches = results.at(send.position for send in shown)
     waiting = [send.item_id for send in shown if send.state == "proposed"]
-    went, struck = went_before(proposal.action_id, waiting), struck_before(proposal.action_id, waiting)
+    went = went_before(request.user, proposal.action_id, waiting)
+    struck = struck_before(request.user, proposal.action_id, waiting)
     return {
         "receipt": proposal.receipt,
+        "earlier_matches": proposal.receipt.combined.matched - results.counts.matched,
         "counts": {name: counts[name] for name in STATES},
         "progress": round(100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))),
-        "repeats": count_repeats(proposal) if proposal.undecided else 0,
+        "repeats": count_repeats(request.user, proposal) if proposal.undecided else 0,
         "paged": paged,
         "rows": [
             {

@@ -12,6 +12,7 @@ from receipts.models import Receipt
 from receipts.results import Results
 from scanloop.fields import Field
 from scanloop.outcomes import Item, NotScanned, item_document, source_ref
+from scanloop.remarks import EXPECTED
 from scanloop.times import instant
 from scanloop.values import restore, stored
 
@@ -33,7 +34,8 @@ _COUNTS = ("requested", "matched", "not_matched", "failed", "not_scanned")
 def how_it_went(receipt: Receipt) -> dict[str, str]:
     verdict = receipt.verdict
     warnings = [f"Warning: {one.message}" for one in receipt.scan_warnings]
-    result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, *warnings]))
+    expected = [note for note in receipt.notes if note.startswith(EXPECTED)]
+    result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, *warnings, *expected]))
     return {"scan": "incomplete" if verdict.tone == "incomplete" else "complete", "scan_result": result}
 
 

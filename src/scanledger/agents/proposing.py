@@ -1,5 +1,6 @@
 """The tools that ask for an action, and follow it. None approves."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -52,6 +53,7 @@ class Propose(_Proposing):
     chain: bool = Field(
         False,
         description="Set it after a retry, so that every match means those of the first scan too.",
+        exclude_if=operator.not_,  # A call without it keeps the hash that its idempotency key was stored with.
     )
 
     @property

@@ -54,6 +54,7 @@ class ProposalReply(pydantic.BaseModel):
     state: Literal["pending", "returned", "approved", "rejected", "withdrawn", "expired"]
     url: str
     receipt_id: UUID
+    chain: bool
     action: str
     action_version: int
     proposer: str
@@ -90,7 +91,7 @@ def _action(registered: RegisteredAction) -> dict[str, Any]:
 def _proposal(proposal: Proposal) -> dict[str, Any]:
     counts, history = proposal.counts(), proposal.decisions.select_related("person").order_by("pk")
     return {
-        **{key: getattr(proposal, key) for key in ("id", "reason", "hash", "approvers_needed")},
+        **{key: getattr(proposal, key) for key in ("id", "chain", "reason", "hash", "approvers_needed")},
         "state": proposal.state_now,
         "url": settings.SITE_URL + proposal.get_absolute_url(),
         "receipt_id": proposal.receipt.public_id,

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any, NamedTuple
@@ -115,6 +116,10 @@ class SqlReader(Reader[SqlConfig]):
     def scan_warnings(self) -> Sequence[ScanWarning]:
         return list(self._database.scan_warnings)
 
+    @property
+    def data_date(self) -> datetime | None:
+        return self._database.data_date
+
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         try:
             async with asyncio.timeout(self.access.timeout):
@@ -173,6 +178,12 @@ class SqlReader(Reader[SqlConfig]):
             whole = find_column(field.location, names)
             name = whole or need_column(field.location.split(".")[0], names)
             read_as[name].add(field.type if whole else "list")
+            zone = self._database.local_zone_of(described[names.index(name)])
+            if zone and field.type == "date" and not field.timezone:
+                self._notes.append(
+                    f"The field {field.name} is the day in UTC, though the server's zone is {shown(zone)}. "
+                    "Set the field's timezone to choose."
+                )
         selected = [
             await self._database.select(self._source, described[names.index(name)], read_as[name])
             for name in shape.columns

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from scanloop.errors import Fault
@@ -85,6 +86,14 @@ class Database(ABC):
     @property
     def notes(self) -> list[str]:
         return []
+
+    @property
+    def data_date(self) -> datetime | None:
+        return None
+
+    def local_zone_of(self, column: Column) -> str | None:
+        """For a column of instants: the zone in which the server shows them, unless that is UTC."""
+        return None
 
     def warn(self, warning: ScanWarning) -> None:
         if warning not in self.scan_warnings:

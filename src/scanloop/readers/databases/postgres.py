@@ -27,6 +27,7 @@ _PRIVILEGES = """
           AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE, TRUNCATE'))
     FROM pg_roles WHERE rolname = current_user
 """
+_UTC = ("UTC", "Etc/UTC", "GMT")
 _JSON_TYPES = ("json", "jsonb", "json[]", "jsonb[]")
 _BUILDS_JSON = re.compile(r"(?i)\b(\w*to_jsonb?|jsonb?_(build\w+|\w*agg\w*|object|array|scalar))\(")
 
@@ -94,9 +95,13 @@ class Postgres(Database):
             return Selected(column.sql, postgres_values.instants_to_utc(self._session.zone))
         return Selected(column.sql)
 
+    def local_zone_of(self, column: Column) -> str | None:
+        is_local = postgres_types.built_in(column.kind) == "timestamptz" and self._session.zone not in _UTC
+        return self._session.zone if is_local else None
+
     async def _in_local_time(self, source: str, column: Column) -> bool:
         """JSON that a query builds, unlike stored JSON, spells instants in the server's zone."""
-        if self._session.zone in ("UTC", "Etc/UTC", "GMT"):
+        if self._session.zone in _UTC:
             return False
         async with self._session.transaction() as connection:
             plan = await fetch(connection, f"EXPLAIN VERBOSE SELECT {column.sql} FROM {source}")

@@ -50,7 +50,7 @@ class _InstantLoader(Loader):
 
 
 @dataclass(frozen=True)
-class Duration:
+class Interval:
     """An interval. No field reads one: it has no unit, and its text is in the server's style."""
 
     text: str
@@ -60,8 +60,8 @@ class Duration:
 
 
 class _IntervalLoader(Loader):
-    def load(self, data: Buffer) -> Duration:
-        return Duration(str(data, "ascii"))
+    def load(self, data: Buffer) -> Interval:
+        return Interval(str(data, "ascii"))
 
 
 class Loaders:

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -52,6 +53,7 @@ class Sqlite(Database):
     def __init__(self, url: str, access: Access) -> None:
         super().__init__(url, access)
         self._file: SqliteFile | None = None
+        self._changed_at: datetime | None = None
         self._always_lock = False
         self._abandoned = threading.Event()
         self._views_read: set[str] = set()
@@ -70,11 +72,16 @@ class Sqlite(Database):
     def check_reach(url: str, guard: Guard) -> None:
         guard.file(_path(url))
 
+    @property
+    def data_date(self) -> datetime | None:
+        return self._changed_at
+
     def _connect(self) -> SqliteFile:
         path = self.access.guard.file(_path(self.url))
         if not path.is_file():
             raise Fault("unreachable", f"There is no database file at {_path(self.url)}. Check the tool's address.")
         self._file = SqliteFile(path, always_lock=self._always_lock)
+        self._changed_at = self._file.changed_at()
         connection = self._file.connection
         connection.execute("SELECT * FROM json_each('[]')")  # Its first use needs rights that are about to go.
         connection.create_function("wanted", 1, self._wanted.__getitem__)

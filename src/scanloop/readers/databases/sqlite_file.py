@@ -7,7 +7,8 @@ with no locks, and checked afterwards for a change.
 """
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 
@@ -23,6 +24,14 @@ class SqliteFile:
     def _stat(self) -> tuple[int, ...]:
         stat = self._path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+    def changed_at(self) -> datetime:
+        """In WAL mode, the latest commits are only in the log. An empty one may have been made by a reader."""
+        times = [self._state[-1]]
+        with suppress(OSError):
+            log = Path(f"{self._path}-wal").stat()
+            times += [log.st_mtime_ns] if log.st_size else []
+        return datetime.fromtimestamp(max(times) / 1e9, UTC)
 
     def _has_log(self) -> bool:
         return Path(f"{self._path}-wal").exists()
