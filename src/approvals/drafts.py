@@ -111,14 +111,14 @@ def open_elsewhere(action_id: int, item_ids: Collection[str], than: Proposal | N
     return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
 
 
-def _went(user: Any, action_id: int) -> QuerySet[Send]:
-    """That an action went to an item tells what a proposal held, so it is only for those who may see that."""
-    return Send.objects.filter(action=action_id, state__in=WENT, proposal__in=Request.objects.visible_to(user))
+def _went(action_id: int) -> QuerySet[Send]:
+    return Send.objects.filter(action=action_id, state__in=WENT)
 
 
 def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
-    """By ID: the last time that this action went to the item, or may have."""
-    found = _went(user, action_id).filter(item_key__in=list(map(key_of, item_ids)))
+    """By ID: the last time that this action went to the item, or may have, in a proposal that the user may see."""
+    keys = list(map(key_of, item_ids))
+    found = _went(action_id).filter(item_key__in=keys, proposal__in=Request.objects.visible_to(user))
     return {send.item_id: send for send in found.defer("payload").order_by("sent_at")}
 
 
@@ -135,5 +135,8 @@ def struck_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[
 
 
 def count_repeats(user: Any, proposal: Proposal) -> int:
-    went = _went(user, proposal.action_id).filter(item_key=OuterRef("item_key"))
+    """Whoever could approve a second send is told of every first one, even in a proposal that is closed to them."""
+    went = _went(proposal.action_id).filter(item_key=OuterRef("item_key"))
+    if user.pk == proposal.proposer_id or not user.has_perm("approvals.review"):
+        went = went.filter(proposal__in=Request.objects.visible_to(user))
     return proposal.sends.filter(Exists(went), state="proposed").count()

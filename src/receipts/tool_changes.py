@@ -13,19 +13,30 @@ from scanloop.warnings import ScanWarning
 _ADVICE = "Run the contract again, so that every ID is read in one way."
 
 
-def way_of_reading(judge: Judge) -> tuple[Any, ...]:
-    return judge.tool.config, readings(judge.fields)
+# Settings that leave it the same record in the same place: a newer copy of a file, a way of signing in, a check.
+_NOT_THE_PLACE = {
+    *("upload", "path", "queries", "id_path", "error_path", "ok_path", "ca_certificate"),
+    *("headers", "auth", "username", "key_name", "token_url", "client_id", "scope", "audience"),
+}
+
+
+def reads_alike(one: Judge, other: Judge) -> bool:
+    return _place(one) == _place(other) and readings(one.fields) == readings(other.fields)
+
+
+def _place(judge: Judge) -> dict[str, Any]:
+    return {key: value for key, value in judge.tool.config.items() if key not in _NOT_THE_PLACE}
 
 
 def doubts_across(links: Sequence[Receipt]) -> Iterator[ScanWarning]:
-    """About a chain whose last link is totalled up. Runs that read in one way are weighed together."""
-    *earlier, latest = (list(runs) for _, runs in groupby(links, lambda link: way_of_reading(link.judge)))
+    """About a chain whose last link is totalled up. Runs with one version of the tool are weighed together."""
+    *earlier, latest = (list(runs) for _, runs in groupby(links, lambda link: link.tool_json))
     for runs in filter(_answered, earlier):
         yield from (one for one in runs[-1].scan_warnings if one.code == "no_values")
         if _missing(runs) == _answered(runs):
             yield _all_missing(runs, "Before")
-        if names := _read_differently(runs[-1].judge, latest[-1].judge):
-            message = f"The tool's reading of {', '.join(names)} was changed between the runs of this scan. {_ADVICE}"
+        elif names := _changes(runs[-1].judge, latest[-1].judge):
+            message = f"The tool's {', '.join(names)} changed between the runs of this scan. {_ADVICE}"
             yield ScanWarning("two_readings", message)
     if earlier and _missing(latest) == _answered(latest) >= FEWEST_MISSING:
         yield _all_missing(latest, "After")
@@ -45,11 +56,15 @@ def _all_missing(runs: Sequence[Receipt], when: str) -> ScanWarning:
     return ScanWarning("all_missing", f"{said} {_ADVICE}")
 
 
-def _read_differently(earlier: Judge, later: Judge) -> list[str]:
-    """A setting that was only added, such as a date's format, is the usual cure for values that had failed."""
-    after = readings(later.fields)
-    return [
-        name
-        for name, settings in readings(earlier.fields).items()
-        if any(value and after.get(name, {}).get(key) != value for key, value in settings.items())
-    ]
+def _changes(earlier: Judge, later: Judge) -> list[str]:
+    """Those that could have given an earlier answer another value."""
+    before, after = _place(earlier), _place(later)
+    names = [f"setting {key}" for key in sorted(before | after) if before.get(key) != after.get(key)]
+    later_readings = readings(later.fields)
+    for name, reading in readings(earlier.fields).items():
+        later_reading = later_readings.get(name, {})
+        # With no format, only what has one reading was read. So to add one cures failures, and changes no value.
+        added = {} if reading["format"] else {"format": later_reading.get("format")}
+        if reading | added != later_reading:
+            names.append(f"field {name}")
+    return names

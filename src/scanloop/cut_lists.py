@@ -17,6 +17,7 @@ _ABOUT_ANY_LIST = {
     *("object", "url", "href", "self", "kind", "type", "typename", "size", "prev", "previous", "first", "empty"),
     *("ok", "success", "status", "took", "maxscore", "pageable", "sort", "scannedcount"),
 }
+_ONLY_FOR_PAGING = {"paging", "pagination", "pageinfo"}
 _ONLY_PAGES_HAVE = (Meaning.PAGE_SIZE, Meaning.PAGE, Meaning.PAGES, Meaning.NEXT)
 # Among a record's own data, any other key could be an order's total, or the next step of a job.
 _NEVER_DATA = (
@@ -30,7 +31,8 @@ def sign_of_more(holder: Any, key: str, elements: list[Any], *, nested: bool, da
     """The key in `holder` which says that the list under `key` goes on. Those in `data` are read by fields."""
     if type(holder) is not dict or len(holder) == 1 or key not in holder:
         return None
-    is_page = _is_page(holder, key, nested)
+    within = holder[key]  # The list, or something around it.
+    is_page = (within is elements or len(within) == 1) and _is_page(holder, key, nested)
     signs = Signs()
     for name, value in members(holder):
         if name == key or name in data:
@@ -38,20 +40,29 @@ def sign_of_more(holder: Any, key: str, elements: list[Any], *, nested: bool, da
         if type(value) is dict and is_about_paging(name):
             # A record's own metadata can hold anything, and its links may lead to the next record.
             for inner, inner_value in members(value):
-                if is_page or plain(name).startswith("pag") or _speaks_of(inner, key, holder):
+                if is_page or plain(name) in _ONLY_FOR_PAGING or _speaks_of(inner, key, holder):
                     signs.add(inner, inner_value, meaning_of(inner, key))
         elif (is_page or _speaks_of(name, key, holder)) and not _is_a_sum(name, value, key, elements):
             signs.add(name, value, meaning_of(name, key))
+    if within is not elements:
+        signs.counts = {}  # Further out, a count is of records.
     more_pages = next((name for name, pages in signs.pages.items() if pages > 1), None)
     return signs.onward() or signs.total_above(len(elements)) or more_pages
 
 
 @lru_cache(maxsize=256)
 def _keys_naming(list_name: str) -> re.Pattern[str]:
-    """Such as line_count or has_more_lines. A line_number or a next_line is the record's own data."""
-    lines = re.escape(plain(list_name))
-    before = rf"(total|num|numberof|countof|more|hasmore){lines}(count)?"
-    return re.compile(rf"{before}|{lines}?(total)?count|{lines}({_NEVER_DATA}|next|cursor)")
+    """For order_lines: such as line_count or has_more_order_lines. A line_number is the record's own data."""
+    *kind, noun = words_of(list_name)
+    lines = f"({''.join(kind)})?{noun}"
+    onward = "(cursor|token|url|link|page)"
+    spellings = [
+        f"(total|num|numberof|countof|more|hasmore){lines}",
+        f"(total)?{lines}?(total)?count",
+        f"{lines}({_NEVER_DATA}|next{onward}?|cursor)",
+        f"next{lines}{onward}",
+    ]
+    return re.compile("|".join(spellings))
 
 
 def _speaks_of(name: str, key: str, holder: dict[str, Any]) -> bool:
@@ -69,11 +80,12 @@ def _is_a_sum(name: str, value: Any, key: str, elements: list[Any]) -> bool:
     total = whole_number(value)
     if total is None or total <= len(elements) or plain(key) in _GENERIC or re.fullmatch(_NEVER_DATA, plain(name)):
         return False
-    if type(value) is Decimal:
-        return True  # A count has no decimal point.
+    is_count = "count" in words_of(name)
+    if type(value) is Decimal and not is_count:
+        return True  # Such as 250.00.
     if not elements or any(type(element) is not dict for element in elements):
         return False
-    wanted = {"quantity", "qty"} if "count" in words_of(name) else _ADDS_UP
+    wanted = {"quantity", "qty"} if is_count else _ADDS_UP
     parts = [part for part in elements[0] if not wanted.isdisjoint(words_of(part))]
     return any(total == sum(whole_number(element.get(part)) or 0 for element in elements) for part in parts)
 
@@ -84,7 +96,8 @@ def _is_page(holder: dict[str, Any], key: str, nested: bool) -> bool:
     if not all(meaning_of(name, key) or is_about_paging(name) or plain(name) in _ABOUT_ANY_LIST for name in beside):
         return False
     says_so = any(is_about_paging(name) or meaning_of(name, key) in _ONLY_PAGES_HAVE for name in beside)
-    return nested or says_so or plain(key) in {*_GENERIC, "items"}
+    could_be_an_order = "status" in holder
+    return says_so or plain(key) in _GENERIC or ((nested or plain(key) == "items") and not could_be_an_order)
 
 
 def cut_short(name: str, sign: str) -> Fault:

@@ -40,11 +40,13 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
 
 def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
     """A secret that comes with a move was given for the new host. Only a person can say that it is for others too."""
+    if not endpoint.secrets:
+        return
     hosts = endpoint.settings.hosts_by_key()
     before = keeper.current.definition.settings.hosts_by_key()
     moved_to = {host for key, host in hosts.items() if before.get(key, host) != host}
     left_behind = [key for key, host in hosts.items() if host in before.values() and host not in moved_to]
-    if not (moved_to and left_behind and endpoint.secrets):
+    if not (moved_to and left_behind):
         return
     if not endpoint.secret_values().items() <= _vault().unlock(keeper.locked_secrets).items():
         key = left_behind[0]

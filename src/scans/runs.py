@@ -10,7 +10,7 @@ from receipts import ledger
 from receipts.actors import Actor, Conflict, Idempotency
 from receipts.audiences import require_member
 from receipts.models import Receipt
-from receipts.tool_changes import way_of_reading
+from receipts.tool_changes import reads_alike
 from scanloop.contract import Contract
 from scanloop.errors import Refusal
 from scanloop.observed import Observed
@@ -78,7 +78,7 @@ def _started_with(actor: Actor, once: Idempotency) -> Run | None:
 def _inherited(earlier: Receipt, plan: Plan) -> Observed:
     """Which fields the records had says nothing of a tool that now looks elsewhere."""
     observed = Observed.restore(earlier.run.observed)
-    if way_of_reading(earlier.judge) == way_of_reading(plan):
+    if reads_alike(earlier.judge, plan):
         return observed
     return Observed(notes=observed.notes, warnings=observed.warnings, dates=observed.dates)
 

@@ -181,3 +181,20 @@ def test_a_tool_that_had_answered_nothing_is_mended_without_a_trace(source, admi
     first = worked(start(operator, 3))
     retry = retried_with(first, source.tool(fields=[AMOUNT], label=None), admin, operator)
     assert (first.failed, retry.verdict.tone, retry.notes) == (3, "clean", [])
+
+
+@pytest.mark.parametrize(
+    ("config", "field", "expected"),
+    [
+        ({}, {"decimal_mark": ","}, ["two_readings"]),
+        ({"record_path": "account"}, {}, ["two_readings"]),
+        ({"headers": {"X-Team": "billing"}}, {}, []),
+    ],
+)
+def test_an_edit_that_could_change_an_earlier_answer_is_a_warning(source, admin, operator, config, field, expected):
+    amount = AMOUNT | {"optional": True}
+    register(admin, source.tool(fields=[amount], label=None))
+    source.replies = {"1": {"amount": "1.500"}, "2": (Reply(status=403), {"account": {"amount": 0}})}
+    first = worked(start(operator, 2, "coalesce(amount, 0) > 1000"))
+    retry = retried_with(first, source.tool(config, fields=[amount | field], label=None), admin, operator)
+    assert [code for code in codes(retry) if code != "no_values" or not expected] == expected

@@ -149,3 +149,7 @@ def test_a_shared_action_does_not_tell_outsiders_of_a_hidden_proposal(proposal, 
     delivered(proposal)
     for actor, told in ((outsider, False), (member("third", "operator"), True)):
         assert ("already went" in text_of(signed_in(actor).get(url))) is told
+    again = propose(outsider, own, action).get_absolute_url()
+    assert "already went" not in text_of(signed_in(outsider).get(again))
+    page = signed_in(member("stranger", "reviewer", groups=["Sales"])).get(again)
+    assert ("already went to 3 of them" in text_of(page), str(proposal.pk) in page.text) == (True, False)

@@ -193,11 +193,20 @@ def test_pages_that_were_linked_end_where_the_links_do(source):
 def test_a_cursor_is_no_sign_on_the_last_of_pages_that_were_linked(source):
     source.replies["second"] = {"rows": [3], "paging": {"cursors": {"after": "Mw"}}}
     assert gap(source, rows(3, paging={"next": "/second"}), next_path="paging.next") is None
+    linked = {"paging": {"style": "link"}, "next_path": "paging.next"}
+    assert gap(source, source.replies["second"], **linked) is None
+    assert gap(source, rows(3, cursor="Mw"), **linked)
+    assert gap(source, rows(3, offset="itr/rec"), paging={"style": "link"})
 
 
 @pytest.mark.parametrize(
     ("page", "path"),
-    [([{"pages": 6}, [0, 1, 2]], "1"), ({"results": [{"hits": [0, 1, 2], "nbHits": 70}]}, "results.0.hits")],
+    [
+        ([{"pages": 6}, [0, 1, 2]], "1"),
+        ({"results": [{"hits": [0, 1, 2], "nbHits": 70}]}, "results.0.hits"),
+        ({"credits": {"data": [0, 1, 2], "has_more": True}}, "credits.data"),
+        ({"credits": [0, 1, 2], "total_credits": 90}, "credits"),
+    ],
 )
 def test_signs_are_found_where_the_list_is_inside_another(source, page, path):
     assert gap(source, page, items_path=path)

@@ -41,6 +41,11 @@ def summed(source, reply, path, config=None):
         ({"id": 1, "lines": [LINE], "lines@odata.nextLink": "/more"}, "lines"),
         ({"sha": "a", "tree": [LINE], "truncated": True}, "tree"),
         ({"count": 2, "next": "/more", "results": [LINE]}, "results"),
+        ({"id": 1, "line_items": [LINE], "has_more_items": True}, "line_items"),
+        ({"id": 1, "items": [LINE], "total_item_count": 9}, "items"),
+        ({"id": 1, "order_lines": [LINE], "lines_count": 9.0}, "order_lines"),
+        ({"id": 1, "comments": [LINE], "comments_next_url": "/more"}, "comments"),
+        ({"id": 1, "comments": [LINE], "next_comments_cursor": "abc"}, "comments"),
         ({"total": 5, "data": [LINE]}, "data"),
         ({"total": 9, "items": [LINE]}, "items"),
         ({"records": [LINE], "offset": "itr/rec"}, "records"),
@@ -68,6 +73,9 @@ def test_a_list_that_is_cut_short_fails_its_item(source, record, path):
         ({"order": {"id": 1, "total": 250, "lines": [LINE]}}, "order.lines"),
         ({"id": 1, "next_payment_attempt": 17, "token": "abc", "done": False, "lines": [LINE]}, "lines"),
         ({"id": 1, "row_count": 9000, "metadata": {"total": 9}, "lines": [LINE]}, "lines"),
+        ({"status": "paid", "total": 1100, "items": [LINE]}, "items"),
+        ({"count": 2, "data": {"lines": [LINE]}}, "data.lines"),
+        ({"id": 1, "page": {"title": "Home", "count": 40, "next": "/about"}, "lines": [LINE]}, "lines"),
         ({"orderNumber": 1001, "orderLines": [LINE]}, "orderLines"),
         ({"id": 1, "phone_number": "5551234567", "phones": [LINE]}, "phones"),
         ({"id": 1, "total_tax": 1200, "tax_lines": [LINE]}, "tax_lines"),
@@ -101,8 +109,9 @@ def test_what_the_reply_says_outside_the_record_counts_too(source):
     record = {"sha": "a", "lines": [LINE]}
     assert summed(source, Reply(record, headers={"Link": "</1?page=2>; rel=next"}), "lines") == "malformed"
     assert summed(source, Reply(record, headers={"Link": "</2>; rel=next"}), "lines") == "not_matched"
-    wrapped = {"data": {"lines": [LINE]}, "has_more": True}
-    assert summed(source, wrapped, "lines", {"record_path": "data"}) == "malformed"
+    config = {"record_path": "data"}
+    assert summed(source, {"data": record, "has_more": True}, "lines", config) == "malformed"
+    assert summed(source, {"data": record, "count": 2, "links": {"next": "/2"}}, "lines", config) == "not_matched"
 
 
 def test_an_empty_list_beside_an_error_is_no_value(source):

@@ -8,6 +8,7 @@ from approvals.senders.explanations import explanation_in
 from scanloop.jsondata import ABSENT, decode, find
 from scanloop.readers.reply_errors import is_an_error
 from scanloop.secrets import Secrets
+from scanloop.signs import words_of
 from scanloop.web import Answer, status_line
 
 _TRY_LATER = (425, 429)  # Each is given before the request is looked at.
@@ -17,6 +18,7 @@ _MULTI_STATUS = 207
 _FLAGS = ("ok", "success")
 _ERRORS = ("error", "errors")
 _FAILED = ("error", "fail", "failed", "failure")
+_ABOUT_THE_CALL = {"request", "req", "trace", "log", "correlation", "error", "debug"}
 _ENVELOPE = {*_ERRORS, "error_description", "message", "extensions", "jsonrpc", "id"}
 
 
@@ -96,11 +98,11 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     if not isinstance(reply, dict):
         return None
     echoed = sent if isinstance(sent, dict) else {}
-    own = {key.lower(): value for key, value in reply.items() if echoed.get(key, ABSENT) != value}
+    as_written = {key: value for key, value in reply.items() if echoed.get(key, ABSENT) != value}
+    own = {key.lower(): value for key, value in as_written.items()}
     says_failed = any(own.get(key) is False for key in _FLAGS)
     has_error = any(is_an_error(own.get(key)) for key in _ERRORS) or own.get("status") in _FAILED
-    # JSON-RPC's id names the request. Any other may name something that was made.
-    made_something = bool(own.get("id")) and "jsonrpc" not in reply
+    made_something = "jsonrpc" not in reply and _names_something(as_written)  # JSON-RPC's id names the request.
     if says_failed and not made_something:
         return NotSent("Its reply says that it failed.")
     if has_error and not made_something and own.keys() <= _ENVELOPE:
@@ -108,6 +110,17 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     if says_failed or has_error:
         return Unknown("Its reply reports an error, which may have come after the work.", passing=False)
     return None
+
+
+def _names_something(reply: dict[str, Any]) -> bool:
+    """Whether it has the ID of something that may have been made, such as ticket_id or data.id."""
+    for key, value in reply.items():
+        words = words_of(key)
+        if value and words[-1:] == ("id",) and _ABOUT_THE_CALL.isdisjoint(words):
+            return True
+        if key.lower() in ("data", "result") and isinstance(value, dict) and _names_something(value):
+            return True
+    return False
 
 
 def _ran_in_part(reply: Any) -> bool:

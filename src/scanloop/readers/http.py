@@ -198,13 +198,12 @@ class HttpReader(Reader[HttpConfig]):
         if type(elements) is not list:
             return None
         signs = Signs()
-        is_all = elements is record or len(record) == 1
-        if is_all:
+        if elements is record or len(record) == 1:
             signs_in_headers(headers, signs)
         elif links_to_a_page(headers):
             return "Link header"
         path, _, key = (self.config.record_path or "").rpartition(".")
-        beside = sign_of_more(find(content, path or "."), key, elements, nested=True) if is_all else None
+        beside = sign_of_more(find(content, path or "."), key, elements, nested=True)
         return beside or signs.onward() or signs.total_above(len(elements))
 
     def _fetch(self, site: Site, url: str, body: bytes | None, limit: int, with_headers: bool) -> Awaitable[Reply]:

@@ -89,7 +89,8 @@ def _keys_around(holder: Any, way: Sequence[Any], own: bool = True) -> Iterator[
             if beside_the_list or _is_on(way, element):
                 yield from _keys_around(element, way, own)
     for key, value in members(holder) if type(holder) is dict else ():
-        if value is not way[-1] and _OTHER_SUBJECTS.isdisjoint(words_of(key)):
+        is_aside = type(value) is dict and not _is_on(way, value) and not _OTHER_SUBJECTS.isdisjoint(words_of(key))
+        if value is not way[-1] and not is_aside:
             yield key, value, own
             of_another_list = _has_records(value) and not (_is_on(way, value) or is_about_paging(key))
             yield from _keys_around(value, way, own and not of_another_list)
@@ -160,11 +161,16 @@ class Pages:
             (signs if own else of_others).add(key, value, meaning)
         signs.flags += filter(None, [of_others.onward()])
         signs_in_headers(headers, signs)
-        if self._count > 1 or (self._paging and self._paging.style == "link"):
+        if self._count > 1 or self._has_place_for_link(page):
             signs.cursors = []  # Where links lead from page to page, the last has a cursor too.
         if self._paging:
             _keep_to_what_is_stated(self._paging, page, headers, signs)
         return signs
+
+    def _has_place_for_link(self, page: Any) -> bool:
+        """Whether paging is said to be by a link such as paging.next, and the page has that `paging`."""
+        holder = (self._next_path or "").rpartition(".")[0]
+        return bool(self._paging and self._paging.style == "link" and holder and type(find(page, holder)) is dict)
 
     def _sign_of_more(self, url: str, signs: Signs) -> str | None:
         if key := signs.onward():

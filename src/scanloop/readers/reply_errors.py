@@ -10,7 +10,7 @@ from scanloop.jsondata import ABSENT, find
 from scanloop.signs import plain
 
 _KEYS = frozenset({"error", "errors"})
-_ALL_IS_WELL = {"0", "ok", "none", "false", "success"}
+_ALL_IS_WELL = {"0", "ok", "none", "no error", "false", "success"}
 
 
 def is_an_error(value: Any) -> bool:
