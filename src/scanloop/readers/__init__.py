@@ -6,8 +6,9 @@ from typing import Any
 
 from scanloop.errors import Refusal, suggest
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
+from scanloop.warnings import ScanWarning
 
-__all__ = ["Access", "Paced", "Reader", "ReaderConfig", "Record", "kinds", "reader_for"]
+__all__ = ["Access", "Paced", "Reader", "ReaderConfig", "Record", "ScanWarning", "kinds", "reader_for"]
 
 GROUP = "scanledger.readers"
 
