@@ -9,9 +9,9 @@ import pydantic
 from approvals.proofs import approvers_for
 from approvals.senders import SENDERS
 from approvals.senders.base import Sender, SenderConfig
-from scanloop.documents import WHOLE
-from scanloop.endpoint import Endpoint
 from scanloop.errors import Refusal, suggest
+from scanloop.net.endpoint import Endpoint
+from scanloop.records.documents import WHOLE
 
 
 class Action(Endpoint):

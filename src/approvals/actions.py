@@ -10,7 +10,7 @@ from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
 from receipts.proofs import sha256
 from scanloop.errors import Refusal, suggest
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 from scans import keeping
 
 _CHANGED = "The action was changed, which voids any approval."

@@ -11,12 +11,12 @@ from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, n
 from receipts.models import Receipt
 from receipts.results import Results
 from scanloop.errors import Refusal
-from scanloop.ids import read_id
-from scanloop.jsondata import encode
-from scanloop.outcomes import Matched
+from scanloop.net.templates import strings_in
+from scanloop.records.ids import read_id
+from scanloop.records.jsondata import encode
+from scanloop.records.outcomes import Matched
+from scanloop.records.values import quote
 from scanloop.secrets import REFERENCE
-from scanloop.templates import strings_in
-from scanloop.values import quote
 
 MAX_ITEMS = 50_000
 MAX_TEMPLATE_BYTES = 20_000

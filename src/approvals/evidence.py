@@ -6,7 +6,7 @@ from typing import Any
 from approvals.models import Proposal, Request, Send, Standing
 from approvals.proofs import DecisionRecord, RequestRecord, SendRecord, sends_hash
 from receipts.proofs import sha256
-from scanloop.times import instant
+from scanloop.records.times import instant
 
 HASH_VERSION = 1
 

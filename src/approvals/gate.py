@@ -18,7 +18,7 @@ from receipts.actors import WORKER, Actor, Conflict
 from receipts.audiences import require_member
 from receipts.proofs import sha256
 from scanloop.errors import Refusal
-from scanloop.times import instant
+from scanloop.records.times import instant
 
 R = TypeVar("R", bound=Request)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from scanloop.contracts.judge import Judge
 from scanloop.errors import Refusal, suggest
-from scanloop.judge import Judge
-from scanloop.outcomes import Matched, source_ref
+from scanloop.records.outcomes import Matched, source_ref
 
 # Doubled braces stand for single ones. Secrets are not placeholders here: they are filled in only when sending.
 PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)

@@ -9,8 +9,8 @@ import msgspec
 
 from receipts.proofs import Broken, sha256
 from receipts.proofs.chain import Entry
-from scanloop.times import instant
-from scanloop.values import canonical_json, quote
+from scanloop.records.times import instant
+from scanloop.records.values import canonical_json, quote
 
 _CLOSING = ("returned", "rejected", "withdrawn", "expired", "revoked")
 _STATE_AFTER = {"proposed": "pending", "edited": "pending", "covered": "approved"} | {kind: kind for kind in _CLOSING}

@@ -16,7 +16,7 @@ from approvals.rights import require_proposer
 from receipts.actors import Actor, Conflict, Idempotency
 from receipts.models import Receipt
 from scanloop.errors import Refusal
-from scanloop.values import quote
+from scanloop.records.values import quote
 from scans.work.stalls import staying_awake
 
 ItemIds = Collection[object] | None

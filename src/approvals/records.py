@@ -11,9 +11,9 @@ from receipts.actors import Actor
 from receipts.models import Receipt
 from receipts.tables import value_rows
 from scanloop.errors import Refusal
-from scanloop.fields import Field
-from scanloop.outcomes import Entry, Item, NotScanned, item_document
-from scanloop.values import Values, canonical, restore, stored
+from scanloop.records.fields import Field
+from scanloop.records.outcomes import Entry, Item, NotScanned, item_document
+from scanloop.records.values import Values, canonical, restore, stored
 from scans import live, tools
 
 

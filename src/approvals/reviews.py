@@ -16,7 +16,7 @@ from approvals.delivery.queueing import release
 from approvals.models import Proposal, Request, Standing
 from receipts.actors import Actor, Conflict
 from scanloop.errors import Refusal
-from scanloop.values import quote
+from scanloop.records.values import quote
 
 _CHANGED = "It has changed since you opened it. Look at it again."
 _SAY_WHY = "Write a comment. It stays in the history as your reason."

@@ -11,7 +11,7 @@ from django.http import HttpRequest
 
 from receipts.proofs import sha256
 from scanloop.errors import Refusal
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 
 Route = Literal["page", "api", "mcp", "assistant", "command", "worker", "schedule"]
 

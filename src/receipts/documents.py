@@ -5,9 +5,9 @@ from typing import Any
 
 from receipts.models import Receipt
 from receipts.results import Results
-from scanloop.jsondata import decode_stored
-from scanloop.outcomes import Outcome, item_document
-from scanloop.times import instant
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.outcomes import Outcome, item_document
+from scanloop.records.times import instant
 
 LISTED = 20
 

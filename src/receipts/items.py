@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from psycopg.types.string import BytesBinaryDumper
 
 from receipts import models, stretches
-from scanloop.outcomes import Failed, Item, Matched, NotMatched, NotScanned, code_and_detail
+from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, code_and_detail
 
 _TYPES = {
     "position": "int4",

@@ -12,8 +12,8 @@ from receipts.actors import Actor
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
 from receipts.proofs.chain import Mark, check_mark
-from scanloop.times import instant
-from scanloop.values import canonical_json
+from scanloop.records.times import instant
+from scanloop.records.values import canonical_json
 
 logger = logging.getLogger(__name__)
 

@@ -16,14 +16,14 @@ from receipts.audiences import origins_field, readable
 from receipts.proofs import Broken, envelopes
 from receipts.proofs.chain import Line
 from receipts.proofs.keys import Introduction
-from scanloop.contract import Contract
-from scanloop.data_age import DataAge
-from scanloop.jsondata import decode_stored
-from scanloop.judge import Judge, StoredJudge
-from scanloop.receipt import COUNTED, Counts, Findings
-from scanloop.stopping import StopReason
-from scanloop.tool import Tool
-from scanloop.warnings import ScanWarning
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.judge import Judge, StoredJudge
+from scanloop.contracts.tool import Tool
+from scanloop.engine.data_age import DataAge
+from scanloop.engine.receipt import COUNTED, Counts, Findings
+from scanloop.engine.stopping import StopReason
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.warnings import ScanWarning
 
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):

@@ -11,10 +11,10 @@ from typing import Any
 from django.db import transaction
 
 from receipts.results import Results
-from scanloop.nearness import Gauge, Measure
-from scanloop.numbers import shortest
-from scanloop.outcomes import Item, Matched, NotMatched
-from scanloop.values import quote, restore
+from scanloop.contracts.nearness import Gauge, Measure
+from scanloop.records.numbers import shortest
+from scanloop.records.outcomes import Item, Matched, NotMatched
+from scanloop.records.values import quote, restore
 
 NEAREST, BINS, HEIGHT = 10, 24, 120
 _TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)

@@ -13,11 +13,11 @@ from django.urls import reverse
 from receipts import items
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
-from scanloop.fields import walk
-from scanloop.jsondata import decode_stored
-from scanloop.outcomes import Item, Matched
-from scanloop.receipt import Counts
-from scanloop.summary import Summary
+from scanloop.contracts.summary import Summary
+from scanloop.engine.receipt import Counts
+from scanloop.records.fields import walk
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.outcomes import Item, Matched
 
 _ANSWERED = ("matched", "not_matched")
 

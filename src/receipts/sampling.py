@@ -11,7 +11,7 @@ from receipts.actors import Actor
 from receipts.models import Item, LedgerEntry, Receipt
 from receipts.proofs import sha256
 from scanloop.errors import Refusal
-from scanloop.outcomes import Outcome
+from scanloop.records.outcomes import Outcome
 
 MAX_SIZE = 1_000
 

@@ -19,12 +19,12 @@ from receipts.proofs.items import ItemsHash
 from receipts.proofs.receipt import FORMAT, Sealed
 from receipts.results import Results
 from receipts.tool_changes import doubts_across
-from scanloop.digest import DIGEST_VERSION, Digest
-from scanloop.jsondata import encode
-from scanloop.observed import Observed
-from scanloop.receipt import COUNTED, Counts
-from scanloop.remarks import remarks_on
-from scanloop.stopping import StopReason
+from scanloop.engine.digest import DIGEST_VERSION, Digest
+from scanloop.engine.observed import Observed
+from scanloop.engine.receipt import COUNTED, Counts
+from scanloop.engine.remarks import remarks_on
+from scanloop.engine.stopping import StopReason
+from scanloop.records.jsondata import encode
 
 _STEP = 2_000
 

@@ -12,8 +12,8 @@ from django.db import connection
 
 from receipts.models import Stretch
 from receipts.proofs.items import item_hash
-from scanloop.digest import digest_line
-from scanloop.outcomes import Item
+from scanloop.engine.digest import digest_line
+from scanloop.records.outcomes import Item
 
 _SHORTEST = 100  # Fewer items are read again sooner than a row of their own is written.
 _INSERT = "INSERT INTO receipts_stretch (receipt_id, start, stop, hashes, lines) VALUES (%s, %s, %s, %s, %s)"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from receipts.results import Results
-from scanloop.fields import Field
+from scanloop.records.fields import Field
 
 MAX_ELEMENTS = 200
 

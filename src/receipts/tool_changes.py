@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from receipts.models import Receipt
-from scanloop.judge import Judge
-from scanloop.remarks import FEWEST_MISSING
-from scanloop.replay import readings
-from scanloop.warnings import ScanWarning
+from scanloop.contracts.judge import Judge
+from scanloop.engine.remarks import FEWEST_MISSING
+from scanloop.engine.replay import readings
+from scanloop.records.warnings import ScanWarning
 
 _ADVICE = "Run the contract again, so that every ID is read in one way."
 

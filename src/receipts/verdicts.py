@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from scanloop.receipt import Counts
+from scanloop.engine.receipt import Counts
 
 Tone = Literal["clean", "matches", "incomplete"]
 

@@ -17,9 +17,9 @@ from receipts.near_misses import measure
 from receipts.results import Results
 from receipts.tables import summary_tables, value_rows
 from receipts.templatetags.display import OUTCOMES
-from scanloop.fields import walk
-from scanloop.nearness import captions
-from scanloop.outcomes import Item, item_document
+from scanloop.contracts.nearness import captions
+from scanloop.records.fields import walk
+from scanloop.records.outcomes import Item, item_document
 
 _SECTIONS = {
     "matched": "Matches",

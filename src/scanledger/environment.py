@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BeforeValidator
 
 from scanledger import redis_url
 from scanledger.accounts.roles import ROLES
-from scanloop import commands
-from scanloop.documents import Document
 from scanloop.errors import Problem, Refusal, suggest
+from scanloop.net import commands
+from scanloop.records.documents import Document
 
 SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _SERVICE_NEEDS = ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_SECRET_KEY", "SCANLEDGER_URL")

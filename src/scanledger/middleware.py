@@ -12,7 +12,7 @@ from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 
 from scanledger.api.problems import problem
-from scanloop.documents import zone_names
+from scanloop.records.documents import zone_names
 
 View = Callable[[HttpRequest], HttpResponse]
 

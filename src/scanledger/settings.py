@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 import dj_database_url
 
 from scanledger.environment import SMTP_PORTS, Environment
-from scanloop import commands
-from scanloop.guard import Guard
 from scanloop.limits import MAX_UPLOAD_BYTES
+from scanloop.net import commands
+from scanloop.net.guard import Guard
 
 _given = Environment.read()
 gc.set_threshold(20_000)  # By default, a quarter of each start goes on searching the modules just loaded for garbage.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scanloop.inference import plain_name
+from scanloop.records.inference import plain_name
 
 
 class Point(NamedTuple):

@@ -11,10 +11,10 @@ from receipts.actors import Actor, Conflict, require_newest
 from receipts.audiences import require_member
 from receipts.models import Receipt
 from receipts.proofs import sha256
-from scanloop.contract import Contract, Ids
+from scanloop.contracts.contract import Contract, Ids
+from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
-from scanloop.jsondata import encode
-from scanloop.plan import Plan
+from scanloop.records.jsondata import encode
 from scans import id_sets, tools
 from scans.models import ContractVersion, SavedContract, Schedule
 

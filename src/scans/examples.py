@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from receipts.actors import Actor
-from scanloop.contract import Contract, Example
+from scanloop.contracts.contract import Contract, Example
+from scanloop.contracts.examples.kinds import KINDS, Drafter, case_of
+from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
-from scanloop.examples.kinds import KINDS, Drafter, case_of
-from scanloop.outcomes import Failed
-from scanloop.plan import Plan
+from scanloop.records.outcomes import Failed
 from scans import contracts, previews
 from scans.models import SavedContract
 

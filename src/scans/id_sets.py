@@ -15,16 +15,16 @@ from receipts.actors import Actor
 from receipts.audiences import require_member
 from receipts.models import Item, Receipt
 from receipts.results import Results
-from scanloop.columns import folded
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Refusal, suggest
-from scanloop.fields import Field, walk
+from scanloop.files.columns import folded
 from scanloop.files.layout import Layout
-from scanloop.id_files import read_ids
-from scanloop.ids import from_list
-from scanloop.outcomes import Entry, Outcome
-from scanloop.values import canonical_json
-from scanloop.warnings import ScanWarning
+from scanloop.records.fields import Field, walk
+from scanloop.records.ids import from_list
+from scanloop.records.outcomes import Entry, Outcome
+from scanloop.records.values import canonical_json
+from scanloop.records.warnings import ScanWarning
 from scans import uploads
 from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
 from scans.work.stalls import staying_awake

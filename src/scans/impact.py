@@ -7,13 +7,13 @@ from typing import NamedTuple
 from receipts.actors import Actor
 from receipts.models import Receipt
 from receipts.results import Results
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.plan import Plan
+from scanloop.engine.replay import not_stored, replay
 from scanloop.errors import Refusal
-from scanloop.fields import walk
-from scanloop.outcomes import Failed, Item, NotScanned, Outcome
-from scanloop.plan import Plan
-from scanloop.replay import not_stored, replay
-from scanloop.values import restore
+from scanloop.records.fields import walk
+from scanloop.records.outcomes import Failed, Item, NotScanned, Outcome
+from scanloop.records.values import restore
 from scans import id_sets, tools
 from scans.models import SavedContract
 

@@ -4,8 +4,8 @@ from typing import Any, Protocol, TypeVar
 
 from django.conf import settings
 
-from scanloop.endpoint import Endpoint
 from scanloop.errors import Fault, Problem, Refusal
+from scanloop.net.endpoint import Endpoint
 from scanloop.secrets import Vault
 
 E = TypeVar("E", bound=Endpoint)

@@ -8,16 +8,16 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts.models import Receipt
-from scanloop.contract import Contract, Limits
+from scanloop.contracts.contract import Contract, Limits
+from scanloop.contracts.judge import Judged
+from scanloop.contracts.plan import Plan
+from scanloop.contracts.tool import Tool
+from scanloop.engine.loop import Loop
 from scanloop.errors import Fault, Refusal
-from scanloop.judge import Judged
-from scanloop.loop import Loop
-from scanloop.outcomes import Entry
-from scanloop.plan import Plan
 from scanloop.readers import Access, Record
-from scanloop.records import Extractor
-from scanloop.tool import Tool
-from scanloop.values import Values
+from scanloop.records.extraction import Extractor
+from scanloop.records.outcomes import Entry
+from scanloop.records.values import Values
 from scans import tools, uploads
 from scans.models import RegisteredTool
 from scans.work.leases import TURN_SECONDS

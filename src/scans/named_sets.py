@@ -7,15 +7,15 @@ from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor
-from scanloop.columns import folded
+from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Fault, Refusal
-from scanloop.fields import Field
+from scanloop.files.columns import folded
 from scanloop.files.guessing import peek
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.id_files import read_ids
-from scanloop.outcomes import Entry
-from scanloop.values import one_line
+from scanloop.records.fields import Field
+from scanloop.records.outcomes import Entry
+from scanloop.records.values import one_line
 from scans import id_sets, uploads
 from scans.models import NamedSet
 

@@ -6,9 +6,9 @@ import msgspec
 
 from receipts import ledger
 from receipts.actors import Actor
-from scanloop.examples.records import as_record
-from scanloop.jsondata import encode
-from scanloop.values import restore
+from scanloop.contracts.examples.records import as_record
+from scanloop.records.jsondata import encode
+from scanloop.records.values import restore
 from scans import id_sets
 from scans.models import ContractVersion, ToolVersion
 

@@ -12,16 +12,16 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.actors import Actor
 from receipts.proofs import sha256
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.judge import Judged
+from scanloop.contracts.plan import Plan
+from scanloop.engine.remarks import on_the_rule
 from scanloop.errors import Fault, Refusal
-from scanloop.ids import IdList, read_id
-from scanloop.judge import Judged
-from scanloop.outcomes import Entry
-from scanloop.pacing import OutOfTime
-from scanloop.plan import Plan
+from scanloop.net.pacing import OutOfTime
 from scanloop.readers.snapshots import FileReader
-from scanloop.remarks import on_the_rule
-from scanloop.warnings import ScanWarning
+from scanloop.records.ids import IdList, read_id
+from scanloop.records.outcomes import Entry
+from scanloop.records.warnings import ScanWarning
 from scans import id_sets, live, tools, uploads
 from scans.models import RegisteredTool
 from scans.work.loans import borrowed

@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Max, Sum
 from django.utils import timezone
 
-from scanloop.receipt import Counts
+from scanloop.engine.receipt import Counts
 from scans.models import Run
 from scans.work.leases import LEASE
 

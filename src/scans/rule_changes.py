@@ -5,11 +5,11 @@ from typing import Any
 
 from receipts import items
 from receipts.models import Receipt
-from scanloop.judge import StoredJudge
-from scanloop.outcomes import NotMatched
-from scanloop.replay import not_stored, replay
-from scanloop.tool import Tool
-from scanloop.values import restore
+from scanloop.contracts.judge import StoredJudge
+from scanloop.contracts.tool import Tool
+from scanloop.engine.replay import not_stored, replay
+from scanloop.records.outcomes import NotMatched
+from scanloop.records.values import restore
 from scans.models import Finding, Run
 
 

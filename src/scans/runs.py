@@ -11,10 +11,10 @@ from receipts.actors import Actor, Conflict, Idempotency
 from receipts.audiences import require_member
 from receipts.models import Receipt
 from receipts.tool_changes import reads_alike
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.plan import Plan
+from scanloop.engine.observed import Observed
 from scanloop.errors import Refusal
-from scanloop.observed import Observed
-from scanloop.plan import Plan
 from scanloop.readers.snapshots import FileReader
 from scans import contracts, id_sets, tools
 from scans.models import ContractVersion, IdSet, Run, SavedContract

@@ -9,16 +9,16 @@ from django.utils import timezone
 
 from receipts import ledger
 from receipts.actors import Actor
-from scanloop.contract import Limits
-from scanloop.endpoint import Endpoint
+from scanloop.contracts.contract import Limits
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal
-from scanloop.ids import read_id
-from scanloop.inference import MAX_FIELDS, Proposed, propose_fields
+from scanloop.net.endpoint import Endpoint
 from scanloop.readers import Access, Reader, reader_for
 from scanloop.readers.base import Guess
+from scanloop.records.ids import read_id
+from scanloop.records.inference import MAX_FIELDS, Proposed, propose_fields
+from scanloop.records.values import one_line
 from scanloop.secrets import Secrets
-from scanloop.tool import Tool
-from scanloop.values import one_line
 from scans import keeping, uploads
 from scans.models import RegisteredTool
 

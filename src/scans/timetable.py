@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from scanloop.documents import zone_names
 from scanloop.errors import Refusal
+from scanloop.records.documents import zone_names
 
 
 def times_after(moment: datetime, cron: str, zone: str) -> Iterator[datetime]:

@@ -11,12 +11,12 @@ from receipts import ledger
 from receipts.actors import Actor, Conflict, require_newest
 from receipts.audiences import Audience
 from receipts.proofs import sha256
-from scanloop.contract import Limits
+from scanloop.contracts.contract import Limits
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal, suggest
-from scanloop.jsondata import encode
 from scanloop.readers import Access
 from scanloop.readers.snapshots import FileConfig
-from scanloop.tool import Tool
+from scanloop.records.jsondata import encode
 from scans import keeping, uploads
 from scans.models import Gate, RegisteredTool, ToolVersion
 

@@ -3,7 +3,7 @@
 from receipts import ledger
 from receipts.actors import Actor
 from scanloop.errors import Refusal
-from scanloop.ids import read_id
+from scanloop.records.ids import read_id
 from scans import live, tools
 from scans.models import RegisteredTool
 

@@ -18,9 +18,9 @@ from receipts import ledger
 from receipts.actors import Actor
 from scanloop.errors import Fault, Refusal
 from scanloop.files.opening import Source
-from scanloop.guard import Guard
 from scanloop.limits import MAX_UPLOAD_BYTES
-from scanloop.values import one_line
+from scanloop.net.guard import Guard
+from scanloop.records.values import one_line
 from scans.models import Upload, UploadPart
 
 PART_BYTES = 2 * 1024 * 1024

@@ -8,9 +8,9 @@ import pytest
 from approvals import standings
 from approvals.models import Proposal
 from scanledger.agents.toolset import ASSISTANTS_TOOLS, TOOLS
-from scanloop.contract import Contract
-from scanloop.fields import Field
+from scanloop.contracts.contract import Contract
 from scanloop.files.opening import Source
+from scanloop.records.fields import Field
 from scans import contracts, named_sets
 from scans.models import Run
 from tests.support.acting import approve, delivered, propose, register_action, webhook

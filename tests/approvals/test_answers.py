@@ -11,7 +11,7 @@ from aiosmtpd.smtp import AuthResult
 
 from approvals.action import Action
 from approvals.senders.base import Arrived, NotSent
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from tests.support.acting import email, webhook
 from tests.support.mail import Mailbox
 from tests.support.sources import Reply

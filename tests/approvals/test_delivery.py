@@ -14,7 +14,7 @@ from approvals.inbox import waiting_for
 from approvals.models import Request, Send
 from receipts.actors import Conflict
 from receipts.models import LedgerEntry
-from scanloop.tool import Tool
+from scanloop.contracts.tool import Tool
 from scans import tools
 from tests.support.acting import (
     MAIL,

@@ -9,8 +9,8 @@ from approvals import actions, gate, proposals, reviews, standings
 from approvals.action import Action
 from approvals.models import Request, Standing
 from receipts.actors import Actor
-from scanloop.contract import Contract
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scans import contracts, runs, tools
 from tests.support.acting import approve, delivered, note, now, propose, register_action, strike, webhook
 from tests.support.scanning import AS_OF, contract, register, worked

@@ -11,7 +11,7 @@ from receipts.models import LedgerEntry
 from scanledger.accounts import groups, tokens, users
 from scanledger.audit import sentences
 from scanledger.audit.pages import ledger as ledger_page
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scans import contracts, runs
 from tests.support.acting import approve, delivered, propose
 from tests.support.auditing import content

@@ -16,8 +16,8 @@ from receipts.models import LedgerEntry, Receipt
 from scanledger.accounts.users import save_user
 from scanledger.audit import checkpoints, integrity
 from scanledger.audit.models import Check, Subscription
-from scanloop.contract import Contract
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scans import contracts, runs, tools
 from scans.models import RegisteredTool, SavedContract
 from tests.support import recording

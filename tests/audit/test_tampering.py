@@ -13,7 +13,7 @@ from receipts.proofs import envelopes, sha256
 from receipts.proofs.receipt import Sealed
 from scanledger.audit import checkpoints
 from scanledger.audit.models import KeptCheckpoint
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 from tests.support.acting import approve, propose
 from tests.support.auditing import content, files_of
 from tests.support.recording import faults

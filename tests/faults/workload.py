@@ -15,7 +15,7 @@ from django.db import InterfaceError, OperationalError, connection
 
 from approvals.models import Proposal, Send
 from scanledger.accounts import tokens
-from scanloop.times import instant
+from scanloop.records.times import instant
 from scans.models import Run
 from scans.progress import progress_of
 from tests.support.acting import approve, propose, register_action, states, webhook

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from scanledger.asgi import application
 from scanloop.errors import Fault
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from tests.fuzz.caps import GB, cap
 
 __all__ = ["application"]

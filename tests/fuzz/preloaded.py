@@ -4,8 +4,8 @@ from importlib import import_module
 
 import django
 
-from scanloop.fields import Field
 from scanloop.readers import kinds, reader_for
+from scanloop.records.fields import Field
 from scanloop.rules import Rule
 
 django.setup()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from receipts.actors import COMMAND
 from scanledger.accounts import tokens
 from scanledger.local import services
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 from tests.support.servers import person
 
 

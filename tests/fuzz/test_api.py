@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from scanloop.files.layout import Layout
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 from tests.fuzz import documents, mutations
 from tests.fuzz.refusals import assert_clear
 from tests.fuzz.serving import form

@@ -7,7 +7,7 @@ import pytest
 from approvals import standings
 from approvals.models import Send
 from scanloop.errors import Refusal
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 from tests.fuzz.serving import form
 from tests.fuzz.trials import MB
 from tests.support.acting import webhook

@@ -11,7 +11,7 @@ from receipts import signing
 from receipts.models import LedgerEntry
 from scanledger.audit import checkpoints
 from scanledger.cli.verify import run
-from scanloop.jsondata import decode, encode
+from scanloop.records.jsondata import decode, encode
 from tests.fuzz import mutations
 from tests.fuzz.refusals import assert_clear
 from tests.support.auditing import files_of, zipped

@@ -1,13 +1,13 @@
 """Any JSON is a sound tool, action or contract, or is refused. Nothing here opens a reader or a sender."""
 
 from approvals.action import Action
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.plan import Plan
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal
-from scanloop.guard import Guard
-from scanloop.ids import from_list
-from scanloop.jsondata import encode
-from scanloop.plan import Plan
-from scanloop.tool import Tool
+from scanloop.net.guard import Guard
+from scanloop.records.ids import from_list
+from scanloop.records.jsondata import encode
 from tests.fuzz import documents, mutations
 from tests.fuzz.refusals import refused
 from tests.support.scanning import AS_OF

@@ -4,10 +4,10 @@ import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from scanloop.builder import Names, from_text, sentence, to_text
 from scanloop.errors import Refusal
-from scanloop.fields import Field
+from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule
+from scanloop.rules.builder import Names, from_text, sentence, to_text
 from tests.fuzz import mutations
 from tests.fuzz.refusals import refused
 

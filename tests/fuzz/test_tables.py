@@ -8,13 +8,13 @@ from functools import cache
 
 import pytest
 
+from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Refusal
-from scanloop.fields import Field
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.id_files import read_ids
-from scanloop.ids import read_id
-from scanloop.jsondata import encode
+from scanloop.records.fields import Field
+from scanloop.records.ids import read_id
+from scanloop.records.jsondata import encode
 from tests.fuzz import mutations
 from tests.fuzz.refusals import assert_clear, refused
 from tests.support.auditing import unzipped, zipped

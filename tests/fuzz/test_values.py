@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from hypothesis import strategies as st
 
-from scanloop import templates
 from scanloop.errors import Fault
-from scanloop.fields import Field
-from scanloop.jsondata import decode_reply, encode
-from scanloop.records import Extractor
+from scanloop.net import templates
+from scanloop.records.extraction import Extractor
+from scanloop.records.fields import Field
+from scanloop.records.jsondata import decode_reply, encode
+from scanloop.records.values import hash_values, restore, stored
 from scanloop.secrets import Secrets
-from scanloop.values import hash_values, restore, stored
 from tests.fuzz import mutations
 from tests.fuzz.refusals import assert_clear, refused
 

@@ -15,16 +15,16 @@ from receipts.proofs import Broken
 from receipts.proofs.keys import keys_in, pem
 from scanledger.audit.bundles.reading import Files, json_lines
 from scanledger.cli.files import read_file
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.id_files import read_ids
+from scanloop.contracts.tool import Tool
+from scanloop.engine.scan import scan as scan_in_process
 from scanloop.errors import Fault, Refusal
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.guard import Guard
-from scanloop.id_files import read_ids
-from scanloop.ids import from_list
 from scanloop.limits import MAX_UPLOAD_BYTES
-from scanloop.scan import scan as scan_in_process
-from scanloop.tool import Tool
+from scanloop.net.guard import Guard
+from scanloop.records.ids import from_list
 from tests.support.auditing import unzipped
 from tests.support.files import AMOUNT, saved, tool_of, workbook
 from tests.support.sources import Reply

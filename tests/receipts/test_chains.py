@@ -9,8 +9,8 @@ import pytest
 
 from approvals.models import Proposal
 from scanledger.agents.proposing import Propose
-from scanloop.contract import Contract
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scans import contracts, impact, runs, tools
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api

@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from receipts.exports import workbook
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scans import contracts, runs
 from tests.support.acting import propose
 from tests.support.api import Api

@@ -8,8 +8,8 @@ from receipts import ledger
 from receipts.actors import COMMAND
 from receipts.models import LedgerEntry, Receipt
 from receipts.proofs.chain import followed
-from scanloop.contract import Contract
-from scanloop.jsondata import decode, encode
+from scanloop.contracts.contract import Contract
+from scanloop.records.jsondata import decode, encode
 from tests.support.auditing import content, files_of
 from tests.support.pages import text_of
 from tests.support.scanning import contract, register, start, worked

@@ -2,7 +2,7 @@ import pytest
 
 from receipts import items
 from receipts.verdicts import verdict
-from scanloop.receipt import Counts
+from scanloop.engine.receipt import Counts
 from scans import runs
 from tests.support.pages import text_of
 from tests.support.scanning import register, start, worked

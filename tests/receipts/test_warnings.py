@@ -8,9 +8,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from receipts.models import Receipt
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.tool import Tool
 from scans import contracts, runs, tools
 from scans.models import SavedContract, Upload
 from tests.support.acting import approve, propose

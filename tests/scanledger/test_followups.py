@@ -12,7 +12,7 @@ from receipts.models import LedgerEntry
 from scanledger.followups import channels, choosing, notices
 from scanledger.followups.models import Notice
 from scanloop.errors import Refusal
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scans import contracts, runs
 from scans.memory import dismiss
 from tests.support.acting import PAYLOAD, approve, delivered, propose, states

@@ -4,9 +4,9 @@ from django.core.exceptions import PermissionDenied
 from approvals import inbox
 from receipts.actors import COMMAND, Actor
 from scanledger.accounts.users import save_user
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.tool import Tool
 from scans import contracts, runs, tools
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api

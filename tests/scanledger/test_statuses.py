@@ -9,7 +9,7 @@ from approvals.models import Proposal, Request
 from receipts.actors import Conflict
 from scanledger.accounts import groups, users
 from scanledger.followups import choosing
-from scanloop.tool import Tool
+from scanloop.contracts.tool import Tool
 from scans import contracts, examples, runs, schedules, tools
 from scans.models import SavedContract
 from tests.support.acting import PAYLOAD, approve, delivered, propose, webhook

@@ -4,11 +4,11 @@ from random import Random
 
 import pytest
 
-from scanloop.builder import Names, Part, from_text, sentence, to_text
-from scanloop.builder.parts import Side
 from scanloop.errors import Refusal
-from scanloop.fields import Field
+from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule
+from scanloop.rules.builder import Names, Part, from_text, sentence, to_text
+from scanloop.rules.builder.parts import Side
 from tests.scanloop.test_rules_against_postgres import FIELDS as FLAT
 from tests.scanloop.test_rules_against_postgres import NOW, POOLS, Rules
 

@@ -1,8 +1,8 @@
 import pytest
 
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode
+from scanloop.records.jsondata import decode
 from tests.support.scanning import contract, outcomes, scan
 from tests.support.sources import Reply
 

@@ -3,12 +3,12 @@ from decimal import Decimal
 
 import pytest
 
-from scanloop.contract import Contract
-from scanloop.examples.kinds import KINDS, Drafter
-from scanloop.jsondata import decode, encode
-from scanloop.nearness import Gauge, captions
-from scanloop.plan import Plan
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.examples.kinds import KINDS, Drafter
+from scanloop.contracts.nearness import Gauge, captions
+from scanloop.contracts.plan import Plan
+from scanloop.contracts.tool import Tool
+from scanloop.records.jsondata import decode, encode
 from tests.support.files import tool_of
 from tests.support.scanning import AS_OF, contract
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scanloop.contracts.examples.records import as_record
 from scanloop.errors import Refusal
-from scanloop.examples.records import as_record
-from scanloop.fields import Field, notes_on
-from scanloop.records import Extractor
+from scanloop.records.extraction import Extractor
+from scanloop.records.fields import Field, notes_on
+from scanloop.records.values import hash_values, restore, stored, stored_with_hash
 from scanloop.secrets import Secrets
-from scanloop.values import hash_values, restore, stored, stored_with_hash
 
 NOON = datetime(2024, 1, 31, 12, tzinfo=UTC)
 

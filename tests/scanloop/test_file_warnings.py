@@ -6,11 +6,11 @@ import io
 
 import pytest
 
-from scanloop.fields import Field
+from scanloop.contracts.id_files import read_ids
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.id_files import read_ids
-from scanloop.inference import propose_fields
+from scanloop.records.fields import Field
+from scanloop.records.inference import propose_fields
 from tests.support.files import AMOUNT, reader_of, saved, tool_of, warnings_of, warnings_on, workbook
 
 OWNER = {"name": "owner", "type": "text", "nullable": True}

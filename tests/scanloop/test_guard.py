@@ -6,7 +6,7 @@ from ipaddress import ip_network
 import pytest
 
 from scanloop.errors import Fault, Refusal
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scanloop.secrets import Vault
 from tests.support.scanning import outcomes, scan
 

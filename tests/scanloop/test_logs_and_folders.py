@@ -7,7 +7,7 @@ import os
 import pytest
 
 from scanloop.errors import Refusal
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from tests.support.files import EVERY, saved, tool_of
 from tests.support.scanning import outcomes, scan
 

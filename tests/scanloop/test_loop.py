@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scanloop.contract import Limits
-from scanloop.stopping import final_cut
+from scanloop.contracts.contract import Limits
+from scanloop.engine.stopping import final_cut
 from tests.support.scanning import AS_OF, outcomes, scan
 from tests.support.sources import Reply, account
 

@@ -4,9 +4,9 @@ import sys
 import psutil
 import pytest
 
-from scanloop.commands import Command
 from scanloop.errors import Refusal
-from scanloop.guard import Guard
+from scanloop.net.commands import Command
+from scanloop.net.guard import Guard
 from tests.support import mcp_server
 from tests.support.files import AMOUNT, saved, tool_of
 from tests.support.mcp_server import BROKEN, CHANGES, DIES, MISSING

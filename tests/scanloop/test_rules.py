@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from scanloop.errors import Refusal
-from scanloop.fields import Field
-from scanloop.records import Extractor
+from scanloop.records.extraction import Extractor
+from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule
 
 CLOCK = Clock(datetime(2026, 3, 2, 9, tzinfo=UTC), date(2026, 3, 2))

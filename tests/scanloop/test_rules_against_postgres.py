@@ -12,7 +12,7 @@ from random import Random
 import psycopg
 import pytest
 
-from scanloop.fields import Field
+from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)

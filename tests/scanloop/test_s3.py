@@ -8,7 +8,7 @@ import boto3
 import pytest
 from botocore.config import Config
 
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from tests.support.files import EVERY, tool_of
 from tests.support.peers import listening
 from tests.support.scanning import outcomes, scan

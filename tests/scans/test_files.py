@@ -8,8 +8,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.tool import Tool
 from scans import id_sets, runs, tools, uploads
 from scans.models import NamedSet, StagedChunk, Upload
 from scans.pages.pasted_ids import about_pasted, read_pasted

@@ -2,11 +2,11 @@ import html
 
 import pytest
 
-from scanloop.contract import Contract, Limits
+from scanloop.contracts.contract import Contract, Limits
 from scanloop.errors import Refusal
-from scanloop.fields import Field
 from scanloop.readers.http import HttpQuery
 from scanloop.readers.paging import Paging
+from scanloop.records.fields import Field
 from scans import contracts, id_sets
 from scans.models import SavedContract
 from scans.pages.pasted_ids import read_pasted

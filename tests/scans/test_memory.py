@@ -4,9 +4,9 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.tool import Tool
 from scans import contracts, runs, tools
 from scans.memory import dismiss, restore
 from tests.support.pages import text_of

@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from receipts.actors import Conflict
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scanloop.errors import Refusal
 from scans import contracts, runs, schedules
 from scans.models import Run, Tick

@@ -6,10 +6,10 @@ from django.db import DatabaseError
 
 from receipts.actors import Conflict
 from receipts.models import LedgerEntry
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode
-from scanloop.tool import Tool
+from scanloop.records.jsondata import decode
 from scans import contracts, runs, tools, trials
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 from tests.support.pages import fields_of

@@ -6,9 +6,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from receipts.models import LedgerEntry
-from scanloop.contract import Contract
-from scanloop.scan import scan
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
+from scanloop.engine.scan import scan
 from scans import contracts, examples, impact, previews, runs, tools
 from scans.models import IdSet, Run, SavedContract
 from tests.support.pages import fields_of, text_of

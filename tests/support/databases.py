@@ -16,9 +16,9 @@ import pytest
 
 from scanledger.local.home import is_root
 from scanledger.local.processes import Child, free_port
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault
 from scanloop.readers.base import Access
-from scanloop.tool import Tool
 from tests.support.scanning import ANYWHERE
 from tests.support.servers import reachable_folder, running
 

@@ -5,8 +5,8 @@ import io
 
 import xlsxwriter
 
+from scanloop.contracts.tool import Tool
 from scanloop.readers import Access
-from scanloop.tool import Tool
 from tests.support.scanning import ANYWHERE, scan
 
 AMOUNT = {"name": "amount", "type": "number"}

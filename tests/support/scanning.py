@@ -3,10 +3,10 @@
 import asyncio
 from datetime import UTC, datetime
 
-from scanloop.contract import Contract
-from scanloop.guard import Guard
-from scanloop.scan import scan as scan_in_process
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
+from scanloop.engine.scan import scan as scan_in_process
+from scanloop.net.guard import Guard
 from scans import runs, tools
 from scans.progress import wait_for
 from scans.work.turns import take_turn

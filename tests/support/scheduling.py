@@ -2,7 +2,7 @@
 
 from scanledger.followups import choosing, following, notices
 from scanledger.followups.models import EVENTS
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scans import contracts, examples, schedules
 from scans.models import Schedule
 from scans.work.turns import take_turn

@@ -26,7 +26,7 @@ from scanledger.local import services
 from scanledger.local.home import Home
 from scanledger.local.processes import Processes, free_port
 from scanledger.local.servers import start_postgres, start_redis
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from tests.support import recording
 
 WITH_WORKERS = pytest.StashKey()  # The files of the tests that use `workers`.

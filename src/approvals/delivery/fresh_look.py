@@ -9,9 +9,9 @@ from approvals.delivery.halting import hold
 from approvals.drafts import Composer
 from approvals.models import Proposal, Send
 from approvals.placeholders import HeldBack
+from scanloop.contracts.judge import Judged
 from scanloop.errors import Fault, Refusal
-from scanloop.judge import Judged
-from scanloop.outcomes import Entry, Failed, NotMatched
+from scanloop.records.outcomes import Entry, Failed, NotMatched
 from scans import live
 
 

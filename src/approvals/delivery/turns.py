@@ -20,7 +20,7 @@ from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
 from receipts.actors import WORKER
 from scanloop.errors import Refusal
-from scanloop.pacing import MAX_PAUSE_SECONDS
+from scanloop.net.pacing import MAX_PAUSE_SECONDS
 from scans.work import waking
 from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.loans import PATIENCE_SECONDS

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from approvals.action import Action
 from receipts import triggers
-from scanloop.jsondata import decode_stored
+from scanloop.records.jsondata import decode_stored
 
 
 class ActionQuerySet(models.QuerySet["RegisteredAction"]):

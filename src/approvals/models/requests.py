@@ -17,7 +17,7 @@ from receipts import triggers
 from receipts.audiences import origins_field, readable
 from receipts.models import Receipt
 from receipts.results import Results
-from scanloop.jsondata import decode_stored
+from scanloop.records.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 
 UNDECIDED = ("pending", "returned")

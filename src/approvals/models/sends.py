@@ -9,7 +9,7 @@ from django.db.models import Q
 from approvals import triggers
 from approvals.models.actions import RegisteredAction
 from approvals.models.requests import Proposal, Request, Standing
-from scanloop.jsondata import decode_stored, encode, readable
+from scanloop.records.jsondata import decode_stored, encode, readable
 
 STATES = {
     "proposed": "To approve",

@@ -24,7 +24,7 @@ from receipts.proofs import sha256
 from receipts.results import Results
 from receipts.views import find_receipt
 from scanloop.errors import Refusal
-from scanloop.outcomes import Matched
+from scanloop.records.outcomes import Matched
 
 PER_PAGE = 25
 

@@ -21,7 +21,7 @@ from receipts.frame.forms import Form, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines
 from scanloop.errors import Refusal
-from scanloop.jsondata import readable
+from scanloop.records.jsondata import readable
 
 
 class VerdictForm(Form):

@@ -5,11 +5,11 @@ from typing import Any
 
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from approvals.senders.explanations import explanation_in
-from scanloop.jsondata import ABSENT, decode, find
+from scanloop.net.web import Answer, status_line
 from scanloop.readers.reply_errors import is_an_error
+from scanloop.records.jsondata import ABSENT, decode, find
+from scanloop.records.signs import words_of
 from scanloop.secrets import Secrets
-from scanloop.signs import words_of
-from scanloop.web import Answer, status_line
 
 _TRY_LATER = (425, 429)  # Each is given before the request is looked at.
 _REPEAT_ELSEWHERE = (307, 308)  # Any other redirect is also how a server says that it is done.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from approvals.placeholders import Filler
-from scanloop.endpoint import Config
-from scanloop.guard import Guard
+from scanloop.net.endpoint import Config
+from scanloop.net.guard import Guard
 from scanloop.secrets import Secrets
 
 # All that is sent for one item, with {secret.NAME} where a secret goes. This is what a reviewer approves.

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scanloop.jsondata import decode, find
+from scanloop.records.jsondata import decode, find
+from scanloop.records.values import one_line
 from scanloop.secrets import Secrets
-from scanloop.values import one_line
 
 MAX_CHARACTERS = 200
 # Where the common error formats keep their words: RFC 9457, OAuth, JSON:API, JSON-RPC and GraphQL.

@@ -8,13 +8,13 @@ from pydantic import field_validator
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
 from approvals.senders.answers import AnswerReader
 from approvals.senders.base import NotSent, Payload, Result, Sender, SenderConfig, Unknown
-from scanloop import templates
 from scanloop.errors import Fault
-from scanloop.fields import Path
-from scanloop.guard import Guard
-from scanloop.jsondata import encode
+from scanloop.net import templates
+from scanloop.net.guard import Guard
+from scanloop.net.web import MaybeSent, Origin, Receiver
+from scanloop.records.fields import Path
+from scanloop.records.jsondata import encode
 from scanloop.secrets import Secrets
-from scanloop.web import MaybeSent, Origin, Receiver
 
 
 def _origin(url: str) -> Origin:

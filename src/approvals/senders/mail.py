@@ -19,10 +19,10 @@ from pydantic import field_validator
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
 from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
 from approvals.senders.explanations import safe_to_show
-from scanloop.documents import Document
 from scanloop.errors import Fault, Refusal
-from scanloop.guard import Address, Guard
-from scanloop.values import one_line
+from scanloop.net.guard import Address, Guard
+from scanloop.records.documents import Document
+from scanloop.records.values import one_line
 
 PASSWORD = "password"
 _WRONG_PASSWORD = 535

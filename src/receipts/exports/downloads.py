@@ -16,8 +16,8 @@ from receipts.actors import Actor
 from receipts.exports import text, workbook
 from receipts.exports.table import Table
 from receipts.exports.zipping import gathered
-from scanloop.times import instant
-from scanloop.values import one_line
+from scanloop.records.times import instant
+from scanloop.records.values import one_line
 
 Format = Literal["csv", "xlsx", "jsonl"]
 FORMATS: dict[Format, str] = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines"}

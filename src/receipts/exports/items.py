@@ -10,11 +10,11 @@ from receipts.exports.table import Cell, Table
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.results import Results
-from scanloop.fields import Field
-from scanloop.outcomes import Item, NotScanned, item_document, source_ref
-from scanloop.remarks import EXPECTED
-from scanloop.times import instant
-from scanloop.values import restore, stored
+from scanloop.engine.remarks import EXPECTED
+from scanloop.records.fields import Field
+from scanloop.records.outcomes import Item, NotScanned, item_document, source_ref
+from scanloop.records.times import instant
+from scanloop.records.values import restore, stored
 
 _COLUMNS = (
     "item_id",

@@ -10,8 +10,8 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
-from scanloop.numbers import plain
-from scanloop.times import instant
+from scanloop.records.numbers import plain
+from scanloop.records.times import instant
 
 M = TypeVar("M", bound=Model)
 Cell = str | bool | int | Decimal | date | UUID | None

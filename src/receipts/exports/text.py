@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from receipts.exports.table import Cell, Table, written
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 
 # Wherever a cell could begin: many spreadsheets split at semicolons or tabs, whatever the quotes say.
 _NEEDS_GUARD = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?='|[ "\0\xa0]*[-=+@\uff0d\uff1d\uff0b\uff20])|^(?=[\t\r\n])""")

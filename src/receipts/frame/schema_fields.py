@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from receipts.frame.forms import CODE
 from receipts.frame.rows import Row, Rows
-from scanloop.jsondata import decode, encode
+from scanloop.records.jsondata import decode, encode
 
 Schema = dict[str, Any]
 _NESTED = "__"

@@ -8,7 +8,7 @@ import msgspec
 
 from receipts.proofs import Broken, envelopes, sha256
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode_file, encode
+from scanloop.records.jsondata import decode_file, encode
 
 
 class Mark(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from receipts.proofs import Broken, sha256
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 
 Keys = Mapping[str, Ed25519PublicKey]  # By fingerprint.
 

@@ -6,10 +6,10 @@ from hashlib import sha256
 from msgspec import Raw
 
 from receipts.proofs import Broken
-from scanloop.judge import Judge
-from scanloop.outcomes import Item, NotMatched, NotScanned, code_and_detail
-from scanloop.replay import replay
-from scanloop.values import canonical_json, hash_values, quote, restore
+from scanloop.contracts.judge import Judge
+from scanloop.engine.replay import replay
+from scanloop.records.outcomes import Item, NotMatched, NotScanned, code_and_detail
+from scanloop.records.values import canonical_json, hash_values, quote, restore
 
 TAG_BYTES = 4
 

@@ -10,15 +10,15 @@ from receipts.proofs.chain import Entry, Mark
 from receipts.proofs.envelopes import Envelope, Statement
 from receipts.proofs.items import ItemsHash, checked
 from receipts.proofs.keys import Keyring
-from scanloop.contract import Contract
-from scanloop.digest import DIGEST_VERSION
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.judge import Judge
+from scanloop.contracts.tool import Tool
+from scanloop.engine.digest import DIGEST_VERSION
+from scanloop.engine.receipt import tally
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode
-from scanloop.judge import Judge
-from scanloop.outcomes import Item
-from scanloop.receipt import tally
-from scanloop.tool import Tool
-from scanloop.values import canonical_json, one_line
+from scanloop.records.jsondata import decode
+from scanloop.records.outcomes import Item
+from scanloop.records.values import canonical_json, one_line
 
 FORMAT = 2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
 

@@ -9,7 +9,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from receipts import verdicts
-from scanloop.receipt import Counts
+from scanloop.engine.receipt import Counts
 
 register = template.Library()
 

@@ -12,7 +12,7 @@ from receipts.proofs import sha256
 from scanledger.accounts.models import User
 from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 
 
 def find_or_add(actor: Actor, name: str) -> Group:

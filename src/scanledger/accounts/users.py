@@ -18,7 +18,7 @@ from scanledger.accounts.models import User
 from scanledger.accounts.roles import ROLES
 from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 
 
 class _Access(NamedTuple):

@@ -8,7 +8,7 @@ import pydantic
 
 from receipts.actors import Actor, Idempotency
 from receipts.proofs import sha256
-from scanloop.documents import Document
+from scanloop.records.documents import Document
 
 PREFIX = "scanledger_"
 Offset = Annotated[int, pydantic.Field(ge=0, le=10_000_000, description="How many entries to skip. Default 0.")]

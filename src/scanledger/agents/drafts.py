@@ -9,12 +9,12 @@ from pydantic import Field
 from receipts.frame.forms import filled
 from receipts.models import Receipt
 from scanledger.agents.calls import Caller
-from scanloop.contract import Contract
-from scanloop.documents import Document
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.summary import check_summary
 from scanloop.errors import Problem, Refusal
-from scanloop.fields import walk
+from scanloop.records.documents import Document
+from scanloop.records.fields import walk
 from scanloop.rules import Rule
-from scanloop.summary import check_summary
 from scans import tools
 from scans.id_sets import as_uuid
 from scans.models import NamedSet

@@ -11,11 +11,11 @@ from approvals.pages.wording import status_of
 from receipts.frame.forms import filled
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing
-from scanloop.documents import Document
-from scanloop.fields import Field as ToolField
-from scanloop.fields import walk
-from scanloop.times import instant
-from scanloop.values import one_line
+from scanloop.records.documents import Document
+from scanloop.records.fields import Field as ToolField
+from scanloop.records.fields import walk
+from scanloop.records.times import instant
+from scanloop.records.values import one_line
 from scans.models import NamedSet, RegisteredTool, Run, SavedContract
 
 NAME = f"{PREFIX}find_resources"

@@ -15,10 +15,10 @@ from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Key, Offs
 from scanledger.agents.lookup import pointer
 from scanledger.agents.receipts import find_sealed
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data
-from scanloop.documents import Document
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode
-from scanloop.values import one_line
+from scanloop.records.documents import Document
+from scanloop.records.jsondata import decode
+from scanloop.records.values import one_line
 from scans.id_sets import as_uuid
 
 _NEXT = {

@@ -13,12 +13,12 @@ from receipts.results import Results
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.lookup import pointer
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data
-from scanloop.documents import Document
 from scanloop.errors import Refusal
 from scanloop.limits import MAX_ID_LENGTH
-from scanloop.outcomes import Failed, Item, Matched, Outcome, item_document
-from scanloop.times import instant
-from scanloop.values import one_line, quote
+from scanloop.records.documents import Document
+from scanloop.records.outcomes import Failed, Item, Matched, Outcome, item_document
+from scanloop.records.times import instant
+from scanloop.records.values import one_line, quote
 from scans.id_sets import as_uuid
 from scans.models import Run
 from scans.progress import progress_of, wait_for

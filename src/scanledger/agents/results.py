@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from receipts.templatetags.display import visibly
-from scanloop.jsondata import encode
-from scanloop.values import one_line
+from scanloop.records.jsondata import encode
+from scanloop.records.values import one_line
 
 MAX_BYTES = 5_500  # About 2,000 tokens.
 PAGE = 20

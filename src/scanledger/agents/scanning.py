@@ -10,10 +10,10 @@ from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Key
 from scanledger.agents.drafts import Draft, Trial, in_the_drafts_terms
 from scanledger.agents.lookup import pointer
 from scanledger.agents.results import with_source_data
-from scanloop.contract import Limits
-from scanloop.documents import Document
+from scanloop.contracts.contract import Limits
 from scanloop.errors import Refusal
-from scanloop.times import instant
+from scanloop.records.documents import Document
+from scanloop.records.times import instant
 from scans import previews, runs
 from scans.id_sets import as_uuid
 from scans.models import Run, SavedContract

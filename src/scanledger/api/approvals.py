@@ -14,9 +14,9 @@ from receipts.models import Receipt
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import KEY, Bearer, Call, once
-from scanloop.documents import Document
-from scanloop.jsondata import decode
-from scanloop.times import instant
+from scanloop.records.documents import Document
+from scanloop.records.jsondata import decode
+from scanloop.records.times import instant
 
 router = Router(tags=["Approvals"], exclude_unset=True)
 

@@ -5,7 +5,7 @@ from ninja import Router, Status
 
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scans import contracts
 from scans.models import SavedContract
 

@@ -12,8 +12,8 @@ from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from receipts.actors import Conflict
-from scanloop.documents import refusal_from
 from scanloop.errors import Refusal
+from scanloop.records.documents import refusal_from
 from scans.uploads import TooLarge
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from ninja.security import HttpBearer
 
 from receipts.actors import Actor, Idempotency
 from scanledger.accounts.tokens import actor_for
-from scanloop.jsondata import decode, encode
+from scanloop.records.jsondata import decode, encode
 
 KEY: Any = Header(None, alias="Idempotency-Key", min_length=1, max_length=255)  # type: ignore[type-arg]
 

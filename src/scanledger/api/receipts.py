@@ -15,11 +15,11 @@ from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply
 from scanledger.audit.bundles.writing import bundle_download
-from scanloop.data_age import Copy
+from scanloop.engine.data_age import Copy
+from scanloop.engine.receipt import NextAction
+from scanloop.engine.stopping import StopReason
 from scanloop.errors import Code
-from scanloop.outcomes import Outcome
-from scanloop.receipt import NextAction
-from scanloop.stopping import StopReason
+from scanloop.records.outcomes import Outcome
 
 router = Router(tags=["Receipts"], exclude_unset=True)
 

@@ -9,10 +9,10 @@ from receipts.documents import receipt_document
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import KEY, Bearer, Call, once
 from scanledger.api.receipts import ReceiptReply
-from scanloop.contract import AsOf, Contract
-from scanloop.documents import Document
+from scanloop.contracts.contract import AsOf, Contract
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode
+from scanloop.records.documents import Document
+from scanloop.records.jsondata import decode
 from scans import runs
 from scans.models import Run, SavedContract
 from scans.progress import progress_of, wait_for

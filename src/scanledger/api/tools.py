@@ -4,8 +4,8 @@ from ninja import Router, Schema, Status
 
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call
-from scanloop.fields import Field
-from scanloop.tool import Tool, ToolLimits
+from scanloop.contracts.tool import Tool, ToolLimits
+from scanloop.records.fields import Field
 from scans import tools
 from scans.models import RegisteredTool
 

@@ -11,7 +11,7 @@ from scanledger.agents.toolset import TOOLS
 from scanledger.assistant.prompt import Submission
 from scanledger.assistant.transcript import Call, Transcript
 from scanloop.errors import Refusal
-from scanloop.values import quote
+from scanloop.records.values import quote
 from scans.id_sets import as_uuid
 from scans.models import Run
 

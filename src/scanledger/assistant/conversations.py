@@ -19,7 +19,7 @@ from scanledger.assistant import budgets, configuring, prompt
 from scanledger.assistant.models import ENDINGS, Configuration, Conversation
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
-from scanloop.values import one_line
+from scanloop.records.values import one_line
 from scans.work import waking
 
 MAX_CHARACTERS, MAX_AT_ONCE = 20_000, 3

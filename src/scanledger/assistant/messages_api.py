@@ -9,9 +9,9 @@ import msgspec
 from django.conf import settings
 
 from scanledger.assistant.models import Block, Conversation
+from scanloop.net.web import seconds_to_wait
+from scanloop.records.values import one_line
 from scanloop.secrets import Secrets
-from scanloop.values import one_line
-from scanloop.web import seconds_to_wait
 
 _CACHED: Any = {"type": "ephemeral"}
 _TEXT_KEYS = {"text": ("text",), "tool_use": ("id", "name")}

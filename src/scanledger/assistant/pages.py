@@ -19,7 +19,7 @@ from scanledger.assistant import configuring, conversations
 from scanledger.assistant.models import Conversation
 from scanledger.assistant.story import Story
 from scanledger.assistant.transcript import Transcript
-from scanloop.jsondata import encode
+from scanloop.records.jsondata import encode
 from scans import contracts
 from scans.models import NamedSet, Run
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from scanledger.agents.calls import strict_schema
 from scanledger.agents.toolset import ASSISTANTS_TOOLS, STRATEGY
 from scanledger.assistant.setup import Setup
-from scanloop.documents import Document
+from scanloop.records.documents import Document
 
 SUBMIT, ASK = "submit_result", "ask_user"
 SUMMARISE = (

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from scanloop.documents import WHOLE, Document
+from scanloop.records.documents import WHOLE, Document
 
 
 class Budget(Document):

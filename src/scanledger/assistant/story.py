@@ -15,7 +15,7 @@ from scanledger.assistant import prompt
 from scanledger.assistant.answers import BLANK, Facts, runs_in
 from scanledger.assistant.models import ENDINGS, Conversation, Message
 from scanledger.assistant.transcript import Call, Transcript
-from scanloop.outcomes import item_document
+from scanloop.records.outcomes import item_document
 from scans.id_sets import as_uuid
 from scans.models import Run
 

@@ -27,7 +27,7 @@ from scanledger.assistant.messages_api import NoReply
 from scanledger.assistant.models import Block, Configuration, Conversation, Message
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
-from scanloop.values import one_line
+from scanloop.records.values import one_line
 from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 T = TypeVar("T")

@@ -21,8 +21,8 @@ from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
 from receipts.proofs.keys import Keyring
 from scanledger.audit.models import Check, KeptCheckpoint
-from scanloop.outcomes import Item
-from scanloop.values import quote
+from scanloop.records.outcomes import Item
+from scanloop.records.values import quote
 from scans.models import ContractVersion, Run, ToolVersion
 from scans.work.faults import DATABASE_LOST, log_unforeseen
 

@@ -16,8 +16,8 @@ from receipts import verdicts
 from receipts.exports.downloads import FORMATS
 from receipts.models import LedgerEntry, Receipt
 from scanledger.accounts.models import Token
-from scanloop.receipt import Counts
-from scanloop.values import quote
+from scanloop.engine.receipt import Counts
+from scanloop.records.values import quote
 from scans.models import SavedContract
 
 ROUTES = {

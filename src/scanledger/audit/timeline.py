@@ -14,7 +14,7 @@ from receipts import items
 from receipts.audiences import readable
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
-from scanloop.outcomes import item_document
+from scanloop.records.outcomes import item_document
 
 _DELIVERY = ("queued", "sending", "sent", "unknown", "failed", "held")
 

@@ -11,7 +11,7 @@ from scanledger.local import installation
 from scanledger.local.home import Home
 from scanledger.operations import archives
 from scanloop.errors import Refusal
-from scanloop.times import instant
+from scanloop.records.times import instant
 
 
 def _adopt(secret_key: str) -> None:

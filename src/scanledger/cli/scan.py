@@ -8,15 +8,15 @@ from datetime import datetime
 from pathlib import Path
 
 from scanledger.cli.files import read_file
-from scanloop import commands
-from scanloop.contract import Contract, read_as_of
+from scanloop.contracts.contract import Contract, read_as_of
+from scanloop.contracts.tool import Tool
+from scanloop.engine.scan import scan
 from scanloop.errors import Refusal
-from scanloop.guard import Guard
-from scanloop.jsondata import encode
 from scanloop.limits import MAX_UPLOAD_BYTES
-from scanloop.outcomes import item_document
-from scanloop.scan import scan
-from scanloop.tool import Tool
+from scanloop.net import commands
+from scanloop.net.guard import Guard
+from scanloop.records.jsondata import encode
+from scanloop.records.outcomes import item_document
 
 CLEAN, MATCHES, REFUSED, OTHER = range(4)
 

@@ -12,9 +12,9 @@ from receipts.proofs.keys import keys_in
 from scanledger.audit.bundles.reading import Files, json_lines
 from scanledger.audit.bundles.verifying import MISSHAPEN, Verified, check_against_ledger, verify
 from scanledger.cli.files import read_file
+from scanloop.engine.receipt import Counts
 from scanloop.errors import Refusal
-from scanloop.receipt import Counts
-from scanloop.values import one_line
+from scanloop.records.values import one_line
 
 
 def run(bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoint_files: list[Path]) -> int:

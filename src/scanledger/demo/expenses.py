@@ -10,8 +10,8 @@ from django.utils import timezone
 from receipts.actors import Actor
 from scanledger.followups import choosing, following
 from scanledger.followups.models import EVENTS
-from scanloop.contract import Contract
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scans import contracts, examples, schedules, tools
 from scans.models import RegisteredTool, Schedule
 from scans.work.turns import take_turn

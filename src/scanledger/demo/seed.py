@@ -9,8 +9,8 @@ from receipts.actors import COMMAND, Actor
 from scanledger.accounts.models import User
 from scanledger.accounts.users import save_user
 from scanledger.demo import files, orders
-from scanloop.contract import Contract
-from scanloop.tool import Tool
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scans import contracts, tools
 from scans.models import RegisteredTool
 

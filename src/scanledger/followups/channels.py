@@ -8,8 +8,8 @@ from receipts.actors import Actor, Conflict
 from scanledger.followups import notices
 from scanledger.followups.models import Channel
 from scanloop.errors import Fault, Refusal
+from scanloop.net.web import origin_of
 from scanloop.secrets import Vault
-from scanloop.web import origin_of
 
 _NEEDS = "followups.register_channels"
 

@@ -13,8 +13,8 @@ from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import FollowUp, Notice
 from scanledger.followups.status import why_it_cannot_draft
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode_stored
-from scanloop.values import one_line
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.values import one_line
 from scans.models import Run, SavedContract, Tick
 from scans.work.faults import DATABASE_LOST, log_unforeseen
 

@@ -15,9 +15,9 @@ from approvals.senders.answers import AnswerReader
 from approvals.senders.base import Arrived
 from scanledger.followups.models import Channel, Notice
 from scanloop.errors import Fault, Refusal
-from scanloop.jsondata import encode
+from scanloop.net.web import Answer, MaybeSent, Receiver, origin_of
+from scanloop.records.jsondata import encode
 from scanloop.secrets import Secrets, Vault
-from scanloop.web import Answer, MaybeSent, Receiver, origin_of
 
 logger = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from scanledger.followups import channels, choosing
 from scanledger.followups.models import Channel, FollowUp
 from scanledger.followups.schedule_form import ScheduleForm
 from scanledger.followups.status import status_of
-from scanloop.jsondata import decode_stored
+from scanloop.records.jsondata import decode_stored
 from scans import examples, schedules
 from scans.models import Schedule, Tick
 from scans.pages.contracts import find_contract

@@ -15,8 +15,8 @@ from receipts.frame.schema_fields import choices
 from scanledger.accounts.models import User
 from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import EVENTS, Channel, FollowUp
-from scanloop.documents import zone_names
 from scanloop.errors import Refusal
+from scanloop.records.documents import zone_names
 from scans.models import SavedContract
 from scans.timetable import in_words, times_after
 

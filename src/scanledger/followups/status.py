@@ -8,7 +8,7 @@ from approvals.rights import may_propose
 from scanledger.followups.choosing import blank_receipt
 from scanledger.followups.models import FollowUp
 from scanloop.errors import Refusal
-from scanloop.jsondata import decode_stored
+from scanloop.records.jsondata import decode_stored
 from scans import schedules
 from scans.models import Run, Schedule
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 RECENT = 1_000  # How many rows above the last are compared with it.
 FEW = 3  # So many rows show a habit of a program, such as two decimals.

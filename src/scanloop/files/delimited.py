@@ -15,7 +15,7 @@ from scanloop.files.cuts import RECENT, cut_short, half_a_break, looks_unfinishe
 from scanloop.files.layout import HEAD_ROWS, Head, Layout, Raw, Row, Table, column_names, header_in, no_header
 from scanloop.files.opening import END_MARK, File
 from scanloop.limits import MAX_RECORD_BYTES
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 MAX_COLUMNS = 16_384  # As in a workbook.
 _DELIMITERS = "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.

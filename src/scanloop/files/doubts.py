@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from scanloop.columns import folded
-from scanloop.fields import NULL_WORDS, Field
+from scanloop.files.columns import folded
 from scanloop.files.spellings import HOW, OPPOSITE, Spelling
-from scanloop.numbers import marks_that_fit
-from scanloop.values import one_line, quote
-from scanloop.warnings import ScanWarning
+from scanloop.records.fields import NULL_WORDS, Field
+from scanloop.records.numbers import marks_that_fit
+from scanloop.records.values import one_line, quote
+from scanloop.records.warnings import ScanWarning
 
 WITNESS_ROWS = 1_000  # Other columns are heard for so many rows, and then only while it matters.
 _DIGITS = re.compile(r"\d(?:.*\d)?", re.DOTALL)

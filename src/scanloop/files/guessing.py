@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from scanloop.columns import folded
 from scanloop.errors import Fault
+from scanloop.files.columns import folded
 from scanloop.files.layout import Layout, Table
 from scanloop.files.opening import File, Source
 from scanloop.files.tables import as_row, read_table, value_of
-from scanloop.values import quote
+from scanloop.records.values import quote
 
 _ID_LIKE = r"(?i:(\b|_)(ids?|no|number|key|code|ref)\b)|[a-z]I[dD]$"
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from scanloop.columns import folded
 from scanloop.errors import Fault
+from scanloop.files.columns import folded
 from scanloop.files.cuts import cut_short, half_a_break
 from scanloop.files.delimited import lines_of
 from scanloop.files.layout import Row, Table
 from scanloop.files.opening import File
-from scanloop.jsondata import decode
+from scanloop.records.jsondata import decode
 
 MAX_KEYS = 2_000
 NOT_JSON_LINES = "The file is JSON, but not JSON Lines. Put each record on one line, as an object."

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator
 
-from scanloop.cells import SheetCell
-from scanloop.columns import folded
-from scanloop.documents import WHOLE, Document
 from scanloop.errors import Fault, shown, suggest
+from scanloop.files.columns import folded
 from scanloop.files.opening import Encoding
-from scanloop.values import one_line
-from scanloop.warnings import ScanWarning
+from scanloop.records.cells import SheetCell
+from scanloop.records.documents import WHOLE, Document
+from scanloop.records.values import one_line
+from scanloop.records.warnings import ScanWarning
 
 HEAD_ROWS = 1_000  # How far down the header is looked for.
 

@@ -19,7 +19,7 @@ from pydantic import AfterValidator
 
 from scanloop.errors import Fault
 from scanloop.limits import MAX_FILE_BYTES, MAX_FILE_LINES
-from scanloop.times import instant
+from scanloop.records.times import instant
 
 END_MARK = "\x1a"  # DOS programs end a file with it.
 _BLOCK = 1024 * 1024

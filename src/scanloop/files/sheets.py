@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from scanloop.cells import UNSAVED, SheetCell
-from scanloop.columns import folded
 from scanloop.errors import Fault, suggest
+from scanloop.files.columns import folded
 from scanloop.files.layout import HEAD_ROWS, Head, Layout, Row, Table, column_names, header_in, no_header
 from scanloop.files.opening import File, check_size
 from scanloop.limits import MAX_UPLOAD_BYTES
-from scanloop.numbers import plain
+from scanloop.records.cells import UNSAVED, SheetCell
+from scanloop.records.numbers import plain
 
 if TYPE_CHECKING:
     from scanloop.files.workbooks import Area, StoredSheet

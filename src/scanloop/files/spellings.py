@@ -5,8 +5,8 @@ from collections.abc import Set
 
 import msgspec
 
-from scanloop.cells import TwoWayCell
-from scanloop.numbers import marks_that_fit, plain, read_number
+from scanloop.records.cells import TwoWayCell
+from scanloop.records.numbers import marks_that_fit, plain, read_number
 
 _SHAPE = str.maketrans("023456789\1", "1111111110")
 _DAY_AND_MONTH = r"(?:[A-Za-z]+,?\s+)?(\d\d?)[-/.]\s?(\d\d?)[-/.]\s?(\d{4})"

@@ -6,16 +6,16 @@ from contextlib import AbstractContextManager
 from typing import Any
 from unicodedata import normalize
 
-from scanloop.cells import SheetCell
-from scanloop.columns import folded, need_column
 from scanloop.errors import Fault
+from scanloop.files.columns import folded, need_column
 from scanloop.files.delimited import read_delimited
 from scanloop.files.json_lines import NOT_JSON_LINES, read_json_lines
 from scanloop.files.layout import Layout, Raw, Row, Table
 from scanloop.files.opening import File
 from scanloop.files.sheets import read_sheet
-from scanloop.ids import read_id
-from scanloop.jsondata import ABSENT
+from scanloop.records.cells import SheetCell
+from scanloop.records.ids import read_id
+from scanloop.records.jsondata import ABSENT
 
 _SHORTENED = re.compile(r"\b\d([.,]\d{1,14})?E\+\d\d")  # As a spreadsheet saves a long number.
 _ordinary = re.compile(r"[^\0+]{1,1000}").fullmatch

@@ -6,7 +6,7 @@ from typing import Any
 
 from scanloop.errors import Refusal, suggest
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 __all__ = ["Access", "Paced", "Reader", "ReaderConfig", "Record", "ScanWarning", "kinds", "reader_for"]
 

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from scanloop.endpoint import Config
 from scanloop.errors import Fault, Refusal, suggest
-from scanloop.fields import Field
-from scanloop.guard import Guard
-from scanloop.jsondata import decode_reply
+from scanloop.net.endpoint import Config
+from scanloop.net.guard import Guard
+from scanloop.records.fields import Field
+from scanloop.records.jsondata import decode_reply
+from scanloop.records.warnings import ScanWarning
 from scanloop.secrets import Secrets
-from scanloop.warnings import ScanWarning
 
 # Makes one call within the tool's rate limit, with retries, and gives its result.
 Paced = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]

@@ -11,15 +11,15 @@ from pathlib import Path, PurePath
 import pydantic
 from pydantic import field_validator
 
-from scanloop import fields
 from scanloop.errors import Fault
 from scanloop.files.opening import modified_at, unopened
-from scanloop.guard import Guard
 from scanloop.limits import MAX_IDS, MAX_RECORD_BYTES
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Paced, Record
 from scanloop.readers.stored_files import StoredFilesConfig, StoredFilesReader
-from scanloop.times import instant
-from scanloop.values import one_line
+from scanloop.records import fields
+from scanloop.records.times import instant
+from scanloop.records.values import one_line
 
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 

@@ -10,19 +10,19 @@ from urllib.parse import urlsplit
 import pydantic
 from pydantic import field_validator, model_validator
 
-from scanloop import templates
-from scanloop.cut_lists import cut_short, sign_of_more
-from scanloop.documents import Document
 from scanloop.errors import Fault
-from scanloop.fields import Field, Path
-from scanloop.jsondata import ABSENT, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.net import templates
+from scanloop.net.web import Origin, Reply, Site, join, origin_of
 from scanloop.readers.base import Access, Paced, Reader, Record, one_record
 from scanloop.readers.logins import FixedUrl, Login, Url, WebConfig
 from scanloop.readers.paging import Headers, Pages, Paging, links_to_a_page, signs_in_headers
 from scanloop.readers.reply_errors import error_in_page, mentions_errors, refuse_error_in, reported
-from scanloop.signs import Signs
-from scanloop.web import Origin, Reply, Site, join, origin_of
+from scanloop.records.cut_lists import cut_short, sign_of_more
+from scanloop.records.documents import Document
+from scanloop.records.fields import Field, Path
+from scanloop.records.jsondata import ABSENT, decode_reply, encode, find, readable
+from scanloop.records.signs import Signs
 
 MAX_PAGE_BYTES = 50 * 1024 * 1024
 

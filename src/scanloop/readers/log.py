@@ -11,16 +11,16 @@ import pydantic
 from pydantic import field_validator
 
 from scanloop.errors import Fault
-from scanloop.fields import Field
 from scanloop.files.cuts import FEW, MANY, RECENT, cut_short, half_a_break, looks_unfinished
 from scanloop.files.doubts import NullWords, Readings
 from scanloop.files.opening import END_MARK, Encoding, File, Source
-from scanloop.inference import about_null_values, propose_fields
 from scanloop.limits import MAX_RECORD_BYTES
-from scanloop.patterns import Pattern, group_names, groups_of
 from scanloop.readers.base import Record, Sample, check_locations
 from scanloop.readers.snapshots import PAGE, About, FileConfig, FileReader, Parts
-from scanloop.warnings import ScanWarning
+from scanloop.records.fields import Field
+from scanloop.records.inference import about_null_values, propose_fields
+from scanloop.records.warnings import ScanWarning
+from scanloop.rules.patterns import Pattern, group_names, groups_of
 
 SAMPLE_LINES = 1_000
 _LONG_LINE = 20_000

@@ -14,14 +14,14 @@ from urllib.parse import parse_qs, quote_plus, unquote, urlencode, urlsplit
 import pydantic
 from pydantic import AfterValidator, field_validator, model_validator
 
-from scanloop import templates
-from scanloop.endpoint import NamedSecret
 from scanloop.errors import Fault
-from scanloop.guard import Guard
-from scanloop.jsondata import decode
+from scanloop.net import templates
+from scanloop.net.endpoint import NamedSecret
+from scanloop.net.guard import Guard
+from scanloop.net.web import Exchange, Origin, Site, Unauthorized, certificates_in, status_line
 from scanloop.readers.base import Access, ReaderConfig
+from scanloop.records.jsondata import decode
 from scanloop.secrets import REFERENCE
-from scanloop.web import Exchange, Origin, Site, Unauthorized, certificates_in, status_line
 
 T = TypeVar("T")
 

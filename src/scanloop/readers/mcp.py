@@ -14,17 +14,17 @@ from urllib.parse import urlsplit
 import pydantic
 from pydantic import model_validator
 
-from scanloop import commands, templates
 from scanloop.errors import Fault, Halt, Refusal, suggest
-from scanloop.fields import Field, Path
-from scanloop.guard import Guard
-from scanloop.jsondata import ABSENT, decode, decode_reply, encode, find, readable
 from scanloop.limits import MAX_RECORD_BYTES
-from scanloop.patterns import Pattern, compiled, group_names, groups_of
+from scanloop.net import commands, templates
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access, Guess, Reader, Record, Sample, one_record
 from scanloop.readers.logins import FixedUrl, Login, WebConfig
 from scanloop.readers.reply_errors import mentions_errors, refuse_error_in
-from scanloop.values import canonical_json, one_line
+from scanloop.records.fields import Field, Path
+from scanloop.records.jsondata import ABSENT, decode, decode_reply, encode, find, readable
+from scanloop.records.values import canonical_json, one_line
+from scanloop.rules.patterns import Pattern, compiled, group_names, groups_of
 
 if TYPE_CHECKING:
     from scanloop.readers.mcp_session import Session

@@ -14,11 +14,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from scanloop.commands import Command
 from scanloop.errors import Fault
 from scanloop.limits import MAX_RECORD_BYTES
+from scanloop.net.commands import Command
+from scanloop.net.web import Exchange
 from scanloop.readers.logins import Login
-from scanloop.web import Exchange
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pydantic
 
-from scanloop.documents import Document
 from scanloop.errors import Fault, shown
-from scanloop.fields import Path
-from scanloop.jsondata import ABSENT, find
-from scanloop.signs import Meaning, Signs, flag, is_about_paging, meaning_of, members, whole_number, words_of
+from scanloop.records.documents import Document
+from scanloop.records.fields import Path
+from scanloop.records.jsondata import ABSENT, find
+from scanloop.records.signs import Meaning, Signs, flag, is_about_paging, meaning_of, members, whole_number, words_of
 
 Headers = Mapping[str, str | None]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from scanloop.errors import Fault
-from scanloop.fields import Field
-from scanloop.jsondata import ABSENT, find
-from scanloop.signs import plain
+from scanloop.records.fields import Field
+from scanloop.records.jsondata import ABSENT, find
+from scanloop.records.signs import plain
 
 _KEYS = frozenset({"error", "errors"})
 _ALL_IS_WELL = {"0", "ok", "none", "no error", "false", "success"}

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import pydantic
 
-from scanloop.columns import find_column, need_column
 from scanloop.errors import Fault, Refusal
-from scanloop.fields import Field, Path
-from scanloop.jsondata import decode
+from scanloop.files.columns import find_column, need_column
 from scanloop.readers.base import ReaderConfig, Record
+from scanloop.records.fields import Field, Path
+from scanloop.records.jsondata import decode
 
 
 class RowShape:

@@ -15,14 +15,14 @@ from xml.etree import ElementTree
 
 import pydantic
 
-from scanloop import templates
-from scanloop.endpoint import NamedSecret
 from scanloop.errors import Fault
-from scanloop.guard import Guard
+from scanloop.net import templates
+from scanloop.net.endpoint import NamedSecret
+from scanloop.net.guard import Guard
+from scanloop.net.web import Exchange, Store
 from scanloop.readers.base import Access, Paced, Record
 from scanloop.readers.logins import Authorities, FixedUrl
 from scanloop.readers.stored_files import StoredFilesConfig, StoredFilesReader
-from scanloop.web import Exchange, Store
 
 _NOT_INSTALLED = "Reading S3 needs an optional part of the package. Install scanledger[s3]."
 

@@ -16,12 +16,12 @@ import pydantic
 from pydantic import model_validator
 
 from scanloop.errors import Code, Fault
-from scanloop.fields import Path
 from scanloop.files.opening import Source, from_path
 from scanloop.files.spellings import Spelling
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
-from scanloop.warnings import ScanWarning
+from scanloop.records.fields import Path
+from scanloop.records.warnings import ScanWarning
 
 PAGE = 1_000
 Parts = list[tuple[str, bytes]]  # IDs, each with the JSON of one of its rows.

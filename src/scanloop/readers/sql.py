@@ -13,9 +13,9 @@ from typing import Annotated, Any, NamedTuple
 import pydantic
 from pydantic import AfterValidator, field_validator
 
-from scanloop.columns import find_column, need_column
 from scanloop.errors import Fault, shown
-from scanloop.guard import Guard
+from scanloop.files.columns import find_column, need_column
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access, Paced, Reader, Record, Sample
 from scanloop.readers.databases import database_for
 from scanloop.readers.databases.base import (
@@ -30,7 +30,7 @@ from scanloop.readers.databases.base import (
 )
 from scanloop.readers.databases.statements import one_select, outer_limit
 from scanloop.readers.rows import RowsConfig, RowShape, row_fields
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 Select = Annotated[str, pydantic.Field(max_length=20_000), AfterValidator(one_select)]
 

@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from scanloop.errors import Fault
-from scanloop.fields import Field
-from scanloop.jsondata import TooDeep, decode_file, encode, readable
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.base import Access, Reader, ReaderConfig, Record, check_locations
+from scanloop.records.fields import Field
+from scanloop.records.jsondata import TooDeep, decode_file, encode, readable
 
 
 class StoredFilesConfig(ReaderConfig):

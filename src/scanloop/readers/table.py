@@ -13,22 +13,22 @@ from typing import Any
 
 import msgspec
 
-from scanloop.columns import folded
 from scanloop.errors import Fault
-from scanloop.fields import Field
+from scanloop.files.columns import folded
 from scanloop.files.doubts import NullWords, Readings
 from scanloop.files.guessing import Peek, likely_id_column, peek, rows_to_look_at
 from scanloop.files.layout import Layout, Raw, Table
 from scanloop.files.opening import File, Source
 from scanloop.files.spellings import Spelling
 from scanloop.files.tables import Keyed, as_row, read_table, value_of
-from scanloop.inference import about_null_values, propose_fields
-from scanloop.jsondata import encode
 from scanloop.readers.base import Access, Guess, Record, Sample
 from scanloop.readers.rows import RowsConfig, RowShape, row_fields
 from scanloop.readers.snapshots import About, FileConfig, FileReader, Parts, pages_of
-from scanloop.values import quote
-from scanloop.warnings import ScanWarning
+from scanloop.records.fields import Field
+from scanloop.records.inference import about_null_values, propose_fields
+from scanloop.records.jsondata import encode
+from scanloop.records.values import quote
+from scanloop.records.warnings import ScanWarning
 
 SAMPLE_REACH = 250_000  # Rows of text that a sample goes on for. They take under a second.
 

@@ -10,15 +10,15 @@ from typing import Any
 from lark import Token
 
 from scanloop.errors import suggest
-from scanloop.fields import Field, walk
-from scanloop.numbers import EXACT
-from scanloop.patterns import compiled
+from scanloop.records.fields import Field, walk
+from scanloop.records.numbers import EXACT
+from scanloop.records.times import read_datetime
+from scanloop.records.values import one_line
 from scanloop.rules import nodes
 from scanloop.rules.lists import ListFunction
 from scanloop.rules.nodes import INPUTS, RECORD, Constant, Function, Node, Reference, Type
 from scanloop.rules.parser import RuleError, Syntax
-from scanloop.times import read_datetime
-from scanloop.values import one_line
+from scanloop.rules.patterns import compiled
 
 TRUE = Constant("boolean", "constant", (), True)
 _MAX_BETWEENS = 3  # What it tests is evaluated twice, so each level doubles the work.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from scanloop.records.values import one_line, quote
 from scanloop.rules.lists import ListFunction, inside
 from scanloop.rules.nodes import INPUTS, Arithmetic, Junction, Node, Reference, Scope, Unknown, undecided
-from scanloop.values import one_line, quote
 
 MAX_LENGTH = 400
 MAX_ELEMENTS = 3

@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any
 
-from scanloop.numbers import EXACT
+from scanloop.records.numbers import EXACT
+from scanloop.records.values import Values
 from scanloop.rules.nodes import Node, Scope, Unknown, undecided
-from scanloop.values import Values
 
 UNJUDGED = Unknown("a list holds an element that cannot be judged")
 _SETTLED_BY = {"any": True, "all": False}

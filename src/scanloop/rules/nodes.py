@@ -16,8 +16,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from scanloop.limits import MAX_PRODUCT_DIGITS
-from scanloop.numbers import EXACT, PRODUCT, QUOTIENT
-from scanloop.values import Values
+from scanloop.records.numbers import EXACT, PRODUCT, QUOTIENT
+from scanloop.records.values import Values
 
 Type = Literal["text", "number", "boolean", "date", "datetime", "list", "duration"]
 INPUTS, RECORD = 0, 1  # Places in `Scope.frames`. The elements of the lists being walked follow them.

@@ -5,13 +5,13 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any, Self
 
-from scanloop.fields import Field, walk
-from scanloop.numbers import shortest
+from scanloop.records.fields import Field, walk
+from scanloop.records.numbers import shortest
+from scanloop.records.values import Values
 from scanloop.rules.checker import Checker
 from scanloop.rules.evidence import evidence, why_unknown
 from scanloop.rules.nodes import Clock, Constant, Node, Reference, Scope, descendants
 from scanloop.rules.parser import parse
-from scanloop.values import Values
 
 _COMPARING = {"=", "!=", "<", "<=", ">", ">=", "in", "contains", "starts with", "ends with", "-", "/"}
 

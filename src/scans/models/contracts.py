@@ -9,12 +9,12 @@ from django.urls import reverse
 
 from receipts import triggers
 from receipts.audiences import origins_field, readable
-from scanloop.contract import Contract
-from scanloop.data_age import dated
-from scanloop.fields import Field
-from scanloop.jsondata import decode_stored
-from scanloop.observed import Observed
-from scanloop.warnings import ScanWarning
+from scanloop.contracts.contract import Contract
+from scanloop.engine.data_age import dated
+from scanloop.engine.observed import Observed
+from scanloop.records.fields import Field
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.warnings import ScanWarning
 from scans.models.tools import RegisteredTool
 from scans.models.uploads import Upload
 

@@ -65,7 +65,7 @@ class Run(models.Model):
     changes = models.JSONField(null=True)  # What it changed in its contract's memory, if it counts for that.
     needs_snapshot = models.BooleanField(default=False)  # Its tool reads one file, which has not yet been parsed.
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
-    observed = models.JSONField(null=True)  # See scanloop.observed. A retry starts with that of the run before.
+    observed = models.JSONField(null=True)  # See scanloop.engine.observed. A retry starts with that of the run before.
 
     objects = RunQuerySet.as_manager()
 
@@ -100,7 +100,7 @@ class Slice(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="slices")
     start = models.IntegerField()
     stop = models.IntegerField()
-    marks = models.TextField()  # See scanloop.stopping.
+    marks = models.TextField()  # See scanloop.engine.stopping.
     done = models.BooleanField(default=False)
 
     attempt = models.IntegerField(default=0)

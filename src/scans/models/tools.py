@@ -8,8 +8,8 @@ from django.urls import reverse
 
 from receipts import triggers
 from receipts.audiences import closed_to, readable
-from scanloop.jsondata import decode_stored
-from scanloop.tool import Tool
+from scanloop.contracts.tool import Tool
+from scanloop.records.jsondata import decode_stored
 
 
 class ToolQuerySet(models.QuerySet["RegisteredTool"]):

@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from receipts.frame.forms import CODE, EditForm, dotted, filled
 from receipts.frame.schema_fields import Lines, Quantity, choices, fields_for
-from scanloop.contract import Contract, Limits
-from scanloop.documents import Document, zone_names
+from scanloop.contracts.contract import Contract, Limits
+from scanloop.contracts.examples.kinds import Drafter
+from scanloop.contracts.plan import Plan
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.examples.kinds import Drafter
-from scanloop.fields import Field, Fields, walk
-from scanloop.plan import Plan
+from scanloop.records.documents import Document, zone_names
+from scanloop.records.fields import Field, Fields, walk
+from scanloop.records.warnings import TITLES
 from scanloop.rules import RuleError
-from scanloop.tool import Tool
-from scanloop.warnings import TITLES
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
 from scans.pages.field_rows import FieldRows

@@ -14,7 +14,7 @@ from receipts.exports.table import table_of
 from receipts.frame.forms import json_file
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import described
-from scanloop.warnings import TITLES
+from scanloop.records.warnings import TITLES
 from scans import portable
 from scans.models import ContractVersion, RegisteredTool, Run, SavedContract
 from scans.pages.contract_form import MISSING_MEANS

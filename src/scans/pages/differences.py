@@ -4,10 +4,10 @@ import re
 from difflib import SequenceMatcher
 from typing import Any
 
-from scanloop.contract import Example
-from scanloop.fields import walk
-from scanloop.jsondata import encode
-from scanloop.values import quote
+from scanloop.contracts.contract import Example
+from scanloop.records.fields import walk
+from scanloop.records.jsondata import encode
+from scanloop.records.values import quote
 from scans import id_sets
 from scans.models import ContractVersion
 from scans.pages.contract_form import MISSING_MEANS

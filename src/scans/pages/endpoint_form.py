@@ -6,7 +6,7 @@ from django import forms
 
 from receipts.frame.forms import CODE, EditForm, dotted, filled
 from receipts.frame.schema_fields import Lines, fields_for, place, secret_box, secret_rows
-from scanloop.endpoint import Config, Endpoint
+from scanloop.net.endpoint import Config, Endpoint
 
 
 class EndpointForm(EditForm):

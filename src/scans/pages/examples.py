@@ -15,15 +15,15 @@ from receipts.actors import Actor
 from receipts.frame.forms import CODE, EditForm, posted, show
 from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
-from scanloop.contract import Example
+from scanloop.contracts.contract import Example
+from scanloop.contracts.examples.kinds import KINDS, Drafter, case_of, kinds_of
+from scanloop.contracts.examples.search import Case
+from scanloop.contracts.plan import Plan
 from scanloop.errors import Problem, Refusal
-from scanloop.examples.kinds import KINDS, Drafter, case_of, kinds_of
-from scanloop.examples.search import Case
-from scanloop.fields import Field
-from scanloop.outcomes import item_document
-from scanloop.plan import Plan
-from scanloop.records import Extractor
-from scanloop.values import Values, quote
+from scanloop.records.extraction import Extractor
+from scanloop.records.fields import Field
+from scanloop.records.outcomes import item_document
+from scanloop.records.values import Values, quote
 from scans import examples
 from scans.models import SavedContract
 from scans.pages.contracts import find_contract

@@ -10,7 +10,7 @@ from django import forms
 from receipts.frame.forms import CODE
 from receipts.frame.rows import Row, Rows
 from receipts.frame.schema_fields import choices
-from scanloop.fields import Field, FieldType, walk
+from scanloop.records.fields import Field, FieldType, walk
 
 _PRESENCE = [("", "Always there"), ("nullable", "May be null"), ("optional", "May be absent")]
 _BOTH = "nullable optional"  # The same as optional alone, but a field that has both keeps both.

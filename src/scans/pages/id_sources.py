@@ -11,8 +11,8 @@ from receipts.frame.forms import CODE
 from receipts.frame.schema_fields import Lines, WholeNumber, choices
 from receipts.models import Receipt
 from receipts.templatetags.display import OUTCOMES
-from scanloop.fields import Field
-from scanloop.tool import Tool
+from scanloop.contracts.tool import Tool
+from scanloop.records.fields import Field
 from scans.id_sets import as_uuid
 from scans.models import ContractVersion, NamedSet
 from scans.pages.pasted_ids import as_pasted, read_pasted

@@ -21,13 +21,13 @@ from receipts.frame.forms import CODE, Form, go_to, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import Lines, choices, fields_for
 from receipts.proofs import sha256
+from scanloop.contracts.id_files import as_plain_list, holds_one_line_of_ids, read_ids
 from scanloop.errors import Fault, Refusal
-from scanloop.fields import Field
 from scanloop.files.guessing import about_header, first_look, likely_id_column, starts_with_data
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scanloop.id_files import as_plain_list, holds_one_line_of_ids, read_ids
-from scanloop.inference import propose_fields
+from scanloop.records.fields import Field
+from scanloop.records.inference import propose_fields
 from scans import id_sets, named_sets, uploads
 from scans.models import NamedSet
 from scans.pages.upload_field import take_upload, upload_field

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scanloop.errors import Refusal
-from scanloop.fields import Field
-from scanloop.ids import about_split, counted, from_list, split_line
 from scanloop.limits import MAX_ID_LENGTH, MAX_IDS
+from scanloop.records.fields import Field
+from scanloop.records.ids import about_split, counted, from_list, split_line
 from scans import id_sets
 from scans.models import IdSet
 

@@ -11,10 +11,10 @@ from receipts.actors import Actor
 from receipts.frame.forms import flashing_refusals, go_to, show
 from receipts.frame.rows import Rows
 from receipts.frame.schema_fields import OneOrSeveral
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scanloop.inference import Proposed
 from scanloop.readers import kinds, reader_for
-from scanloop.tool import Tool
+from scanloop.records.inference import Proposed
 from scans import advice, samples, tools, uploads
 from scans.models import RegisteredTool
 from scans.pages.tool_form import ToolForm

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from scanloop.builder import Names, Part, from_text, sentence, to_text
-from scanloop.builder.parts import MODES, QUANTIFIERS, Side
 from scanloop.errors import Refusal
-from scanloop.fields import Field
+from scanloop.records.fields import Field
 from scanloop.rules import Rule
+from scanloop.rules.builder import Names, Part, from_text, sentence, to_text
+from scanloop.rules.builder.parts import MODES, QUANTIFIERS, Side
 
 MAX_DEPTH = 12
 _BOXES = {"date": "date", "datetime": "datetime-local"}

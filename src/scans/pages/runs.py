@@ -20,7 +20,7 @@ from receipts.frame.paging import Listing
 from receipts.tables import value_rows
 from scanloop.errors import Refusal
 from scanloop.limits import MAX_IDS
-from scanloop.outcomes import item_document
+from scanloop.records.outcomes import item_document
 from scans import contracts, previews, runs
 from scans.models import Run
 from scans.pages.contracts import boundary, find_contract

@@ -8,11 +8,11 @@ from django.contrib.auth.models import Group
 
 from receipts.frame.forms import CODE, Form, dotted
 from receipts.frame.schema_fields import choices, fields_for, place
+from scanloop.contracts.tool import Tool, ToolLimits
 from scanloop.errors import Refusal
 from scanloop.readers import reader_for
 from scanloop.readers.directory import DirectoryConfig
 from scanloop.readers.snapshots import FileConfig
-from scanloop.tool import Tool, ToolLimits
 from scans import advice
 from scans.pages.endpoint_form import EndpointForm
 from scans.pages.field_rows import FieldRows

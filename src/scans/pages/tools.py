@@ -15,9 +15,9 @@ from receipts.frame.forms import json_file, posted, show
 from receipts.frame.paging import Listing
 from receipts.frame.schema_fields import as_lines_by_key, described
 from receipts.tables import value_rows
-from scanloop.fields import walk
-from scanloop.tool import Tool
-from scanloop.values import stored
+from scanloop.contracts.tool import Tool
+from scanloop.records.fields import walk
+from scanloop.records.values import stored
 from scans import portable, trials, uploads
 from scans.models import RegisteredTool
 from scans.pages.tool_form import TrialForm

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from receipts.actors import Actor
 from receipts.frame.forms import Form, go_to, posted, show, show_long_form
-from scanloop.contract import Contract
+from scanloop.contracts.contract import Contract
 from scans import contracts, examples, impact, previews, runs
 from scans.models import SavedContract
 from scans.pages.contract_form import ContractForm

@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from receipts import locks
-from scanloop.pacing import PAUSED_PAST_DEADLINE
-from scanloop.stopping import UNTRIED
+from scanloop.engine.stopping import UNTRIED
+from scanloop.net.pacing import PAUSED_PAST_DEADLINE
 from scans.models import Gate, Run, Slice
 from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
 from scans.work.loans import lanes_taken

@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Sum
 
 from receipts import items, sealing
-from scanloop.observed import Observed
-from scanloop.outcomes import NotScanned
-from scanloop.stopping import final_cut, open_count
+from scanloop.engine.observed import Observed
+from scanloop.engine.stopping import final_cut, open_count
+from scanloop.records.outcomes import NotScanned
 from scans import id_sets, memory
 from scans.models import IdSet, Run
 from scans.work.leases import joined_marks

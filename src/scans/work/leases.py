@@ -11,11 +11,11 @@ from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Left, Now
 
 from receipts import items
-from scanloop.listing import Listing
-from scanloop.observed import Observed
-from scanloop.outcomes import Item
+from scanloop.engine.listing import Listing
+from scanloop.engine.observed import Observed
+from scanloop.engine.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
 from scanloop.readers.snapshots import Index
-from scanloop.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
+from scanloop.records.outcomes import Item
 from scans import id_sets
 from scans.models import Gate, Run, Slice
 from scans.work import staging

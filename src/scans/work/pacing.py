@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import F
 from django.db.models.functions import Greatest, Now
 
-from scanloop.pacing import MAX_PAUSE_SECONDS, Pacer
+from scanloop.net.pacing import MAX_PAUSE_SECONDS, Pacer
 from scans.models import Gate
 
 _BOOK = """

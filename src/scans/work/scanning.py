@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from asgiref.sync import async_to_sync, sync_to_async
 
-from scanloop.listing import Listing, list_ids
-from scanloop.loop import Loop
-from scanloop.observed import Observed
-from scanloop.outcomes import Entry
-from scanloop.plan import Plan
+from scanloop.contracts.plan import Plan
+from scanloop.engine.listing import Listing, list_ids
+from scanloop.engine.loop import Loop
+from scanloop.engine.observed import Observed
 from scanloop.readers import Reader
 from scanloop.readers.snapshots import FileReader
+from scanloop.records.outcomes import Entry
 from scans import id_sets, tools, uploads
 from scans.work import staging
 from scans.work.claims import PROCESS_RATE

@@ -6,8 +6,8 @@ from itertools import islice
 
 import msgspec
 
-from scanloop.outcomes import Entry
 from scanloop.readers.snapshots import About, Index, pages_of
+from scanloop.records.outcomes import Entry
 from scans import id_sets
 from scans.id_sets import CHUNK
 from scans.models import IdSet, Run, StagedChunk

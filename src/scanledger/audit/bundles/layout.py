@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from receipts.proofs.envelopes import Statement
-from scanloop.outcomes import Failed, Item, Matched, NotMatched, NotScanned, Outcome
+from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, Outcome
 
 MANIFEST, ITEMS, TAGS = "manifest.json", "items.jsonl", "items.tags"
 _NULL = Raw(b"null")

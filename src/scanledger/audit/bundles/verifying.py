@@ -13,7 +13,7 @@ from receipts.proofs.envelopes import Envelope
 from receipts.proofs.keys import Keyring
 from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Manifest, request_files
 from scanledger.audit.bundles.reading import Files
-from scanloop.outcomes import Item
+from scanloop.records.outcomes import Item
 
 # What the checks raise for JSON that does not have the shape that the server writes.
 MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, StopIteration)

@@ -18,7 +18,7 @@ from scanledger.audit.account_history import changes_to
 from scanledger.audit.pages.filters import Filters, choice
 from scanledger.audit.pages.history import person_filter
 from scanledger.audit.sentences import ROUTES, told
-from scanloop.values import canonical_json
+from scanloop.records.values import canonical_json
 from scans.models import SavedContract
 
 PER_PAGE = 50

@@ -19,7 +19,7 @@ from receipts.templatetags.display import OUTCOMES
 from receipts.views import find_receipt
 from scanledger.audit.bundles.writing import bundle_download
 from scanledger.audit.pages.filters import choice
-from scanloop.outcomes import item_document
+from scanloop.records.outcomes import item_document
 
 
 class SampleForm(Form):

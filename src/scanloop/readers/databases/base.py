@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from scanloop.errors import Fault
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 PAGE_ROWS = 10_000
 

@@ -10,14 +10,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
+from scanloop.net.templates import check_password, split_url
 from scanloop.readers.base import Access
 from scanloop.readers.databases import postgres_types, postgres_values
 from scanloop.readers.databases.base import PAGE_ROWS, Column, Database, Finder, Pages, Selected
 from scanloop.readers.databases.postgres_ids import PostgresFinder, id_text
 from scanloop.readers.databases.postgres_row_security import RowSecurity
 from scanloop.readers.databases.postgres_session import Session, check_reach, declare, fetch
-from scanloop.templates import check_password, split_url
 
 _OPTIONS = ("sslmode", "sslrootcert", "channel_binding", "options", "application_name", "connect_timeout")
 _PRIVILEGES = """

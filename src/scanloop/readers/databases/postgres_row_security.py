@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from scanloop.errors import Fault, shown
 from scanloop.readers.databases.postgres_session import Connection, Session, declare, fetch
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 _TABLES_READ = """
     SELECT DISTINCT c.oid, c.relname, row_security_active(c.oid)

@@ -15,11 +15,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import psycopg
 
 from scanloop.errors import Fault
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access
 from scanloop.readers.databases.base import BadRow, Row
 from scanloop.readers.databases.postgres_values import Loaders
-from scanloop.values import one_line
+from scanloop.records.values import one_line
 
 Connection = psycopg.AsyncConnection[Any]
 Cursor = psycopg.AsyncRawServerCursor[Any]

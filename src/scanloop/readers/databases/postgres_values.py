@@ -12,7 +12,7 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.types.json import set_json_loads
 
-from scanloop.jsondata import decode
+from scanloop.records.jsondata import decode
 
 _JSON_INSTANT = re.compile(
     r"\d{4,5}-\d\d-\d\dT\d\d:\d\d:\d\d(?P<fraction>\.\d{1,6})?[+-]\d\d:\d\d(:\d\d)?( BC)?", re.ASCII

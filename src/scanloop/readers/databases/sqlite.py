@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from scanloop.errors import Fault, shown
-from scanloop.guard import Guard
+from scanloop.net.guard import Guard
 from scanloop.readers.base import Access
 from scanloop.readers.databases import sqlite_ids, sqlite_quotes
 from scanloop.readers.databases.base import (
@@ -27,8 +27,8 @@ from scanloop.readers.databases.base import (
 )
 from scanloop.readers.databases.finding import joined
 from scanloop.readers.databases.sqlite_file import SqliteFile
-from scanloop.values import one_line
-from scanloop.warnings import ScanWarning
+from scanloop.records.values import one_line
+from scanloop.records.warnings import ScanWarning
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import re
 import sqlite3
 
 from scanloop.errors import shown
-from scanloop.warnings import ScanWarning
+from scanloop.records.warnings import ScanWarning
 
 _TOKEN = re.compile(
     r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"(?P<name>(?:[^"]|"")*)"|\w+""",

@@ -1,0 +1,117 @@
+"""A contract: a fixed set of IDs, one tool, the fields allowed, a rule and limits."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import model_validator
+
+from scanloop.files.opening import Encoding
+from scanloop.limits import MAX_IDS
+from scanloop.records.documents import WHOLE, Document, ZoneName
+from scanloop.records.fields import Fields, Path
+from scanloop.records.outcomes import Outcome
+from scanloop.records.times import read_datetime
+from scanloop.records.warnings import WarningCode
+
+Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
+Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
+_SOURCES = ("list", "range", "query", "set", "receipt", "file")
+Entries = list[Any]
+Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
+
+
+def read_as_of(given: object) -> datetime:
+    try:
+        moment = read_datetime(given if isinstance(given, datetime) else datetime.fromisoformat(given))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ValueError("Write a time with its zone, such as 2026-03-02T09:00:00Z.") from None
+    if not 1900 <= moment.year <= 9000:
+        raise ValueError("Give a time in the years 1900 to 9000.")
+    return moment
+
+
+AsOf = Annotated[datetime, pydantic.BeforeValidator(read_as_of)]
+
+
+class Ids(Document):
+    """Where the IDs come from: exactly one of list, range, query, set, receipt and file."""
+
+    list: Entries | None = None
+    range: tuple[Bound, Bound] | None = None
+    query: str | None = None
+    set: str | None = None
+    receipt: str | None = None
+    outcomes: Outcomes | None = None
+    file: Path | None = None
+    column: Path | None = None
+    sheet: str | None = None
+    encoding: Encoding | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
+            raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
+        if (self.receipt is None) != (self.outcomes is None):
+            raise ValueError('Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.')
+        if self.file is None and (self.column or self.sheet or self.encoding):
+            raise ValueError("column, sheet and encoding go only with file.")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("The range is empty. Put its lower end first.")
+        if self.range and (size := self.range[1] - self.range[0] + 1) > MAX_IDS:
+            raise ValueError(f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it.")
+        return self
+
+
+class Limits(Document):
+    max_items: Count = pydantic.Field(10_000, title="Most IDs to scan")
+    max_matches: Count | None = pydantic.Field(None, title="Most matches")
+    max_consecutive_failures: Count = pydantic.Field(100, title="Most failures in a row")
+    deadline_seconds: float = pydantic.Field(300, ge=0.001, strict=True, le=7 * 86_400, title="Deadline, in seconds")
+    call_timeout_seconds: float = pydantic.Field(10, ge=0.001, strict=True, le=600, title="Call timeout, in seconds")
+
+
+class SummaryRequest(Document):
+    totals: list[str] = []
+    group_by: str | None = None
+    order_by: str | None = None
+
+    def names(self) -> list[str]:
+        return [*self.totals, *filter(None, [self.group_by, (self.order_by or "").removeprefix("-")])]
+
+
+class Example(Document):
+    name: str = pydantic.Field(min_length=1, max_length=200)
+    record: Any = None  # Null, with no response, is a missing record.
+    response: str | None = None
+    inputs: dict[str, Any] = {}
+    as_of: AsOf | None = None
+    expect: Literal["matched", "not_matched", "failed"]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.record is not None and self.response is not None:
+            raise ValueError(f"The example {self.name!r} has both a record and a response. Keep one.")
+        return self
+
+
+class Contract(Document):
+    name: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    goal: str = pydantic.Field("", max_length=2000)
+    tool: str
+    ids: Ids
+    allow_empty: bool = False
+    inputs: Fields = []
+    fields: list[str] | None = None
+    rule: str
+    not_found: Literal["fail", "match", "no_match"] = "fail"
+    summary: SummaryRequest | None = None
+    timezone: ZoneName = "UTC"
+    expected_warnings: list[WarningCode] = []
+    max_data_age_days: float | None = pydantic.Field(None, gt=0, le=36_500, strict=True)
+    examples: list[Example] = pydantic.Field([], max_length=200)
+    limits: Limits = Limits()
+
+    def definition(self) -> dict[str, Any]:
+        """With every limit spelled out, so that a stored contract does not depend on the defaults."""
+        return self.model_dump(exclude_defaults=True) | {"limits": self.limits.model_dump()}

@@ -1,0 +1,48 @@
+"""Runs a saved query once, before the loop."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from typing import Any, NamedTuple
+
+from scanloop.contracts.plan import Plan
+from scanloop.engine.stopping import StopReason
+from scanloop.errors import Fault
+from scanloop.net.pacing import OutOfTime, Pacer
+from scanloop.readers import Reader
+from scanloop.records.ids import IdList, read_id
+
+
+class Listing(NamedTuple):
+    ids: IdList
+    gap: str | None = None  # Why the list may be short of the truth.
+    interrupted: StopReason | None = None
+
+
+async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: float) -> Listing:
+    query, ids = plan.contract.ids.query, IdList()
+    assert query is not None
+
+    def cut_short(cause: str, reason: StopReason) -> Listing:
+        return Listing(ids, f"The saved query {query} stopped after {len(ids):,} IDs. {cause}", reason)
+
+    try:
+        async with (
+            asyncio.timeout(deadline - time.monotonic()),
+            aclosing(reader.list_ids(query, lambda attempt: pacer.call(attempt, deadline))) as pages,
+        ):
+            async for page in pages:
+                for raw in page:
+                    item_id = read_id(raw)
+                    if plan.secrets and plan.secrets.mask(item_id) != item_id:
+                        raise ValueError("holds the text of a secret")
+                    ids.add(item_id)
+    except (TimeoutError, OutOfTime):
+        return cut_short("It could not finish before the deadline. Raise the deadline.", "deadline")
+    except Fault as fault:
+        return cut_short(plan.secrets.mask(fault.reason), "error")
+    except ValueError as error:
+        return cut_short(f"The next ID {error}. Change the query or the source.", "error")
+    if not ids and not plan.contract.allow_empty:
+        return Listing(ids, f"The saved query {query} listed no IDs. If that is normal, set allow_empty.")
+    return Listing(ids)

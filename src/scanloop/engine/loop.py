@@ -1,0 +1,152 @@
+"""The loop: reads a stretch of IDs concurrently, and judges each record as it comes."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from scanloop.contracts.judge import Judged
+from scanloop.contracts.plan import Plan
+from scanloop.engine.stopping import UNTRIED, failure_cut, match_cut
+from scanloop.errors import Fault, Halt
+from scanloop.net.pacing import Pacer, backoff
+from scanloop.readers import Reader, Record
+from scanloop.records.outcomes import Entry, Failed, Matched, NotMatched
+from scanloop.records.presence import Presence
+
+_UNTRIED = UNTRIED[0]
+_LAST_TRY = _UNTRIED + 9
+
+
+class Loop:
+    """Scans `entries`, the first of which is at position `start` of its set.
+
+    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks` are those
+    left by an earlier loop over the same entries, and `matched_before` counts known matches before `start`.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        reader: Reader[Any],
+        pacer: Pacer,
+        entries: Sequence[Entry],
+        *,
+        deadline: float,
+        until: float | None = None,
+        start: int = 0,
+        marks: bytes | None = None,
+        matched_before: int = 0,
+    ) -> None:
+        self.marks = bytearray(marks or UNTRIED * len(entries))
+        self.reached = 0  # No entry from here on has been started.
+        self.end = len(entries)  # No entry from here on is wanted.
+        self.reads = 0
+        self.halted: str | None = None  # Why the reader stopped the scan.
+        self.presence = Presence(plan.fields)
+        self._plan, self._reader, self._pacer, self._entries, self._start = plan, reader, pacer, entries, start
+        self._deadline = deadline
+        self._until = min(until or deadline, deadline)
+        self._limits = plan.contract.limits
+        self._matches_wanted = self._limits.max_matches and self._limits.max_matches - matched_before
+        self._matched = self.marks.count(b"m")
+        self._judged: list[Judged] = []
+        self._lanes: dict[asyncio.Task[Any], int] = {}  # Each live lane, and the first index that it is reading.
+
+    @property
+    def lanes_in_use(self) -> int:
+        return len(self._lanes)
+
+    def take(self) -> list[Judged]:
+        """The outcomes since the last call, in no fixed order."""
+        judged, self._judged = self._judged, []
+        return judged
+
+    def stop_at(self, index: int) -> None:
+        """Want nothing from `index` on, and drop the calls that are reading there."""
+        self.end = min(self.end, max(index, 0))
+        for lane, first in self._lanes.items():
+            if first >= self.end:
+                lane.cancel()
+
+    def wind_up(self) -> None:
+        """Start no more calls."""
+        self._until = 0.0
+
+    def go_on(self, until: float) -> None:
+        """Start calls for longer, unless the time for that is already over."""
+        if time.monotonic() < self._until:
+            self._until = min(until, self._deadline)
+
+    async def run(self, lanes: int) -> None:
+        try:
+            async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:
+                for _ in range(min(lanes, len(self._entries))):
+                    lane = group.create_task(self._lane())
+                    self._lanes[lane] = -1
+                    lane.add_done_callback(self._lanes.pop)
+        except TimeoutError:
+            return
+
+    async def _lane(self) -> None:
+        lane = asyncio.current_task()
+        assert lane
+        while time.monotonic() < self._until and (batch := self._next_batch()):
+            while batch:
+                self._lanes[lane] = batch[0]
+                if not await self._pacer.turn(self._until):
+                    return
+                self.reads += len(batch)
+                results = await self._reader.read([self._entries[index].item_id for index in batch])
+                batch, wait, pause = self._settle(batch, results)
+                if pause:
+                    await self._pacer.pause(pause)
+                if batch and time.monotonic() + wait > self._until:
+                    break  # Their tries are in the marks, for the next loop.
+                if batch:
+                    await asyncio.sleep(wait)
+
+    def _next_batch(self) -> list[int]:
+        batch: list[int] = []
+        while not batch and (first := self.reached) < self.end:
+            self.reached = min(first + self._reader.batch_size, self.end)
+            batch = [index for index, mark in enumerate(self.marks[first : self.reached], first) if mark <= _LAST_TRY]
+        return batch
+
+    def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> tuple[list[int], float, float]:
+        """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
+        read_at, judge, marks, keep = datetime.now(UTC), self._plan.judge, self.marks, self._judged.append
+        again, longest, pause = [], 0.0, 0.0
+        for index, result in zip(batch, results, strict=True):
+            if not isinstance(result, Record):
+                if type(result) is Halt:
+                    self.halted = result.reason
+                    self.stop_at(0)
+                    break
+                pause = max(pause, result.retry_after or 0)
+                wait = backoff(result, self.marks[index] - _UNTRIED + 1)
+                if wait is not None and time.monotonic() + wait < self._deadline:
+                    self.marks[index] += 1
+                    again.append(index)
+                    longest = max(longest, wait)
+                    continue
+            elif self.presence.awaited:
+                self.presence.look_at(result.data)
+            if index < self.end:
+                keep(item := judge(self._start + index, self._entries[index], result, read_at))
+                marks[index] = item.mark
+                if type(item) is not NotMatched:
+                    self._stop_if_due(index, item)
+        return again and [index for index in again if index < self.end], longest, pause
+
+    def _stop_if_due(self, index: int, item: Judged) -> None:
+        cut = None
+        if type(item) is Matched and self._matches_wanted is not None:
+            self._matched += 1
+            if self._matched >= self._matches_wanted:
+                cut = match_cut(self.marks, self._matches_wanted)
+        elif type(item) is Failed and (length := self._limits.max_consecutive_failures) <= self.reached:
+            cut = failure_cut(self.marks, length, max(0, index - length), index + length)
+        if cut is not None:
+            self.stop_at(cut)

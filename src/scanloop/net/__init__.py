@@ -1,0 +1,1 @@
+"""Reaching a source: the address guard, requests, and their pace."""

@@ -1,0 +1,1 @@
+"""What all the rest is made of: fields, typed values, IDs, outcomes and warnings."""

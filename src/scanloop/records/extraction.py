@@ -1,0 +1,167 @@
+"""From a source's record to the typed values of the allowed fields. Nothing else is looked at."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from scanloop.errors import Fault
+from scanloop.records.cells import Cell
+from scanloop.records.fields import NULL_WORDS, Field
+from scanloop.records.jsondata import ABSENT, find
+from scanloop.records.numbers import plain, read_number, shortest
+from scanloop.records.times import read_date, read_datetime
+from scanloop.records.values import Values, one_line, quote
+from scanloop.secrets import Secrets
+
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", bytes: "binary data"}
+_SINGLE = {str, int, Decimal, bool, date, datetime}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def read_text(raw: object) -> str:
+    if type(raw) is str:
+        return raw
+    if type(raw) in (int, UUID):
+        return str(raw)
+    if type(raw) in (Decimal, float) and "." not in (digits := shortest(read_number(raw))):
+        return digits
+    raise ValueError("is not text")
+
+
+def read_boolean(raw: object) -> bool:
+    if type(raw) is bool:
+        return raw
+    if type(raw) in (str, int, Decimal, float):
+        word = str(raw).strip().lower() if isinstance(raw, str) else shortest(read_number(raw))
+        if word in _BOOLEANS:
+            return _BOOLEANS[word]
+    raise ValueError("is not true or false")
+
+
+class _Invalid(Exception):
+    """A fault in a field, whose place grows as it passes up through the lists that hold it."""
+
+    def __init__(self, name: str, fault: Fault) -> None:
+        self.place = name
+        self.fault = fault
+
+
+class Extractor:
+    """Reads `fields` from records. `decisive` holds the dotted names of those that a rule reads."""
+
+    def __init__(
+        self, fields: Sequence[Field], secrets: Secrets | None = None, decisive: Collection[str] = (), prefix: str = ""
+    ) -> None:
+        self._secrets = secrets or Secrets()
+        self._has_null_values = any(field.null_values for field in fields)
+        self._steps = [
+            (field, field.name, field.location, self._converter(field, decisive, prefix + field.name))
+            for field in fields
+        ]
+
+    def extract(self, record: Any) -> tuple[Values, Fault | None]:
+        """The values that could be read, and the first fault among the rest."""
+        values: Values = {}
+        fault = None
+        flat = record if type(record) is dict and "." not in record else {}
+        nulls = self._has_null_values
+        for field, name, location, convert in self._steps:
+            if type(raw := flat.get(location)) in _SINGLE and not (nulls and field.means_null(raw)):
+                try:  # The commonest case, by the shortest way. Whatever goes wrong is found again below.
+                    values[name] = convert(raw)
+                    continue
+                except (ValueError, Fault):
+                    pass
+            try:
+                values[name] = self._value(field, find(record, location), convert)
+            except _Invalid as invalid:
+                fault = fault or Fault(invalid.fault.code, f"{invalid.place} {invalid.fault.reason}.")
+        return values, fault
+
+    def _value(self, field: Field, raw: Any, convert: Callable[[Any], Any]) -> Any:
+        if raw is ABSENT:
+            if field.optional:
+                return None
+            reason = f"is absent: the record has nothing at {field.location}. Mark it optional if that is normal"
+            raise _Invalid(field.name, Fault("missing_field", reason))
+        if field.null_values and field.means_null(raw.text if isinstance(raw, Cell) else raw):
+            raw = None
+        if raw is None or (type(raw) is str and field.type != "text" and not raw.strip()):
+            if field.takes_null:
+                return None
+            reason = f"is {'null' if raw is None else 'blank'}. Mark it nullable if that is normal"
+            raise _Invalid(field.name, Fault("missing_field", reason))
+        try:
+            return convert(raw.read_as(field) if isinstance(raw, Cell) else raw)
+        except ValueError as error:
+            reason = f"is {self._describe(raw)}, which {error}"
+            if type(raw) is str and raw.strip() in NULL_WORDS:
+                reason += ". If it means null, add it to the field's null_values"
+            raise _Invalid(field.name, Fault("wrong_type", reason)) from None
+        except Fault as fault:
+            raise _Invalid(field.name, fault) from None
+        except _Invalid as inner:
+            raise _Invalid(field.name + inner.place, inner.fault) from None
+
+    def _describe(self, raw: object) -> str:
+        """Only a single value is quoted, since an object may hold fields outside the allowlist."""
+        if isinstance(raw, str):
+            return quote(self._secrets.mask(raw))
+        if isinstance(raw, bool):
+            return quote(raw)
+        if isinstance(raw, Cell):
+            return str(raw)
+        if isinstance(raw, int | float | Decimal | date):
+            return one_line(self._secrets.mask(str(raw)), 60)
+        return _KINDS.get(type(raw), f"of the type {type(raw).__name__.lower()}")
+
+    def _converter(self, field: Field, decisive: Collection[str], dotted: str) -> Callable[[Any], Any]:
+        match field.type:
+            case "list":
+                return Extractor(field.fields, self._secrets, decisive, dotted + ".")._elements
+            case "text":
+                return partial(self._masked_text, dotted in decisive) if self._secrets else read_text
+            case "number" if self._secrets:
+                return partial(self._guarded_number, field.decimal_mark)
+            case "number":
+                return partial(read_number, decimal_mark=field.decimal_mark) if field.decimal_mark else read_number
+            case "boolean":
+                return read_boolean
+            case "date":
+                return partial(read_date, pattern=field.format, zone=field.timezone)
+            case "datetime":
+                return partial(read_datetime, pattern=field.format, zone=field.timezone)
+
+    def _elements(self, raw: Any) -> list[Values]:
+        if type(raw) is not list:
+            raise ValueError("is not a list")
+        elements = []
+        for index, element in enumerate(raw):
+            values = {}
+            for field, name, location, convert in self._steps:
+                found = find(element, location)
+                if found is ABSENT and type(element) not in (dict, list):
+                    reason = f"is {self._describe(element)}, which is not an object with fields"
+                    raise _Invalid(f"[{index}]", Fault("wrong_type", reason))
+                try:
+                    values[name] = self._value(field, found, convert)
+                except _Invalid as inner:
+                    raise _Invalid(f"[{index}].{inner.place}", inner.fault) from None
+            elements.append(values)
+        return elements
+
+    def _masked_text(self, decisive: bool, raw: Any) -> str:
+        text = read_text(raw)
+        masked = self._secrets.mask(text)
+        if decisive and masked != text and self._secrets.may_be_coincidence(text):
+            raise Fault("undecidable", "holds the text of a short secret, so it is withheld. Use a longer secret")
+        return masked
+
+    def _guarded_number(self, decimal_mark: str | None, raw: Any) -> Decimal:
+        number = read_number(raw, decimal_mark)
+        if self._secrets.mask(digits := plain(number)) != digits:
+            raise Fault("undecidable", "holds the digits of a secret, so it is withheld")
+        return number

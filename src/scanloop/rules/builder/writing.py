@@ -1,0 +1,88 @@
+"""From rows to a rule's text."""
+
+import re
+from datetime import UTC, date, datetime
+
+from scanloop.errors import Refusal
+from scanloop.records.numbers import plain, read_number
+from scanloop.records.times import instant
+from scanloop.rules.builder.parts import QUANTIFIERS, Names, Part, Side
+
+_WORDS = "or and not between in is from where null distinct true false contains starts ends matches today now"
+_JOINS = re.compile(r"\b(and|or)\b", re.IGNORECASE).search
+_RESERVED = frozenset(_WORDS.split())
+
+
+def to_text(root: Part, names: Names) -> str:
+    """Raises Refusal for a row that is not finished. The parts must have been fitted to the names."""
+    return _group(root, names, top=True)
+
+
+def _name(name: str) -> str:
+    return ".".join(f'"{step}"' if step in _RESERVED or step[0].isdigit() else step for step in name.split("."))
+
+
+def _group(group: Part, names: Names, *, top: bool = False) -> str:
+    """Empty if it has no conditions."""
+    written = [(part, text) for part in group.parts if (text := _part(part, names))]
+    negated = group.mode in ("none", "not all")
+    alone = top and len(written) == 1
+    # Text that a person wrote may itself join conditions.
+    texts = [f"({text})" if part.form == "text" and not alone and _JOINS(text) else text for part, text in written]
+    joined = (" or " if group.mode in ("any", "none") else " and ").join(texts)
+    return f"not ({joined})" if negated and texts else joined if top or len(texts) < 2 else f"({joined})"
+
+
+def _part(part: Part, names: Names) -> str:
+    if part.form in ("", "group", "text"):
+        return _group(part, names) if part.form == "group" else "".join(side.value.strip() for side in part.sides)
+    subject = _name(part.names[0])
+    if part.on_a_list:
+        condition = _group(part, names.inside(part), top=True)
+        where = f" where {condition}" if condition else ""
+        if part.form == "all":
+            if not condition:
+                raise Refusal(f"Say what must be true of every one of the {part.names[0]}.", "rule")
+            return f"all({condition} from {subject})"
+        if part.form in QUANTIFIERS:
+            return f"{'not ' * (part.form == 'none')}any({subject}{where})"
+        each = f"{_name(part.names[1])} from " if part.names[1:] else ""
+        subject = f"{part.form}({each}{subject}{where})"
+    kind, comparison = names.type_of(part), part.comparison
+    try:
+        if comparison in ("in", "not in"):
+            if kind == "number" and re.search(r"\d,\d", part.sides[0].value):
+                raise ValueError("put a space after each comma, and none inside a number, as in 1000, 2500.5")
+            choices = [_literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()]
+            return f"{subject} {comparison} ({', '.join(choices) or _literal('', '')})"
+        return f"{subject} {comparison} {' and '.join(_side(kind, side) for side in part.sides)}".strip()
+    except ValueError as error:
+        raise Refusal(f"In the condition on {part.names[-1]}, {error}.", "rule") from None
+
+
+def _side(kind: str, side: Side) -> str:
+    if side.kind == "value":
+        return _literal(kind, side.value)
+    unit, _, way = side.kind.partition(" ")
+    if not way:
+        return _name(unit.removeprefix("field:")) if unit.startswith("field:") else unit
+    if not re.fullmatch(r"[0-9]{1,6}", count := side.value.strip()):
+        raise ValueError(f"enter a whole number of {unit}")
+    return f"{'today' if kind == 'date' else 'now'} {'-' if way == 'ago' else '+'} {count} {unit}"
+
+
+def _literal(kind: str, value: str) -> str:
+    if kind == "text":
+        return "'" + value.replace("'", "''") + "'"
+    if not (value := value.strip()):
+        raise ValueError("enter a value")
+    try:
+        if kind == "number":
+            return plain(read_number(value))
+        if kind == "date":
+            return f"date '{date.fromisoformat(value)}'"
+        moment = datetime.fromisoformat(value)
+        return f"datetime '{instant(moment.replace(tzinfo=moment.tzinfo or UTC))}'"
+    except (ValueError, OverflowError):
+        example = {"number": "a number such as 10000 or 12.5", "date": "a date such as 2026-01-31"}
+        raise ValueError(f"enter {example.get(kind, 'a time such as 2026-01-31T09:00')}") from None
