@@ -7,11 +7,11 @@ from approvals.action import Action
 from approvals.delivery.halting import halt
 from approvals.models import ActionVersion, Proposal, RegisteredAction, Standing
 from receipts import ledger
-from receipts.actors import Actor, Conflict, require_newest
 from receipts.proofs import sha256
+from scanbase import credentials
+from scanbase.actors import Actor, Conflict, require_newest
 from scanloop.errors import Refusal, suggest
 from scanloop.records.jsondata import encode
-from scans import keeping
 
 _CHANGED = "The action was changed, which voids any approval."
 
@@ -28,7 +28,9 @@ def find(actor: Actor, name: str) -> RegisteredAction:
 def register(actor: Actor, action: Action) -> RegisteredAction:
     actor.require("approvals.register_actions")
     try:
-        registered = RegisteredAction.objects.create(name=action.name, locked_secrets=keeping.check_and_lock(action))
+        registered = RegisteredAction.objects.create(
+            name=action.name, locked_secrets=credentials.check_and_lock(action)
+        )
     except IntegrityError:
         raise Conflict(f"An action called {action.name} exists. Choose another name, or edit it.", "name") from None
     _add_version(actor, registered, action, 1)
@@ -42,7 +44,7 @@ def edit(actor: Actor, registered: RegisteredAction, action: Action, based_on: i
     require_newest(based_on, registered.current.number)
     if action.name != registered.name:
         raise Refusal("An action's name cannot change.", "name")
-    new_secrets = keeping.update(action, registered)
+    new_secrets = credentials.update(action, registered)
     if action.definition() != registered.current.definition.definition():
         _void_approvals(actor, registered)
         _add_version(actor, registered, action, registered.current.number + 1)

@@ -13,10 +13,11 @@ from approvals.evidence import header_of
 from approvals.models import Decision, Proposal, RegisteredAction, Request, Send, Standing
 from approvals.models.requests import UNDECIDED
 from approvals.proofs import request_hash
-from receipts import ledger, locks
-from receipts.actors import WORKER, Actor, Conflict
-from receipts.audiences import require_member
+from receipts import ledger
 from receipts.proofs import sha256
+from scanbase import locks
+from scanbase.actors import WORKER, Actor, Conflict
+from scanbase.audiences import require_member
 from scanloop.errors import Refusal
 from scanloop.records.times import instant
 

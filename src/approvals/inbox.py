@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from approvals.models import Decision, Request, Send
-from receipts.audiences import within_groups
+from scanbase.audiences import within_groups
 
 
 def to_review(user: Any) -> QuerySet[Request]:

@@ -11,7 +11,7 @@ from approvals.delivery.halting import halt, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
 from approvals.models import Proposal, Standing
-from receipts.actors import Actor, Conflict
+from scanbase.actors import Actor, Conflict
 
 Finding = Literal["arrived", "not_arrived", "resent"]
 

@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from approvals.inbox import to_review
 from approvals.models import Notice, Request
-from receipts.audiences import is_member
+from scanbase.audiences import is_member
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)

@@ -13,11 +13,11 @@ from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
 from approvals.rights import require_proposer
-from receipts.actors import Actor, Conflict, Idempotency
 from receipts.models import Receipt
+from scanbase.actors import Actor, Conflict, Idempotency
+from scanbase.stalls import staying_awake
 from scanloop.errors import Refusal
 from scanloop.records.values import quote
-from scans.work.stalls import staying_awake
 
 ItemIds = Collection[object] | None
 

@@ -7,9 +7,9 @@ import msgspec
 
 from approvals import gate
 from receipts import ledger
-from receipts.actors import Actor
 from receipts.models import Receipt
 from receipts.tables import value_rows
+from scanbase.actors import Actor
 from scanloop.errors import Refusal
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Entry, Item, NotScanned, item_document

@@ -14,7 +14,7 @@ from django.db import IntegrityError
 from approvals import gate, notices
 from approvals.delivery.queueing import release
 from approvals.models import Proposal, Request, Standing
-from receipts.actors import Actor, Conflict
+from scanbase.actors import Actor, Conflict
 from scanloop.errors import Refusal
 from scanloop.records.values import quote
 

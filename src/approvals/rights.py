@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 
-from receipts.actors import Actor
-from receipts.audiences import require_member
+from scanbase.actors import Actor
+from scanbase.audiences import require_member
 from scans.models import SavedContract
 
 

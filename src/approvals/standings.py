@@ -13,7 +13,7 @@ from approvals.drafts import strikes
 from approvals.models import Proposal, Send, Standing
 from approvals.models.sends import REPLACED, WENT
 from approvals.rights import may_propose, require_proposer
-from receipts.actors import WORKER, Actor, Conflict
+from scanbase.actors import WORKER, Actor, Conflict
 from scanloop.errors import Refusal
 
 MAX_CAP, MAX_DAYS = 1_000_000, 366

@@ -4,7 +4,7 @@ from typing import Any
 
 import pgtrigger
 
-from receipts.triggers import no_truncate
+from scanbase.triggers import no_truncate
 
 _APPROVAL = """
     IF NEW.kind = 'approved' AND NOT EXISTS (

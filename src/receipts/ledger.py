@@ -7,11 +7,11 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts import locks
-from receipts.actors import Actor
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
 from receipts.proofs.chain import Mark, check_mark
+from scanbase import locks
+from scanbase.actors import Actor
 from scanloop.records.times import instant
 from scanloop.records.values import canonical_json
 

@@ -11,11 +11,12 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Left, Now
 from django.urls import reverse
 
-from receipts import triggers, verdicts
-from receipts.audiences import origins_field, readable
+from receipts import verdicts
 from receipts.proofs import Broken, envelopes
 from receipts.proofs.chain import Line
 from receipts.proofs.keys import Introduction
+from scanbase import triggers
+from scanbase.audiences import origins_field, readable
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.judge import Judge, StoredJudge
 from scanloop.contracts.tool import Tool

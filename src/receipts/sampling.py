@@ -7,9 +7,9 @@ from django.db.models import QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from receipts import items, ledger
-from receipts.actors import Actor
 from receipts.models import Item, LedgerEntry, Receipt
 from receipts.proofs import sha256
+from scanbase.actors import Actor
 from scanloop.errors import Refusal
 from scanloop.records.outcomes import Outcome
 

@@ -11,7 +11,6 @@ from django.db.models import Count
 from django.utils import timezone
 
 from receipts import items, ledger, signing, stretches
-from receipts.actors import WORKER
 from receipts.documents import whole_receipt
 from receipts.models import Receipt, Signature
 from receipts.proofs import envelopes, sha256
@@ -19,6 +18,7 @@ from receipts.proofs.items import ItemsHash
 from receipts.proofs.receipt import FORMAT, Sealed
 from receipts.results import Results
 from receipts.tool_changes import doubts_across
+from scanbase.actors import WORKER
 from scanloop.engine.digest import DIGEST_VERSION, Digest
 from scanloop.engine.observed import Observed
 from scanloop.engine.receipt import COUNTED, Counts

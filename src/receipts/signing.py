@@ -11,10 +11,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import WORKER, Actor
 from receipts.models import SigningKey
 from receipts.proofs.envelopes import fingerprint, sign
 from receipts.proofs.keys import Introduction, pem
+from scanbase.actors import WORKER, Actor
 from scanloop.errors import Refusal
 from scanloop.secrets import Vault
 

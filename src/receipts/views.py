@@ -10,13 +10,14 @@ from django.shortcuts import get_object_or_404, render
 
 from receipts import items
 from receipts.exports.items import item_table
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.near_misses import measure
 from receipts.results import Results
 from receipts.tables import summary_tables, value_rows
 from receipts.templatetags.display import OUTCOMES
+from scanbase.web.paging import Listing
 from scanloop.contracts.nearness import captions
 from scanloop.records.fields import walk
 from scanloop.records.outcomes import Item, item_document
@@ -42,7 +43,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
         if (listing := Listing(request, name)).exporting:
             selection, code = _selection(results, listing)
             table = item_table(results, selection, words.lower())
-            return listing.export(table, outcome=name in _SECTIONS and name, cause=code)
+            return export_listing(listing, table, outcome=name in _SECTIONS and name, cause=code)
     if (outcome := request.headers.get("HX-Target", "")) in _SECTIONS:
         section = _section(request, results, outcome)
         return render(request, "receipts/section.html", {"receipt": found, "section": section})

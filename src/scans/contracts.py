@@ -7,10 +7,10 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict, require_newest
-from receipts.audiences import require_member
 from receipts.models import Receipt
 from receipts.proofs import sha256
+from scanbase.actors import Actor, Conflict, require_newest
+from scanbase.audiences import require_member
 from scanloop.contracts.contract import Contract, Ids
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract, Example
 from scanloop.contracts.examples.kinds import KINDS, Drafter, case_of
 from scanloop.contracts.plan import Plan

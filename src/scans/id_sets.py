@@ -11,10 +11,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts.actors import Actor
-from receipts.audiences import require_member
 from receipts.models import Item, Receipt
 from receipts.results import Results
+from scanbase.actors import Actor
+from scanbase.audiences import require_member
+from scanbase.stalls import staying_awake
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Refusal, suggest
@@ -27,7 +28,6 @@ from scanloop.records.values import canonical_json
 from scanloop.records.warnings import ScanWarning
 from scans import uploads
 from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
-from scans.work.stalls import staying_awake
 
 CHUNK = 2_000
 _UNANSWERED = ("failed", "not_scanned")

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from receipts.actors import Actor
 from receipts.models import Receipt
 from receipts.results import Results
+from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.plan import Plan
 from scanloop.engine.replay import not_stored, replay

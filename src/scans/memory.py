@@ -10,9 +10,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor
-from receipts.audiences import require_member
 from receipts.models import Receipt
+from scanbase.actors import Actor
+from scanbase.audiences import require_member
 from scanloop.errors import Refusal
 from scans.models import Run, SavedContract
 from scans.rule_changes import no_longer_checked

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Fault, Refusal
 from scanloop.files.columns import folded

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.contracts.examples.records import as_record
 from scanloop.records.jsondata import encode
 from scanloop.records.values import restore

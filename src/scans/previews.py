@@ -10,8 +10,8 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor
 from receipts.proofs import sha256
+from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.judge import Judged
 from scanloop.contracts.plan import Plan

@@ -7,10 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict, Idempotency
-from receipts.audiences import require_member
 from receipts.models import Receipt
 from receipts.tool_changes import reads_alike
+from scanbase.actors import Actor, Conflict, Idempotency
+from scanbase.audiences import require_member
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.plan import Plan
 from scanloop.engine.observed import Observed

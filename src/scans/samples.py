@@ -8,7 +8,8 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase import credentials
+from scanbase.actors import Actor
 from scanloop.contracts.contract import Limits
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal
@@ -19,7 +20,7 @@ from scanloop.records.ids import read_id
 from scanloop.records.inference import MAX_FIELDS, Proposed, propose_fields
 from scanloop.records.values import one_line
 from scanloop.secrets import Secrets
-from scans import keeping, uploads
+from scans import uploads
 from scans.models import RegisteredTool
 
 Config = dict[str, Any]
@@ -45,9 +46,9 @@ def draft(
     """A tool that has no name or fields yet. Raises Refusal."""
     tool = Tool.parse({"name": "draft", "kind": kind, "config": config, "secrets": secrets, "fields": []})
     if registered and not shares_secrets:
-        keeping.refuse_hosts_left_behind(tool, registered)
-    Endpoint.check(tool := keeping.with_kept(tool, registered))
-    keeping.check_reach(tool)
+        credentials.refuse_hosts_left_behind(tool, registered)
+    Endpoint.check(tool := credentials.with_kept(tool, registered))
+    credentials.check_reach(tool)
     return tool
 
 

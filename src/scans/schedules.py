@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import WORKER, Actor, Conflict
-from receipts.audiences import require_member
+from scanbase.actors import WORKER, Actor, Conflict
+from scanbase.audiences import require_member
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanloop.errors import Refusal
 from scans import examples, runs
 from scans.models import Run, SavedContract, Schedule, Tick
 from scans.timetable import times_after
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 _DOWN = "Scanledger was not running, or the run before had not ended."
 

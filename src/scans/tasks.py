@@ -3,8 +3,9 @@
 from celery import shared_task
 from celery.signals import worker_init
 
+from scanbase import stalls
 from scans import schedules
-from scans.work import stalls, turns
+from scans.work import turns
 
 
 @worker_init.connect

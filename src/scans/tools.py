@@ -8,16 +8,17 @@ from django.db import IntegrityError, transaction
 from django.db.models.functions import Now
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict, require_newest
-from receipts.audiences import Audience
 from receipts.proofs import sha256
+from scanbase import credentials
+from scanbase.actors import Actor, Conflict, require_newest
+from scanbase.audiences import Audience
 from scanloop.contracts.contract import Limits
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal, suggest
 from scanloop.readers import Access
 from scanloop.readers.snapshots import FileConfig
 from scanloop.records.jsondata import encode
-from scans import keeping, uploads
+from scans import uploads
 from scans.models import Gate, RegisteredTool, ToolVersion
 
 
@@ -30,7 +31,7 @@ def find(actor: Actor, name: str) -> RegisteredTool:
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
     actor.require("scans.register_tools")
-    locked = keeping.check_and_lock(tool := _pinned(tool, None))
+    locked = credentials.check_and_lock(tool := _pinned(tool, None))
     with transaction.atomic():
         try:
             registered = RegisteredTool.objects.create(name=tool.name, locked_secrets=locked)
@@ -49,7 +50,7 @@ def edit(
     actor.require("scans.register_tools")
     registered = RegisteredTool.objects.get(pk=registered.pk)
     if not shares_secrets:
-        keeping.refuse_hosts_left_behind(tool, registered)
+        credentials.refuse_hosts_left_behind(tool, registered)
     return _edit(actor, registered, _pinned(tool, registered), based_on)
 
 
@@ -57,8 +58,8 @@ def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
     """It may call the source, so it comes before any transaction."""
     if not tool.reader.attested:
         return tool
-    (whole := keeping.with_kept(tool, registered)).check()
-    keeping.check_reach(whole)
+    (whole := credentials.with_kept(tool, registered)).check()
+    credentials.check_reach(whole)
 
     async def ask() -> dict[str, Any]:
         access = Access(whole.unlocked(), uploads.guard(), (), Limits().call_timeout_seconds)
@@ -79,7 +80,7 @@ def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | 
     Gate.objects.filter(tool=registered).update(paused_until=Now())
     if tool.name != registered.name:
         raise Refusal("Contracts and source refs use a tool's name, so it cannot change.", "name")
-    new_secrets = keeping.update(tool, registered)
+    new_secrets = credentials.update(tool, registered)
     if tool.definition() != registered.current.definition.definition():
         _add_version(actor, registered, tool, registered.current.number + 1)
     if new_secrets:
@@ -88,7 +89,7 @@ def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | 
 
 
 def with_secrets(version: ToolVersion) -> Tool:
-    return keeping.unlock(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
+    return credentials.unlock(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
 
 
 def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: int) -> None:

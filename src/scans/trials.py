@@ -1,7 +1,7 @@
 """Testing a tool with one ID."""
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.errors import Refusal
 from scanloop.records.ids import read_id
 from scans import live, tools

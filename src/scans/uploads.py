@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.errors import Fault, Refusal
 from scanloop.files.opening import Source
 from scanloop.limits import MAX_UPLOAD_BYTES

@@ -7,8 +7,8 @@ from django.core.exceptions import PermissionDenied
 from django.db import OperationalError
 from django.utils import timezone
 
-from receipts.actors import Conflict
 from receipts.models import LedgerEntry, Receipt
+from scanbase.actors import Conflict
 from scanledger.assistant import configuring, conversations, turns
 from scanledger.assistant.models import Configuration, Conversation
 from scanledger.assistant.transcript import Transcript

@@ -12,8 +12,8 @@ from approvals.delivery.sending import MAX_ATTEMPTS
 from approvals.delivery.turns import sweep, take_turn
 from approvals.inbox import waiting_for
 from approvals.models import Request, Send
-from receipts.actors import Conflict
 from receipts.models import LedgerEntry
+from scanbase.actors import Conflict
 from scanloop.contracts.tool import Tool
 from scans import tools
 from tests.support.acting import (

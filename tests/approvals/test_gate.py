@@ -10,7 +10,7 @@ from django.utils import timezone
 from approvals import actions, gate, proposals, reviews
 from approvals.action import Action
 from approvals.models import Decision, Request, Send
-from receipts.actors import Actor, Conflict
+from scanbase.actors import Actor, Conflict
 from scanledger.accounts.roles import ROLES
 from scanloop.errors import Refusal
 from tests.support.acting import (

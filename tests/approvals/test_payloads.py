@@ -7,7 +7,7 @@ from standardwebhooks.webhooks import Webhook
 
 from approvals import proposals
 from approvals.models import Proposal, Send
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 from scanloop.errors import Refusal
 from tests.support.acting import (
     MAIL,

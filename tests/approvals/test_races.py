@@ -14,7 +14,7 @@ from approvals import gate, proposals, reviews
 from approvals.delivery.sending import send_batch
 from approvals.delivery.turns import take_turn
 from approvals.models import Proposal, Request
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 from tests.support.acting import PAYLOAD, approve, delivered, now, propose, register_action, states, webhook
 from tests.support.scanning import start, worked
 from tests.support.servers import eventually, person

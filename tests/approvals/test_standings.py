@@ -8,7 +8,7 @@ from django.utils import timezone
 from approvals import actions, gate, proposals, reviews, standings
 from approvals.action import Action
 from approvals.models import Request, Standing
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
 from scans import contracts, runs, tools

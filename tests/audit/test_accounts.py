@@ -6,8 +6,8 @@ from django.contrib.auth.models import Group
 
 from approvals import proposals, standings
 from receipts import ledger
-from receipts.actors import COMMAND
 from receipts.models import LedgerEntry
+from scanbase.actors import COMMAND
 from scanledger.accounts import groups, tokens, users
 from scanledger.audit import sentences
 from scanledger.audit.pages import ledger as ledger_page

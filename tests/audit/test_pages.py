@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from approvals import proposals
 from receipts import ledger, sampling
-from receipts.actors import COMMAND, Actor
 from receipts.models import LedgerEntry, Receipt
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.users import save_user
 from scanledger.audit import checkpoints, integrity
 from scanledger.audit.models import Check, Subscription

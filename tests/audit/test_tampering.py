@@ -7,10 +7,10 @@ from django.conf import settings
 from django.test import override_settings
 
 from receipts import ledger, signing
-from receipts.actors import COMMAND
 from receipts.models import LedgerEntry, Receipt, Signature
 from receipts.proofs import envelopes, sha256
 from receipts.proofs.receipt import Sealed
+from scanbase.actors import COMMAND
 from scanledger.audit import checkpoints
 from scanledger.audit.models import KeptCheckpoint
 from scanloop.records.values import canonical_json

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import tokens
 from scanledger.local import services
 from scanloop.records.jsondata import encode

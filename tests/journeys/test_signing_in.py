@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.conf import settings
 from playwright.sync_api import expect
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import tokens, totp, users
 from scanledger.accounts.models import User
 from scanledger.local.processes import free_port

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from django.utils import timezone
 
-from receipts.exports import workbook
+from scanbase.tables import workbook
 from scanloop.contracts.contract import Contract
 from scans import contracts, runs
 from tests.support.acting import propose

@@ -5,9 +5,9 @@ import pytest
 from django.db import DatabaseError, IntegrityError, connection, transaction
 
 from receipts import ledger
-from receipts.actors import COMMAND
 from receipts.models import LedgerEntry, Receipt
 from receipts.proofs.chain import followed
+from scanbase.actors import COMMAND
 from scanloop.contracts.contract import Contract
 from scanloop.records.jsondata import decode, encode
 from tests.support.auditing import content, files_of

@@ -12,8 +12,8 @@ from django.db import transaction
 from django.test import Client
 
 from receipts import ledger
-from receipts.actors import COMMAND, Conflict
 from receipts.models import LedgerEntry
+from scanbase.actors import COMMAND, Conflict
 from scanledger.accounts import groups, invitations, tokens, totp, users
 from scanledger.accounts.models import Token, User
 from tests.support.commands import PROGRAM

@@ -4,7 +4,7 @@ import uuid
 import pytest
 from django.http import Http404
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import tokens
 from scanledger.accounts.models import Token
 from scans.models import Run

@@ -2,7 +2,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 from approvals import inbox
-from receipts.actors import COMMAND, Actor
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.users import save_user
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool

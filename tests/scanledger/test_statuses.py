@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group
 from approvals import actions, proposals, standings
 from approvals.action import Action
 from approvals.models import Proposal, Request
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 from scanledger.accounts import groups, users
 from scanledger.followups import choosing
 from scanloop.contracts.tool import Tool

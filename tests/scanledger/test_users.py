@@ -5,7 +5,7 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.test import Client
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import invitations, tokens, users
 from scanledger.accounts.models import User
 from scanloop.errors import Refusal

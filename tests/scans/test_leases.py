@@ -6,11 +6,11 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
+from scanbase import stalls
+from scanbase.faults import DATABASE_LOST
 from scans import runs
 from scans.models import Gate, Run, Slice
-from scans.work import stalls
 from scans.work.claims import claim
-from scans.work.faults import DATABASE_LOST
 from scans.work.leases import MAX_LAPSES, LeaseLost, reclaim_expired
 from scans.work.scanning import carry_out
 from tests.support.scanning import counts, register, start, worked

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from receipts.actors import Conflict
 from receipts.documents import receipt_document
+from scanbase.actors import Conflict
 from scans import runs, trials
 from scans.progress import progress_of
 from tests.support.scanning import counts, receipt_of, register, scan, start

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection
 from django.utils import timezone
 
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 from scanloop.contracts.contract import Contract
 from scanloop.errors import Refusal
 from scans import contracts, runs, schedules

@@ -4,8 +4,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
 
-from receipts.actors import Conflict
 from receipts.models import LedgerEntry
+from scanbase.actors import Conflict
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal

@@ -1,6 +1,6 @@
 from django.test import Client
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import tokens
 
 

@@ -5,8 +5,8 @@ import os
 import psycopg
 from django.db import connection
 
-from receipts.actors import COMMAND, Actor
 from receipts.models import LedgerEntry
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.users import save_user
 from scanledger.audit import integrity
 from scanledger.audit.sentences import wording

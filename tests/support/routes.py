@@ -11,7 +11,7 @@ from django.contrib.auth.models import Group
 from django.db import connections, transaction
 
 from receipts import ledger, sampling
-from receipts.actors import COMMAND, Actor
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts import invitations, tokens
 from scanledger.accounts.models import User
 from scanledger.accounts.roles import ROLES

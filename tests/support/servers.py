@@ -18,7 +18,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from receipts.actors import COMMAND, Actor
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanledger.celery import app

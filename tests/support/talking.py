@@ -5,7 +5,7 @@ import uuid
 
 from django.db.models.functions import Now
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import tokens
 from scanledger.agents import toolset
 from scanledger.agents.calls import Caller

@@ -17,8 +17,8 @@ from approvals.evidence import ending_of
 from approvals.models import Proposal, RegisteredAction, Send
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
-from receipts.actors import WORKER
-from scans import keeping
+from scanbase import credentials
+from scanbase.actors import WORKER
 
 LANES = 4
 TURN_SECONDS = 3.0  # How long a turn may go on starting sends.
@@ -27,7 +27,7 @@ LEASE_MARGIN_SECONDS = 3
 
 
 def send_batch(proposal: Proposal, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
-    action = keeping.unlock(proposal.action_version.definition, RegisteredAction.objects.get(pk=proposal.action_id))
+    action = credentials.unlock(proposal.action_version.definition, RegisteredAction.objects.get(pk=proposal.action_id))
     return async_to_sync(_send_batch)(action, batch)
 
 

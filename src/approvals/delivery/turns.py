@@ -18,11 +18,11 @@ from approvals.evidence import ending_of
 from approvals.models import Notice, Proposal, Send
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
-from receipts.actors import WORKER
+from scanbase.actors import WORKER
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanloop.errors import Refusal
 from scanloop.net.pacing import MAX_PAUSE_SECONDS
 from scans.work import waking
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.loans import PATIENCE_SECONDS
 
 BATCH = 200

@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 
 from approvals.action import Action
-from receipts import triggers
+from scanbase import triggers
 from scanloop.records.jsondata import decode_stored
 
 

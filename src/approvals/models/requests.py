@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from approvals import triggers as gate
 from approvals.models.actions import ActionVersion, RegisteredAction
-from receipts import triggers
-from receipts.audiences import origins_field, readable
 from receipts.models import Receipt
 from receipts.results import Results
+from scanbase import triggers
+from scanbase.audiences import origins_field, readable
 from scanloop.records.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 

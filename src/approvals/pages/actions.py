@@ -12,13 +12,14 @@ from approvals import actions
 from approvals.action import Action
 from approvals.models import RegisteredAction, Request
 from approvals.senders import SENDERS
-from receipts.actors import Actor
-from receipts.exports.table import table_of
-from receipts.frame.forms import go_to, posted, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import Quantity, WholeNumber, described
-from scans.pages.endpoint_form import EndpointForm
-from scans.pages.versions import chosen_version
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor
+from scanbase.tables.table import table_of
+from scanbase.web.endpoint_form import EndpointForm
+from scanbase.web.forms import go_to, posted, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import Quantity, WholeNumber, described
+from scanbase.web.versions import chosen_version
 
 _EFFECTS = [("reversible", "Reversible: it can be undone"), ("irreversible", "Irreversible")]
 
@@ -59,7 +60,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = RegisteredAction.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("name")
     if listing.exporting:
         columns = {key: f"current.definition.{key}" for key in ("name", "kind", "effect", "description")}
-        return listing.export(table_of("actions", found, columns | {"version": "current.number"}))
+        return export_listing(listing, table_of("actions", found, columns | {"version": "current.number"}))
     return render(request, "actions/index.html", {"paged": listing.page(found)})
 
 

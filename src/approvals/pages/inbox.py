@@ -9,8 +9,9 @@ from approvals.inbox import waiting_for
 from approvals.models import Request
 from approvals.pages.wording import status_of
 from receipts.exports.items import how_it_went
-from receipts.exports.table import Columns, table_of
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
+from scanbase.tables.table import Columns, table_of
+from scanbase.web.paging import Listing
 
 _COLUMNS: Columns = {
     "id": "id",
@@ -34,6 +35,6 @@ def index(request: HttpRequest) -> HttpResponseBase:
         found = Request.objects.visible_to(request.user).filter(standing__isnull=name == "proposals").for_lists()
         found = found.filter(Q(*words, _connector=Q.OR))
         if listing.exporting:
-            return listing.export(table_of(name, found, _COLUMNS))
+            return export_listing(listing, table_of(name, found, _COLUMNS))
         context[name] = listing.page(found, per_page=15)
     return render(request, "approvals/index.html", context)

@@ -5,9 +5,9 @@ from typing import Any
 from django import forms
 
 from approvals.action import Action
-from receipts.frame.forms import CODE, EditForm, Form, dotted
-from receipts.frame.rows import Rows
-from receipts.frame.schema_fields import Lines, PastedJson, WholeNumber
+from scanbase.web.forms import CODE, EditForm, Form, dotted
+from scanbase.web.rows import Rows
+from scanbase.web.schema_fields import Lines, PastedJson, WholeNumber
 
 
 def _reason(help_text: str) -> forms.Field:

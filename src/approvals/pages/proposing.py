@@ -17,12 +17,12 @@ from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm, StandingForm
 from approvals.placeholders import names_for
-from receipts.actors import Actor
-from receipts.frame.forms import go_to, posted, show, show_long_form
 from receipts.models import Receipt
 from receipts.proofs import sha256
 from receipts.results import Results
 from receipts.views import find_receipt
+from scanbase.actors import Actor
+from scanbase.web.forms import go_to, posted, show, show_long_form
 from scanloop.errors import Refusal
 from scanloop.records.outcomes import Matched
 

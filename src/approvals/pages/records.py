@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from approvals import records
-from receipts.actors import Actor
-from receipts.frame.forms import flashing_refusals
 from receipts.views import find_item, find_receipt
+from scanbase.actors import Actor
+from scanbase.web.forms import flashing_refusals
 
 
 def live(request: HttpRequest, receipt_id: uuid.UUID, position: int) -> HttpResponse:

@@ -13,13 +13,14 @@ from approvals import interventions, proposals, reviews, standings
 from approvals.drafts import count_repeats, struck_before, went_before
 from approvals.models import Proposal, Request, Send, Standing
 from approvals.models.sends import STATES
-from receipts.actors import Actor
-from receipts.audiences import is_member
 from receipts.exports.items import how_it_went
-from receipts.exports.table import table_of
-from receipts.frame.forms import Form, posted, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import Lines
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor
+from scanbase.audiences import is_member
+from scanbase.tables.table import table_of
+from scanbase.web.forms import Form, posted, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import Lines
 from scanloop.errors import Refusal
 from scanloop.records.jsondata import readable
 
@@ -118,7 +119,9 @@ def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
     sends, state = _chosen(listing, proposal)
     columns = {key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")}
     name, standing = f"{proposal.action.name} sends", how_it_went(proposal.receipt)
-    return listing.export(table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing), state=state)
+    return export_listing(
+        listing, table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing), state=state
+    )
 
 
 def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Lists as files: whole, streamed, and with a source's text kept as text."""
+"""Exports of lists and of a receipt's items. The ledger records each one."""

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from receipts.exports.table import Cell, Table
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.results import Results
+from scanbase.tables.table import Cell, Table
 from scanloop.engine.remarks import EXPECTED
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Item, NotScanned, item_document, source_ref

@@ -13,7 +13,7 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from receipts import ledger
-from receipts.actors import Actor, Narrowing
+from scanbase.actors import Actor, Narrowing
 from scanledger.accounts import lockouts, tokens
 from scanledger.accounts.roles import NARROWED, PERMISSIONS, READ_ONLY
 

@@ -6,9 +6,9 @@ from django.contrib.auth.models import Group
 from django.db import transaction
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
-from receipts.audiences import Audience
 from receipts.proofs import sha256
+from scanbase.actors import Actor, Conflict
+from scanbase.audiences import Audience
 from scanledger.accounts.models import User
 from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal

@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.accounts import lockouts, tokens
 from scanledger.accounts.backend import PASSWORD_ADVICE, Plain
 from scanledger.accounts.models import User

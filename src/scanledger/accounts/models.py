@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from receipts.actors import Narrowing
+from scanbase.actors import Narrowing
 
 
 class User(AbstractUser):

@@ -1,6 +1,6 @@
 """A form that was opened before a later change."""
 
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 
 
 class Stale(Conflict):

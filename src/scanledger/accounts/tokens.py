@@ -11,9 +11,9 @@ from django.shortcuts import get_object_or_404
 
 from approvals.models import RegisteredAction
 from receipts import ledger
-from receipts.actors import Actor, Conflict, Route
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
+from scanbase.actors import Actor, Conflict, Route
 from scanledger.accounts.models import Token, User
 from scanloop.errors import Refusal, suggest
 from scans.models import RegisteredTool

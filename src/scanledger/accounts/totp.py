@@ -17,8 +17,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from receipts import ledger
-from receipts.actors import Actor
-from receipts.frame.forms import go_to
+from scanbase.actors import Actor
+from scanbase.web.forms import go_to
 from scanledger.accounts import lockouts
 from scanledger.accounts.backend import Plain, has_just_signed_in
 from scanledger.accounts.models import User

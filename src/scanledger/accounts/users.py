@@ -10,8 +10,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
 from receipts.proofs import sha256
+from scanbase.actors import Actor, Conflict
 from scanledger.accounts import lockouts, tokens
 from scanledger.accounts.groups import find_or_add
 from scanledger.accounts.models import User

@@ -6,8 +6,8 @@ from typing import Annotated, Any, NamedTuple
 
 import pydantic
 
-from receipts.actors import Actor, Idempotency
 from receipts.proofs import sha256
+from scanbase.actors import Actor, Idempotency
 from scanloop.records.documents import Document
 
 PREFIX = "scanledger_"

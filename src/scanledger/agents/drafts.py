@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from receipts.frame.forms import filled
 from receipts.models import Receipt
+from scanbase.web.forms import filled
 from scanledger.agents.calls import Caller
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.summary import check_summary

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from approvals.models import Proposal, RegisteredAction
 from approvals.pages.wording import status_of
-from receipts.frame.forms import filled
+from scanbase.web.forms import filled
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing
 from scanloop.records.documents import Document

@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.accounts.tokens import actor_for
 from scanledger.agents import toolset
 from scanledger.agents.calls import AgentTool, Caller

@@ -6,9 +6,9 @@ import shlex
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from receipts.actors import Actor
-from receipts.frame.forms import posted, show
-from receipts.frame.paging import Listing
+from scanbase.actors import Actor
+from scanbase.web.forms import posted, show
+from scanbase.web.paging import Listing
 from scanledger.accounts.pages.own import TokenForm
 from scanledger.agents.activity import calls_visible_to
 from scanledger.agents.toolset import TOOLS

@@ -7,9 +7,9 @@ from django.conf import settings
 from pydantic import Field
 
 from receipts import items
-from receipts.frame.forms import filled
 from receipts.models import Receipt
 from receipts.results import Results
+from scanbase.web.forms import filled
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.lookup import pointer
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data

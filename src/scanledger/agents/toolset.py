@@ -6,12 +6,12 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
+from scanbase.faults import log_unforeseen
 from scanledger.agents import lookup, proposing, receipts, scanning
 from scanledger.agents.calls import AgentTool, Answer, Caller
 from scanledger.agents.results import bounded
 from scanloop.errors import Problem, Refusal, suggest
-from scans.work.faults import log_unforeseen
 
 TOOLS = {
     tool.name: tool

@@ -11,7 +11,7 @@ from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from receipts.actors import Conflict
+from scanbase.actors import Conflict
 from scanloop.errors import Refusal
 from scanloop.records.documents import refusal_from
 from scans.uploads import TooLarge

@@ -8,7 +8,7 @@ from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 from ninja.security import HttpBearer
 
-from receipts.actors import Actor, Idempotency
+from scanbase.actors import Actor, Idempotency
 from scanledger.accounts.tokens import actor_for
 from scanloop.records.jsondata import decode, encode
 

@@ -7,10 +7,11 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema
 
 from receipts.documents import item_page, receipt_document
-from receipts.exports.downloads import MEDIA_TYPES, Format, export
 from receipts.exports.items import item_table
+from receipts.exports.lists import export
 from receipts.models import Receipt
 from receipts.results import Results
+from scanbase.web.downloads import MEDIA_TYPES, Format
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import transaction
 
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.assistant.models import Configuration
 from scanledger.assistant.setup import Setup
 from scanloop.errors import Refusal

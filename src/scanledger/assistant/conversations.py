@@ -11,8 +11,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.actors import WORKER, Actor, Conflict
 from receipts.proofs import sha256
+from scanbase.actors import WORKER, Actor, Conflict
 from scanledger.accounts.models import User
 from scanledger.agents.toolset import Outcome
 from scanledger.assistant import budgets, configuring, prompt

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone as clock
 
-from receipts import triggers
+from scanbase import triggers
 from scanledger.assistant.setup import Setup
 
 Block = dict[str, Any]

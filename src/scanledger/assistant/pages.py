@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
-from receipts.frame.forms import Form, flashing_refusals, json_file, posted, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import Lines
+from scanbase.actors import Actor, Conflict
+from scanbase.web.forms import Form, flashing_refusals, json_file, posted, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import Lines
 from scanledger.assistant import configuring, conversations
 from scanledger.assistant.models import Conversation
 from scanledger.assistant.story import Story

@@ -10,9 +10,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from approvals.models import RegisteredAction
-from receipts.actors import Actor
-from receipts.frame.forms import CODE, Form, dotted, go_to, posted, show
-from receipts.frame.schema_fields import choices, fields_for, secret_box
+from scanbase.actors import Actor
+from scanbase.web.forms import CODE, Form, dotted, go_to, posted, show
+from scanbase.web.schema_fields import choices, fields_for, secret_box
 from scanledger.assistant import configuring
 from scanledger.assistant.setup import Budget, Prices, Setup
 from scans.models import RegisteredTool

@@ -17,7 +17,8 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
-from receipts.actors import Actor, Narrowing
+from scanbase.actors import Actor, Narrowing
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanledger.accounts.models import User
 from scanledger.agents import toolset
 from scanledger.agents.calls import Caller
@@ -28,7 +29,6 @@ from scanledger.assistant.models import Block, Configuration, Conversation, Mess
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
 from scanloop.records.values import one_line
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from receipts import ledger, signing
-from receipts.actors import Actor, Conflict
 from receipts.proofs import envelopes
 from receipts.proofs.chain import Checkpoint, Mark
+from scanbase.actors import Actor, Conflict
 from scanledger.audit.models import KeptCheckpoint, Subscription
 from scans.work.waking import wake
 

@@ -20,11 +20,11 @@ from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
 from receipts.proofs.keys import Keyring
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.records.outcomes import Item
 from scanloop.records.values import quote
 from scans.models import ContractVersion, Run, ToolVersion
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 MAX_FAULTS = 20
 # The model of each kind of version, the lookup of what the ledger calls its owner, and the actions that add one.

@@ -10,10 +10,10 @@ from django.db.models import F, Sum
 from django.db.models.functions import Now
 
 from receipts import ledger
-from receipts.actors import WORKER, Actor, Conflict
 from receipts.models import LedgerEntry, Receipt
 from receipts.proofs import sha256
 from receipts.proofs.chain import checkpoint_in
+from scanbase.actors import WORKER, Actor, Conflict
 from scanledger.audit.inspection import Inspection, LeaseLost
 from scanledger.audit.models import Check
 from scans.work.waking import wake

@@ -4,7 +4,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from receipts import triggers
+from scanbase import triggers
 
 
 class KeptCheckpoint(models.Model):

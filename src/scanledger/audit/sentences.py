@@ -13,8 +13,8 @@ from django.urls import NoReverseMatch, reverse
 from approvals.models import Request
 from approvals.models.sends import STATES
 from receipts import verdicts
-from receipts.exports.downloads import FORMATS
 from receipts.models import LedgerEntry, Receipt
+from scanbase.web.downloads import FORMATS
 from scanledger.accounts.models import Token
 from scanloop.engine.receipt import Counts
 from scanloop.records.values import quote

@@ -11,9 +11,9 @@ from django.db.models import Count, F, Q
 from approvals.models import Decision, Proposal, Request, Send
 from approvals.models.sends import REPLACED, key_of
 from receipts import items
-from receipts.audiences import readable
 from receipts.models import Item as StoredItem
 from receipts.models import Receipt
+from scanbase.audiences import readable
 from scanloop.records.outcomes import item_document
 
 _DELIVERY = ("queued", "sending", "sent", "unknown", "failed", "held")

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import IO
 
-from receipts.actors import COMMAND
 from receipts.proofs.chain import Mark
+from scanbase.actors import COMMAND
 from scanledger.local.installation import joined
 from scanledger.operations import archives
 from scanloop.errors import Refusal

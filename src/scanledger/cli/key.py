@@ -4,8 +4,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from receipts.actors import COMMAND
 from receipts.proofs.keys import keys_in
+from scanbase.actors import COMMAND
 from scanledger.cli.files import read_file
 from scanledger.local.installation import joined
 

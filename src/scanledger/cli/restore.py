@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.local import installation
 from scanledger.local.home import Home
 from scanledger.operations import archives

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.local.installation import joined
 
 

@@ -4,7 +4,7 @@ import sys
 from getpass import getpass
 from importlib import import_module
 
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.local.installation import joined
 
 

@@ -7,7 +7,7 @@ from random import Random
 
 from django.utils import timezone
 
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.followups import choosing, following
 from scanledger.followups.models import EVENTS
 from scanloop.contracts.contract import Contract

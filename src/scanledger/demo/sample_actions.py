@@ -5,7 +5,7 @@ from typing import Any
 from approvals import actions, proposals
 from approvals.action import Action
 from approvals.models import RegisteredAction
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scans import runs
 from scans.models import SavedContract
 from scans.work.turns import take_turn

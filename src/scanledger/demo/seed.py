@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from receipts.actors import COMMAND, Actor
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.models import User
 from scanledger.accounts.users import save_user
 from scanledger.demo import files, orders

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
+from scanbase.actors import Actor, Conflict
 from scanledger.followups import notices
 from scanledger.followups.models import Channel
 from scanloop.errors import Fault, Refusal

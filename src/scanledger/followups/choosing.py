@@ -10,10 +10,10 @@ from approvals import gate
 from approvals.drafts import Composer
 from approvals.models import RegisteredAction
 from receipts import ledger
-from receipts.actors import Actor
-from receipts.audiences import require_member
 from receipts.models import Receipt
 from receipts.proofs import sha256
+from scanbase.actors import Actor
+from scanbase.audiences import require_member
 from scanledger.accounts.models import User
 from scanledger.followups.models import Channel, FollowUp
 from scans import schedules

@@ -7,8 +7,9 @@ from django.db.models import Q
 
 from approvals import proposals
 from approvals.drafts import MAX_ITEMS, open_elsewhere
-from receipts.actors import Actor
 from receipts.models import Receipt
+from scanbase.actors import Actor
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import FollowUp, Notice
 from scanledger.followups.status import why_it_cannot_draft
@@ -16,7 +17,6 @@ from scanloop.errors import Refusal
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.values import one_line
 from scans.models import Run, SavedContract, Tick
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 
 
 def follow_up_due() -> None:

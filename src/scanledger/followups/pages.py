@@ -12,9 +12,9 @@ from approvals.models import Proposal, RegisteredAction
 from approvals.pages.actions import find_action
 from approvals.pages.proposal_form import ProposalForm
 from approvals.placeholders import names_for
-from receipts.actors import Actor
-from receipts.frame.forms import Form, flashing_refusals, posted, show
-from receipts.frame.paging import Listing
+from scanbase.actors import Actor
+from scanbase.web.forms import Form, flashing_refusals, posted, show
+from scanbase.web.paging import Listing
 from scanledger.followups import channels, choosing
 from scanledger.followups.models import Channel, FollowUp
 from scanledger.followups.schedule_form import ScheduleForm

@@ -10,8 +10,8 @@ from django import forms
 from django.conf import settings
 from django.utils import timezone
 
-from receipts.frame.forms import CODE, Form
-from receipts.frame.schema_fields import choices
+from scanbase.web.forms import CODE, Form
+from scanbase.web.schema_fields import choices
 from scanledger.accounts.models import User
 from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import EVENTS, Channel, FollowUp

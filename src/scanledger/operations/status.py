@@ -14,7 +14,7 @@ from django.shortcuts import render
 
 from approvals.models import Request, Send
 from receipts import ledger
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.assistant import configuring
 from scanledger.operations import pulses
 from scans.models import Run

@@ -7,8 +7,8 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from receipts import triggers
-from receipts.audiences import origins_field, readable
+from scanbase import triggers
+from scanbase.audiences import origins_field, readable
 from scanloop.contracts.contract import Contract
 from scanloop.engine.data_age import dated
 from scanloop.engine.observed import Observed

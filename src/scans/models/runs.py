@@ -8,8 +8,8 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
-from receipts.audiences import readable
 from receipts.models import Receipt
+from scanbase.audiences import readable
 from scans.models.contracts import ContractVersion, IdSet
 from scans.models.tools import RegisteredTool, ToolVersion
 

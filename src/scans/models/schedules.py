@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from receipts.audiences import readable
+from scanbase.audiences import readable
 from scans.models.contracts import SavedContract
 from scans.models.runs import Run
 

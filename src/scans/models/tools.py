@@ -6,8 +6,8 @@ from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
 
-from receipts import triggers
-from receipts.audiences import closed_to, readable
+from scanbase import triggers
+from scanbase.audiences import closed_to, readable
 from scanloop.contracts.tool import Tool
 from scanloop.records.jsondata import decode_stored
 

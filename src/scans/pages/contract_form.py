@@ -7,8 +7,8 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
-from receipts.frame.forms import CODE, EditForm, dotted, filled
-from receipts.frame.schema_fields import Lines, Quantity, choices, fields_for
+from scanbase.web.forms import CODE, EditForm, dotted, filled
+from scanbase.web.schema_fields import Lines, Quantity, choices, fields_for
 from scanloop.contracts.contract import Contract, Limits
 from scanloop.contracts.examples.kinds import Drafter
 from scanloop.contracts.plan import Plan

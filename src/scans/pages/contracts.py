@@ -9,11 +9,13 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils.text import slugify
 
-from receipts.actors import Actor
-from receipts.exports.table import table_of
-from receipts.frame.forms import json_file
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import described
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor
+from scanbase.tables.table import table_of
+from scanbase.web.forms import json_file
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import described
+from scanbase.web.versions import chosen_version
 from scanloop.records.warnings import TITLES
 from scans import portable
 from scans.models import ContractVersion, RegisteredTool, Run, SavedContract
@@ -22,7 +24,6 @@ from scans.pages.differences import differences
 from scans.pages.id_sources import named_set
 from scans.pages.rule_editor import RuleEditor
 from scans.pages.trend import CHARTED, trend
-from scans.pages.versions import chosen_version
 
 
 def find_contract(request: HttpRequest, contract_id: uuid.UUID) -> SavedContract:
@@ -40,7 +41,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = found.filter(Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search))
     if listing.exporting:
         columns = {"id": "id", "name": "name", "tool": "tool.name", "version": "current.number"}
-        return listing.export(table_of("contracts", found, columns | {"rule": "current.definition.rule"}))
+        return export_listing(listing, table_of("contracts", found, columns | {"rule": "current.definition.rule"}))
     paged = listing.page(found)
     newest = (
         Run.objects.visible_to(request.user).filter(contract_version__contract__in=list(paged.page)).newest_of_each()

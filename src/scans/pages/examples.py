@@ -11,10 +11,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from receipts.actors import Actor
-from receipts.frame.forms import CODE, EditForm, posted, show
 from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
+from scanbase.actors import Actor
+from scanbase.web.forms import CODE, EditForm, posted, show
 from scanloop.contracts.contract import Example
 from scanloop.contracts.examples.kinds import KINDS, Drafter, case_of, kinds_of
 from scanloop.contracts.examples.search import Case

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from django import forms
 
-from receipts.frame.forms import CODE
-from receipts.frame.rows import Row, Rows
-from receipts.frame.schema_fields import choices
+from scanbase.web.forms import CODE
+from scanbase.web.rows import Row, Rows
+from scanbase.web.schema_fields import choices
 from scanloop.records.fields import Field, FieldType, walk
 
 _PRESENCE = [("", "Always there"), ("nullable", "May be null"), ("optional", "May be absent")]

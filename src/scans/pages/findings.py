@@ -11,11 +11,12 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from receipts.actors import Actor
 from receipts.exports.items import how_it_went
-from receipts.exports.table import table_of
-from receipts.frame.forms import Form, posted, show
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor
+from scanbase.tables.table import table_of
+from scanbase.web.forms import Form, posted, show
+from scanbase.web.paging import Listing
 from scans import memory
 from scans.models import Run
 from scans.pages.contracts import find_contract
@@ -73,7 +74,7 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
         last = Run.objects.filter(contract_version__contract=saved).exclude(finished_at=None).newest_of_each().first()
         standing = how_it_went(last.receipt) if last else {"scan": "incomplete", "scan_result": "It has not run."}
         table = table_of(f"{saved.name[:40]} matches", found, _COLUMNS, f"contract:{saved.pk}", **standing)
-        return listing.export(table, state=views[chosen][0])
+        return export_listing(listing, table, state=views[chosen][0])
     filters = [(name, words, rows.count(), listing.url(state=name, page=None)) for name, (words, rows) in views.items()]
     context = {
         "saved": saved,

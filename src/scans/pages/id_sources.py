@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 from django.utils import dateformat, timezone
 
-from receipts.frame.forms import CODE
-from receipts.frame.schema_fields import Lines, WholeNumber, choices
 from receipts.models import Receipt
 from receipts.templatetags.display import OUTCOMES
+from scanbase.web.forms import CODE
+from scanbase.web.schema_fields import Lines, WholeNumber, choices
 from scanloop.contracts.tool import Tool
 from scanloop.records.fields import Field
 from scans.id_sets import as_uuid

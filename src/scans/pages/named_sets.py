@@ -15,12 +15,13 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
-from receipts.actors import Actor
-from receipts.exports.table import table_of
-from receipts.frame.forms import CODE, Form, go_to, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import Lines, choices, fields_for
+from receipts.exports.lists import export_listing
 from receipts.proofs import sha256
+from scanbase.actors import Actor
+from scanbase.tables.table import table_of
+from scanbase.web.forms import CODE, Form, go_to, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import Lines, choices, fields_for
 from scanloop.contracts.id_files import as_plain_list, holds_one_line_of_ids, read_ids
 from scanloop.errors import Fault, Refusal
 from scanloop.files.guessing import about_header, first_look, likely_id_column, starts_with_data
@@ -40,7 +41,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = NamedSet.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("-created_at")
     if listing.exporting:
         columns = {"id": "pk", "name": "name", "count": "id_set.count", "made_by": "created_by.username"}
-        return listing.export(table_of("ID sets", found, columns | {"made_at": "created_at"}))
+        return export_listing(listing, table_of("ID sets", found, columns | {"made_at": "created_at"}))
     return render(request, "id_sets/index.html", {"paged": listing.page(found)})
 
 

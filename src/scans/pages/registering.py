@@ -7,10 +7,10 @@ from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from receipts.actors import Actor
-from receipts.frame.forms import flashing_refusals, go_to, show
-from receipts.frame.rows import Rows
-from receipts.frame.schema_fields import OneOrSeveral
+from scanbase.actors import Actor
+from scanbase.web.forms import flashing_refusals, go_to, show
+from scanbase.web.rows import Rows
+from scanbase.web.schema_fields import OneOrSeveral
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
 from scanloop.readers import kinds, reader_for

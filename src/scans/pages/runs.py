@@ -12,12 +12,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from receipts.actors import Actor
 from receipts.exports.items import result_columns
-from receipts.exports.table import Columns, table_of
-from receipts.frame.forms import flashing_refusals
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
 from receipts.tables import value_rows
+from scanbase.actors import Actor
+from scanbase.tables.table import Columns, table_of
+from scanbase.web.forms import flashing_refusals
+from scanbase.web.paging import Listing
 from scanloop.errors import Refusal
 from scanloop.limits import MAX_IDS
 from scanloop.records.outcomes import item_document
@@ -46,7 +47,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     if listing.search:
         found = found.filter(Q(receipt__title__icontains=listing.search) | Q(tool__name__icontains=listing.search))
     if listing.exporting:
-        return listing.export(table_of("runs", found, _COLUMNS))
+        return export_listing(listing, table_of("runs", found, _COLUMNS))
     return render(request, "runs/index.html", {"paged": listing.page(found)})
 
 

@@ -6,15 +6,15 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import Group
 
-from receipts.frame.forms import CODE, Form, dotted
-from receipts.frame.schema_fields import choices, fields_for, place
+from scanbase.web.endpoint_form import EndpointForm
+from scanbase.web.forms import CODE, Form, dotted
+from scanbase.web.schema_fields import choices, fields_for, place
 from scanloop.contracts.tool import Tool, ToolLimits
 from scanloop.errors import Refusal
 from scanloop.readers import reader_for
 from scanloop.readers.directory import DirectoryConfig
 from scanloop.readers.snapshots import FileConfig
 from scans import advice
-from scans.pages.endpoint_form import EndpointForm
 from scans.pages.field_rows import FieldRows
 from scans.pages.upload_field import upload_field
 

@@ -9,19 +9,20 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
-from receipts.actors import Actor
-from receipts.exports.table import table_of
-from receipts.frame.forms import json_file, posted, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import as_lines_by_key, described
+from receipts.exports.lists import export_listing
 from receipts.tables import value_rows
+from scanbase.actors import Actor
+from scanbase.tables.table import table_of
+from scanbase.web.forms import json_file, posted, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import as_lines_by_key, described
+from scanbase.web.versions import chosen_version
 from scanloop.contracts.tool import Tool
 from scanloop.records.fields import walk
 from scanloop.records.values import stored
 from scans import portable, trials, uploads
 from scans.models import RegisteredTool
 from scans.pages.tool_form import TrialForm
-from scans.pages.versions import chosen_version
 
 
 def find_tool(request: HttpRequest, name: str) -> RegisteredTool:
@@ -34,7 +35,9 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = found.annotate(uses=Count("contracts", filter=Q(contracts__listed=True))).order_by("name")
     if listing.exporting:
         columns = {"name": "name", "version": "current.number", "kind": "current.definition.kind", "contracts": "uses"}
-        return listing.export(table_of("tools", found, columns | {"description": "current.definition.description"}))
+        return export_listing(
+            listing, table_of("tools", found, columns | {"description": "current.definition.description"})
+        )
     return render(request, "tools/index.html", {"paged": listing.page(found)})
 
 

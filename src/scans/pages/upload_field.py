@@ -5,7 +5,7 @@ from typing import IO, Any, cast
 from django import forms
 from django.http import HttpRequest
 
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scans import uploads
 

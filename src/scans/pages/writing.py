@@ -11,8 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from receipts.actors import Actor
-from receipts.frame.forms import Form, go_to, posted, show, show_long_form
+from scanbase.actors import Actor
+from scanbase.web.forms import Form, go_to, posted, show, show_long_form
 from scanloop.contracts.contract import Contract
 from scans import contracts, examples, impact, previews, runs
 from scans.models import SavedContract

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models.functions import Now
 
-from receipts import locks
+from scanbase import locks
 from scanloop.engine.stopping import UNTRIED
 from scanloop.net.pacing import PAUSED_PAST_DEADLINE
 from scans.models import Gate, Run, Slice

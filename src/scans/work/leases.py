@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Left, Now
 
 from receipts import items
+from scanbase.stalls import staying_awake
 from scanloop.engine.listing import Listing
 from scanloop.engine.observed import Observed
 from scanloop.engine.stopping import UNTRIED, StopReason, failure_cut, match_cut, open_count
@@ -19,7 +20,6 @@ from scanloop.records.outcomes import Item
 from scans import id_sets
 from scans.models import Gate, Run, Slice
 from scans.work import staging
-from scans.work.stalls import staying_awake
 from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)

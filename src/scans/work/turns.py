@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from django.db.models import F
 
+from scanbase.faults import DATABASE_LOST, log_unforeseen
+from scanbase.stalls import end_stalled
 from scanloop.errors import Refusal
 from scans.models import Run
 from scans.work.claims import claim
 from scans.work.ending import end_if_over
-from scans.work.faults import DATABASE_LOST, log_unforeseen
 from scans.work.leases import Lease, LeaseLost, interrupt, interrupt_overdue, reclaim_expired
 from scans.work.scanning import carry_out
-from scans.work.stalls import end_stalled
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from receipts.frame.forms import Form, flashing_refusals, posted, show
+from scanbase.web.forms import Form, flashing_refusals, posted, show
 from scanledger.accounts import groups
 from scanledger.accounts.models import User
 from scanledger.accounts.pages.users import administrator

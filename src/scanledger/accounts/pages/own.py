@@ -14,9 +14,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from approvals.models import RegisteredAction
-from receipts.actors import Actor
-from receipts.frame.forms import Form, posted, show
-from receipts.frame.schema_fields import choices
+from scanbase.actors import Actor
+from scanbase.web.forms import Form, posted, show
+from scanbase.web.schema_fields import choices
 from scanledger.accounts import tokens, totp, users
 from scanledger.accounts.models import User
 from scans.models import RegisteredTool

@@ -4,8 +4,9 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
-from receipts.exports.table import Columns, table_of
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
+from scanbase.tables.table import Columns, table_of
+from scanbase.web.paging import Listing
 from scanledger.accounts import tokens
 from scanledger.accounts.pages.users import administrator
 
@@ -24,5 +25,5 @@ def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = tokens.live().filter(Q(name__icontains=listing.search) | Q(user__username__icontains=listing.search))
     if listing.exporting:
-        return listing.export(table_of("tokens", found, _COLUMNS))
+        return export_listing(listing, table_of("tokens", found, _COLUMNS))
     return render(request, "users/tokens.html", {"paged": listing.page(found)})

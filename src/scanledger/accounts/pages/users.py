@@ -12,11 +12,12 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
 from receipts import ledger
-from receipts.actors import Actor, Conflict
-from receipts.exports.table import Columns, table_of
-from receipts.frame.forms import Form, flashing_refusals, posted, show
-from receipts.frame.paging import Listing
-from receipts.frame.schema_fields import choices
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor, Conflict
+from scanbase.tables.table import Columns, table_of
+from scanbase.web.forms import Form, flashing_refusals, posted, show
+from scanbase.web.paging import Listing
+from scanbase.web.schema_fields import choices
 from scanledger.accounts import invitations, tokens, totp, users
 from scanledger.accounts.models import User
 from scanledger.accounts.pages.own import TokenForm
@@ -79,7 +80,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = found.annotate(authenticators=Count("authenticator")).prefetch_related("groups")
     found = found.order_by("-is_active", "username")
     if listing.exporting:
-        return listing.export(table_of("users", found, _COLUMNS))
+        return export_listing(listing, table_of("users", found, _COLUMNS))
     return render(request, "users/index.html", {"paged": listing.page(found)})
 
 

@@ -18,15 +18,15 @@ from django.utils import timezone
 from approvals.evidence import request_record, send_records
 from approvals.models import Request
 from receipts import items, ledger, signing
-from receipts.actors import Actor
 from receipts.documents import receipt_document, whole_receipt
 from receipts.evidence import entries_of, saved_as, snapshot
-from receipts.exports.downloads import download, file_name
-from receipts.exports.zipping import Member, gathered, zipped
 from receipts.models import LedgerEntry, Receipt, Signature, SigningKey
 from receipts.proofs import Broken, envelopes
 from receipts.proofs.chain import Checkpoint, Mark
 from receipts.proofs.receipt import Sealed
+from scanbase.actors import Actor
+from scanbase.tables.zipping import Member, gathered, zipped
+from scanbase.web.downloads import download, file_name
 from scanledger.audit import checkpoints
 from scanledger.audit.bundles.layout import ITEMS, MANIFEST, TAGS, ItemLine, Manifest, request_files
 from scanledger.audit.models import KeptCheckpoint

@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 
-from receipts.frame.forms import Form
+from scanbase.web.forms import Form
 
 _FIRST, _LAST = date(1970, 1, 1), date(9000, 1, 1)
 _ENDS = {"from": _FIRST, "to": _LAST}

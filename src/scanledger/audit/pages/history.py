@@ -4,12 +4,13 @@ from django import forms
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from receipts.actors import Actor
 from receipts.exports.items import result_columns
-from receipts.exports.table import Columns, table_of
-from receipts.frame.forms import show
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
 from receipts.models import Receipt
+from scanbase.actors import Actor
+from scanbase.tables.table import Columns, table_of
+from scanbase.web.forms import show
+from scanbase.web.paging import Listing
 from scanledger.accounts.models import User
 from scanledger.audit.pages.filters import Filters, choice, named
 from scans.models import RegisteredTool, SavedContract
@@ -61,5 +62,5 @@ def page(request: HttpRequest) -> HttpResponseBase:
         found = found.with_verdict(chosen["verdict"])
     found = found.for_lists().order_by("-sealed_at", "-pk")
     if listing.exporting and form.is_valid():
-        return listing.export(table_of("receipts", found, _COLUMNS), **chosen)
+        return export_listing(listing, table_of("receipts", found, _COLUMNS), **chosen)
     return show(request, "audit/history.html", form, paged=listing.page(found))

@@ -6,11 +6,12 @@ from django import forms
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from receipts.actors import Actor
 from receipts.exports.items import how_it_went
-from receipts.exports.table import Cell, Table
-from receipts.frame.forms import CODE, show
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
+from scanbase.actors import Actor
+from scanbase.tables.table import Cell, Table
+from scanbase.web.forms import CODE, show
+from scanbase.web.paging import Listing
 from scanledger.audit import timeline
 from scanledger.audit.pages.filters import Filters
 from scanledger.audit.pages.history import tool_filter
@@ -36,7 +37,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
     if listing.exporting:
         columns = [*_COLUMNS, *_MORE_COLUMNS, *_APPROVAL_COLUMNS]
         table = Table("timeline", "list:timeline", columns, _rows(item_id, found[:]))
-        return listing.export(table, **form.chosen)
+        return export_listing(listing, table, **form.chosen)
     paged, counts = listing.page(found), found.counts
     context = {
         "item_id": item_id,

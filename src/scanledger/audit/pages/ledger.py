@@ -9,11 +9,12 @@ from django.http.response import HttpResponseBase
 
 from approvals.models import Request
 from receipts import ledger
-from receipts.actors import Actor
-from receipts.exports.table import Cell, Table
-from receipts.frame.forms import show
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
 from receipts.models import LedgerEntry, Receipt
+from scanbase.actors import Actor
+from scanbase.tables.table import Cell, Table
+from scanbase.web.forms import show
+from scanbase.web.paging import Listing
 from scanledger.audit.account_history import changes_to
 from scanledger.audit.pages.filters import Filters, choice
 from scanledger.audit.pages.history import person_filter
@@ -54,7 +55,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
     found, listing = _chosen(form), Listing(request)
     if listing.exporting and form.is_valid():
         chosen = {"q" if key == "text" else key: value for key, value in form.chosen.items()}
-        return listing.export(Table("ledger", "list:ledger", _COLUMNS, _rows(found)), **chosen)
+        return export_listing(listing, Table("ledger", "list:ledger", _COLUMNS, _rows(found)), **chosen)
     paged = listing.page(found.order_by("-number"), per_page=PER_PAGE)
     return show(request, "audit/ledger.html", form, paged=paged, sentences=told(list(paged.rows)))
 

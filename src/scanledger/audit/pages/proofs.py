@@ -8,11 +8,11 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from receipts import signing
-from receipts.actors import Actor
-from receipts.frame.forms import Form, flashing_refusals, json_file, posted, show
-from receipts.frame.paging import Listing
 from receipts.models import SigningKey
 from receipts.proofs.chain import Checkpoint, checkpoint_in
+from scanbase.actors import Actor
+from scanbase.web.forms import Form, flashing_refusals, json_file, posted, show
+from scanbase.web.paging import Listing
 from scanledger.audit import checkpoints, integrity
 from scanledger.audit.models import Check, KeptCheckpoint, Subscription
 

@@ -8,15 +8,16 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from receipts import items, sampling
-from receipts.actors import Actor
 from receipts.exports.items import item_table
-from receipts.frame.forms import CODE, Form, posted, show
-from receipts.frame.paging import Listing
+from receipts.exports.lists import export_listing
 from receipts.models import LedgerEntry
 from receipts.results import Results
 from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
 from receipts.views import find_receipt
+from scanbase.actors import Actor
+from scanbase.web.forms import CODE, Form, posted, show
+from scanbase.web.paging import Listing
 from scanledger.audit.bundles.writing import bundle_download
 from scanledger.audit.pages.filters import choice
 from scanloop.records.outcomes import item_document
@@ -43,7 +44,9 @@ def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = No
     found = sampling.drawn(receipt, sample)
     if listing.exporting:
         table = item_table(Results(receipt, chain=False), found, "sample")
-        return listing.export(table, **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")})
+        return export_listing(
+            listing, table, **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")}
+        )
     paged, rows = listing.page(items.fetch(found)), []
     for item in paged.rows:
         document = item_document(receipt.tool_name, item) | {"position": item.position}

@@ -7,7 +7,7 @@ from django.contrib.auth.management.commands import changepassword
 from django.db import transaction
 
 from receipts import ledger
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts import users
 from scanledger.accounts.models import User
 

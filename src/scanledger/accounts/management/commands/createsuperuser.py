@@ -6,7 +6,7 @@ from django.contrib.auth.management.commands import createsuperuser
 from django.db import transaction
 
 from receipts import ledger
-from receipts.actors import COMMAND
+from scanbase.actors import COMMAND
 from scanledger.accounts.models import User
 
 

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest
 
-from receipts.actors import Actor
-from receipts.exports.downloads import FORMATS, Format, export
-from receipts.exports.table import Table
+from scanbase.web.downloads import FORMATS, Format
 
 PER_PAGE = 25
 
@@ -36,11 +34,6 @@ class Listing:
     @property
     def exporting(self) -> Format | None:
         return next((form for form in FORMATS if form == self.parameter("export")), None)
-
-    def export(self, table: Table, **filters: object) -> StreamingHttpResponse:
-        """The whole list, as its search and these filters have it."""
-        chosen = {key: str(value) for key, value in ({"q": self.search} | filters).items() if value}
-        return export(self.request, Actor.of(self.request), table, self.exporting or "csv", chosen)
 
     @property
     def export_links(self) -> list[tuple[str, str]]:

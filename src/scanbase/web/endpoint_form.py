@@ -4,8 +4,8 @@ from typing import Any
 
 from django import forms
 
-from receipts.frame.forms import CODE, EditForm, dotted, filled
-from receipts.frame.schema_fields import Lines, fields_for, place, secret_box, secret_rows
+from scanbase.web.forms import CODE, EditForm, dotted, filled
+from scanbase.web.schema_fields import Lines, fields_for, place, secret_box, secret_rows
 from scanloop.net.endpoint import Config, Endpoint
 
 

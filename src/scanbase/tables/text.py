@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from receipts.exports.table import Cell, Table, written
+from scanbase.tables.table import Cell, Table, written
 from scanloop.records.jsondata import encode
 
 # Wherever a cell could begin: many spreadsheets split at semicolons or tabs, whatever the quotes say.

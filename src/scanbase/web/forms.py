@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 from django_htmx.http import HttpResponseClientRedirect
 
-from receipts.frame.rows import Rows
+from scanbase.web.rows import Rows
 from scanloop.errors import Refusal
 
 CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "off"}

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import psycopg
 from django.db import connection
 
-from receipts.locks import STALL_SECONDS
+from scanbase.locks import STALL_SECONDS
 
 _NAME = "scanledger-worker"
 # The server's own timeout does not cover a statement that waits on its client, such as a COPY.

@@ -10,8 +10,8 @@ import msgspec
 from django import forms
 from pydantic import BaseModel
 
-from receipts.frame.forms import CODE
-from receipts.frame.rows import Row, Rows
+from scanbase.web.forms import CODE
+from scanbase.web.rows import Row, Rows
 from scanloop.records.jsondata import decode, encode
 
 Schema = dict[str, Any]

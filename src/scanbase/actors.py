@@ -1,5 +1,6 @@
 """Who is asking, and by which route. Every service takes an actor, checks its rights and records it."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
@@ -9,7 +10,6 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from receipts.proofs import sha256
 from scanloop.errors import Refusal
 from scanloop.records.values import canonical_json
 
@@ -56,7 +56,7 @@ class Idempotency(NamedTuple):
 
     @classmethod
     def of(cls, key: str, request: object) -> Self:
-        return cls(key, sha256(canonical_json(request)))
+        return cls(key, hashlib.sha256(canonical_json(request)).hexdigest())
 
     def earlier(self, person: Any, theirs: QuerySet[Any]) -> Any:
         """What this person made with this key, if anything. Two requests with one key take turns."""

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import chain
 
-from receipts.exports.table import Cell, Table, written
-from receipts.exports.zipping import Member, zipped
+from scanbase.tables.table import Cell, Table, written
+from scanbase.tables.zipping import Member, zipped
 
 MAX_ROWS, MAX_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell.
 _MAX_SHEET_BYTES = 2**30

@@ -1,0 +1,42 @@
+"""Exporting a list, and recording in the ledger that it was exported."""
+
+from collections.abc import Mapping
+
+from django.http import HttpRequest, StreamingHttpResponse
+from django.utils import timezone
+
+from receipts import ledger
+from scanbase.actors import Actor
+from scanbase.tables import text, workbook
+from scanbase.tables.table import Table
+from scanbase.web.downloads import MEDIA_TYPES, Format, download, file_name
+from scanbase.web.paging import Listing
+from scanloop.records.times import instant
+from scanloop.records.values import one_line
+
+_SEARCH = "q"
+
+
+def export_listing(listing: Listing, table: Table, **filters: object) -> StreamingHttpResponse:
+    """The whole list, as its search and these filters have it."""
+    every_filter = {_SEARCH: listing.search} | filters
+    chosen = {key: str(value) for key, value in every_filter.items() if value}
+    request = listing.request
+    return export(request, Actor.of(request), table, listing.exporting or "csv", chosen)
+
+
+def export(
+    request: HttpRequest, actor: Actor, table: Table, form: Format, filters: Mapping[str, str]
+) -> StreamingHttpResponse:
+    # What someone searched for may be a record's value, which the ledger never holds.
+    noted = {key: "…" if key == _SEARCH else one_line(value, 200) for key, value in filters.items()}
+    entry = ledger.note(actor, "list.exported", table.subject, name=table.name, format=form, filters=noted)
+    if form == "xlsx":
+        about = {"list": table.name, **{f"filter: {'search' if k == _SEARCH else k}": v for k, v in filters.items()}}
+        about["exported"] = f"By {entry.actor} at {instant(entry.at)}, as entry {entry.number} of the ledger."
+        pieces = workbook.as_workbook(table, about)
+    else:
+        pieces = text.as_csv(table) if form == "csv" else text.as_json_lines(table)
+    warning = ["incomplete scan"] if table.standing.get("scan") == "incomplete" else []
+    name = file_name(table.name, str(timezone.localdate()), *warning)
+    return download(request, pieces, f"{name}.{form}", MEDIA_TYPES[form])

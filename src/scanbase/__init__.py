@@ -1,0 +1,1 @@
+"""What every app needs: actors and their rights, locks, credentials, and the parts of a page."""

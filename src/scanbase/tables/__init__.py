@@ -1,0 +1,1 @@
+"""Lists as files: whole, streamed, and with a source's text kept as text."""
