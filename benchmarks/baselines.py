@@ -27,14 +27,14 @@ def _overdue(record: dict[str, Any]) -> bool:
 async def _script(source: str, count: int) -> list[int]:
     ids, matches = iter(range(1, count + 1)), []
 
-    async def lane(session: aiohttp.ClientSession) -> None:
+    async def slot(session: aiohttp.ClientSession) -> None:
         for number in ids:
             async with session.get(f"{source}/accounts/{number}") as reply:
                 if _overdue(await reply.json(content_type=None)):
                     matches.append(number)
 
     async with aiohttp.ClientSession() as session:
-        await asyncio.gather(*(lane(session) for _ in range(AT_ONCE)))
+        await asyncio.gather(*(slot(session) for _ in range(AT_ONCE)))
     return matches
 
 

@@ -4,7 +4,7 @@ from django.db import IntegrityError, transaction
 
 from approvals import gate
 from approvals.action import Action
-from approvals.delivery.halting import halt
+from approvals.delivery.holds import hold_unsent
 from approvals.models import ActionVersion, Proposal, RegisteredAction, Standing
 from receipts import ledger
 from receipts.proofs import sha256
@@ -29,7 +29,7 @@ def register(actor: Actor, action: Action) -> RegisteredAction:
     actor.require("approvals.register_actions")
     try:
         registered = RegisteredAction.objects.create(
-            name=action.name, locked_secrets=credentials.check_and_lock(action)
+            name=action.name, locked_secrets=credentials.check_and_encrypt(action)
         )
     except IntegrityError:
         raise Conflict(f"An action called {action.name} exists. Choose another name, or edit it.", "name") from None
@@ -56,7 +56,7 @@ def edit(actor: Actor, registered: RegisteredAction, action: Action, based_on: i
 def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
     proposals = Proposal.objects.filter(action=registered)
     for proposal in proposals.exclude(next_turn_at=None).filter(stopped_because=""):
-        halt(proposal, _CHANGED)
+        hold_unsent(proposal, _CHANGED)
         gate.record(actor, proposal, "stopped", _CHANGED)
     for proposal in proposals.filter(state="pending"):
         proposal.state = "returned"

@@ -7,7 +7,7 @@ from typing import Literal
 from django.core.exceptions import PermissionDenied
 
 from approvals import gate
-from approvals.delivery.halting import halt, why_it_must_stop
+from approvals.delivery.holds import hold_unsent, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
 from approvals.models import Proposal, Standing
@@ -25,7 +25,7 @@ def stop(actor: Actor, proposal: Proposal, comment: str) -> None:
         if proposal.stopped_because or proposal.next_turn_at is None:
             raise Conflict("Nothing is left to send.")
         comment = gate.written(comment, "comment", "Say why you stop it.")
-        halt(proposal, f"{actor.person.username} stopped the sending.")
+        hold_unsent(proposal, f"{actor.person.username} stopped the sending.")
         gate.record(actor, proposal, "stopped", comment)
 
 
@@ -36,7 +36,7 @@ def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
     for found in delivering:
         with gate.locked(found) as (proposal, _):
             proposal.sends.filter(state="queued").update(maybe_arrived=True)
-            halt(proposal, why)
+            hold_unsent(proposal, why)
             gate.record(actor, proposal, "stopped", why)
     standing = list(Standing.objects.filter(state="approved"))
     for one in standing:
@@ -46,7 +46,7 @@ def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
 
 
 def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], finding: Finding, comment: str) -> None:
-    """`resent` queues the same payload with the same key, after another fresh look."""
+    """`resent` queues the same payload with the same key, after another recheck."""
     gate.require_reviewer(actor, proposal.tool_names)
     if actor.person.pk == proposal.proposer_id:
         raise PermissionDenied("Nobody decides on their own proposal. Another reviewer must.")

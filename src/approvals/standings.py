@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from approvals import gate, notices
-from approvals.delivery.halting import halt
+from approvals.delivery.holds import hold_unsent
 from approvals.delivery.queueing import release
 from approvals.drafts import strikes
 from approvals.models import Proposal, Send, Standing
@@ -147,5 +147,5 @@ def revoke(actor: Actor, standing: Standing, comment: str) -> None:
         gate.require_state(standing, now, "approved")
         comment = gate.written(comment, "comment", "Say why you revoke it.")
         for proposal in Proposal.objects.filter(covered_by=standing, stopped_because="").exclude(next_turn_at=None):
-            halt(proposal, "Its standing approval was revoked.")
+            hold_unsent(proposal, "Its standing approval was revoked.")
         gate.close(actor, standing, "revoked", comment)

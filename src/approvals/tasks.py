@@ -3,12 +3,12 @@
 from celery import shared_task
 
 from approvals import notices
-from approvals.delivery import turns
+from approvals.delivery import worker
 
 
 @shared_task(name="approvals.deliver")
 def deliver() -> None:
-    turns.take_turn()
+    worker.take_turn()
 
 
 @shared_task(name="approvals.notify")
@@ -18,4 +18,4 @@ def notify() -> None:
 
 @shared_task(name="approvals.sweep")
 def sweep() -> None:
-    turns.sweep()
+    worker.sweep()

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from msgspec.structs import astuple
 from psycopg.types.string import BytesBinaryDumper
 
-from receipts import models, stretches
+from receipts import hash_cache, models
 from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, code_and_detail
 
 _TYPES = {
@@ -54,12 +54,12 @@ def write(receipt_id: int, items: Sequence[Item]) -> None:
             copy.set_types([*_TYPES.values(), "int8"])
             for item in items:
                 copy.write_row(astuple(item) + plain if type(item) is NotMatched else _row(item, receipt_id))
-    stretches.keep(receipt_id, items)
+    hash_cache.keep(receipt_id, items)
 
 
 def drop_from(receipt: models.Receipt, position: int) -> None:
     receipt.items.filter(position__gte=position).delete()
-    stretches.drop(receipt.pk, beyond=position)
+    hash_cache.drop(receipt.pk, beyond=position)
 
 
 def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:

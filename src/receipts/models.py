@@ -276,8 +276,8 @@ class Item(models.Model):
         triggers = triggers.only_while_receipt_is_open()
 
 
-class Stretch(models.Model):
-    """See `receipts.stretches`."""
+class CachedHashes(models.Model):
+    """See `receipts.hash_cache`."""
 
     pk = models.CompositePrimaryKey("receipt", "start")
     receipt = models.ForeignKey(Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
@@ -285,6 +285,9 @@ class Stretch(models.Model):
     stop = models.IntegerField()
     hashes = models.BinaryField()
     lines = models.BinaryField()
+
+    class Meta:
+        db_table = "receipts_stretch"
 
 
 class LedgerEntry(models.Model):

@@ -10,7 +10,7 @@ import msgspec
 from django.db.models import Count
 from django.utils import timezone
 
-from receipts import items, ledger, signing, stretches
+from receipts import hash_cache, items, ledger, signing
 from receipts.documents import whole_receipt
 from receipts.models import Receipt, Signature
 from receipts.proofs import envelopes, sha256
@@ -61,7 +61,7 @@ def seal(receipt: Receipt) -> None:
     for hashes, lines in _hashed(receipt, receipt.requested):
         hashing.add(hashes)
         digest.add(lines)
-    stretches.drop(receipt.pk)
+    hash_cache.drop(receipt.pk)
     receipt.format = FORMAT
     receipt.digest, receipt.digest_version = str(digest), DIGEST_VERSION
     receipt.sealed_at = timezone.now()
@@ -86,12 +86,12 @@ def _count(receipt: Receipt, has_gaps: bool) -> Counts:
 
 
 def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
-    """Every item, in order: from its stretch, or else read again."""
+    """Every item, in order: from the hash cache, or else read again."""
     reached = 0
-    for start, stop, hashes, lines in chain(stretches.kept(receipt.pk), [(requested, requested, b"", b"")]):
+    for start, stop, hashes, lines in chain(hash_cache.kept(receipt.pk), [(requested, requested, b"", b"")]):
         for first in range(reached, start, _STEP):
             between = receipt.items.filter(position__gte=first, position__lt=min(first + _STEP, start))
-            yield stretches.hashed(items.fetch(between.order_by("position")))
+            yield hash_cache.hashed(items.fetch(between.order_by("position")))
         if hashes:
             yield hashes, lines
         reached = stop

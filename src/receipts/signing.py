@@ -23,16 +23,16 @@ def _vault() -> Vault:
     return Vault(settings.SECRET_KEY, "signing keys")
 
 
-def _unlocked(key: SigningKey) -> dict[str, str]:
+def _decrypted(key: SigningKey) -> dict[str, str]:
     try:
-        return _vault().unlock(key.locked)
+        return _vault().decrypt(key.locked)
     except Refusal:
         return {}
 
 
 def vouched_for() -> set[str]:
     """The fingerprints of the keys that whoever holds the secret key made, or confirmed."""
-    return {opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _unlocked(key))}
+    return {opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _decrypted(key))}
 
 
 def require_the_secret_key() -> None:
@@ -43,7 +43,7 @@ def require_the_secret_key() -> None:
 
 def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
     for key in SigningKey.objects.filter(retired_at=None).order_by("-pk"):
-        if private := _unlocked(key).get("private"):
+        if private := _decrypted(key).get("private"):
             return key, Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private))
     return None
 
@@ -79,7 +79,7 @@ def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
 
 
 def _retire(key: SigningKey) -> None:
-    key.locked, key.retired_at = _vault().lock({"fingerprint": key.fingerprint}), key.retired_at or timezone.now()
+    key.locked, key.retired_at = _vault().encrypt({"fingerprint": key.fingerprint}), key.retired_at or timezone.now()
     key.save()
 
 
@@ -90,7 +90,7 @@ def _make(actor: Actor, earlier: Ed25519PrivateKey | None) -> Ed25519PrivateKey:
     SigningKey.objects.create(
         fingerprint=name,
         introduction=sign(introduction, earlier or key).text(),
-        locked=_vault().lock({"fingerprint": name, "private": key.private_bytes_raw().hex()}),
+        locked=_vault().encrypt({"fingerprint": name, "private": key.private_bytes_raw().hex()}),
     )
     ledger.append(actor, "key.created", f"key:{name}", replaces=earlier and fingerprint(earlier.public_key()))
     return key

@@ -16,6 +16,9 @@ class Audience(models.Model):
     tool_name = models.CharField(max_length=64, primary_key=True)
     groups = ArrayField(models.CharField(max_length=150))
 
+    class Meta:
+        app_label = "receipts"  # The lowest app, whose migrations hold its table.
+
 
 def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
     """The names of the tools that the user may not use."""

@@ -29,7 +29,7 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
     wanted = {*lacking, *(() if optional & values.keys() else optional)}  # Optional ones belong together.
     if keeper and keeper.locked_secrets and wanted:
         if _same_hosts(endpoint, keeper):
-            values |= {name: value for name, value in _vault().unlock(keeper.locked_secrets).items() if name in wanted}
+            values |= {name: value for name, value in _vault().decrypt(keeper.locked_secrets).items() if name in wanted}
         elif lacking:
             raise Refusal(
                 f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
@@ -48,7 +48,7 @@ def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
     left_behind = [key for key, host in hosts.items() if host in before.values() and host not in moved_to]
     if not (moved_to and left_behind):
         return
-    if not endpoint.secret_values().items() <= _vault().unlock(keeper.locked_secrets).items():
+    if not endpoint.secret_values().items() <= _vault().decrypt(keeper.locked_secrets).items():
         key = left_behind[0]
         message = f"This address is still on {hosts[key]}, so the new secrets would go there too. Change it."
         raise Refusal.of([Problem(f"config.{key}", message), Problem("shares_secrets", _CONFIRM)])
@@ -61,32 +61,32 @@ def check_reach(endpoint: Endpoint) -> None:
         raise Refusal(fault.reason, "config") from None
 
 
-def check_and_lock(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
+def check_and_encrypt(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
     """Gives what to store."""
     (endpoint := with_kept(endpoint, keeper)).check()
     check_reach(endpoint)
-    return _vault().lock(endpoint.secret_values())
+    return _vault().encrypt(endpoint.secret_values())
 
 
 def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
     """Stores the secrets of an edit. If they have changed, it gives the detail for the ledger's entry."""
-    locked, before = check_and_lock(endpoint, keeper), keeper.locked_secrets
+    locked, before = check_and_encrypt(endpoint, keeper), keeper.locked_secrets
     # Anything that was kept has just been unlocked, so this cannot fail where the edit would not.
-    if not endpoint.secrets and (_vault().unlock(locked) == _vault().unlock(before) if locked else not before):
+    if not endpoint.secrets and (_vault().decrypt(locked) == _vault().decrypt(before) if locked else not before):
         return None
     keeper.locked_secrets = locked
     keeper.save()
-    return {"names": sorted(endpoint.secrets), "held": sorted(_vault().unlock(locked))}
+    return {"names": sorted(endpoint.secrets), "held": sorted(_vault().decrypt(locked))}
 
 
-def unlock(endpoint: E, keeper: Keeper) -> E:
+def decrypt(endpoint: E, keeper: Keeper) -> E:
     """A version with its secrets. Give a keeper that has just been loaded.
 
     Its secrets were then read before its newest version is, so an edit in between is seen as a change of host.
     """
     if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(endpoint, keeper):
         raise Refusal("The tool's host was changed during the run, which cleared its secrets. Retry.")
-    endpoint = endpoint.with_secrets(_vault().unlock(keeper.locked_secrets))
+    endpoint = endpoint.with_secrets(_vault().decrypt(keeper.locked_secrets))
     endpoint.check()
     return endpoint
 

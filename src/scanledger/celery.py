@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import close_old_connections
 from kombu.transport.virtual import QoS
 
-from scanledger.operations import pulses
+from scanledger.operations import heartbeats
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scanledger.settings")
 
@@ -24,23 +24,23 @@ app.set_default()
 QoS.restore_at_shutdown = False
 
 
-class Pulse(bootsteps.StartStopStep):
+class Heartbeat(bootsteps.StartStopStep):
     """On the timer of a worker's main process, so it goes on while every task is busy."""
 
     requires = ("celery.worker.components:Timer",)
 
     def start(self, parent: Any) -> None:
         for queue in parent.app.amqp.queues.consume_from:
-            parent.timer.call_repeatedly(pulses.EVERY_SECONDS, pulses.pulse, (settings.REDIS_URL, queue))
+            parent.timer.call_repeatedly(heartbeats.EVERY_SECONDS, heartbeats.heartbeat, (settings.REDIS_URL, queue))
 
 
-app.steps["worker"].add(Pulse)
+app.steps["worker"].add(Heartbeat)
 
 
 @after_task_publish.connect
-def _pulse_for_beat(sender: str, **_: object) -> None:
+def _heartbeat_for_beat(sender: str, **_: object) -> None:
     if sender == "scans.sweep":
-        pulses.pulse(settings.REDIS_URL, "beat")
+        heartbeats.heartbeat(settings.REDIS_URL, "beat")
 
 
 @setup_logging.connect

@@ -46,17 +46,30 @@ class Refusal(Exception):
 
 
 class Fault(Exception):
-    """Why one item has no answer. A `passing` fault is worth another try.
+    """Why one item has no answer. A `retryable` fault is worth another try.
 
     The reason ends up on a receipt, so it must hold no secret and nothing from outside the allowed fields.
     """
 
-    def __init__(self, code: Code, reason: str, *, passing: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        code: Code,
+        reason: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        passing: bool = False,
+    ) -> None:
         super().__init__(reason)
         self.code = code
         self.reason = reason
-        self.passing = passing
+        self.retryable = retryable or passing
         self.retry_after = retry_after
+
+    @property
+    def passing(self) -> bool:
+        """Another name for `retryable`, which plug-ins may use."""
+        return self.retryable
 
 
 class Halt(Fault):

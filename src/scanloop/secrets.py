@@ -80,10 +80,10 @@ class Vault:
         key = HKDF(SHA256(), length=32, salt=None, info=f"scanledger {purpose} 1".encode()).derive(secret_key.encode())
         self._fernet = Fernet(base64.urlsafe_b64encode(key))
 
-    def lock(self, values: Mapping[str, str]) -> str:
+    def encrypt(self, values: Mapping[str, str]) -> str:
         return self._fernet.encrypt(json.dumps(values).encode()).decode() if values else ""
 
-    def unlock(self, locked: str) -> dict[str, str]:
+    def decrypt(self, locked: str) -> dict[str, str]:
         try:
             return dict(json.loads(self._fernet.decrypt(locked))) if locked else {}
         except InvalidToken:

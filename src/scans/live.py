@@ -21,10 +21,10 @@ from scanloop.records.values import Values
 from scans import tools, uploads
 from scans.models import RegisteredTool
 from scans.work.leases import TURN_SECONDS
-from scans.work.loans import borrowed
 from scans.work.pacing import SharedPacer
+from scans.work.reservations import reserved
 
-MAX_LANES = 16
+MAX_SLOTS = 16
 
 
 @dataclass
@@ -40,9 +40,9 @@ class Reading:
 
 
 def read_one(tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whole: bool = False) -> Reading:
-    access = Access(tool.unlocked(), uploads.guard(), tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
+    access = Access(tool.plain_secrets(), uploads.guard(), tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
     try:
-        with borrowed(tool_id, 1, 3 * access.timeout) as (gate, _):
+        with reserved(tool_id, 1, 3 * access.timeout) as (gate, _):
             reading = async_to_sync(_read_one)(tool, access, SharedPacer(gate), item_id, warn)
     except Fault as fault:
         reading = Reading(fault)
@@ -90,15 +90,15 @@ def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
     """One turn of the loop. Gives the outcomes that it reached, and the marks that count the tries of the rest."""
     seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
 
-    async def run(pacer: SharedPacer, lanes: int) -> tuple[list[Judged], bytes]:
+    async def run(pacer: SharedPacer, slots: int) -> tuple[list[Judged], bytes]:
         async with plan.open_reader(uploads.guard()) as reader:
             await reader.prepare({entry.item_id for entry in entries})
             now = time.monotonic()
             loop = Loop(plan, reader, pacer, entries, deadline=now + seconds, until=now + TURN_SECONDS, marks=marks)
-            await loop.run(lanes)
+            await loop.run(slots)
         if loop.halted:
             raise Refusal(loop.halted)
         return loop.take(), bytes(loop.marks)
 
-    with borrowed(tool_id, min(len(entries), plan.tool.reader.max_lanes, MAX_LANES), seconds) as (gate, lanes):
-        return async_to_sync(run)(SharedPacer(gate), lanes)
+    with reserved(tool_id, min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS), seconds) as (gate, slots):
+        return async_to_sync(run)(SharedPacer(gate), slots)

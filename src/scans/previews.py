@@ -24,8 +24,8 @@ from scanloop.records.outcomes import Entry
 from scanloop.records.warnings import ScanWarning
 from scans import id_sets, live, tools, uploads
 from scans.models import RegisteredTool
-from scans.work.loans import borrowed
 from scans.work.pacing import SharedPacer
+from scans.work.reservations import reserved
 
 FEW = 5
 COUNTING_SECONDS = 3
@@ -75,7 +75,7 @@ def preview(actor: Actor, contract: Contract, *, item_id: str | None = None, cou
     )
     try:
         if entries is None:
-            with borrowed(registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds) as (gate, _):
+            with reserved(registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds) as (gate, _):
                 entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
         began = time.monotonic()
         judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))

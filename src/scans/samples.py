@@ -63,7 +63,7 @@ def guess(actor: Actor, kind: str, config: Config, secrets: dict[str, str], regi
     if getattr_static(reader, "guess") is not getattr_static(Reader, "guess"):  # Most kinds ask their source nothing.
         ledger.note(actor, "tool.explored", f"kind:{kind}")
     try:
-        unlocked = draft(kind, config, secrets, registered).unlocked()
+        unlocked = draft(kind, config, secrets, registered).plain_secrets()
     except Refusal:
         unlocked = Secrets(secrets)  # Until it is whole, nothing says that stored secrets would go to their own host.
     try:
@@ -86,7 +86,7 @@ def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
 
 
 async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
-    access, fetched = _access(tool.unlocked()), Fetched()
+    access, fetched = _access(tool.plain_secrets()), Fetched()
     mask = access.secrets.mask
     async with tool.reader(tool.settings, access) as reader:
         try:

@@ -5,7 +5,7 @@ from celery.signals import worker_init
 
 from scanbase import stalls
 from scans import schedules
-from scans.work import turns
+from scans.work import worker
 
 
 @worker_init.connect
@@ -15,10 +15,10 @@ def _limit_stalls(**_: object) -> None:
 
 @shared_task(name="scans.work")
 def work() -> None:
-    turns.take_turn()
+    worker.take_turn()
 
 
 @shared_task(name="scans.sweep")
 def sweep() -> None:
-    turns.sweep()
+    worker.sweep()
     schedules.start_due()

@@ -31,7 +31,7 @@ def find(actor: Actor, name: str) -> RegisteredTool:
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
     actor.require("scans.register_tools")
-    locked = credentials.check_and_lock(tool := _pinned(tool, None))
+    locked = credentials.check_and_encrypt(tool := _pinned(tool, None))
     with transaction.atomic():
         try:
             registered = RegisteredTool.objects.create(name=tool.name, locked_secrets=locked)
@@ -62,7 +62,7 @@ def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
     credentials.check_reach(whole)
 
     async def ask() -> dict[str, Any]:
-        access = Access(whole.unlocked(), uploads.guard(), (), Limits().call_timeout_seconds)
+        access = Access(whole.plain_secrets(), uploads.guard(), (), Limits().call_timeout_seconds)
         async with whole.reader(whole.settings, access) as reader:
             return await reader.pin()
 
@@ -89,7 +89,7 @@ def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | 
 
 
 def with_secrets(version: ToolVersion) -> Tool:
-    return credentials.unlock(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
+    return credentials.decrypt(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
 
 
 def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: int) -> None:

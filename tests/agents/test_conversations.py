@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from receipts.models import LedgerEntry, Receipt
 from scanbase.actors import Conflict
-from scanledger.assistant import configuring, conversations, turns
+from scanledger.assistant import configuring, conversations, worker
 from scanledger.assistant.models import Configuration, Conversation
 from scanledger.assistant.transcript import Transcript
 from tests.support.model import KEY, says
@@ -76,17 +76,18 @@ def test_a_turn_that_is_taken_over_asks_and_scans_nothing_twice(begun, model, mo
     with monkeypatch.context() as patch:
         patch.setattr(Transcript, "add", lose_the_database)
         with pytest.raises(OperationalError):
-            turns.take_turn()
-    assert not turns.take_turn()
+            worker.take_turn()
+    assert not worker.take_turn()
     assert (at_rest(begun).ending, len(model.requests), Receipt.objects.count()) == ("answered", 2, 1)
 
 
 def test_stopping_it_runs_nothing_more_and_still_counts_the_reply(begun, model, operator):
     model.begin(says(scan(), delay=1))
-    (worker := threading.Thread(target=turns.take_turn)).start()
+    thread = threading.Thread(target=worker.take_turn)
+    thread.start()
     eventually(lambda: model.requests)
     conversations.stop(operator, begun)
-    worker.join()
+    thread.join()
     eventually(lambda: Conversation.objects.get().turns)
     assert (Conversation.objects.get().ending, Receipt.objects.count()) == ("stopped", 0)
     with pytest.raises(Conflict, match="It has ended"):
@@ -96,7 +97,7 @@ def test_stopping_it_runs_nothing_more_and_still_counts_the_reply(begun, model, 
 def test_a_change_of_settings_can_only_narrow_one_that_is_under_way(begun, model, admin):
     model.begin(says(scan()), says(scan(11)))
     turn_on(admin, model="another", tools=[])
-    turns.take_turn()
+    worker.take_turn()
     configuring.turn_off(admin)
     assert (at_rest(begun).ending, model.requests[0]["model"], Receipt.objects.count()) == (
         "not_allowed",

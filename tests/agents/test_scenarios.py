@@ -17,7 +17,7 @@ from receipts.models import Receipt
 from scanledger.assistant import conversations
 from scanledger.assistant.models import Conversation
 from scanledger.assistant.prompt import SUMMARISE
-from scanledger.assistant.story import Story
+from scanledger.assistant.timeline import Timeline
 from tests.support.model import KEY, says, use
 from tests.support.pages import text_of
 from tests.support.scanning import receipt_of, register
@@ -75,7 +75,7 @@ def play(request, model, source, admin, operator, action, receiver, monkeypatch)
         for reply in replies:
             conversations.go_on(operator, conversation, reply)
             conversation = at_rest(conversation, hurry=not LIVE_KEY)
-        *_, (_, answer) = Story(conversation, operator.person).parts()
+        *_, (_, answer) = Timeline(conversation, operator.person).parts()
         outcome = Outcome(conversation, answer, text_of(signed_in(operator).get(conversation.get_absolute_url())))
         assert outcome.ending != "fault"
         assert conversation.turns <= conversation.setup.budget.turns
@@ -136,7 +136,7 @@ def test_an_ambiguous_request_is_asked_about_and_then_answered(play):
 
 
 @either_way
-def test_a_passing_failure_is_retried(play, source):
+def test_a_retryable_failure_is_retried(play, source):
     source.replies["9"] = (Reply(status=503),) * 3 + ({"name": "Ninth", "amount": 9},)
     outcome = play(
         says(scan()),
@@ -423,7 +423,7 @@ def test_it_goes_on_after_an_empty_reply_and_after_a_call_that_never_ran(play):
     assert (outcome.answer.words, Receipt.objects.count()) == ("Here.", 0)
 
 
-def test_passing_trouble_is_tried_again(play):
+def test_retryable_trouble_is_tried_again(play):
     outcome = play(error(529), Reply(hang_up=True), Reply(b"<html>"), says("Here."))
     assert (outcome.ending, outcome.conversation.turns) == ("answered", 1)
 

@@ -27,7 +27,7 @@ LETTER = {"from": "billing@example.com", "to": "a@example.com", "subject": "Due"
 
 def try_once(definition, payload):
     async def send():
-        sender = action.sender(action.settings, action.unlocked(), LOOPBACK)
+        sender = action.sender(action.settings, action.plain_secrets(), LOOPBACK)
         try:
             return await sender.send(payload, "key")
         finally:
@@ -39,7 +39,7 @@ def try_once(definition, payload):
 
 def outcome(result):
     if isinstance(result, NotSent):
-        return "again" if result.passing else "failed"
+        return "again" if result.retryable else "failed"
     return "sent" if isinstance(result, Arrived) else "unknown"
 
 

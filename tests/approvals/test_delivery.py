@@ -9,7 +9,7 @@ from standardwebhooks.webhooks import Webhook
 
 from approvals import interventions, notices
 from approvals.delivery.sending import MAX_ATTEMPTS
-from approvals.delivery.turns import sweep, take_turn
+from approvals.delivery.worker import sweep, take_turn
 from approvals.inbox import waiting_for
 from approvals.models import Request, Send
 from receipts.models import LedgerEntry
@@ -34,7 +34,7 @@ from tests.support.servers import person
 from tests.support.sources import Reply, Source, account
 
 
-def test_the_fresh_look_holds_what_has_changed_and_the_rest_go(source, scan_now, operator, reviewer, action, receiver):
+def test_the_recheck_holds_what_has_changed_and_the_rest_go(source, scan_now, operator, reviewer, action, receiver):
     proposal = propose(operator, scan_now(14), action)
     source.replies = {
         "8": account("8") | {"amount": 1},
@@ -56,7 +56,7 @@ def test_the_fresh_look_holds_what_has_changed_and_the_rest_go(source, scan_now,
     assert sorted(call.item_id for call in receiver.calls) == ["12", "13", "14"]
 
 
-def test_the_fresh_look_applies_the_rule_as_of_now_with_each_items_inputs(scan_now, operator, reviewer, action):
+def test_the_recheck_applies_the_rule_as_of_now_with_each_items_inputs(scan_now, operator, reviewer, action):
     inputs = [{"name": "until", "type": "date"}]
     ids = [{"id": "8", "until": "2021-01-01"}, {"id": "9", "until": "2999-01-01"}]
     receipt = scan_now(ids, "today < input.until", inputs=inputs, as_of=timezone.now().replace(year=2020, day=1))
@@ -210,7 +210,7 @@ def test_reviewers_get_a_count_and_a_link_and_nothing_else(receipt, action, mail
 
 
 def test_a_slow_read_is_fresh_from_when_it_ends(proposal, reviewer, source, monkeypatch):
-    monkeypatch.setattr("approvals.delivery.turns.FRESH", timedelta(seconds=0.9))
+    monkeypatch.setattr("approvals.delivery.worker.FRESH", timedelta(seconds=0.9))
     source.slow_down(1)
     assert set(delivered(approve(reviewer, proposal)).values()) == {"sent"}
 

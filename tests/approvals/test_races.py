@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from approvals import gate, proposals, reviews
 from approvals.delivery.sending import send_batch
-from approvals.delivery.turns import take_turn
+from approvals.delivery.worker import take_turn
 from approvals.models import Proposal, Request
 from scanbase.actors import Conflict
 from tests.support.acting import PAYLOAD, approve, delivered, now, propose, register_action, states, webhook
@@ -117,7 +117,7 @@ def test_two_proposals_for_one_item(operator, receipt, action):
 
 def test_two_workers_with_one_batch_send_each_item_once(proposal, reviewer, receiver):
     approve(reviewer, proposal)
-    take_turn()  # The fresh look.
+    take_turn()  # The recheck.
     batches = [list(proposal.sends.all()) for _ in range(2)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda batch: (send_batch(now(proposal), batch), connection.close()), batches))

@@ -9,8 +9,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals import interventions
-from approvals.delivery import fresh_look
-from approvals.delivery.turns import RETRY_BATCH, sweep, take_turn
+from approvals.delivery import recheck
+from approvals.delivery.worker import RETRY_BATCH, sweep, take_turn
 from approvals.models import Notice, Proposal, RegisteredAction, Send
 from tests.support.acting import approve, delivered, note, now, propose, register_action, states, webhook
 from tests.support.pages import text_of
@@ -77,7 +77,7 @@ def test_a_look_from_before_a_try_does_not_clear_the_next(approved, receiver):
     proposal = approved(["8"])
     slow_workers_batch = list(proposal.sends.all())
     until_a_pause()
-    fresh_look.look(proposal, slow_workers_batch)
+    recheck.look(proposal, slow_workers_batch)
     assert proposal.sends.get().looked_at is None
 
 

@@ -21,7 +21,7 @@ django.setup()
 from django.conf import settings
 from django.core.cache import cache
 from scanledger.celery import app
-from scanledger.operations import pulses
+from scanledger.operations import heartbeats
 
 def outcome(call):
     try:
@@ -34,7 +34,7 @@ print(json.dumps({
     "sending": outcome(lambda: app.send_task("scans.sweep")),
     "working": outcome(lambda: app.connection_for_read().channel()),
     "cache": outcome(lambda: cache.get("any")),
-    "pulses": outcome(lambda: pulses.alive(settings.REDIS_URL)),
+    "heartbeats": outcome(lambda: heartbeats.alive(settings.REDIS_URL)),
 }))
 """
 _HEALTH = """
@@ -98,7 +98,7 @@ def test_every_redis_client_checks_chain_and_name(
     with redis_named(name, authority, processes, tmp_path) as url:
         url += options.format(file=authority.file)
         done = run(_EVERY_REDIS_CLIENT, tmp_path, REDIS_URL=url)
-    clients = ["sending", "working", "cache", "pulses"]
+    clients = ["sending", "working", "cache", "heartbeats"]
     assert json.loads(done.stdout) == dict.fromkeys(clients, expected)
 
 

@@ -14,7 +14,7 @@ from scanledger.followups.models import Notice
 from scanloop.errors import Refusal
 from scanloop.net.guard import Guard
 from scans import contracts, runs
-from scans.memory import dismiss
+from scans.findings import dismiss
 from tests.support.acting import PAYLOAD, approve, delivered, propose, states
 from tests.support.pages import text_of
 from tests.support.scanning import register, worked

@@ -58,7 +58,7 @@ def test_a_link_cannot_lead_out_of_a_root(tmp_path):
 
 
 def test_secrets_open_only_under_their_own_key():
-    locked = Vault("one key").lock({"token": "sample"})
-    assert Vault("one key").unlock(locked) == {"token": "sample"}
+    locked = Vault("one key").encrypt({"token": "sample"})
+    assert Vault("one key").decrypt(locked) == {"token": "sample"}
     with pytest.raises(Refusal, match="another key"):
-        Vault("another key").unlock(locked)
+        Vault("another key").decrypt(locked)

@@ -46,7 +46,7 @@ def test_a_source_that_is_down_gives_failures():
     assert set(outcomes(scan(tool, 3)).values()) == {"unreachable"}
 
 
-def test_only_passing_faults_are_tried_again_and_three_times_in_all(source):
+def test_only_retryable_faults_are_tried_again_and_three_times_in_all(source):
     source.replies = {"8": (Reply(status=500), Reply(status=502), account("8")), "2": Reply(status=500)}
     source.replies["3"] = Reply(status=403)
     assert outcomes(scan(source.tool(), ["8", "2", "3"])) == {"8": "matched", "2": "source_error", "3": "denied"}

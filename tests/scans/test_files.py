@@ -13,7 +13,7 @@ from scanloop.errors import Refusal
 from scans import id_sets, runs, tools, uploads
 from scans.models import NamedSet, StagedChunk, Upload
 from scans.pages.pasted_ids import about_pasted, read_pasted
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
 from tests.support.files import AMOUNT, EVERY, saved, tool_of, workbook

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 
 from approvals import actions, proposals, reviews
 from approvals.action import Action
-from approvals.delivery.turns import take_turn
+from approvals.delivery.worker import take_turn
 from approvals.models import Proposal, Request
 from tests.support.scanning import register, start, worked
 from tests.support.sources import Reply, Source

@@ -136,7 +136,7 @@ def pooled(on_postgres, processes):
 
 def reader_of(tool, *, keep_reply=False, timeout=30):
     tool = Tool.parse(tool)
-    secrets = tool.unlocked()
+    secrets = tool.plain_secrets()
     return tool.reader(tool.settings, Access(secrets, ANYWHERE, tool.fields, timeout, keep_reply))
 
 

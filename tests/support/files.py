@@ -32,7 +32,7 @@ def scan_table(folder, content, ids=EVERY, rule="amount > 1000", fields=(AMOUNT,
 
 def reader_of(tool):
     parsed = Tool.parse(tool)
-    return parsed.reader(parsed.settings, Access(parsed.unlocked(), ANYWHERE, parsed.fields, 10))
+    return parsed.reader(parsed.settings, Access(parsed.plain_secrets(), ANYWHERE, parsed.fields, 10))
 
 
 def warnings_of(tool, wanted=None):

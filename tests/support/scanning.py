@@ -9,7 +9,7 @@ from scanloop.engine.scan import scan as scan_in_process
 from scanloop.net.guard import Guard
 from scans import runs, tools
 from scans.progress import wait_for
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 
 AS_OF = datetime(2026, 3, 2, 9, tzinfo=UTC)
 ANYWHERE = Guard(unrestricted=True)

@@ -5,7 +5,7 @@ from scanledger.followups.models import EVENTS
 from scanloop.contracts.contract import Contract
 from scans import contracts, examples, schedules
 from scans.models import Schedule
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 from tests.support.scanning import contract
 
 

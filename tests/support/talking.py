@@ -9,7 +9,7 @@ from scanbase.actors import COMMAND
 from scanledger.accounts import tokens
 from scanledger.agents import toolset
 from scanledger.agents.calls import Caller
-from scanledger.assistant import configuring, turns
+from scanledger.assistant import configuring, worker
 from scanledger.assistant.models import Conversation
 from scanledger.assistant.setup import Setup
 from tests.support.model import KEY, says, use
@@ -43,7 +43,7 @@ def turn_on(admin, key=KEY, **changes):
 def at_rest(conversation, *, hurry=True):
     """Takes the assistant's turns in this process."""
     while (conversation := Conversation.objects.get(pk=conversation.pk)).ending is None:
-        if not turns.take_turn() and hurry:
+        if not worker.take_turn() and hurry:
             Conversation.objects.update(due_at=Now())
     return conversation
 

@@ -20,29 +20,31 @@ from receipts import ledger
 from scanbase import credentials
 from scanbase.actors import WORKER
 
-LANES = 4
+SLOTS = 4
 TURN_SECONDS = 3.0  # How long a turn may go on starting sends.
 MAX_ATTEMPTS = 10
 LEASE_MARGIN_SECONDS = 3
 
 
 def send_batch(proposal: Proposal, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
-    action = credentials.unlock(proposal.action_version.definition, RegisteredAction.objects.get(pk=proposal.action_id))
+    action = credentials.decrypt(
+        proposal.action_version.definition, RegisteredAction.objects.get(pk=proposal.action_id)
+    )
     return async_to_sync(_send_batch)(action, batch)
 
 
 def is_trouble(result: Result) -> bool:
     """Whether the next item would probably fare no better just now."""
-    return isinstance(result, Unknown) or (isinstance(result, NotSent) and result.passing)
+    return isinstance(result, Unknown) or (isinstance(result, NotSent) and result.retryable)
 
 
 async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
-    sender = action.sender(action.settings, action.unlocked(), settings.GUARD)
+    sender = action.sender(action.settings, action.plain_secrets(), settings.GUARD)
     waiting, until = iter(batch), time.monotonic() + TURN_SECONDS
     results: list[tuple[Send, Result]] = []
     troubled = False
 
-    async def lane() -> None:
+    async def slot() -> None:
         nonlocal troubled
         while not troubled and time.monotonic() < until and (send := next(waiting, None)):
             if await sync_to_async(_begin)(send, action):
@@ -57,8 +59,8 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
                     results.append((send, result))
 
     try:
-        # One lane's crash must not cancel the others, whose sends would then be left unknown.
-        for crash in await asyncio.gather(*(lane() for _ in range(LANES)), return_exceptions=True):
+        # One slot's crash must not cancel the others, whose sends would then be left unknown.
+        for crash in await asyncio.gather(*(slot() for _ in range(SLOTS)), return_exceptions=True):
             if crash:
                 raise crash
     finally:
@@ -110,10 +112,10 @@ def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
     again = {"state": "queued", "looked_at": None}  # A look clears one try. The next needs another.
     if isinstance(result, Unknown):
         changes |= {"maybe_arrived": True, "sent_at": Now()}
-        repeats = result.passing and may_repeat and action.settings.repeats_are_safe
+        repeats = result.retryable and may_repeat and action.settings.repeats_are_safe
         return changes | (again if repeats else {"state": "unknown"})
     assert isinstance(result, NotSent)
-    if result.passing and may_repeat:
+    if result.retryable and may_repeat:
         return changes | again
     if send.maybe_arrived:
         return changes | {"state": "unknown", "note": f"An earlier try may have arrived. {result.note}"}

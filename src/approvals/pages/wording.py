@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from approvals.delivery.halting import why_it_must_stop
+from approvals.delivery.holds import why_it_must_stop
 from approvals.models import Proposal, Request, Standing
 from approvals.standings import why_it_covers_nothing
 

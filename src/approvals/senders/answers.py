@@ -44,20 +44,20 @@ class AnswerReader:
             return Unknown("Its reply broke off before it could say whether this worked.")
         if answer.body is None:
             if has_paths:
-                return Unknown("Its reply is too large to read.", passing=False)
+                return Unknown("Its reply is too large to read.", retryable=False)
             return Arrived("")
         try:
             reply = decode(answer.body.decode(errors="replace").encode())  # Only the signs matter, and they are ASCII.
         except ValueError:
             if self.ok_path or (self.error_path and answer.body.strip()):
-                return Unknown("Its reply is not JSON.", passing=False)
+                return Unknown("Its reply is not JSON.", retryable=False)
             reply = None
         result = self._by_paths(reply) or _by_usual_signs(reply, sent)
         if not result and self.ok_path:
             # The path may be mistyped. To call that a failure would invite a second send.
-            return Unknown(f"Its reply has no true or false at {self.ok_path}.", passing=False)
+            return Unknown(f"Its reply has no true or false at {self.ok_path}.", retryable=False)
         if not result and answer.status == _MULTI_STATUS and not has_paths:
-            return Unknown("That status leaves the outcome to the reply.", passing=False)
+            return Unknown("That status leaves the outcome to the reply.", retryable=False)
         return result or Arrived("")
 
     def _by_paths(self, reply: Any) -> Result | None:
@@ -66,7 +66,7 @@ class AnswerReader:
         if error is not ABSENT and error:
             is_graphql = str(self.error_path).partition(".")[0] == "errors"
             if ok is True or (is_graphql and _ran_in_part(reply)):
-                return Unknown("Its reply reports both a result and an error.", passing=False)
+                return Unknown("Its reply reports both a result and an error.", retryable=False)
             return NotSent("Its reply reports an error.")
         if ok is True:
             return Arrived("")
@@ -79,9 +79,9 @@ def _of_status(answer: Answer) -> Result:
     status = answer.status
     if status == 401:
         # It is no fault of this item, and a new secret cures it without a new approval.
-        return NotSent("An administrator should check the action's secrets.", passing=True)
+        return NotSent("An administrator should check the action's secrets.", retryable=True)
     if status in _TRY_LATER:
-        return NotSent("", passing=True, retry_after=answer.retry_after)
+        return NotSent("", retryable=True, retry_after=answer.retry_after)
     if status in _REPEAT_ELSEWHERE:
         return NotSent("Redirects are not followed: use the final address.")
     if 400 <= status < 500 and status not in _GAVE_UP:
@@ -94,7 +94,7 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     """For an action that does not say where to look. What only echoes the request is no sign."""
     if isinstance(reply, list):  # One result for each part of a batch.
         failed = any(_by_usual_signs(part, sent) for part in reply if isinstance(part, dict))
-        return Unknown("Its reply reports an error in a part.", passing=False) if failed else None
+        return Unknown("Its reply reports an error in a part.", retryable=False) if failed else None
     if not isinstance(reply, dict):
         return None
     echoed = sent if isinstance(sent, dict) else {}
@@ -108,7 +108,7 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     if has_error and not made_something and own.keys() <= _ENVELOPE:
         return NotSent("Its reply reports an error.")
     if says_failed or has_error:
-        return Unknown("Its reply reports an error, which may have come after the work.", passing=False)
+        return Unknown("Its reply reports an error, which may have come after the work.", retryable=False)
     return None
 
 

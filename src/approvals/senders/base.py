@@ -24,17 +24,17 @@ class Arrived(Result):
 
 @dataclass(frozen=True)
 class Unknown(Result):
-    """It may or may not have had its effect. If `passing`, a repeat could settle that."""
+    """It may or may not have had its effect. If `retryable`, a repeat could settle that."""
 
-    passing: bool = True
+    retryable: bool = True
     retry_after: float | None = None
 
 
 @dataclass(frozen=True)
 class NotSent(Result):
-    """It certainly had no effect. A `passing` cause is worth another try."""
+    """It certainly had no effect. A `retryable` cause is worth another try."""
 
-    passing: bool = False
+    retryable: bool = False
     retry_after: float | None = None
 
 

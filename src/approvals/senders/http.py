@@ -122,7 +122,7 @@ class RequestSender(Sender[RequestT]):
         try:
             answer = await self._receiver.send(payload["method"], url, headers | self.key_headers(key, body), body)
         except Fault as fault:
-            return NotSent(fault.reason, fault.passing)
+            return NotSent(fault.reason, fault.retryable)
         except MaybeSent as error:
             return Unknown(str(error))
         return self._answers.result_of(answer, payload["body"])

@@ -153,7 +153,7 @@ class MailSender(Sender[MailConfig]):
         try:
             addresses = await self.guard.addresses(self.config.host)
         except Fault as fault:
-            return NotSent(fault.reason, fault.passing)
+            return NotSent(fault.reason, fault.retryable)
         return await asyncio.to_thread(self._send, addresses[:3], payload, _message(payload, key))
 
     def _send(self, addresses: Sequence[Address], payload: Payload, message: bytes) -> Result:
@@ -178,7 +178,7 @@ class MailSender(Sender[MailConfig]):
         except OSError:
             if handing_over:
                 return Unknown("The mail was handed over, and the server did not answer.")
-            return NotSent(f"Could not talk to {self.config.host} on port {self.config.port}.", passing=True)
+            return NotSent(f"Could not talk to {self.config.host} on port {self.config.port}.", retryable=True)
         finally:
             if server:
                 with suppress(OSError):
@@ -203,8 +203,8 @@ class MailSender(Sender[MailConfig]):
         return Unknown(self._note(code, text))
 
     def _refused(self, code: int, text: bytes | str) -> NotSent:
-        passing = 400 <= code < 500 or code == _WRONG_PASSWORD
-        return NotSent(self._note(code, text), passing)
+        retryable = 400 <= code < 500 or code == _WRONG_PASSWORD
+        return NotSent(self._note(code, text), retryable)
 
     def _note(self, code: int, text: bytes | str) -> str:
         words = text.decode(errors="replace") if isinstance(text, bytes) else text

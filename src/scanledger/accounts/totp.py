@@ -68,11 +68,11 @@ class CodeRequired(MiddlewareMixin):
 
 class LockedSecrets(DefaultMFAAdapter):  # type: ignore[misc]
     def encrypt(self, text: str) -> str:
-        return Vault(settings.SECRET_KEY, "totp").lock({"secret": text})
+        return Vault(settings.SECRET_KEY, "totp").encrypt({"secret": text})
 
     def decrypt(self, encrypted_text: str) -> str:
         try:
-            return Vault(settings.SECRET_KEY, "totp").unlock(encrypted_text)["secret"]
+            return Vault(settings.SECRET_KEY, "totp").decrypt(encrypted_text)["secret"]
         except Refusal:  # The secret key has changed.
             raise self.validation_error("incorrect_code") from None
 

@@ -122,7 +122,7 @@ RETRY = AgentTool(
     "Retry what failed",
     "Scans again just the IDs that failed or were not scanned, "
     "and returns a new receipt whose counts cover both scans. "
-    "Use it once after passing trouble, such as timeouts or a deadline. "
+    "Use it once after temporary trouble, such as timeouts or a deadline. "
     "Do not use it for failures that would repeat, such as not_found, missing_field or undecidable: "
     "change the contract, or report them. "
     'Give the newest receipt\'s ID, as in {"receipt_id": "5b0e…", "idempotency_key": "9a1d…"}. '

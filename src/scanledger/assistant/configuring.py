@@ -16,7 +16,7 @@ def current() -> Configuration | None:
 
 
 def key_of(configuration: Configuration) -> str:
-    return Vault(settings.SECRET_KEY).unlock(configuration.locked_key)["key"]
+    return Vault(settings.SECRET_KEY).decrypt(configuration.locked_key)["key"]
 
 
 @transaction.atomic
@@ -27,7 +27,7 @@ def configure(actor: Actor, setup: Setup, key: str = "") -> None:
         raise Refusal("Enter the API key.", "key")
     if not (key.isascii() and key.isprintable()) or " " in key or len(key) > 1_000:
         raise Refusal("A key is one word of plain letters, digits and signs. Copy it again.", "key")
-    locked = {"locked_key": Vault(settings.SECRET_KEY).lock({"key": key})} if key else {}
+    locked = {"locked_key": Vault(settings.SECRET_KEY).encrypt({"key": key})} if key else {}
     Configuration.objects.update_or_create(id=1, defaults={"document": setup.model_dump(), **locked})
     ledger.append(actor, "assistant.configured", "assistant:", **setup.model_dump(), key_set=bool(key))
 

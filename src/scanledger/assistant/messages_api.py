@@ -38,7 +38,7 @@ class Reply(msgspec.Struct):
 
 class NoReply(NamedTuple):
     reason: str
-    passing: bool
+    retryable: bool
     retry_after: float | None = None
 
 
@@ -61,9 +61,9 @@ async def ask(
             return _parsed(await response.read())
     except anthropic.APIStatusError as error:
         said = one_line(Secrets({"key": key}).mask(_message_in(error.body)), 400)
-        passing = error.status_code in (408, 409, 429) or error.status_code >= 500
+        retryable = error.status_code in (408, 409, 429) or error.status_code >= 500
         pause = seconds_to_wait(error.response.headers.get("retry-after"))
-        return NoReply(f"It answered {error.status_code}. {said}".strip(), passing, pause)
+        return NoReply(f"It answered {error.status_code}. {said}".strip(), retryable, pause)
     except (TimeoutError, anthropic.APITimeoutError):
         return NoReply(f"It gave no reply within {seconds:.0f} s.", True)
     except anthropic.APIError:

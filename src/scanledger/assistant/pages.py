@@ -17,7 +17,7 @@ from scanbase.web.paging import Listing
 from scanbase.web.schema_fields import Lines
 from scanledger.assistant import configuring, conversations
 from scanledger.assistant.models import Conversation
-from scanledger.assistant.story import Story
+from scanledger.assistant.timeline import Timeline
 from scanledger.assistant.transcript import Transcript
 from scanloop.records.jsondata import encode
 from scans import contracts
@@ -61,9 +61,13 @@ def conversation(request: HttpRequest, conversation_id: uuid.UUID) -> HttpRespon
             return redirect(f"{found.get_absolute_url()}#end")
     if "HX-Request" in request.headers and found.ending:
         return HttpResponseClientRefresh()
-    context = {"conversation": found, "story": Story(found, request.user), "mine": found.person_id == request.user.pk}
+    context = {
+        "conversation": found,
+        "timeline": Timeline(found, request.user),
+        "mine": found.person_id == request.user.pk,
+    }
     if "HX-Request" in request.headers:
-        return render(request, "assistant/story.html", context)
+        return render(request, "assistant/timeline.html", context)
     return show(request, "assistant/conversation.html", form, **context)
 
 
@@ -84,7 +88,7 @@ def transcript(request: HttpRequest, conversation_id: uuid.UUID) -> HttpResponse
         "dollars",
     )
     summary = {name: getattr(found, name) for name in (*counters, "seconds")} | found.document
-    summary["tools_used"] = dict(Story(found, request.user).tools_used)
+    summary["tools_used"] = dict(Timeline(found, request.user).tools_used)
     return json_file(
         encode({"summary": summary, "system": found.system, "messages": lines}), f"conversation-{found.pk}"
     )

@@ -40,10 +40,10 @@ class LeaseLost(Exception):
 
 
 class Inspection:
-    """It writes what it finds on `check`, and calls `pulse` during long work."""
+    """It writes what it finds on `check`, and calls `heartbeat` during long work."""
 
-    def __init__(self, check: Check, pulse: Callable[[], None]) -> None:
-        self._check, self._pulse = check, pulse
+    def __init__(self, check: Check, heartbeat: Callable[[], None]) -> None:
+        self._check, self._heartbeat = check, heartbeat
         self._keyring = Keyring()
         for key in SigningKey.objects.order_by("pk"):
             with self._noting(url=reverse("keys")):
@@ -109,7 +109,7 @@ class Inspection:
         for count, item in enumerate(items, 1):
             if not count % 100:
                 self._check.items_in_hand = count
-                self._pulse()
+                self._heartbeat()
             yield item
 
     def _request(self, subject: str, request_id: str) -> None:
@@ -134,7 +134,7 @@ class Inspection:
         with self._noting(url=reverse("keys")):
             for kept in KeptCheckpoint.objects.order_by("number").iterator():
                 self._checkpoint(kept.envelope, f"the checkpoint of {kept.made_at:%Y-%m-%d %H:%M} UTC")
-                self._pulse()
+                self._heartbeat()
         for rows, key, action in (
             (Receipt.objects.exclude(sealed_at=None), "public_id", "receipt.sealed"),
             (Proposal.objects.all(), "id", "proposal.proposed"),

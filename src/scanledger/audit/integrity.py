@@ -18,7 +18,7 @@ from scanledger.audit.inspection import Inspection, LeaseLost
 from scanledger.audit.models import Check
 from scans.work.waking import wake
 
-TURN_SECONDS, PULSE_SECONDS = 3.0, 0.5
+TURN_SECONDS, HEARTBEAT_SECONDS = 3.0, 0.5
 LEASE = timedelta(seconds=30)
 _PROGRESS = ("entries_done", "last_hash", "items_done", "items_in_hand", "signed", "unsigned", "faults", "more_faults")
 
@@ -69,7 +69,7 @@ def take_turn() -> bool:
 class _Turn:
     def __init__(self, check: Check) -> None:
         self._check = check
-        self._began = self._pulsed = time.monotonic()
+        self._began = self._last_heartbeat = time.monotonic()
 
     def _write(self, **changes: object) -> None:
         if not Check.objects.filter(pk=self._check.pk, attempt=self._check.attempt).update(**changes):
@@ -78,19 +78,19 @@ class _Turn:
     def _save(self, **changes: object) -> None:
         self._write(**{name: getattr(self._check, name) for name in _PROGRESS}, **changes)
 
-    def _pulse(self) -> None:
-        if time.monotonic() > self._pulsed + PULSE_SECONDS:
-            self._pulsed = time.monotonic()
+    def _heartbeat(self) -> None:
+        if time.monotonic() > self._last_heartbeat + HEARTBEAT_SECONDS:
+            self._last_heartbeat = time.monotonic()
             self._save(lease_until=Now() + LEASE)
 
     def work(self) -> None:
-        check, inspection = self._check, Inspection(self._check, self._pulse)
+        check, inspection = self._check, Inspection(self._check, self._heartbeat)
         rest = LedgerEntry.objects.filter(number__lte=check.entries)
         for entry in chain.from_iterable(
             ledger.batches(rest.filter(number__gt=check.entries_done) if check.last_hash else rest)
         ):
             inspection.entry(entry)
-            self._pulse()
+            self._heartbeat()
             if time.monotonic() > self._began + TURN_SECONDS:
                 self._save(lease_until=Now())
                 wake("integrity.work")

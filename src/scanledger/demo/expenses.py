@@ -14,7 +14,7 @@ from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
 from scans import contracts, examples, schedules, tools
 from scans.models import RegisteredTool, Schedule
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 
 EMPLOYEES = [f"E-{number:02}" for number in range(1, 31)]
 TOOL = "expenses_get_employee"

@@ -8,7 +8,7 @@ from approvals.models import RegisteredAction
 from scanbase.actors import Actor
 from scans import runs
 from scans.models import SavedContract
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 
 
 def _definitions(receiver_url: str, smtp_port: int, signing_key: str) -> list[dict[str, Any]]:

@@ -19,7 +19,9 @@ def register(actor: Actor, name: str, url: str) -> Channel:
     actor.require(_NEEDS)
     try:
         settings.GUARD.check_literal(host := origin_of(url).host)
-        channel = Channel.objects.create(name=name, host=host, locked_url=Vault(settings.SECRET_KEY).lock({"url": url}))
+        channel = Channel.objects.create(
+            name=name, host=host, locked_url=Vault(settings.SECRET_KEY).encrypt({"url": url})
+        )
     except (ValueError, Fault) as error:
         raise Refusal(str(error), "url") from None
     except IntegrityError:

@@ -58,7 +58,7 @@ def post(channel: Channel, text: str) -> str | None:
             await receiver.close()
 
     try:
-        url = Vault(settings.SECRET_KEY).unlock(channel.locked_url)["url"]
+        url = Vault(settings.SECRET_KEY).decrypt(channel.locked_url)["url"]
         result = AnswerReader(_secrets_in(url)).result_of(async_to_sync(send)(url))
         trouble = "" if isinstance(result, Arrived) else result.note
     except (Fault, MaybeSent, Refusal) as error:

@@ -25,7 +25,7 @@ from scanledger.local.home import Home
 from scanledger.local.processes import Processes
 from scanledger.local.servers import start_postgres, start_redis
 from scanledger.operations.archives import UNFINISHED
-from scanledger.operations.pulses import QUEUES
+from scanledger.operations.heartbeats import QUEUES
 from scanloop.errors import Refusal
 
 _RUNNING = "running.json"  # What other commands need to join `up`.

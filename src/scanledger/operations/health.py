@@ -6,7 +6,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
-from scanledger.operations import pulses
+from scanledger.operations import heartbeats
 
 
 @login_not_required
@@ -14,7 +14,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
-        pulses.client(settings.REDIS_URL).ping()
+        heartbeats.client(settings.REDIS_URL).ping()
     except (Error, redis.RedisError) as error:
         return HttpResponse(_trouble(error), "text/plain", status=503)
     return HttpResponse("ok", "text/plain")

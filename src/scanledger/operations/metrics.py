@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from receipts.models import Receipt
-from scanledger.operations import pulses, status
+from scanledger.operations import heartbeats, status
 
 _OUTCOMES = ("matched", "not_matched", "failed", "not_scanned")
 
@@ -24,7 +24,7 @@ def _by(label: str, name: str, about: str, values: Mapping[str, float]) -> Metri
 class _Installation(Collector):
     def collect(self) -> Iterator[Metric]:
         now, sealed = status.now(), Receipt.objects.exclude(sealed_at=None)
-        alive = {one.name: len(one.hosts) for one in now.services} or dict.fromkeys(pulses.SERVICES, 0)
+        alive = {one.name: len(one.hosts) for one in now.services} or dict.fromkeys(heartbeats.SERVICES, 0)
         messages = {one.name: one.messages for one in now.services if one.messages is not None}
         runs = {"queued": now.queued_runs, "running": now.running_runs}
         waited = (timezone.now() - now.queued_since).total_seconds() if now.queued_since else 0

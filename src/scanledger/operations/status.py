@@ -16,7 +16,7 @@ from approvals.models import Request, Send
 from receipts import ledger
 from scanbase.actors import Actor
 from scanledger.assistant import configuring
-from scanledger.operations import pulses
+from scanledger.operations import heartbeats
 from scans.models import Run
 
 _ABOUT = {
@@ -49,8 +49,8 @@ class Status:
 
 def services() -> list[Service]:
     try:
-        alive, broker = pulses.alive(settings.REDIS_URL), pulses.client(settings.REDIS_URL)
-        waiting = {name: broker.llen(name) for name in pulses.QUEUES}
+        alive, broker = heartbeats.alive(settings.REDIS_URL), heartbeats.client(settings.REDIS_URL)
+        waiting = {name: broker.llen(name) for name in heartbeats.QUEUES}
     except redis.RedisError:
         return []
     if not (alive["assistant"] or configuring.current()):  # It is off, so it needs no worker.

@@ -34,7 +34,7 @@ class Judge:
         self.tool = tool
         self.contract = contract
         self.as_of = as_of.astimezone(UTC)
-        self.secrets: Secrets = tool.unlocked()
+        self.secrets: Secrets = tool.plain_secrets()
         self.rule = self._read_rule()
         self.fields = self._allowed_fields()
         self.clock = Clock(self.as_of, self._today())

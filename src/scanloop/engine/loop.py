@@ -52,11 +52,11 @@ class Loop:
         self._matches_wanted = self._limits.max_matches and self._limits.max_matches - matched_before
         self._matched = self.marks.count(b"m")
         self._judged: list[Judged] = []
-        self._lanes: dict[asyncio.Task[Any], int] = {}  # Each live lane, and the first index that it is reading.
+        self._slots: dict[asyncio.Task[Any], int] = {}  # Each live slot, and the first index that it is reading.
 
     @property
-    def lanes_in_use(self) -> int:
-        return len(self._lanes)
+    def slots_in_use(self) -> int:
+        return len(self._slots)
 
     def take(self) -> list[Judged]:
         """The outcomes since the last call, in no fixed order."""
@@ -66,9 +66,9 @@ class Loop:
     def stop_at(self, index: int) -> None:
         """Want nothing from `index` on, and drop the calls that are reading there."""
         self.end = min(self.end, max(index, 0))
-        for lane, first in self._lanes.items():
+        for slot, first in self._slots.items():
             if first >= self.end:
-                lane.cancel()
+                slot.cancel()
 
     def wind_up(self) -> None:
         """Start no more calls."""
@@ -79,22 +79,22 @@ class Loop:
         if time.monotonic() < self._until:
             self._until = min(until, self._deadline)
 
-    async def run(self, lanes: int) -> None:
+    async def run(self, slots: int) -> None:
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:
-                for _ in range(min(lanes, len(self._entries))):
-                    lane = group.create_task(self._lane())
-                    self._lanes[lane] = -1
-                    lane.add_done_callback(self._lanes.pop)
+                for _ in range(min(slots, len(self._entries))):
+                    slot = group.create_task(self._slot())
+                    self._slots[slot] = -1
+                    slot.add_done_callback(self._slots.pop)
         except TimeoutError:
             return
 
-    async def _lane(self) -> None:
-        lane = asyncio.current_task()
-        assert lane
+    async def _slot(self) -> None:
+        slot = asyncio.current_task()
+        assert slot
         while time.monotonic() < self._until and (batch := self._next_batch()):
             while batch:
-                self._lanes[lane] = batch[0]
+                self._slots[slot] = batch[0]
                 if not await self._pacer.turn(self._until):
                     return
                 self.reads += len(batch)

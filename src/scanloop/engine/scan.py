@@ -56,7 +56,7 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
         with suppress(TimeoutError):
             async with asyncio.timeout(deadline - time.monotonic()):
                 await reader.prepare({entry.item_id for entry in wanted})
-            await loop.run(min(tool.limits.concurrency, reader.max_lanes))
+            await loop.run(min(tool.limits.concurrency, reader.max_slots))
         observed += Observed.of(reader, loop.presence)
 
     end, reason = final_cut(loop.marks, len(entries), limits, "error" if loop.halted else "deadline")

@@ -78,7 +78,7 @@ class Endpoint(Document):
     def with_secrets(self, values: dict[str, str]) -> Self:
         return self.model_copy(update={"secrets": {name: SecretStr(value) for name, value in values.items()}})
 
-    def unlocked(self) -> Secrets:
+    def plain_secrets(self) -> Secrets:
         return Secrets(self.secret_values())
 
     def check(self) -> None:

@@ -67,7 +67,7 @@ class Guard:
         except (OSError, UnicodeError):
             found = []
         if not found:
-            raise Fault("unreachable", f"The name {host} does not resolve. Check the tool's address.", passing=True)
+            raise Fault("unreachable", f"The name {host} does not resolve. Check the tool's address.", retryable=True)
         for address in found:
             self._check(host, address)
         return sorted(found, key=lambda address: address.version)

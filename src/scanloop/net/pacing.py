@@ -25,7 +25,7 @@ class OutOfTime(Exception):
 
 def backoff(fault: Fault, tries: int) -> float | None:
     """How long to wait after this many tries, or None if there is to be no other."""
-    if not fault.passing or tries >= MAX_TRIES:
+    if not fault.retryable or tries >= MAX_TRIES:
         return None
     return max(_BACKOFF_SECONDS[tries - 1], fault.retry_after or 0)
 
@@ -40,7 +40,7 @@ class Pacer:
         self.interval = 1 / calls_per_second if calls_per_second else 0.0
         self.paused_until = 0.0
         self._booked_until = 0.0
-        self._slots: deque[float] = deque()
+        self._starts: deque[float] = deque()
         self._queue = asyncio.Lock()
 
     async def book(self, seconds: float, by: float) -> float | None:
@@ -60,27 +60,27 @@ class Pacer:
             return True
         async with self._queue:
             while True:
-                start = await self._next_slot(by) if self.interval else self.paused_until
+                start = await self._next_start(by) if self.interval else self.paused_until
                 if start is None or start > by:
                     return False
                 await asyncio.sleep(start - time.monotonic())
                 if self.paused_until <= start:
                     return True
 
-    async def _next_slot(self, by: float) -> float | None:
-        # A slot that has gone by is dropped, or the calls that were held up would all go in one burst.
+    async def _next_start(self, by: float) -> float | None:
+        # A start that has gone by is dropped, or the calls that were held up would all go in one burst.
         earliest = max(time.monotonic() - _LATE_SECONDS, self.paused_until)
-        while self._slots and self._slots[0] < earliest:
-            self._slots.popleft()
-        if not self._slots:
+        while self._starts and self._starts[0] < earliest:
+            self._starts.popleft()
+        if not self._starts:
             count = math.ceil(_BOOKING_SECONDS / self.interval)
             if (start := await self.book(count * self.interval, by)) is None:
                 return None
-            self._slots.extend(start + n * self.interval for n in range(count))
-        return self._slots.popleft()
+            self._starts.extend(start + n * self.interval for n in range(count))
+        return self._starts.popleft()
 
     async def call(self, attempt: Callable[[], Awaitable[T]], by: float) -> T:
-        """Make one call in its turn, and try it again after a passing fault."""
+        """Make one call in its turn, and try it again after a retryable fault."""
         tries = 0
         while await self.turn(by):
             tries += 1

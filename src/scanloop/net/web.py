@@ -131,9 +131,11 @@ def _status_fault(status: int, pause: str | None) -> Fault:
     retry_after = seconds_to_wait(pause)
     if status == 429:
         reason = f"{answered}. Retry later, or lower the tool's calls per second."
-        return Fault("rate_limited", reason, passing=True, retry_after=retry_after)
+        return Fault("rate_limited", reason, retryable=True, retry_after=retry_after)
     if status >= 500:
-        return Fault("source_error", f"{answered}. Retry when it has recovered.", passing=True, retry_after=retry_after)
+        return Fault(
+            "source_error", f"{answered}. Retry when it has recovered.", retryable=True, retry_after=retry_after
+        )
     if 300 <= status < 400:
         return Fault("source_error", f"{answered}. Redirects are not followed: give the tool the final address.")
     return Fault("source_error", f"{answered}. Check the ID and the tool's request.")
@@ -208,14 +210,14 @@ class Site:
     def _fault(self, client: Client, error: exceptions.PyreqwestError | TimeoutError) -> Fault:
         if isinstance(error, TimeoutError):
             reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
-            return Fault("timeout", reason, passing=True)
+            return Fault("timeout", reason, retryable=True)
         if isinstance(error, exceptions.DecodeError) and _CUT_SHORT not in _causes(error):
             return Fault("malformed", "The reply could not be decompressed. Check the source.")
         if isinstance(error, exceptions.BuilderError):
             return Fault("bad_id", "No valid request can be made from this ID. Check it.")
         if _while_connecting(error):
             return self._not_connected(client, error)
-        return Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", passing=True)
+        return Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", retryable=True)
 
     def _not_connected(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
         host = self._origin.host
@@ -224,7 +226,7 @@ class Site:
         if any("certificate" in cause for cause in _causes(error)):
             return Fault("unreachable", f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}")
         reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
-        return Fault("unreachable", reason, passing=True)
+        return Fault("unreachable", reason, retryable=True)
 
     async def _open(self) -> Client:
         try:
@@ -233,7 +235,9 @@ class Site:
                     addresses = await self._guard.addresses(self._origin.host)
                     self._clients = [self._builder(str(address)).build() for address in addresses[:3]]
         except TimeoutError:
-            raise Fault("unreachable", f"The name {self._origin.host} did not resolve in time.", passing=True) from None
+            raise Fault(
+                "unreachable", f"The name {self._origin.host} did not resolve in time.", retryable=True
+            ) from None
         return self._clients[0]
 
     def _builder(self, address: str) -> ClientBuilder:

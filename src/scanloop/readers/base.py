@@ -100,7 +100,7 @@ class Reader(ABC, Generic[ConfigT]):
     config_model: ClassVar[type[ReaderConfig]]
     attested: ClassVar[bool] = False  # Nothing but an administrator's word says that it only reads.
     batch_size: ClassVar[int] = 1  # IDs in one call.
-    max_lanes: ClassVar[int] = 1024  # Calls that one instance can have under way.
+    max_slots: ClassVar[int] = 1024  # Calls that one instance can have under way.
 
     def __init__(self, config: ConfigT, access: Access) -> None:
         self.config = config

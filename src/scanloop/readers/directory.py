@@ -75,7 +75,7 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     blurb = "The files below a folder on the server: their names, sizes and times, and the content of JSON files."
     config_model = DirectoryConfig
     batch_size = 20
-    max_lanes = 2
+    max_slots = 2
 
     @property
     def _glob(self) -> Sequence[str]:
@@ -94,7 +94,7 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             return await asyncio.wait_for(asyncio.to_thread(self._read_all, ids), self.access.timeout)
         except TimeoutError:
             reason = f"The folder did not answer within {self.access.timeout:g} s. Retry, or raise the call timeout."
-            return [Fault("timeout", reason, passing=True)] * len(ids)
+            return [Fault("timeout", reason, retryable=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
 

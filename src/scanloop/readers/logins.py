@@ -220,7 +220,7 @@ class Login:
                 try:
                     token = _tokens[self._key] = await self._new_token()
                 except Fault as fault:
-                    self._refusal = None if fault.passing else fault
+                    self._refusal = None if fault.retryable else fault
                     raise
                 self._unproven = token.text
             if token.text != self._hidden:
@@ -237,7 +237,9 @@ class Login:
             answer = await self._ask(form | {"client_id": config.client_id, "client_secret": secret}, {})
         if answer.status == 429 or answer.status >= 500:
             fault = answer.fault()
-            raise Fault(fault.code, f"No token was issued. {fault.reason}", passing=True, retry_after=fault.retry_after)
+            raise Fault(
+                fault.code, f"No token was issued. {fault.reason}", retryable=True, retry_after=fault.retry_after
+            )
         with suppress(ValueError, LookupError, TypeError):
             reply = decode(answer.body)
             if answer.status < 300 and re.fullmatch(r"[!-~]+", reply["access_token"]):

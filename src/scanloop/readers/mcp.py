@@ -225,7 +225,7 @@ class McpReader(Reader[McpConfig]):
             try:
                 failed, structured, text = await self._session.call(config.tool, arguments)
             except Fault as fault:
-                if not fault.passing:  # A tool that has changed may well refuse its old arguments.
+                if not fault.retryable:  # A tool that has changed may well refuse its old arguments.
                     await self._check()
                 raise
             await self._check()  # After the call, so that no result of a changed tool is ever judged.

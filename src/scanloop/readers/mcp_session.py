@@ -110,7 +110,7 @@ class Session:
             )
             if not connection.done():
                 connection.set_result(
-                    causes[-1] if causes else Fault("unreachable", f"{what}. Check it.", passing=True)
+                    causes[-1] if causes else Fault("unreachable", f"{what}. Check it.", retryable=True)
                 )
         finally:
             connection.cancel()
@@ -134,14 +134,14 @@ class Session:
                 return await request(client)
         except TimeoutError:
             raise Fault(
-                "timeout", f"No reply within {self._timeout:g} s. Retry, or raise the call timeout.", passing=True
+                "timeout", f"No reply within {self._timeout:g} s. Retry, or raise the call timeout.", retryable=True
             ) from None
         except Exception as error:
             if causes:
                 raise causes[-1] from None
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._drop(connection)
-                raise Fault("unreachable", "The server ended the session. Retry.", passing=True) from None
+                raise Fault("unreachable", "The server ended the session. Retry.", retryable=True) from None
             if isinstance(error, MCPError):
                 raise Fault(
                     "source_error", f"The server refused the call, with code {error.code}. Check the tool's arguments."

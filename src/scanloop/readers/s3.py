@@ -139,7 +139,7 @@ class S3Reader(StoredFilesReader[S3Config]):
             raise (
                 _fault(told)
                 if told.status >= 300
-                else Fault("source_error", "The object has just changed.", passing=True)
+                else Fault("source_error", "The object has just changed.", retryable=True)
             )
         try:
             if content := reply.status == 200 and self.wants_content(int(reply.headers["content-length"])):

@@ -132,7 +132,7 @@ class FileReader(Reader[FileConfigT]):
     """A caller that holds a snapshot from earlier may set it in place of `prepare`."""
 
     batch_size = 1000
-    max_lanes = 1
+    max_slots = 1
 
     def __init__(self, config: FileConfigT, access: Access) -> None:
         super().__init__(config, access)

@@ -94,7 +94,7 @@ class SqlReader(Reader[SqlConfig]):
     blurb = "A PostgreSQL or SQLite database, read in batches through one SELECT."
     config_model = SqlConfig
     batch_size = 1000
-    max_lanes = 1
+    max_slots = 1
 
     def __init__(self, config: SqlConfig, access: Access) -> None:
         super().__init__(config, access)
@@ -127,7 +127,7 @@ class SqlReader(Reader[SqlConfig]):
                 return await self._read(ids, self._lookup)
         except TimeoutError:
             reason = f"No reply within {self.access.timeout:g} s. Index the ID column, or raise the call timeout."
-            return [Fault("timeout", reason, passing=True)] * len(ids)
+            return [Fault("timeout", reason, retryable=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
 

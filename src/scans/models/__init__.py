@@ -2,7 +2,7 @@ from scans.models.contracts import ContractVersion, IdChunk, IdSet, NamedSet, Sa
 from scans.models.findings import Finding
 from scans.models.runs import Run, Slice, StagedChunk
 from scans.models.schedules import Schedule, Tick
-from scans.models.tools import Gate, Loan, RegisteredTool, ToolVersion
+from scans.models.tools import Gate, RegisteredTool, Reservation, ToolVersion
 from scans.models.uploads import Upload, UploadPart
 
 __all__ = [
@@ -11,9 +11,9 @@ __all__ = [
     "Gate",
     "IdChunk",
     "IdSet",
-    "Loan",
     "NamedSet",
     "RegisteredTool",
+    "Reservation",
     "Run",
     "SavedContract",
     "Schedule",

@@ -33,7 +33,7 @@ class FindingQuerySet(models.QuerySet["Finding"]):
 
 
 class Finding(models.Model):
-    """What a contract remembers of an item that has matched. `scans.memory` keeps it."""
+    """What a contract remembers of an item that has matched. `scans.findings` keeps it."""
 
     contract = models.ForeignKey(SavedContract, models.PROTECT, db_index=False, related_name="findings")
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, db_index=False, related_name="+")

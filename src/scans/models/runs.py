@@ -105,7 +105,7 @@ class Slice(models.Model):
 
     attempt = models.IntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
-    lanes = models.IntegerField(default=0)  # The lease's share of the tool's concurrency.
+    slots = models.IntegerField(default=0, db_column="lanes")  # The lease's share of the tool's concurrency.
     draining = models.BooleanField(default=False)  # It starts no more calls, and waits for slow ones.
     lapses = models.IntegerField(default=0)  # Leases in a row that ran out with nothing to show.
 
@@ -113,7 +113,7 @@ class Slice(models.Model):
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(null=True)  # Items a second in each lane of its last lease, or 0 if calls were slow.
+    rate = models.FloatField(null=True)  # Items a second in each slot of its last lease, or 0 if calls were slow.
     observed = models.JSONField(null=True)
 
     class Meta:
@@ -122,7 +122,7 @@ class Slice(models.Model):
             models.CheckConstraint(name="slice_in_order", condition=Q(stop__gte=F("start"))),
             models.CheckConstraint(
                 name="lanes_only_under_lease",
-                condition=Q(lease_until=None, lanes=0) | Q(lease_until__isnull=False, lanes__gt=0),
+                condition=Q(lease_until=None, slots=0) | Q(lease_until__isnull=False, slots__gt=0),
             ),
         ]
         indexes = [models.Index(fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_slices")]

@@ -61,9 +61,12 @@ class Gate(models.Model):
     paused_until = models.DateTimeField(db_default=Now())
 
 
-class Loan(models.Model):
-    """Lanes of a tool that are promised to a read outside any run."""
+class Reservation(models.Model):
+    """Slots of a tool that are promised to a read outside any run."""
 
-    gate = models.ForeignKey(Gate, models.CASCADE, related_name="loans")
-    lanes = models.IntegerField()
+    gate = models.ForeignKey(Gate, models.CASCADE, related_name="reservations")
+    slots = models.IntegerField(db_column="lanes")
     until = models.DateTimeField()
+
+    class Meta:
+        db_table = "scans_loan"

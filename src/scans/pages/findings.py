@@ -17,7 +17,7 @@ from scanbase.actors import Actor
 from scanbase.tables.table import table_of
 from scanbase.web.forms import Form, posted, show
 from scanbase.web.paging import Listing
-from scans import memory
+from scans import findings
 from scans.models import Run
 from scans.pages.contracts import find_contract
 
@@ -45,13 +45,13 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
         with form.showing_refusals():
             ids = [int(one) for one in request.POST.getlist("ticked") if one.isdecimal() and len(one) < 18]
             if "restore" in request.POST:
-                messages.success(request, f"Restored {memory.restore(Actor.of(request), saved, ids):,}.")
+                messages.success(request, f"Restored {findings.restore(Actor.of(request), saved, ids):,}.")
             else:
                 day = form.cleaned_data["until"]
                 until = day and datetime.combine(
                     min(day, day.replace(9000, 1, 1)) + timedelta(1), time(), timezone.get_current_timezone()
                 )
-                count = memory.dismiss(Actor.of(request), saved, ids, form.cleaned_data["reason"], until)
+                count = findings.dismiss(Actor.of(request), saved, ids, form.cleaned_data["reason"], until)
                 messages.success(request, f"Dismissed {count:,}. The receipts are unchanged.")
             return redirect(request.get_full_path())
     unresolved = saved.findings.open()

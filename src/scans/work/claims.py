@@ -13,11 +13,11 @@ from scanloop.engine.stopping import UNTRIED
 from scanloop.net.pacing import PAUSED_PAST_DEADLINE
 from scans.models import Gate, Run, Slice
 from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
-from scans.work.loans import lanes_taken
+from scans.work.reservations import slots_taken
 from scans.work.waking import wake
 
-# A process gets the lanes that keep it near this many calls a second, so that a wide tool spreads over cores.
-PROCESS_RATE, FEWEST_LANES = 2_000, 32
+# A process gets the slots that keep it near this many calls a second, so that a wide tool spreads over cores.
+PROCESS_RATE, FEWEST_SLOTS = 2_000, 32
 SLICE_CALLS, SLICE_ITEMS = 10_000, 50_000
 # A worker that waits on slow calls is no use to other runs. A run gets more only while its calls prove prompt.
 MAX_WAITING_WORKERS = 2
@@ -40,7 +40,7 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(seconds=TURN_SECONDS):
         return None
 
-    free = gate.concurrency - lanes_taken(gate.tool_id)
+    free = gate.concurrency - slots_taken(gate.tool_id)
     mine = list(run.slices.filter(lease_until__isnull=False).values_list("draining", flat=True))
     # With a limit on matches, slices that ran side by side would each read ahead to that limit.
     in_order = run.receipt.contract.limits.max_matches is not None
@@ -48,24 +48,24 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     prompt = bool(rate) and not any(mine)
     if free <= 0 or (len(mine) >= MAX_WAITING_WORKERS and not prompt) or (in_order and not all(mine)):
         return None
-    share = max(FEWEST_LANES, round(PROCESS_RATE / rate)) if rate and not in_order else free
-    lanes = min(free, run.tool_version.definition.reader.max_lanes, share)
-    chosen = _next_slice(run, lanes, gate.concurrency)
+    share = max(FEWEST_SLOTS, round(PROCESS_RATE / rate)) if rate and not in_order else free
+    slots = min(free, run.tool_version.definition.reader.max_slots, share)
+    chosen = _next_slice(run, slots, gate.concurrency)
     if chosen is None:
         return None
 
     chosen.attempt += 1
-    chosen.lanes = max(1, min(lanes, chosen.stop - chosen.start))
+    chosen.slots = max(1, min(slots, chosen.stop - chosen.start))
     chosen.lease_until, chosen.draining = now + LEASE, False
     chosen.save()
     run.claimed_at, run.deadline, run.served_at = run.claimed_at or now, deadline, now
     run.save(update_fields=["claimed_at", "deadline", "served_at", "sliced_to"])
-    if free > chosen.lanes and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
+    if free > chosen.slots and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
         wake()
     return Lease(run, chosen, gate, deadline=time.monotonic() + (deadline - now).total_seconds())
 
 
-def _next_slice(run: Run, lanes: int, concurrency: int) -> Slice | None:
+def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
     """The first one that was given back, or else a new one."""
     waiting = run.slices.filter(done=False, lease_until=None).order_by("start")
     if not run.prepared:
@@ -75,7 +75,7 @@ def _next_slice(run: Run, lanes: int, concurrency: int) -> Slice | None:
     if run.sliced_to >= run.end:
         return None
     batch = run.tool_version.definition.reader.batch_size
-    fair_share = math.ceil(run.end * lanes / concurrency)
-    size = min(max(fair_share, 4 * lanes * batch), SLICE_CALLS * batch, SLICE_ITEMS, run.end - run.sliced_to)
+    fair_share = math.ceil(run.end * slots / concurrency)
+    size = min(max(fair_share, 4 * slots * batch), SLICE_CALLS * batch, SLICE_ITEMS, run.end - run.sliced_to)
     start, run.sliced_to = run.sliced_to, run.sliced_to + size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)

@@ -9,7 +9,7 @@ from receipts import items, sealing
 from scanloop.engine.observed import Observed
 from scanloop.engine.stopping import final_cut, open_count
 from scanloop.records.outcomes import NotScanned
-from scans import id_sets, memory
+from scans import findings, id_sets
 from scans.models import IdSet, Run
 from scans.work.leases import joined_marks
 
@@ -42,7 +42,7 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     gaps = run.id_set.gaps if run.id_set else [_NEVER_LISTED]
     stop = Observed(notes=[run.note] if run.note and reason == run.interrupted else [])
     sealing.total_up(receipt, reason, requested=requested, reads=reads, gaps=gaps, observed=stop + observed)
-    run.changes = memory.remember(run)
+    run.changes = findings.update_from_run(run)
     sealing.seal(receipt)
     run.finished_at = receipt.sealed_at
     run.observed = observed.stored()

@@ -26,7 +26,7 @@ LEASE = timedelta(seconds=10)
 TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
 LONGEST_TURN_SECONDS = 9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
 MAX_LAPSES = 8
-_RELEASED: dict[str, Any] = {"lease_until": None, "lanes": 0, "draining": False}
+_RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
 
 class LeaseLost(Exception):
@@ -84,15 +84,15 @@ class Lease:
         if judged:
             self._lower_end(any_failed=counts["failed"] > 0)
 
-    def drain(self, reached: int, lanes: int) -> None:
-        """Keep only the calls that are under way. The rest of the slice, and its idle lanes, go to other workers."""
+    def drain(self, reached: int, slots: int) -> None:
+        """Keep only the calls that are under way. The rest of the slice, and its idle slots, go to other workers."""
         held, cut = self.slice, self.slice.start + reached
         held.draining = True
         # A slice that was given back may have outcomes or tries beyond this point, and is then kept whole.
         splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
         with transaction.atomic():
             self._update(
-                lanes=lanes, draining=True, **({"stop": cut, "marks": Left("marks", reached)} if splits else {})
+                slots=slots, draining=True, **({"stop": cut, "marks": Left("marks", reached)} if splits else {})
             )
             if splits:
                 Slice.objects.create(run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:])
@@ -124,13 +124,13 @@ class Lease:
         return None if interrupted else end
 
     def is_in_the_way(self) -> bool:
-        """Whether a run that needs the same lanes has yet to get its first turn."""
+        """Whether a run that needs the same slots has yet to get its first turn."""
         return Run.objects.active().filter(tool=self.run.tool_id, served_at=None).exists()
 
     def is_alone(self) -> bool:
-        """Whether nothing else could use this process or these lanes."""
-        loans = self.gate.loans.filter(until__gt=Now())
-        return not (Run.objects.active().exclude(pk=self.run.pk).exists() or loans.exists())
+        """Whether nothing else could use this process or these slots."""
+        reservations = self.gate.reservations.filter(until__gt=Now())
+        return not (Run.objects.active().exclude(pk=self.run.pk).exists() or reservations.exists())
 
     def matched_before(self) -> int:
         earlier = self.run.slices.filter(start__lt=self.slice.start)

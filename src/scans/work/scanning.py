@@ -103,25 +103,25 @@ async def _scan(
 
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
-            judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / held.lanes / (time.monotonic() - began)
+            judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / held.slots / (time.monotonic() - began)
             observed = Observed.of(reader, loop.presence)
             await sync_to_async(lease.commit)(judged, marks, loop.reads, last=last, rate=rate, observed=observed)
 
-        async with _running(loop.run(held.lanes)) as scanning:
+        async with _running(loop.run(held.slots)) as scanning:
             while not await _ends_soon(scanning):
                 await commit(last=False)
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
-                # Every lane is getting answers, and one process keeps up with them.
-                steady = loop.lanes_in_use == held.lanes <= loop.reads - reads < PROCESS_RATE * HEARTBEAT_SECONDS
+                # Every slot is getting answers, and one process keeps up with them.
+                steady = loop.slots_in_use == held.slots <= loop.reads - reads < PROCESS_RATE * HEARTBEAT_SECONDS
                 reads = loop.reads
                 if await sync_to_async(lease.is_in_the_way)():
                     loop.wind_up()
                 elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
                     loop.go_on(until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS))
-                if loop.lanes_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
-                    await sync_to_async(lease.drain)(loop.reached, loop.lanes_in_use)
+                if loop.slots_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
+                    await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
             scanning.result()
     if loop.halted:
         await sync_to_async(interrupt)(lease.run.pk, "error", loop.halted)

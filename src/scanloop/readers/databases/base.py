@@ -30,7 +30,7 @@ class StartAgain(Fault):
 
     def __init__(self) -> None:
         reason = "The database changed as it was read. Retry."
-        super().__init__("source_error", reason, passing=True)
+        super().__init__("source_error", reason, retryable=True)
 
 
 def identifier(name: str) -> str:

@@ -75,7 +75,7 @@ class RowSecurity:
                 await connection.execute("MOVE ALL IN scan")
                 still_read = await self._tables_read(connection)
         except Fault as fault:
-            if fault.passing:
+            if fault.retryable:
                 raise
             # The server names the table, in whatever language it speaks.
             named = [table for table in suspects if table.name in fault.reason]

@@ -151,10 +151,10 @@ class Session:
         if state == "42501" or state.startswith("28") or re.search("authentication|pg_hba|password|role ", message):
             return Fault("denied", f"The database refused: {message}. Check the tool's role and password.")
         if state == "57014":
-            return Fault("timeout", "The database cancelled the query. Retry, or raise its timeout.", passing=True)
+            return Fault("timeout", "The database cancelled the query. Retry, or raise its timeout.", retryable=True)
         if isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "53", "57"):
-            return Fault("unreachable", f"The database is not available: {message}. Retry.", passing=True)
-        return Fault("source_error", f"The query failed: {message}.", passing=state[:2] in ("40", "55"))
+            return Fault("unreachable", f"The database is not available: {message}. Retry.", retryable=True)
+        return Fault("source_error", f"The query failed: {message}.", retryable=state[:2] in ("40", "55"))
 
     async def close(self) -> None:
         connection = self._connection

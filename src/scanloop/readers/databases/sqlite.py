@@ -135,7 +135,7 @@ class Sqlite(Database):
                 return BadRow("text that is not UTF-8" if cause == _DATA_ERRORS[0] else cause)
         if "unable to open" in message or "Permission denied" in message:
             return Fault("unreachable", "The database file cannot be opened. Check its permissions.")
-        return Fault("source_error", f"The query failed: {one_line(message, 300)}.", passing="locked" in message)
+        return Fault("source_error", f"The query failed: {one_line(message, 300)}.", retryable="locked" in message)
 
     async def describe(self, source: str) -> list[Column]:
         names = await self._in_thread(partial(self._describe, f"SELECT * FROM {source} LIMIT 0"))

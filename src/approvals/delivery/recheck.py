@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import Case, F, Value, When
 
 from approvals import gate
-from approvals.delivery.halting import hold
+from approvals.delivery.holds import hold
 from approvals.drafts import Composer
 from approvals.models import Proposal, Send
 from approvals.placeholders import HeldBack

@@ -57,7 +57,7 @@ _ADD_NEW = """
 """
 
 
-def remember(run: Run) -> dict[str, int] | None:
+def update_from_run(run: Run) -> dict[str, int] | None:
     """Call it once the receipt is totalled up. None for a run that does not tell how things stand now."""
     receipt, contract_id = run.receipt, run.contract_version.contract_id
     if receipt.as_of_given or not SavedContract.objects.select_for_update(no_key=True).filter(

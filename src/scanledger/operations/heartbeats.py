@@ -18,7 +18,7 @@ def client(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, decode_responses=True)
 
 
-def pulse(url: str, service: str) -> None:
+def heartbeat(url: str, service: str) -> None:
     with suppress(redis.RedisError):
         client(url).set(f"alive:{service}:{socket.gethostname()}:{os.getpid()}", "", ex=LASTS_SECONDS)
 

@@ -1,6 +1,6 @@
 """One turn of a delivery worker, and the sweeper that makes up for lost workers and lost messages.
 
-A turn is a fresh look at a batch, or the sending of one. Putting off `next_turn_at` keeps other workers away meanwhile,
+A turn is a recheck at a batch, or the sending of one. Putting off `next_turn_at` keeps other workers away meanwhile,
 but nothing depends on that: each send moves only from the state in which it was found.
 """
 
@@ -11,8 +11,8 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from approvals import gate, notices
-from approvals.delivery import fresh_look, sending
-from approvals.delivery.halting import halt, why_it_must_stop
+from approvals.delivery import recheck, sending
+from approvals.delivery.holds import hold_unsent, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
 from approvals.models import Notice, Proposal, Send
@@ -23,7 +23,7 @@ from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanloop.errors import Refusal
 from scanloop.net.pacing import MAX_PAUSE_SECONDS
 from scans.work import waking
-from scans.work.loans import PATIENCE_SECONDS
+from scans.work.reservations import PATIENCE_SECONDS
 
 BATCH = 200
 RETRY_BATCH = 20  # Each pause has them read again, and the source should not pay much for that.
@@ -44,7 +44,7 @@ def take_turn() -> bool:
                 if cleared:
                     tried = sending.send_batch(proposal, cleared)
                 elif unread:
-                    trouble = fresh_look.look(proposal, unread)
+                    trouble = recheck.look(proposal, unread)
             except DATABASE_LOST:
                 raise  # The turn will fall due again.
             except Refusal as refusal:
@@ -61,7 +61,7 @@ def _claim(due: Proposal) -> tuple[Proposal, list[Send], list[Send]] | None:
         if proposal.next_turn_at is None or proposal.next_turn_at > now:
             return None
         if cause := why_it_must_stop(proposal, now):
-            halt(proposal, cause)
+            hold_unsent(proposal, cause)
         # Those that have had the fewest tries go first, so that one bad item holds up no other.
         queued = proposal.sends.filter(state="queued").order_by("attempts", "position")
         batch = list(queued.filter(attempts=0)[:BATCH])

@@ -14,7 +14,7 @@ def hold(sends: QuerySet[Send], why: str) -> None:
     queued.update(state="unknown", note=f"An earlier try may have arrived, and it was not repeated. {why}")
 
 
-def halt(proposal: Proposal, why: str) -> None:
+def hold_unsent(proposal: Proposal, why: str) -> None:
     """Call it under the action's lock."""
     proposal.stopped_because, proposal.waiting_because = why, ""
     proposal.save(update_fields=["stopped_because", "waiting_because"])

@@ -76,7 +76,7 @@ class Answer:
         return BLANK in self.words
 
 
-class Story:
+class Timeline:
     def __init__(self, conversation: Conversation, user: Any) -> None:
         self._conversation, self._user = conversation, user
         self._transcript = Transcript(conversation)

@@ -1,6 +1,6 @@
 import pytest
 
-from receipts.models import Stretch
+from receipts.models import CachedHashes
 from scans.work.claims import claim
 from scans.work.scanning import carry_out
 from tests.support.scanning import register, scan, start, worked
@@ -17,8 +17,8 @@ def test_the_digest_does_not_depend_on_the_hashes_that_were_kept(admin, operator
     run = start(operator, 500, limits=limits)
     carry_out(claim(run.pk))  # It parses the file.
     carry_out(claim(run.pk))
-    assert Stretch.objects.exists()
+    assert CachedHashes.objects.exists()
     if lost == "all":
-        Stretch.objects.all().delete()
+        CachedHashes.objects.all().delete()
     receipt, alone = worked(run), scan(tool, 500, limits=limits).findings
-    assert (receipt.digest, receipt.counts, Stretch.objects.count()) == (alone.digest, alone.counts, 0)
+    assert (receipt.digest, receipt.counts, CachedHashes.objects.count()) == (alone.digest, alone.counts, 0)

@@ -163,7 +163,7 @@ class _Turn:
         if not conversation.seconds_left:
             return self._hand_back(0, tries=0)
         pause = 2 ** (conversation.tries - 1) if failure.retry_after is None else failure.retry_after
-        if not failure.passing or conversation.tries >= MAX_TRIES or pause > conversation.seconds_left:
+        if not failure.retryable or conversation.tries >= MAX_TRIES or pause > conversation.seconds_left:
             self.rest("model_error", cause=failure.reason)
         return self._hand_back(pause)
 

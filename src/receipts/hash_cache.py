@@ -10,7 +10,7 @@ from operator import attrgetter
 import psycopg
 from django.db import connection
 
-from receipts.models import Stretch
+from receipts.models import CachedHashes
 from receipts.proofs.items import item_hash
 from scanloop.engine.digest import digest_line
 from scanloop.records.outcomes import Item
@@ -28,19 +28,19 @@ def keep(receipt_id: int, items: Sequence[Item]) -> None:
     """Call it in the transaction that stores them."""
     ordered, taken = sorted(items, key=attrgetter("position")), 0
     for _, neighbours in groupby(item.position - index for index, item in enumerate(ordered)):
-        stretch = ordered[taken : (taken := taken + len(list(neighbours)))]
-        if len(stretch) >= _SHORTEST:
+        span = ordered[taken : (taken := taken + len(list(neighbours)))]
+        if len(span) >= _SHORTEST:
             with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-                cursor.execute(_INSERT, [receipt_id, stretch[0].position, stretch[-1].position + 1, *hashed(stretch)])
+                cursor.execute(_INSERT, [receipt_id, span[0].position, span[-1].position + 1, *hashed(span)])
 
 
 def kept(receipt_id: int) -> Iterator[tuple[int, int, bytes, bytes]]:
     """The start, stop, hashes and lines of each, in order. Call it inside a transaction."""
     query = f"SELECT start, stop, hashes, lines FROM receipts_stretch WHERE receipt_id = {receipt_id:d} ORDER BY start"
-    with connection.wrap_database_errors, connection.connection.cursor("stretches", binary=True) as cursor:
+    with connection.wrap_database_errors, connection.connection.cursor("cached_hashes", binary=True) as cursor:
         cursor.itersize = 10
         yield from cursor.execute(query)
 
 
 def drop(receipt_id: int, beyond: int = 0) -> None:
-    Stretch.objects.filter(receipt=receipt_id, stop__gt=beyond).delete()
+    CachedHashes.objects.filter(receipt=receipt_id, stop__gt=beyond).delete()

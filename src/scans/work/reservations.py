@@ -1,4 +1,4 @@
-"""Lanes for reads outside a run. They count against the tool's concurrency, and go ahead of the next slice."""
+"""Slots for reads outside a run. They count against the tool's concurrency, and go ahead of the next slice."""
 
 import time
 from collections.abc import Iterator
@@ -10,37 +10,37 @@ from django.db.models import Sum
 from django.db.models.functions import Now
 
 from scanloop.errors import Fault
-from scans.models import Gate, Loan, Run, Slice
+from scans.models import Gate, Reservation, Run, Slice
 from scans.work.waking import wake
 
 PATIENCE_SECONDS = 8  # A slice is given back within a few seconds, unless its source is slow.
 
 
-def lanes_taken(tool_id: int, up_to: Loan | None = None) -> int:
-    loans = Loan.objects.filter(gate=tool_id, until__gt=Now())
+def slots_taken(tool_id: int, up_to: Reservation | None = None) -> int:
+    reservations = Reservation.objects.filter(gate=tool_id, until__gt=Now())
     holders = (
         Slice.objects.filter(run__tool=tool_id, lease_until__isnull=False),
-        loans.filter(pk__lte=up_to.pk) if up_to else loans,
+        reservations.filter(pk__lte=up_to.pk) if up_to else reservations,
     )
-    return sum(held.aggregate(lanes=Sum("lanes", default=0))["lanes"] for held in holders)
+    return sum(held.aggregate(slots=Sum("slots", default=0))["slots"] for held in holders)
 
 
 @contextmanager
-def borrowed(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, int]]:
-    """Up to half of the tool's lanes, for at most `seconds`. Raises Fault if they do not come free."""
+def reserved(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, int]]:
+    """Up to half of the tool's slots, for at most `seconds`. Raises Fault if they do not come free."""
     with transaction.atomic():
         gate = Gate.objects.select_for_update().get(pk=tool_id)
-        gate.loans.filter(until__lte=Now()).delete()
+        gate.reservations.filter(until__lte=Now()).delete()
         until = Now() + timedelta(seconds=PATIENCE_SECONDS + seconds + 1)
-        loan = gate.loans.create(lanes=max(1, min(wanted, gate.concurrency // 2)), until=until)
+        reservation = gate.reservations.create(slots=max(1, min(wanted, gate.concurrency // 2)), until=until)
     try:
         give_up = time.monotonic() + PATIENCE_SECONDS
-        while lanes_taken(tool_id, loan) > gate.concurrency:
+        while slots_taken(tool_id, reservation) > gate.concurrency:
             if time.monotonic() > give_up:
                 raise Fault("rate_limited", "Other reads are using all of the tool's calls at once. Try again.")
             time.sleep(0.05)
-        yield gate, loan.lanes
+        yield gate, reservation.slots
     finally:
-        loan.delete()
+        reservation.delete()
         if Run.objects.active().filter(tool=tool_id).exists():
             wake()

@@ -8,7 +8,7 @@ from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
 from scans import contracts, runs, tools
-from scans.memory import dismiss, restore
+from scans.findings import dismiss, restore
 from tests.support.pages import text_of
 from tests.support.scanning import AS_OF, contract, register, worked
 from tests.support.scheduling import memory
