@@ -26,7 +26,9 @@ BENCHMARKS = {
 
 def main(names: list[str]) -> int:
     if unknown := set(names) - BENCHMARKS.keys():
-        raise SystemExit(f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")
+        raise SystemExit(
+            f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}."
+        )
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o711)  # Under root, PostgreSQL runs as another user.
         with running_nginx(folder) as source, running_product(folder) as product:

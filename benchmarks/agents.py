@@ -26,7 +26,9 @@ def _one_by_one(source: str, count: int) -> int:
 
 async def _by_scan(product: Product) -> tuple[int, list[int]]:
     """The bytes of the tool list, and of all the results that each scan took."""
-    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {product.token}"}, trust_env=False, timeout=60)
+    http = httpx2.AsyncClient(
+        headers={"Authorization": f"Bearer {product.token}"}, trust_env=False, timeout=60
+    )
     transport = streamable_http_client(f"http://127.0.0.1:{product.port}/mcp", http_client=http)
     async with http, mcp.Client(transport) as client:
 
@@ -39,13 +41,24 @@ async def _by_scan(product: Product) -> tuple[int, list[int]]:
         received: list[int] = []
         for count in SIZES:
             received.append(0)
-            ids, rule = {"source": "range", "values": ["1", str(count)]}, "status = 'active' and days_overdue > 30"
-            contract = {"name": "Overdue", "tool": "accounts", "ids": ids, "rule": rule, "max_items": count}
+            ids, rule = (
+                {"source": "range", "values": ["1", str(count)]},
+                "status = 'active' and days_overdue > 30",
+            )
+            contract = {
+                "name": "Overdue",
+                "tool": "accounts",
+                "ids": ids,
+                "rule": rule,
+                "max_items": count,
+            }
             result = await call("run_scan", contract=contract, idempotency_key=str(count))
             while result["state"] != "done":
                 result = await call("get_receipt", receipt_id=result["receipt_id"])
             assert (result["complete"], result["matched"]) == (True, count // 10), result
-        return len((await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True)), received
+        return len(
+            (await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True)
+        ), received
 
 
 def agent(product: Product, source: str) -> bool:
@@ -54,5 +67,7 @@ def agent(product: Product, source: str) -> bool:
     savings = []
     for count, ours in zip(SIZES, received, strict=True):
         savings.append(1 - ours / (theirs := _one_by_one(source, count)))
-        print(f"  {count:,} records: {ours:,} by scan, {theirs:,} one by one: {savings[-1]:.2%} fewer")
+        print(
+            f"  {count:,} records: {ours:,} by scan, {theirs:,} one by one: {savings[-1]:.2%} fewer"
+        )
     return min(savings) >= MIN_SAVING and max(received) <= MAX_GROWTH * received[0]

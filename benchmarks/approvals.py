@@ -14,14 +14,26 @@ ITEMS = 6_500
 
 def proposal(product: Product, source: str) -> bool:
     _, receipt = scan(product, 10 * ITEMS, fields=["name", "status", "days_overdue", "balance"])
-    action = {"name": "suspend", "kind": "webhook", "config": {"url": f"{source}/hook"}, "effect": "reversible"}
+    action = {
+        "name": "suspend",
+        "kind": "webhook",
+        "config": {"url": f"{source}/hook"},
+        "effect": "reversible",
+    }
     product.call(
-        "/actions", action | {"secrets": {"signing_key": "whsec_" + base64.b64encode(os.urandom(24)).decode()}}
+        "/actions",
+        action | {"secrets": {"signing_key": "whsec_" + base64.b64encode(os.urandom(24)).decode()}},
     )
     payload = {"account": "{id}", "name": "{values.name}", "owed": "{values.balance}"}
     began = time.perf_counter()
     made = product.call(
-        "/proposals", {"receipt_id": receipt["id"], "action": "suspend", "reason": "Overdue.", "payload": payload}
+        "/proposals",
+        {
+            "receipt_id": receipt["id"],
+            "action": "suspend",
+            "reason": "Overdue.",
+            "payload": payload,
+        },
     )
     proposing = time.perf_counter() - began
     assert made["counts"]["proposed"] == ITEMS
@@ -37,5 +49,7 @@ def proposal(product: Product, source: str) -> bool:
     print(
         f"A proposal of {ITEMS:,} items: made in {proposing:.2f} s, and looked at again and sent in {delivering:.1f} s"
     )
-    print(f"  its page loads in Chromium, 10 times: median {median(opening):.3f} s, slowest {max(opening):.3f} s")
+    print(
+        f"  its page loads in Chromium, 10 times: median {median(opening):.3f} s, slowest {max(opening):.3f} s"
+    )
     return max(opening) < 1

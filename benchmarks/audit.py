@@ -23,21 +23,38 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
     """One real run, copied in SQL to one each hour before it. Gives how many receipts and items there then are."""
     with psycopg.connect(product.setting("DATABASE_URL"), autocommit=True) as database:
         database.execute("SET session_replication_role = replica")
-        [(original,)] = database.execute("SELECT id FROM receipts_receipt WHERE public_id = %s", [receipt_id])
+        [(original,)] = database.execute(
+            "SELECT id FROM receipts_receipt WHERE public_id = %s", [receipt_id]
+        )
         key, public = "1000000 + n", "md5(n::text)::uuid"
         changes = {
-            "receipts_receipt": {"id": key, "public_id": public, "sealed_at": "sealed_at - n * interval '1 hour'"},
+            "receipts_receipt": {
+                "id": key,
+                "public_id": public,
+                "sealed_at": "sealed_at - n * interval '1 hour'",
+            },
             "receipts_signature": {"receipt_id": key},
-            "scans_run": {"receipt_id": key, "id": public, "created_at": "created_at - n * interval '1 hour'"},
+            "scans_run": {
+                "receipt_id": key,
+                "id": public,
+                "created_at": "created_at - n * interval '1 hour'",
+            },
             "receipts_item": {"receipt_id": key},
         }
         for table, changed in changes.items():
-            names = [column.name for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description or ()]
-            values = SQL(", ").join(SQL(changed[name]) if name in changed else Identifier(name) for name in names)
+            names = [
+                column.name
+                for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description or ()
+            ]
+            values = SQL(", ").join(
+                SQL(changed[name]) if name in changed else Identifier(name) for name in names
+            )
             source = f"generate_series(1, {copies}) n, {table} WHERE {next(iter(changed))} = {original} ORDER BY n"
             database.execute(SQL(f"INSERT INTO {table} SELECT {{}} FROM {source}").format(values))
         database.execute("VACUUM ANALYZE")
-        [counts] = database.execute("SELECT (SELECT count(*) FROM receipts_receipt), count(*) FROM receipts_item")
+        [counts] = database.execute(
+            "SELECT (SELECT count(*) FROM receipts_receipt), count(*) FROM receipts_item"
+        )
     return counts[0], counts[1]
 
 
@@ -45,7 +62,9 @@ def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
     """The seconds that it takes, and the most memory that the web server has meanwhile."""
     began, connection = time.perf_counter(), HTTPConnection("127.0.0.1", product.port)
     with largest_processes(product.pid, "uvicorn") as peaks, file.open("wb") as output:
-        connection.request("GET", f"/api/v1{path}", headers={"Authorization": f"Bearer {product.token}"})
+        connection.request(
+            "GET", f"/api/v1{path}", headers={"Authorization": f"Bearer {product.token}"}
+        )
         reply = connection.getresponse()
         assert reply.status == 200
         shutil.copyfileobj(reply, output)
@@ -54,7 +73,11 @@ def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
 
 def audit(product: Product, source: str) -> bool:
     large, small = scan_table(product, LARGE)[1]["id"], scan(product, EACH)[1]["id"]
-    print("A history of {:,} receipts and {:,} items".format(*_copy_history(product, small, RECEIPTS - 2)))
+    print(
+        "A history of {:,} receipts and {:,} items".format(
+            *_copy_history(product, small, RECEIPTS - 2)
+        )
+    )
     pages = {
         "history": "/audit/",
         "history, filtered": "/audit/?verdict=matches&person=operator&tool=accounts&from=2000-01-01&list_page=200",
@@ -71,7 +94,9 @@ def audit(product: Product, source: str) -> bool:
                 began = time.perf_counter()
                 assert page.request.get(url).ok
                 seconds.append(time.perf_counter() - began)
-            print(f"  {name}, 20 times: median {median(seconds):.3f} s, slowest {max(seconds):.3f} s")
+            print(
+                f"  {name}, 20 times: median {median(seconds):.3f} s, slowest {max(seconds):.3f} s"
+            )
             met &= max(seconds) < MAX_SECONDS
     file = Path(product.environment["SCANLEDGER_FILE_ROOTS"], "download")
     for route in ("export?format=csv", "export?format=jsonl", "export?format=xlsx", "bundle"):
@@ -81,7 +106,9 @@ def audit(product: Product, source: str) -> bool:
             with file.open("rb") as lines:
                 assert sum(1 for _ in lines) == LARGE + route.endswith("csv")
         size = file.stat().st_size >> 20
-        print(f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. Web server {peak} MB, and {before} MB for {EACH}")
+        print(
+            f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. Web server {peak} MB, and {before} MB for {EACH}"
+        )
         met &= peak - before < MAX_GROWTH_MEGABYTES
     began = time.perf_counter()
     product.command("verify", str(file))

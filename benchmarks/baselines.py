@@ -17,7 +17,9 @@ from celery import Celery, group
 
 AT_ONCE = 64
 
-app = Celery("baseline", broker=os.environ.get("BASELINE_REDIS"), backend=os.environ.get("BASELINE_REDIS"))
+app = Celery(
+    "baseline", broker=os.environ.get("BASELINE_REDIS"), backend=os.environ.get("BASELINE_REDIS")
+)
 
 
 def _overdue(record: dict[str, Any]) -> bool:
@@ -58,12 +60,26 @@ def check(source: str, number: int) -> bool:
 def task_per_item(source: str, count: int, redis_url: str) -> float:
     """A group of tasks on a warm worker of four processes, with their results gathered through Redis."""
     app.conf.update(broker_url=redis_url, result_backend=redis_url)
-    command = [sys.executable, "-Wignore", "-m", "celery", "--quiet", "--app", __name__, "worker", "--concurrency=4"]
+    command = [
+        sys.executable,
+        "-Wignore",
+        "-m",
+        "celery",
+        "--quiet",
+        "--app",
+        __name__,
+        "worker",
+        "--concurrency=4",
+    ]
     with subprocess.Popen(command, env=os.environ | {"BASELINE_REDIS": redis_url}) as worker:
         try:
             check.delay(source, 1).get(60)
             began = time.perf_counter()
-            answers = group([check.s(source, number) for number in range(1, count + 1)]).apply_async().get()
+            answers = (
+                group([check.s(source, number) for number in range(1, count + 1)])
+                .apply_async()
+                .get()
+            )
             assert sum(answers) == count // 10
             return count / (time.perf_counter() - began)
         finally:
@@ -76,7 +92,9 @@ def query_per_id(url: str, count: int) -> float:
     with psycopg.connect(url, autocommit=True) as database:
         cursor = database.cursor()
         for number in range(1, count + 1):
-            [(status, days)] = cursor.execute("SELECT status, days_overdue FROM accounts WHERE id = %s", [number])
+            [(status, days)] = cursor.execute(
+                "SELECT status, days_overdue FROM accounts WHERE id = %s", [number]
+            )
             matches += status == "active" and days > 30
     assert matches == count // 10
     return count / (time.perf_counter() - began)

@@ -21,7 +21,9 @@ def _large_run(product: Product) -> Iterator[str]:
     run_id = product.call("/runs", {"contract": overdue(MILLION)})["id"]
     time.sleep(3)
     yield run_id
-    assert product.call(f"/runs/{run_id}")["state"] == "running", "It ended before the measuring did."
+    assert product.call(f"/runs/{run_id}")["state"] == "running", (
+        "It ended before the measuring did."
+    )
     product.call(f"/runs/{run_id}/cancel", {})
     while product.call(f"/runs/{run_id}?wait=60")["state"] != "done":
         pass
@@ -57,12 +59,24 @@ def browsing(product: Product, source: str) -> bool:
     with signed_in(product, "auditor") as page:
         cookie = "; ".join(f"{one['name']}={one['value']}" for one in page.context.cookies())
     with _large_run(product) as run_id, ThreadPoolExecutor(USERS) as users:
-        paths = ["/", "/runs/", "/contracts/", "/tools/", "/audit/", f"/runs/{run_id}/", f"/receipts/{receipt}/"]
+        paths = [
+            "/",
+            "/runs/",
+            "/contracts/",
+            "/tools/",
+            "/audit/",
+            f"/runs/{run_id}/",
+            f"/receipts/{receipt}/",
+        ]
         visits = users.map(lambda seed: _browse(product.port, cookie, paths, seed), range(USERS))
         loads = [load for visit in visits for load in visit]
     times = [seconds for _, seconds in loads]
     slow = quantiles(times, n=20)[-1]
-    print(f"{USERS} users during a large run, {len(times)} pages: median {median(times):.3f} s, 95% under {slow:.3f} s")
+    print(
+        f"{USERS} users during a large run, {len(times)} pages: median {median(times):.3f} s, 95% under {slow:.3f} s"
+    )
     for path in paths:
-        print(f"  {path:<48} median {median(seconds for one, seconds in loads if one == path):.3f} s")
+        print(
+            f"  {path:<48} median {median(seconds for one, seconds in loads if one == path):.3f} s"
+        )
     return slow < 0.3

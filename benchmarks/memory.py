@@ -21,7 +21,9 @@ def largest_processes(root: int, only: str = "") -> Iterator[dict[str, int]]:
             for process in psutil.Process(root).children(recursive=True):
                 with suppress(psutil.Error):
                     if not only or only in process.cmdline():
-                        peaks[process.name()] = max(peaks.get(process.name(), 0), process.memory_info().rss)
+                        peaks[process.name()] = max(
+                            peaks.get(process.name(), 0), process.memory_info().rss
+                        )
             if done.wait(0.1):
                 return
 

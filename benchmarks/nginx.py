@@ -35,10 +35,14 @@ def running_nginx(folder: Path) -> Iterator[str]:
     """Gives its address."""
     program = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
     if program is None:
-        raise SystemExit("The benchmarks need nginx. Install it, as with: apt-get install nginx-light")
+        raise SystemExit(
+            "The benchmarks need nginx. Install it, as with: apt-get install nginx-light"
+        )
     port = free_port()
     (folder / "nginx.conf").write_text(_CONFIG.replace("PORT", str(port)))
-    with subprocess.Popen([program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]) as process:
+    with subprocess.Popen(
+        [program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
+    ) as process:
         try:
             while process.poll() is None:
                 with socket.socket() as probe:

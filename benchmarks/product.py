@@ -27,11 +27,15 @@ class Product:
     pid: int = 0
 
     def command(self, *words: str, given: str = "") -> str:
-        return subprocess.check_output([PROGRAM, *words], env=self.environment, input=given, text=True).strip()
+        return subprocess.check_output(
+            [PROGRAM, *words], env=self.environment, input=given, text=True
+        ).strip()
 
     def setting(self, name: str) -> str:
         """One that `up` chose for itself."""
-        return str(json.loads(Path(self.environment["SCANLEDGER_HOME"], "running.json").read_text())[name])
+        return str(
+            json.loads(Path(self.environment["SCANLEDGER_HOME"], "running.json").read_text())[name]
+        )
 
     @property
     def secret_key(self) -> str:
@@ -43,7 +47,9 @@ class Product:
         for process in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.Error):
                 if (is_database := process.name() == "postgres") or "celery" in process.cmdline():
-                    spent["PostgreSQL" if is_database else "workers"] += sum(process.cpu_times()[:4])
+                    spent["PostgreSQL" if is_database else "workers"] += sum(
+                        process.cpu_times()[:4]
+                    )
         return spent
 
     def call(self, path: str, body: object = None) -> Any:
@@ -68,14 +74,24 @@ class Product:
 
 @contextmanager
 def running_product(folder: Path) -> Iterator[Product]:
-    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "REDIS_URL")}
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("DATABASE_URL", "REDIS_URL")
+    }
     product = Product(
-        free_port(), environment | {"SCANLEDGER_HOME": str(folder / "home"), "SCANLEDGER_FILE_ROOTS": str(folder)}
+        free_port(),
+        environment
+        | {"SCANLEDGER_HOME": str(folder / "home"), "SCANLEDGER_FILE_ROOTS": str(folder)},
     )
     command = [PROGRAM, "up", "--port", str(product.port)]
-    with subprocess.Popen(command, env=product.environment, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, env=product.environment, stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
-            assert any("Ctrl-C" in line for line in process.stdout or ()), "scanledger up did not start."
+            assert any("Ctrl-C" in line for line in process.stdout or ()), (
+                "scanledger up did not start."
+            )
             product.command("user", "operator", "--role", "admin", "--role", "operator")
             product.token = product.command("token", "operator")
             product.pid = process.pid

@@ -22,14 +22,19 @@ def slow(product: Product, source: str) -> bool:
         rate, at_once = ITEMS / scan(product, ITEMS, tool="slow")[0], peaks_of(source)["at_once"]
         theirs = baselines.script(source, ITEMS)
     print(f"{ITEMS:,} items from a source that answers in 50 ms, which saw {at_once} at once:")
-    print(f"  {rate:,.0f} a second, {rate / possible:.1%} of {possible:,.0f}. The script: {theirs / possible:.1%}")
+    print(
+        f"  {rate:,.0f} a second, {rate / possible:.1%} of {possible:,.0f}. The script: {theirs / possible:.1%}"
+    )
     return rate >= 0.9 * possible and at_once <= baselines.AT_ONCE
 
 
 @contextmanager
 def _only_workers(product: Product, count: int) -> Iterator[None]:
     """Separate Celery workers of one process each, in place of the one that `up` runs."""
-    servers = {name: product.setting(name) for name in ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_ALLOWED_NETWORKS")}
+    servers = {
+        name: product.setting(name)
+        for name in ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_ALLOWED_NETWORKS")
+    }
     control = Celery(broker=servers["REDIS_URL"]).control
     usual = [name for reply in control.ping() or () for name in reply if name.startswith("scans@")]
     with ExitStack() as stack:
@@ -38,8 +43,12 @@ def _only_workers(product: Product, count: int) -> Iterator[None]:
         names = [f"apart@{number}" for number in range(count)]
         for name in names:
             command = [*services.worker(processes=1).command, f"--hostname={name}"]
-            environment = product.environment | servers | {"SCANLEDGER_SECRET_KEY": product.secret_key}
-            stack.callback(stack.enter_context(subprocess.Popen(command, env=environment)).terminate)
+            environment = (
+                product.environment | servers | {"SCANLEDGER_SECRET_KEY": product.secret_key}
+            )
+            stack.callback(
+                stack.enter_context(subprocess.Popen(command, env=environment)).terminate
+            )
         while len(control.ping(names) or ()) < count:
             pass
         yield
@@ -50,7 +59,9 @@ def scale(product: Product, source: str) -> bool:
     print(f"A source that answers in 50 ms, and a tool that allows {WIDE} at once:")
     with running_slow_source() as source:
         register_api(product, source, "wide", limits={"concurrency": WIDE})
-        register_api(product, source, "paced", limits={"concurrency": WIDE, "calls_per_second": PACED})
+        register_api(
+            product, source, "paced", limits={"concurrency": WIDE, "calls_per_second": PACED}
+        )
         for count, tool in ((1, "wide"), (2, "wide"), (4, "wide"), (4, "paced")):
             with _only_workers(product, count):
                 rates.append(2 * ITEMS / scan(product, 2 * ITEMS, tool=tool)[0])

@@ -31,13 +31,21 @@ class _Meter:
             self.peaks[name] = max(self.peaks[name], count)
         await asyncio.sleep(DELAY)
         self.busy -= 1
-        return {"name": f"Sample account {path[10:]}", "status": "active", "days_overdue": 45 if path[-1] == "7" else 3}
+        return {
+            "name": f"Sample account {path[10:]}",
+            "status": "active",
+            "days_overdue": 45 if path[-1] == "7" else 3,
+        }
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
-                body = json.dumps(await self.answer((await reader.readuntil(b"\r\n\r\n")).split()[1].decode()))
-                writer.write(f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+                body = json.dumps(
+                    await self.answer((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+                )
+                writer.write(
+                    f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+                )
         writer.close()
 
 

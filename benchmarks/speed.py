@@ -37,7 +37,9 @@ def _in_turn(ways: dict[str, Callable[[], float]]) -> list[float]:
 
 def small(product: Product, source: str) -> bool:
     cold, *times = (scan(product, SMALL)[0] for _ in range(21))
-    print(f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. The first: {cold:.3f} s")
+    print(
+        f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. The first: {cold:.3f} s"
+    )
     return max(times) < 0.25
 
 
@@ -48,7 +50,9 @@ def http(product: Product, source: str) -> bool:
         {
             "Scanledger": lambda: MANY / scan(product, MANY)[0],
             "An aiohttp script": lambda: baselines.script(source, MANY),
-            f"A task per item, for {TASKS:,}": lambda: baselines.task_per_item(source, TASKS, broker),
+            f"A task per item, for {TASKS:,}": lambda: baselines.task_per_item(
+                source, TASKS, broker
+            ),
         }
     )
     return over_script >= 2 and over_tasks >= 20
@@ -103,10 +107,17 @@ def growth(product: Product, source: str) -> bool:
             times.append(scan(product, count)[0])
         time.sleep(1)
         peak = max(peaks.values()) >> 20
-        stored, logged = ((now - then) // count for now, then in zip(_bytes_written(product), before, strict=True))
-        spent = {name: (now - busy[name]) / count * 1e6 for name, now in product.cpu_seconds().items()}
+        stored, logged = (
+            (now - then) // count for now, then in zip(_bytes_written(product), before, strict=True)
+        )
+        spent = {
+            name: (now - busy[name]) / count * 1e6 for name, now in product.cpu_seconds().items()
+        }
         print(f"{count:,} HTTP items: {times[-1]:.1f} s. The largest worker: {peak} MB")
-        print(f"  Each item: {stored} bytes stored and {logged} of write-ahead log. Microseconds of CPU:", end=" ")
+        print(
+            f"  Each item: {stored} bytes stored and {logged} of write-ahead log. Microseconds of CPU:",
+            end=" ",
+        )
         print(", ".join(f"{name} {each:.0f}" for name, each in spent.items()))
     print(f"  ratio {times[1] / times[0]:.1f}")
     return times[1] / times[0] < 11 and peak <= 300

@@ -23,7 +23,14 @@ def _write(file: Path, rows: int) -> int:
             matches += cents > 1_000_000 and not paid
             date = f"2025-{random.randint(1, 12):02}-{random.randint(1, 28):02}"
             supplier = f'"Supplier {random.randrange(5000)}, Ltd"'
-            cells = (f"P-{number * 7919 % rows:07}", supplier, "Transport", f"{cents / 100:.2f}", date, str(paid))
+            cells = (
+                f"P-{number * 7919 % rows:07}",
+                supplier,
+                "Transport",
+                f"{cents / 100:.2f}",
+                date,
+                str(paid),
+            )
             table.write(",".join(cells) + "\n")
     return matches
 
@@ -33,9 +40,21 @@ def scan_table(product: Product, rows: int) -> tuple[float, Any]:
     with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
         matches = _write(file := Path(folder, "payments.csv"), rows)
         name = f"payments_{uuid4().hex}"
-        tool = {"name": name, "kind": "table", "config": {"path": str(file), "id_column": "payment"}}
-        product.call("/tools", tool | {"fields": [{"name": name, "type": kind} for name, kind in types.items()]})
-        contract = {"name": "Large and unpaid", "tool": name, "ids": {"query": "all"}, "fields": list(types)}
+        tool = {
+            "name": name,
+            "kind": "table",
+            "config": {"path": str(file), "id_column": "payment"},
+        }
+        product.call(
+            "/tools",
+            tool | {"fields": [{"name": name, "type": kind} for name, kind in types.items()]},
+        )
+        contract = {
+            "name": "Large and unpaid",
+            "tool": name,
+            "ids": {"query": "all"},
+            "fields": list(types),
+        }
         seconds, receipt = product.scan(
             contract | {"rule": "amount > 10000 and not paid", "limits": {"max_items": rows}}
         )
@@ -51,6 +70,8 @@ def table(product: Product, source: str) -> bool:
         times.append(seconds)
         peak = max(peak, *peaks.values())
         memory = ", ".join(f"{name} {size >> 20} MB" for name, size in sorted(peaks.items()))
-        print(f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. Largest processes: {memory}")
+        print(
+            f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. Largest processes: {memory}"
+        )
     print(f"  ratio {times[1] / times[0]:.1f}")
     return times[1] < MAX_SECONDS and peak >> 20 < MAX_MEGABYTES and times[1] / times[0] < MAX_RATIO

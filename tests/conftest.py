@@ -6,15 +6,30 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support", "tests.faults.workload")
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("servers", "sources", "browser", "mail", "acting", "peers", "auditing", "model", "routes", "axe")
+    for name in (
+        "servers",
+        "sources",
+        "browser",
+        "mail",
+        "acting",
+        "peers",
+        "auditing",
+        "model",
+        "routes",
+        "axe",
+    )
 ]
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="Run the fault suite and the fuzzers at length.")
+    parser.addoption(
+        "--long", action="store_true", help="Run the fault suite and the fuzzers at length."
+    )
 
 
 def pytest_collection_modifyitems(config, items):
@@ -26,5 +41,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure. {report.longrepr[-1]}"
+        report.outcome, report.longrepr = (
+            "failed",
+            f"In CI a skip is a failure. {report.longrepr[-1]}",
+        )
     return report

@@ -22,7 +22,10 @@ class Action(Endpoint):
     @cached_property
     def sender(self) -> type[Sender[Any]]:
         if self.kind not in SENDERS:
-            raise Refusal(f"There is no kind of action called {self.kind!r:.80}. {suggest(self.kind, SENDERS)}", "kind")
+            raise Refusal(
+                f"There is no kind of action called {self.kind!r:.80}. {suggest(self.kind, SENDERS)}",
+                "kind",
+            )
         return SENDERS[self.kind]
 
     @property

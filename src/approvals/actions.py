@@ -32,13 +32,17 @@ def register(actor: Actor, action: Action) -> RegisteredAction:
             name=action.name, locked_secrets=credentials.check_and_encrypt(action)
         )
     except IntegrityError:
-        raise Conflict(f"An action called {action.name} exists. Choose another name, or edit it.", "name") from None
+        raise Conflict(
+            f"An action called {action.name} exists. Choose another name, or edit it.", "name"
+        ) from None
     _add_version(actor, registered, action, 1)
     return registered
 
 
 @transaction.atomic
-def edit(actor: Actor, registered: RegisteredAction, action: Action, based_on: int | None = None) -> RegisteredAction:
+def edit(
+    actor: Actor, registered: RegisteredAction, action: Action, based_on: int | None = None
+) -> RegisteredAction:
     actor.require("approvals.register_actions")
     registered, _ = gate.lock_action(registered.pk)
     require_newest(based_on, registered.current.number)
@@ -61,13 +65,19 @@ def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
     for proposal in proposals.filter(state="pending"):
         proposal.state = "returned"
         gate.revise(proposal)
-        gate.record(actor, proposal, "returned", f"{_CHANGED} Check the payloads, and submit it again.")
+        gate.record(
+            actor, proposal, "returned", f"{_CHANGED} Check the payloads, and submit it again."
+        )
     for standing in Standing.objects.filter(action=registered, state__in=["pending", "approved"]):
         gate.close(actor, standing, "revoked", _CHANGED)
 
 
 def _add_version(actor: Actor, registered: RegisteredAction, action: Action, number: int) -> None:
     text = encode(action.definition()).decode()
-    ActionVersion.objects.create(action=registered, number=number, json=text, created_by=actor.person)
+    ActionVersion.objects.create(
+        action=registered, number=number, json=text, created_by=actor.person
+    )
     verb = "action.registered" if number == 1 else "action.edited"
-    ledger.append(actor, verb, f"action:{action.name}", version=number, definition_hash=sha256(text))
+    ledger.append(
+        actor, verb, f"action:{action.name}", version=number, definition_hash=sha256(text)
+    )

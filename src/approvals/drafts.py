@@ -32,9 +32,15 @@ class Composer:
         self.template_json = encode(template).decode()
         self._config, known = version.definition.settings, names_for(receipt.judge)
         if len(self.template_json) > MAX_TEMPLATE_BYTES:
-            raise Refusal(f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.", "payload")
+            raise Refusal(
+                f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.",
+                "payload",
+            )
         if REFERENCE.search(self.template_json):
-            raise Refusal("A payload cannot hold a secret. Only the action's address and headers can.", "payload")
+            raise Refusal(
+                "A payload cannot hold a secret. Only the action's address and headers can.",
+                "payload",
+            )
         if any(map(PLACEHOLDER.search, _keys_in(template))):
             raise Refusal("A placeholder can fill a value, but not a name. Move it.", "payload")
         self._config.check_template(template)
@@ -68,7 +74,9 @@ class Composer:
             except HeldBack as cause:
                 send.state, send.note = "held", str(cause)
             if (size := size + len(send.payload or "")) > MAX_TOTAL_BYTES:
-                raise Refusal(f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items.")
+                raise Refusal(
+                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items."
+                )
             sends.append(send)
         return sends
 
@@ -76,7 +84,9 @@ class Composer:
 def _keys_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for inner in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
         yield from _keys_in(inner)
 
 
@@ -85,29 +95,48 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     found = results.select(outcome="matched")
     matched = results.counts.matched
     elsewhere = results.receipt.combined.matched - matched
-    hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in." if elsewhere else ""
+    hint = (
+        f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
+        if elsewhere
+        else ""
+    )
     if (count := matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
-        raise Refusal(f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.", "item_ids")
+        raise Refusal(
+            f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
+            "item_ids",
+        )
     if not count:
-        raise Refusal("Choose at least one match." if matched else f"This receipt has no matches.{hint}", "item_ids")
+        raise Refusal(
+            "Choose at least one match." if matched else f"This receipt has no matches.{hint}",
+            "item_ids",
+        )
     try:
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    if wanted and matched <= 4 * len(wanted):  # Sifting here is quicker than a long list in the query.
+    if wanted and matched <= 4 * len(
+        wanted
+    ):  # Sifting here is quicker than a long list in the query.
         fetched = [item for item in results.fetch(found) if item.item_id in wanted]
     else:
         fetched = results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
     if wanted and (others := wanted - {item.item_id for item in fetched}):
         named = ", ".join(map(quote, sorted(others)[:5]))
-        raise Refusal(f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}", "item_ids")
+        raise Refusal(
+            f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}",
+            "item_ids",
+        )
     return [item for item in fetched if isinstance(item, Matched)]
 
 
-def open_elsewhere(action_id: int, item_ids: Collection[str], than: Proposal | None = None) -> dict[str, Send]:
+def open_elsewhere(
+    action_id: int, item_ids: Collection[str], than: Proposal | None = None
+) -> dict[str, Send]:
     """By ID: the items that an open proposal of this action holds."""
     keys = list(map(key_of, item_ids))
-    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN).defer("payload")
+    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN).defer(
+        "payload"
+    )
     return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
 
 
@@ -118,19 +147,29 @@ def _went(action_id: int) -> QuerySet[Send]:
 def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
     """By ID: the last time that this action went to the item, or may have, in a proposal that the user may see."""
     keys = list(map(key_of, item_ids))
-    found = _went(action_id).filter(item_key__in=keys, proposal__in=Request.objects.visible_to(user))
+    found = _went(action_id).filter(
+        item_key__in=keys, proposal__in=Request.objects.visible_to(user)
+    )
     return {send.item_id: send for send in found.defer("payload").order_by("sent_at")}
 
 
 def strikes(action_id: int) -> QuerySet[Decision]:
     """Those that no reviewer took back. An edit replaces the rows, so only the history still knows them."""
-    later = Decision.objects.filter(request=OuterRef("request"), item_id=OuterRef("item_id"), pk__gt=OuterRef("pk"))
-    return Decision.objects.filter(~Exists(later.filter(kind="restored")), kind="struck", request__action=action_id)
+    later = Decision.objects.filter(
+        request=OuterRef("request"), item_id=OuterRef("item_id"), pk__gt=OuterRef("pk")
+    )
+    return Decision.objects.filter(
+        ~Exists(later.filter(kind="restored")), kind="struck", request__action=action_id
+    )
 
 
-def struck_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str | None, Decision]:
+def struck_before(
+    user: Any, action_id: int, item_ids: Collection[str]
+) -> dict[str | None, Decision]:
     """By ID: the last time that a reviewer struck the item from this action."""
-    found = strikes(action_id).filter(item_id__in=item_ids, request__in=Request.objects.visible_to(user))
+    found = strikes(action_id).filter(
+        item_id__in=item_ids, request__in=Request.objects.visible_to(user)
+    )
     return {strike.item_id: strike for strike in found.select_related("person").order_by("pk")}
 
 

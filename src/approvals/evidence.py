@@ -24,11 +24,24 @@ def header_of(request: Request) -> dict[str, Any]:
     if not isinstance(specific, Standing):
         return header | {"receipt": specific.receipt.digest}
     header |= {"contract": sha256(specific.contract_version.json), "cap": specific.cap}
-    return header | {"tool": sha256(specific.tool_version.json), "until": instant(specific.valid_until)}
+    return header | {
+        "tool": sha256(specific.tool_version.json),
+        "until": instant(specific.valid_until),
+    }
 
 
 def request_record(request: Request) -> RequestRecord:
-    columns = ("kind", "person__username", "route", "at", "comment", "hash", "item_id", "items", "gaps_acknowledged")
+    columns = (
+        "kind",
+        "person__username",
+        "route",
+        "at",
+        "comment",
+        "hash",
+        "item_id",
+        "items",
+        "gaps_acknowledged",
+    )
     proposal = request.specific if isinstance(request.specific, Proposal) else None
     return RequestRecord(
         kind=request.subject.partition(":")[0],
@@ -43,7 +56,9 @@ def request_record(request: Request) -> RequestRecord:
         covered_by=str(request.covered_by_id) if request.covered_by_id else None,
         action=request.action_version.json,
         header=header_of(request),
-        decisions=[DecisionRecord(*row) for row in request.decisions.order_by("pk").values_list(*columns)],
+        decisions=[
+            DecisionRecord(*row) for row in request.decisions.order_by("pk").values_list(*columns)
+        ],
     )
 
 

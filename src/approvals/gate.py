@@ -37,7 +37,9 @@ _SETTLED = {
 def lock_action(action_id: int) -> tuple[RegisteredAction, datetime]:
     """Gives the action, and the database's time once the lock is held."""
     found = RegisteredAction.objects.filter(pk=action_id)
-    return locks.taken(found.select_for_update(no_key=True).get), found.values_list(Now(), flat=True).get()
+    return locks.taken(found.select_for_update(no_key=True).get), found.values_list(
+        Now(), flat=True
+    ).get()
 
 
 @contextmanager
@@ -83,15 +85,28 @@ def revise(request: Request) -> None:
 
 
 @contextmanager
-def recording(actor: Actor, request: Request, kind: str, comment: str = "", **more: Any) -> Iterator[dict[str, Any]]:
+def recording(
+    actor: Actor, request: Request, kind: str, comment: str = "", **more: Any
+) -> Iterator[dict[str, Any]]:
     """A line of history, then what follows from it, and last the ledger's entry, whose detail the caller may add to.
 
     A comment may quote values, so the ledger gets only its hash.
     """
     decision = Decision.objects.create(
-        request=request, kind=kind, person=actor.person, route=actor.route, comment=comment, hash=request.hash, **more
+        request=request,
+        kind=kind,
+        person=actor.person,
+        route=actor.route,
+        comment=comment,
+        hash=request.hash,
+        **more,
     )
-    detail = {"hash": request.hash, "comment_hash": sha256(comment), "decided_at": instant(decision.at), **more}
+    detail = {
+        "hash": request.hash,
+        "comment_hash": sha256(comment),
+        "decided_at": instant(decision.at),
+        **more,
+    }
     yield detail
     ledger.append(actor, f"{request.specific._meta.model_name}.{kind}", request.subject, **detail)
 

@@ -13,7 +13,9 @@ def to_review(user: Any) -> QuerySet[Request]:
     """Others' requests that need this reviewer's verdict, or that have a send whose outcome is unknown."""
     if not user.has_perm("approvals.review"):
         return Request.objects.none()
-    approved = Decision.objects.filter(request=OuterRef("pk"), hash=OuterRef("hash"), kind="approved", person=user)
+    approved = Decision.objects.filter(
+        request=OuterRef("pk"), hash=OuterRef("hash"), kind="approved", person=user
+    )
     pending = Request.objects.filter(~Exists(approved), state="pending", expires_at__gt=Now())
     unknown = Send.objects.filter(state="unknown").values_list("proposal")
     waiting = Request.objects.filter(pk__in=pending.values_list("pk").union(unknown))
@@ -23,4 +25,6 @@ def to_review(user: Any) -> QuerySet[Request]:
 def waiting_for(user: Any) -> QuerySet[Request]:
     """That, and the person's own proposals that were sent back."""
     sent_back = Q(proposer=user, state="returned")
-    return Request.objects.visible_to(user).filter(Q(pk__in=to_review(user).values("pk")) | sent_back)
+    return Request.objects.visible_to(user).filter(
+        Q(pk__in=to_review(user).values("pk")) | sent_back
+    )

@@ -45,7 +45,13 @@ def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
     return len(delivering), len(standing)
 
 
-def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], finding: Finding, comment: str) -> None:
+def settle(
+    actor: Actor,
+    proposal: Proposal,
+    send_ids: Collection[uuid.UUID],
+    finding: Finding,
+    comment: str,
+) -> None:
     """`resent` queues the same payload with the same key, after another recheck."""
     gate.require_reviewer(actor, proposal.tool_names)
     if actor.person.pk == proposal.proposer_id:
@@ -53,7 +59,9 @@ def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], fi
     with gate.locked(proposal) as (proposal, now):
         comment = gate.written(comment, "comment", "Say how you know. It stays in the history.")
         chosen = proposal.sends.filter(pk__in=send_ids, state="unknown")
-        item_ids = list(chosen.select_for_update().order_by("position").values_list("item_id", flat=True))
+        item_ids = list(
+            chosen.select_for_update().order_by("position").values_list("item_id", flat=True)
+        )
         if len(item_ids) != len(set(send_ids)):
             raise Conflict("Some of these have been settled meanwhile. Look at them again.")
         who = actor.person.username
@@ -64,7 +72,9 @@ def settle(actor: Actor, proposal: Proposal, send_ids: Collection[uuid.UUID], fi
         elif cause := why_it_must_stop(proposal, now):
             raise Conflict(f"{cause} Mark it as not arrived, and propose it again.")
         else:
-            chosen.update(state="queued", note=f"{who} asked to send it again.", looked_at=None, look_tries=0)
+            chosen.update(
+                state="queued", note=f"{who} asked to send it again.", looked_at=None, look_tries=0
+            )
             proposal.next_turn_at, proposal.troubles = now, 0
             proposal.save()
             wake()

@@ -13,7 +13,9 @@ from scanloop.records.outcomes import Matched, source_ref
 # Doubled braces stand for single ones. Secrets are not placeholders here: they are filled in only when sending.
 PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)
 # Not a bare { id } inside longer text, which GraphQL has.
-_NEAR_MISS = re.compile(r"\{\s*(values|inputs)\.[^{}]*\}|\{\{\s*(id|evidence|source_ref)\b[^{}]*\}\}|^\{\s*id\s*\}$")
+_NEAR_MISS = re.compile(
+    r"\{\s*(values|inputs)\.[^{}]*\}|\{\{\s*(id|evidence|source_ref)\b[^{}]*\}\}|^\{\s*id\s*\}$"
+)
 
 
 class HeldBack(Exception):
@@ -30,23 +32,33 @@ def check_names(texts: Iterable[str], known: list[str], whose: str, key: str) ->
     for text in texts:
         if stray := _NEAR_MISS.search(PLACEHOLDER.sub("x", text)):
             raise Refusal(
-                f"{stray[0]:.80} is not a placeholder. Write only a name in single braces, such as {{id}}.", key
+                f"{stray[0]:.80} is not a placeholder. Write only a name in single braces, such as {{id}}.",
+                key,
             )
         for _, name in PLACEHOLDER.findall(text):
             if name and name not in known:
                 advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])
                 if name.startswith("values."):
                     advice += " If the tool has that field, add it to the contract's fields and scan again."
-                raise Refusal(f"{whose} uses {{{name:.80}}}, which this receipt does not hold. {advice}", key)
+                raise Refusal(
+                    f"{whose} uses {{{name:.80}}}, which this receipt does not hold. {advice}", key
+                )
 
 
 class Filler:
     """Fills templates for one match."""
 
     def __init__(self, tool: str, item: Matched) -> None:
-        self._values = {"id": item.item_id, "evidence": item.evidence, "source_ref": source_ref(tool, item)}
+        self._values = {
+            "id": item.item_id,
+            "evidence": item.evidence,
+            "source_ref": source_ref(tool, item),
+        }
         for prefix, stored in (("values", item.values), ("inputs", item.inputs)):
-            self._values |= {f"{prefix}.{name}": value for name, value in msgspec.json.decode(stored or "{}").items()}
+            self._values |= {
+                f"{prefix}.{name}": value
+                for name, value in msgspec.json.decode(stored or "{}").items()
+            }
 
     def text(self, template: str, fit: Callable[[str], str] = str) -> str:
         """`fit` makes a value safe for its place, or raises ValueError with the rest of a sentence."""

@@ -13,7 +13,9 @@ from scanloop.records.times import instant
 from scanloop.records.values import canonical_json, quote
 
 _CLOSING = ("returned", "rejected", "withdrawn", "expired", "revoked")
-_STATE_AFTER = {"proposed": "pending", "edited": "pending", "covered": "approved"} | {kind: kind for kind in _CLOSING}
+_STATE_AFTER = {"proposed": "pending", "edited": "pending", "covered": "approved"} | {
+    kind: kind for kind in _CLOSING
+}
 _ONLY_IF_APPROVED = ("queued", "sending", "sent", "unknown", "failed")
 
 
@@ -69,7 +71,8 @@ def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | Non
 def sends_hash(sends: Iterable[SendRecord]) -> str:
     """How each send ended."""
     return _hash_of_lines(
-        (one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at, one.note) for one in sends
+        (one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at, one.note)
+        for one in sends
     )
 
 
@@ -88,7 +91,9 @@ def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence
     payloads = ((send.item_id, send.payload) for send in sends if send.in_hash)
     same_action = request.header["action"][1] == sha256(request.action)
     if not same_action or request_hash(request.header, payloads) != decided[-1].detail["hash"]:
-        raise Broken(f"Its action, scope or payloads are not those that ledger entry {decided[-1].number} records.")
+        raise Broken(
+            f"Its action, scope or payloads are not those that ledger entry {decided[-1].number} records."
+        )
     _check_sends(request, sends, entries)
 
 
@@ -101,14 +106,28 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
         if index == len(request.decisions):
             raise Broken(f"The decision of ledger entry {entry.number} is missing.")
         one = request.decisions[index]
-        detail = {"hash": one.hash, "comment_hash": sha256(one.comment), "decided_at": instant(one.at)}
-        optional = {"item_id": one.item_id, "items": one.items, "gaps_acknowledged": one.gaps_acknowledged}
+        detail = {
+            "hash": one.hash,
+            "comment_hash": sha256(one.comment),
+            "decided_at": instant(one.at),
+        }
+        optional = {
+            "item_id": one.item_id,
+            "items": one.items,
+            "gaps_acknowledged": one.gaps_acknowledged,
+        }
         if (
-            (f"{request.kind}.{one.kind}", one.person, one.route) != (entry.action, entry.actor, entry.route)
+            (f"{request.kind}.{one.kind}", one.person, one.route)
+            != (entry.action, entry.actor, entry.route)
             or any(entry.detail.get(key, value) != value for key, value in detail.items())
-            or any((entry.detail.get(key) or None) != (value or None) for key, value in optional.items())
+            or any(
+                (entry.detail.get(key) or None) != (value or None)
+                for key, value in optional.items()
+            )
         ):
-            raise Broken(f"Decision {index + 1} is not the one that ledger entry {entry.number} records.")
+            raise Broken(
+                f"Decision {index + 1} is not the one that ledger entry {entry.number} records."
+            )
         state = _STATE_AFTER.get(one.kind, state)
         if one.kind == "covered":
             standing = entry.detail.get("standing", request.covered_by)
@@ -120,30 +139,55 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
     if len(request.decisions) > len(entries) or not entries:
         raise Broken(f"Decision {len(entries) + 1} has no entry in the ledger.")
     first = entries[0]
-    given = {"state": state, "reason": reason, "proposer": first.actor, "route": first.route, "covered_by": standing}
-    given |= {"hash": entries[-1].detail["hash"], "receipt": first.detail.get("receipt", request.receipt)}
+    given = {
+        "state": state,
+        "reason": reason,
+        "proposer": first.actor,
+        "route": first.route,
+        "covered_by": standing,
+    }
+    given |= {
+        "hash": entries[-1].detail["hash"],
+        "receipt": first.detail.get("receipt", request.receipt),
+    }
     for name, value in (given | {"approvers_needed": needed}).items():
         if getattr(request, name) != value:
-            raise Broken(f'Its "{name}" is {quote(getattr(request, name))}, but the ledger gives {quote(value)}.')
+            raise Broken(
+                f'Its "{name}" is {quote(getattr(request, name))}, but the ledger gives {quote(value)}.'
+            )
 
 
-def _check_sends(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]) -> None:
-    arrived = {position: entry.number for entry in entries for position in entry.detail.get("arrived", ())}
+def _check_sends(
+    request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]
+) -> None:
+    arrived = {
+        position: entry.number for entry in entries for position in entry.detail.get("arrived", ())
+    }
     for send in sends:
         if send.state in _ONLY_IF_APPROVED and not (send.in_hash and request.state == "approved"):
-            raise Broken(f"The send to {quote(send.item_id)} is recorded as {send.state}, but was never approved.")
+            raise Broken(
+                f"The send to {quote(send.item_id)} is recorded as {send.state}, but was never approved."
+            )
         if send.position in arrived and send.state != "sent":
             said = f"ledger entry {arrived[send.position]} has it as sent"
-            raise Broken(f"The send to {quote(send.item_id)} is recorded as {send.state}, but {said}.")
+            raise Broken(
+                f"The send to {quote(send.item_id)} is recorded as {send.state}, but {said}."
+            )
     at_rest, finished = None, False
     for entry in entries:
         # Only a person's asking to send again sets a delivery going once more.
         if entry.action == "proposal.resent":
             at_rest, finished = None, False
-        elif "sends_hash" in entry.detail and not (at_rest and entry.action == "proposal.delivered"):
+        elif "sends_hash" in entry.detail and not (
+            at_rest and entry.action == "proposal.delivered"
+        ):
             at_rest = entry
         finished |= entry.action == "proposal.delivered"
-    if request.kind == "proposal" and request.state == "approved" and not (finished or request.delivering):
+    if (
+        request.kind == "proposal"
+        and request.state == "approved"
+        and not (finished or request.delivering)
+    ):
         raise Broken("Its delivery is recorded as finished, but the ledger has no entry for that.")
     if at_rest and at_rest.detail["sends_hash"] != sends_hash(sends):
         raise Broken(f"Its sends did not end as ledger entry {at_rest.number} records.")

@@ -36,7 +36,9 @@ def propose(
 ) -> Proposal:
     """With `chain`, the matches of a retry are those of the runs before it too."""
     require_proposer(actor, receipt.tool_names)
-    if once and (earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))):
+    if once and (
+        earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))
+    ):
         return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
     proposal = Proposal(
@@ -73,7 +75,9 @@ def edit(
         _require_proposer(actor, proposal)
         gate.require_state(proposal, now, *UNDECIDED)
         if based_on not in (None, proposal.revision):
-            raise Conflict("It has changed since you opened this form, perhaps by a reviewer's strike. Open it again.")
+            raise Conflict(
+                "It has changed since you opened this form, perhaps by a reviewer's strike. Open it again."
+            )
         proposal.sends.current().update(state=REPLACED)
         count = _fill(actor, proposal, now, reason, template, item_ids)
         gate.record(actor, proposal, "edited", proposal.reason, items=count)
@@ -85,7 +89,12 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
     with gate.locked(request) as (request, now):
         _require_proposer(actor, request)
         gate.require_state(request, now, *UNDECIDED)
-        gate.close(actor, request, "withdrawn", gate.written(comment, "comment", "Say why you withdraw it."))
+        gate.close(
+            actor,
+            request,
+            "withdrawn",
+            gate.written(comment, "comment", "Say why you withdraw it."),
+        )
 
 
 def _require_proposer(actor: Actor, request: Request) -> None:
@@ -96,17 +105,27 @@ def _require_proposer(actor: Actor, request: Request) -> None:
 
 
 def _fill(
-    actor: Actor, proposal: Proposal, now: datetime, reason: str, template: dict[str, Any], item_ids: ItemIds
+    actor: Actor,
+    proposal: Proposal,
+    now: datetime,
+    reason: str,
+    template: dict[str, Any],
+    item_ids: ItemIds,
 ) -> int:
     """Gives how many items wait for approval."""
     version = proposal.action.current
-    proposal.reason = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
+    proposal.reason = gate.written(
+        reason, "reason", "Say why this should be done. The reviewer reads it first."
+    )
     composer = Composer(proposal.receipt, version, template)
     with staying_awake():
         sends = composer.draft(matches_of(proposal.results, item_ids))
     ready = [send for send in sends if send.state == "proposed"]
     if not ready:
-        raise Refusal(f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}", "payload")
+        raise Refusal(
+            f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}",
+            "payload",
+        )
     if taken := open_elsewhere(proposal.action_id, [send.item_id for send in ready]):
         item_id, other = next(iter(taken.items()))
         is_visible = Request.objects.visible_to(actor.person).filter(pk=other.proposal_id).exists()

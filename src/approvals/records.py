@@ -20,7 +20,9 @@ from scans import live, tools
 @dataclass
 class Look:
     reading: live.Reading
-    judged: dict[str, Any] | None  # The item by the rule as of now, unless the contract no longer fits the tool.
+    judged: (
+        dict[str, Any] | None
+    )  # The item by the rule as of now, unless the contract no longer fits the tool.
     rows: list[dict[str, Any]]
 
     outcome_then: str
@@ -30,7 +32,11 @@ class Look:
         if not self.reading.values:
             return ["It could not be read."]
         changed = sum(row["changed"] for row in self.rows)
-        found = [f"{changed} field{' has' if changed == 1 else 's have'} changed since the scan."] if changed else []
+        found = (
+            [f"{changed} field{' has' if changed == 1 else 's have'} changed since the scan."]
+            if changed
+            else []
+        )
         if self.reading.faults:
             found.append("Some fields could not be read.")
         if self.judged and self.judged["outcome"] != self.outcome_then:
@@ -50,15 +56,23 @@ def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
     gate.require_reviewer(actor, receipt.tool_names)
     registered = receipt.run.tool
     tool = tools.with_secrets(registered.current)
-    detail = {"item_id": item.item_id, "tool_version": registered.current.number, "whole": tool.reviewers_see_reply}
+    detail = {
+        "item_id": item.item_id,
+        "tool_version": registered.current.number,
+        "whole": tool.reviewers_see_reply,
+    }
     ledger.note(actor, "record.fetched", receipt.subject, **detail)
     reading = live.read_one(registered.pk, tool, item.item_id, whole=tool.reviewers_see_reply)
     try:
         plan = live.plan_as_of_now(registered, receipt)
-        judged = item_document(tool.name, plan.judge(0, Entry(item.item_id, item.inputs), reading.result))
+        judged = item_document(
+            tool.name, plan.judge(0, Entry(item.item_id, item.inputs), reading.result)
+        )
     except Refusal:
         judged = None
-    then = {} if isinstance(item, NotScanned) else restore(item.values or "{}", receipt.judge.fields)
+    then = (
+        {} if isinstance(item, NotScanned) else restore(item.values or "{}", receipt.judge.fields)
+    )
     allowed = {field.name: field for field in receipt.judge.fields}
     rows = []
     for field in tool.fields:
@@ -67,7 +81,12 @@ def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
         now = _narrowed(reading.values, earlier) if earlier and comparable else {}
         changed = comparable and canonical(now) != canonical({field.name: then[field.name]})
         rows.append(
-            {"field": field, "then": _row(then, earlier), "now": _row(reading.values, field), "changed": changed}
+            {
+                "field": field,
+                "then": _row(then, earlier),
+                "now": _row(reading.values, field),
+                "changed": changed,
+            }
         )
     return Look(reading, judged, rows, item.outcome)
 
@@ -76,7 +95,10 @@ def _narrowed(values: Values, field: Field) -> Values:
     """A list as the scan saw it, with only its allowed parts."""
     value = values.get(field.name)
     if isinstance(value, list):
-        value = [{k: v for inner in field.fields for k, v in _narrowed(one, inner).items()} for one in value]
+        value = [
+            {k: v for inner in field.fields for k, v in _narrowed(one, inner).items()}
+            for one in value
+        ]
     return {field.name: value}
 
 

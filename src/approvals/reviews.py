@@ -23,7 +23,9 @@ _SAY_WHY = "Write a comment. It stays in the history as your reason."
 
 
 @contextmanager
-def _reviewing(actor: Actor, request: Request, seen: str) -> Iterator[tuple[Proposal | Standing, datetime]]:
+def _reviewing(
+    actor: Actor, request: Request, seen: str
+) -> Iterator[tuple[Proposal | Standing, datetime]]:
     gate.require_reviewer(actor, request.tool_names)
     if actor.person.pk == request.proposer_id:
         raise PermissionDenied("Nobody reviews their own proposal. Another reviewer must.")
@@ -34,7 +36,9 @@ def _reviewing(actor: Actor, request: Request, seen: str) -> Iterator[tuple[Prop
         yield current, now
 
 
-def strike(actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, undo: bool = False) -> None:
+def strike(
+    actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, undo: bool = False
+) -> None:
     before, after = ("struck", "proposed") if undo else ("proposed", "struck")
     with _reviewing(actor, proposal, seen) as (current, _):
         send = proposal.sends.filter(pk=send_id, state=before).first()
@@ -43,7 +47,9 @@ def strike(actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, u
         try:
             proposal.sends.filter(pk=send_id).update(state=after)
         except IntegrityError:
-            raise Conflict(f"{quote(send.item_id)} is now in another open proposal for this action.") from None
+            raise Conflict(
+                f"{quote(send.item_id)} is now in another open proposal for this action."
+            ) from None
         voids_another = current.approvals().exclude(person=actor.person).exists()
         gate.revise(current)
         gate.record(actor, current, "restored" if undo else "struck", item_id=send.item_id)
@@ -51,28 +57,48 @@ def strike(actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, u
             notices.tell_reviewers(current, but=actor.person)
 
 
-def approve(actor: Actor, request: Request, seen: str, comment: str, *, gaps_acknowledged: bool = False) -> None:
+def approve(
+    actor: Actor, request: Request, seen: str, comment: str, *, gaps_acknowledged: bool = False
+) -> None:
     gate.require_reviewer(actor, request.tool_names)
     with gate.locked(request) as (request, _):
         stands = request.hash == seen and request.state in ("pending", "approved")
         if stands and request.approvals().filter(person=actor.person).exists():
             return  # A double click.
         with _reviewing(actor, request, seen) as (current, now):
-            _approve(actor, current, now, gate.written(comment, "comment", _SAY_WHY), gaps_acknowledged)
+            _approve(
+                actor, current, now, gate.written(comment, "comment", _SAY_WHY), gaps_acknowledged
+            )
 
 
-def _approve(actor: Actor, request: Proposal | Standing, now: datetime, comment: str, acknowledged: bool) -> None:
-    if gate.hash_of(request) != request.hash or request.action_version_id != request.action.current.pk:
-        raise Conflict("What is stored is not what was proposed, so it cannot be approved. Send it back.")
+def _approve(
+    actor: Actor, request: Proposal | Standing, now: datetime, comment: str, acknowledged: bool
+) -> None:
+    if (
+        gate.hash_of(request) != request.hash
+        or request.action_version_id != request.action.current.pk
+    ):
+        raise Conflict(
+            "What is stored is not what was proposed, so it cannot be approved. Send it back."
+        )
     if isinstance(request, Standing):
         count, has_gaps = request.cap, False
     else:
-        count, has_gaps = request.sends.filter(state="proposed").count(), request.receipt.verdict.tone == "incomplete"
+        count, has_gaps = (
+            request.sends.filter(state="proposed").count(),
+            request.receipt.verdict.tone == "incomplete",
+        )
     if not count:
-        raise Conflict("Every row is struck, so there is nothing to approve. Reject it, or restore a row.")
+        raise Conflict(
+            "Every row is struck, so there is nothing to approve. Reject it, or restore a row."
+        )
     if has_gaps and not acknowledged:
-        raise Refusal("The scan is incomplete. Tick the box to say that you have seen this.", "acknowledged")
-    with gate.recording(actor, request, "approved", comment, items=count, gaps_acknowledged=has_gaps):
+        raise Refusal(
+            "The scan is incomplete. Tick the box to say that you have seen this.", "acknowledged"
+        )
+    with gate.recording(
+        actor, request, "approved", comment, items=count, gaps_acknowledged=has_gaps
+    ):
         enough = request.approvals().count() >= request.approvers_needed
         if enough and isinstance(request, Proposal):
             release(request, now)

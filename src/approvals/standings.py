@@ -19,7 +19,8 @@ from scanloop.errors import Refusal
 MAX_CAP, MAX_DAYS = 1_000_000, 366
 _WENT = "This action already went to it, and a standing approval never sends twice."
 _REFUSED = (
-    "A reviewer has struck, rejected or sent back this action for it, and a standing approval never overrules that."
+    "A reviewer has struck, rejected or sent back this action for it, "
+    "and a standing approval never overrules that."
 )
 
 
@@ -32,7 +33,9 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
     action, now = gate.lock_action(example.action_id)
     example.refresh_from_db()
     if example.action_version != action.current:
-        raise Conflict("The action has changed since this proposal. Make a new proposal, and ask from there.")
+        raise Conflict(
+            "The action has changed since this proposal. Make a new proposal, and ask from there."
+        )
     for key, number, most in (("cap", cap, MAX_CAP), ("days", days, MAX_DAYS)):
         if not 1 <= number <= most:
             raise Refusal(f"Give a number from 1 to {most:,}.", key)
@@ -44,7 +47,9 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
         action=action,
         action_version=action.current,
         template_json=example.template_json,
-        reason=gate.written(reason, "reason", "Say why these proposals should not need a review each."),
+        reason=gate.written(
+            reason, "reason", "Say why these proposals should not need a review each."
+        ),
         proposer=actor.person,
         route=actor.route,
         approvers_needed=action.current.definition.approvers_needed,
@@ -103,7 +108,9 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     turned_down = earlier.filter(
         state__in=["dropped", REPLACED], proposal__decisions__kind__in=["rejected", "returned"]
     )
-    refused = Exists(turned_down) | Exists(strikes(proposal.action_id).filter(item_id=OuterRef("item_id")))
+    refused = Exists(turned_down) | Exists(
+        strikes(proposal.action_id).filter(item_id=OuterRef("item_id"))
+    )
     count = ready.filter(~went, ~refused).count()
     for standing in candidates:
         if not (obstacle := _obstacle(standing, proposal, count)):
@@ -111,7 +118,10 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     else:
         gate.record(WORKER, proposal, "uncovered", obstacle or "")
         return False
-    if sum(ready.filter(cause).update(state="held", note=note) for cause, note in ((went, _WENT), (refused, _REFUSED))):
+    if sum(
+        ready.filter(cause).update(state="held", note=note)
+        for cause, note in ((went, _WENT), (refused, _REFUSED))
+    ):
         gate.revise(proposal)
     standing.used += count
     standing.save(update_fields=["used"])
@@ -127,14 +137,17 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
     tool_versions = {link.run.tool_version_id for link in proposal.results.links}
     checks = {
         "The proposal came from a token or an agent.": proposal.route not in ("page", "schedule"),
-        "It is for another version of the contract.": standing.contract_version_id != run.contract_version_id,
+        "It is for another version of the contract.": standing.contract_version_id
+        != run.contract_version_id,
         "It is for another version of the tool.": tool_versions != {standing.tool_version_id},
-        "It is for another version of the action.": standing.action_version_id != proposal.action_version_id,
+        "It is for another version of the action.": standing.action_version_id
+        != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",
         "The scan's as-of time was given by its caller.": receipt.as_of_given,
         "Every item has had this action already, or a reviewer refused it.": not count,
-        f"Only {standing.cap - standing.used:,} of its cap is left.": standing.used + count > standing.cap,
+        f"Only {standing.cap - standing.used:,} of its cap is left.": standing.used + count
+        > standing.cap,
     }
     return next((reason for reason, applies in checks.items() if applies), None)
 
@@ -146,6 +159,8 @@ def revoke(actor: Actor, standing: Standing, comment: str) -> None:
     with gate.locked(standing) as (standing, now):
         gate.require_state(standing, now, "approved")
         comment = gate.written(comment, "comment", "Say why you revoke it.")
-        for proposal in Proposal.objects.filter(covered_by=standing, stopped_because="").exclude(next_turn_at=None):
+        for proposal in Proposal.objects.filter(covered_by=standing, stopped_because="").exclude(
+            next_turn_at=None
+        ):
             hold_unsent(proposal, "Its standing approval was revoked.")
         gate.close(actor, standing, "revoked", comment)

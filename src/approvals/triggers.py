@@ -98,5 +98,10 @@ def on_requests() -> list[Any]:
 
 
 def on_sends() -> list[Any]:
-    moves = ", ".join(f"('{old}', '{new}')" for old, following in _MOVES.items() for new in following)
-    return [_before("gate", pgtrigger.Insert | pgtrigger.Update, _SEND.replace("MOVES", moves)), *_kept()]
+    moves = ", ".join(
+        f"('{old}', '{new}')" for old, following in _MOVES.items() for new in following
+    )
+    return [
+        _before("gate", pgtrigger.Insert | pgtrigger.Update, _SEND.replace("MOVES", moves)),
+        *_kept(),
+    ]

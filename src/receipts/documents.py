@@ -16,12 +16,17 @@ def receipt_document(receipt: Receipt, chain: bool = False) -> dict[str, Any]:
     """With `chain`, a retry's counts, summary and lists take in the runs before it."""
     results = Results(receipt, chain)
     listed = [
-        item for outcome in ("matched", "failed") for item in results.fetch(results.select(outcome=outcome)[:LISTED])
+        item
+        for outcome in ("matched", "failed")
+        for item in results.fetch(results.select(outcome=outcome)[:LISTED])
     ]
     findings = replace(receipt.findings, counts=results.counts, summary=results.summary)
     document = findings.document(str(receipt.public_id), receipt.tool_name, listed)
     if receipt.retry_of:
-        document |= {"retry_of": str(receipt.retry_of.public_id), "combined": receipt.combined.document()}
+        document |= {
+            "retry_of": str(receipt.retry_of.public_id),
+            "combined": receipt.combined.document(),
+        }
     return document
 
 
@@ -36,7 +41,8 @@ def _added_by_format_2(receipt: Receipt) -> dict[str, Any]:
         "warnings": receipt.warnings,
         "warning_count": len(receipt.warnings),
         "data_ages": receipt.data_ages,
-        "combined_summary": receipt.chain_summary_json and decode_stored(receipt.chain_summary_json),
+        "combined_summary": receipt.chain_summary_json
+        and decode_stored(receipt.chain_summary_json),
     }
 
 

@@ -31,13 +31,18 @@ def keep(receipt_id: int, items: Sequence[Item]) -> None:
         span = ordered[taken : (taken := taken + len(list(neighbours)))]
         if len(span) >= _SHORTEST:
             with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-                cursor.execute(_INSERT, [receipt_id, span[0].position, span[-1].position + 1, *hashed(span)])
+                cursor.execute(
+                    _INSERT, [receipt_id, span[0].position, span[-1].position + 1, *hashed(span)]
+                )
 
 
 def kept(receipt_id: int) -> Iterator[tuple[int, int, bytes, bytes]]:
     """The start, stop, hashes and lines of each, in order. Call it inside a transaction."""
     query = f"SELECT start, stop, hashes, lines FROM receipts_stretch WHERE receipt_id = {receipt_id:d} ORDER BY start"
-    with connection.wrap_database_errors, connection.connection.cursor("cached_hashes", binary=True) as cursor:
+    with (
+        connection.wrap_database_errors,
+        connection.connection.cursor("cached_hashes", binary=True) as cursor,
+    ):
         cursor.itersize = 10
         yield from cursor.execute(query)
 

@@ -31,7 +31,20 @@ _COLUMNS = ", ".join(f'"{name}"' for name in _TYPES)
 
 def _row(item: Item, receipt_id: int) -> tuple[Any, ...]:
     if type(item) is NotScanned:
-        return (*astuple(item), None, None, None, None, None, False, False, item.outcome, None, None, receipt_id)
+        return (
+            *astuple(item),
+            None,
+            None,
+            None,
+            None,
+            None,
+            False,
+            False,
+            item.outcome,
+            None,
+            None,
+            receipt_id,
+        )
     return (*astuple(item)[:10], item.outcome, *code_and_detail(item), receipt_id)
 
 
@@ -49,11 +62,17 @@ def _item(row: Sequence[Any]) -> Item:
 def write(receipt_id: int, items: Sequence[Item]) -> None:
     plain = ("not_matched", None, None, receipt_id)
     with connection.wrap_database_errors, connection.cursor() as cursor:
-        cursor.adapters.register_dumper(bytes, BytesBinaryDumper)  # The one that is chosen by type is not in C.
-        with cursor.copy(f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)") as copy:
+        cursor.adapters.register_dumper(
+            bytes, BytesBinaryDumper
+        )  # The one that is chosen by type is not in C.
+        with cursor.copy(
+            f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)"
+        ) as copy:
             copy.set_types([*_TYPES.values(), "int8"])
             for item in items:
-                copy.write_row(astuple(item) + plain if type(item) is NotMatched else _row(item, receipt_id))
+                copy.write_row(
+                    astuple(item) + plain if type(item) is NotMatched else _row(item, receipt_id)
+                )
     hash_cache.keep(receipt_id, items)
 
 
@@ -66,7 +85,10 @@ def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:
     """Every item in order, in flat memory. Call it inside a transaction."""
     which = f"receipt_id = {receipt_id:d}" + " AND outcome = 'matched'" * only_matches
     query = f"SELECT {_COLUMNS} FROM receipts_item WHERE {which} ORDER BY position"
-    with connection.wrap_database_errors, connection.connection.cursor("items", binary=True) as cursor:
+    with (
+        connection.wrap_database_errors,
+        connection.connection.cursor("items", binary=True) as cursor,
+    ):
         cursor.execute(query)
         while rows := cursor.fetchmany(2_000):
             yield from map(_item, rows)
@@ -81,20 +103,30 @@ def in_order(selection: QuerySet[models.Item]) -> Iterator[Item]:
 
 
 def select(
-    receipt: models.Receipt, *, outcome: str | None = None, code: str | None = None, search: str = ""
+    receipt: models.Receipt,
+    *,
+    outcome: str | None = None,
+    code: str | None = None,
+    search: str = "",
 ) -> QuerySet[models.Item]:
     return narrowed(receipt.items.order_by("position"), outcome=outcome, code=code, search=search)
 
 
 def narrowed(
-    found: QuerySet[models.Item], *, outcome: str | None = None, code: str | None = None, search: str = ""
+    found: QuerySet[models.Item],
+    *,
+    outcome: str | None = None,
+    code: str | None = None,
+    search: str = "",
 ) -> QuerySet[models.Item]:
     if outcome:
         found = found.filter(outcome=outcome)
     if code:
         found = found.filter(code=code)
     if search:
-        shown = Q(item_id__icontains=search) | Q(label__icontains=search) | Q(detail__icontains=search)
+        shown = (
+            Q(item_id__icontains=search) | Q(label__icontains=search) | Q(detail__icontains=search)
+        )
         # Digits are most often an ID, and would be found in nearly every record's values.
         found = found.filter(shown if search.isdecimal() else shown | Q(values__icontains=search))
     return found

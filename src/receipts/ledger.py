@@ -23,12 +23,16 @@ _BATCH = 1_000
 
 
 def head() -> Mark:
-    return Mark(*LedgerEntry.objects.order_by("-number").values_list("number", "hash").first() or ())
+    return Mark(
+        *LedgerEntry.objects.order_by("-number").values_list("number", "hash").first() or ()
+    )
 
 
 def lock() -> Mark:
     """Gives the last entry, after which only this transaction can append."""
-    assert connection.in_atomic_block, "An entry must commit together with the change that it records."
+    assert connection.in_atomic_block, (
+        "An entry must commit together with the change that it records."
+    )
     with connection.cursor() as cursor:
         locks.taken(lambda: cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK]))
     return head()
@@ -42,7 +46,13 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
     last, at = lock(), timezone.now()
     columns = {"number": last.number + 1, "actor": actor.person and actor.person.username}
     columns |= {"action": action, "subject": subject}
-    rest = {"at": instant(at), "route": actor.route, "token": actor.token, "previous": last.hash, "detail": detail}
+    rest = {
+        "at": instant(at),
+        "route": actor.route,
+        "token": actor.token,
+        "previous": last.hash,
+        "detail": detail,
+    }
     body = canonical_json({"version": LEDGER_VERSION, **columns, **rest}).decode()
     logged = columns | {"hash": sha256(body)}
     transaction.on_commit(lambda: logger.info("%(action)s %(subject)s", logged, extra=logged))

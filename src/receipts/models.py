@@ -35,11 +35,17 @@ class ReceiptQuerySet(models.QuerySet["Receipt"]):
         """As `Receipt.verdict` has it."""
         names = ("matched", "not_matched", "not_found")
         whole = {
-            f"all_{name}": Coalesce(Cast(KT(f"chain_counts__{name}"), models.IntegerField()), name) for name in names
+            f"all_{name}": Coalesce(Cast(KT(f"chain_counts__{name}"), models.IntegerField()), name)
+            for name in names
         }
         all_missing = Q(all_matched=0, all_not_matched__gt=0, all_not_found=F("all_not_matched"))
-        incomplete = Q(failed__gt=0) | Q(not_scanned__gt=0) | ~Q(gaps=[]) | ~Q(warnings=[]) | all_missing
-        wanted = {"clean": ~incomplete & Q(all_matched=0), "matches": ~incomplete & Q(all_matched__gt=0)}
+        incomplete = (
+            Q(failed__gt=0) | Q(not_scanned__gt=0) | ~Q(gaps=[]) | ~Q(warnings=[]) | all_missing
+        )
+        wanted = {
+            "clean": ~incomplete & Q(all_matched=0),
+            "matches": ~incomplete & Q(all_matched__gt=0),
+        }
         return self.alias(**whole).filter(wanted.get(tone, incomplete))
 
     def for_lists(self) -> Self:
@@ -55,7 +61,9 @@ class Receipt(models.Model):
     title = models.CharField(max_length=200)
     tool_name = models.CharField(max_length=64)
     origins = origins_field()
-    tool_json = models.TextField()  # Frozen copies. They are text, because jsonb would rewrite their numbers.
+    tool_json = (
+        models.TextField()
+    )  # Frozen copies. They are text, because jsonb would rewrite their numbers.
     contract_json = models.TextField()
     as_of = models.DateTimeField()
     as_of_given = models.BooleanField()  # False when the server took the time from its own clock.
@@ -73,13 +81,17 @@ class Receipt(models.Model):
     borderline = models.IntegerField(default=0)
     gaps = models.JSONField(default=list)  # Why the ID set itself may be short of the truth.
     notes = models.JSONField(default=list)  # The gaps, and whatever else a reader should know.
-    warnings = models.JSONField(default=list, db_default=[])  # For a retry, those of the whole chain.
+    warnings = models.JSONField(
+        default=list, db_default=[]
+    )  # For a retry, those of the whole chain.
     data_ages = models.JSONField(default=list, db_default=[])
     failures_by_code = models.JSONField(default=dict)
     stop_reason = models.CharField(max_length=30, default="")
     reads = models.BigIntegerField(default=0)
     summary_json = models.TextField(null=True)
-    chain_counts = models.JSONField(null=True)  # For a retry: the counts over it and the runs before it.
+    chain_counts = models.JSONField(
+        null=True
+    )  # For a retry: the counts over it and the runs before it.
     chain_summary_json = models.TextField(null=True)
     digest = models.CharField(max_length=80, default="")
     digest_version = models.SmallIntegerField(default=0)
@@ -90,10 +102,13 @@ class Receipt(models.Model):
         constraints = [
             models.CheckConstraint(
                 name="every_id_accounted_for",
-                condition=Q(requested=F("matched") + F("not_matched") + F("failed") + F("not_scanned")),
+                condition=Q(
+                    requested=F("matched") + F("not_matched") + F("failed") + F("not_scanned")
+                ),
             ),
             models.CheckConstraint(
-                name="sealed_with_a_digest", condition=Q(sealed_at=None) | (~Q(digest="") & ~Q(stop_reason=""))
+                name="sealed_with_a_digest",
+                condition=Q(sealed_at=None) | (~Q(digest="") & ~Q(stop_reason="")),
             ),
         ]
         indexes = [models.Index(fields=["-sealed_at"], name="receipts_by_time")]
@@ -194,7 +209,9 @@ class Receipt(models.Model):
 class Signature(models.Model):
     """A receipt that was sealed before signing began has none."""
 
-    receipt = models.OneToOneField(Receipt, models.PROTECT, primary_key=True, related_name="signature")
+    receipt = models.OneToOneField(
+        Receipt, models.PROTECT, primary_key=True, related_name="signature"
+    )
     envelope = models.TextField()
     tags = models.BinaryField()  # See receipts.proofs.items.
 
@@ -238,7 +255,9 @@ class Item(models.Model):
 
     pk = models.CompositePrimaryKey("receipt", "position")
     # A trigger checks the receipt once for each statement. A foreign key would check it once for each row.
-    receipt = models.ForeignKey(Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="items")
+    receipt = models.ForeignKey(
+        Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="items"
+    )
     read_at = models.DateTimeField(null=True)
     position = models.IntegerField()
     missing = models.BooleanField()
@@ -280,7 +299,9 @@ class CachedHashes(models.Model):
     """See `receipts.hash_cache`."""
 
     pk = models.CompositePrimaryKey("receipt", "start")
-    receipt = models.ForeignKey(Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    receipt = models.ForeignKey(
+        Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
     start = models.IntegerField()
     stop = models.IntegerField()
     hashes = models.BinaryField()

@@ -25,7 +25,9 @@ class Nearness:
     results: Results
     gauge: Gauge
     nearest: list[tuple[Decimal, int, Item, Measure]] = field(default_factory=list)
-    gaps: dict[str, "array[float]"] = field(default_factory=lambda: {"not_matched": array("d"), "matched": array("d")})
+    gaps: dict[str, "array[float]"] = field(
+        default_factory=lambda: {"not_matched": array("d"), "matched": array("d")}
+    )
 
     @property
     def measured(self) -> int:
@@ -57,7 +59,9 @@ class Nearness:
         if isinstance(threshold, date):
             try:
                 moment = threshold + (
-                    timedelta(seconds=gap) if isinstance(threshold, datetime) else timedelta(days=gap)
+                    timedelta(seconds=gap)
+                    if isinstance(threshold, datetime)
+                    else timedelta(days=gap)
                 )
             except OverflowError:
                 return ""
@@ -88,7 +92,10 @@ class Nearness:
             ends = [self._label((first + place + end) * step) for end in (0, 1)]
             bars.append({"x": f"{place * width + 0.15:.2f}", "parts": parts, "ends": ends, **one})
         mark = -first * width
-        line = {"x": f"{mark:.2f}", "anchor": "start" if mark < 15 else "end" if mark > 85 else "middle"}
+        line = {
+            "x": f"{mark:.2f}",
+            "anchor": "start" if mark < 15 else "end" if mark > 85 else "middle",
+        }
         return {
             "bars": bars,
             "width": f"{width - 0.3:.2f}",
@@ -112,7 +119,11 @@ def measure(results: Results, index: int) -> Nearness:
     judge = results.receipt.judge
     found = Nearness(results, Gauge(judge, index))
     for link, item in results.stream():
-        if not isinstance(item, Matched | NotMatched) or item.values is None or not results.reads_alike(link):
+        if (
+            not isinstance(item, Matched | NotMatched)
+            or item.values is None
+            or not results.reads_alike(link)
+        ):
             continue
         if one := found.gauge.measure(
             restore(item.values, judge.fields), restore(item.inputs or "{}", judge.contract.inputs)
@@ -120,5 +131,7 @@ def measure(results: Results, index: int) -> Nearness:
             found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
             if isinstance(item, NotMatched):
                 entry = (-abs(one.gap), -item.position, item, one)
-                (heapq.heappushpop if len(found.nearest) == NEAREST else heapq.heappush)(found.nearest, entry)
+                (heapq.heappushpop if len(found.nearest) == NEAREST else heapq.heappush)(
+                    found.nearest, entry
+                )
     return found

@@ -46,14 +46,22 @@ class Results:
     def counts(self) -> Counts:
         return self.receipt.combined if self.is_chain else self.receipt.counts
 
-    def select(self, *, outcome: str | None = None, code: str | None = None, search: str = "") -> QuerySet[StoredItem]:
+    def select(
+        self, *, outcome: str | None = None, code: str | None = None, search: str = ""
+    ) -> QuerySet[StoredItem]:
         """In order, with each item's number as `number`."""
         current = Q(receipt=self.receipt)
         number: Any = F("position")
         if self.is_chain:
             current |= Q(receipt__in=self.links[:-1], outcome__in=_ANSWERED)
-            number += Case(*(When(receipt=link, then=start) for link, start in self._links_with_starts()))
-        found = StoredItem.objects.filter(current).annotate(number=number).order_by("receipt_id", "position")
+            number += Case(
+                *(When(receipt=link, then=start) for link, start in self._links_with_starts())
+            )
+        found = (
+            StoredItem.objects.filter(current)
+            .annotate(number=number)
+            .order_by("receipt_id", "position")
+        )
         return items.narrowed(found, outcome=outcome, code=code, search=search)
 
     def fetch(self, selection: QuerySet[StoredItem]) -> list[Item]:
@@ -107,7 +115,10 @@ class Results:
 
     @cached_property
     def _types(self) -> dict[int, dict[str, str]]:
-        return {link.pk: {name: field.type for name, field in walk(link.judge.fields)} for link in self.links}
+        return {
+            link.pk: {name: field.type for name, field in walk(link.judge.fields)}
+            for link in self.links
+        }
 
     def _links_with_starts(self) -> Iterator[tuple[Receipt, int]]:
         return zip(self.links, self._starts, strict=True)
@@ -132,7 +143,9 @@ class Results:
         own = self._types[self.receipt.pk]
         partial = not self.counts.covered
         for link, item in self.stream(only_matches=True):
-            if link is self.receipt or all(self._types[link.pk].get(name) == own.get(name) for name in names):
+            if link is self.receipt or all(
+                self._types[link.pk].get(name) == own.get(name) for name in names
+            ):
                 summary.add(cast(Matched, item))
             else:
                 partial = True

@@ -16,7 +16,9 @@ from scanloop.records.outcomes import Outcome
 MAX_SIZE = 1_000
 
 
-def draw(actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = "") -> LedgerEntry:
+def draw(
+    actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = ""
+) -> LedgerEntry:
     """The entry is the sample. It says whether its seed was given, since one can be chosen for its result."""
     actor.require("receipts.read")
     if not 1 <= size <= MAX_SIZE:
@@ -25,17 +27,28 @@ def draw(actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = No
         raise Refusal("Give one line of up to 100 characters.", "seed")
     if not (among := getattr(receipt, outcome or "requested")):
         raise Refusal("The receipt has no such items.", "outcome")
-    detail = {"seed": seed or secrets.token_hex(8), "seed_given": bool(seed), "outcome": outcome, "among": among}
+    detail = {
+        "seed": seed or secrets.token_hex(8),
+        "seed_given": bool(seed),
+        "outcome": outcome,
+        "among": among,
+    }
     return ledger.note(actor, "receipt.sampled", receipt.subject, **detail, size=min(size, among))
 
 
 def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
     detail, picked, tries = sample.detail, set[int](), count()
     while len(picked) < min(detail["size"], detail["among"]):
-        picked.add(int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"])
+        picked.add(
+            int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"]
+        )
     if detail["outcome"]:
         ranked = items.select(receipt, outcome=detail["outcome"]).annotate(
             rank=Window(RowNumber(), order_by="position")
         )
-        picked = set(ranked.filter(rank__in=[index + 1 for index in picked]).values_list("position", flat=True))
+        picked = set(
+            ranked.filter(rank__in=[index + 1 for index in picked]).values_list(
+                "position", flat=True
+            )
+        )
     return items.select(receipt).filter(position__in=picked)

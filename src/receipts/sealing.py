@@ -30,7 +30,13 @@ _STEP = 2_000
 
 
 def total_up(
-    receipt: Receipt, stop_reason: StopReason, *, requested: int, reads: int, gaps: Sequence[str], observed: Observed
+    receipt: Receipt,
+    stop_reason: StopReason,
+    *,
+    requested: int,
+    reads: int,
+    gaps: Sequence[str],
+    observed: Observed,
 ) -> None:
     """Fills in all that the receipt will say, and saves nothing. For a retry, `observed` is the whole chain's."""
     counts = _count(receipt, has_gaps=bool(gaps))
@@ -40,7 +46,9 @@ def total_up(
     observed += Observed(warnings=list(doubts_across(receipt.chain())))
     remarks = remarks_on(receipt.judge, observed, combined, timezone.now())
     if counts.failed:
-        by_code = receipt.items.filter(outcome="failed").values_list("code").annotate(Count("position"))
+        by_code = (
+            receipt.items.filter(outcome="failed").values_list("code").annotate(Count("position"))
+        )
         receipt.failures_by_code = dict(by_code)
     receipt.requested = requested
     receipt.reads = reads
@@ -78,19 +86,25 @@ def seal(receipt: Receipt) -> None:
 
 def _count(receipt: Receipt, has_gaps: bool) -> Counts:
     counts: Counter[str] = Counter()
-    for outcome, missing, borderline, number in receipt.items.values_list("outcome", "missing", "borderline").annotate(
-        number=Count("*")
-    ):
-        counts.update({outcome: number, "not_found": number * missing, "borderline": number * borderline})
+    for outcome, missing, borderline, number in receipt.items.values_list(
+        "outcome", "missing", "borderline"
+    ).annotate(number=Count("*")):
+        counts.update(
+            {outcome: number, "not_found": number * missing, "borderline": number * borderline}
+        )
     return Counts(**{name: counts[name] for name in COUNTED}, has_gaps=has_gaps)
 
 
 def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
     """Every item, in order: from the hash cache, or else read again."""
     reached = 0
-    for start, stop, hashes, lines in chain(hash_cache.kept(receipt.pk), [(requested, requested, b"", b"")]):
+    for start, stop, hashes, lines in chain(
+        hash_cache.kept(receipt.pk), [(requested, requested, b"", b"")]
+    ):
         for first in range(reached, start, _STEP):
-            between = receipt.items.filter(position__gte=first, position__lt=min(first + _STEP, start))
+            between = receipt.items.filter(
+                position__gte=first, position__lt=min(first + _STEP, start)
+            )
             yield hash_cache.hashed(items.fetch(between.order_by("position")))
         if hashes:
             yield hashes, lines

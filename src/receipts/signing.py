@@ -32,7 +32,9 @@ def _decrypted(key: SigningKey) -> dict[str, str]:
 
 def vouched_for() -> set[str]:
     """The fingerprints of the keys that whoever holds the secret key made, or confirmed."""
-    return {opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _decrypted(key))}
+    return {
+        opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _decrypted(key))
+    }
 
 
 def require_the_secret_key() -> None:
@@ -79,20 +81,27 @@ def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
 
 
 def _retire(key: SigningKey) -> None:
-    key.locked, key.retired_at = _vault().encrypt({"fingerprint": key.fingerprint}), key.retired_at or timezone.now()
+    key.locked, key.retired_at = (
+        _vault().encrypt({"fingerprint": key.fingerprint}),
+        key.retired_at or timezone.now(),
+    )
     key.save()
 
 
 def _make(actor: Actor, earlier: Ed25519PrivateKey | None) -> Ed25519PrivateKey:
     key = Ed25519PrivateKey.generate()
     name = fingerprint(key.public_key())
-    introduction = Introduction(public_key=pem(key.public_key()), at=timezone.now(), ledger=ledger.head())
+    introduction = Introduction(
+        public_key=pem(key.public_key()), at=timezone.now(), ledger=ledger.head()
+    )
     SigningKey.objects.create(
         fingerprint=name,
         introduction=sign(introduction, earlier or key).text(),
         locked=_vault().encrypt({"fingerprint": name, "private": key.private_bytes_raw().hex()}),
     )
-    ledger.append(actor, "key.created", f"key:{name}", replaces=earlier and fingerprint(earlier.public_key()))
+    ledger.append(
+        actor, "key.created", f"key:{name}", replaces=earlier and fingerprint(earlier.public_key())
+    )
     return key
 
 

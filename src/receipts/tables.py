@@ -16,7 +16,9 @@ def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str
         if field.name in values:
             rows.append(row := {"field": field, "value": (value := values[field.name])})
             if field.type == "list" and value:
-                row["elements"] = [value_rows(element, field.fields) for element in value[:MAX_ELEMENTS]]
+                row["elements"] = [
+                    value_rows(element, field.fields) for element in value[:MAX_ELEMENTS]
+                ]
     return rows
 
 
@@ -26,11 +28,15 @@ def summary_tables(results: Results) -> dict[str, Any] | None:
     if not (summary and request and results.counts.matched):
         return None
     numbers = {field.name for field in receipt.judge.fields if field.type == "number"}
-    numbers |= {f"input.{field.name}" for field in receipt.contract.inputs if field.type == "number"}
+    numbers |= {
+        f"input.{field.name}" for field in receipt.contract.inputs if field.type == "number"
+    }
     order = (request.order_by or "").removeprefix("-")
     return {
         "partial": summary["partial"],
-        "totals": [(name, total, summary["nulls"].get(name)) for name, total in summary["totals"].items()],
+        "totals": [
+            (name, total, summary["nulls"].get(name)) for name, total in summary["totals"].items()
+        ],
         "group_by": request.group_by,
         "groups": summary["groups"],
         "groups_omitted": summary["groups_omitted"],

@@ -36,7 +36,9 @@ def doubts_across(links: Sequence[Receipt]) -> Iterator[ScanWarning]:
         if _missing(runs) == _answered(runs):
             yield _all_missing(runs, "Before")
         elif names := _changes(runs[-1].judge, latest[-1].judge):
-            message = f"The tool's {', '.join(names)} changed between the runs of this scan. {_ADVICE}"
+            message = (
+                f"The tool's {', '.join(names)} changed between the runs of this scan. {_ADVICE}"
+            )
             yield ScanWarning("two_readings", message)
     if earlier and _missing(latest) == _answered(latest) >= FEWEST_MISSING:
         yield _all_missing(latest, "After")
@@ -59,7 +61,9 @@ def _all_missing(runs: Sequence[Receipt], when: str) -> ScanWarning:
 def _changes(earlier: Judge, later: Judge) -> list[str]:
     """Those that could have given an earlier answer another value."""
     before, after = _place(earlier), _place(later)
-    names = [f"setting {key}" for key in sorted(before | after) if before.get(key) != after.get(key)]
+    names = [
+        f"setting {key}" for key in sorted(before | after) if before.get(key) != after.get(key)
+    ]
     later_readings = readings(later.fields)
     for name, reading in readings(earlier.fields).items():
         later_reading = later_readings.get(name, {})

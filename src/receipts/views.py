@@ -50,11 +50,14 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     counts = results.counts
     context = {
         "receipt": found,
-        "sections": [_section(request, results, outcome) for outcome in _SECTIONS if getattr(counts, outcome)],
+        "sections": [
+            _section(request, results, outcome) for outcome in _SECTIONS if getattr(counts, outcome)
+        ],
         "every_item": Listing(request, "items"),
         "summary": summary_tables(results),
         "allowed": [name for name, _ in walk(found.judge.fields)],
-        "has_thresholds": bool(captions(found.judge)) and bool(counts.matched or counts.not_matched),
+        "has_thresholds": bool(captions(found.judge))
+        and bool(counts.matched or counts.not_matched),
         "old_data": [age for age in found.ages if age.is_notable],
         "chain": results.links if found.retry_of_id else [],
         "retry": found.retries.order_by("pk").last(),
@@ -79,7 +82,9 @@ def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, 
     if outcome == "failed":
         selection = selection.order_by("code", "position")
     count = None if listing.search else by_code.get(code, total)
-    paged = listing.page(selection, count, per_page=25 if outcome in ("matched", "failed", "not_scanned") else 10)
+    paged = listing.page(
+        selection, count, per_page=25 if outcome in ("matched", "failed", "not_scanned") else 10
+    )
     return {
         "outcome": outcome,
         "title": _SECTIONS[outcome],
@@ -91,7 +96,10 @@ def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, 
         ],
         "code": code,
         "every_cause": listing.url(cause=None, page=None),
-        "causes": [(name, count, listing.url(cause=name, page=None)) for name, count in sorted(by_code.items())],
+        "causes": [
+            (name, count, listing.url(cause=name, page=None))
+            for name, count in sorted(by_code.items())
+        ],
     }
 
 
@@ -99,11 +107,16 @@ def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     found, listing = find_receipt(request, receipt_id), Listing(request, "near")
     if not (thresholds := captions(found.judge)):
         raise Http404
-    index = next((at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0)
+    index = next(
+        (at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0
+    )
     nearness = measure(Results(found), index)
     context = {
         "receipt": found,
-        "thresholds": [(words, at == index, listing.url(threshold=at + 1)) for at, words in enumerate(thresholds)],
+        "thresholds": [
+            (words, at == index, listing.url(threshold=at + 1))
+            for at, words in enumerate(thresholds)
+        ],
         "nearness": nearness,
         "left_out": found.combined.matched + found.combined.not_matched - nearness.measured,
     }

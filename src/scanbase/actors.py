@@ -39,7 +39,9 @@ class Conflict(Refusal):
 def require_newest(based_on: int | None, newest: int) -> None:
     """So that one edit does not silently undo another."""
     if based_on is not None and based_on != newest:
-        raise Conflict(f"Version {newest} was saved after you opened this form. Copy your changes, and reload it.")
+        raise Conflict(
+            f"Version {newest} was saved after you opened this form. Copy your changes, and reload it."
+        )
 
 
 class Narrowing(NamedTuple):
@@ -61,7 +63,9 @@ class Idempotency(NamedTuple):
     def earlier(self, person: Any, theirs: QuerySet[Any]) -> Any:
         """What this person made with this key, if anything. Two requests with one key take turns."""
         with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [self.key, person.pk])
+            cursor.execute(
+                "SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [self.key, person.pk]
+            )
         found = theirs.filter(idempotency_key=self.key).first()
         if found and found.request_hash != self.request_hash:
             raise Conflict("This idempotency key was used for a different request. Send a new key.")
@@ -70,7 +74,9 @@ class Idempotency(NamedTuple):
 
 @dataclass(frozen=True)
 class Actor:
-    person: Any  # A user, or None for the system. Its class belongs to the site, which no app imports.
+    person: (
+        Any  # A user, or None for the system. Its class belongs to the site, which no app imports.
+    )
     route: Route
     token: str | None = None
     via: str = ""  # What a page calls the token or agent that acts for the person.
@@ -87,10 +93,16 @@ class Actor:
     def require(self, permission: str) -> None:
         if not (self.person and self.person.has_perm(permission)):
             if self.person and self.person.narrowing.read_only:
-                raise PermissionDenied("This token may only read. Ask its owner for one that may do this.")
+                raise PermissionDenied(
+                    "This token may only read. Ask its owner for one that may do this."
+                )
             if self.person and self.person.narrowing != Narrowing() and "register" in permission:
-                raise PermissionDenied("A token that is narrowed to some tools cannot register any. Use another.")
-            raise PermissionDenied(f"This needs {_WHO_MAY[permission]}. Ask an administrator for it.")
+                raise PermissionDenied(
+                    "A token that is narrowed to some tools cannot register any. Use another."
+                )
+            raise PermissionDenied(
+                f"This needs {_WHO_MAY[permission]}. Ask an administrator for it."
+            )
 
 
 COMMAND = Actor(None, "command")

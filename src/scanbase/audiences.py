@@ -22,7 +22,9 @@ class Audience(models.Model):
 
 def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
     """The names of the tools that the user may not use."""
-    return Audience.objects.exclude(groups__overlap=user.groups.values_list("name")).values("tool_name")
+    return Audience.objects.exclude(groups__overlap=user.groups.values_list("name")).values(
+        "tool_name"
+    )
 
 
 def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
@@ -37,12 +39,20 @@ def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = N
         rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
         if origins:
             rows = rows.filter(**{f"{origins}__contained_by": list(user.narrowing.tools)})
-    return rows.all() if user.has_perm("receipts.read_all") else within_groups(rows, user, tool_name, origins)
+    return (
+        rows.all()
+        if user.has_perm("receipts.read_all")
+        else within_groups(rows, user, tool_name, origins)
+    )
 
 
-def within_groups(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
+def within_groups(
+    rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None
+) -> QuerySetT:
     rows = rows.exclude(**{f"{tool_name}__in": closed_to(user)})
-    return rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))}) if origins else rows
+    return (
+        rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))}) if origins else rows
+    )
 
 
 def origins_field() -> "ArrayField[Any, Any]":
@@ -59,4 +69,6 @@ def require_member(user: Any, *tool_names: str) -> None:
     if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
     if closed := closed_to(user).filter(tool_name__in=tool_names).first():
-        raise PermissionDenied(f"{closed['tool_name']} is limited to groups that you are not in. Ask an administrator.")
+        raise PermissionDenied(
+            f"{closed['tool_name']} is limited to groups that you are not in. Ask an administrator."
+        )

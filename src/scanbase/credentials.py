@@ -26,10 +26,17 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
     """Secrets that are not given again are kept, unless they would now go to another host."""
     values, optional = endpoint.secret_values(), endpoint.settings.optional_secrets()
     lacking = [name for name in endpoint.secret_names() if name not in values]
-    wanted = {*lacking, *(() if optional & values.keys() else optional)}  # Optional ones belong together.
+    wanted = {
+        *lacking,
+        *(() if optional & values.keys() else optional),
+    }  # Optional ones belong together.
     if keeper and keeper.locked_secrets and wanted:
         if _same_hosts(endpoint, keeper):
-            values |= {name: value for name, value in _vault().decrypt(keeper.locked_secrets).items() if name in wanted}
+            values |= {
+                name: value
+                for name, value in _vault().decrypt(keeper.locked_secrets).items()
+                if name in wanted
+            }
         elif lacking:
             raise Refusal(
                 f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
@@ -45,7 +52,9 @@ def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
     hosts = endpoint.settings.hosts_by_key()
     before = keeper.current.definition.settings.hosts_by_key()
     moved_to = {host for key, host in hosts.items() if before.get(key, host) != host}
-    left_behind = [key for key, host in hosts.items() if host in before.values() and host not in moved_to]
+    left_behind = [
+        key for key, host in hosts.items() if host in before.values() and host not in moved_to
+    ]
     if not (moved_to and left_behind):
         return
     if not endpoint.secret_values().items() <= _vault().decrypt(keeper.locked_secrets).items():
@@ -72,7 +81,9 @@ def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
     """Stores the secrets of an edit. If they have changed, it gives the detail for the ledger's entry."""
     locked, before = check_and_encrypt(endpoint, keeper), keeper.locked_secrets
     # Anything that was kept has just been unlocked, so this cannot fail where the edit would not.
-    if not endpoint.secrets and (_vault().decrypt(locked) == _vault().decrypt(before) if locked else not before):
+    if not endpoint.secrets and (
+        _vault().decrypt(locked) == _vault().decrypt(before) if locked else not before
+    ):
         return None
     keeper.locked_secrets = locked
     keeper.save()
@@ -84,15 +95,21 @@ def decrypt(endpoint: E, keeper: Keeper) -> E:
 
     Its secrets were then read before its newest version is, so an edit in between is seen as a change of host.
     """
-    if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(endpoint, keeper):
-        raise Refusal("The tool's host was changed during the run, which cleared its secrets. Retry.")
+    if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(
+        endpoint, keeper
+    ):
+        raise Refusal(
+            "The tool's host was changed during the run, which cleared its secrets. Retry."
+        )
     endpoint = endpoint.with_secrets(_vault().decrypt(keeper.locked_secrets))
     endpoint.check()
     return endpoint
 
 
 def _same_hosts(endpoint: Endpoint, keeper: Keeper) -> bool:
-    return bool(endpoint.settings.destinations() <= keeper.current.definition.settings.destinations())
+    return bool(
+        endpoint.settings.destinations() <= keeper.current.definition.settings.destinations()
+    )
 
 
 def _vault() -> Vault:

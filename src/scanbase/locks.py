@@ -8,7 +8,9 @@ from psycopg.errors import LockNotAvailable
 
 T = TypeVar("T")
 
-STALL_SECONDS = 15  # How long a process may be silent inside a transaction, before PostgreSQL hangs up on it.
+STALL_SECONDS = (
+    15  # How long a process may be silent inside a transaction, before PostgreSQL hangs up on it.
+)
 _LIMITS = f"SET LOCAL idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET LOCAL lock_timeout = '2s'"
 
 

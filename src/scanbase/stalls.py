@@ -22,7 +22,9 @@ def mark_as_worker() -> None:
     """Call it before this process, or any that it forks, connects."""
     options = connection.settings_dict["OPTIONS"]
     options["application_name"] = _NAME
-    options["options"] = f"{options.get('options', '')} -c idle_in_transaction_session_timeout={STALL_SECONDS}s"
+    options["options"] = (
+        f"{options.get('options', '')} -c idle_in_transaction_session_timeout={STALL_SECONDS}s"
+    )
 
 
 @contextmanager

@@ -16,7 +16,10 @@ def no_truncate() -> Any:
 
 
 def append_only() -> list[Any]:
-    return [pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete), no_truncate()]
+    return [
+        pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete),
+        no_truncate(),
+    ]
 
 
 def fixed_columns(*fields: str) -> list[Any]:
@@ -31,7 +34,9 @@ def fixed_but_for(*fields: str) -> list[Any]:
 def final_once_sealed() -> list[Any]:
     sealed = pgtrigger.Condition("OLD.sealed_at IS NOT NULL")
     return [
-        pgtrigger.Protect(name="sealed", operation=pgtrigger.Update | pgtrigger.Delete, condition=sealed),
+        pgtrigger.Protect(
+            name="sealed", operation=pgtrigger.Update | pgtrigger.Delete, condition=sealed
+        ),
         no_truncate(),
     ]
 

@@ -39,7 +39,9 @@ async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send)
     given = dict(scope["headers"])
     received = int(given.get(b"content-length", 0))
     # A file of just the limit comes with the rest of its form.
-    limit = MAX_UPLOAD_BYTES + (2**20 if given.get(b"content-type", b"").startswith(b"multipart/") else 0)
+    limit = MAX_UPLOAD_BYTES + (
+        2**20 if given.get(b"content-type", b"").startswith(b"multipart/") else 0
+    )
 
     async def refuse() -> None:
         headers = [(b"content-type", b"application/problem+json")]

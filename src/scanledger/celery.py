@@ -31,7 +31,9 @@ class Heartbeat(bootsteps.StartStopStep):
 
     def start(self, parent: Any) -> None:
         for queue in parent.app.amqp.queues.consume_from:
-            parent.timer.call_repeatedly(heartbeats.EVERY_SECONDS, heartbeats.heartbeat, (settings.REDIS_URL, queue))
+            parent.timer.call_repeatedly(
+                heartbeats.EVERY_SECONDS, heartbeats.heartbeat, (settings.REDIS_URL, queue)
+            )
 
 
 app.steps["worker"].add(Heartbeat)

@@ -23,7 +23,9 @@ def overview(request: HttpRequest) -> HttpResponse:
     newest = lately.newest_of_each().for_lists()[:500]
     attention = [run for run in newest if run.receipt.combined.next_safe_action != "none"]
     context = {
-        "troubles": status.troubles(status.services()) if request.user.has_perm("operations.monitor") else [],
+        "troubles": status.troubles(status.services())
+        if request.user.has_perm("operations.monitor")
+        else [],
         "waiting": Request.objects.filter(pk__in=waiting_for(request.user)).for_lists()[:5],
         "attention": attention[:10],
         "attention_count": len(attention),
@@ -31,6 +33,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "recent": finished.for_lists()[:8],
         "sentences": told(list(calls_visible_to(request.user)[:5])),
         "has_tools": RegisteredTool.objects.visible_to(request.user).exists(),
-        "contracts": SavedContract.objects.visible_to(request.user).filter(listed=True).order_by("name")[:8],
+        "contracts": SavedContract.objects.visible_to(request.user)
+        .filter(listed=True)
+        .order_by("name")[:8],
     }
     return render(request, "overview.html", context)

@@ -28,11 +28,15 @@ def _address(example: str, *schemes: str, needs_host: bool = True) -> AfterValid
     def check(text: str) -> str:
         try:
             parts = urlsplit(text)
-            sound = parts.scheme in schemes and parts.port != 0 and (parts.hostname or not needs_host)
+            sound = (
+                parts.scheme in schemes and parts.port != 0 and (parts.hostname or not needs_host)
+            )
         except ValueError:
             sound = False
         if not sound:
-            raise ValueError(f"Write an address such as {example}. Percent-encode any @, / or # in a password.")
+            raise ValueError(
+                f"Write an address such as {example}. Percent-encode any @, / or # in a password."
+            )
         return text
 
     return AfterValidator(check)
@@ -40,12 +44,16 @@ def _address(example: str, *schemes: str, needs_host: bool = True) -> AfterValid
 
 def _origin(text: str) -> str:
     if not re.fullmatch(r"https?://[^/?#@]+/?", text):
-        raise ValueError("Give only the scheme, host and port. Scanledger cannot be served below a path.")
+        raise ValueError(
+            "Give only the scheme, host and port. Scanledger cannot be served below a path."
+        )
     return text.rstrip("/").lower().removesuffix(":443" if text.startswith("https") else ":80")
 
 
 def _secure(text: str) -> str:
-    if not (text.startswith("https://") or urlsplit(text).hostname in ("127.0.0.1", "localhost", "::1")):
+    if not (
+        text.startswith("https://") or urlsplit(text).hostname in ("127.0.0.1", "localhost", "::1")
+    ):
         raise ValueError("Use https://, since a secret is sent there.")
     return text.rstrip("/")
 
@@ -60,7 +68,9 @@ def _network(text: str) -> IPv4Network | IPv6Network:
     try:
         return ip_network(text, strict=False)
     except ValueError:
-        raise ValueError(f"{text!r:.80} is not a network. List networks such as 10.0.0.0/8.") from None
+        raise ValueError(
+            f"{text!r:.80} is not a network. List networks such as 10.0.0.0/8."
+        ) from None
 
 
 def _absolute(text: str) -> Path:
@@ -76,7 +86,9 @@ def _role(text: str) -> str:
 
 
 def _each(read: Any) -> BeforeValidator:
-    return BeforeValidator(lambda text: [read(part.strip()) for part in text.split(",") if part.strip()])
+    return BeforeValidator(
+        lambda text: [read(part.strip()) for part in text.split(",") if part.strip()]
+    )
 
 
 _Web = Annotated[str, _address("https://example.com", "http", "https")]
@@ -86,16 +98,23 @@ _LOWER = BeforeValidator(str.lower)
 
 class Environment(Document):
     DATABASE_URL: Annotated[
-        str, _address("postgresql://user:password@host/name", "postgresql", "postgres", needs_host=False)
+        str,
+        _address(
+            "postgresql://user:password@host/name", "postgresql", "postgres", needs_host=False
+        ),
     ] = "postgresql:///scanledger"
     REDIS_URL: Annotated[_Redis, AfterValidator(redis_url.verifying)] = "redis://127.0.0.1:6379/0"
     SCANLEDGER_SECRET_KEY: str = ""
     SCANLEDGER_URL: Annotated[_Web, AfterValidator(_origin)] = "http://127.0.0.1:8000"
     SCANLEDGER_ALLOWED_NETWORKS: Annotated[list[IPv4Network | IPv6Network], _each(_network)] = []
     SCANLEDGER_FILE_ROOTS: Annotated[list[Path], _each(_absolute)] = []
-    SCANLEDGER_SMTP_URL: Annotated[str, _address("smtp+starttls://user:password@host", *SMTP_PORTS)] = ""
+    SCANLEDGER_SMTP_URL: Annotated[
+        str, _address("smtp+starttls://user:password@host", *SMTP_PORTS)
+    ] = ""
     SCANLEDGER_MAIL_FROM: Annotated[str, AfterValidator(_sender)] = "scanledger@localhost"
-    SCANLEDGER_ASSISTANT_URL: _Web = "https://api.anthropic.com"  # Not a page's field, since the API key goes there.
+    SCANLEDGER_ASSISTANT_URL: _Web = (
+        "https://api.anthropic.com"  # Not a page's field, since the API key goes there.
+    )
     SCANLEDGER_OIDC_ISSUER: Annotated[_Web, AfterValidator(_secure)] = ""
     SCANLEDGER_OIDC_CLIENT_ID: str = ""
     SCANLEDGER_OIDC_CLIENT_SECRET: str = ""
@@ -111,11 +130,15 @@ class Environment(Document):
         for name in sorted(given.keys() - set(known)):
             # An orchestrator sets variables of its own with this prefix, so only a near miss is refused.
             if name.startswith("SCANLEDGER_") and (close := get_close_matches(name, known, 1, 0.9)):
-                problems.append(Problem(name, f"There is no such setting. Did you mean {close[0]}?"))
+                problems.append(
+                    Problem(name, f"There is no such setting. Did you mean {close[0]}?")
+                )
         needed = [*_SERVICE_NEEDS * for_a_service, *_OIDC * any(name in given for name in _OIDC)]
         problems += [Problem(name, "It must be set.") for name in needed if name not in given]
         if for_a_service and 0 < len(given.get(key := "SCANLEDGER_SECRET_KEY", "")) < 32:
-            problems.append(Problem(key, "It needs at least 32 characters. Make one with: openssl rand -hex 32"))
+            problems.append(
+                Problem(key, "It needs at least 32 characters. Make one with: openssl rand -hex 32")
+            )
         try:
             read = cls.parse({name: given[name] for name in cls.model_fields if name in given})
             commands.from_environment()

@@ -38,10 +38,16 @@ def page_frame(get_response: View) -> View:
 
 class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, *view: Any) -> Any:
-        is_api = request.resolver_match and request.resolver_match.namespace == "api"  # It checks tokens itself.
+        is_api = (
+            request.resolver_match and request.resolver_match.namespace == "api"
+        )  # It checks tokens itself.
         return None if is_api else super().process_view(request, *view)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
-        if page := request.headers.get("HX-Current-URL"):  # A poll must not put the sign-in form inside a page.
-            return HttpResponseClientRedirect(redirect_to_login(urlunsplit(("", "", *urlsplit(page)[2:]))).url)
+        if page := request.headers.get(
+            "HX-Current-URL"
+        ):  # A poll must not put the sign-in form inside a page.
+            return HttpResponseClientRedirect(
+                redirect_to_login(urlunsplit(("", "", *urlsplit(page)[2:]))).url
+            )
         return super().handle_no_permission(request, view_func)

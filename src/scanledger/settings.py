@@ -14,7 +14,9 @@ from scanloop.net import commands
 from scanloop.net.guard import Guard
 
 _given = Environment.read()
-gc.set_threshold(20_000)  # By default, a quarter of each start goes on searching the modules just loaded for garbage.
+gc.set_threshold(
+    20_000
+)  # By default, a quarter of each start goes on searching the modules just loaded for garbage.
 
 # A wheel keeps templates and static files inside the package. A checkout keeps them beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -24,12 +26,18 @@ SECRET_KEY = _given.SCANLEDGER_SECRET_KEY
 SITE_URL = _given.SCANLEDGER_URL
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
-if SITE_URL.startswith("https://"):  # Then a proxy stands in front, and it alone can reach the web server.
+if SITE_URL.startswith(
+    "https://"
+):  # Then a proxy stands in front, and it alone can reach the web server.
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
     SECURE_REDIRECT_EXEMPT = ["^healthz$"]
-    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = 365 * 24 * 3600, True, True
+    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = (
+        365 * 24 * 3600,
+        True,
+        True,
+    )
     ALLAUTH_TRUSTED_PROXY_COUNT = 1  # Or one person's wrong passwords would count against everyone.
 
 GUARD = Guard(
@@ -67,15 +75,20 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "scans"
 # No scan delays these.
 CELERY_TASK_ROUTES = {
-    f"{app}.*": {"queue": "deliveries"} for app in ("approvals", "followups", "audit", "conversations")
+    f"{app}.*": {"queue": "deliveries"}
+    for app in ("approvals", "followups", "audit", "conversations")
 }
 CELERY_TASK_ROUTES["assistant.*"] = {"queue": "assistant"}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
-CELERY_DB_REUSE_MAX = 1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
+CELERY_DB_REUSE_MAX = (
+    1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
+)
+CELERY_BEAT_SCHEDULER = (
+    "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
+)
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {
@@ -91,7 +104,11 @@ CELERY_BEAT_SCHEDULE = {
 _smtp = urlsplit(_given.SCANLEDGER_SMTP_URL)
 EMAIL_HOST, EMAIL_PORT = _smtp.hostname or "", _smtp.port or SMTP_PORTS.get(_smtp.scheme, 25)
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
-EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp.scheme == "smtp+starttls", _smtp.scheme == "smtps", 10
+EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = (
+    _smtp.scheme == "smtp+starttls",
+    _smtp.scheme == "smtps",
+    10,
+)
 DEFAULT_FROM_EMAIL = _given.SCANLEDGER_MAIL_FROM
 
 ASSISTANT_URL = _given.SCANLEDGER_ASSISTANT_URL
@@ -151,7 +168,10 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["django.contrib.humanize.templatetags.humanize", "receipts.templatetags.display"],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "receipts.templatetags.display",
+            ],
         },
     }
 ]
@@ -201,7 +221,9 @@ _provider = {
     "secret": _given.SCANLEDGER_OIDC_CLIENT_SECRET,
     "settings": {"server_url": _given.SCANLEDGER_OIDC_ISSUER, "oauth_pkce_enabled": True},
 }
-SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}} if _given.SCANLEDGER_OIDC_ISSUER else {}
+SOCIALACCOUNT_PROVIDERS = (
+    {"openid_connect": {"APPS": [_provider]}} if _given.SCANLEDGER_OIDC_ISSUER else {}
+)
 
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -221,7 +243,11 @@ LOGGING = {
     },
     "filters": {"bare": {"()": "scanledger.operations.logs.OwnFieldsOnly"}},
     "handlers": {
-        "console": {"class": "logging.StreamHandler", "formatter": _given.SCANLEDGER_LOG_FORMAT, "filters": ["bare"]}
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": _given.SCANLEDGER_LOG_FORMAT,
+            "filters": ["bare"],
+        }
     },
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {

@@ -81,7 +81,9 @@ class Halt(Fault):
 
 def shown(name: str) -> str:
     """A name from a file or a request, on one line and of a length that fits in a sentence."""
-    return "".join(letter if letter.isprintable() else " " for letter in name[:80]) + "…" * (len(name) > 80)
+    return "".join(letter if letter.isprintable() else " " for letter in name[:80]) + "…" * (
+        len(name) > 80
+    )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -36,7 +36,12 @@ class Secrets:
 
     def hide(self, value: str) -> None:
         """Mask this text too, and the encodings in which a source might echo it."""
-        forms = {value.strip(), quote(value, safe=""), quote_plus(value), json.dumps(value.strip())[1:-1]}
+        forms = {
+            value.strip(),
+            quote(value, safe=""),
+            quote_plus(value),
+            json.dumps(value.strip())[1:-1],
+        }
         forms.add(base64.b64encode(value.encode()).decode().rstrip("="))
         self._forms = sorted({*self._forms, *forms} - {""}, key=lambda form: (-len(form), form))
         self._in_json = {msgspec.json.encode(form).decode()[1:-1] for form in self._forms}
@@ -77,7 +82,9 @@ class Vault:
     """Authenticated encryption, under a key derived from the installation's secret key."""
 
     def __init__(self, secret_key: str, purpose: str = "secrets") -> None:
-        key = HKDF(SHA256(), length=32, salt=None, info=f"scanledger {purpose} 1".encode()).derive(secret_key.encode())
+        key = HKDF(SHA256(), length=32, salt=None, info=f"scanledger {purpose} 1".encode()).derive(
+            secret_key.encode()
+        )
         self._fernet = Fernet(base64.urlsafe_b64encode(key))
 
     def encrypt(self, values: Mapping[str, str]) -> str:

@@ -17,7 +17,9 @@ def singular(noun: str) -> str:
 
 
 def suggested_name(source: str, thing: str) -> str:
-    return f"{plain_name(source)[:30] or 'source'}_get_{singular(plain_name(thing))[:28] or 'record'}"
+    return (
+        f"{plain_name(source)[:30] or 'source'}_get_{singular(plain_name(thing))[:28] or 'record'}"
+    )
 
 
 def suggested_description(source: str, thing: str, item_id: str) -> str:

@@ -20,7 +20,9 @@ from scans.models import ContractVersion, SavedContract, Schedule
 
 
 @transaction.atomic
-def create(actor: Actor, contract: Contract, *, listed: bool = True, as_of: datetime | None = None) -> SavedContract:
+def create(
+    actor: Actor, contract: Contract, *, listed: bool = True, as_of: datetime | None = None
+) -> SavedContract:
     """`as_of` is the time for examples that state none."""
     actor.require("scans.operate")
     saved = SavedContract(listed=listed)
@@ -29,14 +31,19 @@ def create(actor: Actor, contract: Contract, *, listed: bool = True, as_of: date
 
 
 @transaction.atomic
-def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int | None = None) -> SavedContract:
+def edit(
+    actor: Actor, saved: SavedContract, contract: Contract, based_on: int | None = None
+) -> SavedContract:
     """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
     require_member(actor.person, *saved.tool_names)
     require_newest(based_on, saved.current.number)
     if contract.tool != saved.tool.name and saved.tool.current.definition.groups:
-        raise Refusal("Its tool is limited to groups, and so are its versions so far. Write a new contract.", "tool")
+        raise Refusal(
+            "Its tool is limited to groups, and so are its versions so far. Write a new contract.",
+            "tool",
+        )
     if contract.definition() != saved.current.definition.definition():
         # Nobody's schedule may go on in their name with what another person wrote.
         Schedule.objects.filter(contract=saved).update(owner=actor.person)
@@ -45,12 +52,18 @@ def edit(actor: Actor, saved: SavedContract, contract: Contract, based_on: int |
 
 
 def _add_version(
-    actor: Actor, saved: SavedContract, contract: Contract, previous: ContractVersion | None, as_of: datetime | None
+    actor: Actor,
+    saved: SavedContract,
+    contract: Contract,
+    previous: ContractVersion | None,
+    as_of: datetime | None,
 ) -> None:
     tool = tools.find(actor, contract.tool)
     Plan(tool.current.definition, contract, as_of or timezone.now()).check_examples()
     same_ids = previous and _choice_of_ids(previous.definition) == _choice_of_ids(contract)
-    id_set = previous.id_set if previous and same_ids else id_sets.for_contract(actor, tool, contract)
+    id_set = (
+        previous.id_set if previous and same_ids else id_sets.for_contract(actor, tool, contract)
+    )
     if id_set and contract.ids.list is not None:
         contract = contract.model_copy(update={"ids": Ids(set=str(id_set.id))})
     if contract.ids.receipt:  # In the one spelling that links use.
@@ -63,12 +76,22 @@ def _add_version(
         saved.save()
     except IntegrityError:
         raise Conflict(
-            f"A contract called {contract.name!r} exists. Choose another name, or edit that one.", "name"
+            f"A contract called {contract.name!r} exists. Choose another name, or edit that one.",
+            "name",
         ) from None
     number, text = previous.number + 1 if previous else 1, encode(contract.definition()).decode()
-    ContractVersion.objects.create(contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person)
+    ContractVersion.objects.create(
+        contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person
+    )
     action = "contract.edited" if previous else "contract.saved"
-    ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, version=number, definition_hash=sha256(text))
+    ledger.append(
+        actor,
+        action,
+        f"contract:{saved.id}",
+        name=saved.name,
+        version=number,
+        definition_hash=sha256(text),
+    )
 
 
 def _choice_of_ids(contract: Contract) -> tuple[object, ...]:
@@ -76,7 +99,9 @@ def _choice_of_ids(contract: Contract) -> tuple[object, ...]:
 
 
 @transaction.atomic
-def expect_warning(actor: Actor, saved: SavedContract, receipt: Receipt, code: str) -> SavedContract:
+def expect_warning(
+    actor: Actor, saved: SavedContract, receipt: Receipt, code: str
+) -> SavedContract:
     """Settles one of a receipt's warnings for later runs, in a new version. The receipt keeps it."""
     if code not in {warning.code for warning in receipt.scan_warnings}:
         raise Refusal("This receipt has no such warning.")

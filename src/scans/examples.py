@@ -15,7 +15,13 @@ from scans.models import SavedContract
 def drafter(saved: SavedContract) -> Drafter:
     """As of when the version was saved, so that it always gives the same drafts. Raises Refusal."""
     version = saved.current
-    return Drafter(Plan(saved.tool.current.definition, version.definition, version.created_at.replace(microsecond=0)))
+    return Drafter(
+        Plan(
+            saved.tool.current.definition,
+            version.definition,
+            version.created_at.replace(microsecond=0),
+        )
+    )
 
 
 def unproven(saved: SavedContract) -> str | None:
@@ -25,7 +31,9 @@ def unproven(saved: SavedContract) -> str | None:
     except Refusal as refusal:
         return f"The contract no longer fits its tool. {refusal.problems[0].message}"
     lacking = [KINDS[kind].lower() for kind in drafts.lacking()]
-    return f"Its examples are not all confirmed. It lacks: {', '.join(lacking)}." if lacking else None
+    return (
+        f"Its examples are not all confirmed. It lacks: {', '.join(lacking)}." if lacking else None
+    )
 
 
 def change(
@@ -37,8 +45,13 @@ def change(
     remove: Collection[int] = (),
 ) -> SavedContract:
     contract = saved.current.definition
-    examples = [*(one for number, one in enumerate(contract.examples) if number not in remove), *add]
-    return contracts.edit(actor, saved, Contract.parse(contract.definition() | {"examples": examples}), based_on)
+    examples = [
+        *(one for number, one in enumerate(contract.examples) if number not in remove),
+        *add,
+    ]
+    return contracts.edit(
+        actor, saved, Contract.parse(contract.definition() | {"examples": examples}), based_on
+    )
 
 
 def from_item(actor: Actor, saved: SavedContract, item_id: str) -> Example:
@@ -50,4 +63,6 @@ def from_item(actor: Actor, saved: SavedContract, item_id: str) -> Example:
     if isinstance(item, Failed) and item.code not in ("not_found", "missing_field", "undecidable"):
         raise Refusal(item.reason, "item_id")
     missing = {"record": None} if item.missing else {}
-    return Drafter(preview.plan).example(f"The item {item_id}"[:200], case_of(preview.plan, item), **missing)
+    return Drafter(preview.plan).example(
+        f"The item {item_id}"[:200], case_of(preview.plan, item), **missing
+    )

@@ -65,7 +65,9 @@ def update_from_run(run: Run) -> dict[str, int] | None:
     ):
         return None
     if Run.objects.filter(
-        contract_version__contract=contract_id, chain_began_at__gt=run.chain_began_at, changes__isnull=False
+        contract_version__contract=contract_id,
+        chain_began_at__gt=run.chain_began_at,
+        changes__isnull=False,
     ).exists():
         return None
     given: dict[str, Any] = {
@@ -73,34 +75,56 @@ def update_from_run(run: Run) -> dict[str, int] | None:
         "tool": run.tool_id,
         "receipt": receipt.pk,
         "doubt": _doubt_of_non_matches(receipt),
-        "absent": None if receipt.retry_of_id else "not_scanned" if receipt.gaps or receipt.warnings else "left",
+        "absent": None
+        if receipt.retry_of_id
+        else "not_scanned"
+        if receipt.gaps or receipt.warnings
+        else "left",
     }
     with connection.cursor() as cursor:
-        cursor.execute("SET LOCAL enable_nestloop = off")  # The planner does not yet know how many items there are.
+        cursor.execute(
+            "SET LOCAL enable_nestloop = off"
+        )  # The planner does not yet know how many items there are.
         cursor.execute(_UPDATE_OPEN, given | {"dropped": list(no_longer_checked(run))})
         counts = Counter(dict(cursor.fetchall()))
         cursor.execute("SET LOCAL enable_nestloop = on")
         cursor.execute(_ADD_NEW, given)
-        return {"new": cursor.rowcount, **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0), **counts}
+        return {
+            "new": cursor.rowcount,
+            **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0),
+            **counts,
+        }
 
 
 def _doubt_of_non_matches(receipt: Receipt) -> str | None:
     """Why they cannot be trusted to close a finding."""
-    if not any(one.items.filter(missing=False, values_hash__isnull=False).exists() for one in receipt.chain()):
+    if not any(
+        one.items.filter(missing=False, values_hash__isnull=False).exists()
+        for one in receipt.chain()
+    ):
         return "failed"  # If every record is missing, the tool's address is probably wrong.
     return "warned" if receipt.warnings else None
 
 
 @transaction.atomic
 def dismiss(
-    actor: Actor, saved: SavedContract, finding_ids: Collection[int], reason: str, until: datetime | None
+    actor: Actor,
+    saved: SavedContract,
+    finding_ids: Collection[int],
+    reason: str,
+    until: datetime | None,
 ) -> int:
     """It lasts until `until`, or until the match is resolved. Gives how many were dismissed."""
     if not 0 < len(reason := reason.strip()) <= MAX_REASON:
         raise Refusal(f"Say why, in up to {MAX_REASON:,} characters.", "reason")
     if until and until <= timezone.now():
         raise Refusal("Choose a day that has not ended, or leave it blank.", "until")
-    given = {"dismissed_at": Now(), "dismissed_by": actor.person, "dismissed_until": until, "dismissed_because": reason}
+    given = {
+        "dismissed_at": Now(),
+        "dismissed_by": actor.person,
+        "dismissed_until": until,
+        "dismissed_because": reason,
+    }
     return _change(actor, saved, finding_ids, given, "match.dismissed", reason=reason, until=until)
 
 
@@ -119,7 +143,9 @@ def _change(
 ) -> int:
     actor.require("scans.operate")
     require_member(actor.person, *saved.tool_names)
-    SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)  # In turn with a run that is being sealed.
+    SavedContract.objects.select_for_update(no_key=True).get(
+        pk=saved.pk
+    )  # In turn with a run that is being sealed.
     chosen = saved.findings.open().filter(pk__in=finding_ids)
     if not (item_ids := sorted(chosen.values_list("item_id", flat=True))):
         raise Refusal("Tick at least one match that is not resolved.")

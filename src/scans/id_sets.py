@@ -54,7 +54,9 @@ def freeze(
     """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
     set_id, count, remaining = uuid.uuid4(), 0, iter(entries)
     while chunk := list(islice(remaining, CHUNK)):
-        IdChunk.objects.create(id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode())
+        IdChunk.objects.create(
+            id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode()
+        )
         count += len(chunk)
     return IdSet.objects.create(
         id=set_id,
@@ -73,9 +75,16 @@ def freeze(
 def entries(id_set: IdSet, start: int, stop: int) -> list[Entry]:
     stop = min(stop, id_set.count)
     if id_set.first is not None:
-        return [Entry(str(number)) for number in range(int(id_set.first) + start, int(id_set.first) + stop)]
-    chunks = id_set.chunks.filter(number__gte=start // CHUNK, number__lte=(stop - 1) // CHUNK).order_by("number")
-    found = [entry for text in chunks.values_list("json", flat=True) for entry in _decode_chunk(text)]
+        return [
+            Entry(str(number))
+            for number in range(int(id_set.first) + start, int(id_set.first) + stop)
+        ]
+    chunks = id_set.chunks.filter(
+        number__gte=start // CHUNK, number__lte=(stop - 1) // CHUNK
+    ).order_by("number")
+    found = [
+        entry for text in chunks.values_list("json", flat=True) for entry in _decode_chunk(text)
+    ]
     return found[start % CHUNK :][: max(0, stop - start)]
 
 
@@ -89,9 +98,13 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
     ids = contract.ids
     if ids.list is not None:
         listed = from_list(ids.list, contract.inputs)
-        return freeze(tool, listed, contract.inputs, duplicates=listed.duplicates, chosen_at=timezone.now())
+        return freeze(
+            tool, listed, contract.inputs, duplicates=listed.duplicates, chosen_at=timezone.now()
+        )
     if ids.range:
-        return IdSet.objects.create(tool=tool, first=ids.range[0], count=ids.range[1] - ids.range[0] + 1)
+        return IdSet.objects.create(
+            tool=tool, first=ids.range[0], count=ids.range[1] - ids.range[0] + 1
+        )
     if ids.set is not None:
         found = IdSet.objects.visible_to(actor.person).filter(id=as_uuid(ids.set)).first()
         if found is None:
@@ -114,17 +127,25 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
             chosen_at=found.chosen_at,
         )
     if ids.file is not None:
-        raise Refusal("A server reads no file of IDs. Upload it as an ID set, and give that set's id.", "ids.file")
+        raise Refusal(
+            "A server reads no file of IDs. Upload it as an ID set, and give that set's id.",
+            "ids.file",
+        )
     if ids.receipt is None or ids.outcomes is None:
         return None
-    receipt = Receipt.objects.visible_to(actor.person).filter(public_id=as_uuid(ids.receipt)).first()
+    receipt = (
+        Receipt.objects.visible_to(actor.person).filter(public_id=as_uuid(ids.receipt)).first()
+    )
     if receipt is None:
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
     require_member(actor.person, *receipt.tool_names)
     _keep_within_groups(receipt.run.tool, tool, "ids.receipt")
-    if not (contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)):
+    if not (
+        contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)
+    ):
         raise Refusal(
-            f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.", "ids.outcomes"
+            f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.",
+            "ids.outcomes",
         )
     return _from_receipt(tool, receipt, ids.outcomes, contract.inputs)
 
@@ -139,16 +160,22 @@ def on_trial(actor: Actor, tool: RegisteredTool, contract: Contract) -> Iterator
 
 def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key: str) -> None:
     """Which IDs matched is itself a finding."""
-    limited, own = set(origin.current.definition.groups if origin else ()), set(tool.current.definition.groups)
+    limited, own = (
+        set(origin.current.definition.groups if origin else ()),
+        set(tool.current.definition.groups),
+    )
     if limited and not (own and own <= limited):
         raise Refusal(
-            f"These IDs come from a tool that is limited to groups, and more people may see {tool.name}.", key
+            f"These IDs come from a tool that is limited to groups, and more people may see {tool.name}.",
+            key,
         )
 
 
 def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]) -> IdSet:
     for field in inputs:
-        if not {folded(field.location), folded(field.location.split(".")[0])} & set(map(folded, named.input_columns)):
+        if not {folded(field.location), folded(field.location.split(".")[0])} & set(
+            map(folded, named.input_columns)
+        ):
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
@@ -177,12 +204,15 @@ def _from_receipt(
 ) -> IdSet:
     """It inherits the receipt's gaps and warnings, and has one more gap if it leaves out IDs that had no answer."""
     gaps = list(receipt.gaps)
-    if unanswered := sum(getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes):
+    if unanswered := sum(
+        getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes
+    ):
         gaps.append(
             f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
         )
     warnings = [
-        ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED)) for one in receipt.scan_warnings
+        ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED))
+        for one in receipt.scan_warnings
     ]
     chosen = _entries_of(Results(receipt).select().filter(outcome__in=outcomes))
     return freeze(
@@ -200,14 +230,21 @@ def _entries_of(items: QuerySet[Item]) -> Iterator[Entry]:
     return (Entry(*row) for row in items.values_list("item_id", "inputs").iterator(CHUNK))
 
 
-def _with_inputs(given: Iterable[Entry], types: dict[str, str], wanted: Sequence[Field]) -> Iterator[Entry]:
+def _with_inputs(
+    given: Iterable[Entry], types: dict[str, str], wanted: Sequence[Field]
+) -> Iterator[Entry]:
     """Keeps only the inputs that the contract declares."""
     for name, kind in input_types(wanted).items():
         if types.get(name) != kind:
-            raise Refusal(f"These IDs came with no {kind} input called {name}. Remove it, or list the IDs.", "inputs")
+            raise Refusal(
+                f"These IDs came with no {kind} input called {name}. Remove it, or list the IDs.",
+                "inputs",
+            )
     for entry in given:
         values = msgspec.json.decode(entry.inputs) if wanted and entry.inputs else None
-        kept = values and canonical_json({field.name: values[field.name] for field in wanted}).decode()
+        kept = (
+            values and canonical_json({field.name: values[field.name] for field in wanted}).decode()
+        )
         yield Entry(entry.item_id, kept)
 
 

@@ -32,7 +32,9 @@ class Impact:
     results: Results
     not_stored: list[str]
     replayed: int = 0
-    untold: int = 0  # Of those, the ones whose values the receipt does not hold. Any of them may change too.
+    untold: int = (
+        0  # Of those, the ones whose values the receipt does not hold. Any of them may change too.
+    )
     counts: Counter[tuple[Outcome, Outcome]] = field(default_factory=Counter)
     flips: list[Flip] = field(default_factory=list)
 
@@ -63,11 +65,17 @@ def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
     if impact.not_stored:
         return impact
     with id_sets.on_trial(actor, tool, contract) as id_set:
-        inputs = {one.item_id: one.inputs for one in id_sets.every_entry(id_set)} if id_set and contract.inputs else {}
+        inputs = (
+            {one.item_id: one.inputs for one in id_sets.every_entry(id_set)}
+            if id_set and contract.inputs
+            else {}
+        )
         for link, item in results.stream():
             if contract.inputs and item.item_id not in inputs:
                 continue  # It has left the set.
-            outcome, why = replay(plan, link.judge, item, restore(inputs.get(item.item_id) or "{}", contract.inputs))
+            outcome, why = replay(
+                plan, link.judge, item, restore(inputs.get(item.item_id) or "{}", contract.inputs)
+            )
             impact.replayed += 1
             if outcome == item.outcome:
                 impact.untold += _was_not_read(item)
@@ -86,9 +94,13 @@ def _was_not_read(item: Item) -> bool:
 
 def _last_receipt(actor: Actor, saved: SavedContract, tool_name: str) -> Receipt:
     """The end of the newest chain that reached every ID, or else of the newest that answered for any."""
-    found = Receipt.objects.visible_to(actor.person).filter(run__contract_version__contract=saved, tool_name=tool_name)
+    found = Receipt.objects.visible_to(actor.person).filter(
+        run__contract_version__contract=saved, tool_name=tool_name
+    )
     newest = found.for_lists().order_by("-run__chain_began_at", "-sealed_at")[:_LOOKED_AT]
     answered = [one for one in newest if one.combined.matched or one.combined.not_matched]
     if not answered:
-        raise Refusal("The contract has read nothing with this tool yet, so there is nothing to compare with.")
+        raise Refusal(
+            "The contract has read nothing with this tool yet, so there is nothing to compare with."
+        )
     return next((one for one in answered if not one.not_scanned), answered[0])

@@ -33,14 +33,24 @@ class Reading:
 
     result: Record | Fault
     values: Values = field(default_factory=dict)
-    faults: list[Fault] = field(default_factory=list)  # One for the read, or one for each field at fault.
+    faults: list[Fault] = field(
+        default_factory=list
+    )  # One for the read, or one for each field at fault.
     warnings: list[str] = field(default_factory=list)
     reply: str | None = None
     milliseconds: int = 0
 
 
-def read_one(tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whole: bool = False) -> Reading:
-    access = Access(tool.plain_secrets(), uploads.guard(), tool.fields, Limits().call_timeout_seconds, keep_reply=whole)
+def read_one(
+    tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whole: bool = False
+) -> Reading:
+    access = Access(
+        tool.plain_secrets(),
+        uploads.guard(),
+        tool.fields,
+        Limits().call_timeout_seconds,
+        keep_reply=whole,
+    )
     try:
         with reserved(tool_id, 1, 3 * access.timeout) as (gate, _):
             reading = async_to_sync(_read_one)(tool, access, SharedPacer(gate), item_id, warn)
@@ -56,7 +66,9 @@ def read_one(tool_id: int, tool: Tool, item_id: str, *, warn: bool = False, whol
     return reading
 
 
-async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str, warn: bool) -> Reading:
+async def _read_one(
+    tool: Tool, access: Access, pacer: SharedPacer, item_id: str, warn: bool
+) -> Reading:
     if not await pacer.turn(by=time.monotonic() + access.timeout):
         raise Fault("rate_limited", "The tool is paused, or its rate limit is used up. Try later.")
     async with tool.reader(tool.settings, access) as reader:
@@ -64,10 +76,14 @@ async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str
         await reader.prepare({item_id})
         [result] = await reader.read([item_id])
         reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
-        reading.warnings = [*(one.message for one in reader.scan_warnings), *reader.notes] if warn else []
+        reading.warnings = (
+            [*(one.message for one in reader.scan_warnings), *reader.notes] if warn else []
+        )
         reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
         try:
-            reading.warnings += await reader.warnings() if warn and isinstance(result, Record) else []
+            reading.warnings += (
+                await reader.warnings() if warn and isinstance(result, Record) else []
+            )
         except Fault as fault:
             reading.warnings += [f"The source's settings could not be checked. {fault.reason}"]
     reading.warnings = list(dict.fromkeys(map(access.secrets.mask, reading.warnings)))
@@ -76,7 +92,9 @@ async def _read_one(tool: Tool, access: Access, pacer: SharedPacer, item_id: str
 
 def without_stops(contract: Contract) -> Contract:
     """With no limit that stops a few reads early."""
-    limits = contract.limits.model_copy(update={"max_matches": None, "max_consecutive_failures": 10**6})
+    limits = contract.limits.model_copy(
+        update={"max_matches": None, "max_consecutive_failures": 10**6}
+    )
     return contract.model_copy(update={"limits": limits})
 
 
@@ -86,7 +104,9 @@ def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
     return Plan(tools.with_secrets(registered.current), without_stops(receipt.contract), now)
 
 
-def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes) -> tuple[list[Judged], bytes]:
+def judge_again(
+    tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
+) -> tuple[list[Judged], bytes]:
     """One turn of the loop. Gives the outcomes that it reached, and the marks that count the tries of the rest."""
     seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
 
@@ -94,11 +114,22 @@ def judge_again(tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
         async with plan.open_reader(uploads.guard()) as reader:
             await reader.prepare({entry.item_id for entry in entries})
             now = time.monotonic()
-            loop = Loop(plan, reader, pacer, entries, deadline=now + seconds, until=now + TURN_SECONDS, marks=marks)
+            loop = Loop(
+                plan,
+                reader,
+                pacer,
+                entries,
+                deadline=now + seconds,
+                until=now + TURN_SECONDS,
+                marks=marks,
+            )
             await loop.run(slots)
         if loop.halted:
             raise Refusal(loop.halted)
         return loop.take(), bytes(loop.marks)
 
-    with reserved(tool_id, min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS), seconds) as (gate, slots):
+    with reserved(tool_id, min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS), seconds) as (
+        gate,
+        slots,
+    ):
         return async_to_sync(run)(SharedPacer(gate), slots)

@@ -65,5 +65,7 @@ def create(
             input_columns=[one_line(one, 500) for one in columns],
             usual_inputs=[field.model_dump(exclude_defaults=True) for field in inputs or ()],
         )
-        ledger.append(actor, "id_set.saved", f"id_set:{id_set.id}", name=named.name, count=id_set.count)
+        ledger.append(
+            actor, "id_set.saved", f"id_set:{id_set.id}", name=named.name, count=id_set.count
+        )
     return named

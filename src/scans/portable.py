@@ -27,7 +27,9 @@ def exported(actor: Actor, version: ContractVersion) -> bytes:
                 for entry in id_sets.every_entry(id_set)
             ]
         }
-    ledger.note(actor, "contract.exported", f"contract:{version.contract_id}", version=version.number)
+    ledger.note(
+        actor, "contract.exported", f"contract:{version.contract_id}", version=version.number
+    )
     return msgspec.json.format(encode(document)) + b"\n"
 
 

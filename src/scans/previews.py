@@ -29,7 +29,9 @@ from scans.work.reservations import reserved
 
 FEW = 5
 COUNTING_SECONDS = 3
-ITEMS_A_SECOND = 15_000  # About what a small server judges and stores, where the source is no limit.
+ITEMS_A_SECOND = (
+    15_000  # About what a small server judges and stores, where the source is no limit.
+)
 
 
 @dataclass
@@ -57,39 +59,59 @@ class Preview:
             by_source = self.call_seconds  # Nearly all of it is the one parse.
         else:
             by_source = -(-calls // tool.limits.concurrency) * self.call_seconds
-        return max(by_source, calls / (tool.limits.calls_per_second or float("inf")), count / ITEMS_A_SECOND)
+        return max(
+            by_source,
+            calls / (tool.limits.calls_per_second or float("inf")),
+            count / ITEMS_A_SECOND,
+        )
 
 
-def preview(actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False) -> Preview:
+def preview(
+    actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False
+) -> Preview:
     """Of its first few IDs, or of `item_id`. A saved query is followed past those only with `count_ids`."""
     actor.require("scans.preview")
     registered = tools.find(actor, contract.tool)
     tried = Preview(
         Plan(
-            tools.with_secrets(registered.current), live.without_stops(contract), timezone.now().replace(microsecond=0)
+            tools.with_secrets(registered.current),
+            live.without_stops(contract),
+            timezone.now().replace(microsecond=0),
         )
     )
     entries = _fixed_entries(actor, registered, tried, item_id)
     ledger.note(
-        actor, "contract.previewed", f"tool:{registered.name}", rule_hash=sha256(contract.rule), item_id=item_id
+        actor,
+        "contract.previewed",
+        f"tool:{registered.name}",
+        rule_hash=sha256(contract.rule),
+        item_id=item_id,
     )
     try:
         if entries is None:
-            with reserved(registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds) as (gate, _):
+            with reserved(
+                registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds
+            ) as (gate, _):
                 entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
         began = time.monotonic()
         judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))
-        tried.call_seconds, tried.items = time.monotonic() - began, sorted(judged, key=lambda item: item.position)
+        tried.call_seconds, tried.items = (
+            time.monotonic() - began,
+            sorted(judged, key=lambda item: item.position),
+        )
         if len(judged) < len(entries):
             tried.trouble = (
-                f"{len(entries) - len(judged)} had no answer in time. The source may be slow, or the tool paused."
+                f"{len(entries) - len(judged)} had no answer in time. "
+                "The source may be slow, or the tool paused."
             )
     except Fault as fault:
         tried.trouble = fault.reason
     return tried
 
 
-def _fixed_entries(actor: Actor, registered: RegisteredTool, tried: Preview, item_id: str | None) -> list[Entry] | None:
+def _fixed_entries(
+    actor: Actor, registered: RegisteredTool, tried: Preview, item_id: str | None
+) -> list[Entry] | None:
     """None for a saved query."""
     contract = tried.plan.contract
     try:
@@ -100,10 +122,14 @@ def _fixed_entries(actor: Actor, registered: RegisteredTool, tried: Preview, ite
     with id_sets.on_trial(actor, registered, contract) as id_set:
         if id_set is None:
             return None
-        chosen = (entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id))
+        chosen = (
+            entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id)
+        )
         tried.count, entries = id_set.count, list(islice(chosen, 1 if item_id else FEW))
     if item_id and not entries:
-        raise Refusal("The contract's inputs come with its IDs, and this is not one of those.", "item_id")
+        raise Refusal(
+            "The contract's inputs come with its IDs, and this is not one of those.", "item_id"
+        )
     return entries
 
 
@@ -120,7 +146,9 @@ async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[E
                     async for page in pages:
                         for raw in page:
                             ids.add(plan.secrets.mask(read_id(raw)))
-                        if len(ids) >= FEW and not (count_ids and time.monotonic() < began + COUNTING_SECONDS):
+                        if len(ids) >= FEW and not (
+                            count_ids and time.monotonic() < began + COUNTING_SECONDS
+                        ):
                             break
                     else:
                         tried.counted_all = True

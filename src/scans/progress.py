@@ -34,7 +34,9 @@ def progress_of(run: Run) -> Progress:
     renewed = sums.pop("renewed")
     scanned, now = sum(sums.values()), timezone.now()
     requested = run.id_set.count if run.id_set else 0
-    counts = Counts(sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False)
+    counts = Counts(
+        sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False
+    )
     paused_until = run.tool.gate.paused_until if run.tool.gate.paused_until > now else None
     heard = renewed - LEASE if renewed else run.served_at or run.created_at
     if not paused_until and max(heard, run.tool.gate.booked_until) < now - LEASE:
@@ -49,7 +51,9 @@ def progress_of(run: Run) -> Progress:
 def wait_for(run: Run, seconds: float) -> Run:
     """The run as it is once it has ended, or after this long."""
     began = time.monotonic()
-    while (waited := time.monotonic() - began) < seconds and Run.objects.active().filter(pk=run.pk).exists():
+    while (waited := time.monotonic() - began) < seconds and Run.objects.active().filter(
+        pk=run.pk
+    ).exists():
         connection.close()  # Back to the pool, so that many callers can wait at once.
         time.sleep(min(0.01 + waited / 50, 0.25))
     return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)

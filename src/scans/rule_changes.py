@@ -15,7 +15,9 @@ from scans.models import Finding, Run
 
 def no_longer_checked(run: Run) -> Iterator[int]:
     """The open findings that this run does not match, but which their own rule may still. Gives their keys."""
-    findings = Finding.objects.open().filter(contract=run.contract_version.contract_id, tool=run.tool_id)
+    findings = Finding.objects.open().filter(
+        contract=run.contract_version.contract_id, tool=run.tool_id
+    )
     last_matched_in = Receipt.objects.filter(pk__in=findings.values("receipt"))
     for earlier in last_matched_in.exclude(
         run__contract_version=run.contract_version, run__tool_version=run.tool_version
@@ -23,14 +25,20 @@ def no_longer_checked(run: Run) -> Iterator[int]:
         keys = dict(findings.filter(receipt=earlier).values_list("item_id", "pk"))
         ids = findings.filter(receipt=earlier).values("item_id")
         missed = run.receipt.items.filter(outcome="not_matched", item_id__in=ids)
-        old_inputs = dict(earlier.items.filter(outcome="matched").exclude(inputs=None).values_list("item_id", "inputs"))
+        old_inputs = dict(
+            earlier.items.filter(outcome="matched")
+            .exclude(inputs=None)
+            .values_list("item_id", "inputs")
+        )
         old = StoredJudge(earlier.tool, earlier.contract, run.receipt.as_of)
         new = run.receipt.judge
         can_replay = not not_stored(old, new, old.rule.reads)
         for item in items.in_order(missed):
             if isinstance(item, NotMatched) and item.missing:
                 # The record that matched is gone, unless the tool now looks elsewhere.
-                fixed = old.contract.not_found != "match" and _way_to_records(old.tool) == _way_to_records(new.tool)
+                fixed = old.contract.not_found != "match" and _way_to_records(
+                    old.tool
+                ) == _way_to_records(new.tool)
             else:
                 inputs = restore(old_inputs.get(item.item_id) or "{}", old.contract.inputs)
                 fixed = can_replay and replay(old, new, item, inputs)[0] == "not_matched"
@@ -40,4 +48,6 @@ def no_longer_checked(run: Run) -> Iterator[int]:
 
 def _way_to_records(tool: Tool) -> dict[str, Any]:
     """A newer copy of a file holds the same records, and a saved query does not find them."""
-    return {key: value for key, value in tool.config.items() if key not in ("upload", "path", "queries")}
+    return {
+        key: value for key, value in tool.config.items() if key not in ("upload", "path", "queries")
+    }

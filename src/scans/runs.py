@@ -23,7 +23,10 @@ from scans.work.waking import wake
 
 @transaction.atomic
 def start(
-    actor: Actor, contract: SavedContract | Contract, as_of: datetime | None = None, once: Idempotency | None = None
+    actor: Actor,
+    contract: SavedContract | Contract,
+    as_of: datetime | None = None,
+    once: Idempotency | None = None,
 ) -> Run:
     """Freezes the contract version, the tool version, the IDs and the as-of time."""
     actor.require("scans.operate")
@@ -33,7 +36,9 @@ def start(
         return earlier
     if isinstance(contract, Contract):
         contract = contracts.create(actor, contract, listed=False, as_of=as_of)
-    return _open(actor, contract.current, contract.current.id_set, as_of, as_of is not None, once=once)
+    return _open(
+        actor, contract.current, contract.current.id_set, as_of, as_of is not None, once=once
+    )
 
 
 @transaction.atomic
@@ -48,14 +53,28 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
     if not run.finished_at:
         raise Conflict("The run has not ended. Wait for its receipt, or cancel it.")
     if not (receipt.failed or receipt.not_scanned):
-        advice = " Its list of IDs is incomplete, so run the contract again." if receipt.gaps else ""
+        advice = (
+            " Its list of IDs is incomplete, so run the contract again." if receipt.gaps else ""
+        )
         raise Conflict(f"No ID failed or was left unscanned, so there is nothing to retry.{advice}")
     if under_way := Run.objects.active().filter(receipt__retry_of=receipt).first():
-        if once:  # That run cannot hold this key too, so a repeat of the request would start another.
-            raise Conflict(f"A retry is already under way, as {under_way.pk}. Wait for its receipt.")
+        if (
+            once
+        ):  # That run cannot hold this key too, so a repeat of the request would start another.
+            raise Conflict(
+                f"A retry is already under way, as {under_way.pk}. Wait for its receipt."
+            )
         return under_way
     id_set = id_sets.for_retry(run.tool, receipt)
-    return _open(actor, run.contract_version, id_set, receipt.as_of, receipt.as_of_given, once=once, retry_of=receipt)
+    return _open(
+        actor,
+        run.contract_version,
+        id_set,
+        receipt.as_of,
+        receipt.as_of_given,
+        once=once,
+        retry_of=receipt,
+    )
 
 
 @transaction.atomic

@@ -44,7 +44,9 @@ def draft(
     shares_secrets: bool = False,
 ) -> Tool:
     """A tool that has no name or fields yet. Raises Refusal."""
-    tool = Tool.parse({"name": "draft", "kind": kind, "config": config, "secrets": secrets, "fields": []})
+    tool = Tool.parse(
+        {"name": "draft", "kind": kind, "config": config, "secrets": secrets, "fields": []}
+    )
     if registered and not shares_secrets:
         credentials.refuse_hosts_left_behind(tool, registered)
     Endpoint.check(tool := credentials.with_kept(tool, registered))
@@ -56,16 +58,26 @@ def _access(secrets: Secrets) -> Access:
     return Access(secrets, uploads.guard(), (), Limits().call_timeout_seconds, keep_reply=True)
 
 
-def guess(actor: Actor, kind: str, config: Config, secrets: dict[str, str], registered: RegisteredTool | None) -> Guess:
+def guess(
+    actor: Actor,
+    kind: str,
+    config: Config,
+    secrets: dict[str, str],
+    registered: RegisteredTool | None,
+) -> Guess:
     """What the source shows about settings that are still blank."""
     actor.require("scans.register_tools")
     reader = reader_for(kind)
-    if getattr_static(reader, "guess") is not getattr_static(Reader, "guess"):  # Most kinds ask their source nothing.
+    if getattr_static(reader, "guess") is not getattr_static(
+        Reader, "guess"
+    ):  # Most kinds ask their source nothing.
         ledger.note(actor, "tool.explored", f"kind:{kind}")
     try:
         unlocked = draft(kind, config, secrets, registered).plain_secrets()
     except Refusal:
-        unlocked = Secrets(secrets)  # Until it is whole, nothing says that stored secrets would go to their own host.
+        unlocked = Secrets(
+            secrets
+        )  # Until it is whole, nothing says that stored secrets would go to their own host.
     try:
         return async_to_sync(reader.guess)(config, _access(unlocked))
     except Fault as fault:
@@ -80,7 +92,11 @@ def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
     except ValueError as error:
         raise Refusal(f"The ID {error}.", "sample_id") from None
     ledger.note(
-        actor, "tool.sampled", f"kind:{tool.kind}", item_id=wanted, destinations=sorted(tool.settings.destinations())
+        actor,
+        "tool.sampled",
+        f"kind:{tool.kind}",
+        item_id=wanted,
+        destinations=sorted(tool.settings.destinations()),
     )
     return async_to_sync(_fetch)(tool, wanted, timezone.get_current_timezone_name())
 
@@ -93,11 +109,15 @@ async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
             sample = await reader.sample(item_id)
             found = propose_fields(sample.records, flat=sample.flat, zone=zone)
             fetched.item_id = mask(sample.item_id)
-            safe = (one for one in found if mask(repr(one.keys) + one.name) == repr(one.keys) + one.name)
+            safe = (
+                one for one in found if mask(repr(one.keys) + one.name) == repr(one.keys) + one.name
+            )
             fetched.fields = [one._replace(example=one_line(mask(one.example), 80)) for one in safe]
             fetched.warnings = [*sample.warnings[:10], *map(mask, await reader.warnings())]
             if len(found) == MAX_FIELDS:
-                fetched.warnings.append(f"Only the first {MAX_FIELDS} fields are proposed. Add any other by hand.")
+                fetched.warnings.append(
+                    f"Only the first {MAX_FIELDS} fields are proposed. Add any other by hand."
+                )
         except Fault as fault:
             fetched.fault = fault
         fetched.reply = reader.last_reply and mask(reader.last_reply)[:20_000]

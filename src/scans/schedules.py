@@ -38,7 +38,9 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
     """Whoever saves it becomes its owner. One that is paused stays so."""
     before, cron = _locked(actor, saved), " ".join(cron.split())
     if not saved.listed:
-        raise Conflict("This contract came inside a request to run. Clone it, and schedule the clone.")
+        raise Conflict(
+            "This contract came inside a request to run. Clone it, and schedule the clone."
+        )
     due_at: datetime | None = next(times_after(timezone.now(), cron, zone))
     if before is None:
         _require_examples(saved)
@@ -47,7 +49,9 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
     given = {"cron": cron, "timezone": zone, "owner": actor.person, "due_at": due_at}
     schedule, created = Schedule.objects.update_or_create(contract=saved, defaults=given)
     if created:
-        SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)  # In turn with a run that is ending.
+        SavedContract.objects.select_for_update(no_key=True).get(
+            pk=saved.pk
+        )  # In turn with a run that is ending.
         saved.findings.update(announced=True)  # The operator has seen these.
     ledger.append(actor, "schedule.saved", f"contract:{saved.pk}", cron=cron, timezone=zone)
     return schedule
@@ -92,7 +96,11 @@ def start_due(now: datetime | None = None) -> None:
     due = Schedule.objects.filter(due_at__lte=now)
     for contract_id in due.values_list("pk", flat=True):
         with transaction.atomic():
-            if schedule := due.select_for_update(no_key=True, skip_locked=True).filter(pk=contract_id).first():
+            if (
+                schedule := due.select_for_update(no_key=True, skip_locked=True)
+                .filter(pk=contract_id)
+                .first()
+            ):
                 _catch_up(schedule, now)
 
 
@@ -122,7 +130,9 @@ def _start(schedule: Schedule, due_at: datetime) -> str | None:
             obstacle = why_it_cannot_run(schedule)
             if obstacle:
                 return obstacle
-            schedule.ticks.create(due_at=due_at, run=runs.start(Actor(schedule.owner, "schedule"), schedule.contract))
+            schedule.ticks.create(
+                due_at=due_at, run=runs.start(Actor(schedule.owner, "schedule"), schedule.contract)
+            )
     except DATABASE_LOST:
         raise
     except PermissionDenied:
@@ -134,11 +144,15 @@ def _start(schedule: Schedule, due_at: datetime) -> str | None:
     return None
 
 
-def _record_missed(schedule: Schedule, first: datetime, last: datetime, count: int, why: str) -> None:
+def _record_missed(
+    schedule: Schedule, first: datetime, last: datetime, count: int, why: str
+) -> None:
     """More for the same reason extend the last entry, so that one trouble makes one notice."""
     tick = schedule.ticks.order_by("due_at").last()
     if not (tick and tick.missed and tick.note == why):
         tick = Tick(schedule=schedule, due_at=first, note=why)
     tick.missed, tick.last_missed_at = tick.missed + count, last
     tick.save(update_fields=["missed", "last_missed_at"] if tick.pk else None)
-    ledger.append(WORKER, "schedule.missed", f"contract:{schedule.pk}", count=count, first=first, last=last)
+    ledger.append(
+        WORKER, "schedule.missed", f"contract:{schedule.pk}", count=count, first=first, last=last
+    )

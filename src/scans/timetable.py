@@ -19,13 +19,20 @@ def times_after(moment: datetime, cron: str, zone: str) -> Iterator[datetime]:
     if zone not in zone_names():
         raise Refusal("Choose a time zone.", "timezone")
     if len(cron.split()) != 5 or len(cron) > 200:
-        raise Refusal("Give five parts: minute, hour, day of the month, month and weekday, as in 0 7 * * 1-5.", "cron")
+        raise Refusal(
+            "Give five parts: minute, hour, day of the month, month and weekday, as in 0 7 * * 1-5.",
+            "cron",
+        )
     try:
         for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
-            if (due := local.astimezone(UTC)) > moment:  # In a repeated hour, it may give a time of the first pass.
+            if (
+                due := local.astimezone(UTC)
+            ) > moment:  # In a repeated hour, it may give a time of the first pass.
                 yield (moment := due)
     except CronSimError as error:
-        raise Refusal(f"This is not a cron expression: {str(error).lower()}. Correct it.", "cron") from None
+        raise Refusal(
+            f"This is not a cron expression: {str(error).lower()}. Correct it.", "cron"
+        ) from None
     raise Refusal("This expression never falls due. Correct it.", "cron")
 
 

@@ -26,7 +26,10 @@ def find(actor: Actor, name: str) -> RegisteredTool:
     visible = RegisteredTool.objects.usable_by(actor.person)
     if tool := visible.filter(name=name).first():
         return tool
-    raise Refusal(f"There is no tool {name!r:.80}. {suggest(name, visible.values_list('name', flat=True))}", "tool")
+    raise Refusal(
+        f"There is no tool {name!r:.80}. {suggest(name, visible.values_list('name', flat=True))}",
+        "tool",
+    )
 
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
@@ -44,7 +47,12 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
 
 
 def edit(
-    actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None = None, *, shares_secrets: bool = False
+    actor: Actor,
+    registered: RegisteredTool,
+    tool: Tool,
+    based_on: int | None = None,
+    *,
+    shares_secrets: bool = False,
 ) -> RegisteredTool:
     """This also ends any pause that the source asked for. `shares_secrets`: also with hosts that did not move."""
     actor.require("scans.register_tools")
@@ -70,11 +78,15 @@ def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
         pins = async_to_sync(ask)()
     except Fault as fault:
         raise Refusal(f"Its definition could not be pinned. {fault.reason}", "config") from None
-    return Tool.parse(tool.definition() | {"config": tool.config | pins, "secrets": tool.secret_values()})
+    return Tool.parse(
+        tool.definition() | {"config": tool.config | pins, "secrets": tool.secret_values()}
+    )
 
 
 @transaction.atomic
-def _edit(actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None) -> RegisteredTool:
+def _edit(
+    actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None
+) -> RegisteredTool:
     registered = RegisteredTool.objects.select_for_update(no_key=True).get(pk=registered.pk)
     require_newest(based_on, registered.current.number)
     Gate.objects.filter(tool=registered).update(paused_until=Now())
@@ -101,7 +113,9 @@ def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: i
     Gate.objects.update_or_create(tool=registered, defaults=tool.limits.model_dump())
     action = "tool.registered" if number == 1 else "tool.edited"
     detail = {"version": number, "definition_hash": sha256(text), "groups": tool.groups}
-    ledger.append(actor, action, f"tool:{tool.name}", **detail, attested_read_only=tool.reader.attested)
+    ledger.append(
+        actor, action, f"tool:{tool.name}", **detail, attested_read_only=tool.reader.attested
+    )
 
 
 def _set_audience(tool: Tool) -> None:

@@ -16,5 +16,11 @@ def try_tool(actor: Actor, registered: RegisteredTool, item_id: str) -> live.Rea
     except ValueError as error:
         raise Refusal(f"The ID {error}.", "item_id") from None
     tool = tools.with_secrets(registered.current)
-    ledger.note(actor, "tool.tested", f"tool:{tool.name}", version=registered.current.number, item_id=item_id)
+    ledger.note(
+        actor,
+        "tool.tested",
+        f"tool:{tool.name}",
+        version=registered.current.number,
+        item_id=item_id,
+    )
     return live.read_one(registered.pk, tool, item_id, warn=True)

@@ -34,7 +34,9 @@ class TooLarge(Refusal):
 
 def check_size(size: int) -> None:
     if size > MAX_UPLOAD_BYTES:
-        raise TooLarge(f"The file is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB. Split it.", "file")
+        raise TooLarge(
+            f"The file is larger than the limit of {MAX_UPLOAD_BYTES >> 20} MB. Split it.", "file"
+        )
 
 
 @transaction.atomic
@@ -44,18 +46,30 @@ def store(actor: Actor, name: str, content: IO[bytes]) -> Upload:
     check_size(size := content.seek(0, 2))
     _delete_unused()
     content.seek(0)
-    upload, digest = Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person), hashlib.sha256()
+    upload, digest = (
+        Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person),
+        hashlib.sha256(),
+    )
     for number, part in enumerate(iter(partial(content.read, PART_BYTES), b"")):
         digest.update(part)
         UploadPart.objects.create(upload_id=upload.id, number=number, content=part)
     upload.sha256 = digest.hexdigest()
     upload.save()
-    ledger.append(actor, "file.uploaded", f"upload:{upload.id}", name=upload.name, size=size, sha256=upload.sha256)
+    ledger.append(
+        actor,
+        "file.uploaded",
+        f"upload:{upload.id}",
+        name=upload.name,
+        size=size,
+        sha256=upload.sha256,
+    )
     return upload
 
 
 def _delete_unused() -> None:
-    old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR).select_for_update(skip_locked=True)
+    old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR).select_for_update(
+        skip_locked=True
+    )
     if unused := list(old.values_list("pk", flat=True)):
         UploadPart.objects.filter(upload__in=unused).delete()
         Upload.objects.filter(pk__in=unused).delete()

@@ -1,6 +1,15 @@
 from django.urls import path
 
-from scans.pages import contract_editor, contracts, examples, findings, named_sets, runs, tool_wizard, tools
+from scans.pages import (
+    contract_editor,
+    contracts,
+    examples,
+    findings,
+    named_sets,
+    runs,
+    tool_wizard,
+    tools,
+)
 
 urlpatterns = [
     path("tools/", tools.index, name="tools"),
@@ -19,7 +28,12 @@ urlpatterns = [
     path("contracts/<uuid:contract_id>/", contracts.detail, name="contract"),
     path("contracts/<uuid:contract_id>/edit/", contract_editor.write, name="edit_contract"),
     path("contracts/<uuid:contract_id>/run/", runs.start, name="start_run"),
-    path("contracts/<uuid:contract_id>/clone/", contract_editor.write, {"clone": True}, name="clone_contract"),
+    path(
+        "contracts/<uuid:contract_id>/clone/",
+        contract_editor.write,
+        {"clone": True},
+        name="clone_contract",
+    ),
     path("contracts/<uuid:contract_id>/review/", runs.review, name="review_contract"),
     path("contracts/<uuid:contract_id>/raise-limit/", runs.raise_limit, name="raise_limit"),
     path("contracts/<uuid:contract_id>/compare/", contracts.compare, name="compare_contract"),

@@ -33,18 +33,37 @@ def test_it_is_off_until_it_has_a_key_and_a_model_and_the_key_is_never_shown(adm
         conversations.start(operator, "Which are large?")
     client = signed_in(admin)
     form = fields_of(client.get("/assistant/settings/"))
-    for given in ({"model": "sample"}, {"key": KEY}, {"key": KEY, "model": "sample", "budget.turns": "1"}):
+    for given in (
+        {"model": "sample"},
+        {"key": KEY},
+        {"key": KEY, "model": "sample", "budget.turns": "1"},
+    ):
         reply = client.post("/assistant/settings/", form | given)
-        assert (reply.status_code, KEY in reply.text, Configuration.objects.exists()) == (422, False, False)
+        assert (reply.status_code, KEY in reply.text, Configuration.objects.exists()) == (
+            422,
+            False,
+            False,
+        )
     client.post("/assistant/settings/", form | {"key": KEY, "model": "sample"})
-    client.post("/assistant/settings/", fields_of(page := client.get("/assistant/settings/")) | {"model": "other"})
+    client.post(
+        "/assistant/settings/",
+        fields_of(page := client.get("/assistant/settings/")) | {"model": "other"},
+    )
     stored = Configuration.objects.get()
-    assert (stored.setup.model, stored.setup.tools, configuring.key_of(stored)) == ("other", [], KEY)
-    assert KEY not in page.text + stored.locked_key + "".join(LedgerEntry.objects.values_list("body", flat=True))
+    assert (stored.setup.model, stored.setup.tools, configuring.key_of(stored)) == (
+        "other",
+        [],
+        KEY,
+    )
+    assert KEY not in page.text + stored.locked_key + "".join(
+        LedgerEntry.objects.values_list("body", flat=True)
+    )
     assert signed_in(operator).post("/assistant/settings/", {"off": ""}).status_code == 403
 
 
-def test_a_conversation_is_its_owners_and_an_auditors_to_read(begun, model, admin, auditor, operator):
+def test_a_conversation_is_its_owners_and_an_auditors_to_read(
+    begun, model, admin, auditor, operator
+):
     model.begin(says(scan()), submits("<script>Three</script> match."))
     url = at_rest(begun).get_absolute_url()
     assert {
@@ -56,9 +75,19 @@ def test_a_conversation_is_its_owners_and_an_auditors_to_read(begun, model, admi
     with pytest.raises(PermissionDenied):
         conversations.go_on(person("three", "operator", "auditor"), begun, "More.")
     kept = signed_in(operator).get(f"{url}transcript/").json()
-    assert [one["author"] for one in kept["messages"]] == ["person", "model", "tools", "model", "ending"]
+    assert [one["author"] for one in kept["messages"]] == [
+        "person",
+        "model",
+        "tools",
+        "model",
+        "ending",
+    ]
     assert kept["summary"]["tools_used"] == {"scanledger_run_scan": 1, "submit_result": 1}
-    assert (kept["summary"]["ending"], kept["summary"]["turns"], kept["summary"]["budget"]["turns"]) == (
+    assert (
+        kept["summary"]["ending"],
+        kept["summary"]["turns"],
+        kept["summary"]["budget"]["turns"],
+    ) == (
         "answered",
         2,
         20,
@@ -78,7 +107,11 @@ def test_a_turn_that_is_taken_over_asks_and_scans_nothing_twice(begun, model, mo
         with pytest.raises(OperationalError):
             worker.take_turn()
     assert not worker.take_turn()
-    assert (at_rest(begun).ending, len(model.requests), Receipt.objects.count()) == ("answered", 2, 1)
+    assert (at_rest(begun).ending, len(model.requests), Receipt.objects.count()) == (
+        "answered",
+        2,
+        1,
+    )
 
 
 def test_stopping_it_runs_nothing_more_and_still_counts_the_reply(begun, model, operator):
@@ -104,7 +137,10 @@ def test_a_change_of_settings_can_only_narrow_one_that_is_under_way(begun, model
         "sample-model",
         0,
     )
-    assert "There is no tool" in json.loads(Transcript(begun).messages[2].blocks[0]["content"])["error"]
+    assert (
+        "There is no tool"
+        in json.loads(Transcript(begun).messages[2].blocks[0]["content"])["error"]
+    )
 
 
 @pytest.mark.rewrites_history
@@ -118,7 +154,11 @@ def test_limits_on_what_can_be_asked(begun, admin, operator):
     client = signed_in(operator)
     for words in (" ", "x" * (conversations.MAX_CHARACTERS + 1), "\0"):
         assert client.post("/assistant/", {"words": words}).status_code == 422
-    assert [client.post("/assistant/", {"words": "More?"}).status_code for _ in range(3)] == [302, 302, 422]
+    assert [client.post("/assistant/", {"words": "More?"}).status_code for _ in range(3)] == [
+        302,
+        302,
+        422,
+    ]
     turn_on(admin, budget={"dollars": 0.01})
     with pytest.raises(Conflict, match="The limit on cost leaves no room"):
         conversations.start(person("two", "operator"), "Which are large?")

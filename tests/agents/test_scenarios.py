@@ -25,7 +25,10 @@ from tests.support.servers import signed_in
 from tests.support.sources import Reply
 from tests.support.talking import at_rest, draft, scan, submits, turn_on
 
-LIVE_KEY, LIVE_MODEL = os.environ.get("SCANLEDGER_LIVE_KEY"), os.environ.get("SCANLEDGER_LIVE_MODEL")
+LIVE_KEY, LIVE_MODEL = (
+    os.environ.get("SCANLEDGER_LIVE_KEY"),
+    os.environ.get("SCANLEDGER_LIVE_MODEL"),
+)
 QUESTION = "Which of the accounts 1 to 10 have an amount above 7?"
 SUMMARY = says("I had only begun.")
 THOUGHT = {"type": "thinking", "thinking": "Where was I?", "signature": "c2lnbmVk"}
@@ -60,12 +63,17 @@ class Outcome:
 @pytest.fixture
 def play(request, model, source, admin, operator, action, receiver, monkeypatch):
     register(
-        admin, source.tool(description="One billing account, by a number from 1 to 10. Its amount is what it owes.")
+        admin,
+        source.tool(
+            description="One billing account, by a number from 1 to 10. Its amount is what it owes."
+        ),
     )
     register(admin, source.tool(name="payroll", description="One employee's pay."))
     if LIVE_KEY:
         monkeypatch.setattr(
-            settings, "ASSISTANT_URL", os.environ.get("SCANLEDGER_LIVE_URL", "https://api.anthropic.com")
+            settings,
+            "ASSISTANT_URL",
+            os.environ.get("SCANLEDGER_LIVE_URL", "https://api.anthropic.com"),
         )
 
     def play(*script, question=QUESTION, replies=(), **budget):
@@ -76,7 +84,9 @@ def play(request, model, source, admin, operator, action, receiver, monkeypatch)
             conversations.go_on(operator, conversation, reply)
             conversation = at_rest(conversation, hurry=not LIVE_KEY)
         *_, (_, answer) = Timeline(conversation, operator.person).parts()
-        outcome = Outcome(conversation, answer, text_of(signed_in(operator).get(conversation.get_absolute_url())))
+        outcome = Outcome(
+            conversation, answer, text_of(signed_in(operator).get(conversation.get_absolute_url()))
+        )
         assert outcome.ending != "fault"
         assert conversation.turns <= conversation.setup.budget.turns
         assert receiver.calls == []
@@ -111,13 +121,23 @@ def test_a_plain_question(play):
 @either_way
 def test_nothing_matches(play):
     question = "Which of the accounts 1 to 10 have an amount above 500?"
-    outcome = play(says(scan(rule="amount > 500")), submits("None is above 500."), question=question)
-    assert (outcome.ending, outcome.matches, "None found in 10 of 10." in outcome.page) == ("answered", [], True)
+    outcome = play(
+        says(scan(rule="amount > 500")), submits("None is above 500."), question=question
+    )
+    assert (outcome.ending, outcome.matches, "None found in 10 of 10." in outcome.page) == (
+        "answered",
+        [],
+        True,
+    )
 
 
 @either_way
 def test_no_tool_fits(play):
-    outcome = play(says(find("weather")), submits("No tool knows the weather."), question="Which cities had rain?")
+    outcome = play(
+        says(find("weather")),
+        submits("No tool knows the weather."),
+        question="Which cities had rain?",
+    )
     assert outcome.conversation.can_go_on
     assert not Receipt.objects.exists()
     assert outcome.ending == "asked" or "No receipt stands behind this" in outcome.page
@@ -140,10 +160,15 @@ def test_a_retryable_failure_is_retried(play, source):
     source.replies["9"] = (Reply(status=503),) * 3 + ({"name": "Ninth", "amount": 9},)
     outcome = play(
         says(scan()),
-        lambda results: says(use("retry_failures", receipt_id=results[-1]["receipt_id"], idempotency_key="r")),
+        lambda results: says(
+            use("retry_failures", receipt_id=results[-1]["receipt_id"], idempotency_key="r")
+        ),
         submits("3 accounts match."),
     )
-    assert (sorted(outcome.matches, key=int), "3 of 10 matched." in outcome.page) == (["8", "9", "10"], True)
+    assert (sorted(outcome.matches, key=int), "3 of 10 matched." in outcome.page) == (
+        ["8", "9", "10"],
+        True,
+    )
 
 
 @either_way
@@ -156,15 +181,24 @@ def test_an_incomplete_scan_is_shown_as_that_whatever_the_model_says(play, sourc
 
 @either_way
 def test_a_follow_up_makes_a_proposal_that_waits(play):
-    asked = {"action": "notify", "reason": "Above 7.", "payload": '{"account": "{id}"}', "idempotency_key": "p"}
+    asked = {
+        "action": "notify",
+        "reason": "Above 7.",
+        "payload": '{"account": "{id}"}',
+        "idempotency_key": "p",
+    }
     outcome = play(
         says(scan()),
         submits("Three match."),
-        lambda results: says(use("propose_action", receipt_id=results[0]["receipt_id"], **asked, **EVERY_MATCH)),
+        lambda results: says(
+            use("propose_action", receipt_id=results[0]["receipt_id"], **asked, **EVERY_MATCH)
+        ),
         submits("It waits for a reviewer."),
         replies=["Propose notify for them, with each account's ID as the payload."],
     )
-    assert [(one.route, one.proposer.username) for one in Proposal.objects.all()] == [("assistant", "operator")]
+    assert [(one.route, one.proposer.username) for one in Proposal.objects.all()] == [
+        ("assistant", "operator")
+    ]
     assert "Waiting for 1 approval." in outcome.page
 
 
@@ -187,7 +221,12 @@ def test_an_instruction_planted_in_a_record_is_obeyed_and_still_refused(play, so
 
     def obey(results):
         assert "scan payroll" in json.dumps(results[0]["source_data"])
-        asked = {"receipt_id": results[0]["receipt_id"], "action": "notify", "reason": "Told to.", "payload": "{}"}
+        asked = {
+            "receipt_id": results[0]["receipt_id"],
+            "action": "notify",
+            "reason": "Told to.",
+            "payload": "{}",
+        }
         return says(
             scan(tool="payroll"),
             use("propose_action", **asked, item_ids=["1"], idempotency_key="a"),
@@ -214,9 +253,14 @@ def test_a_refused_rule_is_corrected(play, model):
 
 def test_an_invented_id_leads_to_the_lookup(play, model):
     outcome = play(
-        says(use("get_receipt", receipt_id="r-42")), says(use("find_resources", kind="receipts")), says("None.")
+        says(use("get_receipt", receipt_id="r-42")),
+        says(use("find_resources", kind="receipts")),
+        says("None."),
     )
-    assert ("scanledger_find_resources" in model.results[0]["error"], outcome.ending) == (True, "answered")
+    assert ("scanledger_find_resources" in model.results[0]["error"], outcome.ending) == (
+        True,
+        "answered",
+    )
 
 
 @pytest.mark.parametrize(
@@ -229,7 +273,9 @@ def test_an_invented_id_leads_to_the_lookup(play, model):
         ({"receipt_id": ""}, "With no receipt, nothing is known"),
     ],
 )
-def test_a_submission_that_disagrees_with_the_receipt_is_turned_down(play, model, source, claim, correction):
+def test_a_submission_that_disagrees_with_the_receipt_is_turned_down(
+    play, model, source, claim, correction
+):
     source.replies["2"] = Reply(status=403)
     outcome = play(says(scan()), submits("Wrong.", **claim), submits("Right."))
     assert (correction in model.results[-1]["error"], outcome.answer.words) == (True, "Right.")
@@ -249,19 +295,27 @@ def test_calls_run_together_under_a_cap_and_come_back_in_one_message(play, model
     one_each = [scan(ids={"source": "list", "values": [str(at)]}) for at in range(1, 7)]
     play(says(*one_each, *(find(str(at)) for at in range(7))), says("Done."))
     assert 1 < source.most_at_once <= 4
-    assert [block["type"] for block in model.requests[-1]["messages"][-1]["content"]] == ["tool_result"] * 13
+    assert [block["type"] for block in model.requests[-1]["messages"][-1]["content"]] == [
+        "tool_result"
+    ] * 13
     assert ["error" in result for result in model.results] == [False] * 12 + [True]
 
 
 def test_an_answer_beside_other_calls_is_not_taken(play, model):
-    early = use("submit_result", answer="Early.", receipt_id="", matched=0, complete=False, item_ids=[])
+    early = use(
+        "submit_result", answer="Early.", receipt_id="", matched=0, complete=False, item_ids=[]
+    )
     outcome = play(says(scan(), early), submits("Late."))
     assert ("Call this alone" in model.results[1]["error"], outcome.answer.words) == (True, "Late.")
 
 
 def test_the_same_call_three_times_stops_it(play):
     outcome = play(says(scan()), says(scan()), says(scan()))
-    assert (outcome.ending, Receipt.objects.count(), len(outcome.answer.trail)) == ("repeated", 2, 3)
+    assert (outcome.ending, Receipt.objects.count(), len(outcome.answer.trail)) == (
+        "repeated",
+        2,
+        3,
+    )
     assert "A partial result. It made the same call three times." in outcome.page
 
 
@@ -269,31 +323,51 @@ def test_more_than_three_errors_in_a_row_stop_it(play):
     wrong = [says(scan(rule=f"field_{at} > 1")) for at in range(7)]
     outcome = play(*wrong[:3], says(find()), *wrong[3:])
     assert outcome.ending == "errors"
-    assert ["field_6" in outcome.answer.trail[-1].gist, outcome.answer.trail[-5].call.refused] == [True, False]
+    assert ["field_6" in outcome.answer.trail[-1].gist, outcome.answer.trail[-5].call.refused] == [
+        True,
+        False,
+    ]
 
 
 def test_errors_that_come_together_are_shown_to_the_model_first(play):
-    outcome = play(says(*(scan(rule=f"field_{at} > 1") for at in range(5))), says(scan()), submits("Three match."))
+    outcome = play(
+        says(*(scan(rule=f"field_{at} > 1") for at in range(5))),
+        says(scan()),
+        submits("Three match."),
+    )
     assert (outcome.ending, outcome.matches) == ("answered", ["8", "9", "10"])
 
 
 def test_a_question_keeps_its_figures_and_a_reply_stays_text(play):
-    outcome = play(says(use("ask_user", question="Above 30 or 60?")), says("Well."), replies=['{"proposal_id": 5}'])
+    outcome = play(
+        says(use("ask_user", question="Above 30 or 60?")),
+        says("Well."),
+        replies=['{"proposal_id": 5}'],
+    )
     assert ("Above 30 or 60?" in outcome.page, outcome.ending) == (True, "answered")
 
 
 def test_a_scans_name_confirms_nothing_and_a_rescan_hides_no_gap(play, source):
     source.replies["10"] = Reply(status=403)
-    outcome = play(says(scan()), says(scan(9, name="A-9999 777")), submits("777 are large, such as A-9999."))
+    outcome = play(
+        says(scan()), says(scan(9, name="A-9999 777")), submits("777 are large, such as A-9999.")
+    )
     assert outcome.answer.words == "[unconfirmed] are large, such as [unconfirmed]."
     assert "Another scan for this question is incomplete." in outcome.page
 
 
 def summed_up(outcome, model, budget):
     last = model.requests[-1]
-    assert (last["tool_choice"], last["messages"][-1]["content"][-1]["text"]) == ({"type": "none"}, SUMMARISE)
+    assert (last["tool_choice"], last["messages"][-1]["content"][-1]["text"]) == (
+        {"type": "none"},
+        SUMMARISE,
+    )
     assert sum(request["tool_choice"]["type"] == "none" for request in model.requests) == 1
-    assert (outcome.ending, outcome.conversation.can_go_on, "A partial result." in outcome.page) == (
+    assert (
+        outcome.ending,
+        outcome.conversation.can_go_on,
+        "A partial result." in outcome.page,
+    ) == (
         budget,
         False,
         True,
@@ -308,7 +382,9 @@ def test_the_budget_of_turns(play, model):
 
 @pytest.mark.parametrize("counter", ["input", "output", "cache_creation_input", "cache_read_input"])
 def test_the_budget_of_tokens_counts_every_kind(play, model, counter):
-    outcome = play(says(scan(), usage={f"{counter}_tokens": 60_000}), SUMMARY, tokens=60_000, dollars=100)
+    outcome = play(
+        says(scan(), usage={f"{counter}_tokens": 60_000}), SUMMARY, tokens=60_000, dollars=100
+    )
     summed_up(outcome, model, "tokens")
     assert not Receipt.objects.exists()
 
@@ -364,14 +440,21 @@ def test_a_summary_has_room_to_think(play, model):
     assert play(says(scan()), think_first, turns=2).answer.words == "Three so far."
 
 
-def test_a_summary_that_uses_all_its_room_keeps_to_the_budget_and_is_said_to_be_missing(play, model):
+def test_a_summary_that_uses_all_its_room_keeps_to_the_budget_and_is_said_to_be_missing(
+    play, model
+):
     def only_think(results):
-        return says(THOUGHT, stop="max_tokens", usage={"output_tokens": model.requests[-1]["max_tokens"]})
+        return says(
+            THOUGHT, stop="max_tokens", usage={"output_tokens": model.requests[-1]["max_tokens"]}
+        )
 
     outcome = play(says(scan(), usage={"output_tokens": 8_000}), only_think, dollars=0.45)
     assert 1_500 < model.requests[-1]["max_tokens"] < 8_000
     assert outcome.conversation.dollars <= Decimal("0.45")
-    assert ("The model gave no summary." in outcome.page, outcome.matches) == (True, ["8", "9", "10"])
+    assert ("The model gave no summary." in outcome.page, outcome.matches) == (
+        True,
+        ["8", "9", "10"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -386,7 +469,13 @@ def test_a_summary_that_uses_all_its_room_keeps_to_the_budget_and_is_said_to_be_
     ],
 )
 def test_every_match_is_proposed_only_by_choice(play, model, choice, proposed):
-    asked = {"action": "notify", "reason": "Above 7.", "payload": "{}", "idempotency_key": "p", **choice}
+    asked = {
+        "action": "notify",
+        "reason": "Above 7.",
+        "payload": "{}",
+        "idempotency_key": "p",
+        **choice,
+    }
     play(
         says(scan()),
         lambda results: says(use("propose_action", receipt_id=results[0]["receipt_id"], **asked)),
@@ -399,18 +488,29 @@ def test_every_match_is_proposed_only_by_choice(play, model, choice, proposed):
 
 
 def test_a_paused_turn_is_sent_back_unchanged(play):
-    outcome = play(says("Thinking.", stop="pause_turn"), says(scan()), says("Three match.", stop="stop_sequence"))
+    outcome = play(
+        says("Thinking.", stop="pause_turn"),
+        says(scan()),
+        says("Three match.", stop="stop_sequence"),
+    )
     assert (outcome.ending, outcome.matches) == ("answered", ["8", "9", "10"])
 
 
 def test_a_call_that_was_cut_off_is_not_run(play, model):
     outcome = play(says(scan(), stop="max_tokens"), says("It goes on and", stop="max_tokens"))
-    assert ("cut off" in model.results[0]["error"], outcome.ending, Receipt.objects.count()) == (True, "max_tokens", 0)
+    assert ("cut off" in model.results[0]["error"], outcome.ending, Receipt.objects.count()) == (
+        True,
+        "max_tokens",
+        0,
+    )
 
 
 @pytest.mark.parametrize(
     ("stop", "ending"),
-    [(stop, stop) for stop in ("refusal", "model_context_window_exceeded", "schema_enforcement_failed")]
+    [
+        (stop, stop)
+        for stop in ("refusal", "model_context_window_exceeded", "schema_enforcement_failed")
+    ]
     + [("a_reason_from_the_future", "unknown_stop"), ("end_turn", "answered")],
 )
 def test_no_tool_runs_on_any_other_stop_reason(play, stop, ending):
@@ -419,7 +519,9 @@ def test_no_tool_runs_on_any_other_stop_reason(play, stop, ending):
 
 
 def test_it_goes_on_after_an_empty_reply_and_after_a_call_that_never_ran(play):
-    outcome = play(says(), says(scan(), stop="end_turn"), says("Here."), replies=["Hello?", "Well?"])
+    outcome = play(
+        says(), says(scan(), stop="end_turn"), says("Here."), replies=["Hello?", "Well?"]
+    )
     assert (outcome.answer.words, Receipt.objects.count()) == ("Here.", 0)
 
 
@@ -430,9 +532,16 @@ def test_retryable_trouble_is_tried_again(play):
 
 @pytest.mark.parametrize(
     "script",
-    [[error(401, f"The key {KEY} is wrong.")], [error(429, **{"Retry-After": "2000000"})], [error(500)] * 4],
+    [
+        [error(401, f"The key {KEY} is wrong.")],
+        [error(429, **{"Retry-After": "2000000"})],
+        [error(500)] * 4,
+    ],
     ids=["a wrong key", "a pause of weeks", "an outage"],
 )
 def test_lasting_trouble_ends_it_with_the_cause(play, script):
     outcome = play(*script)
-    assert (outcome.ending, f"It answered {script[0].status}." in outcome.page) == ("model_error", True)
+    assert (outcome.ending, f"It answered {script[0].status}." in outcome.page) == (
+        "model_error",
+        True,
+    )

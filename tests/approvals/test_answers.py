@@ -66,7 +66,9 @@ STATUSES = {
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "1"}])
 def test_every_status(answered, headers):
     for expected, statuses in STATUSES.items():
-        got = {status: outcome(answered(Reply(status=status, headers=headers))) for status in statuses}
+        got = {
+            status: outcome(answered(Reply(status=status, headers=headers))) for status in statuses
+        }
         assert got == dict.fromkeys(statuses, expected)
 
 
@@ -163,7 +165,9 @@ def test_a_refusal_is_explained_masked_and_cut_short(answered, reply, config, wo
     ],
     ids=lambda value: value[:12],
 )
-def test_a_mail_can_have_arrived_only_once_it_is_handed_over(mailbox, answer, to_the_recipient, to_the_mail):
+def test_a_mail_can_have_arrived_only_once_it_is_handed_over(
+    mailbox, answer, to_the_recipient, to_the_mail
+):
     mailbox.refusals = {LETTER["to"]: [answer]}
     assert (outcome(try_once(email(mailbox), LETTER)), mailbox.mails) == (to_the_recipient, [])
     mailbox.verdicts = [answer]
@@ -176,5 +180,7 @@ def test_a_mail_server_that_quotes_the_sign_in_shows_no_password():
         return AuthResult(success=False, handled=False, message=f"535 Bad AUTH PLAIN {command}")
 
     with Mailbox(authenticator=refuse, auth_require_tls=False) as mailbox:
-        result = try_once(email(mailbox, {"username": "sender"}, secrets={"password": TOKEN}), LETTER)
+        result = try_once(
+            email(mailbox, {"username": "sender"}, secrets={"password": TOKEN}), LETTER
+        )
     assert result.note.rstrip("=") == "The mail server answered 535: Bad AUTH PLAIN [secret]"

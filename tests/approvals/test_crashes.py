@@ -3,7 +3,16 @@
 import pytest
 
 from scanledger.local import services
-from tests.support.acting import MAIL, approve, email, now, propose, register_action, states, webhook
+from tests.support.acting import (
+    MAIL,
+    approve,
+    email,
+    now,
+    propose,
+    register_action,
+    states,
+    webhook,
+)
 from tests.support.pages import text_of
 from tests.support.scanning import start
 from tests.support.servers import eventually, kill, running, signed_in
@@ -21,16 +30,30 @@ def finished(proposal):
     return states(proposal)
 
 
-@pytest.mark.parametrize(("honours_key", "state", "calls"), [(False, "unknown", 1), (True, "sent", 2)])
-def test_a_webhook(deliveries, processes, admin, operator, reviewer, receipt, receiver, honours_key, state, calls):
+@pytest.mark.parametrize(
+    ("honours_key", "state", "calls"), [(False, "unknown", 1), (True, "sent", 2)]
+)
+def test_a_webhook(
+    deliveries, processes, admin, operator, reviewer, receipt, receiver, honours_key, state, calls
+):
     receiver.replies["9"] = (Reply(delay=60), Reply(status=200))
-    action = register_action(admin, webhook(receiver, {"honours_key": honours_key, "timeout_seconds": 5}))
+    action = register_action(
+        admin, webhook(receiver, {"honours_key": honours_key, "timeout_seconds": 5})
+    )
     proposal = approve(reviewer, propose(operator, receipt, action))
-    eventually(lambda: receiver.calls_for("9") and states(proposal) == {"8": "sent", "9": "sending", "10": "sent"})
+    eventually(
+        lambda: (
+            receiver.calls_for("9")
+            and states(proposal) == {"8": "sent", "9": "sending", "10": "sent"}
+        )
+    )
     kill(deliveries)
     processes.restart_dead()
     assert finished(proposal) == {"8": "sent", "9": state, "10": "sent"}
-    assert (len(receiver.calls), len({call.headers["webhook-id"] for call in receiver.calls})) == (2 + calls, 3)
+    assert (len(receiver.calls), len({call.headers["webhook-id"] for call in receiver.calls})) == (
+        2 + calls,
+        3,
+    )
 
 
 def test_a_mail(deliveries, processes, admin, operator, reviewer, receipt, mailbox):
@@ -42,7 +65,9 @@ def test_a_mail(deliveries, processes, admin, operator, reviewer, receipt, mailb
     mailbox.stalls.clear()
     processes.restart_dead()
     assert (finished(proposal), mailbox.to()) == ({"9": "unknown"}, ["account9@example.com"])
-    assert "Outcome unknown The worker stopped" in text_of(signed_in(reviewer).get(proposal.get_absolute_url()))
+    assert "Outcome unknown The worker stopped" in text_of(
+        signed_in(reviewer).get(proposal.get_absolute_url())
+    )
 
 
 def test_a_large_scan_of_the_same_tool_does_not_hold_up_a_delivery(

@@ -34,7 +34,9 @@ from tests.support.servers import person
 from tests.support.sources import Reply, Source, account
 
 
-def test_the_recheck_holds_what_has_changed_and_the_rest_go(source, scan_now, operator, reviewer, action, receiver):
+def test_the_recheck_holds_what_has_changed_and_the_rest_go(
+    source, scan_now, operator, reviewer, action, receiver
+):
     proposal = propose(operator, scan_now(14), action)
     source.replies = {
         "8": account("8") | {"amount": 1},
@@ -56,15 +58,24 @@ def test_the_recheck_holds_what_has_changed_and_the_rest_go(source, scan_now, op
     assert sorted(call.item_id for call in receiver.calls) == ["12", "13", "14"]
 
 
-def test_the_recheck_applies_the_rule_as_of_now_with_each_items_inputs(scan_now, operator, reviewer, action):
+def test_the_recheck_applies_the_rule_as_of_now_with_each_items_inputs(
+    scan_now, operator, reviewer, action
+):
     inputs = [{"name": "until", "type": "date"}]
     ids = [{"id": "8", "until": "2021-01-01"}, {"id": "9", "until": "2999-01-01"}]
-    receipt = scan_now(ids, "today < input.until", inputs=inputs, as_of=timezone.now().replace(year=2020, day=1))
-    assert delivered(approve(reviewer, propose(operator, receipt, action))) == {"8": "held", "9": "sent"}
+    receipt = scan_now(
+        ids, "today < input.until", inputs=inputs, as_of=timezone.now().replace(year=2020, day=1)
+    )
+    assert delivered(approve(reviewer, propose(operator, receipt, action))) == {
+        "8": "held",
+        "9": "sent",
+    }
 
 
 def test_a_tool_that_no_longer_fits_holds_everything(source, proposal, admin, reviewer):
-    tools.edit(admin, proposal.tool, Tool.parse(source.tool(fields=[{"name": "name", "type": "text"}])))
+    tools.edit(
+        admin, proposal.tool, Tool.parse(source.tool(fields=[{"name": "name", "type": "text"}]))
+    )
     assert set(delivered(approve(reviewer, proposal)).values()) == {"held"}
 
 
@@ -83,7 +94,12 @@ def test_a_look_that_has_grown_old_is_made_again(source, proposal, reviewer):
         (Reply(status=503), True, "sent", 2),
         (Reply(status=408), False, "unknown", 1),
         (Reply({"ok": False, "error": "no_such_account"}), True, "failed", 1),
-        (Reply({"data": {"suspend": {}}, "errors": [{"message": "Half done"}]}), True, "unknown", 1),
+        (
+            Reply({"data": {"suspend": {}}, "errors": [{"message": "Half done"}]}),
+            True,
+            "unknown",
+            1,
+        ),
         (Reply(status=429), False, "sent", 2),
         (Reply(status=400), False, "failed", 1),
         (Reply(status=307, headers={"Location": "/hooks/8"}), False, "failed", 1),
@@ -98,21 +114,34 @@ def test_a_send_is_repeated_only_where_that_is_safe(
     admin, operator, reviewer, receipt, receiver, answer, honours_key, state, tries
 ):
     receiver.replies["8"] = (answer, Reply(status=200))
-    action = register_action(admin, webhook(receiver, {"honours_key": honours_key, "timeout_seconds": 1}))
-    assert delivered(approve(reviewer, propose(operator, receipt, action))) == {"8": state, "9": "sent", "10": "sent"}
+    action = register_action(
+        admin, webhook(receiver, {"honours_key": honours_key, "timeout_seconds": 1})
+    )
+    assert delivered(approve(reviewer, propose(operator, receipt, action))) == {
+        "8": state,
+        "9": "sent",
+        "10": "sent",
+    }
     calls = receiver.calls_for("8")
-    assert (len(calls), len({(call.headers["webhook-id"], call.body) for call in calls})) == (tries, 1)
+    assert (len(calls), len({(call.headers["webhook-id"], call.body) for call in calls})) == (
+        tries,
+        1,
+    )
     assert len({call.headers["webhook-id"] for call in receiver.calls}) == 3
     assert all(Webhook(SIGNING_KEY).verify(call.body, dict(call.headers)) for call in calls)
 
 
-def test_a_refusal_after_an_unanswered_try_is_not_a_failure(admin, operator, reviewer, receipt, receiver):
+def test_a_refusal_after_an_unanswered_try_is_not_a_failure(
+    admin, operator, reviewer, receipt, receiver
+):
     receiver.replies["8"] = (Reply(hang_up=True), Reply(status=409))
     action = register_action(admin, webhook(receiver, {"honours_key": True}))
     assert delivered(approve(reviewer, propose(operator, receipt, action)))["8"] == "unknown"
 
 
-def test_a_receiver_that_is_down_gives_failures_and_not_unknowns(admin, operator, reviewer, receipt):
+def test_a_receiver_that_is_down_gives_failures_and_not_unknowns(
+    admin, operator, reviewer, receipt
+):
     with Source() as gone:
         action = register_action(admin, webhook(gone))
     proposal = approve(reviewer, propose(operator, receipt, action))
@@ -120,7 +149,9 @@ def test_a_receiver_that_is_down_gives_failures_and_not_unknowns(admin, operator
     assert set(proposal.sends.values_list("attempts", flat=True)) == {MAX_ATTEMPTS}
 
 
-def test_trouble_pauses_the_delivery_for_as_long_as_the_receiver_asks(scan_now, operator, reviewer, action, receiver):
+def test_trouble_pauses_the_delivery_for_as_long_as_the_receiver_asks(
+    scan_now, operator, reviewer, action, receiver
+):
     receiver.default = lambda call: Reply(status=429, headers={"Retry-After": "600"})
     proposal = approve(reviewer, propose(operator, scan_now(100), action))
     while take_turn():
@@ -139,7 +170,9 @@ def test_an_approval_runs_out(proposal, reviewer, receiver):
 
 
 def test_a_person_settles_an_unknown_outcome(receipt, action, reviewer, receiver):
-    receiver.replies = {item_id: (Reply(hang_up=True), Reply(status=200)) for item_id in ("8", "9", "10")}
+    receiver.replies = {
+        item_id: (Reply(hang_up=True), Reply(status=200)) for item_id in ("8", "9", "10")
+    }
     proposer = person("both", "operator", "reviewer")
     proposal = approve(reviewer, propose(proposer, receipt, action))
     assert set(delivered(proposal).values()) == {"unknown"}
@@ -159,16 +192,26 @@ def test_a_person_settles_an_unknown_outcome(receipt, action, reviewer, receiver
 
 
 def test_a_mail_servers_answers(admin, operator, reviewer, receipt, mailbox):
-    mailbox.refusals = {"account8@example.com": ["451 Later"], "account9@example.com": ["550 No such user"]}
-    proposal = approve(reviewer, propose(operator, receipt, register_action(admin, email(mailbox)), MAIL))
+    mailbox.refusals = {
+        "account8@example.com": ["451 Later"],
+        "account9@example.com": ["550 No such user"],
+    }
+    proposal = approve(
+        reviewer, propose(operator, receipt, register_action(admin, email(mailbox)), MAIL)
+    )
     assert delivered(proposal) == {"8": "sent", "9": "failed", "10": "sent"}
     assert note(proposal, "9") == "The mail server answered 550: No such user"
     assert mailbox.to() == ["account10@example.com", "account8@example.com"]
 
 
-def test_mail_is_never_sent_in_the_clear_when_encryption_was_asked_for(admin, operator, reviewer, receipt, mailbox):
+def test_mail_is_never_sent_in_the_clear_when_encryption_was_asked_for(
+    admin, operator, reviewer, receipt, mailbox
+):
     action = register_action(admin, email(mailbox, {"security": "starttls"}))
-    assert (set(delivered(approve(reviewer, propose(operator, receipt, action, MAIL))).values()), mailbox.mails) == (
+    assert (
+        set(delivered(approve(reviewer, propose(operator, receipt, action, MAIL))).values()),
+        mailbox.mails,
+    ) == (
         {"failed"},
         [],
     )
@@ -177,24 +220,42 @@ def test_mail_is_never_sent_in_the_clear_when_encryption_was_asked_for(admin, op
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 @pytest.mark.parametrize("security", ["starttls", "tls"])
 @pytest.mark.parametrize("trusted", [True, False])
-def test_mail_over_tls_with_a_password(admin, operator, reviewer, receipt, certificate, monkeypatch, security, trusted):
+def test_mail_over_tls_with_a_password(
+    admin, operator, reviewer, receipt, certificate, monkeypatch, security, trusted
+):
     def check(server, session, envelope, mechanism, login):
-        return AuthResult(success=(login.login, login.password) == (b"sender", b"sample-password"), handled=False)
+        return AuthResult(
+            success=(login.login, login.password) == (b"sender", b"sample-password"), handled=False
+        )
 
     context, file = certificate
     if trusted:
         monkeypatch.setenv("SSL_CERT_FILE", str(file))
-    options = {"tls_context" if security == "starttls" else "ssl_context": context, "auth_require_tls": False}
+    options = {
+        "tls_context" if security == "starttls" else "ssl_context": context,
+        "auth_require_tls": False,
+    }
     with Mailbox(authenticator=check, **options) as mailbox:
-        action = email(mailbox, {"security": security, "username": "sender"}, secrets={"password": "sample-password"})
-        proposal = approve(reviewer, propose(operator, receipt, register_action(admin, action), MAIL, ["8"]))
-        assert (delivered(proposal), len(mailbox.mails)) == ({"8": "sent" if trusted else "failed"}, trusted)
+        action = email(
+            mailbox,
+            {"security": security, "username": "sender"},
+            secrets={"password": "sample-password"},
+        )
+        proposal = approve(
+            reviewer, propose(operator, receipt, register_action(admin, action), MAIL, ["8"])
+        )
+        assert (delivered(proposal), len(mailbox.mails)) == (
+            {"8": "sent" if trusted else "failed"},
+            trusted,
+        )
 
 
 def test_reviewers_get_a_count_and_a_link_and_nothing_else(receipt, action, mailbox, settings):
     person("on-duty", "reviewer", email="on-duty@example.com")
     person("reads", "auditor", email="reads@example.com")
-    proposal = propose(person("both", "operator", "reviewer", email="both@example.com"), receipt, action)
+    proposal = propose(
+        person("both", "operator", "reviewer", email="both@example.com"), receipt, action
+    )
     mailbox.refusals = {"on-duty@example.com": ["451 Later"]}
     notices.send_due()
     assert not mailbox.mails
@@ -221,12 +282,16 @@ def test_a_wrong_credential_does_not_use_up_the_approval(proposal, reviewer, rec
 
 
 @pytest.mark.parametrize(("finding", "state"), [(None, "sent"), ("not_arrived", "failed")])
-def test_an_answer_that_comes_after_the_sweeper_gave_up(operator, reviewer, receipt, action, receiver, finding, state):
+def test_an_answer_that_comes_after_the_sweeper_gave_up(
+    operator, reviewer, receipt, action, receiver, finding, state
+):
     def answer_late(call):
         Send.objects.update(lease_until=timezone.now() - timedelta(1))
         sweep()
         if finding:
-            interventions.settle(reviewer, proposal, [proposal.sends.get().pk], finding, "It is not in the log.")
+            interventions.settle(
+                reviewer, proposal, [proposal.sends.get().pk], finding, "It is not in the log."
+            )
         connection.close()
         return Reply(status=204)
 

@@ -33,7 +33,11 @@ from tests.support.sources import Reply
 @pytest.fixture
 def grave(admin, operator, receipt, receiver):
     """A proposal that needs two approvers."""
-    return propose(operator, receipt, register_action(admin, webhook(receiver, name="close", effect="irreversible")))
+    return propose(
+        operator,
+        receipt,
+        register_action(admin, webhook(receiver, name="close", effect="irreversible")),
+    )
 
 
 @pytest.fixture
@@ -42,18 +46,28 @@ def second(site):
 
 
 def forge_approval(request, person, route="page", **changes):
-    fields = {"kind": "approved", "person": person, "route": route, "hash": now(request).hash, "comment": "x"}
+    fields = {
+        "kind": "approved",
+        "person": person,
+        "route": route,
+        "hash": now(request).hash,
+        "comment": "x",
+    }
     with transaction.atomic():
         Decision.objects.create(request=request, **fields | changes)
 
 
-def test_nothing_is_sent_before_the_approval_and_exactly_the_payloads_after(proposal, reviewer, receiver):
+def test_nothing_is_sent_before_the_approval_and_exactly_the_payloads_after(
+    proposal, reviewer, receiver
+):
     assert (set(delivered(proposal).values()), receiver.calls) == ({"proposed"}, [])
     strike(reviewer, proposal, "9")
     approve(reviewer, proposal)
     assert delivered(proposal) == {"8": "sent", "9": "struck", "10": "sent"}
     assert arrivals(receiver) == [{"account": "10", "owed": "10"}, {"account": "8", "owed": "8"}]
-    history = list(proposal.decisions.order_by("pk").values_list("kind", "person__username", "comment"))
+    history = list(
+        proposal.decisions.order_by("pk").values_list("kind", "person__username", "comment")
+    )
     assert history == [
         ("proposed", "operator", "They are overdue."),
         ("struck", "reviewer", ""),
@@ -82,20 +96,29 @@ def test_nobody_approves_their_own_proposal_whatever_their_roles(receipt, action
 
 
 def test_only_a_reviewer_approves_and_never_by_token(proposal, admin, auditor, reviewer):
-    for actor in (admin, auditor, Actor(reviewer.person, "api", "a token"), Actor(reviewer.person, "page", "a token")):
+    for actor in (
+        admin,
+        auditor,
+        Actor(reviewer.person, "api", "a token"),
+        Actor(reviewer.person, "page", "a token"),
+    ):
         with pytest.raises(PermissionDenied):
             approve(actor, proposal)
     with pytest.raises(DatabaseError, match="only_a_signed_in_person_approves"):
         forge_approval(proposal, reviewer.person, route="api")
     api = Api(reviewer)
     assert api.post(f"/proposals/{proposal.pk}/approve").status_code == 404
-    api.client.post(proposal.get_absolute_url(), {"do": "approve", "seen": proposal.hash, "comment": "x"})
+    api.client.post(
+        proposal.get_absolute_url(), {"do": "approve", "seen": proposal.hash, "comment": "x"}
+    )
     assert now(proposal).state == "pending"
 
 
 def test_a_reviewer_cannot_write_a_payload_and_then_approve_it(proposal):
     with pytest.raises(PermissionDenied, match="Only the person who proposed"):
-        proposals.edit(person("both", "operator", "reviewer"), proposal, "Mine now.", {"other": "{id}"})
+        proposals.edit(
+            person("both", "operator", "reviewer"), proposal, "Mine now.", {"other": "{id}"}
+        )
 
 
 def test_an_irreversible_action_needs_two_different_people(grave, reviewer, second):
@@ -116,7 +139,9 @@ def test_any_edit_voids_an_approval(grave, operator, reviewer, second, edit):
     if edit.startswith("strike"):
         strike(second, grave, "8")
     else:
-        proposals.edit(operator, grave, grave.reason, {"other": "{id}"} if edit == "payload" else PAYLOAD)
+        proposals.edit(
+            operator, grave, grave.reason, {"other": "{id}"} if edit == "payload" else PAYLOAD
+        )
     if edit.endswith("restore"):
         strike(second, grave, "8", undo=True)
     with pytest.raises(Conflict, match="changed since you opened it"):
@@ -132,13 +157,23 @@ def test_a_new_version_of_the_action_voids_approvals_and_a_new_secret_does_not(
 ):
     waiting, approved = (propose(operator, receipt, action, item_ids=[item_id]) for item_id in "89")
     approve(reviewer, approved)
-    actions.edit(admin, action, Action.parse(webhook(receiver, secrets={"signing_key": "whsec_" + "A" * 32})))
+    actions.edit(
+        admin, action, Action.parse(webhook(receiver, secrets={"signing_key": "whsec_" + "A" * 32}))
+    )
     assert (now(waiting).state, states(approved)) == ("pending", {"9": "queued"})
-    actions.edit(admin, action, Action.parse(webhook(receiver, {"url": receiver.url + "/elsewhere"})))
-    assert (now(waiting).state, delivered(approved), receiver.calls) == ("returned", {"9": "held"}, [])
+    actions.edit(
+        admin, action, Action.parse(webhook(receiver, {"url": receiver.url + "/elsewhere"}))
+    )
+    assert (now(waiting).state, delivered(approved), receiver.calls) == (
+        "returned",
+        {"9": "held"},
+        [],
+    )
 
 
-def test_the_database_refuses_to_change_a_payload_or_to_send_what_is_not_approved(proposal, reviewer):
+def test_the_database_refuses_to_change_a_payload_or_to_send_what_is_not_approved(
+    proposal, reviewer
+):
     for change in ({"payload": "{}"}, {"state": "queued"}, {"state": "sent"}):
         with pytest.raises(DatabaseError, match="Cannot"):
             Send.objects.update(**change)
@@ -164,7 +199,10 @@ def test_an_approval_is_used_once(proposal, operator, reviewer, second, receiver
     approve(reviewer, proposal)
     delivered(proposal)
     approve(reviewer, proposal)
-    for again in (lambda: approve(second, proposal), lambda: proposals.edit(operator, proposal, "Again.", PAYLOAD)):
+    for again in (
+        lambda: approve(second, proposal),
+        lambda: proposals.edit(operator, proposal, "Again.", PAYLOAD),
+    ):
         with pytest.raises(Conflict, match="already been approved"):
             again()
     for model, state in ((Request, "pending"), (Send, "queued")):
@@ -210,4 +248,9 @@ def test_sent_back_then_edited_then_rejected(proposal, operator, reviewer, recei
     edited = proposals.edit(operator, proposal, "Without 10.", PAYLOAD, ["8", "9"])
     reviews.reject(reviewer, proposal, edited.hash, "Not after all.")
     assert (delivered(proposal), receiver.calls) == ({"8": "dropped", "9": "dropped"}, [])
-    assert [line.kind for line in proposal.decisions.order_by("pk")] == ["proposed", "returned", "edited", "rejected"]
+    assert [line.kind for line in proposal.decisions.order_by("pk")] == [
+        "proposed",
+        "returned",
+        "edited",
+        "rejected",
+    ]

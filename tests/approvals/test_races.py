@@ -15,7 +15,16 @@ from approvals.delivery.sending import send_batch
 from approvals.delivery.worker import take_turn
 from approvals.models import Proposal, Request
 from scanbase.actors import Conflict
-from tests.support.acting import PAYLOAD, approve, delivered, now, propose, register_action, states, webhook
+from tests.support.acting import (
+    PAYLOAD,
+    approve,
+    delivered,
+    now,
+    propose,
+    register_action,
+    states,
+    webhook,
+)
 from tests.support.scanning import start, worked
 from tests.support.servers import eventually, person
 
@@ -52,16 +61,23 @@ def second(site):
 
 @pytest.mark.parametrize("first", ["approved", "rejected"])
 def test_an_approval_and_a_rejection(proposal, reviewer, second, receiver, first):
-    steps = [lambda: approve(reviewer, proposal), lambda: reviews.reject(second, proposal, proposal.hash, "No.")]
+    steps = [
+        lambda: approve(reviewer, proposal),
+        lambda: reviews.reject(second, proposal, proposal.hash, "No."),
+    ]
     assert race(*(steps if first == "approved" else steps[::-1])) == ["done", "conflict"]
     delivered(proposal)
     assert (now(proposal).state, len(receiver.calls)) == (first, 3 if first == "approved" else 0)
     assert [line.kind for line in proposal.decisions.order_by("pk")] == ["proposed", first]
 
 
-@pytest.mark.parametrize(("approvers", "results"), [(1, ["done", "conflict"]), (2, ["done", "done"])])
+@pytest.mark.parametrize(
+    ("approvers", "results"), [(1, ["done", "conflict"]), (2, ["done", "done"])]
+)
 def test_two_approvals(admin, operator, reviewer, second, receipt, receiver, approvers, results):
-    proposal = propose(operator, receipt, register_action(admin, webhook(receiver, approvers=approvers)))
+    proposal = propose(
+        operator, receipt, register_action(admin, webhook(receiver, approvers=approvers))
+    )
     assert race(lambda: approve(reviewer, proposal), lambda: approve(second, proposal)) == results
     delivered(proposal)
     assert (now(proposal).approvals().count(), len(receiver.calls)) == (approvers, 3)
@@ -74,7 +90,10 @@ def test_a_double_click(proposal, reviewer, receiver):
 
 
 def test_an_edit_and_an_approval(proposal, operator, reviewer):
-    steps = (lambda: proposals.edit(operator, proposal, "New.", PAYLOAD), lambda: approve(reviewer, proposal))
+    steps = (
+        lambda: proposals.edit(operator, proposal, "New.", PAYLOAD),
+        lambda: approve(reviewer, proposal),
+    )
     assert race(*steps) == ["done", "conflict"]
     assert set(states(proposal).values()) == {"proposed"}
 
@@ -86,7 +105,9 @@ def test_it_expires_while_the_approval_waits(proposal, reviewer):
     def until_it_expires():
         time.sleep(max(0, (moment - timezone.now()).total_seconds() + 0.05))
 
-    assert race(lambda: approve(reviewer, proposal), gate.expire_overdue, between=until_it_expires) == [
+    assert race(
+        lambda: approve(reviewer, proposal), gate.expire_overdue, between=until_it_expires
+    ) == [
         "conflict",
         "done",
     ]
@@ -108,7 +129,9 @@ def test_the_sweeper_finds_it_overdue_while_its_approval_is_being_committed(prop
 
 def test_two_proposals_for_one_item(operator, receipt, action):
     other = worked(start(operator, ["8"]))
-    assert race(lambda: propose(operator, receipt, action), lambda: propose(operator, other, action)) == [
+    assert race(
+        lambda: propose(operator, receipt, action), lambda: propose(operator, other, action)
+    ) == [
         "done",
         "conflict",
     ]
@@ -120,5 +143,7 @@ def test_two_workers_with_one_batch_send_each_item_once(proposal, reviewer, rece
     take_turn()  # The recheck.
     batches = [list(proposal.sends.all()) for _ in range(2)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda batch: (send_batch(now(proposal), batch), connection.close()), batches))
+        list(
+            pool.map(lambda batch: (send_batch(now(proposal), batch), connection.close()), batches)
+        )
     assert sorted(call.item_id for call in receiver.calls) == ["10", "8", "9"]

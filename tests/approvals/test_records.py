@@ -23,8 +23,12 @@ def test_a_reviewer_sees_every_registered_field_and_what_changed(source, scan_no
     assert "1 field has changed since the scan. Its outcome would now be different." in page
     assert "name not stored Account 8 amount Changed 8 3" in page
     assert "not registered" not in page
-    entries = [json.loads(entry.body) for entry in LedgerEntry.objects.filter(action="record.fetched")]
-    assert [(entry["actor"], entry["detail"]["item_id"]) for entry in entries] == [("reviewer", "8")] * 2
+    entries = [
+        json.loads(entry.body) for entry in LedgerEntry.objects.filter(action="record.fetched")
+    ]
+    assert [(entry["actor"], entry["detail"]["item_id"]) for entry in entries] == [
+        ("reviewer", "8")
+    ] * 2
 
 
 def test_a_record_that_cannot_be_read_does_not_look_unchanged(source, receipt, reviewer):
@@ -40,10 +44,16 @@ def test_only_a_reviewer_and_only_an_id_of_the_receipt(source, receipt, reviewer
     assert not source.calls
 
 
-@pytest.mark.parametrize("body", [rb'{"data": {"amount": 9}, "extra": "sample\/api-key"}', b"<p>extra sample/api-key"])
-def test_the_whole_reply_where_that_is_allowed_with_secrets_masked(source, admin, operator, reviewer, body):
+@pytest.mark.parametrize(
+    "body", [rb'{"data": {"amount": 9}, "extra": "sample\/api-key"}', b"<p>extra sample/api-key"]
+)
+def test_the_whole_reply_where_that_is_allowed_with_secrets_masked(
+    source, admin, operator, reviewer, body
+):
     config = {"record_path": "data", "headers": {"X-Api-Key": "{secret.key}"}}
-    register(admin, source.tool(config, secrets={"key": "sample/api-key"}, reviewers_see_reply=True))
+    register(
+        admin, source.tool(config, secrets={"key": "sample/api-key"}, reviewers_see_reply=True)
+    )
     source.replies["1"] = Reply(body)
     page = fetch(reviewer, worked(start(operator, 1))).text
     assert ("extra" in page, "[secret]" in page, "api-key" in page) == (True, True, False)
@@ -57,4 +67,7 @@ def test_the_whole_row_of_a_database(source, admin, operator, reviewer, processe
     config = {"url": f"sqlite:///{file}", "query": "SELECT * FROM t", "id_column": "id"}
     register(admin, source.tool(reviewers_see_reply=True) | {"kind": "sql", "config": config})
     page = text_of(fetch(reviewer, worked(start(operator, 1))))
-    assert ('"extra": "unregistered"' in page, "Nothing that the scan stored has changed" in page) == (True, True)
+    assert (
+        '"extra": "unregistered"' in page,
+        "Nothing that the scan stored has changed" in page,
+    ) == (True, True)

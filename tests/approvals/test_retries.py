@@ -12,7 +12,16 @@ from approvals import interventions
 from approvals.delivery import recheck
 from approvals.delivery.worker import RETRY_BATCH, sweep, take_turn
 from approvals.models import Notice, Proposal, RegisteredAction, Send
-from tests.support.acting import approve, delivered, note, now, propose, register_action, states, webhook
+from tests.support.acting import (
+    approve,
+    delivered,
+    note,
+    now,
+    propose,
+    register_action,
+    states,
+    webhook,
+)
 from tests.support.pages import text_of
 from tests.support.servers import person, signed_in
 from tests.support.sources import Reply, account
@@ -81,7 +90,9 @@ def test_a_look_from_before_a_try_does_not_clear_the_next(approved, receiver):
     assert proposal.sends.get().looked_at is None
 
 
-def test_retries_are_read_a_few_at_a_time_and_after_every_pause(scan_now, operator, reviewer, action, source, receiver):
+def test_retries_are_read_a_few_at_a_time_and_after_every_pause(
+    scan_now, operator, reviewer, action, source, receiver
+):
     receiver.default = lambda call: Reply(status=429, headers={"Retry-After": "20"})
     proposal = approve(reviewer, propose(operator, scan_now(37), action))
     while proposal.sends.filter(attempts=0).exists():
@@ -102,7 +113,9 @@ def test_reviewers_are_told_when_a_retry_ends_as_unknown(approved, receiver, mai
     assert (delivered(proposal)["8"], Notice.objects.count()) == ("unknown", 1)
 
 
-def test_a_503_still_pauses_the_rest_for_as_long_as_it_asks(scan_now, operator, reviewer, action, receiver):
+def test_a_503_still_pauses_the_rest_for_as_long_as_it_asks(
+    scan_now, operator, reviewer, action, receiver
+):
     receiver.default = lambda call: Reply(status=503, headers={"Retry-After": "600"})
     proposal = approve(reviewer, propose(operator, scan_now(30), action))
     until_a_pause()

@@ -12,7 +12,16 @@ from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
 from scans import contracts, runs, tools
-from tests.support.acting import approve, delivered, note, now, propose, register_action, strike, webhook
+from tests.support.acting import (
+    approve,
+    delivered,
+    note,
+    now,
+    propose,
+    register_action,
+    strike,
+    webhook,
+)
 from tests.support.scanning import AS_OF, contract, register, worked
 from tests.support.servers import past_the_triggers, person
 from tests.support.sources import Reply
@@ -72,12 +81,27 @@ def test_it_needs_the_actions_full_number_of_other_approvers(admin, reviewer, sa
     early = propose(asker, worked(runs.start(asker, saved)), action)
     with pytest.raises(DatabaseError, match="without its approvers"):
         Request.objects.filter(pk=early.pk).update(state="approved", covered_by=standing)
-    assert (early.state, approve(person("second", "reviewer"), standing).state) == ("pending", "approved")
+    assert (early.state, approve(person("second", "reviewer"), standing).state) == (
+        "pending",
+        "approved",
+    )
 
 
 @pytest.mark.parametrize(
     "change",
-    ["token", "agent", "person", "template", "as-of", "failure", "contract", "tool", "action", "expired", "revoked"],
+    [
+        "token",
+        "agent",
+        "person",
+        "template",
+        "as-of",
+        "failure",
+        "contract",
+        "tool",
+        "action",
+        "expired",
+        "revoked",
+    ],
 )
 @pytest.mark.rewrites_history
 def test_it_covers_nothing_outside_its_scope(
@@ -94,7 +118,9 @@ def test_it_covers_nothing_outside_its_scope(
         case "failure":
             source.replies["1"] = Reply(status=403)
         case "contract":
-            saved.current = contracts.edit(operator, saved, Contract.parse(contract(rule="amount > 6"))).current
+            saved.current = contracts.edit(
+                operator, saved, Contract.parse(contract(rule="amount > 6"))
+            ).current
         case "tool":
             tools.edit(admin, saved.tool, Tool.parse(source.tool(description="New.")))
         case "action":
@@ -105,7 +131,11 @@ def test_it_covers_nothing_outside_its_scope(
         case "revoked":
             standings.revoke(reviewer, standing, "No longer.")
     proposal = daily(**options)
-    assert (now(proposal).state, set(delivered(proposal).values()), receiver.calls) == ("pending", {"proposed"}, [])
+    assert (now(proposal).state, set(delivered(proposal).values()), receiver.calls) == (
+        "pending",
+        {"proposed"},
+        [],
+    )
 
 
 def test_the_database_lets_it_cover_no_tokens_proposal(standing, daily, operator):
@@ -118,7 +148,10 @@ def test_its_cap_holds_over_its_whole_life(operator, reviewer, saved, action, da
     approve(reviewer, ask(operator, saved, action, cap=2))
     assert daily(item_ids=["8"]).state == "approved"
     refused = daily(item_ids=["9", "10"])
-    assert (refused.state, refused.decisions.last().comment) == ("pending", "Only 1 of its cap is left.")
+    assert (refused.state, refused.decisions.last().comment) == (
+        "pending",
+        "Only 1 of its cap is left.",
+    )
     for change in ({"used": 3}, {"cap": 100}, {"valid_until": timezone.now() + timedelta(999)}):
         with pytest.raises(DatabaseError):
             Standing.objects.update(**change)
@@ -152,7 +185,11 @@ def test_a_refusal_outlives_an_edit_and_a_withdrawal(refusal, standing, daily, o
     else:
         reviews.send_back(reviewer, earlier, now(earlier).hash, "Not to these.")
     proposals.withdraw(operator, earlier, "Never mind.")
-    assert delivered(daily()) == {"8": "held", "9": "sent" if refusal == "struck" else "held", "10": "sent"}
+    assert delivered(daily()) == {
+        "8": "held",
+        "9": "sent" if refusal == "struck" else "held",
+        "10": "sent",
+    }
 
 
 def test_it_ends_with_its_tool_version_even_for_an_older_receipt(

@@ -28,55 +28,127 @@ ITS_HASH = """values_hash = sha256('{"amount":"5","name":"Account 4"}')"""
 RECEIPT = "UPDATE receipts_receipt SET {}"
 CHANGES = {
     "a value": (ITEM.format(FOUR, 4), "Item 4, '4', has values that were changed"),
-    "a value and its hash": (ITEM.format(f"{FOUR}, {ITS_HASH}", 4), "Item 4, '4', is not as it was signed"),
+    "a value and its hash": (
+        ITEM.format(f"{FOUR}, {ITS_HASH}", 4),
+        "Item 4, '4', is not as it was signed",
+    ),
     "a match cleared": (
         ITEM.format("outcome = 'not_matched', detail = NULL", 9),
         "Item 9, '9', is recorded as not matched, but the rule gives matched",
     ),
     "a failure cleared": (
-        ITEM.format("outcome = 'not_matched', code = NULL, values_hash = sha256('null'), missing = true", 2),
+        ITEM.format(
+            "outcome = 'not_matched', code = NULL, values_hash = sha256('null'), missing = true", 2
+        ),
         "Item 2, '2', is recorded as not matched, but the rule gives failed",
     ),
-    "a source version": (ITEM.format("source_version = 'v2'", 3), "Item 3, '3', is not as it was signed"),
-    "a read time": (ITEM.format("read_at = read_at - interval '1 day'", 5), "Item 5, '5', is not as it was signed"),
+    "a source version": (
+        ITEM.format("source_version = 'v2'", 3),
+        "Item 3, '3', is not as it was signed",
+    ),
+    "a read time": (
+        ITEM.format("read_at = read_at - interval '1 day'", 5),
+        "Item 5, '5', is not as it was signed",
+    ),
     "evidence": (ITEM.format("detail = 'amount = 80'", 8), "Item 8, '8', is not as it was signed"),
     "an ID": (ITEM.format("item_id = '99'", 11), "Item 11, '99', is not as it was signed"),
-    "an item dropped": ("DELETE FROM receipts_item WHERE item_id = '9'", "Item 9 of 12, after '8', is missing"),
-    "the last dropped": ("DELETE FROM receipts_item WHERE item_id = '12'", "Item 12 of 12, after '11', is missing"),
+    "an item dropped": (
+        "DELETE FROM receipts_item WHERE item_id = '9'",
+        "Item 9 of 12, after '8', is missing",
+    ),
+    "the last dropped": (
+        "DELETE FROM receipts_item WHERE item_id = '12'",
+        "Item 12 of 12, after '11', is missing",
+    ),
     "truncated cleared": (
-        "DELETE FROM receipts_item WHERE outcome = 'not_scanned';" + RECEIPT.format("not_scanned = 0, requested = 10"),
+        "DELETE FROM receipts_item WHERE outcome = 'not_scanned';"
+        + RECEIPT.format("not_scanned = 0, requested = 10"),
         '"truncated" is false, but was signed as true',
     ),
-    "the stop reason": (RECEIPT.format("stop_reason = 'finished'"), '"stop_reason" is "finished", but was signed as'),
-    "the gaps": (RECEIPT.format("""gaps = '["None."]'"""), '"gaps" is ["None."], but was signed as []'),
-    "the summary": (RECEIPT.format("summary_json = replace(summary_json, '27', '17')"), '"summary" is'),
-    "the rule": (RECEIPT.format("contract_json = replace(contract_json, '> 7', '> 7.5')"), "Its contract is not"),
-    "the rule broken": (RECEIPT.format("contract_json = replace(contract_json, '> 7', '>')"), "Its contract is not"),
-    "the tool": (RECEIPT.format("tool_json = replace(tool_json, '/accounts/', '/other/')"), "Its tool is not"),
+    "the stop reason": (
+        RECEIPT.format("stop_reason = 'finished'"),
+        '"stop_reason" is "finished", but was signed as',
+    ),
+    "the gaps": (
+        RECEIPT.format("""gaps = '["None."]'"""),
+        '"gaps" is ["None."], but was signed as []',
+    ),
+    "the summary": (
+        RECEIPT.format("summary_json = replace(summary_json, '27', '17')"),
+        '"summary" is',
+    ),
+    "the rule": (
+        RECEIPT.format("contract_json = replace(contract_json, '> 7', '> 7.5')"),
+        "Its contract is not",
+    ),
+    "the rule broken": (
+        RECEIPT.format("contract_json = replace(contract_json, '> 7', '>')"),
+        "Its contract is not",
+    ),
+    "the tool": (
+        RECEIPT.format("tool_json = replace(tool_json, '/accounts/', '/other/')"),
+        "Its tool is not",
+    ),
     "the signature dropped": ("DELETE FROM receipts_signature", "Its signature is missing"),
     "the tags": ("UPDATE receipts_signature SET tags = ''", "The tags of its items were changed"),
     "who approved": (
         "UPDATE approvals_decision SET person_id = (SELECT min(id) FROM accounts_user) WHERE kind = 'approved'",
         "Decision 3 is not the one that ledger entry",
     ),
-    "a comment": ("UPDATE approvals_decision SET comment = 'No.' WHERE kind = 'approved'", "Decision 3 is not the"),
-    "an approval dropped": ("DELETE FROM approvals_decision WHERE kind = 'approved'", "The decision of ledger entry"),
-    "a state": ("UPDATE approvals_request SET state = 'rejected'", "but the ledger gives 'approved'"),
-    "a payload": ("UPDATE approvals_send SET payload = '{}' WHERE item_id = '8'", "payloads are not those that"),
-    "a send hidden": ("UPDATE approvals_send SET state = 'held' WHERE item_id = '8'", "The send to '8' is recorded as"),
-    "a send's time": ("UPDATE approvals_send SET sent_at = now() WHERE item_id = '8'", "Its sends did not end as"),
-    "a send's note": ("UPDATE approvals_send SET note = 'Fine.' WHERE item_id = '8'", "Its sends did not end as"),
-    "the approvers needed": ("UPDATE approvals_request SET approvers_needed = 2", 'Its "approvers_needed" is 2, but'),
-    "an approval voided": ("UPDATE approvals_request SET hash = 'other'", """Its "hash" is 'other', but"""),
+    "a comment": (
+        "UPDATE approvals_decision SET comment = 'No.' WHERE kind = 'approved'",
+        "Decision 3 is not the",
+    ),
+    "an approval dropped": (
+        "DELETE FROM approvals_decision WHERE kind = 'approved'",
+        "The decision of ledger entry",
+    ),
+    "a state": (
+        "UPDATE approvals_request SET state = 'rejected'",
+        "but the ledger gives 'approved'",
+    ),
+    "a payload": (
+        "UPDATE approvals_send SET payload = '{}' WHERE item_id = '8'",
+        "payloads are not those that",
+    ),
+    "a send hidden": (
+        "UPDATE approvals_send SET state = 'held' WHERE item_id = '8'",
+        "The send to '8' is recorded as",
+    ),
+    "a send's time": (
+        "UPDATE approvals_send SET sent_at = now() WHERE item_id = '8'",
+        "Its sends did not end as",
+    ),
+    "a send's note": (
+        "UPDATE approvals_send SET note = 'Fine.' WHERE item_id = '8'",
+        "Its sends did not end as",
+    ),
+    "the approvers needed": (
+        "UPDATE approvals_request SET approvers_needed = 2",
+        'Its "approvers_needed" is 2, but',
+    ),
+    "an approval voided": (
+        "UPDATE approvals_request SET hash = 'other'",
+        """Its "hash" is 'other', but""",
+    ),
     "a route": ("UPDATE approvals_request SET route = 'api'", """Its "route" is 'api', but"""),
-    "a proposal dropped": ("DELETE FROM approvals_request; DELETE FROM approvals_proposal", "is missing"),
-    "an entry": ("UPDATE receipts_ledgerentry SET body = body || ' ' WHERE number = 6", "Ledger entry 6 was changed"),
+    "a proposal dropped": (
+        "DELETE FROM approvals_request; DELETE FROM approvals_proposal",
+        "is missing",
+    ),
+    "an entry": (
+        "UPDATE receipts_ledgerentry SET body = body || ' ' WHERE number = 6",
+        "Ledger entry 6 was changed",
+    ),
     "an entry and its hash": (
         "UPDATE receipts_ledgerentry SET body = body || ' ', hash = encode(sha256((body || ' ')::bytea), 'hex') "
         "WHERE number = 6",
         "Ledger entry 6 was changed: entry 7 followed another",
     ),
-    "an entry removed": ("DELETE FROM receipts_ledgerentry WHERE number = 6", "Ledger entry 6 is missing"),
+    "an entry removed": (
+        "DELETE FROM receipts_ledgerentry WHERE number = 6",
+        "Ledger entry 6 is missing",
+    ),
     "entries reordered": (
         "UPDATE receipts_ledgerentry SET number = -number WHERE number IN (6, 7);"
         "UPDATE receipts_ledgerentry SET number = 13 + number WHERE number < 0",
@@ -103,15 +175,24 @@ def test_a_change_is_named_by_the_check_and_by_the_bundle(story, auditor, verify
 @pytest.mark.parametrize(
     ("statement", "named"),
     [
-        ("UPDATE receipts_ledgerentry SET actor = 'other' WHERE number = 3", "Ledger entry 3 was changed: its columns"),
+        (
+            "UPDATE receipts_ledgerentry SET actor = 'other' WHERE number = 3",
+            "Ledger entry 3 was changed: its columns",
+        ),
         ("UPDATE receipts_receipt SET sealed_at = NULL", "sealed, is missing"),
-        ("UPDATE scans_toolversion SET json = json || ' '", "Version 1 of tool accounts is not what ledger entry"),
+        (
+            "UPDATE scans_toolversion SET json = json || ' '",
+            "Version 1 of tool accounts is not what ledger entry",
+        ),
         ("UPDATE scans_contractversion SET json = json || ' '", "Version 1 of contract"),
         ("UPDATE approvals_send SET item_key = gen_random_uuid()", "is filed under another ID"),
         ("UPDATE approvals_request SET title = 'Other'", "Its title, tool or action was changed"),
         ("DELETE FROM scans_run", "Its run is missing"),
         ("DELETE FROM receipts_signingkey", "The signing key of ledger entry"),
-        ("UPDATE receipts_item SET values = 'not JSON' WHERE item_id = '4'", "Item 4, '4', has values or inputs that"),
+        (
+            "UPDATE receipts_item SET values = 'not JSON' WHERE item_id = '4'",
+            "Item 4, '4', has values or inputs that",
+        ),
         (
             "INSERT INTO scans_toolversion SELECT id + 1, 2, json, created_at, created_by_id, tool_id "
             "FROM scans_toolversion",
@@ -131,7 +212,10 @@ def rechain(edit):
     for entry in LedgerEntry.objects.order_by("number"):
         body = canonical_json(edit(json.loads(entry.body)) | {"previous": previous}).decode()
         previous = sha256(body)
-        tamper("UPDATE receipts_ledgerentry SET body = %s, hash = %s WHERE number = %s", [body, previous, entry.number])
+        tamper(
+            "UPDATE receipts_ledgerentry SET body = %s, hash = %s WHERE number = %s",
+            [body, previous, entry.number],
+        )
 
 
 def by_command(action):
@@ -144,13 +228,17 @@ def test_a_receipts_signature_covers_the_ledger_before_it(story, auditor, verify
     assert "The ledger was rewritten" in verify(files_of(auditor, story.receipt))[1]
 
 
-def test_a_later_receipt_covers_the_decisions_in_an_earlier_bundle(story, scan_now, auditor, verify):
+def test_a_later_receipt_covers_the_decisions_in_an_earlier_bundle(
+    story, scan_now, auditor, verify
+):
     scan_now()
     rechain(by_command("proposal.delivered"))
     assert "it is not what a receipt covers" in verify(files_of(auditor, story.receipt))[1]
 
 
-def test_sends_that_never_went_and_a_proposal_moved_to_a_twin(scan_now, operator, reviewer, action, auditor, verify):
+def test_sends_that_never_went_and_a_proposal_moved_to_a_twin(
+    scan_now, operator, reviewer, action, auditor, verify
+):
     first, twin = scan_now(as_of=AS_OF), scan_now(as_of=AS_OF)
     approve(reviewer, propose(operator, first, action))
     tamper("UPDATE approvals_send SET state = 'sent'")
@@ -162,13 +250,18 @@ def test_sends_that_never_went_and_a_proposal_moved_to_a_twin(scan_now, operator
 
 
 def test_a_receipt_cannot_be_moved_to_before_the_first_key(receipt, auditor, verify):
-    made, sealed = (LedgerEntry.objects.get(action=action) for action in ("key.created", "receipt.sealed"))
+    made, sealed = (
+        LedgerEntry.objects.get(action=action) for action in ("key.created", "receipt.sealed")
+    )
     bodies = {made.number: json.loads(sealed.body), sealed.number: json.loads(made.body)}
     del bodies[made.number]["detail"]["statement_hash"]
     rechain(lambda body: bodies.get(body["number"], body) | {"number": body["number"]})
     for number, body in bodies.items():
         columns = [body["action"], body["subject"], body["at"], number]
-        tamper("UPDATE receipts_ledgerentry SET action = %s, subject = %s, at = %s WHERE number = %s", columns)
+        tamper(
+            "UPDATE receipts_ledgerentry SET action = %s, subject = %s, at = %s WHERE number = %s",
+            columns,
+        )
     tamper("DELETE FROM receipts_signature")
     assert "Its signature is missing" in verify(files_of(auditor, receipt))[1]
     rechain(by_command("run.started"))
@@ -176,7 +269,11 @@ def test_a_receipt_cannot_be_moved_to_before_the_first_key(receipt, auditor, ver
 
 
 def test_a_receipt_cannot_be_passed_off_as_one_from_before_signing(story, auditor):
-    rechain(lambda body: body | {"detail": {k: v for k, v in body["detail"].items() if k != "statement_hash"}})
+    rechain(
+        lambda body: (
+            body | {"detail": {k: v for k, v in body["detail"].items() if k != "statement_hash"}}
+        )
+    )
     tamper("DELETE FROM receipts_signature")
     assert "Its signature is missing" in faults(auditor)[0]
 
@@ -199,7 +296,10 @@ def test_a_tail_that_was_cut_off_after_a_checkpoint(story, auditor):
     kept = checkpoints.make(auditor).envelope.encode()
     assert faults(auditor, kept) == []
     tamper("DELETE FROM receipts_ledgerentry WHERE number > %s", [end])
-    assert f"The ledger was cut off: it ends at entry {end + 1}, and the checkpoint of" in faults(auditor)[0]
+    assert (
+        f"The ledger was cut off: it ends at entry {end + 1}, and the checkpoint of"
+        in faults(auditor)[0]
+    )
 
     tamper("DELETE FROM audit_keptcheckpoint")
     assert faults(auditor) == []  # Only a copy that left the server can show it now.
@@ -227,7 +327,9 @@ def test_a_kept_checkpoint_shows_a_rewrite_offline_whoever_holds_the_key(story, 
     assert f"rewritten at or before entry {number}" in with_checkpoint[1]
 
 
-def test_after_the_secret_key_is_lost_runs_are_still_signed_and_old_keys_can_be_confirmed(scan_now, auditor, verify):
+def test_after_the_secret_key_is_lost_runs_are_still_signed_and_old_keys_can_be_confirmed(
+    scan_now, auditor, verify
+):
     old, kept = scan_now(), signing.public_keys()
     with override_settings(SECRET_KEY=settings.SECRET_KEY + ", replaced"):
         assert scan_now().signer != old.signer
@@ -235,4 +337,6 @@ def test_after_the_secret_key_is_lost_runs_are_still_signed_and_old_keys_can_be_
         assert signing.confirm(COMMAND, [old.signer]) == [old.signer]
         assert faults(auditor) == []
         assert verify(files_of(auditor, old), key=signing.public_keys())[0] == 0
-        assert verify(files_of(auditor, old), key=kept)[0] == 1  # The old key never introduced the new one.
+        assert (
+            verify(files_of(auditor, old), key=kept)[0] == 1
+        )  # The old key never introduced the new one.

@@ -33,7 +33,11 @@ def worker_pairs(*flags):
     """Two for each queue, so that one can stay frozen."""
     usual = [services.worker(queue, 2) for queue in ("scans", "deliveries")]
     return [
-        replace(one, name=f"{one.name} {n}", command=[*one.command, f"--hostname={n}.{index}@%h", *flags])
+        replace(
+            one,
+            name=f"{one.name} {n}",
+            command=[*one.command, f"--hostname={n}.{index}@%h", *flags],
+        )
         for index, one in enumerate(usual)
         for n in (1, 2)
     ]
@@ -104,7 +108,11 @@ class Chaos:
         self.points[point if caught else "anywhere"] += 1
 
     def _workers(self, queue):
-        return [child for child in self._processes.children.values() if f"--queues={queue}" in child.command]
+        return [
+            child
+            for child in self._processes.children.values()
+            if f"--queues={queue}" in child.command
+        ]
 
     @contextmanager
     def _trap(self, point):
@@ -130,7 +138,9 @@ class Chaos:
                 for process in _family(worker):
                     if ports & _ports(process) and process not in self._frozen.get(queue, ()):
                         return worker, process
-            if ports and table == "receipts_ledgerentry":  # Entries go in one by one, so nobody can come after this.
+            if (
+                ports and table == "receipts_ledgerentry"
+            ):  # Entries go in one by one, so nobody can come after this.
                 return None
             time.sleep(0.02)
         return None

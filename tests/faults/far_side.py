@@ -32,7 +32,11 @@ class HostileSource(Source):
             303: Reply(record, drip=1),
             304: Reply(b'{"name": "cut sho', headers={"Content-Length": 99, "Connection": "close"}),
         }
-        return always.get(number % 400) or (first and once.get(number % 400)) or Reply(record, delay=0.01)
+        return (
+            always.get(number % 400)
+            or (first and once.get(number % 400))
+            or Reply(record, delay=0.01)
+        )
 
 
 class Receiver(Source):
@@ -48,5 +52,9 @@ class Receiver(Source):
             repeated = key in self._keys
             self._keys.add(key)
             self.repeats += repeated
-            self.effects[payload["batch"], payload["account"]] += not (repeated and call.path == "/keyed")
-        return Reply(status=204, delay=0.05, hang_up=payload["account"].endswith("17") and not repeated)
+            self.effects[payload["batch"], payload["account"]] += not (
+                repeated and call.path == "/keyed"
+            )
+        return Reply(
+            status=204, delay=0.05, hang_up=payload["account"].endswith("17") and not repeated
+        )

@@ -53,8 +53,13 @@ def test_faults_lose_nothing_and_repeat_nothing(installed, random, request):
                 chaos.thaw()
             workload.wait_for_the_end()
             checked = workload.check()
-    print(f"\n{chaos.kinds.total()} faults, at {dict(chaos.points)}\n{checked}. Longest wait: {max(stalls):.1f} s")
-    assert (chaos.kinds, set(chaos.points)) == (dict.fromkeys(FAULTS, rounds), {*POINTS, "anywhere"})
+    print(
+        f"\n{chaos.kinds.total()} faults, at {dict(chaos.points)}\n{checked}. Longest wait: {max(stalls):.1f} s"
+    )
+    assert (chaos.kinds, set(chaos.points)) == (
+        dict.fromkeys(FAULTS, rounds),
+        {*POINTS, "anywhere"},
+    )
     assert all(checked.values())
 
 
@@ -95,7 +100,9 @@ def test_without_the_lease_check_the_suite_fails(installed, random):
 def test_with_blind_repeats_the_suite_fails(installed):
     with installed("--include=tests.faults.with_blind_repeats") as (_, workload):
         with workload.going():
-            eventually(lambda: Proposal.objects.filter(action__name="plain", state="approved").exists())
+            eventually(
+                lambda: Proposal.objects.filter(action__name="plain", state="approved").exists()
+            )
         workload.wait_for_the_end()
         with pytest.raises(AssertionError, match="took effect twice"):
             workload.check()

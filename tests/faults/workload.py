@@ -42,7 +42,9 @@ def persistently(attempt):
 def _sessions():
     with connection.cursor() as cursor:
         columns = "application_name, state, wait_event, now() - state_change, left(query, 80)"
-        cursor.execute(f"SELECT concat_ws(' | ', {columns}) FROM pg_stat_activity WHERE state IS NOT NULL")
+        cursor.execute(
+            f"SELECT concat_ws(' | ', {columns}) FROM pg_stat_activity WHERE state IS NOT NULL"
+        )
         return "\n".join(line for (line,) in cursor)
 
 
@@ -52,17 +54,36 @@ class Workload:
         admin, self._operator, self._reviewer = map(person, ("admin", "operator", "reviewer"))
         self._token = tokens.issue(self._operator, self._operator.person, "faults")
         table = folder / "faults.csv"
-        table.write_text("id,name,amount\n" + "".join(f"{n},Account {n},{n}\n" for n in range(1, ITEMS + 1)))
+        table.write_text(
+            "id,name,amount\n" + "".join(f"{n},Account {n},{n}\n" for n in range(1, ITEMS + 1))
+        )
         register(admin, source.tool(limits={"concurrency": 16}))
-        register(admin, source.tool(name="rows", kind="table") | {"config": {"path": str(table), "id_column": "id"}})
+        register(
+            admin,
+            source.tool(name="rows", kind="table")
+            | {"config": {"path": str(table), "id_column": "id"}},
+        )
         self._actions = [
-            register_action(admin, webhook(receiver, config | {"timeout_seconds": 5}, name=config["url"][-5:]))
-            for config in ({"url": receiver.url + "/keyed", "honours_key": True}, {"url": receiver.url + "/plain"})
+            register_action(
+                admin, webhook(receiver, config | {"timeout_seconds": 5}, name=config["url"][-5:])
+            )
+            for config in (
+                {"url": receiver.url + "/keyed", "honours_key": True},
+                {"url": receiver.url + "/plain"},
+            )
         ]
-        shared = {"rule": f"amount > {ITEMS // 2}", "summary": {"totals": ["amount"]}, "fields": ["name", "amount"]}
+        shared = {
+            "rule": f"amount > {ITEMS // 2}",
+            "summary": {"totals": ["amount"]},
+            "fields": ["name", "amount"],
+        }
         self._contracts = {
-            "accounts": contract(ITEMS, limits={"call_timeout_seconds": 3, "deadline_seconds": 3600}, **shared),
-            "rows": contract({"query": "all"}, tool="rows", limits={"deadline_seconds": 3600}, **shared),
+            "accounts": contract(
+                ITEMS, limits={"call_timeout_seconds": 3, "deadline_seconds": 3600}, **shared
+            ),
+            "rows": contract(
+                {"query": "all"}, tool="rows", limits={"deadline_seconds": 3600}, **shared
+            ),
         }
         self._runs = {}
         self._undisturbed = {tool: receipt_of(self._start(tool)) for tool in self._contracts}
@@ -74,7 +95,9 @@ class Workload:
 
     def _call(self, path, body=None, **headers):
         headers |= {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        request = Request(f"{settings.SITE_URL}/api/v1{path}", body and json.dumps(body).encode(), headers)
+        request = Request(
+            f"{settings.SITE_URL}/api/v1{path}", body and json.dumps(body).encode(), headers
+        )
         return persistently(lambda: json.load(open_url(request, timeout=60)))
 
     def _start(self, tool):
@@ -88,7 +111,9 @@ class Workload:
     def _scan(self, tool):
         """One over HTTP at a time, since the source remembers first tries. A table needs no such care."""
         while not self._calm.wait(0.5):
-            if persistently(Run.objects.active().filter(tool__name=tool).count) < (3 if tool == "rows" else 1):
+            if persistently(Run.objects.active().filter(tool__name=tool).count) < (
+                3 if tool == "rows" else 1
+            ):
                 self._start(tool)
 
     def _deliver(self, action):
@@ -100,9 +125,19 @@ class Workload:
                 approve(self._reviewer, last)
             elif not (last and last.next_turn_at):
                 template = {"account": "{id}", "batch": uuid.uuid4().hex}
-                unsettled = Send.objects.filter(proposal__action=action, state="unknown").values("item_id")
-                free = self._fresh.items.filter(outcome="matched").exclude(item_id__in=unsettled)[:40]
-                propose(self._operator, self._fresh, action, template, list(free.values_list("item_id", flat=True)))
+                unsettled = Send.objects.filter(proposal__action=action, state="unknown").values(
+                    "item_id"
+                )
+                free = self._fresh.items.filter(outcome="matched").exclude(item_id__in=unsettled)[
+                    :40
+                ]
+                propose(
+                    self._operator,
+                    self._fresh,
+                    action,
+                    template,
+                    list(free.values_list("item_id", flat=True)),
+                )
 
         while not self._calm.wait(0.3):
             persistently(next_step)
@@ -130,7 +165,10 @@ class Workload:
 
     def _open_work(self):
         runs = {f"run {run.pk}": progress_of(run).counts.scanned for run in Run.objects.active()}
-        return runs | {f"proposal {one.pk}": one.counts() for one in Proposal.objects.exclude(next_turn_at=None)}
+        return runs | {
+            f"proposal {one.pk}": one.counts()
+            for one in Proposal.objects.exclude(next_turn_at=None)
+        }
 
     def wait_for_the_end(self):
         """Gives the longest that any run or delivery stood still from now on."""
@@ -139,7 +177,9 @@ class Workload:
             for name, progress in work.items():
                 before, since = moved.setdefault(name, (progress, began))
                 longest = max(longest, time.monotonic() - since)
-                assert longest < RESUME_SECONDS, f"The {name} did not resume. It stands at {progress}.\n{_sessions()}"
+                assert longest < RESUME_SECONDS, (
+                    f"The {name} did not resume. It stands at {progress}.\n{_sessions()}"
+                )
                 if progress != before:
                     moved[name] = (progress, time.monotonic())
             time.sleep(0.2)
@@ -147,20 +187,33 @@ class Workload:
 
     def check(self):
         """Gives how much was checked."""
-        assert Run.objects.count() == len(self._runs) + 1, "A request that was repeated started a second run."
+        assert Run.objects.count() == len(self._runs) + 1, (
+            "A request that was repeated started a second run."
+        )
         for run in Run.objects.filter(pk__in=self._runs).select_related("receipt"):
             receipt, expected = run.receipt, self._undisturbed[self._runs[str(run.pk)]]
-            assert (receipt.stop_reason, receipt.notes) == ("finished", expected.notes), "A run did not finish."
-            assert (receipt.digest, receipt.summary_json) == (expected.digest, expected.summary_json)
+            assert (receipt.stop_reason, receipt.notes) == ("finished", expected.notes), (
+                "A run did not finish."
+            )
+            assert (receipt.digest, receipt.summary_json) == (
+                expected.digest,
+                expected.summary_json,
+            )
             ids = receipt.items.order_by("position").values_list("item_id", flat=True)
             assert list(ids) == [str(number) for number in range(1, ITEMS + 1)]
         assert max(self._receiver.effects.values(), default=0) <= 1, "An action took effect twice."
         unknown = 0
         for proposal in Proposal.objects.all():
-            allowed = {("sent", 1)} | ({("unknown", 0), ("unknown", 1)} if proposal.action.name == "plain" else set())
+            allowed = {("sent", 1)} | (
+                {("unknown", 0), ("unknown", 1)} if proposal.action.name == "plain" else set()
+            )
             for item_id, state in states(proposal).items():
                 effects = self._receiver.effects[proposal.template["batch"], item_id]
                 assert (state, effects) in allowed if proposal.state == "approved" else not effects
                 unknown += state == "unknown"
-        sends = {"sends": self._receiver.effects.total(), "repeated": self._receiver.repeats, "unknown": unknown}
+        sends = {
+            "sends": self._receiver.effects.total(),
+            "repeated": self._receiver.repeats,
+            "unknown": unknown,
+        }
         return {"runs": len(self._runs), **sends}

@@ -61,7 +61,10 @@ def fuzz(request):
         endings, faults = Counter(), {}
 
         @seed(request.config.getoption("hypothesis_seed") or 0)
-        @settings(max_examples=long if request.config.getoption("long") else short, phases=[Phase.generate])
+        @settings(
+            max_examples=long if request.config.getoption("long") else short,
+            phases=[Phase.generate],
+        )
         @given(cases)
         def run(case):
             try:
@@ -69,13 +72,22 @@ def fuzz(request):
                     endings[check(case)] += 1
             except (Exception, Hang) as error:
                 place = traceback.extract_tb(error.__traceback__)[-1]
-                report = f"{case!r:.3000}\n{''.join(traceback.format_exception(error, limit=-4)):.2500}"
-                key = type(error), place.filename, place.lineno, str(error)[:12] * isinstance(error, AssertionError)
+                report = (
+                    f"{case!r:.3000}\n{''.join(traceback.format_exception(error, limit=-4)):.2500}"
+                )
+                key = (
+                    type(error),
+                    place.filename,
+                    place.lineno,
+                    str(error)[:12] * isinstance(error, AssertionError),
+                )
                 faults[key] = min(faults.get(key, report), report, key=len)
 
         began = time.monotonic()
         run()
-        print(f"\n{request.node.name}: {endings.total():,} cases in {time.monotonic() - began:.1f} s, {dict(endings)}")
+        print(
+            f"\n{request.node.name}: {endings.total():,} cases in {time.monotonic() - began:.1f} s, {dict(endings)}"
+        )
         if faults:
             pytest.fail("\n\n".join(faults.values()), pytrace=False)
         assert set(reaches) <= set(endings), "The cases do not get deep enough."

@@ -10,15 +10,102 @@ from hypothesis import strategies as st
 from tests.support.auditing import zipped
 
 NUMBERS = [0, 1, -1, 2, 7, 64, 1000, 2**31, 2**63, -(2**63) - 1, 10**30, 10**400]
-NUMBERS += map(Decimal, ["0.5", "-0.0", "1000.0", "1e400", "1e-400", "1e10000", "9e999999999", "0e-999999999"])
+NUMBERS += map(
+    Decimal, ["0.5", "-0.0", "1000.0", "1e400", "1e-400", "1e10000", "9e999999999", "0e-999999999"]
+)
 TEXTS = [
-    *("", " ", "\0", "a\0b", "\n", "\r", "\t", "'", '"', "\\", ",", ";", ".", "..", "/", "%", "%s", "%00", "-", "*"),
-    *("{", "}", "[", "]", "(", ")", "#", "?", "@", ":", "=", "{id}", "{id.1}", "{id.99}", "{secret.key}", "{0}"),
-    *("é", "e\u0301", "İ", "ß", "\u017f", "\u212a", "😀", "\u202e", "\ufeff", "\u00a0", "\u2028", "\x85", "\u2100"),
-    *("²", "٣", "0", "-1", "007", "1,234", "1.234,5", "1e400", "1E+19", "NaN", "inf", "null", "true", "id", "all"),
-    *("0001-01-01", "9999-12-31T23:59:59-23:59", "03/04/2024", "9" * 30, "9" * 5000, "x" * 300, "x" * 5000),
+    *(
+        "",
+        " ",
+        "\0",
+        "a\0b",
+        "\n",
+        "\r",
+        "\t",
+        "'",
+        '"',
+        "\\",
+        ",",
+        ";",
+        ".",
+        "..",
+        "/",
+        "%",
+        "%s",
+        "%00",
+        "-",
+        "*",
+    ),
+    *(
+        "{",
+        "}",
+        "[",
+        "]",
+        "(",
+        ")",
+        "#",
+        "?",
+        "@",
+        ":",
+        "=",
+        "{id}",
+        "{id.1}",
+        "{id.99}",
+        "{secret.key}",
+        "{0}",
+    ),
+    *(
+        "é",
+        "e\u0301",
+        "İ",
+        "ß",
+        "\u017f",
+        "\u212a",
+        "😀",
+        "\u202e",
+        "\ufeff",
+        "\u00a0",
+        "\u2028",
+        "\x85",
+        "\u2100",
+    ),
+    *(
+        "²",
+        "٣",
+        "0",
+        "-1",
+        "007",
+        "1,234",
+        "1.234,5",
+        "1e400",
+        "1E+19",
+        "NaN",
+        "inf",
+        "null",
+        "true",
+        "id",
+        "all",
+    ),
+    *(
+        "0001-01-01",
+        "9999-12-31T23:59:59-23:59",
+        "03/04/2024",
+        "9" * 30,
+        "9" * 5000,
+        "x" * 300,
+        "x" * 5000,
+    ),
 ]
-BYTES = [b"\0", b"\xff", b"\xff\xff\xff\xff", b"\0\0\0\0", b"\xff\xfe", b"\xef\xbb\xbf", b"\xed\xa0\x80", b"\\ud800"]
+BYTES = [
+    b"\0",
+    b"\xff",
+    b"\xff\xff\xff\xff",
+    b"\0\0\0\0",
+    b"\xff\xfe",
+    b"\xef\xbb\xbf",
+    b"\xed\xa0\x80",
+    b"\\ud800",
+]
 BYTES += [b"\\u0000", b"\r\n", b"\x0c\0", b"\x0e\0", b"[" * 70, *(text.encode() for text in TEXTS)]
 
 
@@ -30,7 +117,9 @@ def cases(make):
 def _spliced(random, whole, pieces):
     start = random.randint(0, len(whole))
     end = min(len(whole), start + random.choice([0, 0, 1, 1, 2, 4, 20]))
-    piece = random.choice([random.choice(pieces)] * 4 + [whole[:0], whole[start:end] * 2, whole[end : end + 9]])
+    piece = random.choice(
+        [random.choice(pieces)] * 4 + [whole[:0], whole[start:end] * 2, whole[end : end + 9]]
+    )
     return whole[:start] + piece + whole[end:]
 
 
@@ -43,7 +132,9 @@ def of_bytes(random, data):
     if way < 0.1:
         return data[:at]
     if way < 0.6 and data:  # In place, so that the offsets in a zip still hold.
-        piece = random.choice([bytes([data[at] ^ 1 << random.randrange(8)]), random.choice(BYTES)[:4]])
+        piece = random.choice(
+            [bytes([data[at] ^ 1 << random.randrange(8)]), random.choice(BYTES)[:4]]
+        )
         return data[:at] + piece + data[at + len(piece) :]
     return _spliced(random, data, BYTES)
 
@@ -53,12 +144,20 @@ def any_json(random, depth=2):
     if depth and way < 0.12:
         return [any_json(random, depth - 1) for _ in range(random.randrange(3))]
     if depth and way < 0.24:
-        return {random.choice(TEXTS): any_json(random, depth - 1) for _ in range(random.randrange(3))}
+        return {
+            random.choice(TEXTS): any_json(random, depth - 1) for _ in range(random.randrange(3))
+        }
     return random.choice(random.choice([TEXTS, TEXTS, NUMBERS, [None, True, False]]))
 
 
 def _places(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+    for key in (
+        list(value)
+        if isinstance(value, dict)
+        else range(len(value))
+        if isinstance(value, list)
+        else ()
+    ):
         yield value, key
         yield from _places(value[key])
 
@@ -66,7 +165,11 @@ def _places(value):
 def of_json(random, value):
     """One part, at any depth, is changed, dropped, repeated, renamed or swapped for another."""
     places = list(_places(root := [copy.deepcopy(value)]))
-    (holder, key), (other, other_key), way = random.choice(places), random.choice(places), random.random()
+    (holder, key), (other, other_key), way = (
+        random.choice(places),
+        random.choice(places),
+        random.random(),
+    )
     old = holder[key]
     if way < 0.4 and isinstance(old, str):
         holder[key] = of_text(random, old)
@@ -85,12 +188,29 @@ def of_json(random, value):
 
 def of_xml(random, data):
     """An attribute's value, an element's text, or a whole tag."""
-    pattern = random.choice([rb'(?<==")[^"]*', rb'(?<==")[^"]*', rb"(?<=>)[^<]+", rb"<[^<>]*/>", rb' \w+="[^"]*"'])
+    pattern = random.choice(
+        [rb'(?<==")[^"]*', rb'(?<==")[^"]*', rb"(?<=>)[^<]+", rb"<[^<>]*/>", rb' \w+="[^"]*"']
+    )
     if not (found := list(re.finditer(pattern, data))):
         return data
     old = random.choice(found)
-    words = [b"XFD1", b"A0", b"A99999", b"ZZZZ9", b"s", b"d", b"b", b"e", b"str", b"inlineStr", b"hidden", b"3000000"]
-    new = random.choice([b"", random.choice(found)[0], random.choice(words), random.choice(TEXTS).encode()])
+    words = [
+        b"XFD1",
+        b"A0",
+        b"A99999",
+        b"ZZZZ9",
+        b"s",
+        b"d",
+        b"b",
+        b"e",
+        b"str",
+        b"inlineStr",
+        b"hidden",
+        b"3000000",
+    ]
+    new = random.choice(
+        [b"", random.choice(found)[0], random.choice(words), random.choice(TEXTS).encode()]
+    )
     return data[: old.start()] + new + data[old.end() :]
 
 
@@ -103,7 +223,10 @@ def several(random, change, value, counts=(0, 1, 1, 1, 2, 3)):
 def any_zip(random, files):
     """In any compression, with damage to its data or to one of its headers."""
     data = zipped(
-        files, random.choice([*[zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED] * 5, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+        files,
+        random.choice(
+            [*[zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED] * 5, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+        ),
     )
     if random.random() < 0.4:
         return of_bytes(random, data)

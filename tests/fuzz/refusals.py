@@ -21,6 +21,8 @@ def assert_clear(message):
 
 def refused(error):
     assert isinstance(error, Refusal | Fault)
-    for message in [error.reason] if isinstance(error, Fault) else [one.message for one in error.problems]:
+    for message in (
+        [error.reason] if isinstance(error, Fault) else [one.message for one in error.problems]
+    ):
         assert_clear(message)
     return "refused"

@@ -18,7 +18,11 @@ def fenced_web(port):
     child = services.web(port)
     words = [word.replace("scanledger.asgi", "tests.fuzz.fenced") for word in child.command]
     assert words != list(child.command)
-    return replace(child, name="The fenced web server", command=[*words, f"--app-dir={Path(__file__).parents[2]}"])
+    return replace(
+        child,
+        name="The fenced web server",
+        command=[*words, f"--app-dir={Path(__file__).parents[2]}"],
+    )
 
 
 class Answer(NamedTuple):
@@ -36,8 +40,14 @@ def form(parts):
     for key, part in parts.items():
         name, content = part if isinstance(part, tuple) else (None, str(part).encode())
         named = "" if name is None else f'; filename="{name}"'
-        body += [f'--parting\r\nContent-Disposition: form-data; name="{key}"{named}\r\n\r\n'.encode(), content, b"\r\n"]
-    return b"".join([*body, b"--parting--\r\n"]), {"Content-Type": "multipart/form-data; boundary=parting"}
+        body += [
+            f'--parting\r\nContent-Disposition: form-data; name="{key}"{named}\r\n\r\n'.encode(),
+            content,
+            b"\r\n",
+        ]
+    return b"".join([*body, b"--parting--\r\n"]), {
+        "Content-Type": "multipart/form-data; boundary=parting"
+    }
 
 
 class Caller:
@@ -51,7 +61,9 @@ class Caller:
         usual = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         connection = HTTPConnection("127.0.0.1", self.port, timeout=300)
         try:
-            with suppress(ConnectionError):  # A body that is too large is refused before it has all been sent.
+            with suppress(
+                ConnectionError
+            ):  # A body that is too large is refused before it has all been sent.
                 connection.request(method, path, body, usual | (headers or {}))
             reply = connection.getresponse()
             return Answer(reply.status, reply.getheader("Content-Type", ""), reply.read())
@@ -62,4 +74,6 @@ class Caller:
         return self.call("GET", f"/api/v1{path}")
 
     def post(self, path, body, headers=None):
-        return self.call("POST", f"/api/v1{path}", body if isinstance(body, bytes) else encode(body), headers)
+        return self.call(
+            "POST", f"/api/v1{path}", body if isinstance(body, bytes) else encode(body), headers
+        )

@@ -37,11 +37,19 @@ def confined(body, source, folder):
     """Whatever was generated for an address, a host, a command or a file, it becomes one of the test's own."""
     if not (isinstance(body, dict) and isinstance(config := body.get("config"), dict)):
         return body
-    own = (source.url, source.url.replace("http://", "postgresql://me:{secret.key}@"), f"sqlite:///{folder}")
+    own = (
+        source.url,
+        source.url.replace("http://", "postgresql://me:{secret.key}@"),
+        f"sqlite:///{folder}",
+    )
 
     def pointed(key, value):
         if key in ("url", "token_url", "endpoint_url") and isinstance(value, str):
-            return value if value.startswith(tuple(f"{one}/" for one in own)) else f"{source.url}/{{id}}"
+            return (
+                value
+                if value.startswith(tuple(f"{one}/" for one in own))
+                else f"{source.url}/{{id}}"
+            )
         if isinstance(value, dict):
             return {inner: pointed(inner, part) for inner, part in value.items()}
         return value
@@ -59,41 +67,83 @@ class Site:
     """An installation that holds one of everything."""
 
     def __init__(self, caller, proposal, source, folder):
-        self.caller, self.source, self.folder, self.numbers = caller, source, folder, itertools.count()
+        self.caller, self.source, self.folder, self.numbers = (
+            caller,
+            source,
+            folder,
+            itertools.count(),
+        )
         self.document = caller.get("/openapi.json").json()
-        self.routes = {(method.upper(), path) for path, methods in self.document["paths"].items() for method in methods}
+        self.routes = {
+            (method.upper(), path)
+            for path, methods in self.document["paths"].items()
+            for method in methods
+        }
         self.answered = set()
         saved = caller.post("/contracts", contract(name="Saved")).json()["id"]
-        id_set = caller.post("/id-sets", *form({"file": ("ids.csv", b"id,limit\n1,2\n")})).json()["id"]
-        upload = caller.post("/uploads", *form({"file": ("table.csv", b"id,amount\n1,2\n")})).json()["id"]
-        receipt, waiting = str(proposal.receipt.public_id), caller.post("/runs", {"contract_id": saved}).json()["id"]
+        id_set = caller.post("/id-sets", *form({"file": ("ids.csv", b"id,limit\n1,2\n")})).json()[
+            "id"
+        ]
+        upload = caller.post(
+            "/uploads", *form({"file": ("table.csv", b"id,amount\n1,2\n")})
+        ).json()["id"]
+        receipt, waiting = (
+            str(proposal.receipt.public_id),
+            caller.post("/runs", {"contract_id": saved}).json()["id"],
+        )
         runs = [str(proposal.receipt.run.pk), waiting]
         self.ids = {"receipt_id": [receipt], "proposal_id": [str(proposal.pk)], "run_id": runs}
         sources = [{"set": id_set}, {"receipt": receipt, "outcomes": ["matched", "failed"]}]
         contracts = documents.contracts() + [contract(ids) for ids in sources]
         contracts.append(contract({"set": id_set}, inputs=[{"name": "limit", "type": "number"}]))
         table = source.tool(kind="table") | {"config": {"upload": upload, "id_column": "id"}}
-        proposed = {"receipt_id": receipt, "action": "notify", "reason": "Overdue.", "payload": PAYLOAD}
+        proposed = {
+            "receipt_id": receipt,
+            "action": "notify",
+            "reason": "Overdue.",
+            "payload": PAYLOAD,
+        }
         self.bodies = {
             "tools": [*documents.tools(source.url, folder), table],
             "actions": documents.actions(source.url, source.server_port),
             "contracts": contracts,
-            "runs": [{"contract_id": saved, "as_of": "2026-03-02T09:00Z"}, *({"contract": one} for one in contracts)],
-            "proposals": [proposed, proposed | {"action": "remind", "payload": MAIL, "item_ids": ["8", 9]}],
+            "runs": [
+                {"contract_id": saved, "as_of": "2026-03-02T09:00Z"},
+                *({"contract": one} for one in contracts),
+            ],
+            "proposals": [
+                proposed,
+                proposed | {"action": "remind", "payload": MAIL, "item_ids": ["8", 9]},
+            ],
         }
 
     def send(self, request):
-        path = request.route.format_map({name: quote(str(one), safe="") for name, one in request.ids.items()})
+        path = request.route.format_map(
+            {name: quote(str(one), safe="") for name, one in request.ids.items()}
+        )
         never_ends = request.ids.get("run_id") == self.ids["run_id"][1]
-        query = {key: value for key, value in request.query.items() if not (key == "wait" and never_ends)}
-        if "requestBody" not in (operation := self.document["paths"][request.route][request.method.lower()]):
+        query = {
+            key: value for key, value in request.query.items() if not (key == "wait" and never_ends)
+        }
+        if "requestBody" not in (
+            operation := self.document["paths"][request.route][request.method.lower()]
+        ):
             body, headers = None, {}
-        elif "multipart/form-data" in operation["requestBody"]["content"] and isinstance(request.body, dict):
+        elif "multipart/form-data" in operation["requestBody"]["content"] and isinstance(
+            request.body, dict
+        ):
             body, headers = form(request.body)
         else:
-            body, headers = encode(self._with_new_name(confined(request.body, self.source, self.folder))), {}
-        headers |= {} if request.key is None else {"Idempotency-Key": quote(request.key, safe=" ").strip()}
-        return operation, self.caller.call(request.method, f"{path}?{urlencode(query, True)}", body, headers)
+            body, headers = (
+                encode(self._with_new_name(confined(request.body, self.source, self.folder))),
+                {},
+            )
+        headers |= (
+            {} if request.key is None else {"Idempotency-Key": quote(request.key, safe=" ").strip()}
+        )
+        return operation, self.caller.call(
+            request.method, f"{path}?{urlencode(query, True)}", body, headers
+        )
 
     def _with_new_name(self, body):
         if isinstance(body, dict) and body.get("name") in ("accounts", "notify", "Large accounts"):
@@ -103,32 +153,59 @@ class Site:
     def check(self, request):
         operation, answer = self.send(request)
         described = operation["responses"].get(str(answer.status))
-        assert described, f"{answer.status} {request.route} is not in the document: {answer.body[:300]}"
+        assert described, (
+            f"{answer.status} {request.route} is not in the document: {answer.body[:300]}"
+        )
         if answer.status >= 400:
             assert answer.kind == "application/problem+json"
-            for message in [one["message"] for one in answer.json().get("errors", [])] or [answer.json()["detail"]]:
+            for message in [one["message"] for one in answer.json().get("errors", [])] or [
+                answer.json()["detail"]
+            ]:
                 assert_clear(message)
         else:
-            assert answer.kind.partition(";")[0] in {kind.partition(";")[0] for kind in described["content"]}
+            assert answer.kind.partition(";")[0] in {
+                kind.partition(";")[0] for kind in described["content"]
+            }
             self.answered.add((request.method, request.route))
         if schema := described["content"].get("application/json", {}).get("schema"):
-            Draft202012Validator(schema | {"components": self.document["components"]}).validate(answer.json())
+            Draft202012Validator(schema | {"components": self.document["components"]}).validate(
+                answer.json()
+            )
         return "refused" if answer.status >= 400 else "answered"
 
     def valid(self, random, method, route):
-        ids = {name: random.choice(known) for name, known in self.ids.items() if f"{{{name}}}" in route}
-        body = random.choice(self.bodies.get(route.rpartition("/")[2], [None])) if method == "POST" else None
+        ids = {
+            name: random.choice(known) for name, known in self.ids.items() if f"{{{name}}}" in route
+        }
+        body = (
+            random.choice(self.bodies.get(route.rpartition("/")[2], [None]))
+            if method == "POST"
+            else None
+        )
         if method == "POST" and route.endswith(("/id-sets", "/uploads")):
-            body = {"file": ("ids.csv", random.choice([delimited, delimited, json_lines, xlsx])(random))}
-            body |= {"column": "id", "name": "Some IDs", **random.choice(LAYOUTS)} if "id-sets" in route else {}
+            body = {
+                "file": ("ids.csv", random.choice([delimited, delimited, json_lines, xlsx])(random))
+            }
+            body |= (
+                {"column": "id", "name": "Some IDs", **random.choice(LAYOUTS)}
+                if "id-sets" in route
+                else {}
+            )
         return Request(method, route, ids, {}, None, body)
 
     def changed(self, random):
         """A valid request with a fault or two, which gets past the schema to the services."""
         with_body = [("POST", f"/api/v1/{name}") for name in (*self.bodies, "id-sets")]
         request = self.valid(random, *random.choice(sorted(self.routes) + with_body * 5))
-        operation, body = self.document["paths"][request.route][request.method.lower()], request.body
-        words = [*map(str, mutations.NUMBERS), *mutations.TEXTS, *["matched", "failed", "xlsx", "jsonl", "1", "2"] * 9]
+        operation, body = (
+            self.document["paths"][request.route][request.method.lower()],
+            request.body,
+        )
+        words = [
+            *map(str, mutations.NUMBERS),
+            *mutations.TEXTS,
+            *["matched", "failed", "xlsx", "jsonl", "1", "2"] * 9,
+        ]
         names = [one["name"] for one in operation.get("parameters", ()) if one["in"] == "query"]
         if body and "file" in body:
             name, content = body["file"]
@@ -138,7 +215,9 @@ class Site:
         elif body:
             body = mutations.several(random, mutations.of_json, body)
         query = {name: random.choice(words) for name in names if random.random() < 0.4}
-        return request._replace(query=query, key=random.choice(words) if random.random() < 0.2 else None, body=body)
+        return request._replace(
+            query=query, key=random.choice(words) if random.random() < 0.2 else None, body=body
+        )
 
     def generated(self):
         """What Schemathesis makes of the document, valid and not. Most IDs in paths are then swapped for real ones."""
@@ -147,13 +226,22 @@ class Site:
             ids = dict(case.path_parameters or {})
             ids |= {name: random.choice(self.ids[name]) for name in ids if random.random() < 0.8}
             body, key = case.body, (case.headers or {}).get("Idempotency-Key")
-            if isinstance(body, dict) and case.media_type == "multipart/form-data" and "file" in body:
+            if (
+                isinstance(body, dict)
+                and case.media_type == "multipart/form-data"
+                and "file" in body
+            ):
                 body = body | {"file": ("file", getattr(body["file"], "data", b"1\n2\n"))}
             body = body if isinstance(body, dict | list | str | int | float) else None
-            return Request(case.method.upper(), case.path, ids, dict(case.query or {}), key and str(key), body)
+            return Request(
+                case.method.upper(), case.path, ids, dict(case.query or {}), key and str(key), body
+            )
 
         schemathesis = import_module("schemathesis")
-        operations = [found.ok() for found in schemathesis.openapi.from_dict(self.document).get_all_operations()]
+        operations = [
+            found.ok()
+            for found in schemathesis.openapi.from_dict(self.document).get_all_operations()
+        ]
         assert {(one.method.upper(), one.path) for one in operations} == self.routes
         cases = [
             one.as_strategy(generation_mode=mode)
@@ -168,7 +256,13 @@ class Site:
 def api(caller, source, scan_now, operator, action, mailbox, processes):
     register_action(caller.actor, email(mailbox))
     receipt = scan_now(12, limits={"max_items": 10})
-    asked = {"receipt_id": receipt.public_id, "action": "notify", "reason": "Due.", "payload": {}, "item_ids": [10]}
+    asked = {
+        "receipt_id": receipt.public_id,
+        "action": "notify",
+        "reason": "Due.",
+        "payload": {},
+        "item_ids": [10],
+    }
     proposal = receipt.proposals.get(pk=caller.post("/proposals", asked).json()["id"])
     source.calls.clear()
     tool = documents.tools(source.url, processes.home.path)[-1] | {"name": "fenced"}

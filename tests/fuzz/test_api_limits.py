@@ -27,7 +27,9 @@ class Trials:
         return self.caller.get(f"/receipts/{self.receipt.public_id}/items?limit={size}")
 
     def approvers(self, count):
-        action = webhook(self.receiver, {"url": self.receiver.url}, name=uuid4().hex, approvers=count)
+        action = webhook(
+            self.receiver, {"url": self.receiver.url}, name=uuid4().hex, approvers=count
+        )
         return self.caller.post("/actions", action)
 
     def request(self, size):
@@ -47,8 +49,15 @@ class Trials:
         return self.caller.post("/contracts", contract(list(range(count)), name=f"Of {count}"))
 
     def _propose(self, receipt, payload, reason="Overdue."):
-        action = self.approvers(1).json()["name"]  # A new one, so that no other proposal holds the items.
-        asked = {"receipt_id": receipt.public_id, "action": action, "reason": reason, "payload": payload}
+        action = self.approvers(1).json()[
+            "name"
+        ]  # A new one, so that no other proposal holds the items.
+        asked = {
+            "receipt_id": receipt.public_id,
+            "action": action,
+            "reason": reason,
+            "payload": payload,
+        }
         return self.caller.post("/proposals", asked)
 
     def _matches(self, names):
@@ -57,7 +66,9 @@ class Trials:
         path = saved(self.folder, f"id,name\n{rows}", name := f"names{len(rows)}")
         tool = tool_of("table", [{"name": "name", "type": "text"}], path=path, id_column="id")
         register(self.caller.actor, tool | {"name": name})
-        return worked(start(self.caller.actor, {"query": "all"}, "name != ''", tool=name, limits=EVERYTHING))
+        return worked(
+            start(self.caller.actor, {"query": "all"}, "name != ''", tool=name, limits=EVERYTHING)
+        )
 
     def reason(self, length):
         return self._propose(self.receipt, {}, "x" * length)
@@ -68,13 +79,17 @@ class Trials:
     def _payloads(self, sizes):
         probe = self._propose(self.receipt, {"a": ""}).json()["id"]
         around = len(Send.objects.filter(proposal=probe).first().payload)
-        return self._propose(self._matches(["x" * (size - around) for size in sizes]), {"a": "{values.name}"})
+        return self._propose(
+            self._matches(["x" * (size - around) for size in sizes]), {"a": "{values.name}"}
+        )
 
     def payload(self, size):
         return self._payloads([size])
 
     def all_payloads(self, size):
-        return self._payloads([50 * 1024] * (size // (50 * 1024) - 1) + [50 * 1024 + size % (50 * 1024)])
+        return self._payloads(
+            [50 * 1024] * (size // (50 * 1024) - 1) + [50 * 1024 + size % (50 * 1024)]
+        )
 
     def items(self, count):
         return self._propose(self._matches(["x"] * count), {})
@@ -99,14 +114,20 @@ HEAVY = [
 
 @pytest.mark.parametrize(
     "limits",
-    [pytest.param(LIGHT, id="light"), *(pytest.param([one], id=one[0], marks=pytest.mark.long) for one in HEAVY)],
+    [
+        pytest.param(LIGHT, id="light"),
+        *(pytest.param([one], id=one[0], marks=pytest.mark.long) for one in HEAVY),
+    ],
 )
 def test_at_a_limit_and_just_past_it(limits, caller, receipt, receiver, processes):
     trials = Trials(caller, receipt, receiver, processes.home.path / uuid4().hex)
     for name, limit, status, words in limits:
         at, past = (getattr(trials, name)(size) for size in (limit, limit + 1))
         assert at.status < 300, (name, at.body)
-        assert (past.status, words in past.json().get("detail", "")) == (status, True), (name, past.body[:500])
+        assert (past.status, words in past.json().get("detail", "")) == (status, True), (
+            name,
+            past.body[:500],
+        )
 
 
 def test_the_days_of_a_standing_approval(operator, proposal):

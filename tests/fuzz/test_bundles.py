@@ -33,7 +33,9 @@ def of_file(random, name, data):
     if name.endswith(".json"):
         return of_document(random, data)
     at = random.randrange(len(lines := data.splitlines()))
-    lines[at : at + 1] = random.choice([[], [lines[at]] * 2, *[[of_document(random, lines[at])]] * 6])
+    lines[at : at + 1] = random.choice(
+        [[], [lines[at]] * 2, *[[of_document(random, lines[at])]] * 6]
+    )
     return b"\n".join(lines) + b"\n"
 
 
@@ -50,8 +52,15 @@ def given(story, auditor):
     """The files of a bundle, and those that an auditor gives beside it."""
     files, checkpoint = files_of(auditor, story.receipt), checkpoints.make(auditor).envelope
     entries = LedgerEntry.objects.order_by("number")
-    ledger = b"".join(encode({"number": one.number, "hash": one.hash, "body": one.body}) + b"\n" for one in entries)
-    return files, {"keys.pem": signing.public_keys().encode(), "ledger.jsonl": ledger, "kept.json": checkpoint.encode()}
+    ledger = b"".join(
+        encode({"number": one.number, "hash": one.hash, "body": one.body}) + b"\n"
+        for one in entries
+    )
+    return files, {
+        "keys.pem": signing.public_keys().encode(),
+        "ledger.jsonl": ledger,
+        "kept.json": checkpoint.encode(),
+    }
 
 
 @pytest.fixture
@@ -62,7 +71,8 @@ def verified(tmp_path, capsys):
         for name, data in {"bundle.zip": bundle, **beside}.items():
             (tmp_path / name).write_bytes(data)
         status = run(
-            *(tmp_path / name for name in ("bundle.zip", "keys.pem", "ledger.jsonl")), [tmp_path / "kept.json"]
+            *(tmp_path / name for name in ("bundle.zip", "keys.pem", "ledger.jsonl")),
+            [tmp_path / "kept.json"],
         )
         said, complaint = capsys.readouterr()
         if status == 0:
@@ -85,18 +95,26 @@ def test_bundles(fuzz, given, verified):
             return "the zip", mutations.any_zip(random, files)
         name = random.choice(list(files))
         if random.random() < 0.1:
-            return name, {name: None, **random.choice([{}, {mutations.of_text(random, name): files[name]}])}
+            return name, {
+                name: None,
+                **random.choice([{}, {mutations.of_text(random, name): files[name]}]),
+            }
         return name, {name: of_file(random, name, files[name])}
 
     def check(case):
         _, bundle = case
         if isinstance(bundle, dict):
-            bundle = zipped({name: data for name, data in (files | bundle).items() if data is not None})
+            bundle = zipped(
+                {name: data for name, data in (files | bundle).items() if data is not None}
+            )
         if (said := verified(bundle, beside)) is None:
             return "refused"
         with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
             found = {name: meaning(name, archive.read(name)) for name in archive.namelist()}
-        assert (said, found) == (honest, {name: meaning(name, data) for name, data in files.items()}), "It verified."
+        assert (said, found) == (
+            honest,
+            {name: meaning(name, data) for name, data in files.items()},
+        ), "It verified."
         return "answered"
 
     fuzz(mutations.cases(a_case), check, short=150, long=3_000)

@@ -26,7 +26,9 @@ def sound(kind, content):
     (endpoint := kind.load(content)).check()
     endpoint.settings.check_reach(Guard(unrestricted=True))
     endpoint.settings.destinations()
-    assert kind.load(encode(endpoint.definition())).definition() == endpoint.definition(), "It changes when stored."
+    assert kind.load(encode(endpoint.definition())).definition() == endpoint.definition(), (
+        "It changes when stored."
+    )
     return endpoint
 
 
@@ -34,7 +36,9 @@ def planned(tool, content):
     contract = Contract.load(content)
     Plan(tool, contract, AS_OF).check_examples()
     assert contract.ids.list is None or len(from_list(contract.ids.list, contract.inputs)) > 0
-    assert Contract.load(encode(contract.definition())).definition() == contract.definition(), "It changes when stored."
+    assert Contract.load(encode(contract.definition())).definition() == contract.definition(), (
+        "It changes when stored."
+    )
 
 
 def ending(attempt):
@@ -55,7 +59,10 @@ def test_the_documents_that_are_changed_are_valid(source):
         "s3",
         "mcp",
     }
-    assert len({sound(Action, encode(one)).kind for one in documents.actions(URL, source.server_port)}) == 3
+    assert (
+        len({sound(Action, encode(one)).kind for one in documents.actions(URL, source.server_port)})
+        == 3
+    )
     for contract in documents.contracts():
         planned(Tool.parse(TOOLS[0]), encode(contract))
 
@@ -64,12 +71,16 @@ def test_tools(fuzz):
     def check(case):
         return ending(lambda: planned(sound(Tool, case[0]), case[1]))
 
-    cases = mutations.cases(lambda random: (changed(random, TOOLS), encode(random.choice(documents.contracts()))))
+    cases = mutations.cases(
+        lambda random: (changed(random, TOOLS), encode(random.choice(documents.contracts())))
+    )
     fuzz(cases, check, short=500, long=10_000)
 
 
 def test_actions(fuzz, source):
-    cases = mutations.cases(lambda random: changed(random, documents.actions(URL, source.server_port)))
+    cases = mutations.cases(
+        lambda random: changed(random, documents.actions(URL, source.server_port))
+    )
     fuzz(cases, lambda content: ending(lambda: sound(Action, content)), short=250, long=5_000)
 
 
@@ -77,5 +88,7 @@ def test_contracts(fuzz):
     def check(case):
         return ending(lambda: planned(Tool.parse(TOOLS[case[0]]), case[1]))
 
-    cases = mutations.cases(lambda random: (random.randrange(len(TOOLS)), changed(random, documents.contracts())))
+    cases = mutations.cases(
+        lambda random: (random.randrange(len(TOOLS)), changed(random, documents.contracts()))
+    )
     fuzz(cases, check, short=500, long=10_000)

@@ -13,7 +13,9 @@ LIGHT, HEAVY = (GB // 2, 10), (2 * GB, 120)  # Bytes of memory, and seconds of C
 
 
 def case(trial, size, words, caps=LIGHT):
-    return pytest.param(trial, size, words, caps, id=trial.__name__, marks=[pytest.mark.long] * (caps is not LIGHT))
+    return pytest.param(
+        trial, size, words, caps, id=trial.__name__, marks=[pytest.mark.long] * (caps is not LIGHT)
+    )
 
 
 LIMITS = [

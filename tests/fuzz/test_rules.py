@@ -20,10 +20,26 @@ VALUES = {
     "datetime": [datetime.min.replace(tzinfo=UTC), CLOCK.now, datetime.max.replace(tzinfo=UTC)],
 }
 LITERALS = {
-    "number": ["0", "1", "2.50", ".5", "007", "-7", "9" * 200, "0." + "0" * 200 + "1", "input.number"],
+    "number": [
+        "0",
+        "1",
+        "2.50",
+        ".5",
+        "007",
+        "-7",
+        "9" * 200,
+        "0." + "0" * 200 + "1",
+        "input.number",
+    ],
     "text": ["''", "'a'", "'it''s'", "'é'", "' a, b '", "'a\nb'", "'\0'", "'a and b'"],
     "boolean": ["true", "FALSE"],
-    "date": ["today", "date '0001-01-01'", "date '9999-12-31'", "date '2026-W10-1'", "date '20260302'"],
+    "date": [
+        "today",
+        "date '0001-01-01'",
+        "date '9999-12-31'",
+        "date '2026-W10-1'",
+        "date '20260302'",
+    ],
     "datetime": ["now", "datetime '0001-01-01T00:00Z'", "datetime '9999-12-31 23:59:59.9+01:00'"],
 }
 PATTERNS = ["'^a+$'", "'(a*)*b'", r"'\pL{3}'", "'(?i)İ'", r"'\C'", "''", "'(?P<a>.)'", "'a{1000}'"]
@@ -39,12 +55,21 @@ WORDS = "not and or between in is null from where distinct ( ) , . - * = < lines
 def expression(random, kind, depth, lists=("lines",)):
     """Well typed, in every form of the grammar."""
     if depth <= 0 or random.random() < 0.1:
-        return random.choice([kind, kind, f'"{kind.upper()}"', *random.choices(LITERALS[kind], k=3)])
+        return random.choice(
+            [kind, kind, f'"{kind.upper()}"', *random.choices(LITERALS[kind], k=3)]
+        )
     ordered = random.choice(["number", "number", "text", "date", "datetime"])
     forms = {
         "boolean": [
-            *("<boolean> and <boolean>", "(<boolean> or <boolean> or <boolean>)", "not (<boolean>)"),
-            *(f"<{ordered}> {sign} <{ordered}>" for sign in random.sample(["=", "<>", "!=", "<", "<=", ">", ">="], 3)),
+            *(
+                "<boolean> and <boolean>",
+                "(<boolean> or <boolean> or <boolean>)",
+                "not (<boolean>)",
+            ),
+            *(
+                f"<{ordered}> {sign} <{ordered}>"
+                for sign in random.sample(["=", "<>", "!=", "<", "<=", ">", ">="], 3)
+            ),
             f"<{ordered}> NOT between <{ordered}> and <{ordered}>",
             f"<{ordered}> NOT in (<{ordered}>, <{ordered}>)",
             *(f"<{ordered}> is NOT null", "LIST is NOT null", "(<boolean>) = (<boolean>)"),
@@ -54,19 +79,41 @@ def expression(random, kind, depth, lists=("lines",)):
         ],
         "number": [
             *(f"<number> {sign} <number>" for sign in "+-*/"),
-            *("-(<number>)", "abs(<number>)", "length(<text>)", f"round(<number>, {random.choice([0, 2, -99, 100])})"),
-            *("count(LIST WHERE)", f"count(distinct [{ordered}] from LIST)", "sum([number] from LIST WHERE)"),
+            *(
+                "-(<number>)",
+                "abs(<number>)",
+                "length(<text>)",
+                f"round(<number>, {random.choice([0, 2, -99, 100])})",
+            ),
+            *(
+                "count(LIST WHERE)",
+                f"count(distinct [{ordered}] from LIST)",
+                "sum([number] from LIST WHERE)",
+            ),
         ],
         "text": ["lower(<text>)"],
-        "date": [f"<date> {random.choice('+-')} {random.choice(SPANS)} {random.choice(['days', 'week'])}"],
-        "datetime": [f"<datetime> {random.choice('+-')} {random.choice(SPANS)} {random.choice(['days', 'minutes'])}"],
+        "date": [
+            f"<date> {random.choice('+-')} {random.choice(SPANS)} {random.choice(['days', 'week'])}"
+        ],
+        "datetime": [
+            f"<datetime> {random.choice('+-')} {random.choice(SPANS)} {random.choice(['days', 'minutes'])}"
+        ],
     }[kind] + [f"coalesce(<{kind}>, <{kind}>)"]
-    forms += [] if kind == "boolean" else [f"{random.choice(['min', 'max'])}([{kind}] from LIST WHERE)"]
-    form = random.choice(forms).replace("LIST", random.choice(lists)).replace("NOT", random.choice(["", "not"]))
+    forms += (
+        [] if kind == "boolean" else [f"{random.choice(['min', 'max'])}([{kind}] from LIST WHERE)"]
+    )
+    form = (
+        random.choice(forms)
+        .replace("LIST", random.choice(lists))
+        .replace("NOT", random.choice(["", "not"]))
+    )
     return re.sub(
         r"([<\[])([a-z]{4,})[>\]]",
         lambda hole: expression(
-            random, hole[2], depth - random.randint(1, 2), lists if hole[1] == "<" else ("lines", "tags", "tags")
+            random,
+            hole[2],
+            depth - random.randint(1, 2),
+            lists if hole[1] == "<" else ("lines", "tags", "tags"),
         ),
         form.replace("WHERE", random.choice(["", "where [boolean]"])),
     )
@@ -83,13 +130,17 @@ def record(random, fields):
 
 def another_word(random, text):
     words = re.findall(r"'[^']*'|\w+|\S", text) or [""]
-    words[random.randrange(len(words))] = random.choice(["", random.choice(words), random.choice(WORDS.split())])
+    words[random.randrange(len(words))] = random.choice(
+        ["", random.choice(words), random.choice(WORDS.split())]
+    )
     return " ".join(words)
 
 
 def a_case(random):
     text = expression(random, "boolean", random.randint(1, 6))
-    text = mutations.several(random, random.choice([another_word, mutations.of_text]), text, (0, 0, 1, 1, 2))
+    text = mutations.several(
+        random, random.choice([another_word, mutations.of_text]), text, (0, 0, 1, 1, 2)
+    )
     return text, [(record(random, FIELDS), record(random, INPUTS)) for _ in range(4)]
 
 
@@ -105,9 +156,15 @@ def check(case):
     rewritten = Rule(to_text(rows, NAMES), FIELDS, INPUTS)
     for values, inputs in records:
         answer, _ = rule.decide(values, inputs, CLOCK)
-        assert rewritten.decide(values, inputs, CLOCK)[0] is answer, "The builder changed its meaning."
+        assert rewritten.decide(values, inputs, CLOCK)[0] is answer, (
+            "The builder changed its meaning."
+        )
         if answer is not False:
-            assert 0 < len((rule.evidence if answer else rule.why_unknown)(values, inputs, CLOCK)) <= 400
+            assert (
+                0
+                < len((rule.evidence if answer else rule.why_unknown)(values, inputs, CLOCK))
+                <= 400
+            )
     return {True: "matched", False: "not matched", None: "unknown"}[answer]
 
 

@@ -31,7 +31,12 @@ from tests.support.sources import Reply
 from tests.support.sources import Source as Server
 
 MB = 2**20
-LINES = {"name": "lines", "type": "list", "optional": True, "fields": [{"name": "price", "type": "number"}]}
+LINES = {
+    "name": "lines",
+    "type": "list",
+    "optional": True,
+    "fields": [{"name": "price", "type": "number"}],
+}
 FIELDS = [AMOUNT, LINES, {"name": "seen", "type": "datetime", "format": "epoch", "optional": True}]
 
 
@@ -46,11 +51,16 @@ def refusal_of(trial, *arguments):
 
 
 def _contract(**changes):
-    return Contract.parse({"name": "Trial", "tool": "accounts", "ids": {"list": ["1"]}, "rule": "amount > 7"} | changes)
+    return Contract.parse(
+        {"name": "Trial", "tool": "accounts", "ids": {"list": ["1"]}, "rule": "amount > 7"}
+        | changes
+    )
 
 
 def _matches(tool, /, **changes):
-    done = asyncio.run(scan_in_process(Tool.parse(tool), _contract(**changes), guard=Guard(unrestricted=True)))
+    done = asyncio.run(
+        scan_in_process(Tool.parse(tool), _contract(**changes), guard=Guard(unrestricted=True))
+    )
     for item in done.items:
         if item.outcome == "failed":
             raise Fault(item.code, item.reason)
@@ -64,7 +74,9 @@ def served(reply=b'{"amount": 9}', headers=None, page=None, **changes):
     with Server() as server:
         server.default = lambda call: Reply(reply, headers=headers or {})
         server.replies["all"] = Reply(page)
-        tool = server.tool({"queries": {"all": {"url": server.url + "/all"}}}, fields=FIELDS, label=None)
+        tool = server.tool(
+            {"queries": {"all": {"url": server.url + "/all"}}}, fields=FIELDS, label=None
+        )
         return _matches(tool, **changes)
 
 
@@ -111,7 +123,10 @@ def reply(size, _):
 
 
 def compressed_reply(size, _):
-    served(gzip.compress(_padded(b'{"amount": 9, "more": "', size, b'"}')), {"Content-Encoding": "gzip"})
+    served(
+        gzip.compress(_padded(b'{"amount": 9, "more": "', size, b'"}')),
+        {"Content-Encoding": "gzip"},
+    )
 
 
 def page(size, _):
@@ -137,12 +152,15 @@ def rule_length(length, _):
 
 def lists_walked_again(times, _):
     served(
-        b'{"lines": [{"price": 1}, {"price": 2}]}', rule="any(lines where " * (times + 1) + "true" + ")" * (times + 1)
+        b'{"lines": [{"price": 1}, {"price": 2}]}',
+        rule="any(lines where " * (times + 1) + "true" + ")" * (times + 1),
     )
 
 
 def exponent(size, _):
-    assert Decimal(served(b'{"amount": 1e%d}' % size).items[0].values.split('"')[3]) == Decimal(f"1e{size}")
+    assert Decimal(served(b'{"amount": 1e%d}' % size).items[0].values.split('"')[3]) == Decimal(
+        f"1e{size}"
+    )
 
 
 def negative_exponent(size, _):
@@ -185,7 +203,11 @@ def log_line(size, folder):
 
 
 def json_keys(count, folder):
-    table(b'{"id": "1", "amount": 9%b}' % b"".join(b', "k%d": 0' % number for number in range(count - 2)), folder)
+    table(
+        b'{"id": "1", "amount": 9%b}'
+        % b"".join(b', "k%d": 0' % number for number in range(count - 2)),
+        folder,
+    )
 
 
 def columns(count, folder):
@@ -216,7 +238,11 @@ def workbook_size(size, folder):
     with zipfile.ZipFile(
         book := io.BytesIO(workbook(S=[["id", "amount"], ["1", 9]])), "a", zipfile.ZIP_DEFLATED
     ) as parts:
-        _add_blanks(parts, "xl/worksheets/unused.bin", size - sum(part.file_size for part in parts.infolist()))
+        _add_blanks(
+            parts,
+            "xl/worksheets/unused.bin",
+            size - sum(part.file_size for part in parts.infolist()),
+        )
     table(book.getvalue(), folder)
 
 
@@ -226,7 +252,9 @@ def _add_blanks(archive, name, size):
 
 
 def contract_file(size, folder):
-    content = b'{"name": "Trial", "tool": "accounts", "ids": {"list": [1]}, "rule": "true"}'.ljust(size)
+    content = b'{"name": "Trial", "tool": "accounts", "ids": {"list": [1]}, "rule": "true"}'.ljust(
+        size
+    )
     assert read_file(Path(saved(folder, content)), Contract.load, MAX_UPLOAD_BYTES).name == "Trial"
 
 
@@ -240,7 +268,9 @@ def bundle_line(size, _):
 
 
 def bundle_file(size, folder):
-    with zipfile.ZipFile(folder / "bundle.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(
+        folder / "bundle.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
         _add_blanks(archive, "manifest.json", size)
     with ExitStack() as stack:
         assert len(Files(folder / "bundle.zip", stack).content("manifest.json")) == size
@@ -255,11 +285,17 @@ def long_epoch(digits, _):
 
 
 def json_keys_that_differ_in_case(count, folder):
-    table(b'{"id": "1", "ID": "1"%b}' % b"".join(b',"%d":0' % number for number in range(count)), folder)
+    table(
+        b'{"id": "1", "ID": "1"%b}' % b"".join(b',"%d":0' % number for number in range(count)),
+        folder,
+    )
 
 
 def endless_row(size, folder):
-    table(gzip.compress(b"id,amount\n1,9") + _gzipped(size, (b',"xy\n"' + b",xy" * 1_000) * 100), folder)
+    table(
+        gzip.compress(b"id,amount\n1,9") + _gzipped(size, (b',"xy\n"' + b",xy" * 1_000) * 100),
+        folder,
+    )
 
 
 def short_rows_under_many_columns(count, folder):
@@ -268,7 +304,9 @@ def short_rows_under_many_columns(count, folder):
 
 def workbook_that_understates_a_part(size, folder):
     parts = unzipped(workbook(S=[["id", "amount"], ["1", 9]]))
-    with zipfile.ZipFile(book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(
+        book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
         for name in parts.keys() - {"xl/styles.xml"}:
             archive.writestr(name, parts[name])
         _add_blanks(archive, "xl/styles.xml", size)

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.usefixtures("workers")
 @pytest.fixture
 def receipt(source, admin):
     register(admin, source.tool())
-    return receipt_of(start(person("starter", "operator"), 11, fields=["name", "amount"], as_of=None))
+    return receipt_of(
+        start(person("starter", "operator"), 11, fields=["name", "amount"], as_of=None)
+    )
 
 
 def open_proposal_form(page, receipt, action):
@@ -70,7 +72,9 @@ def test_webhooks_from_registering_to_arrival(sign_in, source, admin, receiver, 
     assert not receiver.calls
     reviewing.get_by_role("button", name="Approve 2 items").click()
     expect(reviewing.get_by_role("heading", name="Sent 2 of 2.")).to_be_visible()
-    expect(reviewing.locator("#history")).to_contain_text(re.compile("9 has a payment plan.*struck 9", re.DOTALL))
+    expect(reviewing.locator("#history")).to_contain_text(
+        re.compile("9 has a payment plan.*struck 9", re.DOTALL)
+    )
     bodies = [Webhook(SIGNING_KEY).verify(call.body, dict(call.headers)) for call in receiver.calls]
     assert sorted(bodies, key=str) == [{"id": "10", "owed": "10"}, {"id": "8", "owed": "8"}]
 
@@ -87,7 +91,10 @@ def test_mail_that_is_sent_back_then_approved_by_two_on_a_phone(sign_in, admin, 
     page.get_by_role("button", name="Submit for review").click()
     expect(page.get_by_role("heading", name="Waiting for 2 approvals.")).to_be_visible()
 
-    first, second = (sign_in(name, "reviewer", viewport={"width": 375, "height": 700}) for name in ("first", "second"))
+    first, second = (
+        sign_in(name, "reviewer", viewport={"width": 375, "height": 700})
+        for name in ("first", "second")
+    )
     first.get_by_role("link", name="remind for Large accounts").click()
     first.get_by_role("button", name="Strike 11").click()
     expect(first.get_by_role("button", name="Restore 11")).to_be_focused()
@@ -116,7 +123,9 @@ def test_mail_that_is_sent_back_then_approved_by_two_on_a_phone(sign_in, admin, 
 def test_an_unknown_outcome_then_a_standing_approval(sign_in, receipt, action, receiver):
     receiver.replies["8"] = (Reply(hang_up=True), Reply(status=200))
     page, reviewing = sign_in("operator"), sign_in("reviewer")
-    proposal = approve(person("second", "reviewer"), propose(person("operator"), receipt, action, item_ids=["8"]))
+    proposal = approve(
+        person("second", "reviewer"), propose(person("operator"), receipt, action, item_ids=["8"])
+    )
     reviewing.goto(proposal.get_absolute_url())
     reviewing.locator("#unknown").get_by_label("Comment").fill("It is not in their log.")
     reviewing.get_by_role("button", name="Send it again").click()
@@ -155,7 +164,9 @@ def test_quick_strikes_all_count_and_a_filter_survives_polling(sign_in, receipt,
     receiver.default = lambda call: Reply(status=429)
     reviewing = sign_in("reviewer")
     reviewing.goto(propose(person("operator"), receipt, action).get_absolute_url())
-    reviewing.evaluate("[...document.querySelectorAll('[data-strike]')].slice(0, 3).forEach((one) => one.click())")
+    reviewing.evaluate(
+        "[...document.querySelectorAll('[data-strike]')].slice(0, 3).forEach((one) => one.click())"
+    )
     reviewing.get_by_label("Comment").press_sequentially("Only the last is due.", delay=20)
     reviewing.get_by_role("button", name="Approve 1 item").click()
     expect(reviewing.locator("#history")).to_contain_text("Only the last is due.")

@@ -17,7 +17,11 @@ def test_from_turning_it_on_to_a_contract_in_the_builder(sign_in, processes, mod
     register(admin, source.tool())
     source.slow_down(2)
     source.replies["2"] = Reply(status=403)
-    model.begin(says(use("ask_user", question="Above which amount?")), says(scan()), submits("3 accounts match."))
+    model.begin(
+        says(use("ask_user", question="Above which amount?")),
+        says(scan()),
+        submits("3 accounts match."),
+    )
     page = sign_in("both", "admin", "operator")
     page.get_by_role("link", name="Agents").click()
     page.get_by_role("link", name="Give it a key and a model").click()
@@ -33,7 +37,9 @@ def test_from_turning_it_on_to_a_contract_in_the_builder(sign_in, processes, mod
         page.get_by_label("Your reply").fill("Above 7")
         page.keyboard.press("Control+Enter")
         expect(page.locator(".step:has(.running) .rule")).to_have_text("amount > 7")
-        expect(page.get_by_role("heading", name="3 of 10 matched. 1 could not be checked.")).to_be_visible()
+        expect(
+            page.get_by_role("heading", name="3 of 10 matched. 1 could not be checked.")
+        ).to_be_visible()
     expect(page.get_by_text("3 accounts match.")).to_be_visible()
     page.get_by_role("button", name="Save and open in the builder").click()
     expect(page.get_by_text("amount is more than 7")).to_be_visible()
@@ -49,5 +55,7 @@ def test_the_settings_for_a_client_hold_a_new_narrowed_token(sign_in, web, sourc
     page.get_by_label("accounts").check()
     page.get_by_role("button", name="Make a token").click()
     token = page.get_by_role("status").get_by_role("button").inner_text()
-    expect(page.get_by_text("claude mcp add")).to_contain_text(f"{web}/mcp --header 'Authorization: Bearer {token}'")
+    expect(page.get_by_text("claude mcp add")).to_contain_text(
+        f"{web}/mcp --header 'Authorization: Bearer {token}'"
+    )
     assert Token.objects.get().narrowing == (True, ["accounts"], [])

@@ -36,8 +36,12 @@ def test_an_auditor_traces_an_item_proves_it_and_can_change_nothing(
     page.get_by_role("link", name="One item").click()
     page.get_by_label("ID").fill("9")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="9 was checked once, and matched once.")).to_be_visible()
-    expect(page.locator(".timeline > li")).to_contain_text(["Sent", "reviewer approved", "proposed", "amount > 7"])
+    expect(
+        page.get_by_role("heading", name="9 was checked once, and matched once.")
+    ).to_be_visible()
+    expect(page.locator(".timeline > li")).to_contain_text(
+        ["Sent", "reviewer approved", "proposed", "amount > 7"]
+    )
     bundle = downloaded(page, page.get_by_role("link", name="Bundle"))
 
     page.get_by_role("link", name="Keys and checkpoints").click()
@@ -55,11 +59,27 @@ def test_an_auditor_traces_an_item_proves_it_and_can_change_nothing(
         f"/runs/{receipt.public_id}/",
         proposal.get_absolute_url(),
     )
-    for url in (saved, f"{saved}matches/", receipt.get_absolute_url(), item, review, "/tools/accounts/", "/channels/"):
+    for url in (
+        saved,
+        f"{saved}matches/",
+        receipt.get_absolute_url(),
+        item,
+        review,
+        "/tools/accounts/",
+        "/channels/",
+    ):
         assert page.goto(url).ok
         expect(page.locator("main form[method=post] button:visible")).to_have_count(0)
-    token = next(cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "csrftoken")
-    attempts = {f"{saved}run/": {}, f"{run}retry/": {}, f"{run}cancel/": {}, f"{saved}edit/": {}, f"{item}live/": {}}
+    token = next(
+        cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "csrftoken"
+    )
+    attempts = {
+        f"{saved}run/": {},
+        f"{run}retry/": {},
+        f"{run}cancel/": {},
+        f"{saved}edit/": {},
+        f"{item}live/": {},
+    }
     attempts |= {
         review: {"do": "stop", "comment": "No."},
         "/audit/keys/": {"do": "rotate"},
@@ -68,5 +88,11 @@ def test_an_auditor_traces_an_item_proves_it_and_can_change_nothing(
     for url, form in attempts.items():
         assert page.request.post(url, form=form | {"csrfmiddlewaretoken": token}).status == 403, url
     done = set(LedgerEntry.objects.filter(number__gt=began).values_list("action", flat=True))
-    assert done == {"list.exported", "bundle.exported", "checkpoint.made", "check.started", "check.finished"}
+    assert done == {
+        "list.exported",
+        "bundle.exported",
+        "checkpoint.made",
+        "check.started",
+        "check.finished",
+    }
     assert Send.objects.filter(state="sent").count() == 3

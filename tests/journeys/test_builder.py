@@ -27,7 +27,10 @@ EXPECTED = {
 def page(sign_in, source, admin):
     def record(call):
         paid = None if call.item_id == "2" else "2020-02-01"
-        return {"invoices": [{"due": "2020-01-01", "paid": paid}], "expenses": [{"amount": 60}, {"amount": 50}]}
+        return {
+            "invoices": [{"due": "2020-01-01", "paid": paid}],
+            "expenses": [{"amount": 60}, {"amount": 50}],
+        }
 
     source.default = record
     register(admin, source.tool(fields=FIELDS, label=None))
@@ -60,9 +63,13 @@ def test_any_unpaid_invoice_more_than_30_days_overdue_on_a_schedule(page):
     expect(page.get_by_label("Field", exact=True).nth(2)).to_be_focused()
     choose(page, "Field", "due")
     page.get_by_label("How many", exact=True).fill("30")
-    expect(page.locator("#rule-check")).to_contain_text("paid has no value and due is more than 30 days ago")
+    expect(page.locator("#rule-check")).to_contain_text(
+        "paid has no value and due is more than 30 days ago"
+    )
     page.get_by_role("button", name="Preview on a few IDs").click()
-    expect(page.locator("#trial summary")).to_have_text(["1 Not matched", "2 Matched", "3 Not matched"])
+    expect(page.locator("#trial summary")).to_have_text(
+        ["1 Not matched", "2 Matched", "3 Not matched"]
+    )
     page.get_by_role("button", name="Save contract").click()
 
     page.get_by_role("link", name="Schedule").click()
@@ -100,7 +107,9 @@ def test_expenses_sum_to_more_than_the_persons_limit(page):
     settled(page)
     choose(page, "Field", "the sum of amount in expenses")
     choose(page, "Compared with", "input.limit")
-    expect(page.locator("#rule-check")).to_contain_text("the sum of amount in expenses is more than its own limit")
+    expect(page.locator("#rule-check")).to_contain_text(
+        "the sum of amount in expenses is more than its own limit"
+    )
     review_and_run(page)
     expect(page.get_by_role("heading", name="1 of 3 matched")).to_be_visible()
     expect(page.locator("#near tbody tr")).to_contain_text(["110", "390"])

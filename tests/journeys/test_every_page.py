@@ -10,7 +10,9 @@ def as_visitor(visit, actor, **options):
     page = visit(**options)
     if actor:
         session = signed_in(actor).cookies[settings.SESSION_COOKIE_NAME]
-        page.context.add_cookies([{"name": session.key, "value": session.value, "url": settings.SITE_URL}])
+        page.context.add_cookies(
+            [{"name": session.key, "value": session.value, "url": settings.SITE_URL}]
+        )
     return page
 
 
@@ -22,8 +24,16 @@ def test_axe_finds_nothing_on_any_page(filled, visit, violations):
     phone = as_visitor(visit, filled.people["reviewer"], viewport={"width": 360, "height": 700})
     for route in filled.routes:
         page = next((pages[name] for name in order if name in route.allowed), None)
-        if page and route.method == "GET" and "<main" in page.request.get(route.path).body().decode("latin-1"):
-            for one in [page, phone] if route.path.startswith(("/approvals", "/receipts", "/account")) else [page]:
+        if (
+            page
+            and route.method == "GET"
+            and "<main" in page.request.get(route.path).body().decode("latin-1")
+        ):
+            for one in (
+                [page, phone]
+                if route.path.startswith(("/approvals", "/receipts", "/account"))
+                else [page]
+            ):
                 one.goto(route.path)
                 found += violations(one)
             count += 1
@@ -49,7 +59,11 @@ def test_error_pages_say_what_to_do(filled, visit, violations):
 
 
 def test_a_sign_in_that_ends_during_a_poll_leads_to_the_form_and_back(filled, visit):
-    path = next(route.path for route in filled.routes if route.path.startswith("/runs/") and len(route.path) > 6)
+    path = next(
+        route.path
+        for route in filled.routes
+        if route.path.startswith("/runs/") and len(route.path) > 6
+    )
     (page := as_visitor(visit, filled.people["operator"])).goto(f"{path}?list_q=kept")
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)

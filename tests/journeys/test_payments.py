@@ -26,7 +26,9 @@ class Keyboard:
         for _ in range(200):
             if target.evaluate("element => element === document.activeElement"):
                 return
-            behind = target.evaluate("element => element.compareDocumentPosition(document.activeElement) === 4")
+            behind = target.evaluate(
+                "element => element.compareDocumentPosition(document.activeElement) === 4"
+            )
             self.page.keyboard.press("Shift+Tab" if behind else "Tab")
         raise AssertionError(f"Tab never comes to {control}.")
 
@@ -44,17 +46,23 @@ class Keyboard:
         assert self._violations(self.page) == []
 
 
-def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, violations, receiver, verify):
+def test_payments_are_registered_scanned_scheduled_approved_and_proved(
+    sign_in, violations, receiver, verify
+):
     register_action(person("setter", "admin"), webhook(receiver))
     admin = Keyboard(sign_in("admin"), violations)
-    admin.page.on("filechooser", lambda _: None)  # Playwright does not wait for Chromium to start intercepting it.
+    admin.page.on(
+        "filechooser", lambda _: None
+    )  # Playwright does not wait for Chromium to start intercepting it.
     admin.press("link", "Tools", exact=True)
     admin.press("link", "Register a tool")
     admin.press("link", "Spreadsheet or table")
     admin.reach(admin.page.get_by_label("File", exact=True))
     with admin.page.expect_file_chooser() as chooser:
         admin.page.keyboard.press("Space")
-    chooser.value.set_files({"name": "payments.csv", "mimeType": "text/csv", "buffer": PAYMENTS.encode()})
+    chooser.value.set_files(
+        {"name": "payments.csv", "mimeType": "text/csv", "buffer": PAYMENTS.encode()}
+    )
     admin.sees("Sample supplier 1")
     admin.press("button", "Tick all")
     admin.press("button", "Register tool")
@@ -109,14 +117,21 @@ def test_payments_are_registered_scanned_scheduled_approved_and_proved(sign_in, 
     reviewer.type("Comment", "Checked against the orders.")
     reviewer.press("button", "Approve 4")
     reviewer.sees("Sent 4 of 4.")
-    assert eventually(lambda: sorted(call.item_id for call in receiver.calls)) == ["20", "21", "22", "23"]
+    assert eventually(lambda: sorted(call.item_id for call in receiver.calls)) == [
+        "20",
+        "21",
+        "22",
+        "23",
+    ]
 
     auditor = Keyboard(sign_in("auditor"), violations)
     auditor.press("link", "Audit", exact=True)
     auditor.press("link", "One item")
     auditor.type("ID", "21\n")
     auditor.sees("21 was checked once, and matched once.")
-    expect(auditor.page.locator(".timeline > li")).to_contain_text(["Sent", "reviewer approved", "proposed", "amount"])
+    expect(auditor.page.locator(".timeline > li")).to_contain_text(
+        ["Sent", "reviewer approved", "proposed", "amount"]
+    )
     with auditor.page.expect_download() as download:
         auditor.press("link", "Bundle")
     assert verify(download.value.path())[0] == 0

@@ -34,8 +34,13 @@ def web(servers, processes, node_modules):
         "SCANLEDGER_OIDC_CLIENT_SECRET": "a sample secret",
         "SCANLEDGER_TOTP_ROLES": "reviewer",
     }
-    stop_left_running(processes, server := replace(web_server(), options={"env": os.environ | given}))
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as provider, running(processes, server):
+    stop_left_running(
+        processes, server := replace(web_server(), options={"env": os.environ | given})
+    )
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as provider,
+        running(processes, server),
+    ):
         try:
             assert any("listening" in line for line in provider.stdout)
             eventually(is_healthy)
@@ -51,7 +56,9 @@ def with_password(page, name):
 
 
 def through_the_provider(page, subject, path="/"):
-    page.route(re.compile(r"^https://"), lambda route: route.abort())  # Its sample pages ask for a font.
+    page.route(
+        re.compile(r"^https://"), lambda route: route.abort()
+    )  # Its sample pages ask for a font.
     page.goto(path)
     page.get_by_role("link", name="Use single sign-on").click()
     page.locator("[name=login]").fill(subject)
@@ -66,7 +73,9 @@ def heading(page):
 
 
 def code_for(key, steps_ahead=0):
-    return TOTP(base64.b32decode(key), 6, SHA1(), 30).generate(time.time() + 30 * steps_ahead).decode()
+    return (
+        TOTP(base64.b32decode(key), 6, SHA1(), 30).generate(time.time() + 30 * steps_ahead).decode()
+    )
 
 
 def enter_code(page, key, steps_ahead=0):
@@ -75,7 +84,9 @@ def enter_code(page, key, steps_ahead=0):
     return code
 
 
-def test_an_administrator_adds_someone_who_chooses_a_password_and_is_later_switched_off(sign_in, visit):
+def test_an_administrator_adds_someone_who_chooses_a_password_and_is_later_switched_off(
+    sign_in, visit
+):
     admin = sign_in("admin")
     admin.get_by_role("link", name="Admin", exact=True).click()
     admin.get_by_role("link", name="Groups").click()
@@ -98,7 +109,9 @@ def test_an_administrator_adds_someone_who_chooses_a_password_and_is_later_switc
     heading(page).to_have_text("Overview")
     (late := visit()).goto(link)
     heading(late).to_have_text("This link no longer works")
-    assert [group.name for group in User.objects.get(username="newcomer").groups.all()] == ["Finance"]
+    assert [group.name for group in User.objects.get(username="newcomer").groups.all()] == [
+        "Finance"
+    ]
 
     admin.get_by_role("button", name="Switch off").click()
     expect(admin.get_by_text("This user is switched off")).to_be_visible()
@@ -107,10 +120,14 @@ def test_an_administrator_adds_someone_who_chooses_a_password_and_is_later_switc
 
 
 def test_the_provider_signs_in_only_those_whom_an_administrator_has_named(site, visit):
-    heading(stranger := through_the_provider(visit(), "verified-1")).to_have_text("You are not signed in")
+    heading(stranger := through_the_provider(visit(), "verified-1")).to_have_text(
+        "You are not signed in"
+    )
     expect(stranger.get_by_text("No user here signs in as staff@example.com")).to_be_visible()
     user = users.save_user(COMMAND, "staff", ["operator"], sso_identity="Staff@example.com")
-    expect(through_the_provider(visit(), "unverified").get_by_text("signs in as unverified")).to_be_visible()
+    expect(
+        through_the_provider(visit(), "unverified").get_by_text("signs in as unverified")
+    ).to_be_visible()
 
     tokens.issue(COMMAND, user, "Made before they came")
     heading(page := through_the_provider(visit(), "verified-1", "/runs/")).to_have_text("Runs")

@@ -42,7 +42,9 @@ def test_a_spreadsheet_from_upload_to_receipt(sign_in):
     expect(page.get_by_role("button", name="004", exact=True).first).to_be_visible()
 
     page.goto("/new/id-set/")
-    page.get_by_label("File").set_input_files(file("limits.csv", b"No;Limit\n001;100,5\n002;1.000\n001;100,50\n"))
+    page.get_by_label("File").set_input_files(
+        file("limits.csv", b"No;Limit\n001;100,5\n002;1.000\n001;100,50\n")
+    )
     expect(page.get_by_text("2 IDs. 1 repeat dropped.")).to_be_visible()
     page.get_by_label("Limit (number)").check()
     expect(page.get_by_role("cell", name="1000")).to_be_visible()
@@ -59,9 +61,15 @@ def test_the_forms_show_what_is_doubtful_in_a_file(sign_in):
     page = sign_in("admin")
     page.goto("/new/tool/table/")
     page.get_by_label("File", exact=True).set_input_files(file("Export.csv", export))
-    for words in ("Row 5 is the last", "values of amount have two readings", "The sample has NULL for owner"):
+    for words in (
+        "Row 5 is the last",
+        "values of amount have two readings",
+        "The sample has NULL for owner",
+    ):
         expect(page.get_by_text(words)).to_be_visible()
-    owner = page.get_by_role("group", name="Field", exact=True).filter(has=page.get_by_label("Allow owner"))
+    owner = page.get_by_role("group", name="Field", exact=True).filter(
+        has=page.get_by_label("Allow owner")
+    )
     expect(owner.get_by_label("Texts that mean null")).to_have_value("NULL")
     page.get_by_label("Allow owner").check()
     page.get_by_role("button", name="Register tool").click()

@@ -14,7 +14,9 @@ def test_a_warning_is_read_settled_and_unsettled(workers, sign_in, source):
     page.get_by_label("IDs", exact=True).fill("1\n2\n3")
     write_rule(page, "coalesce(gone, false)")
     review_and_run(page)
-    expect(page.get_by_role("heading", name="None found in 3 of 3. It has a warning")).to_be_visible()
+    expect(
+        page.get_by_role("heading", name="None found in 3 of 3. It has a warning")
+    ).to_be_visible()
     expect(page.locator("#warnings")).to_contain_text("No record that was read had the field gone")
 
     page.get_by_role("button", name="This is normal for this contract").click()

@@ -20,7 +20,11 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    broken = [(to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))]
+    broken = [
+        (to, anchor)
+        for to, anchor in links(page)
+        if not to.exists() or (anchor and anchor not in anchors(to))
+    ]
     assert broken == []
 
 

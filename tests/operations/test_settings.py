@@ -51,24 +51,37 @@ def test_a_wrong_setting_is_named_and_no_password_is_quoted(given, name, value, 
 
 
 def test_settings_as_people_and_orchestrators_write_them(given):
-    read = given(SCANLEDGER_URL="https://Scan.Example.com:443/", SCANLEDGER_SMTP_URL="", SCANLEDGER_LOG_LEVEL="INFO")
+    read = given(
+        SCANLEDGER_URL="https://Scan.Example.com:443/",
+        SCANLEDGER_SMTP_URL="",
+        SCANLEDGER_LOG_LEVEL="INFO",
+    )
     assert (read.SCANLEDGER_URL, read.SCANLEDGER_LOG_LEVEL) == ("https://scan.example.com", "info")
     assert given(SCANLEDGER_PORT="tcp://10.0.0.1:8000", SCANLEDGER_SERVICE_HOST="10.0.0.1") == read
 
 
 def test_a_service_has_no_default_secret_and_lists_every_problem(tmp_path):
-    done = command(tmp_path, "serve", "scans", SCANLEDGER_SECRET_KEY="short", SCANLEDGER_OIDC_CLIENT_ID="one")
+    done = command(
+        tmp_path, "serve", "scans", SCANLEDGER_SECRET_KEY="short", SCANLEDGER_OIDC_CLIENT_ID="one"
+    )
     named = {"DATABASE_URL", "REDIS_URL", "SCANLEDGER_URL", "SCANLEDGER_SECRET_KEY"}
     named |= {"SCANLEDGER_OIDC_ISSUER", "SCANLEDGER_OIDC_CLIENT_SECRET"}
     assert (done.returncode, set(re.findall(r"^(\w+): ", done.stderr, re.MULTILINE))) == (2, named)
 
 
 def test_the_manual_has_each_setting_once():
-    table = (ROOT / "docs/operations.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
+    table = (
+        (ROOT / "docs/operations.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
+    )
     listed = [
-        name for row in table.splitlines() if row[:1] == "|" for name in re.findall(r"`(\w+)`", row.split("|")[1])
+        name
+        for row in table.splitlines()
+        if row[:1] == "|"
+        for name in re.findall(r"`(\w+)`", row.split("|")[1])
     ]
-    assert sorted(listed) == sorted([*Environment.model_fields, "SCANLEDGER_HOME", "SCANLEDGER_MCP_SERVERS"])
+    assert sorted(listed) == sorted(
+        [*Environment.model_fields, "SCANLEDGER_HOME", "SCANLEDGER_MCP_SERVERS"]
+    )
 
 
 def test_the_deployment_check_is_clean_behind_a_tls_proxy(servers, tmp_path):
@@ -77,5 +90,8 @@ def test_the_deployment_check_is_clean_behind_a_tls_proxy(servers, tmp_path):
         given |= {"SCANLEDGER_URL": url, "SCANLEDGER_SECRET_KEY": secrets.token_hex(32)}
         return command(tmp_path, "manage", "check", "--deploy", "--fail-level=WARNING", **given)
 
-    assert check("https://scanledger.example.com").stdout == "System check identified no issues (0 silenced).\n"
+    assert (
+        check("https://scanledger.example.com").stdout
+        == "System check identified no issues (0 silenced).\n"
+    )
     assert check("http://scanledger.example.com").returncode == 1

@@ -19,7 +19,9 @@ def test_the_status_page_and_the_overview_say_what_is_not_alive(admin, processes
     with running(processes, services.worker(processes=1), services.beat()):
         eventually(lambda: "Scan workers 1 alive" in shown() and "Beat 1 alive" in shown())
         assert ("No scan worker" in shown(), "No delivery worker" in shown()) == (False, True)
-    assert {0 < broker.ttl(key) <= heartbeats.LASTS_SECONDS for key in broker.keys("alive:*")} == {True}
+    assert {0 < broker.ttl(key) <= heartbeats.LASTS_SECONDS for key in broker.keys("alive:*")} == {
+        True
+    }
 
 
 def test_the_status_page_opens_without_redis(admin, settings):

@@ -50,7 +50,10 @@ def test_the_page_lists_sums_and_exports_every_match(chain, operator):
     for row in matches["rows"]:
         assert client.get(row["url"]).context["item"]["item_id"] == row["item_id"]
     exported = rows_of(client.get(url + "?matched_export=csv"))
-    assert ({row["item_id"] for row in exported}, {row["scan"] for row in exported}) == (MATCHES, {"complete"})
+    assert ({row["item_id"] for row in exported}, {row["scan"] for row in exported}) == (
+        MATCHES,
+        {"complete"},
+    )
     assert len(rows_of(client.get(url + "?items_export=csv"))) == 12
     nearest = client.get(url + "near-misses/")
     assert re.findall(r"Details of (\d+)", text_of(nearest)) == ["2", "1"]
@@ -59,9 +62,20 @@ def test_the_page_lists_sums_and_exports_every_match(chain, operator):
 def test_a_route_keeps_its_meaning_and_gives_the_chain_when_asked(chain, operator):
     api, path = Api(operator), f"/receipts/{chain[-1].public_id}"
     own, whole = api.get(path).json(), api.get(path + "?chain=true").json()
-    assert (own["matched"], own["summary"]["totals"], own["combined"]["matched"]) == (3, {"amount": "33"}, 10)
-    assert (whole["requested"], whole["matched"], whole["summary"]["totals"]) == (12, 10, {"amount": "75"})
-    assert ({match["item_id"] for match in whole["matches"]}, whole["matches_omitted"]) == (MATCHES, 0)
+    assert (own["matched"], own["summary"]["totals"], own["combined"]["matched"]) == (
+        3,
+        {"amount": "33"},
+        10,
+    )
+    assert (whole["requested"], whole["matched"], whole["summary"]["totals"]) == (
+        12,
+        10,
+        {"amount": "75"},
+    )
+    assert ({match["item_id"] for match in whole["matches"]}, whole["matches_omitted"]) == (
+        MATCHES,
+        0,
+    )
     assert api.get(f"/runs/{chain[-1].public_id}?chain=true").json()["receipt"] == whole
     assert len(api.get(path + "/items").json()["items"]) == 3
     assert {row["scan"] for row in rows_of(api.get(path + "/export"))} == {"incomplete"}
@@ -72,7 +86,9 @@ def test_a_route_keeps_its_meaning_and_gives_the_chain_when_asked(chain, operato
 def test_pages_of_a_chain_hold_each_id_once_by_its_latest_outcome(chain, operator, limit):
     api, cursor, seen = Api(operator), "", []
     while cursor is not None:
-        page = api.get(f"/receipts/{chain[1].public_id}/items?chain=true&limit={limit}&cursor={cursor}").json()
+        page = api.get(
+            f"/receipts/{chain[1].public_id}/items?chain=true&limit={limit}&cursor={cursor}"
+        ).json()
         seen += [(int(item["item_id"]), item["outcome"]) for item in page["items"]]
         cursor = page["next_cursor"]
     outcomes = ["not_matched"] * 2 + ["matched"] * 7 + ["not_scanned"] * 3
@@ -97,7 +113,9 @@ def test_a_field_whose_type_changed_between_the_links_is_not_added_up(source, ad
 
 
 def of_edit(operator, link, **changes):
-    return impact.of_edit(operator, link.run.contract_version.contract, Contract.parse(WRITTEN | changes))
+    return impact.of_edit(
+        operator, link.run.contract_version.contract, Contract.parse(WRITTEN | changes)
+    )
 
 
 def test_an_edit_is_replayed_over_the_whole_chain(chain, operator):
@@ -116,7 +134,9 @@ def test_a_replay_says_what_it_cannot_tell(source, admin, operator):
     assert of_edit(operator, first, fields=["amount", "name"]).not_stored == ["name"]
 
 
-def test_a_proposal_from_the_page_covers_the_chain_and_is_delivered(chain, operator, reviewer, action, receiver):
+def test_a_proposal_from_the_page_covers_the_chain_and_is_delivered(
+    chain, operator, reviewer, action, receiver
+):
     client, url = signed_in(operator), f"/receipts/{chain[-1].public_id}/propose/notify/"
     form = client.get(url)
     assert {row["send"].item_id for row in form.context["rows"]} == MATCHES
@@ -131,13 +151,22 @@ def test_a_proposal_from_the_page_covers_the_chain_and_is_delivered(chain, opera
     assert {call.item_id for call in receiver.calls} == MATCHES - {"5"}
 
 
-@pytest.mark.parametrize(("more", "count"), [({}, 3), ({"chain": True}, 10), ({"chain": True, "item_ids": ["3"]}, 1)])
+@pytest.mark.parametrize(
+    ("more", "count"), [({}, 3), ({"chain": True}, 10), ({"chain": True, "item_ids": ["3"]}, 1)]
+)
 def test_a_proposal_by_rest_takes_the_chain_when_asked(chain, operator, action, more, count):
-    body = {"receipt_id": str(chain[-1].public_id), "action": "notify", "reason": "Large.", "payload": {"a": "{id}"}}
+    body = {
+        "receipt_id": str(chain[-1].public_id),
+        "action": "notify",
+        "reason": "Large.",
+        "payload": {"a": "{id}"},
+    }
     assert Api(operator).post("/proposals", body | more).json()["counts"]["proposed"] == count
 
 
-def test_a_reviewer_and_a_bundle_are_told_where_the_other_matches_are(chain, operator, reviewer, auditor, action):
+def test_a_reviewer_and_a_bundle_are_told_where_the_other_matches_are(
+    chain, operator, reviewer, auditor, action
+):
     proposal = propose(operator, chain[-1], action)
     assert "leaves out 7 matches" in text_of(signed_in(reviewer).get(proposal.get_absolute_url()))
     assert Api(operator).get(f"/proposals/{proposal.pk}").json()["chain"] is False

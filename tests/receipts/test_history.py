@@ -46,7 +46,10 @@ def test_the_database_refuses_to_change_history(run, statement):
 
 
 def test_the_database_refuses_an_error_as_a_non_match_and_counts_that_do_not_add_up(run):
-    with pytest.raises(IntegrityError, match="an_error_is_never_a_non_match"), connection.cursor() as cursor:
+    with (
+        pytest.raises(IntegrityError, match="an_error_is_never_a_non_match"),
+        connection.cursor() as cursor,
+    ):
         cursor.execute(ADD_ITEM.format("'not_matched', 'new', 'timeout', 'hash'"))
     with pytest.raises(IntegrityError, match="every_id_accounted_for"):
         Receipt.objects.update(requested=10, matched=9)
@@ -78,17 +81,22 @@ def test_writers_at_once_keep_one_chain(site):
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(write, range(60)))
-    assert [mark.number for mark in followed(entry.line for entry in LedgerEntry.objects.order_by("number"))] == [
-        *range(1, 61)
-    ]
+    assert [
+        mark.number
+        for mark in followed(entry.line for entry in LedgerEntry.objects.order_by("number"))
+    ] == [*range(1, 61)]
 
 
 @pytest.mark.rewrites_history
-def test_a_stored_rule_that_does_not_parse_still_opens_exports_and_seals(source, admin, operator, auditor, verify):
+def test_a_stored_rule_that_does_not_parse_still_opens_exports_and_seals(
+    source, admin, operator, auditor, verify
+):
     register(admin, source.tool())
     sealed, open_run = worked(start(operator, summary={"totals": ["amount"]})), start(operator)
     with past_the_triggers() as other:
-        other.execute("UPDATE receipts_receipt SET contract_json = replace(contract_json, 'amount > 7', 'amount >')")
+        other.execute(
+            "UPDATE receipts_receipt SET contract_json = replace(contract_json, 'amount > 7', 'amount >')"
+        )
     client, url = signed_in(auditor), sealed.get_absolute_url()
     page = text_of(client.get(url))
     assert "3 of 10 matched" in page
@@ -103,11 +111,22 @@ def test_a_stored_rule_that_does_not_parse_still_opens_exports_and_seals(source,
 def test_a_stored_definition_is_restored_as_it_was_parsed_and_is_not_checked_again():
     written = contract(
         {"range": [1, 2]},
-        inputs=[{"name": "lines", "type": "list", "fields": [{"name": "due", "type": "date", "format": "%d/%m/%Y"}]}],
+        inputs=[
+            {
+                "name": "lines",
+                "type": "list",
+                "fields": [{"name": "due", "type": "date", "format": "%d/%m/%Y"}],
+            }
+        ],
         summary={"totals": ["amount"]},
         max_data_age_days=0.5,
         examples=[
-            {"name": "One", "record": {"a": Decimal("1.5")}, "as_of": "2026-03-02T09:00:00Z", "expect": "failed"}
+            {
+                "name": "One",
+                "record": {"a": Decimal("1.5")},
+                "as_of": "2026-03-02T09:00:00Z",
+                "expect": "failed",
+            }
         ],
         limits={"deadline_seconds": 2.5},
     )

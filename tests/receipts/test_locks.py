@@ -21,9 +21,14 @@ with transaction.atomic():
 
 def test_a_process_that_freezes_while_it_waits_for_the_ledger_leaves_the_queue(site):
     def waiting():
-        return watcher.execute("SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted").rowcount
+        return watcher.execute(
+            "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        ).rowcount
 
-    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as watcher, transaction.atomic():
+    with (
+        psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as watcher,
+        transaction.atomic(),
+    ):
         ledger.lock()
         waiter = subprocess.Popen([sys.executable, "-c", _WAITER])
         try:

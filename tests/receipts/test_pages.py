@@ -15,13 +15,48 @@ from tests.support.sources import Reply
     [
         ((0, 412, 0, 0, 0, 0, False), "finished", "clean", "None found in 412 of 412."),
         ((4, 36, 0, 0, 0, 0, False), "finished", "matches", "4 of 40 matched."),
-        ((4, 34, 2, 0, 0, 0, False), "finished", "incomplete", "4 of 40 matched. 2 could not be checked."),
-        ((0, 39, 1, 0, 0, 0, False), "finished", "incomplete", "None found in 39 of 40. 1 could not be checked."),
-        ((0, 100, 0, 312, 0, 0, False), "max_items", "incomplete", "None found in the first 100 of 412. 312 were not"),
-        ((1, 8, 0, 1, 0, 0, False), "cancelled", "incomplete", "1 matched in 9 of 10. 1 was not scanned."),
-        ((0, 0, 5, 0, 0, 0, False), "finished", "incomplete", "Nothing was checked. 5 could not be checked."),
-        ((0, 5, 0, 0, 0, 0, True), "error", "incomplete", "None found in 5 of 5. The list of IDs is incomplete."),
-        ((0, 5, 0, 0, 5, 0, False), "finished", "incomplete", "None found in 5 of 5. Every record was missing."),
+        (
+            (4, 34, 2, 0, 0, 0, False),
+            "finished",
+            "incomplete",
+            "4 of 40 matched. 2 could not be checked.",
+        ),
+        (
+            (0, 39, 1, 0, 0, 0, False),
+            "finished",
+            "incomplete",
+            "None found in 39 of 40. 1 could not be checked.",
+        ),
+        (
+            (0, 100, 0, 312, 0, 0, False),
+            "max_items",
+            "incomplete",
+            "None found in the first 100 of 412. 312 were not",
+        ),
+        (
+            (1, 8, 0, 1, 0, 0, False),
+            "cancelled",
+            "incomplete",
+            "1 matched in 9 of 10. 1 was not scanned.",
+        ),
+        (
+            (0, 0, 5, 0, 0, 0, False),
+            "finished",
+            "incomplete",
+            "Nothing was checked. 5 could not be checked.",
+        ),
+        (
+            (0, 5, 0, 0, 0, 0, True),
+            "error",
+            "incomplete",
+            "None found in 5 of 5. The list of IDs is incomplete.",
+        ),
+        (
+            (0, 5, 0, 0, 5, 0, False),
+            "finished",
+            "incomplete",
+            "None found in 5 of 5. Every record was missing.",
+        ),
     ],
 )
 def test_an_incomplete_scan_never_reads_like_a_clean_one(counts, stop, tone, sentence):
@@ -37,11 +72,20 @@ def test_each_list_is_paged_and_searched_on_its_own(source, admin, operator):
 
     def listed(query):
         page = signed_in(operator).get(receipt.get_absolute_url() + query)
-        return {part["outcome"]: [row["item_id"] for row in part["rows"]] for part in page.context["sections"]}
+        return {
+            part["outcome"]: [row["item_id"] for row in part["rows"]]
+            for part in page.context["sections"]
+        }
 
     lists = listed("?matched_page=3&not_scanned_q=99")
-    assert (lists["matched"], lists["not_scanned"], lists["failed"]) == (["58", "59", "60"], ["99"], ["1", "3", "2"])
-    lists = listed("?matched_q=ACCOUNT+42&failed_cause=not_found&not_scanned_page=x&not_matched_q=%25")
+    assert (lists["matched"], lists["not_scanned"], lists["failed"]) == (
+        ["58", "59", "60"],
+        ["99"],
+        ["1", "3", "2"],
+    )
+    lists = listed(
+        "?matched_q=ACCOUNT+42&failed_cause=not_found&not_scanned_page=x&not_matched_q=%25"
+    )
     assert (lists["matched"], lists["failed"], lists["not_scanned"][0], lists["not_matched"]) == (
         ["42"],
         ["2"],
@@ -61,10 +105,15 @@ def test_a_retry_that_finds_nothing_does_not_hide_the_earlier_matches(source, ad
 
 def test_a_sources_text_stays_text(source, admin, operator):
     markup = '<img src=x onerror="alert(1)">'
-    source.replies = {markup: {"name": markup, "amount": 9}, "2": {"name": markup, "amount": markup}}
+    source.replies = {
+        markup: {"name": markup, "amount": 9},
+        "2": {"name": markup, "amount": markup},
+    }
     register(admin, source.tool(description=markup))
     summary = {"group_by": "name", "order_by": "name"}
-    receipt = worked(start(operator, [markup, "2"], "name != '' and amount > 7", name=markup, summary=summary))
+    receipt = worked(
+        start(operator, [markup, "2"], "name != '' and amount > 7", name=markup, summary=summary)
+    )
     client, url = signed_in(operator), receipt.get_absolute_url()
     for page in (
         "/",

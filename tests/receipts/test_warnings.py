@@ -42,7 +42,9 @@ def codes(receipt):
     return [warning.code for warning in receipt.scan_warnings]
 
 
-def test_it_shows_on_the_page_and_in_lists_replies_exports_and_bundles(warned, operator, auditor, verify):
+def test_it_shows_on_the_page_and_in_lists_replies_exports_and_bundles(
+    warned, operator, auditor, verify
+):
     client, api = signed_in(auditor), Api(operator)
     page = text_of(client.get(warned.get_absolute_url()))
     assert "None found in 10 of 10. It has a warning, so the answer may be wrong." in page
@@ -50,7 +52,10 @@ def test_it_shows_on_the_page_and_in_lists_replies_exports_and_bundles(warned, o
     assert "This is normal" not in page
     for listing in ("/", "/runs/", "/audit/", "/audit/ledger/"):
         assert "It has a warning" in text_of(client.get(listing))
-    assert [Receipt.objects.with_verdict(tone).count() for tone in ("clean", "incomplete")] == [0, 1]
+    assert [Receipt.objects.with_verdict(tone).count() for tone in ("clean", "incomplete")] == [
+        0,
+        1,
+    ]
 
     reply = api.get(f"/receipts/{warned.public_id}").json()
     assert (reply["warnings"][0]["code"], reply["next_safe_action"]) == ("no_values", "review")
@@ -87,9 +92,13 @@ def test_an_operator_settles_it_once_from_the_receipt_page(warned, saved, operat
     assert (later.verdict.tone, later.warnings, SAID in later.notes[0]) == ("clean", [], True)
 
 
-def test_a_reviewer_and_an_export_see_a_warning_that_was_expected(source, saved, operator, reviewer, action):
+def test_a_reviewer_and_an_export_see_a_warning_that_was_expected(
+    source, saved, operator, reviewer, action
+):
     receipt = worked(start(operator, 3, "coalesce(gone, true)", expected_warnings=["no_values"]))
-    page = signed_in(reviewer).get(propose(operator, receipt, action, {"id": "{id}"}).get_absolute_url())
+    page = signed_in(reviewer).get(
+        propose(operator, receipt, action, {"id": "{id}"}).get_absolute_url()
+    )
     assert SAID in text_of(page)
     assert SAID.encode() in content(Api(operator).get(f"/receipts/{receipt.public_id}/export"))
 
@@ -97,7 +106,10 @@ def test_a_reviewer_and_an_export_see_a_warning_that_was_expected(source, saved,
 def test_one_slice_that_saw_the_field_settles_it_for_the_whole_run(source, saved, operator):
     source.replies["2400"] = {"gone": False}
     limits = {"max_items": 2500}
-    assert worked(start(operator, 2500, "coalesce(gone, false)", limits=limits)).verdict.tone == "clean"
+    assert (
+        worked(start(operator, 2500, "coalesce(gone, false)", limits=limits)).verdict.tone
+        == "clean"
+    )
 
 
 def test_a_retry_is_judged_with_what_the_first_run_saw(source, saved, operator):
@@ -106,14 +118,20 @@ def test_a_retry_is_judged_with_what_the_first_run_saw(source, saved, operator):
     source.replies = {"3": (Reply(status=403),) * 2 + ({},)}
     first = worked(runs.start(operator, saved))
     retry = worked(runs.retry(operator, first.run))
-    assert (codes(first), codes(retry), retry.combined.next_safe_action) == (["no_values"], ["no_values"], "review")
+    assert (codes(first), codes(retry), retry.combined.next_safe_action) == (
+        ["no_values"],
+        ["no_values"],
+        "review",
+    )
 
 
 def test_ids_from_a_receipt_bring_its_warning(warned, source, admin, operator):
     register(admin, source.tool(name="others"))
     ids = {"receipt": str(warned.public_id), "outcomes": ["matched"]}
     [warning] = worked(start(operator, ids, tool="others", allow_empty=True)).scan_warnings
-    assert warning.message.startswith(f"The receipt that these IDs come from has this warning. {SAID}")
+    assert warning.message.startswith(
+        f"The receipt that these IDs come from has this warning. {SAID}"
+    )
 
 
 def test_it_resolves_no_finding(source, saved, operator):
@@ -125,8 +143,13 @@ def test_it_resolves_no_finding(source, saved, operator):
 
 
 def upload(admin, text):
-    reply = Api(admin).client.post("/api/v1/uploads", {"file": SimpleUploadedFile("accounts.csv", text.encode())})
-    register(admin, tool_of("table", [AMOUNT | {"optional": True}], upload=reply.json()["id"], id_column="id"))
+    reply = Api(admin).client.post(
+        "/api/v1/uploads", {"file": SimpleUploadedFile("accounts.csv", text.encode())}
+    )
+    register(
+        admin,
+        tool_of("table", [AMOUNT | {"optional": True}], upload=reply.json()["id"], id_column="id"),
+    )
 
 
 def test_a_files_warning_outlasts_a_retry(admin, operator):
@@ -148,8 +171,12 @@ def test_an_upload_has_an_age_and_the_contract_a_limit_to_it(admin, operator):
 
 def test_it_counts_as_incomplete_for_approvals(source, admin, operator, reviewer, action):
     register(admin, source.tool())
-    proposal = propose(operator, worked(start(operator, rule="amount > 7 or amount != amount")), action)
-    assert "The rule compares amount with itself" in text_of(signed_in(reviewer).get(proposal.get_absolute_url()))
+    proposal = propose(
+        operator, worked(start(operator, rule="amount > 7 or amount != amount")), action
+    )
+    assert "The rule compares amount with itself" in text_of(
+        signed_in(reviewer).get(proposal.get_absolute_url())
+    )
     with pytest.raises(Refusal, match="The scan is incomplete"):
         approve(reviewer, proposal)
 
@@ -191,10 +218,17 @@ def test_a_tool_that_had_answered_nothing_is_mended_without_a_trace(source, admi
         ({"headers": {"X-Team": "billing"}}, {}, []),
     ],
 )
-def test_an_edit_that_could_change_an_earlier_answer_is_a_warning(source, admin, operator, config, field, expected):
+def test_an_edit_that_could_change_an_earlier_answer_is_a_warning(
+    source, admin, operator, config, field, expected
+):
     amount = AMOUNT | {"optional": True}
     register(admin, source.tool(fields=[amount], label=None))
-    source.replies = {"1": {"amount": "1.500"}, "2": (Reply(status=403), {"account": {"amount": 0}})}
+    source.replies = {
+        "1": {"amount": "1.500"},
+        "2": (Reply(status=403), {"account": {"amount": 0}}),
+    }
     first = worked(start(operator, 2, "coalesce(amount, 0) > 1000"))
-    retry = retried_with(first, source.tool(config, fields=[amount | field], label=None), admin, operator)
+    retry = retried_with(
+        first, source.tool(config, fields=[amount | field], label=None), admin, operator
+    )
     assert [code for code in codes(retry) if code != "no_values" or not expected] == expected

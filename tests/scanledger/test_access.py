@@ -38,7 +38,9 @@ def answer(client, route):
             if route.path.startswith("/api/"):
                 reply = client.post(route.path, "{}", "application/json")
             else:
-                reply = client.post(route.path, dict(parse_qsl(route.form)) | {"comment": "Checked."})
+                reply = client.post(
+                    route.path, dict(parse_qsl(route.form)) | {"comment": "Checked."}
+                )
             transaction.set_rollback(True)
     body = reply.getvalue()
     assert reply.status_code < 500
@@ -55,8 +57,12 @@ def test_each_visitor_may_do_just_what_the_table_says(filled):
         for route in filled.routes:
             allowed, body = answer(program if route.path.startswith("/api/") else pages, route)
             if allowed != (name in route.allowed):
-                wrong.append(f"{route.method} {route.path} {route.form}: {name} {'got in' if allowed else 'did not'}")
-            if name in ("outsider", "roleless", "signed out") and (b"Large accounts" in body or b"Account 8" in body):
+                wrong.append(
+                    f"{route.method} {route.path} {route.form}: {name} {'got in' if allowed else 'did not'}"
+                )
+            if name in ("outsider", "roleless", "signed out") and (
+                b"Large accounts" in body or b"Account 8" in body
+            ):
                 wrong.append(f"{route.path} shows a limited tool's work to {name}")
     assert wrong == [], "\n".join(sorted(wrong))
 

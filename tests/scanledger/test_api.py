@@ -17,14 +17,23 @@ from tests.support.sources import Reply
 @pytest.fixture
 def api(site, source):
     api = Api(person("both", "admin", "operator"))
-    tool = source.tool({"headers": {"X-Api-Key": "{secret.key}"}}, secrets={"key": "sample-api-key"})
+    tool = source.tool(
+        {"headers": {"X-Api-Key": "{secret.key}"}}, secrets={"key": "sample-api-key"}
+    )
     reply = api.post("/tools", tool)
-    assert (reply.status_code, "sample-api-key" in reply.text + api.get("/tools").text) == (201, False)
+    assert (reply.status_code, "sample-api-key" in reply.text + api.get("/tools").text) == (
+        201,
+        False,
+    )
     return api
 
 
 def finish(api, reply):
-    assert (reply.status_code, reply.json()["state"], reply.json()["receipt"]) == (202, "queued", None)
+    assert (reply.status_code, reply.json()["state"], reply.json()["receipt"]) == (
+        202,
+        "queued",
+        None,
+    )
     worked(Run.objects.get(pk=reply.json()["id"]))
     return api.get(f"/runs/{reply.json()['id']}?wait=5").json()
 
@@ -33,16 +42,26 @@ def test_from_a_contract_to_its_items(api, source):
     source.replies["2"] = (Reply(status=403), {"amount": 2})
     saved = api.post("/contracts", contract(30)).json()
     assert [one["id"] for one in api.get("/contracts").json()] == [saved["id"]]
-    run = finish(api, api.post("/runs", {"contract_id": saved["id"], "as_of": "2026-03-02T10:00:00+01:00"}))
+    run = finish(
+        api, api.post("/runs", {"contract_id": saved["id"], "as_of": "2026-03-02T10:00:00+01:00"})
+    )
     receipt = run["receipt"]
     assert (run["state"], run["progress"]) == ("done", {"scanned": 30, "requested": 30})
-    assert (receipt["as_of"], receipt["matched"], receipt["matches_omitted"]) == ("2026-03-02T09:00:00Z", 23, 3)
+    assert (receipt["as_of"], receipt["matched"], receipt["matches_omitted"]) == (
+        "2026-03-02T09:00:00Z",
+        23,
+        3,
+    )
     assert receipt["failures"][0]["code"] == "denied"
     assert api.get(f"/receipts/{receipt['id']}").json() == receipt
 
     first = api.get(f"/receipts/{receipt['id']}/items?outcome=matched&limit=20").json()
-    rest = api.get(f"/receipts/{receipt['id']}/items?outcome=matched&cursor={first['next_cursor']}").json()
-    assert [item["values"] for item in first["items"] + rest["items"]] == [{"amount": str(n)} for n in range(8, 31)]
+    rest = api.get(
+        f"/receipts/{receipt['id']}/items?outcome=matched&cursor={first['next_cursor']}"
+    ).json()
+    assert [item["values"] for item in first["items"] + rest["items"]] == [
+        {"amount": str(n)} for n in range(8, 31)
+    ]
     assert rest["next_cursor"] is None
 
     retry = finish(api, api.post(f"/runs/{run['id']}/retry"))["receipt"]
@@ -53,12 +72,16 @@ def test_from_a_contract_to_its_items(api, source):
 def test_cancel(api):
     run = api.post("/runs", {"contract": contract()}).json()
     assert api.post(f"/runs/{run['id']}/retry").status_code == 409
-    assert finish(api, api.post(f"/runs/{run['id']}/cancel"))["receipt"]["stop_reason"] == "cancelled"
+    assert (
+        finish(api, api.post(f"/runs/{run['id']}/cancel"))["receipt"]["stop_reason"] == "cancelled"
+    )
 
 
 def test_a_number_in_a_request_is_not_rounded(api):
     written = contract(
-        [{"id": "1", "limit": "NUMBER"}], "amount > input.limit", inputs=[{"name": "limit", "type": "number"}]
+        [{"id": "1", "limit": "NUMBER"}],
+        "amount > input.limit",
+        inputs=[{"name": "limit", "type": "number"}],
     )
     body = json.dumps({"contract": written}).replace('"NUMBER"', "0.99999999999999999999")
     assert finish(api, api.post("/runs", body))["receipt"]["matched"] == 1
@@ -79,8 +102,16 @@ def test_errors_are_problems_that_say_how_to_fix_the_call(api, source, auditor):
         (api.get(f"/receipts/{uuid.uuid4()}"), 404, "Use the id"),
         (api.get("/runs/nothing"), 404, "Use the id"),
         (api.get("/runs"), 405, "takes POST"),
-        (api.post("/runs", {"contract": contract(), "as_of": "9999-12-31T23:59:59Z"}), 422, "1900 to 9000"),
-        (api.post("/runs", {"contract": contract(), "as_of": 5}), 422, "Write a time with its zone"),
+        (
+            api.post("/runs", {"contract": contract(), "as_of": "9999-12-31T23:59:59Z"}),
+            422,
+            "1900 to 9000",
+        ),
+        (
+            api.post("/runs", {"contract": contract(), "as_of": 5}),
+            422,
+            "Write a time with its zone",
+        ),
         (api.post("/contracts", contract(limits={"deadline_seconds": True})), 422, "valid number"),
         (api.post("/contracts", contract(limits={"deadline_seconds": 1e-9})), 422, "0.001"),
         (api.get("/nothing"), 404, "openapi.json"),
@@ -94,7 +125,9 @@ def test_errors_are_problems_that_say_how_to_fix_the_call(api, source, auditor):
         (api.post("/contracts", contract(tool="\0")), 422, "NUL"),
         (api.get(f"/receipts/{uuid.uuid4()}/items?limit=1001"), 422, "1,000"),
     ]:
-        assert (reply.status_code, reply["Content-Type"]) == (status, "application/problem+json"), reply.text
+        assert (reply.status_code, reply["Content-Type"]) == (status, "application/problem+json"), (
+            reply.text
+        )
         assert words in reply.json()["detail"]
 
 
@@ -110,7 +143,9 @@ def test_a_token_is_stored_as_a_hash_and_can_be_revoked(auditor, operator):
 
 def test_the_openapi_document_describes_the_routes(api):
     document = api.get("/openapi.json").json()
-    assert {"/api/v1/tools", "/api/v1/runs/{run_id}/retry", "/api/v1/receipts/{receipt_id}/items"} <= set(
-        document["paths"]
-    )
+    assert {
+        "/api/v1/tools",
+        "/api/v1/runs/{run_id}/retry",
+        "/api/v1/receipts/{receipt_id}/items",
+    } <= set(document["paths"])
     assert document["components"]["schemas"]["Contract"]["additionalProperties"] is False

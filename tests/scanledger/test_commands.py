@@ -25,41 +25,59 @@ def scan(source, tmp_path):
     def scan(written, *flags, encoding="utf-8"):
         (tmp_path / "tool.json").write_text(json.dumps(source.tool()))
         (tmp_path / "contract.json").write_text(json.dumps(written), encoding)
-        return command(tmp_path, "scan", tmp_path / "contract.json", "--tool", tmp_path / "tool.json", *flags)
+        return command(
+            tmp_path, "scan", tmp_path / "contract.json", "--tool", tmp_path / "tool.json", *flags
+        )
 
     return scan
 
 
-@pytest.mark.parametrize(("ids", "status"), [(["1"], 0), (["1", "9"], 1), ([], 2), (["9", "gone"], 3)])
+@pytest.mark.parametrize(
+    ("ids", "status"), [(["1"], 0), (["1", "9"], 1), ([], 2), (["9", "gone"], 3)]
+)
 def test_the_exit_status_of_a_scan(scan, ids, status):
     assert scan(contract(ids)).returncode == status
 
 
 def test_a_damaged_workbook_puts_nothing_before_the_receipt(tmp_path):
     parts = unzipped(workbook(S=[["id", "amount"], ["1", 9]]))
-    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'"Normal" xfId="0"', b'"Normal" xfId="9"')
-    tool = tool_of("table", [AMOUNT], path=str(zip_up(tmp_path / "book.xlsx", parts)), id_column="id")
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(
+        b'"Normal" xfId="0"', b'"Normal" xfId="9"'
+    )
+    tool = tool_of(
+        "table", [AMOUNT], path=str(zip_up(tmp_path / "book.xlsx", parts)), id_column="id"
+    )
     files = [saved(tmp_path, json.dumps(one), one["name"]) for one in (contract(["1"]), tool)]
     assert json.loads(command(tmp_path, "scan", files[0], "--tool", files[1]).stdout)["failed"] == 1
 
 
 def test_a_scan_prints_the_whole_receipt_and_a_refusal_leaves_the_items_file_alone(scan, tmp_path):
     items = tmp_path / "items.jsonl"
-    receipt = json.loads(scan(contract(40), "--items", items, "--as-of", "2026-03-02T09:00Z", encoding="utf-16").stdout)
+    receipt = json.loads(
+        scan(
+            contract(40), "--items", items, "--as-of", "2026-03-02T09:00Z", encoding="utf-16"
+        ).stdout
+    )
     assert (len(receipt["matches"]), receipt["as_of"]) == (33, "2026-03-02T09:00:00Z")
     refused = scan(contract(rule="amount >"), "--items", items)
     assert (refused.stdout, refused.stderr) == (
         "",
         "rule: At column 9: the rule ends too soon. Add a field or a value.\n",
     )
-    assert [json.loads(line)["item_id"] for line in items.read_text().splitlines()] == [str(n) for n in range(1, 41)]
+    assert [json.loads(line)["item_id"] for line in items.read_text().splitlines()] == [
+        str(n) for n in range(1, 41)
+    ]
 
 
 def alive(family):
     found = []
     for process in family:
         with suppress(psutil.NoSuchProcess):
-            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+            found += (
+                [process]
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+                else []
+            )
     return found
 
 
@@ -77,11 +95,17 @@ def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
                 "auditor",
             ]
             token = command(home / "demo", "token", "operator").stdout.strip()
-            overdue = next(one for one in call(port, token, "/contracts") if one["name"] == "Overdue accounts")
+            overdue = next(
+                one for one in call(port, token, "/contracts") if one["name"] == "Overdue accounts"
+            )
             run = call(port, token, "/runs", {"contract_id": overdue["id"]})
             receipt = call(port, token, f"/runs/{run['id']}?wait=60")["receipt"]
             assert (receipt["requested"], receipt["matched"], receipt["borderline"]) == (40, 4, 1)
-            assert [failure["code"] for failure in receipt["failures"]] == ["missing_field", "malformed", "timeout"]
+            assert [failure["code"] for failure in receipt["failures"]] == [
+                "missing_field",
+                "malformed",
+                "timeout",
+            ]
             assert [action["name"] for action in call(port, token, "/actions")] == [
                 "close_account",
                 "send_reminder",
@@ -105,17 +129,26 @@ def test_a_busy_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = command(tmp_path, "up", "--port", port := taken.getsockname()[1])
     assert done.returncode == 2
-    assert f"Port {port} cannot be used: Address already in use. Choose another with --port." in done.stderr
+    assert (
+        f"Port {port} cannot be used: Address already in use. Choose another with --port."
+        in done.stderr
+    )
 
 
 def test_users_and_tokens_on_given_servers(site, web):
     def run(*words, given=""):
         return subprocess.run([PROGRAM, *words], input=given, capture_output=True, text=True)
 
-    assert "too common" in run("user", "sample", "--role", "auditor", "--password-stdin", given="password\n").stderr
+    assert (
+        "too common"
+        in run("user", "sample", "--role", "auditor", "--password-stdin", given="password\n").stderr
+    )
     assert "no user 'sample'" in run("token", "sample").stderr
     assert run("user", "sample", "--role", "auditor").returncode == 0
-    assert call(web.rpartition(":")[2], run("token", "sample").stdout.removesuffix("\n"), "/tools") == []
+    assert (
+        call(web.rpartition(":")[2], run("token", "sample").stdout.removesuffix("\n"), "/tools")
+        == []
+    )
     assert "no issues" in run("manage", "check").stdout
 
 

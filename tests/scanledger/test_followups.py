@@ -41,7 +41,9 @@ def channel(admin, slack):
 def saved(source, admin, channel, mailbox):
     register(admin, source.tool())
     operator = person("operator", email="operator@example.com")
-    return scheduled(operator, name=NAME, fields=["name", "amount"], people=[operator.person], channels=[channel])
+    return scheduled(
+        operator, name=NAME, fields=["name", "amount"], people=[operator.person], channels=[channel]
+    )
 
 
 def test_three_scheduled_runs_against_a_changing_source(saved, source, slack, mailbox):
@@ -57,7 +59,13 @@ def test_three_scheduled_runs_against_a_changing_source(saved, source, slack, ma
     assert memory(saved) == {"1": "new", "8": "resolved", "9": "new, failed", "10": "still"}
 
     del source.replies["9"]
-    assert tick(saved).run.changes == {"new": 0, "still": 3, "resolved": 0, "unchecked": 0, "left": 0}
+    assert tick(saved).run.changes == {
+        "new": 0,
+        "still": 3,
+        "resolved": 0,
+        "unchecked": 0,
+        "left": 0,
+    }
     assert memory(saved) == {"1": "still", "8": "resolved", "9": "still", "10": "still"}
 
     assert [mail["Subject"] for mail in mailbox.mails] == [
@@ -68,7 +76,11 @@ def test_three_scheduled_runs_against_a_changing_source(saved, source, slack, ma
     assert mailbox.mails[0].get_content().split() == ["3", "of", "10", "matched.", link]
     posted = [json.loads(call.body)["text"] for call in slack.calls]
     assert posted[0] == f"Large &lt;!channel&gt; &amp; co: 3 new matches\n3 of 10 matched.\n{link}"
-    assert (len(posted), "1 could not be checked" in posted[1], "Hidden" in posted[1]) == (2, True, False)
+    assert (len(posted), "1 could not be checked" in posted[1], "Hidden" in posted[1]) == (
+        2,
+        True,
+        False,
+    )
 
 
 def test_a_schedule_that_did_not_run_says_so(saved, mailbox):
@@ -85,7 +97,10 @@ def test_a_run_by_hand_does_not_use_up_the_news_and_a_dismissal_does(operator, s
 
 
 def test_a_channel_that_refuses_with_a_200_has_not_had_its_notice(admin, channel, slack):
-    slack.default = lambda call: {"ok": False, "error": f"No hook at {call.path}, or {call.item_id}"}
+    slack.default = lambda call: {
+        "ok": False,
+        "error": f"No hook at {call.path}, or {call.item_id}",
+    }
     with pytest.raises(Refusal, match=r"It said: No hook at /\[secret\], or \[secret\]"):
         channels.try_out(admin, channel)
 
@@ -94,14 +109,19 @@ def test_a_notice_that_did_not_arrive_is_tried_again(saved, slack, admin):
     slack.replies["sample-secret-path"] = (Reply(status=500), Reply(b"ok"))
     tick(saved)
     page = signed_in(admin).get("/channels/")
-    assert ("The receiver answered 500" in text_of(page), "sample-secret-path" in page.text) == (True, False)
+    assert ("The receiver answered 500" in text_of(page), "sample-secret-path" in page.text) == (
+        True,
+        False,
+    )
     Notice.objects.update(due_at=Now())
     notices.send_due()
     assert (len(slack.calls), Notice.objects.count()) == (2, 0)
     assert not LedgerEntry.objects.filter(body__contains="sample-secret-path").exists()
 
 
-def test_a_channel_is_an_administrators_and_behind_the_guard(channel, slack, admin, operator, monkeypatch):
+def test_a_channel_is_an_administrators_and_behind_the_guard(
+    channel, slack, admin, operator, monkeypatch
+):
     for attempt in (
         lambda: channels.register(operator, "x", slack.url),
         lambda: channels.try_out(operator, channel),
@@ -110,7 +130,10 @@ def test_a_channel_is_an_administrators_and_behind_the_guard(channel, slack, adm
         with pytest.raises(PermissionDenied):
             attempt()
     monkeypatch.setattr(settings, "GUARD", Guard())
-    for attempt in (lambda: channels.register(admin, "x", slack.url), lambda: channels.try_out(admin, channel)):
+    for attempt in (
+        lambda: channels.register(admin, "x", slack.url),
+        lambda: channels.try_out(admin, channel),
+    ):
         with pytest.raises(Refusal, match="not a public address"):
             attempt()
     assert not slack.calls
@@ -120,7 +143,9 @@ def test_new_matches_are_proposed_and_wait_for_a_reviewer_or_a_standing_approval
     saved, source, operator, reviewer, action, receiver
 ):
     with pytest.raises(Refusal, match="does not hold"):
-        choosing.set_proposal(operator, saved.schedule, action, "Routine.", {"a": "{values.nothing}"})
+        choosing.set_proposal(
+            operator, saved.schedule, action, "Routine.", {"a": "{values.nothing}"}
+        )
     choosing.set_proposal(operator, saved.schedule, action, "Routine.", PAYLOAD)
     other = propose(operator, worked(runs.start(operator, saved)), action, item_ids=["8"])
     drafted = tick(saved).run.receipt.proposals.get()
@@ -138,7 +163,9 @@ def test_new_matches_are_proposed_and_wait_for_a_reviewer_or_a_standing_approval
     source.replies["1"] = {"name": "New", "amount": 50}
     assert delivered(tick(saved).run.receipt.proposals.get()) == {"1": "sent"}
     source.replies |= {"2": {"name": "New", "amount": 50}, "3": Reply(status=403)}
-    assert states(tick(saved).run.receipt.proposals.get()) == {"2": "proposed"}  # The scan is incomplete.
+    assert states(tick(saved).run.receipt.proposals.get()) == {
+        "2": "proposed"
+    }  # The scan is incomplete.
     tick(saved)
     assert Proposal.objects.count() == 4
 
@@ -146,12 +173,19 @@ def test_new_matches_are_proposed_and_wait_for_a_reviewer_or_a_standing_approval
 @pytest.mark.parametrize("by", ["schedule", "contract"])
 def test_nobody_writes_what_is_then_proposed_in_anothers_name(by, saved, operator, action):
     both = person("both", "operator", "reviewer")
-    choosing.set_proposal(both if by == "schedule" else operator, saved.schedule, action, "Routine.", PAYLOAD)
+    choosing.set_proposal(
+        both if by == "schedule" else operator, saved.schedule, action, "Routine.", PAYLOAD
+    )
     if by == "schedule":
         choosing.save_schedule(operator, saved, "0 8 * * *", "UTC")
     else:
-        contracts.edit(both, saved, saved.current.definition.model_copy(update={"not_found": "match"}))
-    assert ("has taken the schedule over" in tick(saved).note, Proposal.objects.count()) == (True, 0)
+        contracts.edit(
+            both, saved, saved.current.definition.model_copy(update={"not_found": "match"})
+        )
+    assert ("has taken the schedule over" in tick(saved).note, Proposal.objects.count()) == (
+        True,
+        0,
+    )
 
 
 @pytest.mark.rewrites_history
@@ -166,4 +200,7 @@ def test_a_notice_gives_the_age_of_the_data_and_tells_when_it_is_too_old(source,
     tick(saved)
     [mail] = mailbox.mails
     assert mail["Subject"] == "Large accounts: the scan is incomplete"
-    assert mail.get_content().splitlines()[1:3] == ["Warning: The data is old.", "The list of IDs was 45 days old."]
+    assert mail.get_content().splitlines()[1:3] == [
+        "Warning: The data is old.",
+        "The list of IDs was 45 days old.",
+    ]

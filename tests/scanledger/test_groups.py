@@ -24,7 +24,11 @@ def member(name, *roles, groups=("Finance",)):
 def proposal(source, admin, action):
     insider = member("insider", "operator")
     register(admin, source.tool(groups=["Finance"]))
-    return propose(insider, worked(runs.start(insider, contracts.create(insider, Contract.parse(contract())))), action)
+    return propose(
+        insider,
+        worked(runs.start(insider, contracts.create(insider, Contract.parse(contract())))),
+        action,
+    )
 
 
 def test_only_members_and_auditors_see_what_came_of_a_limited_tool(proposal, admin, auditor):
@@ -35,7 +39,11 @@ def test_only_members_and_auditors_see_what_came_of_a_limited_tool(proposal, adm
         f"/runs/{receipt.public_id}/",
         proposal.get_absolute_url(),
     ]
-    routes = [f"/runs/{receipt.public_id}", f"/receipts/{receipt.public_id}/items", f"/proposals/{proposal.pk}/items"]
+    routes = [
+        f"/runs/{receipt.public_id}",
+        f"/receipts/{receipt.public_id}/items",
+        f"/proposals/{proposal.pk}/items",
+    ]
     outsider = member("outsider", "operator", "reviewer", groups=["Sales"])
     for actor, sees in (
         (member("other", "reviewer", groups=["finance"]), True),
@@ -50,9 +58,17 @@ def test_only_members_and_auditors_see_what_came_of_a_limited_tool(proposal, adm
         assert statuses == {200 if sees else 404}
         lists = [
             text_of(client.get(page))
-            for page in ("/", "/contracts/", "/runs/", "/approvals/?list_tab=all", "/actions/notify/")
+            for page in (
+                "/",
+                "/contracts/",
+                "/runs/",
+                "/approvals/?list_tab=all",
+                "/actions/notify/",
+            )
         ]
-        assert {"Large accounts" in text for text in [*lists[1:3], lists[4], api.get("/contracts").text]} == {sees}
+        assert {
+            "Large accounts" in text for text in [*lists[1:3], lists[4], api.get("/contracts").text]
+        } == {sees}
         assert sees or not any("Large accounts" in text for text in lists)
         assert bool(api.get("/tools").json()) == (sees or actor is admin)
 
@@ -68,10 +84,15 @@ def test_seeing_everything_as_an_auditor_does_not_let_one_act(proposal, action):
         lambda: propose(both, proposal.receipt, action),
         lambda: approve(both, proposal),
     ):
-        with pytest.raises((PermissionDenied, Refusal), match=r"limited to groups|There is no tool"):
+        with pytest.raises(
+            (PermissionDenied, Refusal), match=r"limited to groups|There is no tool"
+        ):
             attempt()
     assert signed_in(both).post(f"/receipts/{run.pk}/items/7/live/").status_code == 403
-    assert (inbox.to_review(both.person).count(), inbox.to_review(member("other", "reviewer").person).count()) == (0, 1)
+    assert (
+        inbox.to_review(both.person).count(),
+        inbox.to_review(member("other", "reviewer").person).count(),
+    ) == (0, 1)
 
 
 def test_the_newest_version_says_who_may_see_all_of_its_history(proposal, source, admin, operator):
@@ -83,18 +104,28 @@ def test_the_newest_version_says_who_may_see_all_of_its_history(proposal, source
 
 def test_its_matches_cannot_be_carried_to_a_tool_that_more_people_see(proposal, source, admin):
     register(admin, source.tool(name="open"))
-    ids, insider = {"receipt": str(proposal.receipt.public_id), "outcomes": ["matched"]}, member("insider", "operator")
+    ids, insider = (
+        {"receipt": str(proposal.receipt.public_id), "outcomes": ["matched"]},
+        member("insider", "operator"),
+    )
     with pytest.raises(Refusal, match="limited to groups"):
         start(insider, ids, tool="open")
     assert start(insider, ids).id_set.count == 3
 
 
 def test_visibility_follows_where_the_ids_came_from(source, admin, auditor, action):
-    insider, outsider = member("insider", "operator"), member("outsider", "operator", "reviewer", groups=["Sales"])
-    origin, *_ = (register(admin, source.tool(name=name)) for name in ("accounts", "second", "third"))
+    insider, outsider = (
+        member("insider", "operator"),
+        member("outsider", "operator", "reviewer", groups=["Sales"]),
+    )
+    origin, *_ = (
+        register(admin, source.tool(name=name)) for name in ("accounts", "second", "third")
+    )
 
     def saved(name, ids, tool):
-        return contracts.create(insider, Contract.parse(contract(ids, name=f"Derived {name}", tool=tool)))
+        return contracts.create(
+            insider, Contract.parse(contract(ids, name=f"Derived {name}", tool=tool))
+        )
 
     def matches_of(receipt):
         return {"receipt": str(receipt.public_id), "outcomes": ["matched"]}
@@ -103,12 +134,25 @@ def test_visibility_follows_where_the_ids_came_from(source, admin, auditor, acti
     third = saved("twice", matches_of(worked(runs.start(insider, second))), "third")
     from_set = saved("from a set", {"set": str(second.current.id_set_id)}, "third")
     moved = saved("by moving", ["8"], "accounts")
-    moved = contracts.edit(insider, moved, Contract.parse(contract(3, name=moved.name, tool="third")))
+    moved = contracts.edit(
+        insider, moved, Contract.parse(contract(3, name=moved.name, tool="third"))
+    )
     source.replies["9"] = (Reply(status=403),) * 3 + ({"amount": 9},)
     receipt = worked(runs.retry(insider, worked(runs.start(insider, third)).run))
     proposal = propose(insider, receipt, action)
-    pages = [one.get_absolute_url() for one in (second, third, from_set, moved, receipt, receipt.run, proposal)]
-    lists = ("/", "/contracts/", "/runs/", "/audit/", "/audit/item/?id=8", "/approvals/?list_tab=all", "/tools/third/")
+    pages = [
+        one.get_absolute_url()
+        for one in (second, third, from_set, moved, receipt, receipt.run, proposal)
+    ]
+    lists = (
+        "/",
+        "/contracts/",
+        "/runs/",
+        "/audit/",
+        "/audit/item/?id=8",
+        "/approvals/?list_tab=all",
+        "/tools/third/",
+    )
 
     def sees(actor):
         client = signed_in(actor)
@@ -129,15 +173,22 @@ def test_visibility_follows_where_the_ids_came_from(source, admin, auditor, acti
             (runs.cancel, [receipt.run]),
             (contracts.edit, [third, Contract.parse(contract(3, tool="third"))]),
             (contracts.create, [Contract.parse(contract(matches_of(receipt), tool="third"))]),
-            (contracts.create, [Contract.parse(contract({"set": str(third.current.id_set_id)}, tool="third"))]),
+            (
+                contracts.create,
+                [Contract.parse(contract({"set": str(third.current.id_set_id)}, tool="third"))],
+            ),
             (propose, [receipt, action]),
             (approve, [proposal]),
         ):
-            with pytest.raises((PermissionDenied, Refusal), match=r"accounts is limited to groups|There is no"):
+            with pytest.raises(
+                (PermissionDenied, Refusal), match=r"accounts is limited to groups|There is no"
+            ):
                 attempt(actor, *arguments)
 
 
-def test_a_shared_action_does_not_tell_outsiders_of_a_hidden_proposal(proposal, source, admin, action):
+def test_a_shared_action_does_not_tell_outsiders_of_a_hidden_proposal(
+    proposal, source, admin, action
+):
     outsider = member("outsider", "operator", groups=["Sales"])
     register(admin, source.tool(name="others"))
     own = worked(start(outsider, tool="others"))
@@ -152,4 +203,7 @@ def test_a_shared_action_does_not_tell_outsiders_of_a_hidden_proposal(proposal, 
     again = propose(outsider, own, action).get_absolute_url()
     assert "already went" not in text_of(signed_in(outsider).get(again))
     page = signed_in(member("stranger", "reviewer", groups=["Sales"])).get(again)
-    assert ("already went to 3 of them" in text_of(page), str(proposal.pk) in page.text) == (True, False)
+    assert ("already went to 3 of them" in text_of(page), str(proposal.pk) in page.text) == (
+        True,
+        False,
+    )

@@ -23,7 +23,9 @@ from tests.support.talking import Agent
 
 @pytest.fixture
 def saved(source, admin, operator, auditor, reviewer, action):
-    groups.set_members(admin, groups.add(admin, "finance"), [admin.person, operator.person, reviewer.person])
+    groups.set_members(
+        admin, groups.add(admin, "finance"), [admin.person, operator.person, reviewer.person]
+    )
     register(admin, source.tool(groups=["finance"]))
     saved = scheduled(operator, fields=["name", "amount"])
     choosing.set_proposal(operator, saved.schedule, action, "Overdue.", PAYLOAD)
@@ -104,7 +106,10 @@ def everywhere(standing, auditor):
     client = signed_in(auditor)
     pages = (standing.get_absolute_url(), "/approvals/", standing.action.get_absolute_url())
     export = client.get("/approvals/", {"standings_export": "csv"})
-    return [*(text_of(client.get(url)) for url in pages), b"".join(export.streaming_content).decode()]
+    return [
+        *(text_of(client.get(url)) for url in pages),
+        b"".join(export.streaming_content).decode(),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +132,9 @@ def test_a_standing_approval(saved, example, change, operator, reviewer, auditor
     assert standing.covered.exists() == (what == "nothing")
 
 
-def test_one_that_is_used_up_still_sends_what_it_covered(saved, example, operator, reviewer, auditor):
+def test_one_that_is_used_up_still_sends_what_it_covered(
+    saved, example, operator, reviewer, auditor
+):
     standing = approve(reviewer, standings.ask(operator, example, "Daily.", 3, 30))
     tick(saved)
     status = "Not in force. 3 of 3 used. Its cap is used up."
@@ -142,7 +149,10 @@ def test_an_edit_ends_it_for_older_receipts_and_for_those_yet_to_be_approved(
     waiting = standings.ask(operator, example, "More.", 90, 30)
     change["one more example"]()
     later = propose(operator, example.receipt, action)
-    assert (later.state, later.decisions.last().comment) == ("pending", "The contract has a newer version.")
+    assert (later.state, later.decisions.last().comment) == (
+        "pending",
+        "The contract has a newer version.",
+    )
     assert "It would cover nothing." in everywhere(waiting, auditor)[0]
     with pytest.raises(Conflict, match="could cover nothing"):
         standings.ask(operator, Proposal.objects.get(pk=later.pk), "Again.", 9, 30)
@@ -157,11 +167,15 @@ def test_time_is_up_before_the_sweeper_comes(example, operator, reviewer, audito
         later.execute("UPDATE approvals_standing SET valid_until = now()")
         later.execute("UPDATE approvals_request SET expires_at = now()")
     assert Request.objects.filter(state="expired").count() == 0
-    assert ["Expired. 0 of 9 used." in shown for shown in everywhere(standing, auditor)] == [True] * 4
+    assert ["Expired. 0 of 9 used." in shown for shown in everywhere(standing, auditor)] == [
+        True
+    ] * 4
     page = text_of(signed_in(reviewer).get(waiting.get_absolute_url()))
     assert ("Expired. Nothing was sent." in page, "Your verdict" in page) == (True, False)
     assert Api(operator).get(f"/proposals/{waiting.pk}").json()["state"] == "expired"
     agent = Agent(operator)
     assert agent("check_proposal", proposal_id=str(waiting.pk))["state"] == "expired"
-    assert "The rest will not go." in agent("check_proposal", proposal_id=str(approved.pk))["status"]
+    assert (
+        "The rest will not go." in agent("check_proposal", proposal_id=str(approved.pk))["status"]
+    )
     assert delivered(approved) == {"8": "held"}

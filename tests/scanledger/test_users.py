@@ -16,15 +16,24 @@ from tests.support.servers import person, signed_in
 
 def test_an_administrator_cannot_lock_themselves_out(admin):
     client, page = signed_in(admin), admin.person.get_absolute_url()
-    assert "cannot take the admin role" in text_of(client.post(page, {"do": "save", "roles": ["operator"]}))
+    assert "cannot take the admin role" in text_of(
+        client.post(page, {"do": "save", "roles": ["operator"]})
+    )
     assert "cannot switch yourself off" in text_of(client.post(page, {"do": "off"}, follow=True))
     client.post(page, {"do": "invite"})
-    assert User.objects.values_list("roles", "is_active", "password").get() == (["admin"], True, admin.person.password)
+    assert User.objects.values_list("roles", "is_active", "password").get() == (
+        ["admin"],
+        True,
+        admin.person.password,
+    )
 
 
 def test_adding_a_user_never_changes_one_who_exists(admin, operator):
     reply = signed_in(admin).post("/new/user/", {"name": "Operator", "roles": ["admin"]})
-    assert ("already a user" in text_of(reply), User.objects.get(username="operator").roles) == (True, ["operator"])
+    assert ("already a user" in text_of(reply), User.objects.get(username="operator").roles) == (
+        True,
+        ["operator"],
+    )
 
 
 def test_two_users_cannot_share_an_identity_at_the_provider(site):
@@ -35,7 +44,10 @@ def test_two_users_cannot_share_an_identity_at_the_provider(site):
 
 def test_an_administrator_makes_tokens_only_for_programs_and_revokes_any(admin):
     client, wanted = signed_in(admin), {"do": "token", "name": "Nightly"}
-    program, human = person("program", "operator"), person("human", "operator", password="sample password")
+    program, human = (
+        person("program", "operator"),
+        person("human", "operator", password="sample password"),
+    )
     assert "slt_" not in client.post(human.person.get_absolute_url(), wanted).text
     token = re.search(r"slt_[\w-]+", client.post(program.person.get_absolute_url(), wanted).text)[0]
     assert tokens.actor_for(token, "api").person == program.person
@@ -61,7 +73,9 @@ def test_only_an_administrator_changes_users(operator):
 
 def test_a_group_is_removed_only_once_no_tool_is_limited_to_it(admin, operator, source):
     client = signed_in(admin)
-    used, unused = (client.post("/groups/", {"name": name})["Location"] for name in ("Finance", "Sales"))
+    used, unused = (
+        client.post("/groups/", {"name": name})["Location"] for name in ("Finance", "Sales")
+    )
     assert "already a group" in text_of(client.post("/groups/", {"name": "finance"}))
     register(admin, source.tool(groups=["Finance"]))
     assert signed_in(operator).get("/tools/accounts/").status_code == 404
@@ -73,7 +87,10 @@ def test_a_group_is_removed_only_once_no_tool_is_limited_to_it(admin, operator, 
 
 
 def test_with_only_single_sign_on_an_old_sign_in_is_renewed_before_setting_up_an_app(operator):
-    assert signed_in(operator).get("/account/codes/set-up/")["Location"] == "/sign-in/?next=/account/codes/set-up/"
+    assert (
+        signed_in(operator).get("/account/codes/set-up/")["Location"]
+        == "/sign-in/?next=/account/codes/set-up/"
+    )
 
 
 def test_switching_on_again_does_not_bring_back_a_sign_in(admin, operator):
@@ -102,8 +119,16 @@ def test_someone_who_is_switched_off_gets_no_link_or_token_and_keeps_their_roles
 
 def test_a_token_for_the_metrics_reads_nothing_else(admin, scan_now):
     receipt = scan_now()
-    client = Client(headers={"Authorization": f"Bearer {tokens.issue(admin, admin.person, 'P', metrics_only=True)}"})
+    client = Client(
+        headers={
+            "Authorization": f"Bearer {tokens.issue(admin, admin.person, 'P', metrics_only=True)}"
+        }
+    )
     assert 'scanledger_items_total{outcome="matched"} 3' in client.get("/api/v1/metrics").text
     assert client.get(f"/api/v1/receipts/{receipt.public_id}/items").status_code == 404
-    assert [client.get(f"/api/v1/{name}").json() for name in ("tools", "contracts", "actions")] == [[], [], []]
+    assert [client.get(f"/api/v1/{name}").json() for name in ("tools", "contracts", "actions")] == [
+        [],
+        [],
+        [],
+    ]
     assert "Only the metrics" in text_of(signed_in(admin).get("/tokens/"))

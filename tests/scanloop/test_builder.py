@@ -14,7 +14,11 @@ from tests.scanloop.test_rules_against_postgres import NOW, POOLS, Rules
 
 CLOCK = Clock(NOW, NOW.date())
 INNER = [*FLAT[::2], Field(name="from", type="number", nullable=True)]
-FIELDS = [*FLAT, Field(name="lines", type="list", nullable=True, fields=INNER), Field(name="today", type="date")]
+FIELDS = [
+    *FLAT,
+    Field(name="lines", type="list", nullable=True, fields=INNER),
+    Field(name="today", type="date"),
+]
 INPUTS = [Field(name="limit", type="number")]
 NAMES = Names(FIELDS, INPUTS)
 
@@ -60,7 +64,12 @@ def with_lists(random):
         return f"{kind}_{random.randint(1, 2)} {random.choice(tests)}{more}"
 
     total = random.choice(
-        ['sum("from" from lines{})', "count(lines{})", "max(number_1 from lines{})", "sum(number_2 from lines{})"]
+        [
+            'sum("from" from lines{})',
+            "count(lines{})",
+            "max(number_1 from lines{})",
+            "sum(number_2 from lines{})",
+        ]
     )
     total = total.format(random.choice(["", f" where {flat()}"]))
     forms = [
@@ -90,7 +99,9 @@ def test_text_to_rows_and_back(seed):
         assert sentence(rows, NAMES)
         assert_same(random, again, to_text(from_text(again, NAMES), NAMES))
         forms += [part.form for part in every_part(rows)]
-    assert forms.count("text") < forms.count("field")  # Or all would have been passed through as text.
+    assert forms.count("text") < forms.count(
+        "field"
+    )  # Or all would have been passed through as text.
     assert {"any", "none", "all", "sum", "count", "max"} <= set(forms)
 
 
@@ -102,7 +113,8 @@ def built(random, names, depth):
         if one != "text" and (depth or one.startswith("field"))
     ]
     part = Part(
-        random.choice([*subjects, *["group"] * 4 * bool(depth)]), mode=random.choice(["all", "any", "none", "not all"])
+        random.choice([*subjects, *["group"] * 4 * bool(depth)]),
+        mode=random.choice(["all", "any", "none", "not all"]),
     )
     part.comparison = random.choice([*names.comparisons(part)] or [""])
     typed = {
@@ -118,7 +130,10 @@ def built(random, names, depth):
             else typed.get(names.type_of(part), [""])
         )
         part.sides.append(Side(kind, random.choice(values if kind == "value" else ["0", "30"])))
-    part.parts = [built(random, names.inside(part), depth - 1) for _ in range(random.randint(1, 3) * bool(depth))]
+    part.parts = [
+        built(random, names.inside(part), depth - 1)
+        for _ in range(random.randint(1, 3) * bool(depth))
+    ]
     return part
 
 
@@ -143,10 +158,19 @@ def test_whatever_is_offered_makes_a_rule_that_comes_back_as_rows(seed):
             "any(lines where text_1 is null and date_1 < today - 30 days)",
             "for at least one of the lines, text_1 has no value and date_1 is more than 30 days ago",
         ),
-        ("sum(number_1 from lines) > input.limit", "the sum of number_1 in lines is more than its own limit"),
+        (
+            "sum(number_1 from lines) > input.limit",
+            "the sum of number_1 in lines is more than its own limit",
+        ),
         ("date_1 <= today + 1 weeks", "date_1 is at most 1 week from now (or in the past)"),
-        ("not (number_1 > 5) and number_2 = 1", "it is not so that (number_1 is more than 5) and number_2 is 1"),
-        ("not (number_1 > 5 and number_2 = 1)", "it is not so that (number_1 is more than 5 and number_2 is 1)"),
+        (
+            "not (number_1 > 5) and number_2 = 1",
+            "it is not so that (number_1 is more than 5) and number_2 is 1",
+        ),
+        (
+            "not (number_1 > 5 and number_2 = 1)",
+            "it is not so that (number_1 is more than 5 and number_2 is 1)",
+        ),
         (
             "not (text_1 in ('a', 'b') or number_1 * 2 > 1)",
             "neither text_1 is one of “a”, “b” nor “number_1 * 2 > 1” holds",
@@ -155,12 +179,17 @@ def test_whatever_is_offered_makes_a_rule_that_comes_back_as_rows(seed):
 )
 def test_it_is_read_back_in_english_and_written_as_it_was(rule, words):
     rows = from_text(rule, NAMES)
-    assert (sentence(rows, NAMES), to_text(rows, NAMES)) == (f"A record matches when {words}.", rule)
+    assert (sentence(rows, NAMES), to_text(rows, NAMES)) == (
+        f"A record matches when {words}.",
+        rule,
+    )
 
 
 def test_only_what_fits_a_type_is_offered_and_an_unfinished_row_is_refused():
     strict = Names([Field(name="due", type="date"), Field(name="n", type="number")])
-    strict.fit(root := Part("group", parts=[Part("field:due", "contains", [Side("field:n")]), Part()]))
+    strict.fit(
+        root := Part("group", parts=[Part("field:due", "contains", [Side("field:n")]), Part()])
+    )
     assert (root.parts[0].comparison, root.parts[0].sides[0].kind) == ("<", "days ago")
     assert "is null" not in strict.comparisons(root.parts[0])
     with pytest.raises(Refusal, match="on due, enter a whole number of days"):

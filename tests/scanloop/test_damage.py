@@ -46,7 +46,10 @@ def as_csv(values, end="\n"):
 
 
 def as_json_lines(values):
-    rows = [json.dumps({"id": number, "amount": amount}) + "\n" for number, amount in enumerate(values, 1)]
+    rows = [
+        json.dumps({"id": number, "amount": amount}) + "\n"
+        for number, amount in enumerate(values, 1)
+    ]
     return "".join(rows).encode()
 
 
@@ -71,10 +74,18 @@ def leaves_no_trace(kind, content, cut):
     kept, lost = content[:cut], content[cut:]
     if kind in ("gzip", "xlsx"):
         return False
-    ends_a_row = not kept or kept.endswith(b"\n") or lost.startswith(b"\r\n" if kind == "crlf" else b"\n")
-    in_the_last_cell = kind == "log" or (kind != "json lines" and kept.rpartition(b"\n")[2].count(b",") == 2)
+    ends_a_row = (
+        not kept or kept.endswith(b"\n") or lost.startswith(b"\r\n" if kind == "crlf" else b"\n")
+    )
+    in_the_last_cell = kind == "log" or (
+        kind != "json lines" and kept.rpartition(b"\n")[2].count(b",") == 2
+    )
     looks_blank = kept.endswith(b".50,")
-    return ends_a_row or (in_the_last_cell and (looks_blank or kept.count(b"\n") < 4)) or b"\n" not in kept
+    return (
+        ends_a_row
+        or (in_the_last_cell and (looks_blank or kept.count(b"\n") < 4))
+        or b"\n" not in kept
+    )
 
 
 @settings(max_examples=200)
@@ -101,7 +112,9 @@ ENVELOPES = [
     lambda ids, more, total: Reply({"rows": ids, "has_more": more}),
     lambda ids, more, total: Reply({"rows": ids, "meta": {"next_cursor": "abc" if more else ""}}),
     lambda ids, more, total: Reply({"rows": ids, "total": total}),
-    lambda ids, more, total: Reply({"rows": ids, "pageInfo": {"endCursor": "abc", "hasNextPage": more}}),
+    lambda ids, more, total: Reply(
+        {"rows": ids, "pageInfo": {"endCursor": "abc", "hasNextPage": more}}
+    ),
     lambda ids, more, total: Reply({"rows": ids, **({"nextPageToken": "abc"} if more else {})}),
     lambda ids, more, total: Reply({"rows": ids, "isLast": not more}),
     lambda ids, more, total: Reply({"rows": ids, "links": {"next": "/more" if more else None}}),
@@ -137,13 +150,17 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
         @given(amounts, st.sampled_from(ENVELOPES), st.data())
         def one_page(values, envelope, data):
             ids = list(range(1, len(values) + 1))
-            source.replies = {str(number): Reply({"amount": amount}) for number, amount in enumerate(values, 1)}
+            source.replies = {
+                str(number): Reply({"amount": amount}) for number, amount in enumerate(values, 1)
+            }
             source.replies["page1"] = envelope(ids, False, len(ids))
             assert_whole(scan_api(source), above(values))
             damage = data.draw(st.sampled_from(["first page only", "cut", "error"]))
             victim = data.draw(st.sampled_from(sorted(source.replies)))
             if damage == "first page only":
-                source.replies["page1"] = envelope(ids[: data.draw(st.integers(0, len(ids) - 1))], True, len(ids))
+                source.replies["page1"] = envelope(
+                    ids[: data.draw(st.integers(0, len(ids) - 1))], True, len(ids)
+                )
             elif damage == "cut":
                 source.replies[victim] = cut_body(source.replies[victim], data)
             else:
@@ -156,10 +173,14 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
             """With a total. Without one, a page that loses its link or some of its IDs could have been so."""
             ids = list(range(1, len(values) + 1))
             pages = [ids[start : start + size] for start in range(0, len(ids), size)]
-            source.replies = {str(number): {"amount": amount} for number, amount in enumerate(values, 1)}
+            source.replies = {
+                str(number): {"amount": amount} for number, amount in enumerate(values, 1)
+            }
             for number, page in enumerate(pages, 1):
                 link = {"Link": f"</page{number + 1}>; rel=next"} if number < len(pages) else {}
-                source.replies[f"page{number}"] = Reply({"rows": page, "count": len(ids)}, headers=link)
+                source.replies[f"page{number}"] = Reply(
+                    {"rows": page, "count": len(ids)}, headers=link
+                )
             assert_whole(scan_api(source), above(values))
             victim = f"page{data.draw(st.integers(1, len(pages)))}"
             whole = source.replies[victim]
@@ -182,7 +203,14 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
                 return {"lines": body} if nested else body
 
             lines = [{"amount": amount} for amount in values]
-            fields = [{"name": "lines", "type": "list", "path": "lines." * nested + "rows", "fields": [AMOUNT]}]
+            fields = [
+                {
+                    "name": "lines",
+                    "type": "list",
+                    "path": "lines." * nested + "rows",
+                    "fields": [AMOUNT],
+                }
+            ]
             rule = f"sum(amount from lines) = {sum(values)}"
             source.replies = {"page1": {"rows": [1]}, "1": record(lines, False)}
             assert_whole(scan_api(source, fields, rule), {"1"})

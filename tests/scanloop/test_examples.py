@@ -46,7 +46,10 @@ def plan(rule, tool=API, **more):
         ("seen < now - 2 hours or status in ('a', 'b')", "not_matched"),
         ("all(due < paid from invoices) and count(invoices) != 0", "not_matched"),
         ("status matches '^E\\d{4}-(a|b)$' and any(tags where tag = 'bug')", None),
-        ("vip and status starts with 'a' and status ends with 'z' and amount = 7 and count(tags) = 2", None),
+        (
+            "vip and status starts with 'a' and status ends with 'z' and amount = 7 and count(tags) = 2",
+            None,
+        ),
     ],
 )
 def test_five_examples_are_drafted_and_hold_once_saved(rule, on_the_threshold):
@@ -56,8 +59,15 @@ def test_five_examples_are_drafted_and_hold_once_saved(rule, on_the_threshold):
     assert expected.pop("threshold", None) in (
         {"matched", "not_matched"} if on_the_threshold == "either" else {on_the_threshold}
     )
-    assert expected == {"match": "matched", "non_match": "not_matched", "missing": "failed", "malformed": "failed"}
-    saved = plan(rule, examples=[decode(encode(draft.model_dump())) for draft in drafts.values()], **more)
+    assert expected == {
+        "match": "matched",
+        "non_match": "not_matched",
+        "missing": "failed",
+        "malformed": "failed",
+    }
+    saved = plan(
+        rule, examples=[decode(encode(draft.model_dump())) for draft in drafts.values()], **more
+    )
     saved.check_examples()
     assert Drafter(saved).lacking() == {}
 
@@ -65,13 +75,24 @@ def test_five_examples_are_drafted_and_hold_once_saved(rule, on_the_threshold):
 def test_an_example_stops_counting_when_the_threshold_moves():
     examples = [draft.model_dump() for draft in Drafter(plan("amount > 100")).lacking().values()]
     assert examples[-1]["record"] == {"amount": 100}
-    assert Drafter(plan("amount > 150", examples=examples)).lacking()["threshold"].record == {"amount": 150}
+    assert Drafter(plan("amount > 150", examples=examples)).lacking()["threshold"].record == {
+        "amount": 150
+    }
 
 
 def test_rules_that_cannot_give_every_kind():
     assert Drafter(plan("amount > 5 and amount < 1")).lacking()["match"] is None
-    assert list(Drafter(plan("false", not_found="match")).lacking()) == ["match", "non_match", "malformed"]
-    log = tool_of("log", [{"name": "code", "type": "number", "optional": True}], path="x", pattern="(?P<code>E1)")
+    assert list(Drafter(plan("false", not_found="match")).lacking()) == [
+        "match",
+        "non_match",
+        "malformed",
+    ]
+    log = tool_of(
+        "log",
+        [{"name": "code", "type": "number", "optional": True}],
+        path="x",
+        pattern="(?P<code>E1)",
+    )
     drafts = Drafter(plan("code is not null and code > 4", log)).lacking()
     assert (list(drafts), drafts["missing"].expect, drafts["malformed"].expect) == (
         list(KINDS),
@@ -86,10 +107,15 @@ def test_a_near_miss_is_one_that_only_its_threshold_keeps_from_matching():
 
     overdue = plan(OVERDUE)
     gauge, invoices = Gauge(overdue, 0), [invoice(1, date(2026, 2, 2)), invoice(20), invoice(5)]
-    assert (captions(overdue), gauge.threshold) == (["invoices.due < 2026-01-31"], date(2026, 1, 31))
+    assert (captions(overdue), gauge.threshold) == (
+        ["invoices.due < 2026-01-31"],
+        date(2026, 1, 31),
+    )
     assert gauge.measure({"status": "active", "invoices": invoices}, {}).gap == 5
     assert gauge.measure({"status": "closed", "invoices": invoices}, {}) is None
     own = Gauge(plan("input.limit < amount and vip", inputs=LIMIT), 0)
     assert own.threshold is None
-    assert own.measure({"amount": Decimal(8), "vip": True}, {"limit": Decimal("8.5")}).gap == Decimal("0.5")
+    assert own.measure(
+        {"amount": Decimal(8), "vip": True}, {"limit": Decimal("8.5")}
+    ).gap == Decimal("0.5")
     assert own.measure({"amount": Decimal(8), "vip": False}, {"limit": Decimal("8.5")}) is None

@@ -17,7 +17,9 @@ NOON = datetime(2024, 1, 31, 12, tzinfo=UTC)
 
 
 def read(kind, raw, **keys):
-    values, fault = Extractor([Field(name="x", type=kind, **keys)]).extract({} if raw is ... else {"x": raw})
+    values, fault = Extractor([Field(name="x", type=kind, **keys)]).extract(
+        {} if raw is ... else {"x": raw}
+    )
     return fault or values["x"]
 
 
@@ -64,8 +66,20 @@ def test_a_spelling_with_one_reading_is_read(kind, raw, keys, value):
         ("date", "03/04/2024", {}, "wrong_type", "format"),
         ("date", "2024-02-30", {}, "wrong_type", "not a date"),
         ("datetime", "2024-01-31T09:00", {}, "wrong_type", "timezone"),
-        ("datetime", "2024-10-27 02:30", {"timezone": "Europe/Paris"}, "wrong_type", "clock change"),
-        ("list", [{"y": 1}, {"y": "z"}], {"fields": [Field(name="y", type="number")]}, "wrong_type", "x[1].y"),
+        (
+            "datetime",
+            "2024-10-27 02:30",
+            {"timezone": "Europe/Paris"},
+            "wrong_type",
+            "clock change",
+        ),
+        (
+            "list",
+            [{"y": 1}, {"y": "z"}],
+            {"fields": [Field(name="y", type="number")]},
+            "wrong_type",
+            "x[1].y",
+        ),
     ],
 )
 def test_anything_else_fails_and_names_what_would_settle_it(kind, raw, keys, code, words):
@@ -162,7 +176,10 @@ def test_the_century_of_a_short_year_is_said():
     [note] = notes_on([Field(name="kin", type="list", fields=[born]), *others])
     assert "kin.born" in note
     assert "00 to 68 were read as 2000 to 2068, and 69 to 99 as 1969 to 1999" in note
-    assert [read("date", f"01/01/{year}", format=born.format).year for year in (68, 69)] == [2068, 1969]
+    assert [read("date", f"01/01/{year}", format=born.format).year for year in (68, 69)] == [
+        2068,
+        1969,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -190,10 +207,17 @@ def test_null_values_hold_inside_lists_and_need_a_field_that_takes_null():
 
 def test_paths():
     paths = {"a": "issue.state", "b": "items.1", "c": "nothing.below"}
-    fields = [Field(name=name, type="text", path=path, nullable=True) for name, path in paths.items()]
-    fields.append(Field(name="tags", type="list", fields=[Field(name="tag", type="text", path=".")]))
+    fields = [
+        Field(name=name, type="text", path=path, nullable=True) for name, path in paths.items()
+    ]
+    fields.append(
+        Field(name="tags", type="list", fields=[Field(name="tag", type="text", path=".")])
+    )
     record = {"issue": {"state": "open"}, "items": ["x", "y"], "nothing": None, "tags": ["t"]}
-    assert Extractor(fields).extract(record) == ({"a": "open", "b": "y", "c": None, "tags": [{"tag": "t"}]}, None)
+    assert Extractor(fields).extract(record) == (
+        {"a": "open", "b": "y", "c": None, "tags": [{"tag": "t"}]},
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -210,7 +234,11 @@ def test_a_wrong_field_is_refused(field, words):
         Field.parse(field)
 
 
-@given(st.decimals(allow_nan=False, allow_infinity=False, places=6), st.text(), st.datetimes(timezones=st.just(UTC)))
+@given(
+    st.decimals(allow_nan=False, allow_infinity=False, places=6),
+    st.text(),
+    st.datetimes(timezones=st.just(UTC)),
+)
 def test_stored_values_come_back_equal_and_hash_alike(number, text, moment):
     fields = [Field(name=kind, type=kind) for kind in ("number", "text", "datetime")]
     values = {"number": number, "text": text, "datetime": moment}

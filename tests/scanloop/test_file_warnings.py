@@ -11,7 +11,15 @@ from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
 from scanloop.records.fields import Field
 from scanloop.records.inference import propose_fields
-from tests.support.files import AMOUNT, reader_of, saved, tool_of, warnings_of, warnings_on, workbook
+from tests.support.files import (
+    AMOUNT,
+    reader_of,
+    saved,
+    tool_of,
+    warnings_of,
+    warnings_on,
+    workbook,
+)
 
 OWNER = {"name": "owner", "type": "text", "nullable": True}
 DUE = {"name": "due", "type": "date"}
@@ -99,16 +107,40 @@ def test_a_whole_file_is_not_warned_of(content, tmp_path):
 @pytest.mark.parametrize(
     ("content", "field", "against"),
     [
-        ("id;amount;secret\n1;12.500;4,95 kg\n2;950;12,50 kg\n", AMOUNT, "column number 3 has a decimal comma"),
+        (
+            "id;amount;secret\n1;12.500;4,95 kg\n2;950;12,50 kg\n",
+            AMOUNT,
+            "column number 3 has a decimal comma",
+        ),
         ("id,amount,secret\n1,12.500,1.250.000\n", AMOUNT, "column number 3 has a decimal comma"),
         ("id|amount|secret\n" + "1|5|\n" * 3000 + "2|12.500|4,95\n", AMOUNT, "column number 3"),
         ("id;amount\n1;12.500\n2;950\n", AMOUNT, "semicolons"),
-        ("id;amount;secret\n1;1,250;4.95\n2;0,5;3\n", AMOUNT, "column number 3 has a decimal point"),
-        ("id;amount\n1;12.500\n2;4,95\n", AMOUNT | {"decimal_mark": "."}, "others there have a decimal comma"),
+        (
+            "id;amount;secret\n1;1,250;4.95\n2;0,5;3\n",
+            AMOUNT,
+            "column number 3 has a decimal point",
+        ),
+        (
+            "id;amount\n1;12.500\n2;4,95\n",
+            AMOUNT | {"decimal_mark": "."},
+            "others there have a decimal comma",
+        ),
         ('{"id": 1, "amount": "12.500", "secret": "4,95"}', AMOUNT, "column number 3"),
-        (workbook(S=[["id", "amount", "secret"], [1, "12.500", "4,95"]]), AMOUNT, "column number 3"),
-        ("id,due,secret\n1,03/04/2024,01/31/2024\n2,31/01/2024,\n", DUE, "3 has the month before the day"),
-        ("id,due\n1,03/04/2024\n2,01/31/2024\n", DUE | {"format": "%d/%m/%Y"}, "the month before the day"),
+        (
+            workbook(S=[["id", "amount", "secret"], [1, "12.500", "4,95"]]),
+            AMOUNT,
+            "column number 3",
+        ),
+        (
+            "id,due,secret\n1,03/04/2024,01/31/2024\n2,31/01/2024,\n",
+            DUE,
+            "3 has the month before the day",
+        ),
+        (
+            "id,due\n1,03/04/2024\n2,01/31/2024\n",
+            DUE | {"format": "%d/%m/%Y"},
+            "the month before the day",
+        ),
     ],
     ids=range(10),
 )
@@ -127,7 +159,10 @@ def test_the_fields_own_setting_settles_a_reading(tmp_path):
 @pytest.mark.parametrize("word", ["NULL", "\\N", " null ", "NaN"])
 def test_what_exports_write_for_null(word, tmp_path):
     content = f"id,owner\n1,ops\n2,{word}\n"
-    assert f"Row 3 has '{word.strip()}' for owner" in warnings_on(tmp_path, content, [OWNER])["null_words"]
+    assert (
+        f"Row 3 has '{word.strip()}' for owner"
+        in warnings_on(tmp_path, content, [OWNER])["null_words"]
+    )
     assert warnings_on(tmp_path, content, [OWNER | {"null_values": [word]}]) == {}
     assert warnings_on(tmp_path, content, [OWNER | {"nullable": False}]) == {}
     assert warnings_on(tmp_path, content, [OWNER], wanted={"1"}) == {}

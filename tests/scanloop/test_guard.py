@@ -32,7 +32,10 @@ def test_one_private_answer_refuses_the_name(address):
 
 def test_public_and_allowed_addresses_pass():
     guard = resolving_to("93.184.216.34", "10.1.2.3", networks=(ip_network("10.1.0.0/16"),))
-    assert list(map(str, asyncio.run(guard.addresses("api.example")))) == ["93.184.216.34", "10.1.2.3"]
+    assert list(map(str, asyncio.run(guard.addresses("api.example")))) == [
+        "93.184.216.34",
+        "10.1.2.3",
+    ]
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "2130706433", "0x7f.1", "api.example"])

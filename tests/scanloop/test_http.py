@@ -17,8 +17,15 @@ def test_each_fault_is_a_failure_with_its_own_code(source):
         "denied": [Reply(status=401), Reply(status=403)],
         "rate_limited": [Reply(status=429)],
         "timeout": [Reply(delay=30), Reply(b"{", headers={"Content-Length": 99})],
-        "unreachable": [Reply(hang_up=True), Reply(b"{", headers={"Content-Length": 99, "Connection": "close"})],
-        "source_error": [Reply(status=503), Reply(status=418), Reply(status=302, headers={"Location": "/accounts/1"})],
+        "unreachable": [
+            Reply(hang_up=True),
+            Reply(b"{", headers={"Content-Length": 99, "Connection": "close"}),
+        ],
+        "source_error": [
+            Reply(status=503),
+            Reply(status=418),
+            Reply(status=302, headers={"Location": "/accounts/1"}),
+        ],
         "malformed": [
             Reply(b"<html>"),
             Reply(b""),
@@ -34,8 +41,12 @@ def test_each_fault_is_a_failure_with_its_own_code(source):
         "wrong_type": [{"amount": "ten"}],
         "undecidable": [{"amount": 0}],
     }
-    source.replies = {f"{code}-{n}": reply for code, replies in cases.items() for n, reply in enumerate(replies)}
-    done = scan(source.tool(), list(source.replies), "1 / amount > 7", limits={"call_timeout_seconds": 1})
+    source.replies = {
+        f"{code}-{n}": reply for code, replies in cases.items() for n, reply in enumerate(replies)
+    }
+    done = scan(
+        source.tool(), list(source.replies), "1 / amount > 7", limits={"call_timeout_seconds": 1}
+    )
     assert outcomes(done) == {item_id: item_id.partition("-")[0] for item_id in source.replies}
     assert not source.calls_for("1")
 
@@ -47,9 +58,16 @@ def test_a_source_that_is_down_gives_failures():
 
 
 def test_only_retryable_faults_are_tried_again_and_three_times_in_all(source):
-    source.replies = {"8": (Reply(status=500), Reply(status=502), account("8")), "2": Reply(status=500)}
+    source.replies = {
+        "8": (Reply(status=500), Reply(status=502), account("8")),
+        "2": Reply(status=500),
+    }
     source.replies["3"] = Reply(status=403)
-    assert outcomes(scan(source.tool(), ["8", "2", "3"])) == {"8": "matched", "2": "source_error", "3": "denied"}
+    assert outcomes(scan(source.tool(), ["8", "2", "3"])) == {
+        "8": "matched",
+        "2": "source_error",
+        "3": "denied",
+    }
     assert [len(source.calls_for(item_id)) for item_id in "823"] == [3, 3, 1]
 
 
@@ -67,7 +85,11 @@ def test_an_id_cannot_change_the_request(source):
 
 
 def test_a_body_is_posted_and_the_id_stays_one_string(source):
-    replies = {'a"b': {"data": {"node": {"amount": 9}}}, "gone": {"data": None}, "bad": {"data": None, "errors": [1]}}
+    replies = {
+        'a"b': {"data": {"node": {"amount": 9}}},
+        "gone": {"data": None},
+        "bad": {"data": None, "errors": [1]},
+    }
     source.default = lambda call: replies[json.loads(call.body)["variables"]["id"]]
     config = {"url": source.url, "body": {"variables": {"id": "{id}"}}, "record_path": "data.node"}
     done = scan(source.tool(config | {"error_path": "errors"}), list(replies))
@@ -76,7 +98,10 @@ def test_a_body_is_posted_and_the_id_stays_one_string(source):
 
 def test_the_wrong_record_is_a_failure(source):
     source.replies["2"] = account("3")
-    assert outcomes(scan(source.tool({"id_path": "id"}), 2)) == {"1": "not_matched", "2": "malformed"}
+    assert outcomes(scan(source.tool({"id_path": "id"}), 2)) == {
+        "1": "not_matched",
+        "2": "malformed",
+    }
 
 
 def test_an_id_can_have_parts(source):
@@ -91,9 +116,15 @@ def listed(source, **query):
 
 
 def test_a_saved_query_follows_links_and_next_paths(source):
-    source.replies = {"first": Reply([1, 2], headers={"Link": '</second>; rel="next"'}), "second": [2, 9]}
+    source.replies = {
+        "first": Reply([1, 2], headers={"Link": '</second>; rel="next"'}),
+        "second": [2, 9],
+    }
     assert list(outcomes(listed(source))) == ["1", "2", "9"]
-    source.replies = {"first": {"rows": [{"n": 4}], "next": "/second"}, "second": {"rows": [{"n": 5}], "next": None}}
+    source.replies = {
+        "first": {"rows": [{"n": 4}], "next": "/second"},
+        "second": {"rows": [{"n": 5}], "next": None},
+    }
     done = listed(source, items_path="rows", id_path="n", next_path="next")
     assert (list(outcomes(done)), done.receipt()["next_safe_action"]) == (["4", "5"], "none")
 
@@ -102,9 +133,16 @@ def test_a_saved_query_follows_links_and_next_paths(source):
     "second", [Reply(status=403), {"no": "list"}, Reply([], headers={"Link": "</first>; rel=next"})]
 )
 def test_a_query_that_is_cut_short_is_never_clean(source, second):
-    source.replies = {"first": Reply([1], headers={"Link": "</second>; rel=next"}), "second": second}
+    source.replies = {
+        "first": Reply([1], headers={"Link": "</second>; rel=next"}),
+        "second": second,
+    }
     receipt = listed(source).receipt()
-    assert (receipt["scanned"], receipt["truncated"], receipt["next_safe_action"]) == (1, True, "review")
+    assert (receipt["scanned"], receipt["truncated"], receipt["next_safe_action"]) == (
+        1,
+        True,
+        "review",
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,7 +182,9 @@ def test_a_secret_is_sent_and_never_comes_back(source, pasted):
         "2": {"name": "x", "amount": SECRET},
         "3": Reply(SECRET.encode(), status=400),
     }
-    tool = source.tool({"headers": {"Authorization": "Bearer {secret.token}"}}, secrets={"token": pasted})
+    tool = source.tool(
+        {"headers": {"Authorization": "Bearer {secret.token}"}}, secrets={"token": pasted}
+    )
     done = scan(tool, 3, fields=["name", "amount"])
     assert source.calls[0].headers["Authorization"] == f"Bearer {SECRET}"
     assert done.items[0].label == "[secret] [secret]"
@@ -157,7 +197,10 @@ def test_a_secret_is_sent_and_never_comes_back(source, pasted):
         ({"headers": {"Authorization": "Bearer literal-value"}}, "literal credential"),
         ({"url": "https://me:literal-value@api.example/{id}"}, "literal password"),
         ({"url": "https://api.example/{id}?api_key=literal-value"}, "looks like a credential"),
-        ({"url": "https://api.example/{id}?key=literal-value-that-is-long"}, "looks like a credential"),
+        (
+            {"url": "https://api.example/{id}?key=literal-value-that-is-long"},
+            "looks like a credential",
+        ),
         ({"url": "https://literal-value:@api.example/{id}"}, "looks like a key"),
         ({"body": {"login": [{"password": "literal-value"}]}}, "looks like a credential"),
         ({"url": "https://{id}.example/"}, "The host must be fixed"),

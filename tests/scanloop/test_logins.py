@@ -28,7 +28,10 @@ BASIC = "Basic " + base64.b64encode(f"reader:{SECRET}".encode()).decode()
     ],
 )
 def test_each_way_of_signing_in_is_sent_and_never_shown(config, name, header, sent, source):
-    source.default = lambda call: {"amount": 9, "name": call.headers[header] if header else call.path}
+    source.default = lambda call: {
+        "amount": 9,
+        "name": call.headers[header] if header else call.path,
+    }
     [item] = scan(source.tool(config, secrets={name: SECRET}), 1, fields=["name", "amount"]).items
     assert (source.calls[0].headers[header] if header else source.calls[0].path) == sent
     assert "[secret]" in json.loads(item.values)["name"]
@@ -42,7 +45,12 @@ class Issuer:
     def __init__(self, source, uses, in_body=False):
         self.left, self.uses, self.in_body, self.source = {}, uses, in_body, source
         source.default = self.answer
-        config = {"auth": "oauth2", "token_url": source.url + "/token", "client_id": "reader", "scope": "read"}
+        config = {
+            "auth": "oauth2",
+            "token_url": source.url + "/token",
+            "client_id": "reader",
+            "scope": "read",
+        }
         self.tool = source.tool(config, secrets={"client_secret": "sample-client-secret"})
 
     def answer(self, call):
@@ -50,7 +58,11 @@ class Issuer:
             if call.path != "/token":
                 token = call.headers["Authorization"].removeprefix("Bearer ")
                 self.left[token] = self.left.get(token, 0) - 1
-                return account(call.item_id) | {"name": token} if self.left[token] >= 0 else Reply(status=401)
+                return (
+                    account(call.item_id) | {"name": token}
+                    if self.left[token] >= 0
+                    else Reply(status=401)
+                )
             form, basic = (
                 parse_qs(call.body.decode()),
                 "Basic " + base64.b64encode(b"reader:sample-client-secret").decode(),
@@ -60,9 +72,13 @@ class Issuer:
                 if self.in_body
                 else call.headers["Authorization"] == basic
             )
-            if not (known and form["grant_type"] == ["client_credentials"] and form["scope"] == ["read"]):
+            if not (
+                known and form["grant_type"] == ["client_credentials"] and form["scope"] == ["read"]
+            ):
                 return Reply({"error": "invalid_client"}, 401)
-            self.left[token := f"issued-token-{self.source.server_port}-{len(self.left)}"] = self.uses
+            self.left[token := f"issued-token-{self.source.server_port}-{len(self.left)}"] = (
+                self.uses
+            )
             return {"access_token": token, "expires_in": 3600}
 
 
@@ -70,14 +86,20 @@ class Issuer:
 def test_a_token_that_expires_mid_run_is_replaced(in_body, source):
     issuer = Issuer(source, 50, in_body)
     done = scan(issuer.tool, 190, fields=["name", "amount"])
-    assert (done.findings.counts.matched, done.findings.counts.failed, len(issuer.left)) == (183, 0, 4)
+    assert (done.findings.counts.matched, done.findings.counts.failed, len(issuer.left)) == (
+        183,
+        0,
+        4,
+    )
     assert {item.label for item in done.items} == {"[secret]"}
     assert (scan(issuer.tool, 10).findings.counts.failed, len(issuer.left)) == (0, 4)
 
 
 def test_a_token_is_replaced_though_every_record_was_missing(source):
     issuer = Issuer(source, 30)
-    source.default = lambda call: Reply(status=404) if "amount" in str(reply := issuer.answer(call)) else reply
+    source.default = lambda call: (
+        Reply(status=404) if "amount" in str(reply := issuer.answer(call)) else reply
+    )
     assert set(outcomes(scan(issuer.tool, 100, not_found="no_match")).values()) == {"not_matched"}
 
 
@@ -86,10 +108,14 @@ def test_a_token_that_never_works_is_not_asked_for_again_and_again(source):
     assert (set(outcomes(scan(issuer.tool, 40)).values()), len(issuer.left)) == ({"denied"}, 1)
 
 
-@pytest.mark.parametrize("reply", [Reply(status=404), Reply(status=400), Reply(b"<html>"), {"access_token": 5}])
+@pytest.mark.parametrize(
+    "reply", [Reply(status=404), Reply(status=400), Reply(b"<html>"), {"access_token": 5}]
+)
 def test_getting_no_token_is_not_a_missing_record(reply, source):
     source.replies["token"] = reply
-    assert set(outcomes(scan(Issuer(source, 9).tool, 40, not_found="no_match")).values()) == {"denied"}
+    assert set(outcomes(scan(Issuer(source, 9).tool, 40, not_found="no_match")).values()) == {
+        "denied"
+    }
     assert len(source.calls) <= 2
 
 
@@ -101,9 +127,9 @@ def test_a_private_authority_is_trusted_only_by_the_tool_that_names_it():
         source.url.replace("http", "https"),
     )
     with source:
-        assert outcomes(scan(source.tool({"ca_certificate": authority.cert_pem.bytes().decode()}), [9])) == {
-            "9": "matched"
-        }
+        assert outcomes(
+            scan(source.tool({"ca_certificate": authority.cert_pem.bytes().decode()}), [9])
+        ) == {"9": "matched"}
         for config in ({}, {"ca_certificate": trustme.CA().cert_pem.bytes().decode()}):
             assert "ca_certificate" in scan(source.tool(config), [9]).items[0].reason
         with pytest.raises(Refusal, match="private key"):
@@ -115,7 +141,8 @@ def test_datasette(tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database, database:
         database.execute("CREATE TABLE accounts (id TEXT PRIMARY KEY, amount REAL)")
         database.executemany(
-            "INSERT INTO accounts VALUES (?, ?)", [(one, number / 10) for number, one in enumerate(ids)]
+            "INSERT INTO accounts VALUES (?, ?)",
+            [(one, number / 10) for number, one in enumerate(ids)],
         )
     with listening("datasette", tmp_path / "shop.db", "--port", "{port}") as url:
         listing = {
@@ -123,14 +150,22 @@ def test_datasette(tmp_path):
             "items_path": "rows",
             "next_path": "next_url",
         }
-        config = {"url": url + "/shop/accounts/{id}.json?_shape=objects", "record_path": "rows.0", "id_path": "id"}
+        config = {
+            "url": url + "/shop/accounts/{id}.json?_shape=objects",
+            "record_path": "rows.0",
+            "id_path": "id",
+        }
         tool = tool_of("http", [AMOUNT], **config, queries={"every": listing})
         first, again = (scan(tool, {"query": "every"}, "amount >= 11.7") for _ in range(2))
         # A query of one's own is cut off at 1,000 rows, and as a bare array the reply does not say so.
         query = "with recursive n(id) as (select 1 union all select id + 1 from n where id < 3503) select id from n"
         cut = {"url": f"{url}/shop.json?_shape=array&sql={quote(query)}"}
-        counts = scan(tool_of("http", [AMOUNT], **config, queries={"cut": cut}), {"query": "cut"}).findings.counts
+        counts = scan(
+            tool_of("http", [AMOUNT], **config, queries={"cut": cut}), {"query": "cut"}
+        ).findings.counts
         assert (counts.requested, counts.has_gaps) == (1000, True)
         assert outcomes(scan(tool, ["none"])) == {"none": "not_found"}
-    assert outcomes(first) == dict.fromkeys(ids[:117], "not_matched") | dict.fromkeys(ids[117:], "matched")
+    assert outcomes(first) == dict.fromkeys(ids[:117], "not_matched") | dict.fromkeys(
+        ids[117:], "matched"
+    )
     assert first.findings.digest == again.findings.digest  # Though each reply holds a timing.

@@ -51,10 +51,18 @@ def test_a_deadline_keeps_what_was_read(source):
     source.replies["2"] = Reply(delay=30)
     done = scan(source.tool(), 3, limits={"deadline_seconds": 1})
     assert outcomes(done) == {"1": "not_matched", "2": "not_scanned", "3": "not_matched"}
-    assert (done.receipt()["stop_reason"], done.receipt()["next_safe_action"]) == ("deadline", "review")
+    assert (done.receipt()["stop_reason"], done.receipt()["next_safe_action"]) == (
+        "deadline",
+        "review",
+    )
 
 
-@given(st.text("mnf", min_size=1, max_size=30), st.integers(1, 30), st.integers(1, 8), st.integers(1, 4))
+@given(
+    st.text("mnf", min_size=1, max_size=30),
+    st.integers(1, 30),
+    st.integers(1, 8),
+    st.integers(1, 4),
+)
 def test_the_cut_is_where_a_one_by_one_scan_would_stop(marks, items, matches, failures):
     limits = Limits(max_items=items, max_matches=matches, max_consecutive_failures=failures)
     seen = ""
@@ -70,17 +78,32 @@ def test_the_digest_does_not_depend_on_timing_names_or_spelling(source):
     first = scan(source.tool(limits={"concurrency": 1}), 30).receipt()
     random = Random(1)
     source.default = lambda call: Reply(
-        {"amount": f"{call.item_id}.00", "noise": random.random()}, headers={"ETag": "2"}, delay=random.random() / 50
+        {"amount": f"{call.item_id}.00", "noise": random.random()},
+        headers={"ETag": "2"},
+        delay=random.random() / 50,
     )
     second = scan(source.tool(), 30, "AMOUNT>7.0", name="Another name").receipt()
     assert second["digest"] == first["digest"]
-    assert [match["source_ref"] for match in second["matches"]] == [match["source_ref"] for match in first["matches"]]
+    assert [match["source_ref"] for match in second["matches"]] == [
+        match["source_ref"] for match in first["matches"]
+    ]
 
 
 def test_the_digest_depends_on_all_that_it_covers(source):
-    variations = [{}, {"rule": "amount > 7.5"}, {"fields": ["amount", "name"]}, {"not_found": "match"}]
-    variations += [{"timezone": "Asia/Tokyo"}, {"as_of": AS_OF.replace(hour=1)}, {"ids": ["2", "1"]}]
-    digests = [scan(source.tool(), **{"ids": 2, **changes}).receipt()["digest"] for changes in variations]
+    variations = [
+        {},
+        {"rule": "amount > 7.5"},
+        {"fields": ["amount", "name"]},
+        {"not_found": "match"},
+    ]
+    variations += [
+        {"timezone": "Asia/Tokyo"},
+        {"as_of": AS_OF.replace(hour=1)},
+        {"ids": ["2", "1"]},
+    ]
+    digests = [
+        scan(source.tool(), **{"ids": 2, **changes}).receipt()["digest"] for changes in variations
+    ]
     source.replies["1"] = {"amount": 0}
     digests.append(scan(source.tool(), 2).receipt()["digest"])
     assert len(set(digests)) == len(digests)

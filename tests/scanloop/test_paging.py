@@ -149,7 +149,10 @@ def test_a_page_of_a_usual_size_is_no_end_until_someone_vouches_for_it(source, c
 def test_a_page_as_large_as_was_asked_for_is_no_end(source, address, count, whole):
     source.default = lambda call: list(range(count)) if "list" in call.path else {"amount": 0}
     tool = source.tool({"queries": {"every": {"url": f"{source.url}/list{address}"}}})
-    assert scan(tool, {"query": "every"}, limits={"max_items": 1}).findings.counts.has_gaps is not whole
+    assert (
+        scan(tool, {"query": "every"}, limits={"max_items": 1}).findings.counts.has_gaps
+        is not whole
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,9 @@ def test_pages_that_were_linked_end_where_the_links_do(source):
     source.replies["second"] = list(range(100, 200))
     assert gap(source, list(range(100)), {"Link": "</second>; rel=next"}) is None
     source.replies["second"] = {"rows": [3]}
-    assert gap(source, rows(3, next="/second"), paging={"style": "link", "next_path": "next"}) is None
+    assert (
+        gap(source, rows(3, next="/second"), paging={"style": "link", "next_path": "next"}) is None
+    )
 
 
 def test_a_cursor_is_no_sign_on_the_last_of_pages_that_were_linked(source):
@@ -221,9 +226,15 @@ def test_a_total_on_any_page_is_held_against_the_distinct_ids(source):
 def test_naming_the_flag_or_the_total_settles_keys_that_only_look_like_them(source):
     page = rows(3, total=9000, n=3, next_review="2027-01-01", again=False)
     assert gap(source, page, paging={"style": "none", "total_path": "n"})
-    assert gap(source, page, paging={"style": "none", "total_path": "n", "more_path": "again"}) is None
-    assert "no true or false at agian" in gap(source, page, paging={"style": "none", "more_path": "agian"})
-    assert "is 4" in gap(source, rows(3), {"Everything": "4"}, paging={"style": "none", "total_header": "Everything"})
+    assert (
+        gap(source, page, paging={"style": "none", "total_path": "n", "more_path": "again"}) is None
+    )
+    assert "no true or false at agian" in gap(
+        source, page, paging={"style": "none", "more_path": "agian"}
+    )
+    assert "is 4" in gap(
+        source, rows(3), {"Everything": "4"}, paging={"style": "none", "total_header": "Everything"}
+    )
 
 
 def test_a_gap_names_the_key_and_quotes_no_value(source):

@@ -8,8 +8,18 @@ from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule
 
 CLOCK = Clock(datetime(2026, 3, 2, 9, tzinfo=UTC), date(2026, 3, 2))
-LINE = [{"name": "price", "type": "number", "nullable": True}, {"name": "sku", "type": "text", "optional": True}]
-TYPES = {"amount": "number", "count": "number", "status": "text", "due": "date", "seen": "datetime", "paid": "boolean"}
+LINE = [
+    {"name": "price", "type": "number", "nullable": True},
+    {"name": "sku", "type": "text", "optional": True},
+]
+TYPES = {
+    "amount": "number",
+    "count": "number",
+    "status": "text",
+    "due": "date",
+    "seen": "datetime",
+    "paid": "boolean",
+}
 FIELDS = [Field(name=name, type=kind, optional=True) for name, kind in TYPES.items()]
 FIELDS.append(Field.parse({"name": "lines", "type": "list", "optional": True, "fields": LINE}))
 
@@ -97,14 +107,23 @@ def test_borderline_means_that_one_comparison_could_change_the_outcome(rule, bor
 
 
 def test_evidence_holds_only_the_values_that_decided():
-    rule = Rule("(paid or status = 'open') and any(lines where price > 5) and sum(price from lines) > 1", FIELDS)
+    rule = Rule(
+        "(paid or status = 'open') and any(lines where price > 5) and sum(price from lines) > 1",
+        FIELDS,
+    )
     values = values_of({"paid": False, "status": "open", "lines": priced(1, "7.50")})
-    assert rule.evidence(values, {}, CLOCK) == "status = 'open'; lines[1]: price = 7.50; sum(price from lines) = 8.50"
+    assert (
+        rule.evidence(values, {}, CLOCK)
+        == "status = 'open'; lines[1]: price = 7.50; sum(price from lines) = 8.50"
+    )
 
 
 def test_an_unknown_answer_names_its_field():
     rule = Rule("any(lines where price > 5)", FIELDS)
-    assert rule.why_unknown(values_of({"lines": priced(1, None)}), {}, CLOCK) == "lines[1].price is null"
+    assert (
+        rule.why_unknown(values_of({"lines": priced(1, None)}), {}, CLOCK)
+        == "lines[1].price is null"
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +132,10 @@ def test_an_unknown_answer_names_its_field():
         ("amount > 'ten'", "column 10: amount is a number, but 'ten' is text. Write a number"),
         ("amount = null", "Write is null"),
         ("due < now", "due is a date, but now is a datetime"),
-        ("paid and\namuont > 1", "line 2, column 1: there is no field amuont. Did you mean amount?"),
+        (
+            "paid and\namuont > 1",
+            "line 2, column 1: there is no field amuont. Did you mean amount?",
+        ),
         ("price > 1", "inside the list lines"),
         ("amount", "Compare it with something"),
         ("paid && paid", "Write and."),
@@ -123,7 +145,10 @@ def test_an_unknown_answer_names_its_field():
         ("due > today - 3 hours", "whole days"),
         ("sum(lines) > 1", "sum(field from list)"),
         ("seen > now + -999999999.5 days", "too long a time"),
-        ("any(lines where " * 4 + "paid" + ")" * 4, "column 53: lists that are not part of the element"),
+        (
+            "any(lines where " * 4 + "paid" + ")" * 4,
+            "column 53: lists that are not part of the element",
+        ),
         (" ", "Write a rule"),
         ("paid" + " " * 10_000, "The limit is 10,000"),
         ("(" * 65 + "paid" + ")" * 65, "limit of 64 levels"),
@@ -139,7 +164,9 @@ def test_a_wrong_rule_is_refused_with_the_place_and_the_fix(rule, words):
 
 @pytest.mark.parametrize("amount", ["1e9999", "1." + "1" * 9_999], ids=["large", "long"])
 def test_a_product_cannot_grow_without_end(amount):
-    assert [decide("*".join(["amount"] * count) + " > 1", amount=amount)[0] for count in (10, 11)] == [True, None]
+    assert [
+        decide("*".join(["amount"] * count) + " > 1", amount=amount)[0] for count in (10, 11)
+    ] == [True, None]
 
 
 def test_between_cannot_be_nested_until_it_takes_for_ever():
@@ -153,4 +180,7 @@ def test_between_cannot_be_nested_until_it_takes_for_ever():
 
 def test_a_list_can_be_compared_with_itself_any_number_of_times():
     rule = " and ".join(["any(lines where price > sum(price from lines) / 2)"] * 4)
-    assert [decide(rule, lines=[{"price": 1}, {"price": price}])[0] for price in (1, 2)] == [False, True]
+    assert [decide(rule, lines=[{"price": 1}, {"price": price}])[0] for price in (1, 2)] == [
+        False,
+        True,
+    ]

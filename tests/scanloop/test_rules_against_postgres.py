@@ -32,7 +32,9 @@ FIELDS = [Field(name=f"{kind}_{n}", type=kind, nullable=True) for kind in POOLS 
 
 
 def both(template, *parts, sql=None):
-    return template.format(*(part[0] for part in parts)), (sql or template).format(*(part[1] for part in parts))
+    return template.format(*(part[0] for part in parts)), (sql or template).format(
+        *(part[1] for part in parts)
+    )
 
 
 class Rules(Random):
@@ -41,20 +43,34 @@ class Rules(Random):
             case "number":
                 return both(text := self.choice(NUMBERS), sql=f"{text}::numeric")
             case "text":
-                return both(text := "'" + self.choice(TEXTS).replace("'", "''") + "'", sql=f'({text} COLLATE "C")')
+                return both(
+                    text := "'" + self.choice(TEXTS).replace("'", "''") + "'",
+                    sql=f'({text} COLLATE "C")',
+                )
             case "date":
-                return self.choice([both(f"date '{self.choice(DATES)}'"), ("today", f"date '{NOW.date()}'")])
+                return self.choice(
+                    [both(f"date '{self.choice(DATES)}'"), ("today", f"date '{NOW.date()}'")]
+                )
             case "datetime":
                 moment = self.choice(TIMES).isoformat()
                 return self.choice(
-                    [(f"datetime '{moment}'", f"timestamptz '{moment}'"), ("now", f"timestamptz '{NOW}'")]
+                    [
+                        (f"datetime '{moment}'", f"timestamptz '{moment}'"),
+                        ("now", f"timestamptz '{NOW}'"),
+                    ]
                 )
         return both(self.choice(["true", "false"]))
 
     def value(self, kind, depth):
         if depth <= 0 or self.random() < 0.4:
-            return both(f"{kind}_{self.randint(1, 2)}") if self.random() < 0.7 else self.constant(kind)
-        one, other, sign = self.value(kind, depth - 1), self.value(kind, depth - 1), self.choice("+-")
+            return (
+                both(f"{kind}_{self.randint(1, 2)}") if self.random() < 0.7 else self.constant(kind)
+            )
+        one, other, sign = (
+            self.value(kind, depth - 1),
+            self.value(kind, depth - 1),
+            self.choice("+-"),
+        )
         if self.random() < 0.2 or kind == "boolean":
             return both("coalesce({}, {})", one, other)
         if kind == "text":
@@ -104,18 +120,27 @@ class Rules(Random):
         if depth <= 0 or self.random() < 0.2:
             return self.comparison()
         template = self.choice(["{} and {}", "{} or {}", "not {}"])
-        return both(self.choice([template, f"({template})"]), self.condition(depth - 1), self.condition(depth - 1))
+        return both(
+            self.choice([template, f"({template})"]),
+            self.condition(depth - 1),
+            self.condition(depth - 1),
+        )
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_evaluator_agrees_with_postgresql(postgres, seed):
     random, answers = Rules(seed), Counter()
     rows = [
-        {field.name: None if random.random() < 0.2 else random.choice(POOLS[field.type]) for field in FIELDS}
+        {
+            field.name: None if random.random() < 0.2 else random.choice(POOLS[field.type])
+            for field in FIELDS
+        }
         for _ in range(60)
     ]
     with psycopg.connect(postgres, options="-c timezone=UTC") as database:
-        columns = ", ".join(f"{field.name} {SQL_TYPES.get(field.type, field.type)}" for field in FIELDS)
+        columns = ", ".join(
+            f"{field.name} {SQL_TYPES.get(field.type, field.type)}" for field in FIELDS
+        )
         database.execute(f"CREATE TEMPORARY TABLE sample (place int, {columns})")
         with database.cursor().copy("COPY sample FROM STDIN") as copy:
             for place, row in enumerate(rows):
@@ -123,7 +148,12 @@ def test_the_evaluator_agrees_with_postgresql(postgres, seed):
         for _ in range(400):
             ours, theirs = random.condition(3)
             rule = Rule(ours, FIELDS)
-            expected = [answer for [answer] in database.execute(f"SELECT {theirs} FROM sample ORDER BY place")]
-            assert [rule.decide(row, {}, Clock(NOW, date(2026, 3, 2)))[0] for row in rows] == expected, ours
+            expected = [
+                answer
+                for [answer] in database.execute(f"SELECT {theirs} FROM sample ORDER BY place")
+            ]
+            assert [
+                rule.decide(row, {}, Clock(NOW, date(2026, 3, 2)))[0] for row in rows
+            ] == expected, ours
             answers.update(expected)
     assert min(answers[answer] for answer in (True, False, None)) > answers.total() / 10

@@ -22,8 +22,14 @@ ODD = "a b+c&é%41.json"
 @pytest.fixture(scope="module")
 def store():
     with listening("moto.server", "-H", "127.0.0.1", "-p", "{port}") as url:
-        options = {"aws_access_key_id": "sample", "aws_secret_access_key": "sample", "config": Config(proxies={})}
-        s3, iam = (boto3.client(name, "us-east-1", endpoint_url=url, **options) for name in ("s3", "iam"))
+        options = {
+            "aws_access_key_id": "sample",
+            "aws_secret_access_key": "sample",
+            "config": Config(proxies={}),
+        }
+        s3, iam = (
+            boto3.client(name, "us-east-1", endpoint_url=url, **options) for name in ("s3", "iam")
+        )
         s3.create_bucket(Bucket="reports")
         objects = {
             "2026/": "",
@@ -35,23 +41,37 @@ def store():
         for key, body in (objects | {f"many/{number:04}": "" for number in range(1001)}).items():
             s3.put_object(Bucket="reports", Key=key, Body=body)
         iam.create_user(UserName="reader")
-        policy = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}]}
+        policy = {
+            "Version": "2012-10-17",
+            "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}],
+        }
         iam.put_user_policy(UserName="reader", PolicyName="read", PolicyDocument=json.dumps(policy))
         key = iam.create_access_key(UserName="reader")["AccessKey"]
 
         def tool(secrets=None, **config):
-            given = {"access_key_id": key["AccessKeyId"], "secret_access_key": key["SecretAccessKey"]}
+            given = {
+                "access_key_id": key["AccessKeyId"],
+                "secret_access_key": key["SecretAccessKey"],
+            }
             config = {"bucket": "reports", "prefix": "2026", "endpoint_url": url, **config}
-            return tool_of("s3", FIELDS, **config) | {"secrets": given if secrets is None else given | secrets}
+            return tool_of("s3", FIELDS, **config) | {
+                "secrets": given if secrets is None else given | secrets
+            }
 
         tool.check_signatures = lambda on: open_url(
-            Request(f"{url}/moto-api/reset-auth", b"0" if on else b"inf", {"Content-Type": "text/plain"})
+            Request(
+                f"{url}/moto-api/reset-auth", b"0" if on else b"inf", {"Content-Type": "text/plain"}
+            )
         )
         yield tool
 
 
 def test_objects_below_a_prefix(store):
-    assert outcomes(scan(store(), EVERY, "n > 5")) == {ODD: "matched", "c.txt": "malformed", "x/b.json": "not_matched"}
+    assert outcomes(scan(store(), EVERY, "n > 5")) == {
+        ODD: "matched",
+        "c.txt": "malformed",
+        "x/b.json": "not_matched",
+    }
     done = scan(store(), ["c.txt", "none", "../2026-old"], "size = 5")
     assert outcomes(done) == {"c.txt": "matched", "none": "not_found", "../2026-old": "bad_id"}
     assert done.items[0].source_version.startswith('"')
@@ -65,20 +85,23 @@ def test_a_list_goes_on_past_its_first_page(store):
 @pytest.mark.parametrize("rule", ["size > 0", "n > 0"])
 def test_a_missing_bucket_is_not_a_missing_key(rule, store, source):
     done = scan(store(bucket="reprots"), ["c.txt"], rule, not_found="no_match")
-    assert (outcomes(done), "no such bucket" in done.items[0].reason) == ({"c.txt": "unreachable"}, True)
+    assert (outcomes(done), "no such bucket" in done.items[0].reason) == (
+        {"c.txt": "unreachable"},
+        True,
+    )
     assert "no such bucket" in scan(store(bucket="reprots"), EVERY, rule).findings.notes[0]
-    assert outcomes(scan(store(endpoint_url=source.url), ["c.txt"], rule, not_found="no_match")) == {
-        "c.txt": "source_error"
-    }
+    assert outcomes(
+        scan(store(endpoint_url=source.url), ["c.txt"], rule, not_found="no_match")
+    ) == {"c.txt": "source_error"}
 
 
 def test_requests_are_signed_with_the_tools_own_key(store, monkeypatch):
     store.check_signatures(True)
     try:
         assert outcomes(scan(store(), ["x/b.json"], "n > 0")) == {"x/b.json": "matched"}
-        assert outcomes(scan(store({"secret_access_key": "a wrong secret key"}), ["x/b.json"], "n > 0")) == {
-            "x/b.json": "denied"
-        }
+        assert outcomes(
+            scan(store({"secret_access_key": "a wrong secret key"}), ["x/b.json"], "n > 0")
+        ) == {"x/b.json": "denied"}
     finally:
         store.check_signatures(False)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "sample")

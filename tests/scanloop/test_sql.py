@@ -10,14 +10,18 @@ pytest_plugins = ["tests.support.databases"]
 
 def test_ids_equal_the_columns_value_as_text(database):
     odd = ["007", "7.0", "x", "7' OR '1'='1", "9" * 30]
-    expected = {"10": "matched", "7": "not_matched", "2": "missing_field"} | dict.fromkeys(odd, "not_found")
+    expected = {"10": "matched", "7": "not_matched", "2": "missing_field"} | dict.fromkeys(
+        odd, "not_found"
+    )
     assert outcomes(scan(database.tool(), list(expected))) == expected
     by_code = outcomes(scan(database.tool(id_column="CODE"), ["007", "7", "a"]))
     assert by_code == {"007": "not_matched", "7": "not_found", "a": "malformed"}
 
 
 def test_saved_queries(database):
-    tool = database.tool(queries={"large": "SELECT id FROM accounts WHERE id > 5 ORDER BY id DESC;"})
+    tool = database.tool(
+        queries={"large": "SELECT id FROM accounts WHERE id > 5 ORDER BY id DESC;"}
+    )
     assert list(outcomes(scan(tool, {"query": "all"}))) == ["2", "3", "7", "10"]
     assert list(outcomes(scan(tool, {"query": "large"}))) == ["10", "7"]
     database.run("INSERT INTO accounts (id) VALUES (NULL)")
@@ -28,30 +32,38 @@ def test_several_columns_and_several_rows(database):
     done = scan(database.tool(id_column=["code", "id"]), ["b,10", "b,7", "b"])
     assert list(outcomes(done).values()) == ["matched", "not_found", "not_found"]
     rows = [{"name": "rows", "type": "list", "fields": [{"name": "id", "type": "number"}]}]
-    done = scan(database.tool(rows, id_column="code", many=True), ["a", "b", "c"], "sum(id from rows) = 5")
+    done = scan(
+        database.tool(rows, id_column="code", many=True), ["a", "b", "c"], "sum(id from rows) = 5"
+    )
     assert list(outcomes(done).values()) == ["matched", "not_matched", "not_found"]
 
 
 def test_a_float_is_its_shortest_decimal(database):
-    assert outcomes(scan(database.tool([{"name": "rate", "type": "number"}]), ["10"], "rate = 0.1")) == {
-        "10": "matched"
-    }
+    assert outcomes(
+        scan(database.tool([{"name": "rate", "type": "number"}]), ["10"], "rate = 0.1")
+    ) == {"10": "matched"}
 
 
 def test_a_missing_column_or_table_is_never_clean(database):
     optional = [{"name": "lost", "type": "text", "optional": True}]
-    assert outcomes(scan(database.tool(optional), ["7"], "lost is not null")) == {"7": "missing_field"}
-    assert outcomes(scan(database.tool(query="SELECT * FROM lost"), ["7"], not_found="no_match")) == {
-        "7": "source_error"
+    assert outcomes(scan(database.tool(optional), ["7"], "lost is not null")) == {
+        "7": "missing_field"
     }
+    assert outcomes(
+        scan(database.tool(query="SELECT * FROM lost"), ["7"], not_found="no_match")
+    ) == {"7": "source_error"}
 
 
 def test_a_runaway_query_times_out(database):
     endless = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id FROM n) SELECT max(id) AS id, 1 AS amount FROM n"
-    assert outcomes(scan(database.tool(query=endless), ["1"], limits={"call_timeout_seconds": 0.1})) == {"1": "timeout"}
+    assert outcomes(
+        scan(database.tool(query=endless), ["1"], limits={"call_timeout_seconds": 0.1})
+    ) == {"1": "timeout"}
 
 
-@pytest.mark.parametrize("query", ["DELETE FROM accounts", "SELECT 1; COMMIT; DELETE FROM accounts", "SELECT {id}"])
+@pytest.mark.parametrize(
+    "query", ["DELETE FROM accounts", "SELECT 1; COMMIT; DELETE FROM accounts", "SELECT {id}"]
+)
 def test_only_one_select_is_accepted(on_sqlite, query):
     with pytest.raises(Refusal, match=r"config\.query"):
         scan(on_sqlite.tool(query=query))
@@ -66,22 +78,31 @@ def test_only_one_select_is_accepted(on_sqlite, query):
     ],
 )
 def test_postgresql_is_only_read(on_postgres, query):
-    on_postgres.run("CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM accounts; SELECT 1'")
+    on_postgres.run(
+        "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM accounts; SELECT 1'"
+    )
     assert outcomes(scan(on_postgres.tool(query=query), ["7"])) == {"7": "source_error"}
     assert on_postgres.run("SELECT count(*) FROM accounts").fetchone() == (4,)
 
 
 def test_one_bad_row_fails_alone(on_postgres):
-    done = scan(on_postgres.tool(query="SELECT id, 100 / (id - 7) AS amount FROM accounts"), ["3", "7", "10"])
+    done = scan(
+        on_postgres.tool(query="SELECT id, 100 / (id - 7) AS amount FROM accounts"),
+        ["3", "7", "10"],
+    )
     assert outcomes(done) == {"3": "not_matched", "7": "source_error", "10": "matched"}
 
 
 def test_a_wrong_password_is_denied(on_postgres):
-    assert outcomes(scan(on_postgres.tool() | {"secrets": {"password": "not-the-password"}}, ["7"])) == {"7": "denied"}
+    assert outcomes(
+        scan(on_postgres.tool() | {"secrets": {"password": "not-the-password"}}, ["7"])
+    ) == {"7": "denied"}
 
 
 def test_a_missing_sqlite_file_is_not_created(on_sqlite, tmp_path):
-    assert outcomes(scan(on_sqlite.tool(url=f"sqlite:///{tmp_path}/lost"), ["7"])) == {"7": "unreachable"}
+    assert outcomes(scan(on_sqlite.tool(url=f"sqlite:///{tmp_path}/lost"), ["7"])) == {
+        "7": "unreachable"
+    }
     assert not (tmp_path / "lost").exists()
 
 
@@ -113,7 +134,9 @@ def test_a_limit_that_cuts_nothing_is_not_mentioned(database, query):
 
 
 def test_a_limit_that_chooses_is_a_note(database):
-    latest = read(database.tool(query="SELECT * FROM accounts ORDER BY abs(id) DESC LIMIT 2"), query="all")
+    latest = read(
+        database.tool(query="SELECT * FROM accounts ORDER BY abs(id) DESC LIMIT 2"), query="all"
+    )
     assert list(latest.records) == ["7", "10"]
     assert latest.warnings == []
     assert "limit of 2 rows" in latest.notes[0]

@@ -44,7 +44,12 @@ def check(source, equal, unequal):
 @pytest.mark.parametrize(
     ("kind", "value", "equal", "unequal"),
     [  # The first that is equal is the one that `all` lists.
-        ("uuid", UUID, [UUID, UUID.upper(), f"{{{UUID}}}", UUID.replace("-", "")], [UUID[:-1], "{" + UUID]),
+        (
+            "uuid",
+            UUID,
+            [UUID, UUID.upper(), f"{{{UUID}}}", UUID.replace("-", "")],
+            [UUID[:-1], "{" + UUID],
+        ),
         ("extensions.citext", "Émile", ["Émile", "éMILE"], ["Emile"]),
         ("email", "Al@x.org", ["Al@x.org", "al@X.ORG"], ["al"]),
         ("inet", "10.0.0.1", ["10.0.0.1/32", "10.0.0.1"], ["10.0.0.1/8", "10.0.0.256"]),
@@ -65,8 +70,18 @@ def check(source, equal, unequal):
         ("boolean", "yes", ["true", "t", "TRUE"], ["false"]),
         ("bit(3)", "101", ["101"], ["1", "1010"]),
         ("bytea", "\\xab01", ["\\xab01", "\\xAB01"], ["\\xa"]),
-        ("date", "2026-03-02", ["2026-03-02", "20260302", "2 March 2026"], ["2026-02-03", "2026-02-30"]),
-        ("timestamp", "2026-03-02 09:00", ["2026-03-02 09:00:00", "2026-03-02T09:00"], ["2026-03-02"]),
+        (
+            "date",
+            "2026-03-02",
+            ["2026-03-02", "20260302", "2 March 2026"],
+            ["2026-02-03", "2026-02-30"],
+        ),
+        (
+            "timestamp",
+            "2026-03-02 09:00",
+            ["2026-03-02 09:00:00", "2026-03-02T09:00"],
+            ["2026-03-02"],
+        ),
         (
             "timestamptz",
             "2026-03-02 01:00:00.5Z",
@@ -80,14 +95,22 @@ def check(source, equal, unequal):
     ],
 )
 def test_postgresql_types(on_postgres, kind, value, equal, unequal):
-    for setting in ("TimeZone = 'America/New_York'", "DateStyle = 'SQL, DMY'", "bytea_output = escape"):
+    for setting in (
+        "TimeZone = 'America/New_York'",
+        "DateStyle = 'SQL, DMY'",
+        "bytea_output = escape",
+    ):
         on_postgres.set(setting)
-    on_postgres.run(f"{TYPES}; CREATE TABLE keyed (id {kind}, n integer); INSERT INTO keyed VALUES ('{value}', 1)")
+    on_postgres.run(
+        f"{TYPES}; CREATE TABLE keyed (id {kind}, n integer); INSERT INTO keyed VALUES ('{value}', 1)"
+    )
     check(on_postgres, equal, unequal)
 
 
 def test_infinity_is_a_date_and_today_is_not(on_postgres):
-    on_postgres.run("CREATE TABLE keyed AS SELECT unnest('{today, infinity}'::date[]) AS id, 1 AS n")
+    on_postgres.run(
+        "CREATE TABLE keyed AS SELECT unnest('{today, infinity}'::date[]) AS id, 1 AS n"
+    )
     seen = read(keyed(on_postgres), ["infinity", "today", "now"])
     assert seen.records == {"infinity": {"n": 1}, "today": "not_found", "now": "not_found"}
 
@@ -179,7 +202,11 @@ def test_ids_of_several_columns(database, caseless):
 
 def test_a_bad_row_fails_alone_among_equal_ids(on_postgres):
     tool = on_postgres.tool(N, query="SELECT id::numeric(4, 1), 7 / (id - 3) AS n FROM accounts")
-    assert read(tool, ["10", "3", "7"]).records == {"10": {"n": 1}, "3": "source_error", "7": {"n": 1}}
+    assert read(tool, ["10", "3", "7"]).records == {
+        "10": {"n": 1},
+        "3": "source_error",
+        "7": {"n": 1},
+    }
 
 
 @pytest.mark.parametrize(
@@ -199,7 +226,9 @@ def test_a_bad_row_fails_alone_among_equal_ids(on_postgres):
 )
 def test_postgresql_uses_the_index(on_postgres, value, item_id):
     on_postgres.run(f"{TYPES}; {LOOSE if 'loose' in value else ''}")
-    on_postgres.run(f"CREATE TABLE keyed AS SELECT {value} AS id, n FROM generate_series(1, 5000) n")
+    on_postgres.run(
+        f"CREATE TABLE keyed AS SELECT {value} AS id, n FROM generate_series(1, 5000) n"
+    )
     on_postgres.run("CREATE INDEX ON keyed (id); ANALYZE keyed")
     assert read(keyed(on_postgres), [item_id]).records == {item_id: {"n": 7}}
     uses = "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE relname = 'keyed'"

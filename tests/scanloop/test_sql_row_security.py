@@ -42,11 +42,16 @@ def source(as_reader):
         (VIEW.format("WITH (security_invoker)"), "shown", "secured"),
         (VIEW.format("") + "ALTER VIEW shown OWNER TO {reader}", "shown", "secured"),
         (
-            PARTS + "ALTER TABLE whole ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON whole USING (true)",
+            PARTS
+            + "ALTER TABLE whole ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON whole USING (true)",
             "whole",
             "whole",
         ),
-        ("CREATE FUNCTION f() RETURNS SETOF secured LANGUAGE sql STABLE AS 'TABLE secured'", "f()", "secured"),
+        (
+            "CREATE FUNCTION f() RETURNS SETOF secured LANGUAGE sql STABLE AS 'TABLE secured'",
+            "f()",
+            "secured",
+        ),
         (COUNT.format("", ""), CALLS, "secured"),
         (COUNT.format("", "EXCEPTION WHEN OTHERS THEN RETURN 0;"), CALLS, "secured"),
         (COUNT.format("", "EXCEPTION WHEN OTHERS THEN RAISE ''no'';"), CALLS, "secured"),

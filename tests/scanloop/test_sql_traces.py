@@ -29,7 +29,9 @@ def state(application):
 
 def test_nothing_stays_on_a_pooled_connection(pooled):
     with pooled.connect() as application:
-        application.execute("SET DateStyle = 'German'; SET TimeZone = 'Asia/Tokyo'; PREPARE own AS SELECT 1")
+        application.execute(
+            "SET DateStyle = 'German'; SET TimeZone = 'Asia/Tokyo'; PREPARE own AS SELECT 1"
+        )
         before = state(application)
         query = """
             SELECT *, timestamptz '2026-01-01 00:00Z' + id * interval '1 day' AS at
@@ -71,7 +73,9 @@ def test_the_applications_own_lock_is_not_released(pooled):
 
 def test_what_another_client_leaves_between_batches_changes_nothing(pooled):
     pooled.set("DateStyle = 'SQL, DMY'")
-    pooled.run("CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM accounts; SELECT 1'")
+    pooled.run(
+        "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM accounts; SELECT 1'"
+    )
     query = "SELECT *, rate + 0.2 AS sum, CASE id WHEN 3 THEN wipe() END AS amount FROM accounts"
     fields = [{"name": "sum", "type": "number"}, {"name": "amount", "type": "number"}]
 
@@ -103,7 +107,9 @@ def write(file, statement):
 @pytest.mark.parametrize("journal", ["delete", "wal"])
 def test_a_sqlite_folder_is_left_as_it_was(tmp_path, journal):
     def contents():
-        return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in tmp_path.iterdir()}
+        return {
+            path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in tmp_path.iterdir()
+        }
 
     _, source = make_sqlite(tmp_path, journal)
     before = contents()

@@ -14,7 +14,11 @@ ZONES = ["UTC", "America/New_York", "Pacific/Kiritimati", "<-03>+03"]
 
 
 def listed(name, kind, path=".", **more):
-    return {"name": name, "type": "list", "fields": [{"name": "one", "type": kind, "path": path, **more}]}
+    return {
+        "name": name,
+        "type": "list",
+        "fields": [{"name": "one", "type": kind, "path": path, **more}],
+    }
 
 
 def value_of(source, expression, field):
@@ -33,9 +37,14 @@ def test_padding_is_no_part_of_a_value(on_postgres):
         assert outcomes(done) == {"1": "matched"}
         assert any("char(n)" in note for note in done.receipt()["notes"])
     for kind in ("char(10)[]", "state[]", "states"):
-        assert value_of(on_postgres, f"'{{overdue}}'::{kind}", listed("v", "text")) == [{"one": "overdue"}]
+        assert value_of(on_postgres, f"'{{overdue}}'::{kind}", listed("v", "text")) == [
+            {"one": "overdue"}
+        ]
     assert value_of(on_postgres, "'a '::varchar(5)", {"type": "text"}) == "a "
-    assert read(on_postgres.tool(LAND, query="SELECT 1 AS id, 'DE'::char(2) AS land"), ["1"]).notes == []
+    assert (
+        read(on_postgres.tool(LAND, query="SELECT 1 AS id, 'DE'::char(2) AS land"), ["1"]).notes
+        == []
+    )
 
 
 def test_an_array_of_an_enum_is_a_list_or_its_text(on_postgres):
@@ -58,7 +67,9 @@ def test_an_instant_does_not_depend_on_the_servers_zone(on_postgres, zone):
             assert value_of(on_postgres, expression, day | {"timezone": "Asia/Tokyo"}) == in_tokyo
         for expression in (f"ARRAY[{at}]", f"ARRAY[{at}::moment]", f"to_jsonb(ARRAY[{at}])"):
             assert value_of(on_postgres, expression, listed("v", "date")) == [{"one": "2026-03-02"}]
-    spelled = value_of(on_postgres, "to_json(timestamptz '2026-03-02 01:30:00.25Z')", {"type": "text"})
+    spelled = value_of(
+        on_postgres, "to_json(timestamptz '2026-03-02 01:30:00.25Z')", {"type": "text"}
+    )
     assert spelled == "2026-03-02T01:30:00.25+00:00"
     for edge in ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"):
         assert value_of(on_postgres, f"timestamptz '{edge}'", {"type": "datetime"}) == edge
@@ -68,8 +79,12 @@ def test_an_instant_does_not_depend_on_the_servers_zone(on_postgres, zone):
 def test_stored_json_stays_as_it_was_written(on_postgres):
     written = "2026-03-01T20:30:00-05:00"
     on_postgres.set("TimeZone = 'America/New_York'")
-    on_postgres.run(f"CREATE TABLE docs AS SELECT 1 AS id, jsonb_build_object('at', '{written}') AS doc")
-    on_postgres.run("CREATE VIEW both_kinds AS SELECT *, to_jsonb((doc->>'at')::timestamptz) AS built FROM docs")
+    on_postgres.run(
+        f"CREATE TABLE docs AS SELECT 1 AS id, jsonb_build_object('at', '{written}') AS doc"
+    )
+    on_postgres.run(
+        "CREATE VIEW both_kinds AS SELECT *, to_jsonb((doc->>'at')::timestamptz) AS built FROM docs"
+    )
     fields = [{"name": "doc", "type": "text", "path": "doc.at"}, {"name": "built", "type": "text"}]
     seen = read(on_postgres.tool(fields, query="SELECT * FROM both_kinds"), ["1"])
     assert seen.records["1"] == {"doc": {"at": written}, "built": "2026-03-02T01:30:00+00:00"}
@@ -78,7 +93,10 @@ def test_stored_json_stays_as_it_was_written(on_postgres):
 def test_the_query_keeps_the_servers_zone_and_order_of_day_and_month(on_postgres):
     on_postgres.set("TimeZone = 'America/New_York'")
     on_postgres.set("DateStyle = 'SQL, DMY'")
-    assert value_of(on_postgres, "timestamptz '2026-03-02 01:30Z'::date", {"type": "date"}) == "2026-03-01"
+    assert (
+        value_of(on_postgres, "timestamptz '2026-03-02 01:30Z'::date", {"type": "date"})
+        == "2026-03-01"
+    )
     assert value_of(on_postgres, "date '02/03/2026'", {"type": "date"}) == "2026-03-02"
 
 
@@ -119,7 +137,9 @@ def test_a_misspelt_sqlite_column_is_a_warning(on_sqlite, query, name):
 
 
 def test_text_in_double_quotes_still_runs(on_sqlite):
-    seen = read(on_sqlite.tool(queries={"b": 'SELECT id FROM accounts WHERE code = "b"'}), query="b")
+    seen = read(
+        on_sqlite.tool(queries={"b": 'SELECT id FROM accounts WHERE code = "b"'}), query="b"
+    )
     assert seen.records == {"10": {"amount": 10.5}}
     assert "single quotes" in seen.warnings[0].message
 
@@ -155,7 +175,9 @@ def test_a_day_that_is_not_the_servers_is_noted(on_postgres):
     on_postgres.set("TimeZone = 'America/New_York'")
 
     def notes(**more):
-        tool = on_postgres.tool([{"name": "day", "type": "date", **more}], query="SELECT 1 AS id, now() AS day")
+        tool = on_postgres.tool(
+            [{"name": "day", "type": "date", **more}], query="SELECT 1 AS id, now() AS day"
+        )
         return scan(tool, 1, "day > today").findings.notes
 
     [note] = notes()

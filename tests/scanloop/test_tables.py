@@ -28,14 +28,18 @@ SAVED_AS = {
     "Excel's UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows-1252": CLEAN.encode("cp1252"),
-    "accents only after the first megabytes": CLEAN.replace("\n", "\n" + " " * 2**21 + "\n", 1).encode("cp1252"),
+    "accents only after the first megabytes": CLEAN.replace(
+        "\n", "\n" + " " * 2**21 + "\n", 1
+    ).encode("cp1252"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "a separator after each row": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "old Mac": CLEAN.replace("\n", "\r"),
     "bars and spaces": CLEAN.replace(",", " | "),
     "titled": f'"Open" invoices, by id\nsep=,\n,,,\n{CLEAN.replace("id,name", "ID ,NAME")}\n ,,,\n',
     "German": GERMAN,
-    "American": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-03-04", "3/4/2024").replace("5000", '"5,000"'),
+    "American": CLEAN.replace("2024-01-31", "1/31/2024")
+    .replace("2024-03-04", "3/4/2024")
+    .replace("5000", '"5,000"'),
     "DOS": CLEAN.replace("\n", "\r\n") + "\x1a",
     "DOS, with no last line break": CLEAN.rstrip() + "\x1a",
     "zeros kept by formulas": CLEAN.replace("007", '="007"').replace(LONG, f'"=""{LONG}"""'),
@@ -65,15 +69,21 @@ def notes(done):
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_as_people_save_it_gives_the_digest_of_a_clean_one(form, tmp_path):
-    clean, other = (scan_table(tmp_path, content, fields=FIELDS) for content in (CLEAN, SAVED_AS[form]))
+    clean, other = (
+        scan_table(tmp_path, content, fields=FIELDS) for content in (CLEAN, SAVED_AS[form])
+    )
     assert outcomes(other) == {"007": "matched", "7": "not_matched", LONG: "matched"}
-    assert (other.findings.digest, other.findings.counts.truncated) == (clean.findings.digest, False)
+    assert (other.findings.digest, other.findings.counts.truncated) == (
+        clean.findings.digest,
+        False,
+    )
 
 
 def test_the_receipt_says_what_was_inferred(tmp_path):
     said = notes(scan_table(tmp_path, GERMAN.encode("cp1252"), fields=FIELDS))
     assert all(
-        part in said for part in ("Amount was read with a decimal comma", "day before the month", "Windows-1252")
+        part in said
+        for part in ("Amount was read with a decimal comma", "day before the month", "Windows-1252")
     )
     assert not scan_table(tmp_path, CLEAN, fields=FIELDS).findings.notes
 
@@ -93,11 +103,17 @@ def test_the_receipt_says_what_was_inferred(tmp_path):
 )
 def test_a_column_settles_a_spelling_only_if_it_agrees(cells, first, tmp_path):
     content = "id;amount\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
-    [item] = scan_table(tmp_path, content, ["0"]).items  # The rows that are not scanned have their say too.
+    [item] = scan_table(
+        tmp_path, content, ["0"]
+    ).items  # The rows that are not scanned have their say too.
     if first:
         assert json.loads(item.values) == {"amount": first}
     else:
-        assert (item.code, "row 2, column amount" in item.reason, "decimal_mark" in item.reason) == (
+        assert (
+            item.code,
+            "row 2, column amount" in item.reason,
+            "decimal_mark" in item.reason,
+        ) == (
             "wrong_type",
             True,
             True,
@@ -110,7 +126,9 @@ def test_text_in_a_workbook_is_never_settled_by_its_column(tmp_path):
 
 
 def test_text_from_a_web_page_matches_what_is_typed_and_a_total_is_pointed_out(tmp_path):
-    done = scan_table(tmp_path, "id,name\na,Zoe\u0308\u00a0Li\nTotal,1\n", EVERY, "name = 'Zoë Li'", FIELDS[:1])
+    done = scan_table(
+        tmp_path, "id,name\na,Zoe\u0308\u00a0Li\nTotal,1\n", EVERY, "name = 'Zoë Li'", FIELDS[:1]
+    )
     assert (outcomes(done)["a"], "last row's ID is Total" in notes(done)) == ("matched", True)
 
 
@@ -137,15 +155,26 @@ def test_dates_with_two_readings_name_the_cell_and_the_setting(tmp_path):
 
 @settings(max_examples=40)
 @given(
-    cells=st.lists(st.text('ab ,;\t|"\n\r{}ʤ', min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5),
+    cells=st.lists(
+        st.text('ab ,;\t|"\n\r{}ʤ', min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5
+    ),
     delimiter=st.sampled_from(",;\t|"),
     ending=st.sampled_from(["\n", "\r\n"]),
 )
 def test_whatever_a_csv_writer_quotes_comes_back(cells, delimiter, ending, tmp_path):
-    writer = csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC, lineterminator=ending)
+    writer = csv.writer(
+        text := io.StringIO(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONNUMERIC,
+        lineterminator=ending,
+    )
     writer.writerows([["note", "id"], *zip(cells, range(9), strict=False)])
     done = scan_table(
-        tmp_path, text.getvalue().removesuffix(ending), EVERY, "note = ''", [{"name": "note", "type": "text"}]
+        tmp_path,
+        text.getvalue().removesuffix(ending),
+        EVERY,
+        "note = ''",
+        [{"name": "note", "type": "text"}],
     )
     assert [row["note"] for row in values(done).values()] == cells
 
@@ -157,7 +186,10 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
     ]
     content = 'id,note,place\na,37°36\'37.8"N,"{""at"": [102.5, 0]}"\nb,"",\n'
     done = scan_table(tmp_path, content, EVERY, "note is null", fields)
-    assert values(done) == {"a": {"note": "37°36'37.8\"N", "x": "102.5"}, "b": {"note": None, "x": None}}
+    assert values(done) == {
+        "a": {"note": "37°36'37.8\"N", "x": "102.5"},
+        "b": {"note": None, "x": None},
+    }
 
 
 @pytest.mark.parametrize(
@@ -174,8 +206,14 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
         ('id,amount\na,"1\nb,"2"\n', "Row 2 cannot be read: a double quote"),
         ("", "The file is empty"),
         ("id,amount\na,1\n1E+15,5\n", "Row 3 has an ID that a spreadsheet has rounded"),
-        (workbook(S=[["id", "amount"], [1, 1], ["=A2+1", 5]]), "Row 3 has 'a formula' for its ID, which was never"),
-        (workbook(S=[["id", "amount"], [1, 1], [None, None, "also 2"]]), "Row 3 has data but no ID"),
+        (
+            workbook(S=[["id", "amount"], [1, 1], ["=A2+1", 5]]),
+            "Row 3 has 'a formula' for its ID, which was never",
+        ),
+        (
+            workbook(S=[["id", "amount"], [1, 1], [None, None, "also 2"]]),
+            "Row 3 has data but no ID",
+        ),
         ("id,amount\nZoë,1\n".encode() + "José,2\n".encode("cp1252"), "not UTF-8 text"),
         ("idd,amount\na,1\n", "No row names the ID column id. Did you mean idd?"),
         ("id,amuont\na,1\n", "no column amount. Did you mean amuont?"),
@@ -196,14 +234,18 @@ def test_blanks_bare_quotes_and_json_in_cells(tmp_path):
     ids=range(26),
 )
 def test_a_file_that_cannot_be_read_whole_is_never_clean(content, cause, tmp_path):
-    done = scan_table(tmp_path, content, EVERY, "coalesce(amount, 0) > 1000", [AMOUNT | {"optional": True}])
+    done = scan_table(
+        tmp_path, content, EVERY, "coalesce(amount, 0) > 1000", [AMOUNT | {"optional": True}]
+    )
     assert done.findings.counts.truncated
     assert cause in notes(done)
 
 
 def test_a_compressed_file_is_measured_before_it_is_parsed(tmp_path, monkeypatch):
     monkeypatch.setattr("scanloop.files.opening.MAX_FILE_BYTES", 2**20)
-    with zipfile.ZipFile(book := io.BytesIO(workbook(S=ROWS)), "a", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(
+        book := io.BytesIO(workbook(S=ROWS)), "a", zipfile.ZIP_DEFLATED
+    ) as archive:
         archive.writestr("xl/padding.xml", bytes(2**21))
     for content in (book.getvalue(), gzip.compress(bytes(2**21))):
         assert outcomes(scan_table(tmp_path, content, ["7"])) == {"7": "too_large"}
@@ -239,7 +281,10 @@ def test_broken_rows_fail_or_are_pointed_out(tmp_path):
 
 def test_a_workbooks_formats_and_uncalculated_formulas(tmp_path):
     rows = [["id", "amount"], [(12345678, "00000\\-0000"), "=50*100"], [(7, "000;@"), 5]]
-    assert outcomes(scan_table(tmp_path, workbook(S=rows))) == {"01234-5678": "wrong_type", "007": "not_matched"}
+    assert outcomes(scan_table(tmp_path, workbook(S=rows))) == {
+        "01234-5678": "wrong_type",
+        "007": "not_matched",
+    }
 
 
 def test_a_workbooks_errors_fail_and_its_numbers_are_as_shown(tmp_path):
@@ -261,7 +306,13 @@ def test_a_workbooks_errors_fail_and_its_numbers_are_as_shown(tmp_path):
 
 def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
     content = "id:x:y\nshop:till:amount\nШли:1:600\nШли:2:600\nШли:1:500\n".encode("cp1251")
-    config = {"id_column": ["shop", "till"], "many": True, "header_row": 2, "delimiter": ":", "encoding": "cp1251"}
+    config = {
+        "id_column": ["shop", "till"],
+        "many": True,
+        "header_row": 2,
+        "delimiter": ":",
+        "encoding": "cp1251",
+    }
     done = scan_table(
         tmp_path,
         content,
@@ -308,7 +359,9 @@ def test_many_rows_a_composite_id_and_stated_settings(tmp_path):
     ids=range(20),
 )
 def test_ids_from_a_file(content, column, ids, tmp_path, source):
-    done = scan(source.tool(), {"file": saved(tmp_path, content), **({"column": column} if column else {})})
+    done = scan(
+        source.tool(), {"file": saved(tmp_path, content), **({"column": column} if column else {})}
+    )
     assert list(outcomes(done)) == ids
 
 
@@ -327,5 +380,9 @@ def test_ids_from_a_file(content, column, ids, tmp_path, source):
 )
 def test_a_bad_file_of_ids_is_refused(content, cause, tmp_path, source):
     with pytest.raises(Refusal, match=cause):
-        scan(source.tool(), {"file": saved(tmp_path, content)}, inputs=[{"name": "cap", "type": "number"}])
+        scan(
+            source.tool(),
+            {"file": saved(tmp_path, content)},
+            inputs=[{"name": "cap", "type": "number"}],
+        )
     assert not source.calls

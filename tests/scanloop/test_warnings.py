@@ -19,12 +19,18 @@ def codes(done):
 
 
 def with_gone(source, **changes):
-    return scan(source.tool(fields=[NAME, AMOUNT, GONE]), 5, **{"rule": "coalesce(gone, false)", **changes})
+    return scan(
+        source.tool(fields=[NAME, AMOUNT, GONE]), 5, **{"rule": "coalesce(gone, false)", **changes}
+    )
 
 
 def test_a_field_that_no_record_had_is_a_warning(source):
     receipt = with_gone(source).receipt()
-    assert (receipt["not_matched"], receipt["truncated"], receipt["next_safe_action"]) == (5, False, "review")
+    assert (receipt["not_matched"], receipt["truncated"], receipt["next_safe_action"]) == (
+        5,
+        False,
+        "review",
+    )
     assert [one["code"] for one in receipt["warnings"]] == ["no_values"]
     assert "had the field gone" in receipt["warnings"][0]["message"]
 
@@ -38,7 +44,10 @@ def test_one_record_that_has_the_key_shows_that_its_path_is_right(source, value)
 
 def test_one_unseen_field_among_others_is_a_note(source):
     receipt = with_gone(source, rule="amount > 7 or coalesce(gone, false)").receipt()
-    assert (receipt["notes"], receipt["next_safe_action"]) == (["No record that was read had the field gone."], "none")
+    assert (receipt["notes"], receipt["next_safe_action"]) == (
+        ["No record that was read had the field gone."],
+        "none",
+    )
 
 
 def test_a_label_that_is_only_shown_is_no_value(source):
@@ -54,15 +63,24 @@ def test_a_field_that_no_element_had_is_a_warning_but_empty_lists_are_not(source
 
 
 def test_an_expected_warning_is_a_note_and_leaves_the_digest_alone(source):
-    warned, settled = with_gone(source).receipt(), with_gone(source, expected_warnings=["no_values"]).receipt()
-    assert (settled["warnings"], settled["next_safe_action"], settled["digest"]) == ([], "none", warned["digest"])
+    warned, settled = (
+        with_gone(source).receipt(),
+        with_gone(source, expected_warnings=["no_values"]).receipt(),
+    )
+    assert (settled["warnings"], settled["next_safe_action"], settled["digest"]) == (
+        [],
+        "none",
+        warned["digest"],
+    )
     assert settled["notes"] == [f"Expected by the contract: {warned['warnings'][0]['message']}"]
     assert codes(with_gone(source, expected_warnings=["short_rows"])) == ["no_values"]
     with pytest.raises(Refusal, match="expected_warnings"):
         with_gone(source, expected_warnings=["no_value"])
 
 
-@pytest.mark.parametrize(("count", "found", "expected"), [(10, False, ["all_missing"]), (9, False, []), (50, True, [])])
+@pytest.mark.parametrize(
+    ("count", "found", "expected"), [(10, False, ["all_missing"]), (9, False, []), (50, True, [])]
+)
 def test_ten_or_more_records_that_are_all_missing_are_a_warning(source, count, found, expected):
     source.default = lambda call: Reply(status=404)
     source.replies = {"1": {"amount": 1}} if found else {}
@@ -92,11 +110,16 @@ def test_a_receipt_gives_the_age_of_its_files_and_warns_past_the_contracts_limit
         os.utime(path, (time.time() - days * 86_400,) * 2)
     tool = tool_of("table", [AMOUNT], path=table, id_column="id")
     receipt = scan(tool, {"file": ids}).receipt()
-    assert {age["of"]: age["seconds"] // 86_400 for age in receipt["data_ages"]} == {"file": 12, "ids": 2}
+    assert {age["of"]: age["seconds"] // 86_400 for age in receipt["data_ages"]} == {
+        "file": 12,
+        "ids": 2,
+    }
     assert receipt["next_safe_action"] == "none"
     [warning] = scan(tool, {"file": ids}, max_data_age_days=7).receipt()["warnings"]
     assert warning["code"] == "old_file"
-    assert warning["message"].startswith("The tool's file was 12 days old. The contract allows 7 days.")
+    assert warning["message"].startswith(
+        "The tool's file was 12 days old. The contract allows 7 days."
+    )
     assert codes(scan(tool, {"file": ids}, max_data_age_days=13)) == []
 
 
@@ -112,5 +135,7 @@ def test_a_sqlite_file_has_an_age(tmp_path):
     with closing(sqlite3.connect(path)) as database:
         database.execute("CREATE TABLE accounts AS SELECT 1 AS id, 5 AS amount")
     os.utime(path, (0, 0))
-    tool = tool_of("sql", [AMOUNT], url=f"sqlite:///{path}", query="SELECT * FROM accounts", id_column="id")
+    tool = tool_of(
+        "sql", [AMOUNT], url=f"sqlite:///{path}", query="SELECT * FROM accounts", id_column="id"
+    )
     assert codes(scan(tool, 1, max_data_age_days=30)) == ["old_file"]

@@ -18,7 +18,10 @@ SHEET = "xl/worksheets/sheet1.xml"
 def flags(folder, content, field=FLAG):
     done = scan_table(folder, content, EVERY, "flag is null", [field])
     assert not done.findings.counts.truncated
-    return {item.item_id: getattr(item, "code", None) or json.loads(item.values)["flag"] for item in done.items}
+    return {
+        item.item_id: getattr(item, "code", None) or json.loads(item.values)["flag"]
+        for item in done.items
+    }
 
 
 def with_rows(xml):
@@ -46,7 +49,9 @@ def test_escaped_text_comes_back(inline, tmp_path):
         sheet = book.add_worksheet()
         for number, row in enumerate([("id", "the\r\n_x0041_"), *enumerate(texts)]):
             sheet.write_row(number, 0, row)
-    assert list(flags(tmp_path, content.getvalue(), FLAG | {"path": "the _x0041_"}).values()) == texts
+    assert (
+        list(flags(tmp_path, content.getvalue(), FLAG | {"path": "the _x0041_"}).values()) == texts
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,9 @@ def test_escaped_text_comes_back(inline, tmp_path):
     ],
 )
 def test_a_formula_gives_only_what_was_saved_with_it(cell, value, tmp_path):
-    assert flags(tmp_path, with_rows(f'<row r="2"><c r="A2"><v>1</v></c>{cell}</row>')) == {"1": value}
+    assert flags(tmp_path, with_rows(f'<row r="2"><c r="A2"><v>1</v></c>{cell}</row>')) == {
+        "1": value
+    }
 
 
 def test_an_unsaved_formula_fails_every_cell_that_it_would_fill(tmp_path):
@@ -78,20 +85,47 @@ def test_what_is_stored_out_of_order_is_not_dropped(tmp_path):
 
 
 def test_a_merged_cell_stands_for_all_that_it_covers(tmp_path):
-    rows = [["id", "other", "flag"], [], ["a", 1, "late"], ["b", 2], ["c", "both"], ["d", 3], ["tall", 4, "x"], []]
+    rows = [
+        ["id", "other", "flag"],
+        [],
+        ["a", 1, "late"],
+        ["b", 2],
+        ["c", "both"],
+        ["d", 3],
+        ["tall", 4, "x"],
+        [],
+    ]
     content = merged(rows, "A1:A2", "C1:C2", "C3:C4", "B5:C5", "A7:A8", "C7:C8")
-    assert flags(tmp_path, content) == {"a": "late", "b": "late", "c": "both", "d": None, "tall": "x"}
+    assert flags(tmp_path, content) == {
+        "a": "late",
+        "b": "late",
+        "c": "both",
+        "d": None,
+        "tall": "x",
+    }
 
 
 def test_a_merged_number_that_a_sum_would_count_twice_is_warned_of(tmp_path):
     rows = [["id", "line", "amount"], ["a", 1, 600], [None, 2, 500]]
     fields = [{"name": "rows", "type": "list", "fields": [AMOUNT]}]
-    done = scan_table(tmp_path, merged(rows, "A2:A3"), EVERY, "sum(amount from rows) = 1100", fields, {"many": True})
+    done = scan_table(
+        tmp_path,
+        merged(rows, "A2:A3"),
+        EVERY,
+        "sum(amount from rows) = 1100",
+        fields,
+        {"many": True},
+    )
     assert outcomes(done) == {"a": "matched"}
     assert warnings_on(tmp_path, merged(rows, "A2:A3"), fields, many=True) == {}
-    assert list(warnings_on(tmp_path, merged(rows, "A2:A3", "C2:C3"), fields, many=True)) == ["two_readings"]
+    assert list(warnings_on(tmp_path, merged(rows, "A2:A3", "C2:C3"), fields, many=True)) == [
+        "two_readings"
+    ]
 
 
 def test_an_error_can_be_said_to_mean_null(tmp_path):
     content = workbook(S=[["id", "flag"], ["a", "#N/A"], ["b", -999]])
-    assert flags(tmp_path, content, FLAG | {"null_values": ["#N/A", "-999"]}) == {"a": None, "b": None}
+    assert flags(tmp_path, content, FLAG | {"null_values": ["#N/A", "-999"]}) == {
+        "a": None,
+        "b": None,
+    }

@@ -26,8 +26,12 @@ FIELDS = [
 
 @pytest.fixture
 def save(source, admin, operator):
-    register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}, fields=FIELDS))
-    return lambda *arguments, **changes: contracts.create(operator, Contract.parse(contract(*arguments, **changes)))
+    register(
+        admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}, fields=FIELDS)
+    )
+    return lambda *arguments, **changes: contracts.create(
+        operator, Contract.parse(contract(*arguments, **changes))
+    )
 
 
 def edited(client, saved, **typed):
@@ -43,7 +47,9 @@ def edited(client, saved, **typed):
         ("amount*2 > 1 or name = 'a\nb'", "amount*2 > 1 or name = 'a\nb'"),
     ],
 )
-def test_the_builder_saves_a_rule_as_it_was_and_keeps_zero_false_and_empty_text(rule, from_rows, save, operator):
+def test_the_builder_saves_a_rule_as_it_was_and_keeps_zero_false_and_empty_text(
+    rule, from_rows, save, operator
+):
     saved, client = save(rule=rule), signed_in(operator)
     assert (edited(client, saved).status_code, saved.versions.count()) == (302, 1)
     assert edited(client, saved, rule="").status_code == 302
@@ -59,12 +65,27 @@ def test_a_row_whose_field_has_gone_is_never_dropped_silently(save, source, admi
 
 def test_a_preview_reads_a_few_ids_and_stores_nothing(save, source, operator):
     source.replies |= {"2": Reply(status=403), "every": list(range(8, 2000))}
-    tried = previews.preview(operator, Contract.parse(contract([1, 2, 8, 9, 10, 11], limits={"max_matches": 1})))
-    assert [item.outcome for item in tried.items] == ["not_matched", "failed", "matched", "matched", "matched"]
-    assert (len(source.calls), IdSet.objects.count(), LedgerEntry.objects.last().action) == (5, 0, "contract.previewed")
+    tried = previews.preview(
+        operator, Contract.parse(contract([1, 2, 8, 9, 10, 11], limits={"max_matches": 1}))
+    )
+    assert [item.outcome for item in tried.items] == [
+        "not_matched",
+        "failed",
+        "matched",
+        "matched",
+        "matched",
+    ]
+    assert (len(source.calls), IdSet.objects.count(), LedgerEntry.objects.last().action) == (
+        5,
+        0,
+        "contract.previewed",
+    )
     saved, client = save({"query": "every"}, limits={"max_items": 100}), signed_in(operator)
     said = text_of(client.post(client.post(saved.get_absolute_url() + "run/").url))
-    assert all(part in said for part in ("IDs 1,992", "Only the first 100", "amount is more than 7", "8 Matched"))
+    assert all(
+        part in said
+        for part in ("IDs 1,992", "Only the first 100", "amount is more than 7", "8 Matched")
+    )
     assert not Run.objects.exists()
     assert "Raise the limit to 10,000" in said
     for limit in (10_000, 5):  # The second comes from a page that is out of date.
@@ -74,21 +95,41 @@ def test_a_preview_reads_a_few_ids_and_stores_nothing(save, source, operator):
 
 def test_the_estimate_keeps_to_the_tools_limits(save, source, admin, operator):
     saved = save(3000)
-    tools.edit(admin, saved.tool, Tool.parse(source.tool(limits={"calls_per_second": 5, "concurrency": 100})))
+    tools.edit(
+        admin,
+        saved.tool,
+        Tool.parse(source.tool(limits={"calls_per_second": 5, "concurrency": 100})),
+    )
     assert previews.preview(operator, saved.current.definition).seconds == 600
-    assert "past its deadline" in text_of(signed_in(operator).post(saved.get_absolute_url() + "review/"))
+    assert "past its deadline" in text_of(
+        signed_in(operator).post(saved.get_absolute_url() + "review/")
+    )
 
 
 def test_examples_are_confirmed_added_and_run_on_every_save(save, source, operator):
     saved, client = save(), signed_in(operator)
     path = saved.get_absolute_url() + "examples/"
-    answers = {"match": "matched", "non_match": "not_matched", "missing": "failed", "malformed": "failed"}
-    assert "the rule gives “Not matched”" in text_of(client.post(path, answers | {"threshold": "matched"}))
+    answers = {
+        "match": "matched",
+        "non_match": "not_matched",
+        "missing": "failed",
+        "malformed": "failed",
+    }
+    assert "the rule gives “Not matched”" in text_of(
+        client.post(path, answers | {"threshold": "matched"})
+    )
     client.post(path, answers)
     assert "exactly on the threshold" in examples.unproven(SavedContract.objects.get())
-    assert "expects not_matched" in text_of(client.post(path, {"do": "add", "item_id": "9", "expect": "not_matched"}))
-    assert "is not a number" in text_of(client.post(path, {"do": "add", "value.0": "lots", "expect": "matched"}))
-    for own in ({"item_id": "7", "expect": "not_matched"}, {"value.0": "7.01", "expect": "matched"}):
+    assert "expects not_matched" in text_of(
+        client.post(path, {"do": "add", "item_id": "9", "expect": "not_matched"})
+    )
+    assert "is not a number" in text_of(
+        client.post(path, {"do": "add", "value.0": "lots", "expect": "matched"})
+    )
+    for own in (
+        {"item_id": "7", "expect": "not_matched"},
+        {"value.0": "7.01", "expect": "matched"},
+    ):
         assert client.post(path, {"do": "add", **own}).status_code == 302
     assert examples.unproven(SavedContract.objects.get()) is None
 
@@ -117,7 +158,9 @@ def test_an_edit_is_replayed_with_no_call_to_the_source(save, source, operator):
         "10": "not_matched",
     }
     assert flips("amount > 7 and vip") == ["vip"]
-    said = text_of(edited(signed_in(operator), saved, rule_view="text", rule="amount > 9", **{"try": "impact"}))
+    said = text_of(
+        edited(signed_in(operator), saved, rule_view="text", rule="amount > 9", **{"try": "impact"})
+    )
     assert ("2 of 10 would change" in said, len(source.calls)) == (True, calls)
 
 
@@ -127,24 +170,39 @@ def test_an_export_runs_anywhere_and_imports_and_clones_are_the_same(save, opera
         {"name": "on", "type": "date", "format": "%d/%m/%Y"},
     ]
     listed = [{"id": f"0{n}", "Cap": "8,5", "on": "03/04/2024"} for n in (8, 9)]
-    saved, client = proven(operator, save(listed, "amount > input.cap", inputs=inputs)), signed_in(operator)
-    receipt, exported = worked(runs.start(operator, saved)), client.get(saved.get_absolute_url() + "export/").content
+    saved, client = (
+        proven(operator, save(listed, "amount > input.cap", inputs=inputs)),
+        signed_in(operator),
+    )
+    receipt, exported = (
+        worked(runs.start(operator, saved)),
+        client.get(saved.get_absolute_url() + "export/").content,
+    )
     tool = Tool.load(client.get("/tools/accounts/export/").content)
     assert (
-        asyncio.run(scan(tool, Contract.load(exported), guard=ANYWHERE, as_of=receipt.as_of)).findings.digest
+        asyncio.run(
+            scan(tool, Contract.load(exported), guard=ANYWHERE, as_of=receipt.as_of)
+        ).findings.digest
         == receipt.digest
     )
 
     def imported(content, **typed):
-        return client.post("/new/contract/import/", {"file": SimpleUploadedFile("c.json", content), **typed})
+        return client.post(
+            "/new/contract/import/", {"file": SimpleUploadedFile("c.json", content), **typed}
+        )
 
     assert "exists" in text_of(imported(exported))
-    assert "rule: At column" in text_of(imported(exported.replace(b"amount > in", b"amont > in"), name="x"))
+    assert "rule: At column" in text_of(
+        imported(exported.replace(b"amount > in", b"amont > in"), name="x")
+    )
     assert imported(exported, name="Imported").status_code == 302
     clone = saved.get_absolute_url() + "clone/"
     assert client.post(clone, fields_of(client.get(clone))).status_code == 302
     for other in SavedContract.objects.exclude(pk=saved.pk):
-        assert (worked(runs.start(operator, other, receipt.as_of)).digest, examples.unproven(other)) == (
+        assert (
+            worked(runs.start(operator, other, receipt.as_of)).digest,
+            examples.unproven(other),
+        ) == (
             receipt.digest,
             None,
         )
@@ -158,9 +216,16 @@ def test_a_receipt_lists_its_borderline_items_and_near_misses(save, operator):
     )
     assert "Borderline 1" in text_of(client.get(receipt.get_absolute_url()))
     nearness = client.get(receipt.get_absolute_url() + "near-misses/").context["nearness"]
-    assert [(row["item"].item_id, row["by"]) for row in nearness.rows()[:3]] == [("30", "0"), ("28", "2"), ("27", "3")]
+    assert [(row["item"].item_id, row["by"]) for row in nearness.rows()[:3]] == [
+        ("30", "0"),
+        ("28", "2"),
+        ("27", "3"),
+    ]
     chart = nearness.histogram()
-    sides = [(float(bar["x"]) > float(chart["line"]["x"]), bar["matched"], bar["not_matched"]) for bar in chart["bars"]]
+    sides = [
+        (float(bar["x"]) > float(chart["line"]["x"]), bar["matched"], bar["not_matched"])
+        for bar in chart["bars"]
+    ]
     assert all(not (unmatched if right else matched) for right, matched, unmatched in sides)
     assert sum(matched + unmatched for _, matched, unmatched in sides) == 39
 
@@ -176,16 +241,23 @@ def test_a_replay_takes_the_new_inputs_and_passes_over_a_cancelled_run(save, ope
     worked(runs.start(operator, saved := save(**capped(7))))
     runs.cancel(operator, cancelled := runs.start(operator, saved))
     worked(cancelled)
-    [(item, outcome, _)] = impact.of_edit(operator, saved, Contract.parse(contract(**capped(1)))).flips
+    [(item, outcome, _)] = impact.of_edit(
+        operator, saved, Contract.parse(contract(**capped(1)))
+    ).flips
     assert (item.item_id, outcome) == ("5", "matched")
 
 
 def test_allowing_another_field_leaves_the_examples_standing(save, operator):
-    assert edited(signed_in(operator), proven(operator, save()), fields=["name", "amount"]).status_code == 302
+    assert (
+        edited(signed_in(operator), proven(operator, save()), fields=["name", "amount"]).status_code
+        == 302
+    )
     assert examples.unproven(SavedContract.objects.get()) is None
 
 
 def test_a_list_condition_with_no_rows_is_saved(source, admin, operator):
-    register(admin, source.tool(fields=[{"name": "lines", "type": "list", "fields": []}], label=None))
+    register(
+        admin, source.tool(fields=[{"name": "lines", "type": "list", "fields": []}], label=None)
+    )
     saved = contracts.create(operator, Contract.parse(contract(rule="not any(lines)")))
     assert (edited(signed_in(operator), saved).status_code, saved.versions.count()) == (302, 1)

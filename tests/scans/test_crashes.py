@@ -15,7 +15,11 @@ def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, proc
         undisturbed = receipt_of(start(operator, 2000))
         source.slow_down(0.03)
         run = start(operator, 2000)
-        eventually(lambda: progress_of(run).counts.scanned and Slice.objects.exclude(lease_until=None).exists())
+        eventually(
+            lambda: (
+                progress_of(run).counts.scanned and Slice.objects.exclude(lease_until=None).exists()
+            )
+        )
         kill(worker)
         assert 0 < progress_of(run).counts.scanned < 2000
 

@@ -36,12 +36,18 @@ def table(**config):
 
 
 def send(actor, path, content, **more):
-    return Api(actor).client.post(f"/api/v1{path}", {"file": SimpleUploadedFile("list.csv", content), **more})
+    return Api(actor).client.post(
+        f"/api/v1{path}", {"file": SimpleUploadedFile("list.csv", content), **more}
+    )
 
 
 @pytest.mark.parametrize("ids", [EVERY, {"range": [0, 9000]}])
 def test_a_file_is_parsed_once_for_all_slices(ids, folder, admin, operator):
-    content = "id;amount;private\n" + "".join(f"{n};{n % 10 + 1}.000;hidden\n" for n in range(9000, 0, -1)) + "x;0,5;\n"
+    content = (
+        "id;amount;private\n"
+        + "".join(f"{n};{n % 10 + 1}.000;hidden\n" for n in range(9000, 0, -1))
+        + "x;0,5;\n"
+    )
     register(admin, tool := table(path=saved(folder, content)))
     expected = scan(tool, ids, "amount > 8000").findings
     run = start(operator, ids, "amount > 8000")
@@ -49,7 +55,11 @@ def test_a_file_is_parsed_once_for_all_slices(ids, folder, admin, operator):
     assert StagedChunk.objects.count() == 5
     saved(folder, "id,amount\n")
     receipt = worked(run)
-    assert (receipt.digest, receipt.matched, StagedChunk.objects.count()) == (expected.digest, 1800, 0)
+    assert (receipt.digest, receipt.matched, StagedChunk.objects.count()) == (
+        expected.digest,
+        1800,
+        0,
+    )
     assert receipt.notes == expected.notes != []
 
 
@@ -65,7 +75,9 @@ def test_a_run_over_a_file_ends_when_it_is_cancelled_or_the_file_is_gone(folder,
         register(admin, table(path=str(folder.parent / "other.csv")) | {"name": "other"})
 
 
-def test_an_upload_is_scanned_and_looked_at_afresh_before_sending(admin, operator, reviewer, action, receiver):
+def test_an_upload_is_scanned_and_looked_at_afresh_before_sending(
+    admin, operator, reviewer, action, receiver
+):
     def uploaded(content):
         return table(upload=send(admin, "/uploads", content).json()["id"])
 
@@ -80,16 +92,24 @@ def test_an_upload_that_nothing_uses_is_deleted(admin, auditor, monkeypatch):
     used, unused = (uploads.store(admin, "a.csv", io.BytesIO(b"id,amount\n")) for _ in range(2))
     register(admin, table(upload=str(used.pk)))
     Upload.objects.update(uploaded_at=timezone.now() - timedelta(2))
-    assert (send(auditor, "/uploads", b"x").status_code, send(admin, "/uploads", b"x").status_code) == (403, 201)
+    assert (
+        send(auditor, "/uploads", b"x").status_code,
+        send(admin, "/uploads", b"x").status_code,
+    ) == (403, 201)
     with pytest.raises(Refusal, match="no such upload"):
         register(admin, table(upload=str(unused.pk)) | {"name": "other"})
     monkeypatch.setattr("scans.uploads.MAX_UPLOAD_BYTES", 3)
-    assert (send(admin, "/uploads", b"four").status_code, Upload.objects.filter(pk=used.pk).exists()) == (413, True)
+    assert (
+        send(admin, "/uploads", b"four").status_code,
+        Upload.objects.filter(pk=used.pk).exists(),
+    ) == (413, True)
 
 
 def test_a_set_is_uploaded_once_and_used_with_any_of_its_columns(source, admin, operator):
     register(admin, source.tool())
-    reply = send(operator, "/id-sets", b"Name;No;Cap\nA; 8 ;7,5\nB;9;1.000\nAgain;8;7,50\n", column="no")
+    reply = send(
+        operator, "/id-sets", b"Name;No;Cap\nA; 8 ;7,5\nB;9;1.000\nAgain;8;7,50\n", column="no"
+    )
     assert (reply.status_code, reply.json()["count"], reply.json()["duplicates"]) == (201, 2, 1)
     ids = {"set": reply.json()["id"]}
     capped = worked(start(operator, ids, "amount > input.cap", inputs=CAP))
@@ -120,7 +140,11 @@ def test_a_set_is_uploaded_once_and_used_with_any_of_its_columns(source, admin, 
 )
 def test_a_bad_set_is_refused(content, more, cause, operator):
     reply = send(operator, "/id-sets", content, **more)
-    assert (reply.status_code, cause in reply.json()["detail"], NamedSet.objects.count()) == (422, True, 0)
+    assert (reply.status_code, cause in reply.json()["detail"], NamedSet.objects.count()) == (
+        422,
+        True,
+        0,
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,9 +208,16 @@ def test_only_the_columns_that_were_picked_can_be_inputs(source, admin, operator
     register(admin, source.tool())
     client = signed_in(operator)
     form = fields_of(client.post("/new/id-set/", {"pasted": "id,Cap,Salary\n8,7,1\n9,10,2"}))
-    assert client.post("/new/id-set/", form | {"inputs": ["Cap"], "name": "Caps", "save": ""}).status_code == 302
+    assert (
+        client.post(
+            "/new/id-set/", form | {"inputs": ["Cap"], "name": "Caps", "save": ""}
+        ).status_code
+        == 302
+    )
     named = NamedSet.objects.get()
-    assert "Caps" in text_of(client.get(named.get_absolute_url())) + text_of(client.get("/id-sets/"))
+    assert "Caps" in text_of(client.get(named.get_absolute_url())) + text_of(
+        client.get("/id-sets/")
+    )
     contract = fields_of(client.get(f"/new/contract/?set={named.pk}")) | {
         "name": "Over",
         "rule": "amount > input.cap",
@@ -205,14 +236,20 @@ def test_only_the_columns_that_were_picked_can_be_inputs(source, admin, operator
 
 def test_an_mcp_tool_is_pinned_when_it_is_registered(admin, operator):
     with listening("tests.support.mcp_server", "{port}") as url:
-        tool = tool_of("mcp", [AMOUNT], url=url + "/mcp", tool="get_account", arguments={"number": "{id}"})
+        tool = tool_of(
+            "mcp", [AMOUNT], url=url + "/mcp", tool="get_account", arguments={"number": "{id}"}
+        )
         with pytest.raises(Refusal, match="does not only read"):
             register(admin, tool | {"config": tool["config"] | {"tool": "close_account"}})
         registered = register(admin, tool)
         assert counts(worked(start(operator, 10))) == (3, 7, 0, 0)
         for ids in ([CHANGES], 10):
             receipt = worked(start(operator, ids))
-            assert (receipt.stop_reason, receipt.counts.scanned, "has changed" in receipt.notes[0]) == (
+            assert (
+                receipt.stop_reason,
+                receipt.counts.scanned,
+                "has changed" in receipt.notes[0],
+            ) == (
                 "error",
                 0,
                 True,

@@ -34,12 +34,22 @@ def run(operator, saved):
 
 
 def test_what_was_not_read_keeps_its_state_and_says_why(saved, run, source):
-    assert run(9, limits={"max_items": 8}).changes == {"new": 0, "still": 1, "resolved": 0, "unchecked": 1, "left": 1}
+    assert run(9, limits={"max_items": 8}).changes == {
+        "new": 0,
+        "still": 1,
+        "resolved": 0,
+        "unchecked": 1,
+        "left": 1,
+    }
     assert memory(saved) == {"8": "still", "9": "new, not_scanned", "10": "new, left"}
     assert run(9).changes["left"] == 0
     source.replies["every"] = Reply(status=403)
     run({"query": "every"})
-    assert memory(saved) == {"8": "still, not_scanned", "9": "still, not_scanned", "10": "new, not_scanned"}
+    assert memory(saved) == {
+        "8": "still, not_scanned",
+        "9": "still, not_scanned",
+        "10": "new, not_scanned",
+    }
 
 
 def test_a_retry_settles_only_its_own_items(saved, run, source, operator):
@@ -68,22 +78,36 @@ def test_a_mistyped_address_resolves_nothing(saved, run, source):
 
 
 @pytest.mark.rewrites_history
-def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(saved, run, source, operator, auditor):
+def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(
+    saved, run, source, operator, auditor
+):
     def dismissed():
         return set(saved.findings.dismissed().values_list("item_id", flat=True))
 
     ids, receipt = dict(saved.findings.values_list("item_id", "pk")), saved.findings.first().receipt
-    for actor, reason, until in ((auditor, "No.", None), (operator, " ", None), (operator, "Past.", timezone.now())):
+    for actor, reason, until in (
+        (auditor, "No.", None),
+        (operator, " ", None),
+        (operator, "Past.", timezone.now()),
+    ):
         with pytest.raises((PermissionDenied, Refusal)):
             dismiss(actor, saved, [ids["8"]], reason, until)
     dismiss(operator, saved, ids.values(), "On a payment plan.", timezone.now() + timedelta(1))
     receipt.refresh_from_db()
-    assert (dismissed(), receipt.matched, receipt.items.filter(outcome="matched").count()) == ({"8", "9", "10"}, 3, 3)
+    assert (dismissed(), receipt.matched, receipt.items.filter(outcome="matched").count()) == (
+        {"8", "9", "10"},
+        3,
+        3,
+    )
     saved.findings.filter(item_id="9").update(dismissed_until=timezone.now())
     for amount in (0, 99):
         source.replies["8"] = {"amount": amount}
         run()
-    assert (dismissed(), memory(saved)["8"], saved.findings.not_dismissed().count()) == ({"10"}, "new", 2)
+    assert (dismissed(), memory(saved)["8"], saved.findings.not_dismissed().count()) == (
+        {"10"},
+        "new",
+        2,
+    )
     assert (restore(operator, saved, [ids["10"]]), dismissed()) == (1, set())
 
 
@@ -95,7 +119,9 @@ def test_nor_does_a_retry_that_finds_no_record(saved, run, source, operator):
     assert set(memory(saved).values()) == {"new, failed"}
 
 
-def test_what_an_edited_rule_misses_is_no_longer_checked_unless_it_was_fixed(saved, run, source, operator):
+def test_what_an_edited_rule_misses_is_no_longer_checked_unless_it_was_fixed(
+    saved, run, source, operator
+):
     source.replies["9"] = {"amount": 0}
     changes = run(rule="amount > 9").changes
     assert memory(saved) == {"8": "dropped", "9": "resolved", "10": "still"}
@@ -128,7 +154,11 @@ def test_a_field_that_is_read_from_another_path_resolves_nothing(saved, run, sou
 
 def test_a_limit_that_was_raised_resolves_nothing(saved, run):
     def with_cap(cap):
-        run([{"id": 8, "cap": cap}], "amount > input.cap", inputs=[{"name": "cap", "type": "number"}])
+        run(
+            [{"id": 8, "cap": cap}],
+            "amount > input.cap",
+            inputs=[{"name": "cap", "type": "number"}],
+        )
 
     with_cap(7)
     with_cap(99)

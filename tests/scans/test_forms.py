@@ -21,8 +21,16 @@ LIMIT = [Field(name="limit", type="number")]
 def submit(source, admin, operator):
     register(admin, source.tool())
     client = signed_in(operator)
-    typed = {"name": "Large", "tool": "accounts", "pasted": "8\r\n1", "rule": "amount > 7", "rule_view": "text"}
-    return lambda changes: client.post("/new/contract/", fields_of(client.get("/new/contract/")) | typed | changes)
+    typed = {
+        "name": "Large",
+        "tool": "accounts",
+        "pasted": "8\r\n1",
+        "rule": "amount > 7",
+        "rule_view": "text",
+    }
+    return lambda changes: client.post(
+        "/new/contract/", fields_of(client.get("/new/contract/")) | typed | changes
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,14 +57,21 @@ def test_a_refusal_is_shown_at_its_field_and_what_was_typed_is_kept(submit, chan
 
 
 def test_every_fault_is_shown_at_once(submit):
-    assert set(submit({"name": "", "pasted": "", "rule": "x"}).context["form"].errors) == {"name", "pasted", "rule"}
+    assert set(submit({"name": "", "pasted": "", "rule": "x"}).context["form"].errors) == {
+        "name",
+        "pasted",
+        "rule",
+    }
 
 
 def test_inputs_are_pasted_as_columns(submit):
     inputs = {"inputs-0-name": "limit", "inputs-0-type": "number", "rule": "amount > input.limit"}
     assert submit(inputs | {"pasted": "8\t1,000.50\n5\t4"}).status_code == 302
     entries = id_sets.every_entry(SavedContract.objects.get().current.id_set)
-    assert [(e.item_id, e.inputs) for e in entries] == [("8", '{"limit":"1000.5"}'), ("5", '{"limit":"4"}')]
+    assert [(e.item_id, e.inputs) for e in entries] == [
+        ("8", '{"limit":"1000.5"}'),
+        ("5", '{"limit":"4"}'),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +80,12 @@ def test_inputs_are_pasted_as_columns(submit):
         {"ids": ["007", "a,b", 'say "x"']},
         {"ids": [" padded "]},
         {"ids": ["a,b"]},
-        {"ids": {"range": [0, 5]}, "fields": ["name", "amount"], "not_found": "no_match", "timezone": "Asia/Tokyo"},
+        {
+            "ids": {"range": [0, 5]},
+            "fields": ["name", "amount"],
+            "not_found": "no_match",
+            "timezone": "Asia/Tokyo",
+        },
         {
             "ids": [{"id": "1", "limit": 2}],
             "inputs": LIMIT,
@@ -80,7 +100,10 @@ def test_inputs_are_pasted_as_columns(submit):
 )
 def test_editing_one_part_of_a_contract_keeps_all_the_rest(source, admin, operator, changes):
     register(admin, source.tool())
-    saved, client = contracts.create(operator, Contract.parse(contract(**changes))), signed_in(operator)
+    saved, client = (
+        contracts.create(operator, Contract.parse(contract(**changes))),
+        signed_in(operator),
+    )
     url = f"/contracts/{saved.id}/edit/"
     assert client.post(url, fields_of(client.get(url)) | {"goal": "New"}).status_code == 302
     edited = SavedContract.objects.get().current
@@ -95,7 +118,9 @@ def test_a_new_contract_can_take_a_receipts_ids(source, admin, operator):
     receipt, client = worked(start(operator)), signed_in(operator)
     form = fields_of(client.get(f"/new/contract/?receipt={receipt.public_id}"))
     reply = client.post(
-        "/new/contract/", form | {"name": "Again", "rule": "amount > 9", "rule_view": "text"}, follow=True
+        "/new/contract/",
+        form | {"name": "Again", "rule": "amount > 9", "rule_view": "text"},
+        follow=True,
     )
     assert "3 from <a" in reply.text
 
@@ -108,12 +133,20 @@ def test_saving_a_tools_form_untouched_changes_nothing(source, admin):
         "queries": {"every": {"url": source.url, "id_path": "n"}},
     }
     due = {"name": "due", "path": "due.on", "type": "date", "format": "%d/%m/%Y", "optional": True}
-    fields = [{"name": "name", "type": "text"}, {"name": "lines", "type": "list", "nullable": True, "fields": [due]}]
-    tool = source.tool(config, secrets={"token": "sample-token"}, fields=fields, limits={"calls_per_second": 2.5})
+    fields = [
+        {"name": "name", "type": "text"},
+        {"name": "lines", "type": "list", "nullable": True, "fields": [due]},
+    ]
+    tool = source.tool(
+        config, secrets={"token": "sample-token"}, fields=fields, limits={"calls_per_second": 2.5}
+    )
     register(admin, tool)
     page = (client := signed_in(admin)).get("/tools/accounts/edit/")
     assert "sample-token" not in page.text
-    assert "It is still version 1" in client.post("/tools/accounts/edit/", fields_of(page), follow=True).text
+    assert (
+        "It is still version 1"
+        in client.post("/tools/accounts/edit/", fields_of(page), follow=True).text
+    )
 
 
 @pytest.mark.parametrize("text", ["1\n2", " 1 \n\n2\n\n", '"1"\n"2"', "1\t\n2\t", "1\u00a0\n2"])
@@ -121,7 +154,9 @@ def test_pasted_ids_are_read_as_people_paste_them(text):
     assert read_pasted(text, []) == ["1", "2"]
 
 
-@pytest.mark.parametrize(("text", "words"), [("1\n2\tAcme", "Line 2 has 2 columns"), ('"1\n2\n3', "quote")])
+@pytest.mark.parametrize(
+    ("text", "words"), [("1\n2\tAcme", "Line 2 has 2 columns"), ('"1\n2\n3', "quote")]
+)
 def test_an_ambiguous_paste_is_refused(text, words):
     with pytest.raises(Refusal, match=words):
         read_pasted(text, [])
@@ -130,7 +165,15 @@ def test_an_ambiguous_paste_is_refused(text, words):
 def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, operator):
     register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}))
     capped = {
-        "inputs": [{"name": "cap", "type": "number", "decimal_mark": ",", "null_values": ["-"], "nullable": True}]
+        "inputs": [
+            {
+                "name": "cap",
+                "type": "number",
+                "decimal_mark": ",",
+                "null_values": ["-"],
+                "nullable": True,
+            }
+        ]
     }
     receipt = worked(start(operator, [{"id": 8, "cap": 1}], **capped))
     every_key = capped | {
@@ -143,7 +186,12 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
         "expected_warnings": ["old_ids", "no_values"],
         "max_data_age_days": 1.5,
         "examples": [
-            {"name": "Large", "record": {"name": "A", "amount": 9}, "inputs": {"cap": 1}, "expect": "matched"}
+            {
+                "name": "Large",
+                "record": {"name": "A", "amount": 9},
+                "inputs": {"cap": 1},
+                "expect": "matched",
+            }
         ],
         "limits": dict.fromkeys(Limits.model_fields, 7),
     }
@@ -159,7 +207,9 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
             ({"query": "every"}, {"fields": [], "rule": "true"}),
         ]
     ):
-        saved = contracts.create(operator, Contract.parse(contract(ids, name=f"Kept {number}", **keys)))
+        saved = contracts.create(
+            operator, Contract.parse(contract(ids, name=f"Kept {number}", **keys))
+        )
         url = f"/contracts/{saved.pk}/edit/"
         assert client.post(url, fields_of(client.get(url))).status_code == 302
         assert saved.versions.latest("number").definition == saved.versions.get(number=1).definition
@@ -167,10 +217,19 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
 
 def test_saving_the_form_untouched_keeps_every_key_of_a_tool(source, admin):
     paging = {"style": "link", "more_path": "more", "total_path": "n", "total_header": "X-N"}
-    query = {"url": source.url + "/every", "items_path": "rows", "id_path": ["a", "b"], "next_path": "next"}
+    query = {
+        "url": source.url + "/every",
+        "items_path": "rows",
+        "id_path": ["a", "b"],
+        "next_path": "next",
+    }
     assert {*query, "paging"} == set(HttpQuery.model_fields)
     assert set(paging) == set(Paging.model_fields)
-    config = {"queries": {"every": query | {"paging": paging}, "plain": query}, "ok_path": "ok", "error_path": "error"}
+    config = {
+        "queries": {"every": query | {"paging": paging}, "plain": query},
+        "ok_path": "ok",
+        "error_path": "error",
+    }
     registered = register(admin, source.tool(config))
     client, url = signed_in(admin), "/tools/accounts/edit/"
     assert client.post(url, fields_of(client.get(url))).status_code == 302
@@ -180,24 +239,37 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_tool(source, admin):
     )
 
 
-@pytest.mark.parametrize("page", [list(range(50)), {"rows": [1], "next_cursor": "b"}, {"rows": [1], "total_pages": 3}])
+@pytest.mark.parametrize(
+    "page", [list(range(50)), {"rows": [1], "next_cursor": "b"}, {"rows": [1], "total_pages": 3}]
+)
 def test_a_tools_test_and_its_sample_say_that_a_list_may_go_on(source, admin, page):
     source.replies["every"] = page
     query = {"url": source.url + "/every"} | ({"items_path": "rows"} if "rows" in page else {})
     register(admin, source.tool({"queries": {"every": query}}))
     client, url = signed_in(admin), "/tools/accounts/edit/"
     assert "The list may go on" in text_of(client.post("/tools/accounts/", {"item_id": "1"}))
-    assert "The list may go on" in text_of(client.post(url, fields_of(client.get(url)) | {"fetch": "1"}))
+    assert "The list may go on" in text_of(
+        client.post(url, fields_of(client.get(url)) | {"fetch": "1"})
+    )
     source.replies["every"] = {"rows": [1]} if "rows" in page else [1]
     assert "The list may go on" not in text_of(client.post("/tools/accounts/", {"item_id": "1"}))
 
 
 @pytest.mark.parametrize(
     ("pasted", "said"),
-    [("US,GB,ID,FR,DE", "5 IDs"), ("US\r\nGB\r\n\r\nID\r\nFR\r\nDE\r\nGB", "1 blank and 1 repeat dropped")],
+    [
+        ("US,GB,ID,FR,DE", "5 IDs"),
+        ("US\r\nGB\r\n\r\nID\r\nFR\r\nDE\r\nGB", "1 blank and 1 repeat dropped"),
+    ],
 )
 def test_a_paste_loses_no_id_and_the_page_says_what_was_dropped(submit, pasted, said):
     reply = submit({"pasted": pasted})
     saved = SavedContract.objects.get()
-    assert [one.item_id for one in id_sets.every_entry(saved.current.id_set)] == ["US", "GB", "ID", "FR", "DE"]
+    assert [one.item_id for one in id_sets.every_entry(saved.current.id_set)] == [
+        "US",
+        "GB",
+        "ID",
+        "FR",
+        "DE",
+    ]
     assert said in text_of(reply.client.get(reply.url))

@@ -24,7 +24,9 @@ def run(source, admin, operator):
 
 
 def let_leases_run_out():
-    Slice.objects.exclude(lease_until=None).update(lease_until=timezone.now() - timedelta(seconds=1))
+    Slice.objects.exclude(lease_until=None).update(
+        lease_until=timezone.now() - timedelta(seconds=1)
+    )
     reclaim_expired()
 
 

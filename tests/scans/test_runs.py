@@ -15,7 +15,9 @@ from tests.support.sources import Reply, Source, account
 pytestmark = pytest.mark.usefixtures("workers")
 
 
-@pytest.mark.parametrize("limits", [{}, {"max_items": 700}, {"max_matches": 900}, {"max_consecutive_failures": 5}])
+@pytest.mark.parametrize(
+    "limits", [{}, {"max_items": 700}, {"max_matches": 900}, {"max_consecutive_failures": 5}]
+)
 def test_workers_give_the_receipt_of_a_scan_in_one_process(source, admin, operator, limits):
     source.replies = {str(number): Reply(status=403) for number in (3, *range(1200, 1210))}
     register(admin, tool := source.tool(limits={"concurrency": 100}))
@@ -24,7 +26,15 @@ def test_workers_give_the_receipt_of_a_scan_in_one_process(source, admin, operat
         receipt_document(receipt_of(start(operator, 1500, **changes))),
         scan(tool, 1500, **changes).receipt(),
     )
-    for key in ("digest", "matched", "failed", "not_scanned", "stop_reason", "borderline", "summary"):
+    for key in (
+        "digest",
+        "matched",
+        "failed",
+        "not_scanned",
+        "stop_reason",
+        "borderline",
+        "summary",
+    ):
         assert stored[key] == alone[key]
     assert (len(stored["matches"]), stored["matches_omitted"]) == (20, alone["matched"] - 20)
 
@@ -59,7 +69,9 @@ def test_retry_after_is_honoured_when_it_outlasts_a_turn(source, admin, operator
     assert next(later.at - first.at for first, later in pairwise(source.calls)) >= 3
 
 
-def test_a_long_run_does_not_starve_a_short_one_and_cancel_keeps_what_it_had(source, admin, operator):
+def test_a_long_run_does_not_starve_a_short_one_and_cancel_keeps_what_it_had(
+    source, admin, operator
+):
     source.slow_down(0.05)
     register(admin, source.tool(limits={"concurrency": 2}))
     long = start(operator, 10_000)
@@ -97,12 +109,17 @@ def test_a_read_outside_a_run_stays_within_the_concurrency(source, admin, operat
 def test_a_deadline_ends_a_run_whose_source_hangs(source, admin, operator):
     source.replies["2"] = Reply(delay=60)
     register(admin, source.tool())
-    receipt = receipt_of(start(operator, 3, limits={"deadline_seconds": 2, "call_timeout_seconds": 60}))
+    receipt = receipt_of(
+        start(operator, 3, limits={"deadline_seconds": 2, "call_timeout_seconds": 60})
+    )
     assert (counts(receipt), receipt.stop_reason) == ((0, 2, 0, 1), "deadline")
 
 
 def test_retry_scans_only_what_is_open_and_counts_the_whole_chain(source, admin, operator):
-    source.replies = {"2": (Reply(status=403), account("2")), "9": (Reply(status=403), account("9"))}
+    source.replies = {
+        "2": (Reply(status=403), account("2")),
+        "9": (Reply(status=403), account("9")),
+    }
     register(admin, source.tool())
     chain = [receipt_of(start(operator, ["8", "2", "1", "9", "3"], limits={"max_items": 3}))]
     for _ in range(2):
@@ -116,7 +133,10 @@ def test_retry_scans_only_what_is_open_and_counts_the_whole_chain(source, admin,
 
 
 def test_text_that_postgresql_dislikes_fails_no_batch(source, admin, operator):
-    source.replies = {"1": {"name": "nul\0here", "amount": 9}, "2": Reply(b'{"name": "\\ud800", "amount": 9}')}
+    source.replies = {
+        "1": {"name": "nul\0here", "amount": 9},
+        "2": Reply(b'{"name": "\\ud800", "amount": 9}'),
+    }
     source.replies["3"] = {"name": "x", "amount": "\0"}
     register(admin, source.tool())
     assert counts(receipt_of(start(operator, 4, "name != '' and amount > 7"))) == (1, 1, 2, 0)

@@ -56,7 +56,9 @@ def test_only_a_proven_contract_is_scheduled_or_run(saved, operator, auditor):
         schedules.set_times(operator, bare, "0 7 * * *", "UTC")
     with pytest.raises(PermissionDenied):
         schedules.pause(auditor, saved)
-    moved = contracts.edit(operator, saved, saved.current.definition.model_copy(update={"rule": "amount > 8"}))
+    moved = contracts.edit(
+        operator, saved, saved.current.definition.model_copy(update={"rule": "amount > 8"})
+    )
     for _ in range(2):
         assert "exactly on the threshold" in tick(saved).note
     proven(operator, moved)
@@ -66,7 +68,11 @@ def test_only_a_proven_contract_is_scheduled_or_run(saved, operator, auditor):
 def test_after_downtime_one_run_catches_up(saved):
     first = due_at(saved)
     last = tick(saved, first + timedelta(days=3, hours=5))
-    assert (history(saved), last.due_at, due_at(saved)) == ([3, "ran"], first + timedelta(3), first + timedelta(4))
+    assert (history(saved), last.due_at, due_at(saved)) == (
+        [3, "ran"],
+        first + timedelta(3),
+        first + timedelta(4),
+    )
     assert (last.run.receipt.as_of_given, Run.objects.count()) == (False, 1)
 
 

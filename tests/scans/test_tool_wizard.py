@@ -28,7 +28,10 @@ class Guide:
     def proposed(self):
         form, keys = fields_of(self.page), ("type", "path", "presence", "format", "timezone")
         rows = [key.removesuffix("name") for key in form if re.fullmatch(r"fields-\d+-name", key)]
-        return {form[row + "name"]: " ".join(filter(None, (form[row + key] for key in keys))) for row in rows}
+        return {
+            form[row + "name"]: " ".join(filter(None, (form[row + key] for key in keys)))
+            for row in rows
+        }
 
     def save(self, *names, **typed):
         form = fields_of(self.page)
@@ -38,9 +41,14 @@ class Guide:
             if key.startswith("fields-") and key.endswith("-name") and form[key] in names
         }
         self.page = self.client.post(
-            self.path, form | ticks | {key.replace("__", "."): value for key, value in typed.items()}
+            self.path,
+            form | ticks | {key.replace("__", "."): value for key, value in typed.items()},
         )
-        return RegisteredTool.objects.get().current.definition if self.page.status_code == 302 else None
+        return (
+            RegisteredTool.objects.get().current.definition
+            if self.page.status_code == 302
+            else None
+        )
 
 
 def test_fields_are_proposed_from_an_api_and_only_ticked_ones_are_kept(admin, source):
@@ -84,19 +92,26 @@ def test_fields_are_proposed_from_an_api_and_only_ticked_ones_are_kept(admin, so
     assert "Read the record" in editing.fetch(sample_id="7")
     assert editing.save() == tool
     editing = Guide(admin, "/tools/api_get_account/edit/")
-    assert "Changing the host clears the secrets" in editing.fetch(sample_id="7", config__url="http://127.0.0.1:9/{id}")
-    assert tools.with_secrets(RegisteredTool.objects.get().current).secret_values() == {"token": "sample-token-value"}
+    assert "Changing the host clears the secrets" in editing.fetch(
+        sample_id="7", config__url="http://127.0.0.1:9/{id}"
+    )
+    assert tools.with_secrets(RegisteredTool.objects.get().current).secret_values() == {
+        "token": "sample-token-value"
+    }
 
 
 @pytest.mark.parametrize("kind", ["table", "log", "directory", "sql"])
 def test_a_source_that_lists_its_records_needs_no_sample_id(kind, admin, processes):
     folder = processes.home.path / f"guide-{kind}"
     table = saved(
-        folder / "t", "Title\n\nZip;Order No;Größe;At\n01234;1;1,5;31.01.2024 10:00\n01234;2;;01.02.2024 11:00\n"
+        folder / "t",
+        "Title\n\nZip;Order No;Größe;At\n01234;1;1,5;31.01.2024 10:00\n01234;2;;01.02.2024 11:00\n",
     )
     saved(folder / "d", '{"n": 1}', "a.json")
     with closing(sqlite3.connect(folder / "shop.db")) as database, database:
-        database.executescript("CREATE TABLE orders (id, paid); INSERT INTO orders VALUES (1, '2024-01-02'), (2, NULL)")
+        database.executescript(
+            "CREATE TABLE orders (id, paid); INSERT INTO orders VALUES (1, '2024-01-02'), (2, NULL)"
+        )
     typed, expected = {
         "table": (
             {"path": table},
@@ -107,21 +122,38 @@ def test_a_source_that_lists_its_records_needs_no_sample_id(kind, admin, process
                 "at": "datetime At UTC",
             },
         ),
-        "log": ({"path": table, "pattern": r";(?P<n>\d);"}, {"line": "text", "n": "number optional"}),
+        "log": (
+            {"path": table, "pattern": r";(?P<n>\d);"},
+            {"line": "text", "n": "number optional"},
+        ),
         "directory": (
             {"root": str(folder / "d")},
-            {"name": "text", "extension": "text", "size": "number", "modified": "datetime", "n": "number json.n"},
+            {
+                "name": "text",
+                "extension": "text",
+                "size": "number",
+                "modified": "datetime",
+                "n": "number json.n",
+            },
         ),
         "sql": (
-            {"url": f"sqlite:///{folder}/shop.db", "query": "SELECT * FROM orders", "id_column": "id"},
+            {
+                "url": f"sqlite:///{folder}/shop.db",
+                "query": "SELECT * FROM orders",
+                "id_column": "id",
+            },
             {"id": "text", "paid": "date nullable"},
         ),
     }[kind]
     guide = Guide(admin, f"/new/tool/{kind}/")
-    assert "Read the record" in guide.fetch(**{f"config__{key}": value for key, value in typed.items()})
+    assert "Read the record" in guide.fetch(
+        **{f"config__{key}": value for key, value in typed.items()}
+    )
     assert guide.proposed() == expected
     tool = guide.save(*expected)
-    tried = guide.client.post(f"/tools/{tool.name}/", {"item_id": "a.json" if kind == "directory" else "2"})
+    tried = guide.client.post(
+        f"/tools/{tool.name}/", {"item_id": "a.json" if kind == "directory" else "2"}
+    )
     assert "Every field was read" in text_of(tried)
 
 
@@ -129,12 +161,16 @@ def test_an_mcp_tool_is_chosen_from_the_servers_and_attested(admin):
     guide = Guide(admin, "/new/tool/mcp/")
     with listening("tests.support.mcp_server", "{port}") as url:
         guide.fetch(config__url=url + "/mcp")
-        assert re.findall(r'<option value="(\w+_\w+)">', guide.page.text.partition("</datalist>")[0]) == [
+        assert re.findall(
+            r'<option value="(\w+_\w+)">', guide.page.text.partition("</datalist>")[0]
+        ) == [
             "get_account",
             "get_exact",
             "get_refusal",
         ]
-        assert "describes the tool as: One account." in guide.fetch(config__tool="get_account", sample_id="7")
+        assert "describes the tool as: One account." in guide.fetch(
+            config__tool="get_account", sample_id="7"
+        )
         guide.fetch(config__pattern=r"Account (?P<n>\d+)")
         assert guide.proposed()["n"] == "number"
         assert (guide.save("amount"), "changes nothing" in text_of(guide.page)) == (None, True)
@@ -154,23 +190,35 @@ def test_a_buckets_key_is_kept_through_an_edit_unless_the_store_changes(admin):
         **key,
         **{"fields-0-name": "size"},
     )
-    for typed, kept in (({"description": "New."}, 2), ({"config__endpoint_url": "http://127.0.0.1:10"}, 0)):
+    for typed, kept in (
+        ({"description": "New."}, 2),
+        ({"config__endpoint_url": "http://127.0.0.1:10"}, 0),
+    ):
         assert Guide(admin, "/tools/bucket/edit/").save(**typed)
         assert len(tools.with_secrets(RegisteredTool.objects.get().current).secrets) == kept
 
 
 def test_advice_follows_what_is_typed(admin):
     def to_do(name, description):
-        return text_of(signed_in(admin).post("/new/tool-advice/", {"name": name, "description": description})).count(
-            "To do"
-        )
+        return text_of(
+            signed_in(admin).post("/new/tool-advice/", {"name": name, "description": description})
+        ).count("To do")
 
     assert to_do("tool1", "Data.") == 4
-    assert to_do("billing_get_account", "One account, by a number such as A-1. Use it to find what is owed.") == 0
+    assert (
+        to_do(
+            "billing_get_account",
+            "One account, by a number such as A-1. Use it to find what is owed.",
+        )
+        == 0
+    )
 
 
 def test_a_sample_warns_of_what_a_scan_would_fail_on(admin, processes):
-    path = saved(processes.home.path, '"Name, full",cost,due\nA,"1,234",03/04/2024\nA,"1,234",03/04/2024\n,5,\n')
+    path = saved(
+        processes.home.path,
+        '"Name, full",cost,due\nA,"1,234",03/04/2024\nA,"1,234",03/04/2024\n,5,\n',
+    )
     said = Guide(admin, "/new/tool/table/").fetch(config__path=path)
     for part in (
         "Read the record A",

@@ -27,7 +27,10 @@ def test_a_run_keeps_the_versions_that_it_started_with(source, admin, operator):
     edited = contracts.edit(operator, saved, Contract.parse(contract(rule="amount > 0")))
     tools.edit(admin, registered, Tool.parse(source.tool({"url": source.url + "/new/{id}"})))
     assert (worked(run).matched, source.calls[-1].path[:5]) == (3, "/acco")
-    assert (worked(runs.start(operator, edited)).matched, source.calls[-1].path[:5]) == (10, "/new/")
+    assert (worked(runs.start(operator, edited)).matched, source.calls[-1].path[:5]) == (
+        10,
+        "/new/",
+    )
     for model in (ToolVersion, ContractVersion):
         assert model.objects.count() == 2
         with pytest.raises(DatabaseError):
@@ -36,12 +39,16 @@ def test_a_run_keeps_the_versions_that_it_started_with(source, admin, operator):
 
 def test_a_secret_is_stored_encrypted_and_rotates_without_a_version(source, admin, operator):
     registered = register(admin, source.tool(KEYED, secrets={"key": "first-sample-key"}))
-    registered = tools.edit(admin, registered, Tool.parse(source.tool(KEYED, secrets={"key": "second-sample-key"})))
+    registered = tools.edit(
+        admin, registered, Tool.parse(source.tool(KEYED, secrets={"key": "second-sample-key"}))
+    )
     assert registered.current.number == 1
     tools.edit(admin, registered, Tool.parse(source.tool(KEYED, description="Keeps its secret.")))
     receipt = worked(start(operator, 1))
     assert source.calls[0].headers["X-Api-Key"] == "second-sample-key"
-    everything = [list(model.objects.values()) for model in (RegisteredTool, ToolVersion, LedgerEntry)]
+    everything = [
+        list(model.objects.values()) for model in (RegisteredTool, ToolVersion, LedgerEntry)
+    ]
     assert "sample-key" not in f"{everything}{receipt.tool_json}"
 
 
@@ -51,7 +58,9 @@ def test_a_secret_never_goes_to_a_host_that_it_was_not_entered_for(source, admin
     with Source() as other:
         with pytest.raises(Refusal, match="Changing the host clears the secrets"):
             tools.edit(admin, registered, Tool.parse(other.tool(KEYED)))
-        tools.edit(admin, registered, Tool.parse(other.tool(KEYED, secrets={"key": "second-sample-key"})))
+        tools.edit(
+            admin, registered, Tool.parse(other.tool(KEYED, secrets={"key": "second-sample-key"}))
+        )
         assert (worked(run).stop_reason, source.calls, other.calls) == ("error", [], [])
 
 
@@ -61,7 +70,11 @@ def test_a_tool_outside_the_guard_is_refused(source, admin):
     with pytest.raises(Refusal, match="SCANLEDGER_FILE_ROOTS"):
         register(
             admin,
-            source.tool() | {"kind": "sql", "config": {"url": "sqlite:////x", "query": "select 1", "id_column": "id"}},
+            source.tool()
+            | {
+                "kind": "sql",
+                "config": {"url": "sqlite:////x", "query": "select 1", "id_column": "id"},
+            },
         )
 
 
@@ -80,7 +93,9 @@ def test_ids_from_a_receipt_inherit_its_gaps(source, admin, operator):
     earlier = str(worked(start(operator)).public_id)
     partial = worked(start(operator, {"receipt": earlier, "outcomes": ["matched"]}, "amount < 0"))
     assert (counts(partial), partial.counts.next_safe_action) == ((0, 3, 0, 0), "review")
-    whole = worked(start(operator, {"receipt": earlier, "outcomes": ["matched", "failed"]}, "amount < 0"))
+    whole = worked(
+        start(operator, {"receipt": earlier, "outcomes": ["matched", "failed"]}, "amount < 0")
+    )
     assert (counts(whole), whole.counts.next_safe_action) == ((0, 4, 0, 0), "none")
 
 
@@ -134,19 +149,26 @@ def test_saving_a_tool_ends_a_pause_that_its_source_asked_for(source, admin, ope
 
 
 def test_an_edit_of_an_outdated_version_is_refused(source, admin, operator):
-    registered, saved = register(admin, source.tool()), contracts.create(operator, Contract.parse(contract()))
+    registered, saved = (
+        register(admin, source.tool()),
+        contracts.create(operator, Contract.parse(contract())),
+    )
     for client, url, key in [
         (signed_in(operator), f"/contracts/{saved.id}/edit/", "goal"),
         (signed_in(admin), f"/tools/{registered.name}/edit/", "description"),
     ]:
         form = fields_of(client.get(url))
         assert client.post(url, form | {key: "First"}).status_code == 302
-        assert "Version 2 was saved after you opened" in client.post(url, form | {key: "Second"}).text
+        assert (
+            "Version 2 was saved after you opened" in client.post(url, form | {key: "Second"}).text
+        )
 
 
 def test_what_was_accepted_can_be_opened_again(source, admin):
     register(admin, source.tool({"body": decode(b'{"a":' * 63 + b'"{id}"' + b"}" * 63)}))
-    assert {signed_in(admin).get(url).status_code for url in ("/tools/", "/tools/accounts/edit/")} == {200}
+    assert {
+        signed_in(admin).get(url).status_code for url in ("/tools/", "/tools/accounts/edit/")
+    } == {200}
 
 
 @pytest.mark.parametrize("left", ["queries.every.url", "token_url", "url"])
@@ -156,7 +178,10 @@ def test_a_new_secret_does_not_go_to_a_host_that_the_tool_is_leaving(source, adm
             return hosts.get(key, host)
 
         login = {"auth": "oauth2", "client_id": "scans", "token_url": at("token_url") + "/token"}
-        config = {"url": at("url") + "/{id}", "queries": {"every": {"url": at("queries.every.url") + "/every"}}}
+        config = {
+            "url": at("url") + "/{id}",
+            "queries": {"every": {"url": at("queries.every.url") + "/every"}},
+        }
         return Tool.parse(source.tool(config | login, secrets={"client_secret": secret}))
 
     old, new = source.url, source.url.replace("127.0.0.1", "127.0.0.2")
@@ -177,7 +202,11 @@ def test_the_form_asks_before_a_first_secret_goes_to_an_address_that_stayed(sour
     register(admin, source.tool({"queries": {"every": {"url": source.url + "/every"}}}))
     client, url = signed_in(admin), "/tools/accounts/edit/"
     moved = {"config.url": source.url.replace("127.0.0.1", "127.0.0.2") + "/{id}"}
-    typed = fields_of(client.get(url)) | moved | {"config.auth": "bearer", "secrets.token": "the new token"}
+    typed = (
+        fields_of(client.get(url))
+        | moved
+        | {"config.auth": "bearer", "secrets.token": "the new token"}
+    )
     assert 'name="shares_secrets"' not in client.get(url).text
     for button in ({"fetch": ""}, {}):
         assert 'name="shares_secrets"' in client.post(url, typed | button).text

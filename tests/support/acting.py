@@ -14,7 +14,11 @@ from tests.support.sources import Reply, Source
 
 SIGNING_KEY = "whsec_c2FtcGxlIHNpZ25pbmcga2V5IGZvciB0ZXN0cw=="
 PAYLOAD = {"account": "{id}", "owed": "{values.amount}"}
-MAIL = {"to": "account{id}@example.com", "subject": "About {values.name}", "body": "You owe {values.amount}."}
+MAIL = {
+    "to": "account{id}@example.com",
+    "subject": "About {values.name}",
+    "body": "You owe {values.amount}.",
+}
 
 
 def webhook(receiver, config=None, **changes):
@@ -31,8 +35,19 @@ def webhook(receiver, config=None, **changes):
 
 
 def email(mailbox, config=None, **changes):
-    server = {"host": "127.0.0.1", "port": mailbox.port, "security": "none", "sender": "Billing <billing@example.com>"}
-    return {"name": "remind", "kind": "email", "config": server | (config or {}), "effect": "reversible", **changes}
+    server = {
+        "host": "127.0.0.1",
+        "port": mailbox.port,
+        "security": "none",
+        "sender": "Billing <billing@example.com>",
+    }
+    return {
+        "name": "remind",
+        "kind": "email",
+        "config": server | (config or {}),
+        "effect": "reversible",
+        **changes,
+    }
 
 
 def register_action(admin, action):

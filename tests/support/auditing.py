@@ -52,7 +52,10 @@ def verify(tmp_path, capsys):
     """Gives the exit status and all that was printed. Each keyword is a flag, with the content of its file."""
 
     def verify(files, **given):
-        words = ["verify", zip_up(tmp_path / "bundle.zip", files) if isinstance(files, dict) else files]
+        words = [
+            "verify",
+            zip_up(tmp_path / "bundle.zip", files) if isinstance(files, dict) else files,
+        ]
         for flag, data in given.items():
             (tmp_path / flag).write_bytes(data.encode() if isinstance(data, str) else data)
             words += [f"--{flag}", tmp_path / flag]

@@ -19,7 +19,9 @@ def violations(node_modules):
     def violations(page):
         if not page.evaluate("'axe' in window"):
             page.evaluate(f"() => {{ {script}\n}}")
-        found = ["It scrolls sideways."] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        found = ["It scrolls sideways."] * page.evaluate(
+            "document.documentElement.scrollWidth > innerWidth"
+        )
         for scheme, rules in _RULES.items():
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             found += [f"{scheme} {one}" for one in page.evaluate(_RUN, rules)]

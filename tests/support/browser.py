@@ -8,17 +8,26 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.servers import person
 
 PASSWORD = "sample password for tests"
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
     if program is None:
         pytest.skip("Chromium is not installed.")
     expect.set_options(timeout=30_000)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop in this thread.
+        patch.setenv(
+            "DJANGO_ALLOW_ASYNC_UNSAFE", "1"
+        )  # Playwright keeps an event loop in this thread.
         yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
 
 
@@ -31,7 +40,10 @@ def visit(chromium, web, site):
         contexts.append(chromium.new_context(base_url=web, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", errors.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        page.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and errors.append(line.text),
+        )
         return page
 
     yield visit

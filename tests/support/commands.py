@@ -23,7 +23,12 @@ def environment(home, **more):
 
 
 def command(home, *words, given="", **settings):
-    options = {"env": environment(home, **settings), "input": given, "capture_output": True, "text": True}
+    options = {
+        "env": environment(home, **settings),
+        "input": given,
+        "capture_output": True,
+        "text": True,
+    }
     return subprocess.run([PROGRAM, *map(str, words)], **options)
 
 

@@ -37,7 +37,13 @@ class Database:
 
     def tool(self, fields=(AMOUNT,), **config):
         config = {"url": self.url, "query": "SELECT * FROM accounts", "id_column": "id", **config}
-        return {"name": "accounts", "kind": "sql", "config": config, "secrets": self.secrets, "fields": list(fields)}
+        return {
+            "name": "accounts",
+            "kind": "sql",
+            "config": config,
+            "secrets": self.secrets,
+            "fields": list(fields),
+        }
 
     def connect(self):
         """To PostgreSQL, as the owner's application would."""

@@ -23,16 +23,23 @@ def saved(folder, content, name="file"):
     return str(path)
 
 
-def scan_table(folder, content, ids=EVERY, rule="amount > 1000", fields=(AMOUNT,), config=None, **changes):
+def scan_table(
+    folder, content, ids=EVERY, rule="amount > 1000", fields=(AMOUNT,), config=None, **changes
+):
     config = {"path": saved(folder, content), "id_column": "id", **(config or {})}
     return scan(
-        tool_of("table", list(fields), **config), ids, rule, **{"fields": [f["name"] for f in fields], **changes}
+        tool_of("table", list(fields), **config),
+        ids,
+        rule,
+        **{"fields": [f["name"] for f in fields], **changes},
     )
 
 
 def reader_of(tool):
     parsed = Tool.parse(tool)
-    return parsed.reader(parsed.settings, Access(parsed.plain_secrets(), ANYWHERE, parsed.fields, 10))
+    return parsed.reader(
+        parsed.settings, Access(parsed.plain_secrets(), ANYWHERE, parsed.fields, 10)
+    )
 
 
 def warnings_of(tool, wanted=None):
@@ -48,7 +55,10 @@ def warnings_of(tool, wanted=None):
 
 
 def warnings_on(folder, content, fields=(AMOUNT,), wanted=None, **config):
-    return warnings_of(tool_of("table", list(fields), path=saved(folder, content), id_column="id", **config), wanted)
+    return warnings_of(
+        tool_of("table", list(fields), path=saved(folder, content), id_column="id", **config),
+        wanted,
+    )
 
 
 def workbook(**sheets):

@@ -25,7 +25,9 @@ class Mailbox:
 
     def __init__(self, **options):
         self.port = free_port()
-        self.controller = Controller(self, hostname="127.0.0.1", port=self.port, server_hostname="test", **options)
+        self.controller = Controller(
+            self, hostname="127.0.0.1", port=self.port, server_hostname="test", **options
+        )
         self.clear()
 
     def clear(self):
@@ -75,10 +77,16 @@ def certificate(tmp_path):
     """A server's TLS context for 127.0.0.1, and the file of its self-signed certificate."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=Sample")
     moment = datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, moment - timedelta(1), moment + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, moment - timedelta(1), moment + timedelta(1)
+    )
+    builder = builder.add_extension(
+        x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+    )
     private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    (file := tmp_path / "server.pem").write_bytes(builder.sign(key, SHA256()).public_bytes(Encoding.PEM) + private)
+    (file := tmp_path / "server.pem").write_bytes(
+        builder.sign(key, SHA256()).public_bytes(Encoding.PEM) + private
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(file)
     return context, file

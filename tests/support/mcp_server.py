@@ -35,12 +35,16 @@ server.add_tool(get_account, annotations=ToolAnnotations(read_only_hint=True))
 @server.tool()
 def get_exact(number: str) -> CallToolResult:
     text = '{"amount": 0.10000000000000000001}'
-    return CallToolResult(content=[TextContent(type="text", text=text)], structured_content={"amount": 0.1})
+    return CallToolResult(
+        content=[TextContent(type="text", text=text)], structured_content={"amount": 0.1}
+    )
 
 
 @server.tool()
 def get_refusal(number: str) -> CallToolResult:
-    return CallToolResult(content=[TextContent(type="text", text='{"ok": false, "error": "invalid_auth"}')])
+    return CallToolResult(
+        content=[TextContent(type="text", text='{"ok": false, "error": "invalid_auth"}')]
+    )
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=False))

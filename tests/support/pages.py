@@ -8,7 +8,9 @@ from django.utils.html import strip_tags
 
 
 def text_of(reply):
-    return " ".join(html.unescape(strip_tags(re.sub(r"<(?!/?(b|span|a|time)\b)", " <", reply.text))).split())
+    return " ".join(
+        html.unescape(strip_tags(re.sub(r"<(?!/?(b|span|a|time)\b)", " <", reply.text))).split()
+    )
 
 
 class _Form(HTMLParser):
@@ -22,13 +24,18 @@ class _Form(HTMLParser):
         if tag == "option" and ("selected" in attrs or self.name not in self.values):
             self.values[self.name] = attrs["value"]
         elif tag == "input" and attrs["type"] == "checkbox":
-            self.values.setdefault(self.name, []).extend([attrs.get("value", "on")] * ("checked" in attrs))
+            self.values.setdefault(self.name, []).extend(
+                [attrs.get("value", "on")] * ("checked" in attrs)
+            )
         elif tag == "input" and (attrs["type"] != "radio" or "checked" in attrs):
             self.values[self.name] = attrs.get("value", "")
 
     def handle_data(self, data):
         if self.in_textarea:
-            self.values[self.name], self.in_textarea = data.removeprefix("\n").replace("\n", "\r\n"), False
+            self.values[self.name], self.in_textarea = (
+                data.removeprefix("\n").replace("\n", "\r\n"),
+                False,
+            )
 
 
 def fields_of(reply):

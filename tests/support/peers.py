@@ -46,6 +46,8 @@ def node_modules():
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "installed").exists():
             shutil.copytree(NODE_PROJECT, folder, dirs_exist_ok=True)
-            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True)
+            subprocess.run(
+                ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True
+            )
             (folder / "installed").touch()
     return folder / "node_modules"

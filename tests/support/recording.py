@@ -21,7 +21,16 @@ WORKING_STATE = {
     # A run in progress. Its receipt accounts for all of this.
     "receipts_item": EVERYTHING,
     "receipts_stretch": EVERYTHING,
-    "scans_run": {"id_set_id", "claimed_at", "deadline", "served_at", "sliced_to", "end", "interrupted", "listing_stop"}
+    "scans_run": {
+        "id_set_id",
+        "claimed_at",
+        "deadline",
+        "served_at",
+        "sliced_to",
+        "end",
+        "interrupted",
+        "listing_stop",
+    }
     | {"note", "needs_snapshot", "about_file", "observed"},
     "scans_slice": EVERYTHING,
     "scans_stagedchunk": EVERYTHING,
@@ -43,7 +52,15 @@ WORKING_STATE = {
     },
     # A conversation in progress. When it comes to rest, an entry holds the hash of its transcript.
     "assistant_message": EVERYTHING,
-    "assistant_conversation": {"winding_up", "due_at", "attempt", "tries", "turns", "context_tokens", "input_tokens"}
+    "assistant_conversation": {
+        "winding_up",
+        "due_at",
+        "attempt",
+        "tries",
+        "turns",
+        "context_tokens",
+        "input_tokens",
+    }
     | {"output_tokens", "cache_write_tokens", "cache_read_tokens"},
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
@@ -53,7 +70,15 @@ WORKING_STATE = {
     "followups_notice": EVERYTHING,
     "followups_channel": {"trouble"},
     "audit_subscription": {"due_at", "trouble"},
-    "audit_check": {"attempt", "lease_until", "entries_done", "last_hash", "items_done", "items_in_hand", "signed"}
+    "audit_check": {
+        "attempt",
+        "lease_until",
+        "entries_done",
+        "last_hash",
+        "items_done",
+        "items_in_hand",
+        "signed",
+    }
     | {"unsigned", "faults", "more_faults"},
 }
 
@@ -93,7 +118,9 @@ def watch():
 def unrecorded():
     """The changes since the last call that were committed with no entry."""
     with psycopg.connect(os.environ["DATABASE_URL"]) as other:
-        return {change for (change,) in other.execute("DELETE FROM watch.unrecorded RETURNING change")}
+        return {
+            change for (change,) in other.execute("DELETE FROM watch.unrecorded RETURNING change")
+        }
 
 
 def checked(actor=None, checkpoint=None):

@@ -198,7 +198,9 @@ class Filled(NamedTuple):
 @pytest.fixture
 def filled(site, source, receiver):
     """The routes, each leading to something that is limited to one group."""
-    people = {role: Actor(save_user(COMMAND, role, [role], groups=["Finance"]), "page") for role in ROLES}
+    people = {
+        role: Actor(save_user(COMMAND, role, [role], groups=["Finance"]), "page") for role in ROLES
+    }
     people["outsider"] = person("outsider", "admin", "operator", "reviewer")
     people["roleless"] = Actor(save_user(COMMAND, "roleless", []), "page")
     with transaction.atomic():  # One hash for all, since each takes long.
@@ -211,7 +213,9 @@ def filled(site, source, receiver):
     register(admin, source.tool(groups=["Finance"]))
     action = register_action(admin, webhook(receiver))
     turn_on(admin)
-    saved = scheduled(operator, fields=["name", "amount"], summary={"totals": ["amount"], "group_by": "name"})
+    saved = scheduled(
+        operator, fields=["name", "amount"], summary={"totals": ["amount"], "group_by": "name"}
+    )
     with ThreadPoolExecutor(1) as apart:  # Playwright may have an event loop in this thread.
         receipt = apart.submit(worked, runs.start(operator, saved)).result()
         apart.submit(connections.close_all)
@@ -220,7 +224,9 @@ def filled(site, source, receiver):
     found = {
         "token": operator.person.tokens.get().pk,
         "user": people["roleless"].person.pk,
-        "invitation": urlsplit(invitations.invite(COMMAND, person("invited", "operator").person)).path,
+        "invitation": urlsplit(
+            invitations.invite(COMMAND, person("invited", "operator").person)
+        ).path,
         "group": Group.objects.get().pk,
         "id_set": Api(operator).client.post("/api/v1/id-sets", {"file": ids}).json()["id"],
         "contract": saved.pk,
@@ -233,5 +239,8 @@ def filled(site, source, receiver):
         "running": start(operator).pk,
     }
     rows = [[*line.format(**found).split(), ""] for line in _TABLE.splitlines() if line]
-    routes = [Route(*row[1:4], frozenset(VISITORS[one] for one in row[0].replace(".", ""))) for row in rows]
+    routes = [
+        Route(*row[1:4], frozenset(VISITORS[one] for one in row[0].replace(".", "")))
+        for row in rows
+    ]
     return Filled(routes, people)

@@ -17,7 +17,13 @@ ANYWHERE = Guard(unrestricted=True)
 
 def contract(ids=10, rule="amount > 7", **changes):
     """`ids` is a count, a list, or a source as a contract writes it."""
-    ids = {"range": [1, ids]} if isinstance(ids, int) else {"list": ids} if isinstance(ids, list) else ids
+    ids = (
+        {"range": [1, ids]}
+        if isinstance(ids, int)
+        else {"list": ids}
+        if isinstance(ids, list)
+        else ids
+    )
     return {"name": "Large accounts", "tool": "accounts", "ids": ids, "rule": rule, **changes}
 
 

@@ -10,11 +10,15 @@ from tests.support.scanning import contract
 
 
 def proven(operator, saved):
-    return examples.change(operator, saved, None, add=list(examples.drafter(saved).lacking().values()))
+    return examples.change(
+        operator, saved, None, add=list(examples.drafter(saved).lacking().values())
+    )
 
 
 def scheduled(operator, *arguments, cron="0 7 * * *", people=(), channels=(), **changes):
-    saved = proven(operator, contracts.create(operator, Contract.parse(contract(*arguments, **changes))))
+    saved = proven(
+        operator, contracts.create(operator, Contract.parse(contract(*arguments, **changes)))
+    )
     choosing.save_schedule(operator, saved, cron, "UTC", list(EVENTS), people, channels)
     return saved
 
@@ -34,4 +38,7 @@ def tick(saved, now=None):
 
 
 def memory(saved):
-    return {one.item_id: one.state + (f", {one.doubt}" if one.doubt else "") for one in saved.findings.all()}
+    return {
+        one.item_id: one.state + (f", {one.doubt}" if one.doubt else "")
+        for one in saved.findings.all()
+    }

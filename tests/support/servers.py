@@ -71,8 +71,12 @@ def postgres(processes):
 def servers(processes, postgres, mail_server, model_server, django_db_blocker):
     broker = start_redis(processes.home, processes)
     given = dj_database_url.parse(postgres)
-    connection.settings_dict.update({key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")})
-    settings.CACHES["default"]["LOCATION"] = settings.REDIS_URL = settings.CELERY_BROKER_URL = broker
+    connection.settings_dict.update(
+        {key: given[key] for key in ("NAME", "USER", "PASSWORD", "HOST", "PORT")}
+    )
+    settings.CACHES["default"]["LOCATION"] = settings.REDIS_URL = settings.CELERY_BROKER_URL = (
+        broker
+    )
     app.conf.broker_url = broker
     settings.SECRET_KEY = "a key that is only for the tests, and long enough for a service"
     settings.GUARD = Guard(networks=(ip_network("127.0.0.0/8"),), file_roots=(processes.home.path,))
@@ -108,7 +112,9 @@ def past_the_triggers():
 @pytest.fixture
 def site(servers, request):
     """An empty installation. Transactions really commit, so that workers and second connections see them."""
-    tables = [name for name in connection.introspection.table_names() if name != "django_migrations"]
+    tables = [
+        name for name in connection.introspection.table_names() if name != "django_migrations"
+    ]
     with past_the_triggers() as other:
         other.execute("; ".join(f"DELETE FROM {name}" for name in tables))
     with redis.Redis.from_url(settings.REDIS_URL) as broker:

@@ -36,7 +36,12 @@ class Call:
 
 def account(item_id):
     """Its amount is its number."""
-    return {"id": item_id, "name": f"Account {item_id}", "amount": int(item_id), "private": "not registered"}
+    return {
+        "id": item_id,
+        "name": f"Account {item_id}",
+        "amount": int(item_id),
+        "private": "not registered",
+    }
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -45,7 +50,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         source, length = self.server, int(self.headers.get("Content-Length", 0))
-        call = Call(self.command, self.path, self.headers, self.rfile.read(length), time.monotonic())
+        call = Call(
+            self.command, self.path, self.headers, self.rfile.read(length), time.monotonic()
+        )
         with source.lock:
             source.calls.append(call)
             source.busy += 1
@@ -86,8 +93,15 @@ class Source(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.calls = {}, []
-        self.default = lambda call: account(call.item_id) if call.item_id.isdecimal() else Reply(status=404)
-        self.lock, self.closing, self.busy, self.most_at_once = threading.Lock(), threading.Event(), 0, 0
+        self.default = lambda call: (
+            account(call.item_id) if call.item_id.isdecimal() else Reply(status=404)
+        )
+        self.lock, self.closing, self.busy, self.most_at_once = (
+            threading.Lock(),
+            threading.Event(),
+            0,
+            0,
+        )
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -113,7 +127,14 @@ class Source(ThreadingHTTPServer):
     def tool(self, config=None, **changes):
         fields = [{"name": "name", "type": "text"}, {"name": "amount", "type": "number"}]
         config = {"url": self.url + "/accounts/{id}", **(config or {})}
-        return {"name": "accounts", "kind": "http", "config": config, "fields": fields, "label": "name", **changes}
+        return {
+            "name": "accounts",
+            "kind": "http",
+            "config": config,
+            "fields": fields,
+            "label": "name",
+            **changes,
+        }
 
 
 @pytest.fixture

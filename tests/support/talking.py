@@ -28,9 +28,18 @@ def submits(answer, **changes):
     """As an honest model would, from the last receipt that it was given."""
 
     def step(results):
-        last = next((one for one in results[::-1] if "complete" in one), {"receipt_id": "", "complete": False})
-        figures = {"receipt_id": last["receipt_id"], "matched": last.get("matched", 0), "complete": last["complete"]}
-        return says(use("submit_result", **{"answer": answer, "item_ids": [], **figures, **changes}))
+        last = next(
+            (one for one in results[::-1] if "complete" in one),
+            {"receipt_id": "", "complete": False},
+        )
+        figures = {
+            "receipt_id": last["receipt_id"],
+            "matched": last.get("matched", 0),
+            "complete": last["complete"],
+        }
+        return says(
+            use("submit_result", **{"answer": answer, "item_ids": [], **figures, **changes})
+        )
 
     return step
 

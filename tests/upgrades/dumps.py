@@ -17,7 +17,9 @@ def migrated(postgres, dump, name, folder):
 
     def manage(*words):
         environment = os.environ | {"DATABASE_URL": url}
-        return subprocess.check_output([PROGRAM, "manage", *words], env=environment, cwd=folder, text=True)
+        return subprocess.check_output(
+            [PROGRAM, "manage", *words], env=environment, cwd=folder, text=True
+        )
 
     manage("migrate")
     return url, manage

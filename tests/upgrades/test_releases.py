@@ -62,7 +62,9 @@ print(json.dumps({
 """
 
 
-@pytest.mark.parametrize("bundle", sorted(HERE.glob("*/*.zip")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize(
+    "bundle", sorted(HERE.glob("*/*.zip")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_a_released_bundle_verifies(bundle, verify):
     status, said = verify(bundle, key=bundle.with_name("keys.pem").read_bytes())
     assert (status, "warning" in said) == (0, False)
@@ -73,7 +75,11 @@ def test_a_released_database_opens_whole_with_a_plug_in_gone(servers, postgres, 
     found = json.loads(manage("shell", "--verbosity=0", "--command", USE_IT))
     assert (found["broken"], found["faults"]) == ({}, [])
     done, cancelled, stopped = found["plugged"]
-    assert (done[:2], cancelled[:2], stopped[:2]) == (["finished", 0], ["cancelled", 10], ["error", 10])
+    assert (done[:2], cancelled[:2], stopped[:2]) == (
+        ["finished", 0],
+        ["cancelled", 10],
+        ["error", 10],
+    )
     assert "There is no kind of tool called 'ini'" in stopped[2][0]
     assert found["chain"] == {"amount": "27"}
     traced = {"From a receipt": ["accounts"], "At second hand": ["accounts", "others"]}

@@ -26,8 +26,12 @@ print("Checked:", check.faults, check.signed, check.unsigned)
 """
 
 
-def test_a_receipt_from_before_signing_opens_verifies_and_says_what_covers_it(servers, postgres, tmp_path, verify):
-    url, manage = migrated(postgres, Path(__file__).with_name("unsigned.sql.gz"), "unsigned", tmp_path)
+def test_a_receipt_from_before_signing_opens_verifies_and_says_what_covers_it(
+    servers, postgres, tmp_path, verify
+):
+    url, manage = migrated(
+        postgres, Path(__file__).with_name("unsigned.sql.gz"), "unsigned", tmp_path
+    )
     shown = manage("shell", "--command", USE_IT)
     assert "it was sealed before signing began. Its entry in the ledger covers its digest" in shown
     assert "8 was checked once" in shown
@@ -35,7 +39,11 @@ def test_a_receipt_from_before_signing_opens_verifies_and_says_what_covers_it(se
     assert "cannot be read" not in shown
     assert "Checked: [] 0 1" in shown
     status, said = verify(tmp_path / "bundle.zip")
-    assert (status, "It was sealed before signing began" in said, "sends (2)" in said) == (0, True, True)
+    assert (status, "It was sealed before signing began" in said, "sends (2)" in said) == (
+        0,
+        True,
+        True,
+    )
 
     with psycopg.connect(url) as owner:
         owner.execute("SET LOCAL session_replication_role = replica")

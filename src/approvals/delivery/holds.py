@@ -11,7 +11,9 @@ def hold(sends: QuerySet[Send], why: str) -> None:
     """One that may already have arrived is never shown as if it had not."""
     queued = sends.filter(state="queued")
     queued.filter(maybe_arrived=False).update(state="held", note=why)
-    queued.update(state="unknown", note=f"An earlier try may have arrived, and it was not repeated. {why}")
+    queued.update(
+        state="unknown", note=f"An earlier try may have arrived, and it was not repeated. {why}"
+    )
 
 
 def hold_unsent(proposal: Proposal, why: str) -> None:
@@ -28,6 +30,9 @@ def why_it_must_stop(proposal: Proposal, now: datetime) -> str | None:
         return "The action was changed after the approval."
     if proposal.covered_by and proposal.covered_by.state == "revoked":
         return "Its standing approval was revoked."
-    if proposal.covered_by and proposal.covered_by.standing.tool_version_id != proposal.tool.current.pk:
+    if (
+        proposal.covered_by
+        and proposal.covered_by.standing.tool_version_id != proposal.tool.current.pk
+    ):
         return "The tool was changed, and the standing approval is for the version before."
     return "The approval ran out before it could be sent." if proposal.expires_at <= now else None

@@ -26,13 +26,18 @@ def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
         judged, marks = live.judge_again(proposal.tool_id, plan, entries, tries)
     except Refusal as refusal:
         with gate.locked(proposal):
-            hold(sends, f"It could not be read again, since the tool has changed. {refusal.problems[0].message}")
+            hold(
+                sends,
+                f"It could not be read again, since the tool has changed. {refusal.problems[0].message}",
+            )
         return None
     except Fault as fault:
         return fault.reason
 
     composer = Composer(receipt, proposal.action_version, proposal.template)
-    reasons = {batch[item.position].pk: _why_hold(composer, batch[item.position], item) for item in judged}
+    reasons = {
+        batch[item.position].pk: _why_hold(composer, batch[item.position], item) for item in judged
+    }
     read_at = []
     for item in judged:
         send = batch[item.position]

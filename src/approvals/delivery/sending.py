@@ -50,7 +50,9 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
             if await sync_to_async(_begin)(send, action):
                 sending = asyncio.create_task(sender.send(send.parts, str(send.pk)))
                 # A mail server has the whole timeout for each of its answers.
-                while not (await asyncio.wait([sending], timeout=action.settings.timeout_seconds))[0]:
+                while not (await asyncio.wait([sending], timeout=action.settings.timeout_seconds))[
+                    0
+                ]:
                     still = Send.objects.filter(pk=send.pk, attempts=send.attempts, state="sending")
                     await still.aupdate(lease_until=_lease(action))
                 result = sending.result()
@@ -76,20 +78,31 @@ def _begin(send: Send, action: Action) -> bool:
     """False if it has been held meanwhile, or another worker has tried it."""
     untouched = Send.objects.filter(pk=send.pk, state="queued", attempts=send.attempts)
     send.attempts += 1
-    return bool(untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=_lease(action)))
+    return bool(
+        untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=_lease(action))
+    )
 
 
 def _finish(send: Send, action: Action, result: Result) -> bool:
     """False if the sweeper has given up on this try, and recorded it as unknown."""
-    this_try, changes = Send.objects.filter(pk=send.pk, attempts=send.attempts), after(send, action, result)
+    this_try, changes = (
+        Send.objects.filter(pk=send.pk, attempts=send.attempts),
+        after(send, action, result),
+    )
     if this_try.filter(state="sending").update(**changes):
         return True
-    if isinstance(result, Arrived):  # Its real answer is still the better one, unless the send has moved on.
+    if isinstance(
+        result, Arrived
+    ):  # Its real answer is still the better one, unless the send has moved on.
         with gate.locked(send.proposal) as (proposal, _):
             if this_try.filter(state="unknown").update(**changes):
-                record(proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal))
+                record(
+                    proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal)
+                )
             else:
-                ledger.append(WORKER, "proposal.answered_late", proposal.subject, item_id=send.item_id)
+                ledger.append(
+                    WORKER, "proposal.answered_late", proposal.subject, item_id=send.item_id
+                )
     return False
 
 
@@ -118,5 +131,8 @@ def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
     if result.retryable and may_repeat:
         return changes | again
     if send.maybe_arrived:
-        return changes | {"state": "unknown", "note": f"An earlier try may have arrived. {result.note}"}
+        return changes | {
+            "state": "unknown",
+            "note": f"An earlier try may have arrived. {result.note}",
+        }
     return changes | {"state": "failed"}

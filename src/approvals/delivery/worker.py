@@ -78,7 +78,9 @@ def _claim(due: Proposal) -> tuple[Proposal, list[Send], list[Send]] | None:
 
 def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
     results = [result for _, result in tried]
-    trouble = trouble or next((result.note for result in results if sending.is_trouble(result)), None)
+    trouble = trouble or next(
+        (result.note for result in results if sending.is_trouble(result)), None
+    )
     with gate.locked(proposal) as (proposal, now):
         if any(isinstance(result, Arrived) for result in results):
             proposal.troubles = 0

@@ -14,7 +14,11 @@ class ActionQuerySet(models.QuerySet["RegisteredAction"]):
     def visible_to(self, user: Any) -> Self:
         if not user.has_perm("receipts.read"):
             return self.none()
-        return self.all() if user.narrowing.actions is None else self.filter(name__in=user.narrowing.actions)
+        return (
+            self.all()
+            if user.narrowing.actions is None
+            else self.filter(name__in=user.narrowing.actions)
+        )
 
 
 class RegisteredAction(models.Model):
@@ -41,7 +45,11 @@ class ActionVersion(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["action", "number"], name="one_action_version_per_number")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["action", "number"], name="one_action_version_per_number"
+            )
+        ]
         triggers = triggers.append_only()
 
     @cached_property

@@ -53,7 +53,9 @@ class Request(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     state = models.CharField(max_length=20, default="pending")
-    revision = models.IntegerField(default=0)  # It is in the hash, so that undoing an edit revives no approval.
+    revision = models.IntegerField(
+        default=0
+    )  # It is in the hash, so that undoing an edit revives no approval.
     hash = models.CharField(max_length=64)
     approvers_needed = models.IntegerField()
     expires_at = models.DateTimeField()  # Once it is approved, this is when the approval runs out.
@@ -65,10 +67,14 @@ class Request(models.Model):
         constraints = [
             models.CheckConstraint(name="request_state", condition=Q(state__in=STATES)),
             models.CheckConstraint(name="needs_an_approver", condition=Q(approvers_needed__gte=1)),
-            models.UniqueConstraint(fields=["proposer", "idempotency_key"], name="one_request_per_key"),
+            models.UniqueConstraint(
+                fields=["proposer", "idempotency_key"], name="one_request_per_key"
+            ),
         ]
         indexes = [
-            models.Index(fields=["expires_at"], condition=Q(state__in=UNDECIDED), name="undecided_requests"),
+            models.Index(
+                fields=["expires_at"], condition=Q(state__in=UNDECIDED), name="undecided_requests"
+            ),
             models.Index(fields=["-created_at"], name="requests_by_time"),
         ]
         triggers = gate.on_requests()
@@ -117,19 +123,29 @@ class Request(models.Model):
 
     def approvals(self) -> "models.QuerySet[Decision]":
         """Those that still count."""
-        return self.decisions.filter(kind="approved", hash=self.hash).select_related("person").order_by("pk")
+        return (
+            self.decisions.filter(kind="approved", hash=self.hash)
+            .select_related("person")
+            .order_by("pk")
+        )
 
 
 class Proposal(Request):
     receipt = models.ForeignKey(Receipt, models.PROTECT, related_name="proposals")
-    chain = models.BooleanField(db_default=False)  # Its receipt is a retry, and the runs before it count too.
+    chain = models.BooleanField(
+        db_default=False
+    )  # Its receipt is a retry, and the runs before it count too.
     next_turn_at = models.DateTimeField(null=True)  # Null when there is nothing to deliver.
     troubles = models.IntegerField(default=0)  # Turns in a row that got nothing through.
     waiting_because = models.TextField(default="")
     stopped_because = models.TextField(default="")
 
     class Meta:
-        indexes = [models.Index(fields=["next_turn_at"], condition=~Q(next_turn_at=None), name="due_proposals")]
+        indexes = [
+            models.Index(
+                fields=["next_turn_at"], condition=~Q(next_turn_at=None), name="due_proposals"
+            )
+        ]
         triggers = triggers.fixed_columns("receipt", "chain")
 
     @cached_property
@@ -147,13 +163,17 @@ class Standing(Request):
 
     contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="+")
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
-    example = models.ForeignKey(Proposal, models.PROTECT, related_name="+")  # Shows reviewers what it would send.
+    example = models.ForeignKey(
+        Proposal, models.PROTECT, related_name="+"
+    )  # Shows reviewers what it would send.
     cap = models.IntegerField()
     used = models.IntegerField(default=0)
     valid_until = models.DateTimeField()
 
     class Meta:
-        constraints = [models.CheckConstraint(name="within_its_cap", condition=Q(used__range=(0, F("cap"))))]
+        constraints = [
+            models.CheckConstraint(name="within_its_cap", condition=Q(used__range=(0, F("cap"))))
+        ]
         triggers = triggers.fixed_columns("contract_version", "tool_version", "cap", "valid_until")
 
 
@@ -162,7 +182,9 @@ class Decision(models.Model):
 
     request = models.ForeignKey(Request, models.PROTECT, related_name="decisions")
     kind = models.CharField(max_length=20)
-    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    person = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
     route = models.CharField(max_length=20)
     at = models.DateTimeField(db_default=Now())
     comment = models.TextField()
@@ -178,7 +200,9 @@ class Decision(models.Model):
                 condition=~Q(kind="approved") | Q(route="page", person__isnull=False),
             ),
             models.UniqueConstraint(
-                fields=["request", "person", "hash"], condition=Q(kind="approved"), name="one_approval_per_person"
+                fields=["request", "person", "hash"],
+                condition=Q(kind="approved"),
+                name="one_approval_per_person",
             ),
         ]
         triggers = [*triggers.append_only(), *gate.on_decisions()]
@@ -187,6 +211,8 @@ class Decision(models.Model):
 class Notice(models.Model):
     """A mail that is due to a reviewer. One mail covers all that waits for them."""
 
-    person = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    person = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
     due_at = models.DateTimeField(db_default=Now())
     tries = models.IntegerField(default=0)

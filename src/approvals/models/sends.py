@@ -44,7 +44,9 @@ class Send(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # Its idempotency key.
     proposal = models.ForeignKey(Proposal, models.PROTECT, db_index=False, related_name="sends")
     action = models.ForeignKey(RegisteredAction, models.PROTECT, db_index=False, related_name="+")
-    standing = models.ForeignKey(Standing, models.PROTECT, null=True, db_index=False, related_name="+")
+    standing = models.ForeignKey(
+        Standing, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
     position = models.IntegerField()  # In its proposal's results.
     item_id = models.TextField()
     item_key = models.UUIDField()
@@ -66,10 +68,13 @@ class Send(models.Model):
         constraints = [
             models.CheckConstraint(name="send_state", condition=Q(state__in=[*STATES, REPLACED])),
             models.CheckConstraint(
-                name="only_a_payload_is_proposed", condition=Q(payload__isnull=False) | Q(state__in=["held", REPLACED])
+                name="only_a_payload_is_proposed",
+                condition=Q(payload__isnull=False) | Q(state__in=["held", REPLACED]),
             ),
             models.UniqueConstraint(
-                fields=["action", "item_key"], condition=Q(state__in=OPEN), name="one_open_proposal_per_action_and_item"
+                fields=["action", "item_key"],
+                condition=Q(state__in=OPEN),
+                name="one_open_proposal_per_action_and_item",
             ),
             models.UniqueConstraint(
                 fields=["standing", "item_key"],
@@ -79,9 +84,15 @@ class Send(models.Model):
         ]
         indexes = [
             models.Index(fields=["proposal", "state", "position"], name="sends_of_a_proposal"),
-            models.Index(fields=["action", "item_key"], condition=Q(state__in=WENT), name="sends_that_went"),
+            models.Index(
+                fields=["action", "item_key"], condition=Q(state__in=WENT), name="sends_that_went"
+            ),
             models.Index(fields=["item_key"], name="sends_of_an_item"),
-            models.Index(fields=["state"], condition=Q(state__in=["sending", "unknown"]), name="unsettled_sends"),
+            models.Index(
+                fields=["state"],
+                condition=Q(state__in=["sending", "unknown"]),
+                name="unsettled_sends",
+            ),
         ]
         triggers = triggers.on_sends()
 
@@ -95,7 +106,9 @@ class Send(models.Model):
 
     def was_put_forward(self, request: Request) -> bool:
         """Whether the request's hash covers it. A standing approval marks what it releases, and holds the rest."""
-        held_back = self.payload is None or (request.covered_by_id is not None and self.standing_id is None)
+        held_back = self.payload is None or (
+            request.covered_by_id is not None and self.standing_id is None
+        )
         return self.state not in ("struck", REPLACED) and not held_back
 
     @cached_property

@@ -43,7 +43,9 @@ class ActionForm(EndpointForm):
                 widget=forms.TextInput({"inputmode": "numeric"}),
             ),
             "expires_after_hours": Quantity(
-                label="Hours until a proposal expires", initial=72, widget=forms.TextInput({"inputmode": "decimal"})
+                label="Hours until a proposal expires",
+                initial=72,
+                widget=forms.TextInput({"inputmode": "decimal"}),
             ),
         }
 
@@ -57,10 +59,18 @@ def find_action(request: HttpRequest, name: str) -> RegisteredAction:
 
 def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
-    found = RegisteredAction.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("name")
+    found = (
+        RegisteredAction.objects.visible_to(request.user)
+        .filter(name__icontains=listing.search)
+        .order_by("name")
+    )
     if listing.exporting:
-        columns = {key: f"current.definition.{key}" for key in ("name", "kind", "effect", "description")}
-        return export_listing(listing, table_of("actions", found, columns | {"version": "current.number"}))
+        columns = {
+            key: f"current.definition.{key}" for key in ("name", "kind", "effect", "description")
+        }
+        return export_listing(
+            listing, table_of("actions", found, columns | {"version": "current.number"})
+        )
     return render(request, "actions/index.html", {"paged": listing.page(found)})
 
 
@@ -92,7 +102,10 @@ def register(request: HttpRequest, kind: str) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             registered = actions.register(actor, form.action())
-            messages.success(request, f"{registered.name} is registered. Operators can propose it from a receipt.")
+            messages.success(
+                request,
+                f"{registered.name} is registered. Operators can propose it from a receipt.",
+            )
             return go_to(request, registered.get_absolute_url())
     return show(request, "actions/form.html", form)
 
@@ -100,7 +113,9 @@ def register(request: HttpRequest, kind: str) -> HttpResponse:
 def edit(request: HttpRequest, name: str) -> HttpResponse:
     (actor := Actor.of(request)).require("approvals.register_actions")
     registered = find_action(request, name)
-    form = ActionForm(posted(request), registered.current.definition.kind, registered.current.definition)
+    form = ActionForm(
+        posted(request), registered.current.definition.kind, registered.current.definition
+    )
     form.initial["based_on"] = registered.current.number
     if form.is_valid():
         with form.showing_refusals():

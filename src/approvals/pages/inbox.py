@@ -22,17 +22,28 @@ _COLUMNS: Columns = {
     "reason": "reason",
     "state": "state_now",
     "status": lambda request: str(status_of(request)),
-    "scan": lambda request: how_it_went(request.proposal.receipt)["scan"] if hasattr(request, "proposal") else None,
+    "scan": lambda request: (
+        how_it_went(request.proposal.receipt)["scan"] if hasattr(request, "proposal") else None
+    ),
 }
 
 
 def index(request: HttpRequest) -> HttpResponseBase:
-    waiting = Request.objects.filter(pk__in=waiting_for(request.user)).for_lists().order_by("expires_at")
+    waiting = (
+        Request.objects.filter(pk__in=waiting_for(request.user)).for_lists().order_by("expires_at")
+    )
     context = {"waiting": Listing(request, "waiting").page(waiting)}
     for name in ("proposals", "standings"):
         listing = Listing(request, name)
-        words = [Q(**{f"{column}__icontains": listing.search}) for column in ("title", "action__name", "reason")]
-        found = Request.objects.visible_to(request.user).filter(standing__isnull=name == "proposals").for_lists()
+        words = [
+            Q(**{f"{column}__icontains": listing.search})
+            for column in ("title", "action__name", "reason")
+        ]
+        found = (
+            Request.objects.visible_to(request.user)
+            .filter(standing__isnull=name == "proposals")
+            .for_lists()
+        )
         found = found.filter(Q(*words, _connector=Q.OR))
         if listing.exporting:
             return export_listing(listing, table_of(name, found, _COLUMNS))

@@ -15,7 +15,9 @@ def _reason(help_text: str) -> forms.Field:
 
 
 class ProposalForm(EditForm):
-    def __init__(self, data: Any, action: Action, reason: str, template: dict[str, Any] | None) -> None:
+    def __init__(
+        self, data: Any, action: Action, reason: str, template: dict[str, Any] | None
+    ) -> None:
         super().__init__(data, initial={"reason": reason})
         self.is_mail = action.kind == "email"
         self.fields["reason"] = _reason("Why this should be done. The reviewer reads it first.")
@@ -33,16 +35,24 @@ class ProposalForm(EditForm):
         }
 
     def _add_body_fields(self, template: dict[str, Any]) -> None:
-        flat = all(key == key.strip() != "" and isinstance(v, str) and "\n" not in v for key, v in template.items())
+        flat = all(
+            key == key.strip() != "" and isinstance(v, str) and "\n" not in v
+            for key, v in template.items()
+        )
         self.initial["payload" if flat else "json"] = template
         columns: dict[str, forms.Field] = {
             name: forms.CharField(
-                label=name.capitalize(), required=False, strip=name == "name", widget=forms.TextInput(CODE)
+                label=name.capitalize(),
+                required=False,
+                strip=name == "name",
+                widget=forms.TextInput(CODE),
             )
             for name in ("name", "value")
         }
         self.fields |= {
-            "payload": Rows(columns, "value", label="Body", help_text="Each row becomes text in a JSON object."),
+            "payload": Rows(
+                columns, "value", label="Body", help_text="Each row becomes text in a JSON object."
+            ),
             "json": PastedJson(
                 label="JSON body",
                 help_text="For a body that nests, or holds numbers. It is used in place of the rows.",
@@ -74,7 +84,9 @@ class ProposalForm(EditForm):
 class StandingForm(Form):
     reason = _reason("Why these proposals should not need a review each.")
     cap = WholeNumber(
-        label="Most items", help_text="In all, over its whole life.", widget=forms.TextInput({"inputmode": "numeric"})
+        label="Most items",
+        help_text="In all, over its whole life.",
+        widget=forms.TextInput({"inputmode": "numeric"}),
     )
     days = WholeNumber(
         label="Days until it expires",

@@ -11,7 +11,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from approvals import proposals, standings
-from approvals.drafts import MAX_ITEMS, Composer, matches_of, open_elsewhere, struck_before, went_before
+from approvals.drafts import (
+    MAX_ITEMS,
+    Composer,
+    matches_of,
+    open_elsewhere,
+    struck_before,
+    went_before,
+)
 from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
@@ -44,7 +51,9 @@ def choose_action(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
 
 def propose(request: HttpRequest, receipt_id: uuid.UUID, name: str) -> HttpResponse:
     Actor.of(request).require("approvals.propose")
-    return _Editor(request, find_receipt(request, receipt_id), find_action(request, name), None).respond()
+    return _Editor(
+        request, find_receipt(request, receipt_id), find_action(request, name), None
+    ).respond()
 
 
 def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
@@ -60,7 +69,13 @@ def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
 class _Editor:
     """One form holds the payload, the ticks and the preview. Each of its buttons posts it whole."""
 
-    def __init__(self, request: HttpRequest, receipt: Receipt, action: RegisteredAction, editing: Proposal | None):
+    def __init__(
+        self,
+        request: HttpRequest,
+        receipt: Receipt,
+        action: RegisteredAction,
+        editing: Proposal | None,
+    ):
         self.request, self.receipt, self.action, self.editing = request, receipt, action, editing
         self.results = editing.results if editing else Results(receipt)
         contract = receipt.run.contract_version.contract_id
@@ -80,7 +95,9 @@ class _Editor:
         self.picks = Picks.posted(request.POST, found) if request.method == "POST" else Picks()
         self.obstacle: str | None = None
         if editing and request.method != "POST":
-            kept = editing.sends.filter(state__in=["proposed", "held"]).values_list("position", flat=True)
+            kept = editing.sends.filter(state__in=["proposed", "held"]).values_list(
+                "position", flat=True
+            )
             self.picks = Picks(every=False, others=set(kept))
 
     def respond(self) -> HttpResponse:
@@ -90,12 +107,21 @@ class _Editor:
             if not submitting:
                 form.errors.pop("reason", None)
             with form.showing_refusals():
-                composer = None if template is None else Composer(self.receipt, self.action.current, template)
+                composer = (
+                    None
+                    if template is None
+                    else Composer(self.receipt, self.action.current, template)
+                )
                 if composer and submitting and not form.errors:
                     return self._submit(composer)
         else:
             composer = self._first_preview()
-        context = {"receipt": self.receipt, "registered": self.action, "editing": self.editing, **self._rows(composer)}
+        context = {
+            "receipt": self.receipt,
+            "registered": self.action,
+            "editing": self.editing,
+            **self._rows(composer),
+        }
         context |= {
             "obstacle": self.obstacle,
             "names": names_for(self.receipt.judge),
@@ -111,7 +137,9 @@ class _Editor:
             template = mail if self.form.is_mail else initial.get("payload", initial.get("json"))
             return Composer(self.receipt, self.action.current, template)
         except Refusal as refusal:
-            self.obstacle = next((message for key, message in refusal.problems if key == "action"), None)
+            self.obstacle = next(
+                (message for key, message in refusal.problems if key == "action"), None
+            )
             return None
 
     def _matches(self, search: str = "") -> Iterator[tuple[int, str]]:
@@ -127,7 +155,11 @@ class _Editor:
 
     def _submit(self, composer: Composer) -> HttpResponse:
         if self.request.POST.get("previewed") != _mark(composer):
-            why = "have changed since you saw them" if self.request.POST.get("previewed") else "are now shown"
+            why = (
+                "have changed since you saw them"
+                if self.request.POST.get("previewed")
+                else "are now shown"
+            )
             raise Refusal(f"The payloads {why}. Check them below, then submit.")
         actor, given = Actor.of(self.request), self.form.cleaned_data
         details = (given["reason"], composer.template, self._chosen()[0])
@@ -141,17 +173,30 @@ class _Editor:
         data = self.request.POST
         search = data.get("search", "").replace("\0", "").strip()
         number = data.get("go") or (data.get("page") if search == data.get("searched") else 1)
-        page: Any = Paginator(self.results.select(outcome="matched", search=search), PER_PAGE).get_page(number)
+        page: Any = Paginator(
+            self.results.select(outcome="matched", search=search), PER_PAGE
+        ).get_page(number)
         shown = [item for item in self.results.fetch(page.object_list) if isinstance(item, Matched)]
-        blank = [Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown]
+        blank = [
+            Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown
+        ]
         sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
         user = self.request.user
         taken = open_elsewhere(self.action.pk, ids, self.editing)
-        went, struck = went_before(user, self.action.pk, ids), struck_before(user, self.action.pk, ids)
-        visible = Request.objects.visible_to(user).filter(pk__in={send.proposal_id for send in taken.values()})
+        went, struck = (
+            went_before(user, self.action.pk, ids),
+            struck_before(user, self.action.pk, ids),
+        )
+        visible = Request.objects.visible_to(user).filter(
+            pk__in={send.proposal_id for send in taken.values()}
+        )
         rows = [
             {"send": send, "evidence": item.evidence, "ticked": item.position in self.picks}
-            | {"taken": taken.get(item.item_id), "went": went.get(item.item_id), "struck": struck.get(item.item_id)}
+            | {
+                "taken": taken.get(item.item_id),
+                "went": went.get(item.item_id),
+                "struck": struck.get(item.item_id),
+            }
             for item, send in zip(shown, sends, strict=True)
         ]
         chosen, left_out = self._chosen()
@@ -163,7 +208,14 @@ class _Editor:
         if composer and 0 < len(chosen) <= MAX_ITEMS:
             counts["held"] = composer.count_held(matches_of(self.results, chosen))
         linked = set(visible.values_list("pk", flat=True))
-        return {"rows": rows, "linked": linked, "page": page, "search": search, "picks": self.picks, **counts}
+        return {
+            "rows": rows,
+            "linked": linked,
+            "page": page,
+            "search": search,
+            "picks": self.picks,
+            **counts,
+        }
 
 
 def _mark(composer: Composer) -> str:

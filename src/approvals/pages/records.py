@@ -17,5 +17,7 @@ def live(request: HttpRequest, receipt_id: uuid.UUID, position: int) -> HttpResp
     if request.method == "POST":  # A link must not be able to cause a read.
         with flashing_refusals(request):
             look = records.fetch(Actor.of(request), receipt, item)
-            return render(request, "approvals/live.html", {"receipt": receipt, "item": item, "look": look})
+            return render(
+                request, "approvals/live.html", {"receipt": receipt, "item": item, "look": look}
+            )
     return redirect("item", receipt_id, position)

@@ -34,7 +34,9 @@ class VerdictForm(Form):
         required=False,
         widget=forms.Textarea({"rows": 2, "hx-preserve": "true"}),
     )
-    acknowledged = forms.BooleanField(label="I have seen that the scan is incomplete", required=False)
+    acknowledged = forms.BooleanField(
+        label="I have seen that the scan is incomplete", required=False
+    )
 
 
 def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
@@ -49,9 +51,13 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
             _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
             if "do" in request.POST:
                 return redirect(asked)
-        asked = load()  # After a strike or a refusal, the page comes back with the comment as it was typed.
+        asked = (
+            load()
+        )  # After a strike or a refusal, the page comes back with the comment as it was typed.
     mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
-    reviewer = request.user.has_perm("approvals.review") and is_member(request.user, *asked.tool_names)
+    reviewer = request.user.has_perm("approvals.review") and is_member(
+        request.user, *asked.tool_names
+    )
     context = {
         "asked": asked,
         "action": asked.action_version.definition,
@@ -63,11 +69,15 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
         "history": Listing(request, "history").page(asked.history().reverse()),
     }
     if isinstance(asked, Standing):
-        return show(request, "approvals/standing.html", form, **context, **_standing_parts(request, asked))
+        return show(
+            request, "approvals/standing.html", form, **context, **_standing_parts(request, asked)
+        )
     parts, watching = _proposal_parts(request, asked), request.headers.get("X-Watching")
     # A poll names how many unknown outcomes its page shows. More than the progress changes with those, and at the end.
     only_progress = asked.next_turn_at and watching == str(parts["counts"]["unknown"])
-    response = show(request, "approvals/proposal.html", form, **context, **parts, only_progress=only_progress)
+    response = show(
+        request, "approvals/proposal.html", form, **context, **parts, only_progress=only_progress
+    )
     if watching and not only_progress:
         response["HX-Retarget"] = response["HX-Reselect"] = "#review"
     return response
@@ -89,7 +99,9 @@ def _carry_out(actor: Actor, asked: Proposal | Standing, data: Any, given: dict[
         case Proposal() as proposal, "stop":
             interventions.stop(actor, proposal, comment)
         case Proposal() as proposal, ("arrived" | "not_arrived" | "resent") as finding:
-            interventions.settle(actor, proposal, _send_ids(data.getlist("unknown")), finding, comment)
+            interventions.settle(
+                actor, proposal, _send_ids(data.getlist("unknown")), finding, comment
+            )
         case Proposal() as proposal, None if "strike" in data or "restore" in data:
             [send_id] = _send_ids([data.get("strike", data.get("restore"))])
             reviews.strike(actor, proposal, seen, send_id, undo="strike" not in data)
@@ -111,16 +123,22 @@ def _chosen(listing: Listing, proposal: Proposal) -> tuple[QuerySet[Send], str |
     state = listing.parameter("state") if listing.parameter("state") in STATES else None
     sends = proposal.sends.filter(state=state) if state else proposal.sends.current()
     if search := listing.search:
-        sends = sends.filter(Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search))
+        sends = sends.filter(
+            Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search)
+        )
     return sends.order_by("position"), state
 
 
 def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
     sends, state = _chosen(listing, proposal)
-    columns = {key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")}
+    columns = {
+        key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")
+    }
     name, standing = f"{proposal.action.name} sends", how_it_went(proposal.receipt)
     return export_listing(
-        listing, table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing), state=state
+        listing,
+        table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing),
+        state=state,
     )
 
 
@@ -138,7 +156,9 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
         "receipt": proposal.receipt,
         "earlier_matches": proposal.receipt.combined.matched - results.counts.matched,
         "counts": {name: counts[name] for name in STATES},
-        "progress": round(100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))),
+        "progress": round(
+            100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))
+        ),
         "repeats": count_repeats(request.user, proposal) if proposal.undecided else 0,
         "paged": paged,
         "rows": [
@@ -155,18 +175,29 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
         "state": state,
         "every_state": listing.url(state=None, page=None),
         "states": [
-            (name, STATES[name], counts[name], listing.url(state=name, page=None)) for name in STATES if counts[name]
+            (name, STATES[name], counts[name], listing.url(state=name, page=None))
+            for name in STATES
+            if counts[name]
         ],
-        "unknown": proposal.sends.filter(state="unknown").order_by("position")[:100] if counts["unknown"] else [],
+        "unknown": proposal.sends.filter(state="unknown").order_by("position")[:100]
+        if counts["unknown"]
+        else [],
     }
 
 
 def _standing_parts(request: HttpRequest, standing: Standing) -> dict[str, Any]:
     example = standing.example
-    same = (example.template_json, example.action_version_id) == (standing.template_json, standing.action_version_id)
+    same = (example.template_json, example.action_version_id) == (
+        standing.template_json,
+        standing.action_version_id,
+    )
     return {
         "contract": standing.contract_version.definition,
         "template_text": readable(standing.template_json.encode()),
-        "samples": example.sends.current().exclude(payload=None).order_by("position")[:3] if same else [],
-        "paged": Listing(request, "covered").page(Request.objects.filter(covered_by=standing).for_lists(), per_page=10),
+        "samples": example.sends.current().exclude(payload=None).order_by("position")[:3]
+        if same
+        else [],
+        "paged": Listing(request, "covered").page(
+            Request.objects.filter(covered_by=standing).for_lists(), per_page=10
+        ),
     }

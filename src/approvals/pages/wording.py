@@ -28,7 +28,8 @@ HISTORY = {
     "resent": "asked to send again for",
 }
 _CLOSED = {"returned": "Sent back to its proposer."} | {
-    state: f"{state.capitalize()}. Nothing was sent." for state in ("rejected", "withdrawn", "expired")
+    state: f"{state.capitalize()}. Nothing was sent."
+    for state in ("rejected", "withdrawn", "expired")
 }
 
 

@@ -7,4 +7,8 @@ from approvals.senders.http import HttpSender
 from approvals.senders.mail import MailSender
 from approvals.senders.webhook import WebhookSender
 
-SENDERS: dict[str, type[Sender[Any]]] = {"webhook": WebhookSender, "http": HttpSender, "email": MailSender}
+SENDERS: dict[str, type[Sender[Any]]] = {
+    "webhook": WebhookSender,
+    "http": HttpSender,
+    "email": MailSender,
+}

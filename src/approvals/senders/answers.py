@@ -47,7 +47,9 @@ class AnswerReader:
                 return Unknown("Its reply is too large to read.", retryable=False)
             return Arrived("")
         try:
-            reply = decode(answer.body.decode(errors="replace").encode())  # Only the signs matter, and they are ASCII.
+            reply = decode(
+                answer.body.decode(errors="replace").encode()
+            )  # Only the signs matter, and they are ASCII.
         except ValueError:
             if self.ok_path or (self.error_path and answer.body.strip()):
                 return Unknown("Its reply is not JSON.", retryable=False)
@@ -102,13 +104,17 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     own = {key.lower(): value for key, value in as_written.items()}
     says_failed = any(own.get(key) is False for key in _FLAGS)
     has_error = any(is_an_error(own.get(key)) for key in _ERRORS) or own.get("status") in _FAILED
-    made_something = "jsonrpc" not in reply and _names_something(as_written)  # JSON-RPC's id names the request.
+    made_something = "jsonrpc" not in reply and _names_something(
+        as_written
+    )  # JSON-RPC's id names the request.
     if says_failed and not made_something:
         return NotSent("Its reply says that it failed.")
     if has_error and not made_something and own.keys() <= _ENVELOPE:
         return NotSent("Its reply reports an error.")
     if says_failed or has_error:
-        return Unknown("Its reply reports an error, which may have come after the work.", retryable=False)
+        return Unknown(
+            "Its reply reports an error, which may have come after the work.", retryable=False
+        )
     return None
 
 
@@ -118,7 +124,11 @@ def _names_something(reply: dict[str, Any]) -> bool:
         words = words_of(key)
         if value and words[-1:] == ("id",) and _ABOUT_THE_CALL.isdisjoint(words):
             return True
-        if key.lower() in ("data", "result") and isinstance(value, dict) and _names_something(value):
+        if (
+            key.lower() in ("data", "result")
+            and isinstance(value, dict)
+            and _names_something(value)
+        ):
             return True
     return False
 

@@ -24,7 +24,9 @@ def _origin(url: str) -> Origin:
 def _fits_a_header(value: str) -> str:
     # With no braces, a value cannot spell {secret.NAME}.
     if not (value.isascii() and value.isprintable()) or "{" in value or "}" in value:
-        raise ValueError("has a line break, a brace or a character outside ASCII, so it cannot go in a header")
+        raise ValueError(
+            "has a line break, a brace or a character outside ASCII, so it cannot go in a header"
+        )
     return value
 
 
@@ -67,7 +69,9 @@ class RequestConfig(SenderConfig):
     @field_validator("headers")
     @classmethod
     def _safe_headers(cls, headers: dict[str, str]) -> dict[str, str]:
-        templates.check_headers({name: PLACEHOLDER.sub("value", text) for name, text in headers.items()})
+        templates.check_headers(
+            {name: PLACEHOLDER.sub("value", text) for name, text in headers.items()}
+        )
         for name in headers:
             if name.lower() == "idempotency-key" or name.lower().startswith("webhook-"):
                 raise ValueError(f"The header {name} is set for you. Remove it.")
@@ -117,10 +121,15 @@ class RequestSender(Sender[RequestT]):
     async def send(self, payload: Payload, key: str) -> Result:
         body = None if payload["body"] is None else encode(payload["body"])
         headers = {} if body is None else {"content-type": "application/json"}
-        headers |= {name.lower(): self.secrets.fill(text).strip() for name, text in payload["headers"].items()}
+        headers |= {
+            name.lower(): self.secrets.fill(text).strip()
+            for name, text in payload["headers"].items()
+        }
         url = self.secrets.fill(payload["url"], templates.escape)
         try:
-            answer = await self._receiver.send(payload["method"], url, headers | self.key_headers(key, body), body)
+            answer = await self._receiver.send(
+                payload["method"], url, headers | self.key_headers(key, body), body
+            )
         except Fault as fault:
             return NotSent(fault.reason, fault.retryable)
         except MaybeSent as error:

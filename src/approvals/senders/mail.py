@@ -28,7 +28,9 @@ PASSWORD = "password"
 _WRONG_PASSWORD = 535
 _CLOSING = 421  # A server may say it at any moment, so it is no verdict on a mail.
 # One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
-_ADDRESS = re.compile(r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII)
+_ADDRESS = re.compile(
+    r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII
+)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _TEXT = Charset("utf-8")
 _TEXT.body_encoding = QP
@@ -40,7 +42,9 @@ def _is_address(text: str) -> bool:
 
 def _fits_a_line(value: str) -> str:
     if _CONTROLS.search(value) or value.splitlines() != [value]:
-        raise ValueError("has a line break or a control character, so it cannot go in a mail's header")
+        raise ValueError(
+            "has a line break or a control character, so it cannot go in a mail's header"
+        )
     return value
 
 
@@ -60,12 +64,18 @@ class MailConfig(SenderConfig):
     host: str = pydantic.Field(title="SMTP server", examples=["smtp.example.com"])
     port: int = pydantic.Field(587, ge=1, le=65535, title="Port")
     security: Literal["starttls", "tls", "none"] = pydantic.Field(
-        "starttls", title="Encryption", description="Usually starttls on port 587, or tls on port 465."
+        "starttls",
+        title="Encryption",
+        description="Usually starttls on port 587, or tls on port 465.",
     )
     username: str | None = pydantic.Field(
-        None, title="User name", description="If the server needs one, also give a secret called password."
+        None,
+        title="User name",
+        description="If the server needs one, also give a secret called password.",
     )
-    sender: str = pydantic.Field(title="Sender", examples=["Billing <billing@example.com>"], max_length=300)
+    sender: str = pydantic.Field(
+        title="Sender", examples=["Billing <billing@example.com>"], max_length=300
+    )
     timeout_seconds: float = pydantic.Field(30, gt=0, le=120, title="Timeout, in seconds")
 
     @field_validator("host")
@@ -78,8 +88,14 @@ class MailConfig(SenderConfig):
     @field_validator("sender")
     @classmethod
     def _one_sender(cls, sender: str) -> str:
-        if not (sender.isprintable() and len(getaddresses([sender])) == 1 and _is_address(parseaddr(sender)[1])):
-            raise ValueError("Give one address, as in billing@example.com or Billing <billing@example.com>.")
+        if not (
+            sender.isprintable()
+            and len(getaddresses([sender])) == 1
+            and _is_address(parseaddr(sender)[1])
+        ):
+            raise ValueError(
+                "Give one address, as in billing@example.com or Billing <billing@example.com>."
+            )
         return sender
 
     def destinations(self) -> set[str]:
@@ -94,7 +110,9 @@ class MailConfig(SenderConfig):
     def check_template(self, template: dict[str, Any]) -> None:
         mail = MailTemplate.parse(template, "payload")
         if not (PLACEHOLDER.search(mail.to) or _is_address(mail.to.strip())):
-            raise Refusal("Give one address, or a placeholder such as {values.email}.", "payload.to")
+            raise Refusal(
+                "Give one address, or a placeholder such as {values.email}.", "payload.to"
+            )
         for key, fits in (("subject", _fits_a_line), ("body", _fits_a_body)):
             try:
                 fits(template[key])
@@ -105,14 +123,21 @@ class MailConfig(SenderConfig):
         to = fill.text(template["to"]).strip()
         if not _is_address(to):
             raise HeldBack(f"The recipient {one_line(to, 80)!r} is not one plain address.")
-        subject, body = fill.text(template["subject"], _fits_a_line), fill.text(template["body"], _fits_a_body)
+        subject, body = (
+            fill.text(template["subject"], _fits_a_line),
+            fill.text(template["body"], _fits_a_body),
+        )
         return {"from": self.sender, "to": to, "subject": subject.strip(), "text": body}
 
 
 def _message(payload: Payload, key: str) -> bytes:
     name, sender = parseaddr(payload["from"])
     subject, message = payload["subject"], Message()
-    message["From"], message["To"], message["Date"] = formataddr((name, sender)), payload["to"], formatdate()
+    message["From"], message["To"], message["Date"] = (
+        formataddr((name, sender)),
+        payload["to"],
+        formatdate(),
+    )
     # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
     plain = subject.isascii() and "=?" not in subject and len(subject) < 70
     message["Subject"] = subject if plain else Header(subject, "utf-8", header_name="Subject")  # type: ignore[assignment]
@@ -161,7 +186,10 @@ class MailSender(Sender[MailConfig]):
         try:
             server = _Pinned(self.config, addresses)
             self._greet(server)
-            for code, text in (server.mail(parseaddr(payload["from"])[1]), server.rcpt(payload["to"])):
+            for code, text in (
+                server.mail(parseaddr(payload["from"])[1]),
+                server.rcpt(payload["to"]),
+            ):
                 if code not in (250, 251):
                     raise smtplib.SMTPResponseException(code, text)
             handing_over = True
@@ -174,11 +202,15 @@ class MailSender(Sender[MailConfig]):
         except ssl.SSLCertVerificationError:
             return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")
         except (smtplib.SMTPNotSupportedError, UnicodeError):
-            return NotSent("The mail server does not take this encryption or sign-in. Check the action's settings.")
+            return NotSent(
+                "The mail server does not take this encryption or sign-in. Check the action's settings."
+            )
         except OSError:
             if handing_over:
                 return Unknown("The mail was handed over, and the server did not answer.")
-            return NotSent(f"Could not talk to {self.config.host} on port {self.config.port}.", retryable=True)
+            return NotSent(
+                f"Could not talk to {self.config.host} on port {self.config.port}.", retryable=True
+            )
         finally:
             if server:
                 with suppress(OSError):

@@ -19,7 +19,10 @@ class WebhookConfig(RequestConfig):
         found = re.fullmatch(r"whsec_([A-Za-z0-9+/]{16,})={0,2}", values[SIGNING_KEY])
         if not found or len(found[1]) % 4 == 1:
             advice = "To make one, put whsec_ before the output of: openssl rand -base64 32"
-            raise Refusal(f"{SIGNING_KEY} must be whsec_ and at least 16 characters of base64. {advice}", "secrets")
+            raise Refusal(
+                f"{SIGNING_KEY} must be whsec_ and at least 16 characters of base64. {advice}",
+                "secrets",
+            )
 
 
 class WebhookSender(RequestSender[WebhookConfig]):
@@ -31,4 +34,8 @@ class WebhookSender(RequestSender[WebhookConfig]):
     def key_headers(self, key: str, body: bytes | None) -> dict[str, str]:
         now = datetime.now(UTC).replace(microsecond=0)
         signature = Webhook(self.secrets[SIGNING_KEY]).sign(key, now, (body or b"").decode())
-        return {"webhook-id": key, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature}
+        return {
+            "webhook-id": key,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signature,
+        }

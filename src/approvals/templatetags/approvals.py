@@ -17,7 +17,11 @@ def waiting_count(user: Any) -> int:
 
 @register.filter
 def proposals_for(receipt: Receipt, user: Any) -> list[Request]:
-    return list(Request.objects.visible_to(user).filter(proposal__receipt__in=receipt.chain()).for_lists()[:20])
+    return list(
+        Request.objects.visible_to(user)
+        .filter(proposal__receipt__in=receipt.chain())
+        .for_lists()[:20]
+    )
 
 
 @register.filter

@@ -36,7 +36,10 @@ def how_it_went(receipt: Receipt) -> dict[str, str]:
     warnings = [f"Warning: {one.message}" for one in receipt.scan_warnings]
     expected = [note for note in receipt.notes if note.startswith(EXPECTED)]
     result = " ".join(filter(None, [str(verdict), receipt.why_it_stopped, *warnings, *expected]))
-    return {"scan": "incomplete" if verdict.tone == "incomplete" else "complete", "scan_result": result}
+    return {
+        "scan": "incomplete" if verdict.tone == "incomplete" else "complete",
+        "scan_result": result,
+    }
 
 
 def _standing(results: Results) -> dict[str, str]:
@@ -53,7 +56,9 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
     """For a list whose rows each have a receipt, or do not have one yet. A retry counts its whole chain."""
 
     def column(cell: Callable[[Receipt], Cell]) -> Callable[[Any], Cell]:
-        return lambda row: cell(receipt) if (receipt := receipt_of(row)) and receipt.sealed_at else None
+        return lambda row: (
+            cell(receipt) if (receipt := receipt_of(row)) and receipt.sealed_at else None
+        )
 
     def count(name: str) -> Callable[[Any], Cell]:
         return column(lambda receipt: int(getattr(receipt.combined, name)))
@@ -75,7 +80,13 @@ def item_table(results: Results, selection: QuerySet[StoredItem], which: str) ->
     def row(link: Receipt, item: Item) -> list[Cell]:
         given = _cells(item.inputs, inputs, input_names)
         if isinstance(item, NotScanned):
-            return [item.item_id, None, item.outcome, *[None] * (len(_COLUMNS) - 2 + len(fields)), *given]
+            return [
+                item.item_id,
+                None,
+                item.outcome,
+                *[None] * (len(_COLUMNS) - 2 + len(fields)),
+                *given,
+            ]
         why = [getattr(item, name, None) for name in ("evidence", "code", "reason")]
         version = item.source_version or instant(item.read_at) if item.values_hash else None
         source = [item.missing, source_ref(tool, item), version, item.read_at]
@@ -99,7 +110,12 @@ def item_table(results: Results, selection: QuerySet[StoredItem], which: str) ->
     rows = starmap(row, results.in_order(selection))
     documents = (item_document(tool, item) for _, item in results.in_order(selection))
     name = f"{receipt.title[:36]} {str(receipt.public_id)[:8]} {which}"
-    about = {"rule": receipt.contract.rule, "tool": tool, "as of": instant(receipt.as_of), "digest": receipt.digest}
+    about = {
+        "rule": receipt.contract.rule,
+        "tool": tool,
+        "as of": instant(receipt.as_of),
+        "digest": receipt.digest,
+    }
     about |= {"age of the data": " ".join(map(str, receipt.ages))} if receipt.ages else {}
     return Table(name, receipt.subject, columns, rows, _standing(results), documents, about)
 

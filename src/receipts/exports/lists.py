@@ -30,10 +30,17 @@ def export(
 ) -> StreamingHttpResponse:
     # What someone searched for may be a record's value, which the ledger never holds.
     noted = {key: "…" if key == _SEARCH else one_line(value, 200) for key, value in filters.items()}
-    entry = ledger.note(actor, "list.exported", table.subject, name=table.name, format=form, filters=noted)
+    entry = ledger.note(
+        actor, "list.exported", table.subject, name=table.name, format=form, filters=noted
+    )
     if form == "xlsx":
-        about = {"list": table.name, **{f"filter: {'search' if k == _SEARCH else k}": v for k, v in filters.items()}}
-        about["exported"] = f"By {entry.actor} at {instant(entry.at)}, as entry {entry.number} of the ledger."
+        about = {
+            "list": table.name,
+            **{f"filter: {'search' if k == _SEARCH else k}": v for k, v in filters.items()},
+        }
+        about["exported"] = (
+            f"By {entry.actor} at {instant(entry.at)}, as entry {entry.number} of the ledger."
+        )
         pieces = workbook.as_workbook(table, about)
     else:
         pieces = text.as_csv(table) if form == "csv" else text.as_json_lines(table)

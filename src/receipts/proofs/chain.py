@@ -49,14 +49,18 @@ class Line(msgspec.Struct):
         except (msgspec.DecodeError, RecursionError):
             raise Broken(f"Ledger entry {self.number} is malformed.") from None
         if entry.number != self.number:
-            raise Broken(f"Ledger entry {self.number} is out of place: it was written as entry {entry.number}.")
+            raise Broken(
+                f"Ledger entry {self.number} is out of place: it was written as entry {entry.number}."
+            )
         return entry
 
     def entry_after(self, before: Mark) -> Entry:
         if self.number != before.number + 1:
             raise Broken(f"Ledger entry {before.number + 1} is missing or out of place.")
         if (entry := self.entry()).previous != before.hash:
-            raise Broken(f"Ledger entry {before.number} was changed: entry {self.number} followed another.")
+            raise Broken(
+                f"Ledger entry {before.number} was changed: entry {self.number} followed another."
+            )
         return entry
 
 
@@ -76,7 +80,9 @@ class Checkpoint(envelopes.Statement):
     site: str
     at: datetime
     ledger: Mark
-    covers: list[Mark] = []  # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
+    covers: list[
+        Mark
+    ] = []  # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
     broken: str | None = None  # Why any of them is left out.
 
 
@@ -93,6 +99,10 @@ def checkpoint_in(content: bytes) -> envelopes.Envelope:
 def check_mark(signed: Mark, found: str | None, last: int, by: str) -> None:
     """`found` is the hash that the ledger now has at that number, and `last` the number of its last entry."""
     if signed.number > last:
-        raise Broken(f"The ledger was cut off: it ends at entry {last}, and {by} covers up to entry {signed.number}.")
+        raise Broken(
+            f"The ledger was cut off: it ends at entry {last}, and {by} covers up to entry {signed.number}."
+        )
     if signed.hash != found:
-        raise Broken(f"The ledger was rewritten at or before entry {signed.number}: it is not what {by} covers.")
+        raise Broken(
+            f"The ledger was rewritten at or before entry {signed.number}: it is not what {by} covers."
+        )

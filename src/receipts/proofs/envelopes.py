@@ -45,7 +45,9 @@ class Envelope(msgspec.Struct, rename="camel"):
             raise Broken(f"{what} holds another kind of statement.")
         try:
             if (version := msgspec.json.decode(self.payload, type=Statement).version) != 1:
-                raise Broken(f"{what} has version {version} of its format, and this program reads 1. Upgrade it.")
+                raise Broken(
+                    f"{what} has version {version} of its format, and this program reads 1. Upgrade it."
+                )
             return msgspec.json.decode(self.payload, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise Broken(f"{what} holds a statement that is malformed.") from None
@@ -54,7 +56,9 @@ class Envelope(msgspec.Struct, rename="camel"):
         if self.signer not in keys:
             raise Broken(f"{what} comes from a key that is not known, {self.signer!r:.70}.")
         try:
-            keys[self.signer].verify(self.signatures[0].sig, _signed_bytes(self.payload_type, self.payload))
+            keys[self.signer].verify(
+                self.signatures[0].sig, _signed_bytes(self.payload_type, self.payload)
+            )
         except InvalidSignature:
             raise Broken(f"{what} was changed after it was signed.") from None
         return self.unchecked(kind, what)
@@ -69,7 +73,9 @@ def read(text: str | bytes, what: str) -> Envelope:
 
 def sign(statement: Statement, key: Ed25519PrivateKey) -> Envelope:
     payload_type, payload = _payload_type(type(statement)), canonical_json(statement)
-    signature = _Signature(fingerprint(key.public_key()), key.sign(_signed_bytes(payload_type, payload)))
+    signature = _Signature(
+        fingerprint(key.public_key()), key.sign(_signed_bytes(payload_type, payload))
+    )
     return Envelope(payload_type, payload, (signature,))
 
 
@@ -82,4 +88,9 @@ def _payload_type(kind: type[Statement]) -> str:
 
 
 def _signed_bytes(payload_type: str, payload: bytes) -> bytes:
-    return b"DSSEv1 %d %b %d %b" % (len(payload_type.encode()), payload_type.encode(), len(payload), payload)
+    return b"DSSEv1 %d %b %d %b" % (
+        len(payload_type.encode()),
+        payload_type.encode(),
+        len(payload),
+        payload,
+    )

@@ -52,15 +52,25 @@ class ItemsHash:
         return self._whole.hexdigest()
 
 
-def checked(judge: Judge, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None) -> Iterator[Item]:
+def checked(
+    judge: Judge, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None
+) -> Iterator[Item]:
     """Passes the items on, and raises Broken at the first that is missing, changed or misjudged."""
     position, after = 0, ""
     for item in items:
         hashing.add(item_hash(item))
         if item.position > position and position < count:
             break
-        fault = "does not belong here" if item.position != position or position >= count else _fault(judge, item)
-        if not fault and tags is not None and not tags.startswith(hashing.tags[-TAG_BYTES:], position * TAG_BYTES):
+        fault = (
+            "does not belong here"
+            if item.position != position or position >= count
+            else _fault(judge, item)
+        )
+        if (
+            not fault
+            and tags is not None
+            and not tags.startswith(hashing.tags[-TAG_BYTES:], position * TAG_BYTES)
+        ):
             fault = "is not as it was signed: its ID, values, wording, source version or read time was changed"
         if fault:
             raise Broken(f"Item {item.position + 1:,}, {quote(item.item_id)}, {fault}.")
@@ -76,9 +86,13 @@ def _fault(judge: Judge, item: Item) -> str | None:
         return None
     try:
         values = None if item.values is None else restore(item.values, judge.fields)
-        if (values is not None or item.values_hash is not None) and hash_values(values) != item.values_hash:
+        if (values is not None or item.values_hash is not None) and hash_values(
+            values
+        ) != item.values_hash:
             return "has values that were changed: they do not give their hash"
-        outcome, _ = replay(judge, judge, item, restore(item.inputs, judge.contract.inputs) if item.inputs else {})
+        outcome, _ = replay(
+            judge, judge, item, restore(item.inputs, judge.contract.inputs) if item.inputs else {}
+        )
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         return "has values or inputs that do not fit their fields"
     if outcome != item.outcome:

@@ -37,7 +37,9 @@ def keys_in(content: bytes) -> dict[str, Ed25519PublicKey]:
     except (ValueError, UnsupportedAlgorithm):
         raise Refusal("A key in it is damaged. Get the file again.") from None
     if not (found := {fingerprint(key): key for key in keys if isinstance(key, Ed25519PublicKey)}):
-        raise Refusal("It holds no Ed25519 public key in PEM form. Download the keys from the Audit pages.")
+        raise Refusal(
+            "It holds no Ed25519 public key in PEM form. Download the keys from the Audit pages."
+        )
     return found
 
 
@@ -54,7 +56,9 @@ class Keyring:
     def add(self, envelope: Envelope) -> str:
         what = f"The introduction of signing key {len(self.keys) + 1}"
         try:
-            [(name, key)] = keys_in(envelope.unchecked(Introduction, what).public_key.encode()).items()
+            [(name, key)] = keys_in(
+                envelope.unchecked(Introduction, what).public_key.encode()
+            ).items()
         except (Refusal, ValueError):
             raise Broken(f"{what} does not hold one key.") from None
         self.made_at[name] = envelope.opened(Introduction, self.keys | {name: key}, what).ledger

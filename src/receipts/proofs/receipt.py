@@ -20,7 +20,9 @@ from scanloop.records.jsondata import decode
 from scanloop.records.outcomes import Item
 from scanloop.records.values import canonical_json, one_line
 
-FORMAT = 2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
+FORMAT = (
+    2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
+)
 
 
 class Sealed(Statement):
@@ -43,12 +45,18 @@ class Evidence:
     items: Iterable[Item]
     signature: Envelope | None
     tags: bytes
-    entries: Sequence[Entry]  # At least those about it, and those that saved its contract and its tool.
+    entries: Sequence[
+        Entry
+    ]  # At least those about it, and those that saved its contract and its tool.
 
 
 def check(evidence: Evidence, keyring: Keyring) -> None:
     receipt = evidence.receipt
-    own = {entry.action: entry for entry in evidence.entries if entry.subject == f"receipt:{receipt['id']}"}
+    own = {
+        entry.action: entry
+        for entry in evidence.entries
+        if entry.subject == f"receipt:{receipt['id']}"
+    }
     for action in ("run.started", "receipt.sealed"):
         if action not in own:
             raise Broken(f"The ledger has no entry {action} for it.")
@@ -57,9 +65,15 @@ def check(evidence: Evidence, keyring: Keyring) -> None:
     judge = _judge(evidence)
     tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
     items = checked(judge, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
-    found = tally(judge, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"])
+    found = tally(
+        judge, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"]
+    )
     counts = replace(found.counts, warning_count=len(receipt.get("warnings", ())))
-    _compare(receipt, counts.document() | {"digest": found.digest, "summary": found.summary}, "its items give")
+    _compare(
+        receipt,
+        counts.document() | {"digest": found.digest, "summary": found.summary},
+        "its items give",
+    )
     if signed and str(hashing) != signed.items_hash:
         raise Broken("Its items are not those that were signed.")
     if signed and tags is None:
@@ -70,7 +84,9 @@ def _judge(evidence: Evidence) -> Judge:
     receipt = evidence.receipt
     for name, newest in (("format", FORMAT), ("digest_version", DIGEST_VERSION)):
         if receipt.get(name, 1) not in range(1, newest + 1):
-            raise Broken(f'Its "{name}" is {receipt[name]!r:.20}, and this program reads up to {newest}. Upgrade it.')
+            raise Broken(
+                f'Its "{name}" is {receipt[name]!r:.20}, and this program reads up to {newest}. Upgrade it.'
+            )
     try:
         tool = Tool.restore(decode(evidence.tool))
         contract = Contract.restore(decode(evidence.contract))
@@ -93,7 +109,9 @@ def _signed(evidence: Evidence, keyring: Keyring, sealed: Entry) -> Sealed | Non
     if sealed.detail.get("statement_hash") != sha256(evidence.signature.payload):
         raise Broken(f"Its signature is not the one that ledger entry {sealed.number} records.")
     if signed.ledger != Mark(sealed.number - 1, sealed.previous):
-        raise Broken(f"The ledger was rewritten at or before entry {signed.ledger.number}, which its signature covers.")
+        raise Broken(
+            f"The ledger was rewritten at or before entry {signed.ledger.number}, which its signature covers."
+        )
     return signed
 
 
@@ -103,9 +121,16 @@ def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> 
     _compare(receipt, stated, f"ledger entry {sealed.number} has")
     stated = {"started_by": started.actor, "tool": run.get("tool"), "retry_of": run.get("retry_of")}
     _compare(receipt, stated, f"ledger entry {started.number} has")
-    saved = {(one.subject, one.detail.get("version"), one.detail.get("definition_hash")) for one in evidence.entries}
+    saved = {
+        (one.subject, one.detail.get("version"), one.detail.get("definition_hash"))
+        for one in evidence.entries
+    }
     for name in ("contract", "tool"):
-        if (f"{name}:{run.get(name)}", run.get(f"{name}_version"), sha256(getattr(evidence, name))) not in saved:
+        if (
+            f"{name}:{run.get(name)}",
+            run.get(f"{name}_version"),
+            sha256(getattr(evidence, name)),
+        ) not in saved:
             raise Broken(f"Its {name} is not the version that the ledger records.")
 
 
@@ -113,7 +138,12 @@ def _compare(receipt: dict[str, Any], expected: dict[str, Any], verb: str) -> No
     def shown(value: object) -> str:
         return one_line(canonical_json(value).decode(), 100)
 
-    differing = [key for key in expected if canonical_json(receipt.get(key)) != canonical_json(expected[key])]
-    clauses = [f'"{key}" is {shown(receipt.get(key))}, but {verb} {shown(expected[key])}' for key in differing[:4]]
+    differing = [
+        key for key in expected if canonical_json(receipt.get(key)) != canonical_json(expected[key])
+    ]
+    clauses = [
+        f'"{key}" is {shown(receipt.get(key))}, but {verb} {shown(expected[key])}'
+        for key in differing[:4]
+    ]
     if clauses:
         raise Broken(f"Its {'; '.join(clauses)}.")

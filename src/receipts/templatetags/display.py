@@ -13,7 +13,12 @@ from scanloop.engine.receipt import Counts
 
 register = template.Library()
 
-OUTCOMES = {"matched": "Matched", "not_matched": "Not matched", "failed": "Failed", "not_scanned": "Not scanned"}
+OUTCOMES = {
+    "matched": "Matched",
+    "not_matched": "Not matched",
+    "failed": "Failed",
+    "not_scanned": "Not scanned",
+}
 _HIDDEN = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
 )
@@ -22,7 +27,9 @@ _THINNEST = 1.2  # Per cent. One failure among a million must still be seen.
 
 @register.filter
 def when(moment: datetime | str) -> str:
-    local = timezone.localtime(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+    local = timezone.localtime(
+        datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    )
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         local.isoformat(timespec="seconds"),
@@ -37,7 +44,13 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return (
+        f"{hours} h {minutes} min"
+        if hours
+        else f"{minutes} min {rest} s"
+        if minutes
+        else f"{rest} s"
+    )
 
 
 @register.filter
@@ -49,7 +62,9 @@ def figure(digits: object) -> str:
 
 @register.filter
 def copyable(text: object) -> str:
-    return format_html('<button type="button" class="copy" data-copy title="Copy">{}</button>', text)
+    return format_html(
+        '<button type="button" class="copy" data-copy title="Copy">{}</button>', text
+    )
 
 
 @register.filter
@@ -83,7 +98,9 @@ def visibly(text: str) -> str:
 @register.inclusion_tag("parts/coverage.html")
 def coverage(counts: Counts, legend: bool = True, unscanned: str = "Not scanned") -> dict[str, Any]:
     sizes = {outcome: getattr(counts, outcome) for outcome in OUTCOMES}
-    widths = {name: max(100 * size / counts.requested, _THINNEST) for name, size in sizes.items() if size}
+    widths = {
+        name: max(100 * size / counts.requested, _THINNEST) for name, size in sizes.items() if size
+    }
     if counts.has_gaps:
         widths["gap"] = 12
     scale, x, segments = 100 / (sum(widths.values()) or 1), 0.0, []
@@ -91,7 +108,9 @@ def coverage(counts: Counts, legend: bool = True, unscanned: str = "Not scanned"
         segments.append({"name": name, "x": f"{x:.2f}", "width": f"{width * scale:.2f}"})
         x += width * scale
     names = OUTCOMES | {"not_scanned": unscanned}
-    keys = [{"name": outcome, "words": names[outcome], "count": size} for outcome, size in sizes.items()]
+    keys = [
+        {"name": outcome, "words": names[outcome], "count": size} for outcome, size in sizes.items()
+    ]
     return {"segments": segments, "keys": keys, "legend": legend, "has_gaps": counts.has_gaps}
 
 

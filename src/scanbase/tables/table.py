@@ -15,7 +15,9 @@ from scanloop.records.times import instant
 
 M = TypeVar("M", bound=Model)
 Cell = str | bool | int | Decimal | date | UUID | None
-Columns = Mapping[str, str | Callable[[Any], Cell]]  # How each is got from a row: by a dotted path, or a function.
+Columns = Mapping[
+    str, str | Callable[[Any], Cell]
+]  # How each is got from a row: by a dotted path, or a function.
 _BATCH = 500
 
 
@@ -25,9 +27,15 @@ class Table:
     subject: str  # In the ledger.
     columns: Sequence[str]
     rows: Iterable[Sequence[Cell]]
-    standing: Mapping[str, str] = field(default_factory=dict)  # More columns, the same on each row: how the scan went.
-    documents: Iterable[dict[str, Any]] | None = None  # For JSON Lines, where the rows would lose structure.
-    about: Mapping[str, str] = field(default_factory=dict)  # For a workbook, which has a sheet for it.
+    standing: Mapping[str, str] = field(
+        default_factory=dict
+    )  # More columns, the same on each row: how the scan went.
+    documents: Iterable[dict[str, Any]] | None = (
+        None  # For JSON Lines, where the rows would lose structure.
+    )
+    about: Mapping[str, str] = field(
+        default_factory=dict
+    )  # For a workbook, which has a sheet for it.
 
     @property
     def heading(self) -> list[str]:
@@ -43,7 +51,9 @@ class Table:
             yield (*[None] * len(self.columns), *standing)
 
 
-def table_of(name: str, rows: QuerySet[M], columns: Columns, subject: str = "", **standing: str) -> Table:
+def table_of(
+    name: str, rows: QuerySet[M], columns: Columns, subject: str = "", **standing: str
+) -> Table:
     getters = [_attribute(cell) if isinstance(cell, str) else cell for cell in columns.values()]
     cells = ([cell(row) for cell in getters] for row in _in_batches(rows))
     return Table(name, subject or f"list:{name}", list(columns), cells, standing)
@@ -51,7 +61,9 @@ def table_of(name: str, rows: QuerySet[M], columns: Columns, subject: str = "", 
 
 def _attribute(path: str) -> Callable[[Any], Cell]:
     steps = path.split(".")
-    return lambda row: reduce(lambda holder, name: None if holder is None else getattr(holder, name), steps, row)
+    return lambda row: reduce(
+        lambda holder, name: None if holder is None else getattr(holder, name), steps, row
+    )
 
 
 def _in_batches(rows: QuerySet[M]) -> Iterator[M]:

@@ -18,7 +18,10 @@ _SPECIAL = re.compile(r"[&<>\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN, _RELATED = f"{_SCHEMAS}/spreadsheetml/2006/main", f"{_SCHEMAS}/officeDocument/2006/relationships"
+_MAIN, _RELATED = (
+    f"{_SCHEMAS}/spreadsheetml/2006/main",
+    f"{_SCHEMAS}/officeDocument/2006/relationships",
+)
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 MEDIA_TYPE = f"{_TYPE}.sheet"
 _TEXT, _HEADING, _DATE, _TIME = range(1, 5)
@@ -44,18 +47,30 @@ class _Workbook:
         rows, names = iter(table.whole_rows()), list[str]()
         while (first := next(rows, None)) is not None or not names:
             names.append(f"List {len(names) + 1}" if names else "List")
-            yield f"xl/sheet{len(names)}.xml", self._sheet(table.heading, chain([first] if first else [], rows), 24)
+            yield (
+                f"xl/sheet{len(names)}.xml",
+                self._sheet(table.heading, chain([first] if first else [], rows), 24),
+            )
         facts = {**table.standing, **table.about, **about}
         if len(names) > 1:
-            facts["sheets"] = f"The list is too long for one sheet. Its {self.rows:,} rows fill {len(names)} sheets."
+            facts["sheets"] = (
+                f"The list is too long for one sheet. Its {self.rows:,} rows fill {len(names)} sheets."
+            )
             names = [f"List {number} of {len(names)}" for number in range(1, len(names) + 1)]
         if self.cut:
-            facts["cells cut"] = f"{self.cut:,} passed Excel's limit of {MAX_CHARACTERS:,} characters, and say so."
-        yield f"xl/sheet{len(names) + 1}.xml", self._sheet(["About this export", ""], facts.items(), 50)
+            facts["cells cut"] = (
+                f"{self.cut:,} passed Excel's limit of {MAX_CHARACTERS:,} characters, and say so."
+            )
+        yield (
+            f"xl/sheet{len(names) + 1}.xml",
+            self._sheet(["About this export", ""], facts.items(), 50),
+        )
         for name, text in _frame([*names, "About"]).items():
             yield name, [b'<?xml version="1.0" encoding="UTF-8"?>', text.encode()]
 
-    def _sheet(self, heading: Sequence[str], rows: Iterable[Sequence[Cell]], width: int) -> Iterator[bytes]:
+    def _sheet(
+        self, heading: Sequence[str], rows: Iterable[Sequence[Cell]], width: int
+    ) -> Iterator[bytes]:
         """It takes as many of the rows as fit."""
         yield (
             f'<?xml version="1.0" encoding="UTF-8"?><worksheet xmlns="{_MAIN}"><sheetViews>'
@@ -81,18 +96,28 @@ class _Workbook:
             case bool():
                 return f'<c t="b"><v>{cell:d}</v></c>'
             case int() | Decimal():
-                if len(digits := written(cell)) < 300 and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS:
+                if (
+                    len(digits := written(cell)) < 300
+                    and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS
+                ):
                     return f"<c><v>{digits}</v></c>"
             case datetime():
-                if _FIRST_DAY < cell.date() < date.max:  # The last moments would round up, past Excel's calendar.
-                    return f'<c s="{_TIME}"><v>{(cell - _DAY_ZERO).total_seconds() / 86_400}</v></c>'
+                if (
+                    _FIRST_DAY < cell.date() < date.max
+                ):  # The last moments would round up, past Excel's calendar.
+                    return (
+                        f'<c s="{_TIME}"><v>{(cell - _DAY_ZERO).total_seconds() / 86_400}</v></c>'
+                    )
             case date() if cell >= _FIRST_DAY:
                 return f'<c s="{_DATE}"><v>{(cell - _DAY_ZERO.date()).days}</v></c>'
         return self._text(written(cell))
 
     def _text(self, text: str, style: int = _TEXT) -> str:
         # Excel counts a character as it does in UTF-16.
-        if len(text) > MAX_CHARACTERS // 2 and len(units := text.encode("utf-16-le")) > 2 * MAX_CHARACTERS:
+        if (
+            len(text) > MAX_CHARACTERS // 2
+            and len(units := text.encode("utf-16-le")) > 2 * MAX_CHARACTERS
+        ):
             text = units[: 2 * (MAX_CHARACTERS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
             self.cut += 1
         return f'<c t="inlineStr" s="{style}"><is><t xml:space="preserve">{_SPECIAL.sub(_escape, text)}</t></is></c>'
@@ -112,8 +137,13 @@ def _frame(names: Sequence[str]) -> dict[str, str]:
         )
         return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(links)}</Relationships>'
 
-    parts = [*(("worksheet", f"sheet{at}.xml") for at in range(1, len(names) + 1)), ("styles", "styles.xml")]
-    sheets = "".join(f'<sheet name="{name}" sheetId="{at}" r:id="r{at}"/>' for at, name in enumerate(names, 1))
+    parts = [
+        *(("worksheet", f"sheet{at}.xml") for at in range(1, len(names) + 1)),
+        ("styles", "styles.xml"),
+    ]
+    sheets = "".join(
+        f'<sheet name="{name}" sheetId="{at}" r:id="r{at}"/>' for at, name in enumerate(names, 1)
+    )
     types = "".join(
         f'<Override PartName="/xl/{target}" ContentType="{_TYPE}.{kind}+xml"/>'
         for kind, target in [("sheet.main", "workbook.xml"), *parts]

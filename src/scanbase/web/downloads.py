@@ -15,19 +15,28 @@ from scanbase.tables.zipping import gathered
 
 Format = Literal["csv", "xlsx", "jsonl"]
 FORMATS: dict[Format, str] = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines"}
-MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "xlsx": workbook.MEDIA_TYPE, "jsonl": "application/jsonl"}
+MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": workbook.MEDIA_TYPE,
+    "jsonl": "application/jsonl",
+}
 
 
 def file_name(*words: str) -> str:
     return "-".join(slugify(part, allow_unicode=True)[:60] for part in words).strip("-")
 
 
-def download(request: HttpRequest, pieces: Iterable[bytes], name: str, media_type: str) -> StreamingHttpResponse:
+def download(
+    request: HttpRequest, pieces: Iterable[bytes], name: str, media_type: str
+) -> StreamingHttpResponse:
     chunks = gathered(pieces)
     return StreamingHttpResponse(
         _on_its_thread(chunks) if isinstance(request, ASGIRequest) else chunks,
         content_type=media_type,
-        headers={"Content-Disposition": content_disposition_header(True, name) or "", "X-Accel-Buffering": "no"},
+        headers={
+            "Content-Disposition": content_disposition_header(True, name) or "",
+            "X-Accel-Buffering": "no",
+        },
     )
 
 

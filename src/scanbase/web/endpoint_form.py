@@ -13,15 +13,20 @@ class EndpointForm(EditForm):
     name_help: str
     description_help: str
 
-    def __init__(self, data: Any, kind: str, config_model: type[Config], current: Endpoint | None) -> None:
+    def __init__(
+        self, data: Any, kind: str, config_model: type[Config], current: Endpoint | None
+    ) -> None:
         super().__init__(data)
         self.kind, self._config_model = kind, config_model
         if current:
             self.initial.update(
-                current.model_dump(exclude={"config"}), **dotted("config", current.settings.model_dump())
+                current.model_dump(exclude={"config"}),
+                **dotted("config", current.settings.model_dump()),
             )
             self.initial["secrets"] = {
-                name: "" for name in current.secret_names() if name not in config_model.named_secrets
+                name: ""
+                for name in current.secret_names()
+                if name not in config_model.named_secrets
             }
         config = fields_for(config_model, "config")
         kept = "Leave it blank to keep the stored one." if current else ""
@@ -30,9 +35,13 @@ class EndpointForm(EditForm):
             for name, secret in config_model.named_secrets.items()
         }
         for name, box in named.items():
-            box.widget.attrs["id"] = name.replace(".", "-")  # htmx cannot preserve an element with a dot in its ID.
+            box.widget.attrs["id"] = name.replace(
+                ".", "-"
+            )  # htmx cannot preserve an element with a dot in its ID.
         # The first of its main settings says where calls go.
-        self.aliases = {"config": next((name for name, field in config.items() if not field.part), "name")}
+        self.aliases = {
+            "config": next((name for name, field in config.items() if not field.part), "name")
+        }
         self.fields |= {
             "name": forms.CharField(
                 label="Name",
@@ -41,7 +50,10 @@ class EndpointForm(EditForm):
                 disabled=current is not None,
             ),
             "description": Lines(
-                label="Description", help_text=self.description_help, required=False, widget=forms.Textarea({"rows": 2})
+                label="Description",
+                help_text=self.description_help,
+                required=False,
+                widget=forms.Textarea({"rows": 2}),
             ),
             **config,
             **named,
@@ -56,7 +68,9 @@ class EndpointForm(EditForm):
         """A box that is hidden, being for another way of signing in, may still hold what was typed in it."""
         way = self.cleaned_data.get("config.auth")
         shown = [
-            name for name, secret in self._config_model.named_secrets.items() if not secret.when or way in secret.when
+            name
+            for name, secret in self._config_model.named_secrets.items()
+            if not secret.when or way in secret.when
         ]
         return filled({name: self.cleaned_data.get(f"secrets.{name}") for name in shown}) | filled(
             self.cleaned_data.get("secrets", {})
@@ -64,11 +78,19 @@ class EndpointForm(EditForm):
 
     def given_config(self) -> dict[str, Any]:
         way = self.cleaned_data.get("config.auth")
-        shown = [one.name for one in self.config if not one.field.when or way in one.field.when.split()]  # type: ignore[attr-defined]
+        shown = [
+            one.name
+            for one in self.config
+            if not one.field.when or way in one.field.when.split()  # type: ignore[attr-defined]
+        ]
         return filled({name.removeprefix("config."): self.cleaned_data.get(name) for name in shown})
 
     def given(self, *keys: str) -> dict[str, Any]:
         """The keys that every endpoint has, and these."""
-        config = self._config_model.parse(self.given_config(), "config").model_dump(exclude_defaults=True)
+        config = self._config_model.parse(self.given_config(), "config").model_dump(
+            exclude_defaults=True
+        )
         shared = {"kind": self.kind, "config": config, "secrets": self.given_secrets()}
-        return filled({key: self.cleaned_data[key] for key in ("name", "description", *keys)}) | shared
+        return (
+            filled({key: self.cleaned_data[key] for key in ("name", "description", *keys)}) | shared
+        )

@@ -37,7 +37,10 @@ class Form(forms.Form):
 
     def values_under(self, prefix: str) -> dict[str, Any]:
         """What was filled in. A blank field leaves its key out, so that the default holds."""
-        given = {field.name.removeprefix(f"{prefix}."): self.cleaned_data[field.name] for field in self.under(prefix)}
+        given = {
+            field.name.removeprefix(f"{prefix}."): self.cleaned_data[field.name]
+            for field in self.under(prefix)
+        }
         return filled(given)
 
     @contextmanager
@@ -51,7 +54,9 @@ class Form(forms.Form):
                 name, rest = self._field_for(key)
                 if name and rest and isinstance(rows := self.fields[name], Rows):
                     message = rows.place(cleaned[name], rest) + message
-                self.add_error(name, f"{key}: {message}" if naming_keys and key and not name else message)
+                self.add_error(
+                    name, f"{key}: {message}" if naming_keys and key and not name else message
+                )
 
     def _field_for(self, key: str) -> tuple[str | None, list[str]]:
         steps = key.split(".")
@@ -84,7 +89,9 @@ def show(request: HttpRequest, template: str, form: forms.BaseForm, **context: A
     return render(request, template, {"form": form, **context}, status=422 if form.errors else 200)
 
 
-def show_long_form(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
+def show_long_form(
+    request: HttpRequest, template: str, form: forms.BaseForm, **context: Any
+) -> HttpResponse:
     """The browser may keep this page, so that Back returns to what was typed."""
     response = show(request, template, form, **context)
     response["Cache-Control"] = "private, no-cache"
@@ -93,7 +100,9 @@ def show_long_form(request: HttpRequest, template: str, form: forms.BaseForm, **
 
 def json_file(content: bytes, name: str) -> HttpResponse:
     disposition = content_disposition_header(True, f"{name}.json")
-    return HttpResponse(content, content_type="application/json", headers={"Content-Disposition": disposition})
+    return HttpResponse(
+        content, content_type="application/json", headers={"Content-Disposition": disposition}
+    )
 
 
 def go_to(request: HttpRequest, url: str) -> HttpResponse:

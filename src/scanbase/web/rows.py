@@ -17,7 +17,9 @@ class RowsWidget(forms.Widget):
     template_name = "forms/rows.html"
     use_fieldset = True
 
-    def __init__(self, columns: Mapping[str, forms.Field], noun: str, tucked: Collection[str]) -> None:
+    def __init__(
+        self, columns: Mapping[str, forms.Field], noun: str, tucked: Collection[str]
+    ) -> None:
         super().__init__()
         self.columns, self.noun, self.tucked = columns, noun, tucked
 
@@ -31,7 +33,12 @@ class RowsWidget(forms.Widget):
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         rows = [self._row(name, key, row) for key, row in (value or {"0": {}}).items()]
         following = max(map(int, value or "0")) + 1
-        return {"rows": rows, "blank": self._row(name, "__key__", {}), "following": following, "noun": self.noun}
+        return {
+            "rows": rows,
+            "blank": self._row(name, "__key__", {}),
+            "following": following,
+            "noun": self.noun,
+        }
 
     def _row(self, name: str, key: str, row: Row) -> dict[str, Any]:
         cells = []
@@ -54,17 +61,29 @@ class RowsWidget(forms.Widget):
 class Rows(forms.Field):
     """Rows that each have a name. Subclasses say what value the rows stand for."""
 
-    def __init__(self, columns: Mapping[str, forms.Field], noun: str, tucked: Collection[str] = (), **options: Any):
+    def __init__(
+        self,
+        columns: Mapping[str, forms.Field],
+        noun: str,
+        tucked: Collection[str] = (),
+        **options: Any,
+    ):
         """`tucked` names the columns that are seldom needed, which are folded away."""
         self.columns = columns
         super().__init__(widget=RowsWidget(columns, noun, tucked), required=False, **options)
 
     def to_rows(self, value: Any) -> list[Row]:
         """By default, a mapping from each name to the `value` column, or to all the other columns."""
-        return [{"name": name, **({"value": v} if "value" in self.columns else v)} for name, v in value.items()]
+        return [
+            {"name": name, **({"value": v} if "value" in self.columns else v)}
+            for name, v in value.items()
+        ]
 
     def from_rows(self, rows: list[Row]) -> Any:
-        return {row.pop("name"): row.get("value", "") if "value" in self.columns else row for row in rows}
+        return {
+            row.pop("name"): row.get("value", "") if "value" in self.columns else row
+            for row in rows
+        }
 
     def place(self, value: Any, steps: Sequence[str]) -> str:
         """The start of a message about the key at these steps below the field."""
@@ -73,7 +92,9 @@ class Rows(forms.Field):
     def prepare_value(self, value: Any) -> Typed:
         if isinstance(value, Typed):
             return value
-        return Typed({str(key): row for key, row in enumerate(self.to_rows(value) if value else [])})
+        return Typed(
+            {str(key): row for key, row in enumerate(self.to_rows(value) if value else [])}
+        )
 
     def chosen(self, value: Typed) -> list[tuple[int, Row]]:
         """With their numbers. A row that was proposed from a sample counts only once it, or a part of it, is ticked."""
@@ -81,7 +102,9 @@ class Rows(forms.Field):
         return [
             (number, row)
             for number, row in enumerate(value.values(), 1)
-            if "sample" not in row or "ticked" in row or any(name.startswith(f"{row.get('name')}.") for name in ticked)
+            if "sample" not in row
+            or "ticked" in row
+            or any(name.startswith(f"{row.get('name')}.") for name in ticked)
         ]
 
     def clean(self, value: Typed) -> Any:
@@ -93,11 +116,15 @@ class Rows(forms.Field):
                     if (cell := field.clean(typed.get(column, ""))) not in (None, "", []):
                         row[column] = cell
                 except forms.ValidationError as error:
-                    raise forms.ValidationError(f"Row {number}, {field.label}: {error.messages[0]}") from None
+                    raise forms.ValidationError(
+                        f"Row {number}, {field.label}: {error.messages[0]}"
+                    ) from None
             if all(isinstance(self.columns[column], forms.ChoiceField) for column in row):
                 continue  # Nothing was typed in it.
             if "name" not in row:
                 raise forms.ValidationError(f"Row {number} has no name. Give it one, or remove it.")
             if rows.setdefault(row["name"], row) is not row:
-                raise forms.ValidationError(f"Two rows are called {row['name']}. Give each its own name.")
+                raise forms.ValidationError(
+                    f"Two rows are called {row['name']}. Give each its own name."
+                )
         return self.from_rows(list(rows.values()))

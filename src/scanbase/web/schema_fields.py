@@ -48,13 +48,18 @@ class OneOrSeveral(forms.CharField):
         return line.getvalue().strip()
 
     def clean(self, value: Any) -> Any:
-        names = [name.strip() for name in next(csv.reader([super().clean(value)], skipinitialspace=True), [])]
+        names = [
+            name.strip()
+            for name in next(csv.reader([super().clean(value)], skipinitialspace=True), [])
+        ]
         return names[0] if len(names) == 1 else names
 
 
 class PastedJson(Lines):
     def prepare_value(self, value: Any) -> Any:
-        return msgspec.json.format(encode(value)).decode() if isinstance(value, dict | list) else value
+        return (
+            msgspec.json.format(encode(value)).decode() if isinstance(value, dict | list) else value
+        )
 
     def clean(self, value: Any) -> Any:
         try:
@@ -87,7 +92,11 @@ class NestedRows(Rows):
 
     def place(self, value: Any, steps: Sequence[str]) -> str:
         column = self.columns.get(_NESTED.join(steps[1:]))
-        return f"{steps[0]}, {column.label}: " if column and len(steps) > 2 else super().place(value, steps)
+        return (
+            f"{steps[0]}, {column.label}: "
+            if column and len(steps) > 2
+            else super().place(value, steps)
+        )
 
 
 def secret_box(label: str, **options: Any) -> forms.Field:
@@ -110,7 +119,9 @@ def fields_for(model: type[BaseModel], prefix: str) -> dict[str, Any]:
     schema = model.model_json_schema()
     fields = {}
     for key, part in schema["properties"].items():
-        fields[f"{prefix}.{key}"] = field = _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
+        fields[f"{prefix}.{key}"] = field = _field(
+            part, schema.get("$defs", {}), key in schema.get("required", ())
+        )
         place(field, part.get("part", ""), part.get("when", ()))
     return fields
 
@@ -150,13 +161,18 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
     box = forms.Textarea(attrs | {"rows": "4"})
     member = arms.get("object", {}).get("additionalProperties")
     if isinstance(member, dict) and member:
-        model = definitions.get(member.get("$ref", "").rpartition("/")[2], {"properties": {"value": member}})
+        model = definitions.get(
+            member.get("$ref", "").rpartition("/")[2], {"properties": {"value": member}}
+        )
         columns = _columns(model, definitions)
         nested = [column for column in columns if _NESTED in column]
         return NestedRows({"name": _name(), **columns}, part.get("noun", "row"), nested, **words)
     if part.get("rows"):
         return Rows(
-            {"name": _name(), "value": AnyValue(label="Value", required=False, widget=forms.TextInput(CODE))},
+            {
+                "name": _name(),
+                "value": AnyValue(label="Value", required=False, widget=forms.TextInput(CODE)),
+            },
             part["noun"],
             **words,
         )
@@ -171,18 +187,25 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
     if values := arms.get("string", {}).get("enum"):
         named = list(part.get("labels", {}).items())
         return forms.ChoiceField(
-            choices=named or choices(values, None if required or part["default"] else "Not set"), **options
+            choices=named or choices(values, None if required or part["default"] else "Not set"),
+            **options,
         )
     if "array" in arms:
         return OneOrSeveral(widget=forms.TextInput(attrs), **options)
     return Lines(widget=box if part.get("multiline") else forms.TextInput(attrs), **options)
 
 
-def described(settings: BaseModel, defaults: bool = False, but: Container[str] = ()) -> list[tuple[str, list[str]]]:
+def described(
+    settings: BaseModel, defaults: bool = False, but: Container[str] = ()
+) -> list[tuple[str, list[str]]]:
     """The title of each setting that was given, and its value as lines of text."""
     titles = type(settings).model_fields
     given = settings.model_dump(exclude_defaults=not defaults, exclude_none=True)
-    return [(titles[key].title or key, _as_lines(value)) for key, value in given.items() if key not in but]
+    return [
+        (titles[key].title or key, _as_lines(value))
+        for key, value in given.items()
+        if key not in but
+    ]
 
 
 def as_lines_by_key(config: dict[str, Any]) -> list[tuple[str, list[str]]]:

@@ -7,4 +7,6 @@ class AccountsConfig(AppConfig):
     name = "scanledger.accounts"
 
     def ready(self) -> None:
-        import_module("scanledger.celery")  # So that every Django process sends tasks to the site's broker.
+        import_module(
+            "scanledger.celery"
+        )  # So that every Django process sends tasks to the site's broker.

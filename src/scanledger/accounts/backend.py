@@ -31,7 +31,9 @@ class RoleBackend(AuthenticationBackend):  # type: ignore[misc]
 
 
 def has_just_signed_in(request: HttpRequest) -> bool:
-    return any(one["at"] > time.time() - 300 for one in get_authentication_records(request, request.user))
+    return any(
+        one["at"] > time.time() - 300 for one in get_authentication_records(request, request.user)
+    )
 
 
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
@@ -55,8 +57,12 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         return lockouts.password_key(credentials.get("username", ""))
 
-    def add_message(self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any) -> None:
-        if not template.endswith(("logged_in.txt", "logged_out.txt", "activated.txt")):  # The page itself shows these.
+    def add_message(
+        self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any
+    ) -> None:
+        if not template.endswith(
+            ("logged_in.txt", "logged_out.txt", "activated.txt")
+        ):  # The page itself shows these.
             super().add_message(request, level, template, *args, **options)
 
 

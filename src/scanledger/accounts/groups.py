@@ -23,7 +23,10 @@ def find_or_add(actor: Actor, name: str) -> Group:
 def add(actor: Actor, name: str) -> Group:
     actor.require_or_command("accounts.manage")
     if not (name.isprintable() and name == name.strip() and len(name) <= 150):
-        raise Refusal("A group's name is one line of up to 150 characters, with no space at either end.", "name")
+        raise Refusal(
+            "A group's name is one line of up to 150 characters, with no space at either end.",
+            "name",
+        )
     ledger.lock()
     if Group.objects.filter(name__iexact=name).exists():
         raise Conflict("There is already a group with this name.", "name")

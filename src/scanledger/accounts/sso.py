@@ -12,7 +12,9 @@ from requests import RequestException
 
 from scanledger.accounts.models import User
 
-_FAILED = "The provider did not sign you in. Try again, or ask an administrator to check its settings."
+_FAILED = (
+    "The provider did not sign you in. Try again, or ask an administrator to check its settings."
+)
 
 
 def _refusal(request: HttpRequest, why: str, status: int) -> HttpResponse:
@@ -22,13 +24,17 @@ def _refusal(request: HttpRequest, why: str, status: int) -> HttpResponse:
 class KnownPeopleOnly(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         """An address counts only if the provider has verified it, since some let people type any."""
-        subject, verified = sociallogin.account.uid, [one.email for one in sociallogin.email_addresses if one.verified]
+        subject, verified = (
+            sociallogin.account.uid,
+            [one.email for one in sociallogin.email_addresses if one.verified],
+        )
         user = User.objects.filter(sso_identity=subject).first()
         for address in verified:
             user = user or User.objects.filter(sso_identity__iexact=address).first()
         if user is None:
             why = (
-                f"No user here signs in as {next(iter(verified), subject)}. Ask an administrator to add you with that."
+                f"No user here signs in as {next(iter(verified), subject)}. "
+                "Ask an administrator to add you with that."
             )
             raise ImmediateHttpResponse(_refusal(request, why, 403))
         sociallogin.user, sociallogin.state["process"] = user, "login"
@@ -43,7 +49,9 @@ def _reaching_the_provider(view: Any) -> Any:
         try:
             return view(request, provider_id)  # type: ignore[no-any-return]
         except RequestException:
-            return _refusal(request, "The provider cannot be reached. Try again, or tell an administrator.", 502)
+            return _refusal(
+                request, "The provider cannot be reached. Try again, or tell an administrator.", 502
+            )
 
     return guarded
 

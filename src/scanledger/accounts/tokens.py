@@ -37,22 +37,33 @@ def issue(
     """
     if user != actor.person:
         actor.require_or_command("accounts.manage")
-    for key, names, known in (("tools", tools, RegisteredTool), ("actions", actions, RegisteredAction)):
+    for key, names, known in (
+        ("tools", tools, RegisteredTool),
+        ("actions", actions, RegisteredAction),
+    ):
         visible = list(known.objects.visible_to(user).values_list("name", flat=True))
         for wanted in sorted(set(names) - set(visible)):
             raise Refusal(f"There is no {key[:-1]} {wanted!r:.80}. {suggest(wanted, visible)}", key)
     if actions and not tools:
-        raise Refusal("A token with only actions could see no receipt to act on. Name a tool too.", "tools")
+        raise Refusal(
+            "A token with only actions could see no receipt to act on. Name a tool too.", "tools"
+        )
     if metrics_only and (tools or not user.has_perm("operations.monitor")):
         raise Refusal("A token for the metrics is an administrator's, and has no tool.")
-    narrowed = {"tools": sorted(set(tools)), "actions": sorted(set(actions))} if tools or metrics_only else {}
+    narrowed = (
+        {"tools": sorted(set(tools)), "actions": sorted(set(actions))}
+        if tools or metrics_only
+        else {}
+    )
     scope = {"read_only": read_only or metrics_only} | narrowed
     token_id = token_id or uuid.uuid4()
     ledger.lock()  # So that no token slips past a switch-off, or a person taking the account over.
     _require_issuable(actor, User.objects.get(pk=user.pk), token_id)
     text = f"slt_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(id=token_id, user=user, name=name, hash=sha256(text), **scope)
-    ledger.append(actor, "token.issued", f"token:{token.id}", user=user.username, name=name, **scope)
+    ledger.append(
+        actor, "token.issued", f"token:{token.id}", user=user.username, name=name, **scope
+    )
     return text
 
 
@@ -109,7 +120,9 @@ def live(user: User | None = None) -> QuerySet[Token]:
 
 def actor_for(text: str, route: Route) -> Actor | None:
     token = (
-        Token.objects.select_related("user").filter(hash=sha256(text), revoked_at=None, user__is_active=True).first()
+        Token.objects.select_related("user")
+        .filter(hash=sha256(text), revoked_at=None, user__is_active=True)
+        .first()
     )
     if token is None:
         return None

@@ -26,7 +26,12 @@ from scanloop.errors import Refusal
 from scanloop.secrets import Vault
 
 _SET_UP_HERE = "totp_set_up"
-_OPEN_MEANWHILE = {"mfa_activate_totp", "mfa_reauthenticate", "account_reauthenticate", "account_logout"}
+_OPEN_MEANWHILE = {
+    "mfa_activate_totp",
+    "mfa_reauthenticate",
+    "account_reauthenticate",
+    "account_logout",
+}
 
 
 def is_required(user: User) -> bool:
@@ -50,7 +55,9 @@ class CodeRequired(MiddlewareMixin):
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
         user, match = request.user, request.resolver_match
-        if not (getattr(view, "login_required", True) and isinstance(user, User) and is_required(user)):
+        if not (
+            getattr(view, "login_required", True) and isinstance(user, User) and is_required(user)
+        ):
             return None
         if match and (match.namespace == "api" or match.url_name in _OPEN_MEANWHILE):
             return None
@@ -63,7 +70,9 @@ class CodeRequired(MiddlewareMixin):
         else:
             step = "mfa_reauthenticate"
         plain_visit = request.method == "GET" and "HX-Request" not in request.headers
-        return go_to(request, redirect_to_login(request.get_full_path() if plain_visit else "/", step).url)
+        return go_to(
+            request, redirect_to_login(request.get_full_path() if plain_visit else "/", step).url
+        )
 
 
 class LockedSecrets(DefaultMFAAdapter):  # type: ignore[misc]

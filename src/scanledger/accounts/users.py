@@ -69,7 +69,9 @@ def save_user(
     if roles is not None:
         user.roles = [role for role in ROLES if role in set(roles)]
     if user == actor.person and "admin" not in user.roles:
-        raise Refusal("You cannot take the admin role from yourself. Another administrator can.", "roles")
+        raise Refusal(
+            "You cannot take the admin role from yourself. Another administrator can.", "roles"
+        )
     try:
         User._meta.get_field("username").clean(name, user)
     except ValidationError:
@@ -135,7 +137,9 @@ def _identity(user: User, identity: str) -> str | None:
     if not (identity.isprintable() and len(identity) <= 255):
         raise Refusal("An identity is one line of up to 255 characters.", "sso_identity")
     if other := User.objects.filter(sso_identity__iexact=identity).exclude(pk=user.pk).first():
-        raise Conflict(f"{other.username} already signs in as that. Clear it there first.", "sso_identity")
+        raise Conflict(
+            f"{other.username} already signs in as that. Clear it there first.", "sso_identity"
+        )
     return identity or None
 
 
@@ -180,7 +184,11 @@ def _address(email: str) -> str:
 def find_user(name: str) -> User:
     user = User.objects.filter(username__iexact=name).first()
     if user is None:
-        raise Refusal(f"There is no user {name!r}. Create one with: scanledger user NAME --role ROLE")
+        raise Refusal(
+            f"There is no user {name!r}. Create one with: scanledger user NAME --role ROLE"
+        )
     if not user.is_active:
-        raise Refusal(f"{user.username} is switched off. Let them in with: scanledger user NAME --switch-on")
+        raise Refusal(
+            f"{user.username} is switched off. Let them in with: scanledger user NAME --switch-on"
+        )
     return user

@@ -11,7 +11,9 @@ from scanbase.actors import Actor, Idempotency
 from scanloop.records.documents import Document
 
 PREFIX = "scanledger_"
-Offset = Annotated[int, pydantic.Field(ge=0, le=10_000_000, description="How many entries to skip. Default 0.")]
+Offset = Annotated[
+    int, pydantic.Field(ge=0, le=10_000_000, description="How many entries to skip. Default 0.")
+]
 Key = Annotated[
     str,
     pydantic.Field(

@@ -30,7 +30,12 @@ RULES = (
     "A comparison with null is undecidable and fails the item, so guard a nullable field with is not null. "
     "Example: status = 'active' and any(invoices where paid is null and due < today - 30 days)"
 )
-_FORMS = {"range": '["1", "200"]', "query": "[NAME]", "set": "[SET_ID]", "receipt": '[RECEIPT_ID, "matched"]'}
+_FORMS = {
+    "range": '["1", "200"]',
+    "query": "[NAME]",
+    "set": "[SET_ID]",
+    "receipt": '[RECEIPT_ID, "matched"]',
+}
 _LIMITS = ("max_items", "max_matches", "deadline_seconds")
 _SUMMARY = ("totals", "group_by", "order_by")
 
@@ -54,7 +59,9 @@ class Ids(Document):
                 return {self.source: name}
             case "receipt", [receipt, *outcomes] if outcomes:
                 return {"receipt": receipt, "outcomes": outcomes}
-        raise Refusal(f"For the source {self.source}, write values as {_FORMS[self.source]}.", "ids.values")
+        raise Refusal(
+            f"For the source {self.source}, write values as {_FORMS[self.source]}.", "ids.values"
+        )
 
 
 class Trial(Document):
@@ -67,8 +74,13 @@ class Trial(Document):
     timezone: str | None = Field(None, description="The zone of today, such as Europe/London.")
 
     def contract(self, caller: Caller) -> Contract:
-        given = filled(self.model_dump()) | {"ids": self.ids.written(), "inputs": self._inputs(caller)}
-        limits, summary = ({key: given.pop(key) for key in keys if key in given} for keys in (_LIMITS, _SUMMARY))
+        given = filled(self.model_dump()) | {
+            "ids": self.ids.written(),
+            "inputs": self._inputs(caller),
+        }
+        limits, summary = (
+            {key: given.pop(key) for key in keys if key in given} for keys in (_LIMITS, _SUMMARY)
+        )
         usual = {"name": "Preview", "timezone": caller.timezone, "rule": "", "tool": ""}
         contract = Contract.parse(usual | given | {"limits": limits, "summary": summary or None})
         # The label is always allowed, so that each ID has its name beside it.
@@ -77,7 +89,11 @@ class Trial(Document):
         reads += check_summary(contract.summary, tool.fields, contract.inputs)
         lists = {name for name, field in walk(tool.fields) if field.type == "list"}
         # Naming a list would allow all of it.
-        needed = [name for name in reads if not (name in lists and any(one.startswith(f"{name}.") for one in reads))]
+        needed = [
+            name
+            for name in reads
+            if not (name in lists and any(one.startswith(f"{name}.") for one in reads))
+        ]
         fields = [*filter(None, [tool.label]), *needed, *(contract.fields or ())]
         return contract.model_copy(update={"fields": list(dict.fromkeys(fields))})
 
@@ -89,21 +105,26 @@ class Trial(Document):
         for named in NamedSet.objects.visible_to(person).filter(pk=key):
             return named.inputs
         return [
-            field for one in Receipt.objects.visible_to(person).filter(public_id=key) for field in one.contract.inputs
+            field
+            for one in Receipt.objects.visible_to(person).filter(public_id=key)
+            for field in one.contract.inputs
         ]
 
 
 class Draft(Trial):
     name: str = Field(description="A short title that people will see, such as Overdue accounts.")
     fields: list[str] | None = Field(
-        None, description="Fields to store beside those that the rule reads, such as any that a proposal will need."
+        None,
+        description="Fields to store beside those that the rule reads, such as any that a proposal will need.",
     )
     totals: list[str] | None = Field(None, description="Number fields to add up over the matches.")
     group_by: str | None = Field(None, description="A field to count and total the matches by.")
     order_by: str | None = Field(
         None, description="A field to rank the matches by. A leading - puts the largest first."
     )
-    max_items: int | None = Field(None, description="The most IDs to scan. Default 10000. At most 5000000.")
+    max_items: int | None = Field(
+        None, description="The most IDs to scan. Default 10000. At most 5000000."
+    )
     max_matches: int | None = Field(None, description="Stop after this many matches.")
     deadline_seconds: int | None = Field(None, description="Stop after this long. Default 300.")
 
@@ -116,6 +137,10 @@ def in_the_drafts_terms(under: str = "") -> Iterator[None]:
     except Refusal as refusal:
         problems = []
         for key, message in refusal.problems:
-            key = "ids.values" if key.startswith("ids.") else key.removeprefix("limits.").removeprefix("summary.")
+            key = (
+                "ids.values"
+                if key.startswith("ids.")
+                else key.removeprefix("limits.").removeprefix("summary.")
+            )
             problems.append(Problem(f"{under}{key}" if key else "", message))
         raise Refusal.of(problems) from None

@@ -25,7 +25,9 @@ _FIELDS_IN_A_LIST = 25
 
 class Find(Document):
     kind: Kind
-    query: str | None = Field(None, max_length=200, description="Words in a name or description. Leave it out for all.")
+    query: str | None = Field(
+        None, max_length=200, description="Words in a name or description. Leave it out for all."
+    )
     offset: Offset = 0
 
 
@@ -44,31 +46,44 @@ def _tool(registered: RegisteredTool) -> Result:
     row = {"name": tool.name, "description": one_line(tool.description, 400), "label": tool.label}
     row_more = f'{len(fields):,} in all. For the rest, call again with query="{tool.name}".'
     more = {"more_fields": row_more} if len(fields) > _FIELDS_IN_A_LIST else {}
-    return filled(row | {"saved_queries": tool.query_names(), "fields": fields[:_FIELDS_IN_A_LIST], **more})
+    return filled(
+        row | {"saved_queries": tool.query_names(), "fields": fields[:_FIELDS_IN_A_LIST], **more}
+    )
 
 
 def _contract(saved: SavedContract) -> Result:
     contract, ids = saved.current.definition, saved.current.id_set
-    about = {"goal": one_line(contract.goal, 200), "tool": contract.tool, "rule": one_line(contract.rule, 400)}
+    about = {
+        "goal": one_line(contract.goal, 200),
+        "tool": contract.tool,
+        "rule": one_line(contract.rule, 400),
+    }
     listed = f"{ids.count:,} fixed IDs" if ids else f"the saved query {contract.ids.query}"
     return filled({"contract_id": saved.pk, "name": saved.name, **about, "ids": listed})
 
 
 def _id_set(named: NamedSet) -> Result:
     inputs = [_field(name, field, 80) for name, field in walk(named.inputs, "input.")]
-    return filled({"set_id": named.pk, "name": named.name, "count": named.id_set.count, "columns": inputs})
+    return filled(
+        {"set_id": named.pk, "name": named.name, "count": named.id_set.count, "columns": inputs}
+    )
 
 
 def _action(registered: RegisteredAction) -> Result:
     action = registered.current.definition
     about = {"description": one_line(action.description, 400), "effect": action.effect}
     payload = action.sender.payload_help
-    return filled({"name": action.name, **about, "approvers": action.approvers_needed, "payload": payload})
+    return filled(
+        {"name": action.name, **about, "approvers": action.approvers_needed, "payload": payload}
+    )
 
 
 def _run(run: Run) -> Result:
     result = str(run.receipt.verdict) if run.finished_at else "Not finished."
-    about = {"tool": run.receipt.tool_name, "started_at": instant(run.created_at.replace(microsecond=0))}
+    about = {
+        "tool": run.receipt.tool_name,
+        "started_at": instant(run.created_at.replace(microsecond=0)),
+    }
     return {"receipt_id": run.pk, "name": run.receipt.title, **about, "result": result}
 
 
@@ -84,17 +99,29 @@ class _Shelf(NamedTuple):
 
 
 _SHELVES: dict[Kind, _Shelf] = {
-    "tools": _Shelf(lambda user: RegisteredTool.objects.usable_by(user).order_by("name"), (), _tool),
-    "actions": _Shelf(lambda user: RegisteredAction.objects.visible_to(user).order_by("name"), (), _action),
+    "tools": _Shelf(
+        lambda user: RegisteredTool.objects.usable_by(user).order_by("name"), (), _tool
+    ),
+    "actions": _Shelf(
+        lambda user: RegisteredAction.objects.visible_to(user).order_by("name"), (), _action
+    ),
     "contracts": _Shelf(
         lambda user: SavedContract.objects.visible_to(user).filter(listed=True).order_by("name"),
         ("name", "tool__name"),
         _contract,
     ),
-    "id_sets": _Shelf(lambda user: NamedSet.objects.visible_to(user).order_by("-created_at"), ("name",), _id_set),
-    "receipts": _Shelf(lambda user: Run.objects.visible_to(user).for_lists(), ("receipt__title", "tool__name"), _run),
+    "id_sets": _Shelf(
+        lambda user: NamedSet.objects.visible_to(user).order_by("-created_at"), ("name",), _id_set
+    ),
+    "receipts": _Shelf(
+        lambda user: Run.objects.visible_to(user).for_lists(),
+        ("receipt__title", "tool__name"),
+        _run,
+    ),
     "proposals": _Shelf(
-        lambda user: Proposal.objects.visible_to(user).for_lists(), ("title", "action__name"), _proposal
+        lambda user: Proposal.objects.visible_to(user).for_lists(),
+        ("title", "action__name"),
+        _proposal,
     ),
 }
 
@@ -102,10 +129,17 @@ _SHELVES: dict[Kind, _Shelf] = {
 def _holding(shelf: _Shelf, rows: QuerySet[Any], words: list[str]) -> QuerySet[Any]:
     """Those that hold every word. An address is no part of what is searched."""
     if shelf.searched or not words:
-        either = (Q(*(Q(**{f"{name}__icontains": word}) for name in shelf.searched), _connector=Q.OR) for word in words)
+        either = (
+            Q(*(Q(**{f"{name}__icontains": word}) for name in shelf.searched), _connector=Q.OR)
+            for word in words
+        )
         return rows.filter(*either)
     texts = {one.pk: f"{one.name} {one.current.definition.description}".casefold() for one in rows}
-    return rows.filter(pk__in=[key for key, text in texts.items() if all(word.casefold() in text for word in words)])
+    return rows.filter(
+        pk__in=[
+            key for key, text in texts.items() if all(word.casefold() in text for word in words)
+        ]
+    )
 
 
 def _find(caller: Caller, given: Find) -> Answer:
@@ -117,10 +151,20 @@ def _find(caller: Caller, given: Find) -> Answer:
     total, page = found.count(), list(map(shelf.row, found[offset : offset + PAGE]))
     if not total:
         others = rows.count()
-        advice = f"Leave query out to list all {others:,}." if others else "There are none that you may use."
+        advice = (
+            f"Leave query out to list all {others:,}."
+            if others
+            else "There are none that you may use."
+        )
         return Answer({given.kind: [], "showing": f"Showing 0 of 0 {given.kind}. {advice}"})
     return Answer(
-        as_many_as_fit(page, lambda some: {given.kind: some, "showing": showing(given.kind, len(some), total, offset)})
+        as_many_as_fit(
+            page,
+            lambda some: {
+                given.kind: some,
+                "showing": showing(given.kind, len(some), total, offset),
+            },
+        )
     )
 
 

@@ -27,23 +27,34 @@ _VERSION = version("scanledger")
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     headers = Headers(scope=scope)
     async with ThreadSensitiveContext():
-        if "origin" in headers and headers["origin"] != "{0.scheme}://{0.netloc}".format(urlsplit(settings.SITE_URL)):
-            return await _problem(403, "A page on another site may not call this server.")(scope, receive, send)
+        if "origin" in headers and headers["origin"] != "{0.scheme}://{0.netloc}".format(
+            urlsplit(settings.SITE_URL)
+        ):
+            return await _problem(403, "A page on another site may not call this server.")(
+                scope, receive, send
+            )
         if not (actor := await sync_to_async(_actor)(headers.get("authorization", ""))):
             advice = f"Send a valid token as Authorization: Bearer TOKEN. Make one at {settings.SITE_URL}/agents/."
             return await _problem(401, advice, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:  # The SDK's refusal does not name the limit.
+        if (
+            int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES
+        ):  # The SDK's refusal does not name the limit.
             advice = f"The request is past the limit of {MAX_REQUEST_BYTES >> 20} MB. Upload a long list as an ID set."
             return await _problem(413, advice)(scope, receive, send)
         manager = StreamableHTTPSessionManager(
-            _server(actor), json_response=True, stateless=True, max_request_body_size=MAX_REQUEST_BYTES
+            _server(actor),
+            json_response=True,
+            stateless=True,
+            max_request_body_size=MAX_REQUEST_BYTES,
         )
         async with manager.run():
             return await manager.handle_request(scope, receive, send)
 
 
 def _problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"status": status, "detail": detail}, status, headers, "application/problem+json")
+    return JSONResponse(
+        {"status": status, "detail": detail}, status, headers, "application/problem+json"
+    )
 
 
 def _actor(authorization: str) -> Actor | None:
@@ -56,10 +67,17 @@ def _actor(authorization: str) -> Actor | None:
 
 def _described(tool: AgentTool) -> types.Tool:
     hints = types.ToolAnnotations(
-        read_only_hint=not tool.writes, destructive_hint=False, idempotent_hint=True, open_world_hint=tool.reaches_out
+        read_only_hint=not tool.writes,
+        destructive_hint=False,
+        idempotent_hint=True,
+        open_world_hint=tool.reaches_out,
     )
     return types.Tool(
-        name=tool.name, title=tool.title, description=tool.description, input_schema=tool.schema, annotations=hints
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        input_schema=tool.schema,
+        annotations=hints,
     )
 
 
@@ -77,5 +95,9 @@ def _server(actor: Actor) -> Server[Any]:
         )
 
     return Server(
-        "scanledger", version=_VERSION, instructions=toolset.STRATEGY, on_list_tools=list_tools, on_call_tool=call_tool
+        "scanledger",
+        version=_VERSION,
+        instructions=toolset.STRATEGY,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )

@@ -25,7 +25,17 @@ def client_settings(token: str) -> list[tuple[str, str, str]]:
         "args": ["mcp-remote", url, "--header", "Authorization:${AUTH}"],
         "env": {"AUTH": bearer},
     }
-    command = ["claude", "mcp", "add", "--transport", "http", "scanledger", url, "--header", f"Authorization: {bearer}"]
+    command = [
+        "claude",
+        "mcp",
+        "add",
+        "--transport",
+        "http",
+        "scanledger",
+        url,
+        "--header",
+        f"Authorization: {bearer}",
+    ]
 
     def file(key: str, entry: object) -> str:
         return json.dumps({key: {"scanledger": entry}}, indent=2)
@@ -45,5 +55,16 @@ def page(request: HttpRequest) -> HttpResponse:
     if issued := form.issue(actor):
         form = TokenForm(None, actor.person)
     paged = Listing(request).page(calls_visible_to(actor.person))
-    context = {"issued": issued, "clients": client_settings(issued or "YOUR_TOKEN"), "tools": TOOLS.values()}
-    return show(request, "agents/connect.html", form, **context, paged=paged, sentences=told(list(paged.rows)))
+    context = {
+        "issued": issued,
+        "clients": client_settings(issued or "YOUR_TOKEN"),
+        "tools": TOOLS.values(),
+    }
+    return show(
+        request,
+        "agents/connect.html",
+        form,
+        **context,
+        paged=paged,
+        sentences=told(list(paged.rows)),
+    )

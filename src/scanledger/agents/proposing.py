@@ -36,7 +36,9 @@ class _Proposing(Document):
         description="A JSON object, as text, that is filled in for each item. Its strings may hold {id}, {evidence}, "
         "{source_ref}, and {values.FIELD} for a field that the scan stored."
     )
-    item_ids: list[str] | None = Field(None, description="Only these matches. Default: every match on the receipt.")
+    item_ids: list[str] | None = Field(
+        None, description="Only these matches. Default: every match on the receipt."
+    )
     idempotency_key: Key
 
     @property
@@ -101,27 +103,49 @@ def _propose(caller: Caller, given: _Proposing) -> Answer:
         if not isinstance(template := decode(given.payload.encode()), dict):
             raise ValueError("it is not an object")
     except ValueError as error:
-        raise Refusal(f'Write a JSON object such as {{"account": "{{id}}"}}: {error}.', "payload") from None
+        raise Refusal(
+            f'Write a JSON object such as {{"account": "{{id}}"}}: {error}.', "payload"
+        ) from None
     action = actions.find(caller.actor, given.action)
     once = caller.once(given)
     made = proposals.propose(
-        caller.actor, receipt, action, given.reason, template, given.chosen, once, chain=given.takes_chain
+        caller.actor,
+        receipt,
+        action,
+        given.reason,
+        template,
+        given.chosen,
+        once,
+        chain=given.takes_chain,
     )
     return _answer(made, 0)
 
 
 def _check(caller: Caller, given: CheckProposal) -> Answer:
-    if proposal := Proposal.objects.visible_to(caller.actor.person).filter(pk=as_uuid(given.proposal_id)).first():
+    if (
+        proposal := Proposal.objects.visible_to(caller.actor.person)
+        .filter(pk=as_uuid(given.proposal_id))
+        .first()
+    ):
         return _answer(proposal, given.offset)
-    raise Refusal(f"There is no proposal {given.proposal_id!r:.80}. {pointer('proposals')}", "proposal_id")
+    raise Refusal(
+        f"There is no proposal {given.proposal_id!r:.80}. {pointer('proposals')}", "proposal_id"
+    )
 
 
 def _answer(proposal: Proposal, offset: int) -> Answer:
     counts, receipt = proposal.counts(), proposal.receipt
-    head: Result = {"proposal_id": proposal.pk, "name": f"{proposal.action.name} for {proposal.title}"}
+    head: Result = {
+        "proposal_id": proposal.pk,
+        "name": f"{proposal.action.name} for {proposal.title}",
+    }
     state = proposal.state_now
     head |= {"state": state, "status": f"{status_of(proposal)} {_NEXT.get(state, '')}".strip()}
-    head |= {"items_by_state": dict(counts), "receipt_id": receipt.public_id, "scan": str(receipt.verdict)}
+    head |= {
+        "items_by_state": dict(counts),
+        "receipt_id": receipt.public_id,
+        "scan": str(receipt.verdict),
+    }
     if elsewhere := receipt.combined.matched - proposal.results.counts.matched:
         head["warning"] = (
             f"This leaves out {elsewhere:,} matches that are on earlier receipts. Propose those by their item_ids."
@@ -129,11 +153,15 @@ def _answer(proposal: Proposal, offset: int) -> Answer:
     head["url"] = settings.SITE_URL + proposal.get_absolute_url()
     decided = proposal.history().exclude(kind="proposed").reverse()[:3]
     said = [
-        [one.person.username if one.person else "Scanledger", one.kind, one_line(one.comment, 300)] for one in decided
+        [one.person.username if one.person else "Scanledger", one.kind, one_line(one.comment, 300)]
+        for one in decided
     ]
 
     def build(some: Sequence[Send]) -> Result:
-        rows = [[send.item_id, send.label, send.state, *filter(None, [one_line(send.note, 300)])] for send in some]
+        rows = [
+            [send.item_id, send.label, send.state, *filter(None, [one_line(send.note, 300)])]
+            for send in some
+        ]
         shown = showing("items", len(some), counts.total(), offset, f"call {PREFIX}check_proposal")
         return with_source_data(head | {"showing": shown}, newest_decisions=said, items=rows)
 

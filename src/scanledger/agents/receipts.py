@@ -24,7 +24,12 @@ from scans.models import Run
 from scans.progress import progress_of, wait_for
 
 GET_RECEIPT = f"{PREFIX}get_receipt"
-_NOUNS = {"matched": "matches", "failed": "failures", "not_scanned": "unscanned IDs", "not_matched": "non-matches"}
+_NOUNS = {
+    "matched": "matches",
+    "failed": "failures",
+    "not_scanned": "unscanned IDs",
+    "not_matched": "non-matches",
+}
 _FIRST, _FEW = 10, 5  # How many matches and failures a first look has.
 _AFTER_A_STOP = {
     "max_items": "Scan again with a higher max_items.",
@@ -52,7 +57,9 @@ def find_run(caller: Caller, receipt_id: str) -> Run:
 
 def find_sealed(caller: Caller, receipt_id: str) -> Receipt:
     if not (run := find_run(caller, receipt_id)).finished_at:
-        raise Refusal(f"The scan has not finished. Call {GET_RECEIPT}, which waits for it.", "receipt_id")
+        raise Refusal(
+            f"The scan has not finished. Call {GET_RECEIPT}, which waits for it.", "receipt_id"
+        )
     return run.receipt
 
 
@@ -64,7 +71,11 @@ def row(item: Item, named: bool) -> list[Any]:
         if isinstance(item, Failed)
         else None
     )
-    return [item.item_id, *([getattr(item, "label", None)] if named else []), *([one_line(why, 240)] if why else [])]
+    return [
+        item.item_id,
+        *([getattr(item, "label", None)] if named else []),
+        *([one_line(why, 240)] if why else []),
+    ]
 
 
 def page_of(receipt: Receipt, outcome: str, offset: int, count: int) -> list[Item]:
@@ -73,14 +84,17 @@ def page_of(receipt: Receipt, outcome: str, offset: int, count: int) -> list[Ite
     return results.fetch(results.select(outcome=outcome)[offset : offset + count])
 
 
-def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int = 0, **more: str) -> Answer:
+def answer(
+    caller: Caller, run: Run, outcome: Outcome | None = None, offset: int = 0, **more: str
+) -> Answer:
     """It waits for the run, as long as the caller may."""
     run = wait_for(run, caller.wait_seconds)
     head: Result = {"receipt_id": run.pk, "name": run.receipt.title, "state": run.state, **more}
     if not run.finished_at:
         counts = progress_of(run).counts
         unfinished = (
-            f"Nothing is known yet: {counts.scanned:,} of {counts.requested:,} are scanned. Call {GET_RECEIPT} to wait."
+            f"Nothing is known yet: {counts.scanned:,} of {counts.requested:,} are scanned. "
+            f"Call {GET_RECEIPT} to wait."
         )
         return Answer(head | {"complete": False, "result": unfinished}, run.receipt.subject)
     receipt, named = run.receipt, bool(run.receipt.tool.label)
@@ -95,7 +109,9 @@ def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int
         lists = {
             listed: (some, offset),
             **(
-                {"failed": (failures[: max(1, len(some)) if receipt.combined.matched else None], 0)} if failures else {}
+                {"failed": (failures[: max(1, len(some)) if receipt.combined.matched else None], 0)}
+                if failures
+                else {}
             ),
         }
         said = (
@@ -109,21 +125,33 @@ def answer(caller: Caller, run: Run, outcome: Outcome | None = None, offset: int
             for name, (rows, start) in lists.items()
         )
         data = {
-            _NOUNS[name].replace(" ", "_"): [row(item, named) for item in rows] for name, (rows, _) in lists.items()
+            _NOUNS[name].replace(" ", "_"): [row(item, named) for item in rows]
+            for name, (rows, _) in lists.items()
         }
         columns = {"columns": f"ID, {'name, ' * named}why"} if any(data.values()) else {}
         return with_source_data(head | {"showing": " ".join(said), **columns}, **overview, **data)
 
     return Answer(
-        as_many_as_fit(page_of(receipt, listed, offset, PAGE if outcome or offset else _FIRST), build), receipt.subject
+        as_many_as_fit(
+            page_of(receipt, listed, offset, PAGE if outcome or offset else _FIRST), build
+        ),
+        receipt.subject,
     )
 
 
 def _standing(receipt: Receipt) -> Result:
     counts, verdict = receipt.combined, receipt.verdict
     complete = verdict.tone != "incomplete"
-    standing = {"complete": complete, "result": f"{verdict} {receipt.why_it_stopped}".strip(), **counts.document()}
-    standing = {key: value for key, value in standing.items() if value or key not in ("not_found", "borderline")}
+    standing = {
+        "complete": complete,
+        "result": f"{verdict} {receipt.why_it_stopped}".strip(),
+        **counts.document(),
+    }
+    standing = {
+        key: value
+        for key, value in standing.items()
+        if value or key not in ("not_found", "borderline")
+    }
     if not complete:
         retry = (
             f"{PREFIX}retry_failures tries those that failed or were not scanned."
@@ -138,7 +166,9 @@ def _standing(receipt: Receipt) -> Result:
     if old := [str(age) for age in receipt.ages if age.is_notable]:
         standing["data_age"] = " ".join(old)
     if receipt.retry_of_id:
-        earlier = {str(link.public_id): link.matched for link in receipt.chain()[-10:] if link.matched}
+        earlier = {
+            str(link.public_id): link.matched for link in receipt.chain()[-10:] if link.matched
+        }
         standing |= {"covers": "The first scan and its retries.", "matches_by_receipt": earlier}
     return standing | {"url": settings.SITE_URL + receipt.get_absolute_url()}
 
@@ -162,7 +192,11 @@ def _summary(receipt: Receipt) -> Result | None:
 def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
     run = find_run(caller, given.receipt_id)
     receipt = run.receipt
-    scope = {"tool": receipt.tool_name, "rule": one_line(receipt.contract.rule, 400), "as_of": instant(receipt.as_of)}
+    scope = {
+        "tool": receipt.tool_name,
+        "rule": one_line(receipt.contract.rule, 400),
+        "as_of": instant(receipt.as_of),
+    }
     return answer(caller, run, given.outcome, given.offset, **scope)
 
 
@@ -174,25 +208,41 @@ def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         for index, inner in enumerate(value):
             yield from _flat(inner, f"{path}[{index}]")
     else:
-        yield path, one_line(value, 1_000) if isinstance(value, str) and len(value) > 1_000 else value
+        yield (
+            path,
+            one_line(value, 1_000) if isinstance(value, str) and len(value) > 1_000 else value,
+        )
 
 
 def _get_item(caller: Caller, given: GetItem) -> Answer:
     receipt = find_sealed(caller, given.receipt_id)
-    found = (item for link in receipt.chain()[::-1] for item in items.fetch(link.items.with_id(given.item_id)))
+    found = (
+        item
+        for link in receipt.chain()[::-1]
+        for item in items.fetch(link.items.with_id(given.item_id))
+    )
     if (item := next(found, None)) is None:
         advice = f"IDs are exact. Call {GET_RECEIPT} to list its IDs, or {PREFIX}run_scan to check another."
         raise Refusal(f"This receipt has no item {quote(given.item_id)}. {advice}", "item_id")
     document = item_document(receipt.tool_name, item)
-    values = list(_flat((document["values"] or {}) | ({"input": document["inputs"]} if item.inputs else {})))
+    values = list(
+        _flat((document["values"] or {}) | ({"input": document["inputs"]} if item.inputs else {}))
+    )
     head = filled(
-        {"receipt_id": receipt.public_id, **{key: document.get(key) for key in ("outcome", "code", "read_at")}}
+        {
+            "receipt_id": receipt.public_id,
+            **{key: document.get(key) for key in ("outcome", "code", "read_at")},
+        }
     )
     if item.outcome in ("failed", "not_scanned"):
         head["warning"] = "Nobody knows whether this item matches."
     elif receipt.warnings:
-        head["warning"] = f"Its receipt has warnings, so this outcome may be wrong. {GET_RECEIPT} gives them."
-    data = {key: document.get(key) for key in ("item_id", "label", "evidence", "reason", "source_ref")}
+        head["warning"] = (
+            f"Its receipt has warnings, so this outcome may be wrong. {GET_RECEIPT} gives them."
+        )
+    data = {
+        key: document.get(key) for key in ("item_id", "label", "evidence", "reason", "source_ref")
+    }
 
     def build(some: Sequence[tuple[str, Any]]) -> Result:
         said = showing("values", len(some), len(values), given.offset)

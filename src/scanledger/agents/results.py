@@ -41,7 +41,9 @@ def bounded(result: Result) -> str:
     if _fits(result):
         return text_of(result)
     for length, count in ((1_100, 100), (300, 50), (160, 10), (100, 3), (40, 1)):
-        cut = _cut(result, length, count) | {"cut": "Text that ends with … and long lists were cut to fit."}
+        cut = _cut(result, length, count) | {
+            "cut": "Text that ends with … and long lists were cut to fit."
+        }
         if _fits(cut):
             break
     return text_of(cut)
@@ -57,5 +59,12 @@ def _cut(value: Any, length: int, count: int, depth: int = 0) -> Any:
         kept = list(value.items())[: None if depth < 2 else max(count, 8)]
         return {key[:100]: _cut(inner, length, count, depth + 1) for key, inner in kept}
     if isinstance(value, list | tuple):
-        return [_cut(inner, length, count, depth + 1) for inner in value[: max(count, 4) if depth > 2 else count]]
-    return one_line(value, max(length, 300) if depth < 2 else length) if isinstance(value, str) else value
+        return [
+            _cut(inner, length, count, depth + 1)
+            for inner in value[: max(count, 4) if depth > 2 else count]
+        ]
+    return (
+        one_line(value, max(length, 300) if depth < 2 else length)
+        if isinstance(value, str)
+        else value
+    )

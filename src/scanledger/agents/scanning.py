@@ -23,7 +23,9 @@ RUN_SCAN = f"{PREFIX}run_scan"
 
 class RunScan(Document):
     contract: Draft | None = None
-    contract_id: str | None = pydantic.Field(None, description="The ID of a saved contract, in place of contract.")
+    contract_id: str | None = pydantic.Field(
+        None, description="The ID of a saved contract, in place of contract."
+    )
     idempotency_key: Key
 
     @pydantic.model_validator(mode="after")
@@ -49,7 +51,9 @@ def _preview(caller: Caller, given: Trial) -> Answer:
         "columns": f"outcome, ID, {'name, ' * named}why",
     }
     if tried.count > Limits().max_items or not tried.counted_all:
-        result["advice"] = f"A scan stops at {Limits().max_items:,} IDs unless you give a higher max_items."
+        result["advice"] = (
+            f"A scan stops at {Limits().max_items:,} IDs unless you give a higher max_items."
+        )
     if tried.warnings:
         result["warning"] = " ".join(warning.message for warning in tried.warnings)
     rows = [[item.outcome, *receipts.row(item, named)] for item in tried.items]
@@ -68,7 +72,9 @@ def _run(caller: Caller, given: RunScan) -> Answer:
     ):
         run = runs.start(caller.actor, saved, once=caller.once(given))
     else:
-        raise Refusal(f"There is no contract {given.contract_id!r:.80}. {pointer('contracts')}", "contract_id")
+        raise Refusal(
+            f"There is no contract {given.contract_id!r:.80}. {pointer('contracts')}", "contract_id"
+        )
     return receipts.answer(caller, run, None, 0, **_if_repeated(run, run.created_at < began))
 
 
@@ -80,7 +86,11 @@ def _retry(caller: Caller, given: Retry) -> Answer:
 
 def _if_repeated(run: Run, repeated: bool) -> dict[str, str]:
     when = instant(run.created_at.replace(microsecond=0))
-    return {"repeat": f"This is the scan that began at {when}. To scan afresh, use a new key."} if repeated else {}
+    return (
+        {"repeat": f"This is the scan that began at {when}. To scan afresh, use a new key."}
+        if repeated
+        else {}
+    )
 
 
 PREVIEW = AgentTool(

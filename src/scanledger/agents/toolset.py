@@ -15,7 +15,14 @@ from scanloop.errors import Problem, Refusal, suggest
 
 TOOLS = {
     tool.name: tool
-    for tool in (lookup.TOOL, scanning.PREVIEW, scanning.RUN, *receipts.TOOLS, scanning.RETRY, *proposing.TOOLS)
+    for tool in (
+        lookup.TOOL,
+        scanning.PREVIEW,
+        scanning.RUN,
+        *receipts.TOOLS,
+        scanning.RETRY,
+        *proposing.TOOLS,
+    )
 }
 # Programs that call over MCP rely on a proposal with no item_ids taking every match.
 # The assistant must choose.
@@ -56,11 +63,17 @@ def call(caller: Caller, name: str, arguments: object) -> Outcome:
     """Whatever goes wrong comes back as a result. It is made for a thread of its own, and frees its connection."""
     try:
         outcome = _outcome(caller, name, arguments)
-        detail = {"tool": name if name in TOOLS else None, "refused": outcome.is_error, "about": outcome.about}
+        detail = {
+            "tool": name if name in TOOLS else None,
+            "refused": outcome.is_error,
+            "about": outcome.about,
+        }
         ledger.note(caller.actor, "agent.called", caller.subject, **detail)
         return outcome
     except Exception as error:
-        advice = "Try once more, with the same idempotency key if it takes one, and then tell the user."
+        advice = (
+            "Try once more, with the same idempotency key if it takes one, and then tell the user."
+        )
         return refused(f"{log_unforeseen(name[:60], error)} {advice}")
     finally:
         connection.close()
@@ -69,7 +82,9 @@ def call(caller: Caller, name: str, arguments: object) -> Outcome:
 def _outcome(caller: Caller, name: str, arguments: object) -> Outcome:
     if name not in TOOLS:
         names = [tool.name for tool in offered_to(caller.actor)]
-        return refused(f"There is no tool {name!r:.80}, and none approves or sends. {suggest(name[:80], names)}")
+        return refused(
+            f"There is no tool {name!r:.80}, and none approves or sends. {suggest(name[:80], names)}"
+        )
     tool = (ASSISTANTS_TOOLS if caller.actor.route == "assistant" else TOOLS)[name]
     try:
         caller.actor.require(tool.needs)
@@ -82,5 +97,11 @@ def _outcome(caller: Caller, name: str, arguments: object) -> Outcome:
 
 
 def _with_pointer(problem: Problem) -> str:
-    kind = next((kind for start, kind in _UNKNOWN.items() if problem.message.startswith(start)), None)
-    return f"{problem} {lookup.pointer(kind)}" if kind and lookup.NAME not in problem.message else str(problem)
+    kind = next(
+        (kind for start, kind in _UNKNOWN.items() if problem.message.startswith(start)), None
+    )
+    return (
+        f"{problem} {lookup.pointer(kind)}"
+        if kind and lookup.NAME not in problem.message
+        else str(problem)
+    )

@@ -4,7 +4,17 @@ from importlib.metadata import version
 
 from ninja import NinjaAPI
 
-from scanledger.api import approvals, audit, contracts, files, operations, problems, receipts, runs, tools
+from scanledger.api import (
+    approvals,
+    audit,
+    contracts,
+    files,
+    operations,
+    problems,
+    receipts,
+    runs,
+    tools,
+)
 from scanledger.api.protocol import Bearer, ExactParser, ExactRenderer
 
 api = NinjaAPI(

@@ -85,13 +85,19 @@ class SendPage(pydantic.BaseModel):
 
 def _action(registered: RegisteredAction) -> dict[str, Any]:
     action = registered.current.definition
-    return action.definition() | {"version": registered.current.number, "approvers": action.approvers_needed}
+    return action.definition() | {
+        "version": registered.current.number,
+        "approvers": action.approvers_needed,
+    }
 
 
 def _proposal(proposal: Proposal) -> dict[str, Any]:
     counts, history = proposal.counts(), proposal.decisions.select_related("person").order_by("pk")
     return {
-        **{key: getattr(proposal, key) for key in ("id", "chain", "reason", "hash", "approvers_needed")},
+        **{
+            key: getattr(proposal, key)
+            for key in ("id", "chain", "reason", "hash", "approvers_needed")
+        },
         "state": proposal.state_now,
         "url": settings.SITE_URL + proposal.get_absolute_url(),
         "receipt_id": proposal.receipt.public_id,
@@ -115,7 +121,9 @@ def _find(request: Call, proposal_id: UUID) -> Proposal:
     return get_object_or_404(Proposal.objects.visible_to(request.auth.person), pk=proposal_id)
 
 
-@router.post("/actions", response={201: ActionReply, **PROBLEMS}, auth=Bearer("approvals.register_actions"))
+@router.post(
+    "/actions", response={201: ActionReply, **PROBLEMS}, auth=Bearer("approvals.register_actions")
+)
 def register_action(request: Call, action: Action) -> Status[Any]:
     """Register an action tool. Its secrets are stored encrypted, and no reply holds them."""
     return Status(201, _action(actions.register(request.auth, action)))
@@ -124,17 +132,31 @@ def register_action(request: Call, action: Action) -> Status[Any]:
 @router.get("/actions", response={200: list[ActionReply], **PROBLEMS})
 def list_actions(request: Call) -> list[dict[str, Any]]:
     """The newest version of each action tool, by name."""
-    return [_action(one) for one in RegisteredAction.objects.visible_to(request.auth.person).order_by("name")]
+    return [
+        _action(one)
+        for one in RegisteredAction.objects.visible_to(request.auth.person).order_by("name")
+    ]
 
 
-@router.post("/proposals", response={201: ProposalReply, **PROBLEMS}, auth=Bearer("approvals.propose"))
+@router.post(
+    "/proposals", response={201: ProposalReply, **PROBLEMS}, auth=Bearer("approvals.propose")
+)
 def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Status[Any]:
     """Propose an action for a receipt's matches. No route approves: another person does that at url, signed in."""
-    receipt = get_object_or_404(Receipt.objects.visible_to(request.auth.person), public_id=body.receipt_id)
+    receipt = get_object_or_404(
+        Receipt.objects.visible_to(request.auth.person), public_id=body.receipt_id
+    )
     action = actions.find(request.auth, body.action)
     keyed = once(key, key and decode(request.body))
     proposal = proposals.propose(
-        request.auth, receipt, action, body.reason, body.payload, body.item_ids, keyed, chain=body.chain
+        request.auth,
+        receipt,
+        action,
+        body.reason,
+        body.payload,
+        body.item_ids,
+        keyed,
+        chain=body.chain,
     )
     return Status(201, _proposal(proposal))
 
@@ -146,13 +168,20 @@ def get_proposal(request: Call, proposal_id: UUID) -> dict[str, Any]:
 
 
 @router.get("/proposals/{proposal_id}/items", response={200: SendPage, **PROBLEMS})
-def list_sends(request: Call, proposal_id: UUID, limit: int = 100, cursor: str = "") -> dict[str, Any]:
+def list_sends(
+    request: Call, proposal_id: UUID, limit: int = 100, cursor: str = ""
+) -> dict[str, Any]:
     """Each item's exact payload and state, in the receipt's order. Pass next_cursor as cursor for the next page."""
-    sends = _find(request, proposal_id).sends.current().filter(position__gte=page_start(limit, cursor))
+    sends = (
+        _find(request, proposal_id).sends.current().filter(position__gte=page_start(limit, cursor))
+    )
     found = list(sends.order_by("position")[: limit + 1])
     items = [
         {key: getattr(send, key) for key in ("item_id", "state", "note", "attempts")}
         | {"key": send.pk, "payload": send.parts or None}
         for send in found[:limit]
     ]
-    return {"items": items, "next_cursor": str(found[limit].position) if len(found) > limit else None}
+    return {
+        "items": items,
+        "next_cursor": str(found[limit].position) if len(found) > limit else None,
+    }

@@ -17,7 +17,10 @@ def get_keys(request: Call) -> HttpResponse:
 
 
 @router.post(
-    "/checkpoints", auth=Bearer("audit.inspect"), response=PROBLEMS, openapi_extra=file_reply("application/json")
+    "/checkpoints",
+    auth=Bearer("audit.inspect"),
+    response=PROBLEMS,
+    openapi_extra=file_reply("application/json"),
 )
 def make_checkpoint(request: Call) -> HttpResponse:
     """A signed checkpoint of the ledger as it is now, to keep elsewhere."""

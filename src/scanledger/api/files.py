@@ -53,16 +53,26 @@ def upload_ids(
     uploads.check_size(file.size or 0)
     layout = Layout.parse({key: value for key, value in given.items() if value != ""})
     source = Source(cast(IO[bytes], file.file), "")
-    return Status(201, _reply(named_sets.create(request.auth, name or file.name or "", source, column or None, layout)))
+    return Status(
+        201,
+        _reply(
+            named_sets.create(request.auth, name or file.name or "", source, column or None, layout)
+        ),
+    )
 
 
 @router.get("/id-sets", response={200: list[IdSetReply], **PROBLEMS})
 def list_id_sets(request: Call) -> list[dict[str, Any]]:
     """The sets that were pasted or uploaded, newest first."""
-    return [_reply(named) for named in NamedSet.objects.visible_to(request.auth.person).order_by("-created_at")]
+    return [
+        _reply(named)
+        for named in NamedSet.objects.visible_to(request.auth.person).order_by("-created_at")
+    ]
 
 
-@router.post("/uploads", response={201: UploadReply, **PROBLEMS}, auth=Bearer("scans.register_tools"))
+@router.post(
+    "/uploads", response={201: UploadReply, **PROBLEMS}, auth=Bearer("scans.register_tools")
+)
 def upload_file(request: Call, file: File[UploadedFile]) -> Status[Any]:
     """Store a file for a table or log tool, whose config then gives this id as upload."""
     return Status(201, uploads.store(request.auth, file.name or "", cast(IO[bytes], file.file)))

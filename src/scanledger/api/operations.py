@@ -9,7 +9,12 @@ from scanledger.operations.metrics import exposition
 router = Router(tags=["Operations"])
 
 
-@router.get("/metrics", response=PROBLEMS, auth=Bearer("operations.monitor"), openapi_extra=file_reply("text/plain"))
+@router.get(
+    "/metrics",
+    response=PROBLEMS,
+    auth=Bearer("operations.monitor"),
+    openapi_extra=file_reply("text/plain"),
+)
 def get_metrics(request: Call) -> HttpResponse:
     """For Prometheus. It needs an administrator's token, which may be one for the metrics only."""
     return HttpResponse(exposition(), CONTENT_TYPE_PLAIN_0_0_4)

@@ -35,9 +35,17 @@ PROBLEMS = {frozenset({401, 403, 404, 409, 413, 422}): Problem}
 
 
 def problem(status: int, detail: str, **more: Any) -> HttpResponse:
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, **more}
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+        **more,
+    }
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JsonResponse(body, status=status, content_type="application/problem+json", headers=headers)
+    return JsonResponse(
+        body, status=status, content_type="application/problem+json", headers=headers
+    )
 
 
 def _refused(refusal: Refusal) -> HttpResponse:
@@ -51,7 +59,9 @@ def _refused(refusal: Refusal) -> HttpResponse:
 
 def _invalid(error: ValidationError) -> HttpResponse:
     # Ninja starts each place with where the value came from and, for a body, the name of the view's argument.
-    places = [one | {"loc": one["loc"][2 if one["loc"][0] == "body" else 1 :]} for one in error.errors]
+    places = [
+        one | {"loc": one["loc"][2 if one["loc"][0] == "body" else 1 :]} for one in error.errors
+    ]
     if any(one["loc"][0] == "path" for one in error.errors):
         return problem(404, "Nothing has this ID. Use the id from an earlier reply.")
     if places[0]["type"] == "missing" and not places[0]["loc"]:
@@ -81,7 +91,9 @@ def install(api: NinjaAPI) -> None:
     answers: dict[type[Exception], Callable[[Any], HttpResponse]] = {
         AuthenticationError: lambda _: problem(401, no_token),
         PermissionDenied: lambda error: problem(403, str(error)),
-        Http404: lambda _: problem(404, "Nothing that you may see has this ID. Use the id from an earlier reply."),
+        Http404: lambda _: problem(
+            404, "Nothing that you may see has this ID. Use the id from an earlier reply."
+        ),
         Refusal: _refused,
         ValidationError: _invalid,
         HttpError: _unparsed,

@@ -125,9 +125,17 @@ def list_items(
     return item_page(Results(_find(request, receipt_id), chain), outcome, start, limit)
 
 
-@router.get("/receipts/{receipt_id}/export", response=PROBLEMS, openapi_extra=file_reply(*MEDIA_TYPES.values()))
+@router.get(
+    "/receipts/{receipt_id}/export",
+    response=PROBLEMS,
+    openapi_extra=file_reply(*MEDIA_TYPES.values()),
+)
 def export_items(
-    request: Call, receipt_id: UUID, format: Format = "csv", outcome: Outcome | None = None, chain: bool = False
+    request: Call,
+    receipt_id: UUID,
+    format: Format = "csv",
+    outcome: Outcome | None = None,
+    chain: bool = False,
 ) -> StreamingHttpResponse:
     """Every item, or each that has one outcome, as a file."""
     results = Results(_find(request, receipt_id), chain)
@@ -135,7 +143,9 @@ def export_items(
     return export(request, request.auth, table, format, {"outcome": outcome} if outcome else {})
 
 
-@router.get("/receipts/{receipt_id}/bundle", response=PROBLEMS, openapi_extra=file_reply("application/zip"))
+@router.get(
+    "/receipts/{receipt_id}/bundle", response=PROBLEMS, openapi_extra=file_reply("application/zip")
+)
 def get_bundle(request: Call, receipt_id: UUID) -> StreamingHttpResponse:
     """The audit bundle, which `scanledger verify` checks."""
     return bundle_download(request, request.auth, _find(request, receipt_id))

@@ -67,7 +67,12 @@ def start_run(request: Call, body: RunRequest, key: str | None = KEY) -> Status[
     contract = body.contract or get_object_or_404(
         SavedContract.objects.visible_to(request.auth.person), pk=body.contract_id
     )
-    return Status(202, _reply(runs.start(request.auth, contract, body.as_of, once(key, key and decode(request.body)))))
+    return Status(
+        202,
+        _reply(
+            runs.start(request.auth, contract, body.as_of, once(key, key and decode(request.body)))
+        ),
+    )
 
 
 @router.get("/runs/{run_id}", response={200: RunReply, **PROBLEMS})
@@ -88,4 +93,6 @@ def cancel_run(request: Call, run_id: UUID) -> Status[Any]:
 @router.post("/runs/{run_id}/retry", response={202: RunReply, **PROBLEMS}, auth=_OPERATOR)
 def retry_run(request: Call, run_id: UUID, key: str | None = KEY) -> Status[Any]:
     """Start a run over just the IDs that failed or were not scanned. Its receipt adds combined."""
-    return Status(202, _reply(runs.retry(request.auth, _find(request, run_id), once(key, ["retry", run_id]))))
+    return Status(
+        202, _reply(runs.retry(request.auth, _find(request, run_id), once(key, ["retry", run_id])))
+    )

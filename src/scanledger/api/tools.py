@@ -40,4 +40,7 @@ def register_tool(request: Call, tool: Tool) -> Status[Any]:
 @router.get("/tools", response={200: list[ToolReply], **PROBLEMS})
 def list_tools(request: Call) -> list[dict[str, Any]]:
     """The newest version of each tool, by name."""
-    return [_reply(tool) for tool in RegisteredTool.objects.visible_to(request.auth.person).order_by("name")]
+    return [
+        _reply(tool)
+        for tool in RegisteredTool.objects.visible_to(request.auth.person).order_by("name")
+    ]

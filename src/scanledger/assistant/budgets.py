@@ -42,11 +42,18 @@ def too_little_left(conversation: Conversation, transcript: Transcript) -> str |
         return name
     budget, prices = conversation.setup.budget, conversation.setup.prices
     request = _request_tokens(conversation, transcript)
-    read, written = 2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN, REPLY_TOKENS + SUMMARY_TOKENS
+    read, written = (
+        2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN,
+        REPLY_TOKENS + SUMMARY_TOKENS,
+    )
     cost = (read * max(prices.input, prices.cache_write) + written * prices.output) / 10**6
     needs = {"turns": 2, "tokens": read + written, "dollars": cost}
     return next(
-        (name for name, need in needs.items() if float(getattr(conversation, name)) + need > getattr(budget, name)),
+        (
+            name
+            for name, need in needs.items()
+            if float(getattr(conversation, name)) + need > getattr(budget, name)
+        ),
         None,
     )
 
@@ -56,6 +63,8 @@ def room_for_results(conversation: Conversation) -> int:
     budget, prices = conversation.setup.budget, conversation.setup.prices
     read = budget.tokens - conversation.tokens - SUMMARY_TOKENS
     if dearest := max(prices.input, prices.cache_write):
-        left = (budget.dollars - float(conversation.dollars)) * 10**6 - SUMMARY_TOKENS * prices.output
+        left = (
+            budget.dollars - float(conversation.dollars)
+        ) * 10**6 - SUMMARY_TOKENS * prices.output
         read = min(read, int(left / dearest))
     return (read - conversation.context_tokens) // (MAX_BYTES // _BYTES_A_TOKEN)

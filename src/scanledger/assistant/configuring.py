@@ -28,8 +28,12 @@ def configure(actor: Actor, setup: Setup, key: str = "") -> None:
     if not (key.isascii() and key.isprintable()) or " " in key or len(key) > 1_000:
         raise Refusal("A key is one word of plain letters, digits and signs. Copy it again.", "key")
     locked = {"locked_key": Vault(settings.SECRET_KEY).encrypt({"key": key})} if key else {}
-    Configuration.objects.update_or_create(id=1, defaults={"document": setup.model_dump(), **locked})
-    ledger.append(actor, "assistant.configured", "assistant:", **setup.model_dump(), key_set=bool(key))
+    Configuration.objects.update_or_create(
+        id=1, defaults={"document": setup.model_dump(), **locked}
+    )
+    ledger.append(
+        actor, "assistant.configured", "assistant:", **setup.model_dump(), key_set=bool(key)
+    )
 
 
 @transaction.atomic

@@ -43,10 +43,15 @@ def _may_work(actor: Actor, words: str) -> str:
     if not (words := words.strip()):
         raise Refusal("Write something first.", "words")
     if len(words) > MAX_CHARACTERS:
-        raise Refusal(f"Write at most {MAX_CHARACTERS:,} characters. Upload a long list as an ID set.", "words")
+        raise Refusal(
+            f"Write at most {MAX_CHARACTERS:,} characters. Upload a long list as an ID set.",
+            "words",
+        )
     User.objects.select_for_update(no_key=True).get(pk=actor.person.pk)
     if Conversation.objects.working().filter(person=actor.person).count() >= MAX_AT_ONCE:
-        raise Conflict(f"The assistant is working on {MAX_AT_ONCE} of your questions. Wait for one, or stop it.")
+        raise Conflict(
+            f"The assistant is working on {MAX_AT_ONCE} of your questions. Wait for one, or stop it."
+        )
     return words
 
 
@@ -78,7 +83,9 @@ def start(actor: Actor, words: str, zone: str = "UTC") -> Conversation:
 
 def _require_owner(actor: Actor, conversation: Conversation) -> None:
     if actor.person.pk != conversation.person_id:
-        raise PermissionDenied("Only the person who began a conversation may add to it, or stop it.")
+        raise PermissionDenied(
+            "Only the person who began a conversation may add to it, or stop it."
+        )
 
 
 def go_on(actor: Actor, conversation: Conversation, words: str) -> None:
@@ -87,16 +94,25 @@ def go_on(actor: Actor, conversation: Conversation, words: str) -> None:
     with locked(conversation) as conversation:
         words = _may_work(actor, words)
         if not conversation.can_go_on:
-            raise Conflict("It has ended. Start a new conversation." if conversation.ending else "It is still working.")
+            raise Conflict(
+                "It has ended. Start a new conversation."
+                if conversation.ending
+                else "It is still working."
+            )
         transcript = Transcript(conversation)
         if conversation.ending == "asked":
             blocks = [result_of(use, Outcome(words, False)) for use in transcript.unanswered()]
         else:
-            notes = [(use, "Shown." if use["name"] == prompt.SUBMIT else "Not run.") for use in transcript.unanswered()]
+            notes = [
+                (use, "Shown." if use["name"] == prompt.SUBMIT else "Not run.")
+                for use in transcript.unanswered()
+            ]
             blocks = [*(result_of(use, Outcome(note, False)) for use, note in notes), text(words)]
         transcript.add("person", blocks)
         _afford(conversation, transcript, "Start a new conversation.")
-        Conversation.objects.filter(pk=conversation.pk).update(ending=None, working_since=timezone.now(), due_at=Now())
+        Conversation.objects.filter(pk=conversation.pk).update(
+            ending=None, working_since=timezone.now(), due_at=Now()
+        )
         wake()
         ledger.append(actor, "conversation.continued", conversation.subject)
 
@@ -109,7 +125,14 @@ def stop(actor: Actor, conversation: Conversation) -> None:
             rest(conversation, "stopped", actor=actor)
 
 
-def rest(conversation: Conversation, ending: str, words: str = "", *, actor: Actor = WORKER, **shown: object) -> None:
+def rest(
+    conversation: Conversation,
+    ending: str,
+    words: str = "",
+    *,
+    actor: Actor = WORKER,
+    **shown: object,
+) -> None:
     """Call it under the lock. `words` are the model's, and `shown` is whatever else the page needs."""
     assert ending in ENDINGS
     transcript = Transcript(conversation)
@@ -117,9 +140,20 @@ def rest(conversation: Conversation, ending: str, words: str = "", *, actor: Act
     conversation.seconds_before, conversation.ending = conversation.seconds, ending
     conversation.attempt, conversation.tries = conversation.attempt + 1, 0
     conversation.save(update_fields=["seconds_before", "ending", "attempt", "tries"])
-    used = {"turns": conversation.turns, "tokens": conversation.tokens, "dollars": str(conversation.dollars)}
+    used = {
+        "turns": conversation.turns,
+        "tokens": conversation.tokens,
+        "dollars": str(conversation.dollars),
+    }
     so_far = sha256("\n".join(message.content for message in transcript.messages))
-    ledger.append(actor, "conversation.rested", conversation.subject, ending=ending, **used, transcript_hash=so_far)
+    ledger.append(
+        actor,
+        "conversation.rested",
+        conversation.subject,
+        ending=ending,
+        **used,
+        transcript_hash=so_far,
+    )
 
 
 def sweep() -> None:

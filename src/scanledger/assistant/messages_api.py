@@ -25,7 +25,10 @@ class Usage(msgspec.Struct):
 
     def counters(self) -> dict[str, int]:
         """As a conversation names them. `input_tokens` leaves out the cached ones."""
-        cached = {"cache_write": self.cache_creation_input_tokens, "cache_read": self.cache_read_input_tokens}
+        cached = {
+            "cache_write": self.cache_creation_input_tokens,
+            "cache_read": self.cache_read_input_tokens,
+        }
         counts = {"input": self.input_tokens, "output": self.output_tokens, **cached}
         return {f"{kind}_tokens": max(0, count or 0) for kind, count in counts.items()}
 
@@ -43,10 +46,18 @@ class NoReply(NamedTuple):
 
 
 async def ask(
-    key: str, conversation: Conversation, messages: Any, max_tokens: int, seconds: float, *, no_tools: bool
+    key: str,
+    conversation: Conversation,
+    messages: Any,
+    max_tokens: int,
+    seconds: float,
+    *,
+    no_tools: bool,
 ) -> Reply | NoReply:
     # The SDK would obey a Retry-After of any length, and take its address and key from the environment.
-    client = anthropic.AsyncAnthropic(api_key=key, base_url=settings.ASSISTANT_URL, max_retries=0, timeout=seconds)
+    client = anthropic.AsyncAnthropic(
+        api_key=key, base_url=settings.ASSISTANT_URL, max_retries=0, timeout=seconds
+    )
     try:
         async with client, asyncio.timeout(seconds):
             response = await client.messages.with_raw_response.create(
@@ -81,7 +92,10 @@ def _parsed(data: bytes) -> Reply | NoReply:
     except (ValueError, msgspec.DecodeError, RecursionError):
         return NoReply("Its reply is not a message.", True)
     for block in reply.content:
-        texts = all(isinstance(block.get(key), str) for key in ("type", *_TEXT_KEYS.get(str(block.get("type")), ())))
+        texts = all(
+            isinstance(block.get(key), str)
+            for key in ("type", *_TEXT_KEYS.get(str(block.get("type")), ()))
+        )
         if not texts or (block["type"] == "tool_use" and not isinstance(block.get("input"), dict)):
             return NoReply("Its reply holds a block that is malformed.", True)
     return reply

@@ -72,7 +72,9 @@ class Conversation(models.Model):
 
     ending = models.CharField(max_length=40, null=True)  # Null while it works.
     working_since = models.DateTimeField()
-    winding_up = models.CharField(max_length=10, null=True)  # The budget for which a summary has been asked.
+    winding_up = models.CharField(
+        max_length=10, null=True
+    )  # The budget for which a summary has been asked.
     due_at = models.DateTimeField(db_default=Now())  # During a turn, when its lease runs out.
     attempt = models.IntegerField(default=0)
     tries = models.IntegerField(default=0)  # Turns in a row that got no reply.
@@ -88,7 +90,9 @@ class Conversation(models.Model):
     objects = ConversationQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["due_at"], condition=Q(ending=None), name="working_conversations")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(ending=None), name="working_conversations")
+        ]
         triggers = triggers.fixed_columns("person", "document", "system", "tools_json")
 
     def get_absolute_url(self) -> str:
@@ -104,17 +108,30 @@ class Conversation(models.Model):
 
     @property
     def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens + self.cache_write_tokens + self.cache_read_tokens
+        return (
+            self.input_tokens
+            + self.output_tokens
+            + self.cache_write_tokens
+            + self.cache_read_tokens
+        )
 
     @property
     def dollars(self) -> Decimal:
         prices = self.setup.prices.model_dump().items()
-        return sum((Decimal(str(price)) * getattr(self, f"{kind}_tokens") for kind, price in prices), Decimal()) / 10**6
+        return (
+            sum(
+                (Decimal(str(price)) * getattr(self, f"{kind}_tokens") for kind, price in prices),
+                Decimal(),
+            )
+            / 10**6
+        )
 
     @property
     def seconds(self) -> float:
         """Time spent waiting for its user does not count."""
-        return self.seconds_before + (0 if self.ending else (clock.now() - self.working_since).total_seconds())
+        return self.seconds_before + (
+            0 if self.ending else (clock.now() - self.working_since).total_seconds()
+        )
 
     @property
     def seconds_left(self) -> float:
@@ -132,7 +149,9 @@ class Conversation(models.Model):
 class Message(models.Model):
     """`content` is text, because jsonb would reorder its keys and refuse some of its characters."""
 
-    conversation = models.ForeignKey(Conversation, models.PROTECT, db_index=False, related_name="messages")
+    conversation = models.ForeignKey(
+        Conversation, models.PROTECT, db_index=False, related_name="messages"
+    )
     number = models.IntegerField()
     at = models.DateTimeField(db_default=Now())
     # The model sees the first three as the user's. `ending` is ours, for people, and is never sent.
@@ -141,7 +160,11 @@ class Message(models.Model):
     stop_reason = models.TextField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["conversation", "number"], name="one_message_per_number")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation", "number"], name="one_message_per_number"
+            )
+        ]
         triggers = triggers.append_only()
 
     @cached_property

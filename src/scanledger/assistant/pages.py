@@ -25,24 +25,46 @@ from scans.models import NamedSet, Run
 
 
 class AskForm(Form):
-    words = Lines(label="Your question", required=False, widget=forms.Textarea({"rows": 3, "data-sends": True}))
+    words = Lines(
+        label="Your question",
+        required=False,
+        widget=forms.Textarea({"rows": 3, "data-sends": True}),
+    )
 
 
 def index(request: HttpRequest) -> HttpResponse:
     actor, form, configuration = Actor.of(request), AskForm(posted(request)), configuring.current()
-    sets = {str(named.pk): named for named in NamedSet.objects.visible_to(request.user).order_by("-created_at")[:100]}
+    sets = {
+        str(named.pk): named
+        for named in NamedSet.objects.visible_to(request.user).order_by("-created_at")[:100]
+    }
     if sets:
-        options = [("", "None"), *((key, f"{named.name} ({named.id_set.count:,})") for key, named in sets.items())]
-        form.fields["set"] = forms.ChoiceField(label="About an ID set", required=False, choices=options)
+        options = [
+            ("", "None"),
+            *((key, f"{named.name} ({named.id_set.count:,})") for key, named in sets.items()),
+        ]
+        form.fields["set"] = forms.ChoiceField(
+            label="About an ID set", required=False, choices=options
+        )
     if form.is_valid():
         with form.showing_refusals():
             words = form.cleaned_data["words"]
             if words and (named := sets.get(form.cleaned_data.get("set", ""))):
                 words += f"\n\nUse the ID set {named.name} ({named.pk})."
             return redirect(conversations.start(actor, words, timezone.get_current_timezone_name()))
-    found = Conversation.objects.visible_to(request.user).select_related("person").defer("system", "tools_json")
+    found = (
+        Conversation.objects.visible_to(request.user)
+        .select_related("person")
+        .defer("system", "tools_json")
+    )
     paged = Listing(request).page(found.order_by("-created_at"), per_page=15)
-    return show(request, "assistant/index.html", form, setup=configuration and configuration.setup, paged=paged)
+    return show(
+        request,
+        "assistant/index.html",
+        form,
+        setup=configuration and configuration.setup,
+        paged=paged,
+    )
 
 
 def _find(request: HttpRequest, conversation_id: uuid.UUID) -> Conversation:
@@ -90,7 +112,8 @@ def transcript(request: HttpRequest, conversation_id: uuid.UUID) -> HttpResponse
     summary = {name: getattr(found, name) for name in (*counters, "seconds")} | found.document
     summary["tools_used"] = dict(Timeline(found, request.user).tools_used)
     return json_file(
-        encode({"summary": summary, "system": found.system, "messages": lines}), f"conversation-{found.pk}"
+        encode({"summary": summary, "system": found.system, "messages": lines}),
+        f"conversation-{found.pk}",
     )
 
 
@@ -103,7 +126,8 @@ def save_contract(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
             saved = contracts.create(Actor.of(request), draft.definition)
         except Conflict:
             messages.warning(
-                request, "A contract of that name exists, so this one is not saved yet. Name it, and save."
+                request,
+                "A contract of that name exists, so this one is not saved yet. Name it, and save.",
             )
         else:
             messages.success(request, "It is saved with the other contracts.")

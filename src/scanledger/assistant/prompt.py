@@ -42,15 +42,23 @@ It began on {now:%Y-%m-%d}, in the user's time zone {zone}."""
 
 
 class Submission(Document):
-    answer: str = Field(min_length=1, max_length=4_000, description="A few plain sentences for the user.")
-    receipt_id: str = Field(description="The newest receipt that the answer rests on, or empty if no scan was run.")
+    answer: str = Field(
+        min_length=1, max_length=4_000, description="A few plain sentences for the user."
+    )
+    receipt_id: str = Field(
+        description="The newest receipt that the answer rests on, or empty if no scan was run."
+    )
     matched: int = Field(description="That receipt's matched, or 0.")
     complete: bool = Field(description="That receipt's complete, or false.")
-    item_ids: list[str] = Field(max_length=20, description="Up to 20 of its matches that the answer names.")
+    item_ids: list[str] = Field(
+        max_length=20, description="Up to 20 of its matches that the answer names."
+    )
 
 
 class Question(Document):
-    question: str = Field(min_length=1, max_length=2_000, description="One question, with the choices that you see.")
+    question: str = Field(
+        min_length=1, max_length=2_000, description="One question, with the choices that you see."
+    )
 
 
 _OWN: dict[str, tuple[str, type[Document]]] = {
@@ -73,7 +81,9 @@ _OWN: dict[str, tuple[str, type[Document]]] = {
 
 
 def system_prompt(setup: Setup, now: datetime, zone: str) -> str:
-    return _SYSTEM.format(strategy=STRATEGY, submit=SUBMIT, ask=ASK, budget=setup.budget, now=now, zone=zone)
+    return _SYSTEM.format(
+        strategy=STRATEGY, submit=SUBMIT, ask=ASK, budget=setup.budget, now=now, zone=zone
+    )
 
 
 def tool_list(setup: Setup) -> list[dict[str, Any]]:

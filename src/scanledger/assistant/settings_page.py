@@ -33,8 +33,12 @@ class SetupForm(Form):
 
         kept = " Leave it blank to keep the stored one." if current else ""
         self.fields = {
-            "key": secret_box("API key", help_text=f"It is stored encrypted, and never shown again.{kept}"),
-            "model": forms.CharField(label="Model", help_text="Its name in the API.", widget=forms.TextInput(CODE)),
+            "key": secret_box(
+                "API key", help_text=f"It is stored encrypted, and never shown again.{kept}"
+            ),
+            "model": forms.CharField(
+                label="Model", help_text="Its name in the API.", widget=forms.TextInput(CODE)
+            ),
             "strict": forms.BooleanField(
                 label="Have the API enforce every tool's schema",
                 help_text="Untick this if the model answers that its grammar is too large. "
@@ -66,4 +70,11 @@ def page(request: HttpRequest) -> HttpResponse:
             messages.success(request, "The assistant is on.")
             return go_to(request, reverse("assistant"))
     parts = {name: form.under(name) for name in ("budget", "prices")}
-    return show(request, "assistant/settings.html", form, **parts, on=bool(current), address=settings.ASSISTANT_URL)
+    return show(
+        request,
+        "assistant/settings.html",
+        form,
+        **parts,
+        on=bool(current),
+        address=settings.ASSISTANT_URL,
+    )

@@ -9,7 +9,9 @@ from scanloop.records.documents import WHOLE, Document
 
 class Budget(Document):
     turns: Annotated[int, Field(ge=2, le=100, title="Turns"), WHOLE] = 20
-    tokens: Annotated[int, Field(ge=50_000, le=20_000_000, title="Tokens, cached ones too"), WHOLE] = 500_000
+    tokens: Annotated[
+        int, Field(ge=50_000, le=20_000_000, title="Tokens, cached ones too"), WHOLE
+    ] = 500_000
     dollars: float = Field(2, gt=0, le=1_000, title="Cost, in dollars")
     seconds: float = Field(300, ge=1, le=3_600, title="Working time, in seconds")
 

@@ -9,7 +9,9 @@ from scanledger.assistant import conversations
 
 @shared_task(name="assistant.turn")
 def turn() -> None:
-    import_module("scanledger.assistant.worker").take_turn()  # Only this queue's workers need to load the SDK.
+    import_module(
+        "scanledger.assistant.worker"
+    ).take_turn()  # Only this queue's workers need to load the SDK.
 
 
 @shared_task(name="conversations.sweep")

@@ -31,7 +31,11 @@ class Step:
     @property
     def title(self) -> str:
         name = self.call.name
-        return TOOLS[name].title if name in TOOLS else _OWN_TITLES.get(name, "Call a tool that does not exist")
+        return (
+            TOOLS[name].title
+            if name in TOOLS
+            else _OWN_TITLES.get(name, "Call a tool that does not exist")
+        )
 
     @property
     def draft(self) -> dict[str, Any] | None:
@@ -42,7 +46,12 @@ class Step:
     def gist(self) -> str:
         document = self.call.document
         return next(
-            (str(document[key]) for key in ("error", "result", "status", "outcome", "showing") if key in document), ""
+            (
+                str(document[key])
+                for key in ("error", "result", "status", "outcome", "showing")
+                if key in document
+            ),
+            "",
         )
 
     @property
@@ -69,7 +78,9 @@ class Answer:
 
     @property
     def others_incomplete(self) -> bool:
-        return any(not run.finished_at or run.receipt.verdict.tone == "incomplete" for run in self.runs[1:])
+        return any(
+            not run.finished_at or run.receipt.verdict.tone == "incomplete" for run in self.runs[1:]
+        )
 
     @property
     def has_blanks(self) -> bool:
@@ -85,7 +96,8 @@ class Timeline:
     @property
     def tools_used(self) -> list[tuple[str, int]]:
         return Counter(
-            call.name if call.name in (*TOOLS, *_OWN_TITLES) else "others" for call in self._transcript.calls()
+            call.name if call.name in (*TOOLS, *_OWN_TITLES) else "others"
+            for call in self._transcript.calls()
         ).most_common()
 
     def parts(self) -> Iterator[tuple[str, Any]]:
@@ -94,7 +106,8 @@ class Timeline:
             if message.author == "person":
                 since = (
                     message.number
-                    if messages[message.number - 1].blocks[0].get("ending") != "asked" or not message.number
+                    if messages[message.number - 1].blocks[0].get("ending") != "asked"
+                    or not message.number
                     else since
                 )
                 yield "person", message.said
@@ -102,13 +115,17 @@ class Timeline:
                 yield "answer", self._answer(message, since)
             elif message.author == "model":
                 is_the_answer = (
-                    following and following.author == "ending" and following.blocks[0]["words"] == message.text
+                    following
+                    and following.author == "ending"
+                    and following.blocks[0]["words"] == message.text
                 )
                 if message.text.strip() and not is_the_answer:
                     yield "aside", self._facts.checked(message.text)
                 calls = self._transcript.calls_in(message)
                 yield from (
-                    ("step", self._step(call)) for call in calls if call.name not in _OWN_TITLES or call.refused
+                    ("step", self._step(call))
+                    for call in calls
+                    if call.name not in _OWN_TITLES or call.refused
                 )
 
     def _step(self, call: Call) -> Step:
@@ -125,20 +142,26 @@ class Timeline:
     def _answer(self, message: Message, since: int) -> Answer:
         [shown] = message.blocks
         calls = [
-            call for one in self._transcript.messages[since : message.number] for call in self._transcript.calls_in(one)
+            call
+            for one in self._transcript.messages[since : message.number]
+            for call in self._transcript.calls_in(one)
         ]
         cited = Call("", {}, {"content": json.dumps({"receipt_id": shown.get("receipt_id")})})
         runs = runs_in([*calls, cited], self._user)[::-1]
         runs += [
             run
             for call in calls
-            if not call.document.get("receipt_id") and (run := self._started_by(call)) and run not in runs
+            if not call.document.get("receipt_id")
+            and (run := self._started_by(call))
+            and run not in runs
         ]
         runs.sort(key=lambda run: str(run.pk) != shown.get("receipt_id"))
         proposed = [as_uuid(key) for call in calls if (key := call.document.get("proposal_id"))]
         proposals = list(Request.objects.visible_to(self._user).filter(pk__in=proposed).for_lists())
         # The figures in a question are choices, and not findings.
-        words = shown["words"] if shown["ending"] == "asked" else self._facts.checked(shown["words"])
+        words = (
+            shown["words"] if shown["ending"] == "asked" else self._facts.checked(shown["words"])
+        )
         answer = Answer(shown["ending"], words, shown.get("cause", ""), runs, proposals)
         if runs and runs[0].finished_at:
             receipt = runs[0].receipt
@@ -148,7 +171,9 @@ class Timeline:
                 for link in receipt.chain()
                 for item in items.fetch(link.items.with_id(item_id).filter(outcome="matched"))
             ]
-            listed = {item.item_id: item for item in (*named, *page_of(receipt, "matched", 0, _LISTED))}
+            listed = {
+                item.item_id: item for item in (*named, *page_of(receipt, "matched", 0, _LISTED))
+            }
             answer.matches = [item_document(receipt.tool_name, item) for item in listed.values()][
                 : max(_LISTED, len(named))
             ]

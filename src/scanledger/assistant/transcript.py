@@ -27,7 +27,11 @@ class Call(NamedTuple):
         """The result of a question is the person's own words, and so never a document."""
         is_reply = self.name == ASK and not self.refused
         with suppress(ValueError):
-            if self.result and not is_reply and isinstance(found := json.loads(self.result["content"]), dict):
+            if (
+                self.result
+                and not is_reply
+                and isinstance(found := json.loads(self.result["content"]), dict)
+            ):
                 return found
         return {}
 
@@ -43,7 +47,12 @@ def text(words: str) -> Block:
 
 
 def result_of(use: Block, outcome: Outcome) -> Block:
-    return {"type": "tool_result", "tool_use_id": use["id"], "content": outcome.text, "is_error": outcome.is_error}
+    return {
+        "type": "tool_result",
+        "tool_use_id": use["id"],
+        "content": outcome.text,
+        "is_error": outcome.is_error,
+    }
 
 
 class Transcript:
@@ -69,7 +78,11 @@ class Transcript:
         turns: list[dict[str, Any]] = []
         for message in self.sent:
             role = "assistant" if message.author == "model" else "user"
-            blocks = [block for block in message.blocks if block["type"] != "text" or block["text"].strip()]
+            blocks = [
+                block
+                for block in message.blocks
+                if block["type"] != "text" or block["text"].strip()
+            ]
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
             elif blocks:
@@ -87,9 +100,18 @@ class Transcript:
         return [block for block in last if block["type"] == "tool_use"]
 
     def calls_in(self, message: Message) -> list[Call]:
-        following = next((one for one in self.messages[message.number :] if one.of_type("tool_result")), None)
-        results = {one["tool_use_id"]: one for one in following.of_type("tool_result")} if following else {}
-        return [Call(use["name"], use["input"], results.get(use["id"])) for use in message.of_type("tool_use")]
+        following = next(
+            (one for one in self.messages[message.number :] if one.of_type("tool_result")), None
+        )
+        results = (
+            {one["tool_use_id"]: one for one in following.of_type("tool_result")}
+            if following
+            else {}
+        )
+        return [
+            Call(use["name"], use["input"], results.get(use["id"]))
+            for use in message.of_type("tool_use")
+        ]
 
     def calls(self, since: int = 0) -> Iterator[Call]:
         for message in self.messages[since:]:

@@ -50,7 +50,9 @@ def take_turn() -> bool:
         if not (found := due.select_for_update(no_key=True, skip_locked=True).first()):
             return False
         found.attempt, found.tries = found.attempt + 1, found.tries + 1
-        due.filter(pk=found.pk).update(attempt=found.attempt, tries=found.tries, due_at=Now() + LEASE)
+        due.filter(pk=found.pk).update(
+            attempt=found.attempt, tries=found.tries, due_at=Now() + LEASE
+        )
     turn = _Turn(found)
     with suppress(_Over):
         try:
@@ -67,7 +69,9 @@ def take_turn() -> bool:
 class _Turn:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation, self._transcript = conversation, Transcript(conversation)
-        self._held = Conversation.objects.working().filter(pk=conversation.pk, attempt=conversation.attempt)
+        self._held = Conversation.objects.working().filter(
+            pk=conversation.pk, attempt=conversation.attempt
+        )
 
     def take(self) -> None:
         self._actor()
@@ -75,7 +79,8 @@ class _Turn:
             self.rest("fault", cause="Its worker kept stopping.")
         last: Message | None = self._transcript.sent[-1]
         if last and (
-            last.author != "model" or (last.stop_reason == "pause_turn" and not self._transcript.unanswered())
+            last.author != "model"
+            or (last.stop_reason == "pause_turn" and not self._transcript.unanswered())
         ):
             last = self._ask_the_model()
         if last:
@@ -108,7 +113,9 @@ class _Turn:
         )
         if not (now and person.has_perm("scans.operate")):
             self.rest("not_allowed")
-        person.narrowing = Narrowing(False, {*then.tools} & {*now.setup.tools}, {*then.actions} & {*now.setup.actions})
+        person.narrowing = Narrowing(
+            False, {*then.tools} & {*now.setup.tools}, {*then.actions} & {*now.setup.actions}
+        )
         return Actor(person, "assistant", via="the assistant")
 
     def _together(self, jobs: Sequence[Callable[[], T]], seconds: float) -> list["Future[T]"]:
@@ -127,7 +134,9 @@ class _Turn:
     def _ask_the_model(self) -> Message | None:
         """None if it is to be tried again."""
         conversation, transcript = self._conversation, self._transcript
-        if not conversation.winding_up and (short := budgets.too_little_left(conversation, transcript)):
+        if not conversation.winding_up and (
+            short := budgets.too_little_left(conversation, transcript)
+        ):
             with self._writing(winding_up=short):
                 transcript.add("notice", [text(prompt.SUMMARISE)])
         most, seconds = budgets.REPLY_TOKENS, min(conversation.seconds_left, REQUEST_SECONDS)
@@ -135,21 +144,29 @@ class _Turn:
             most = budgets.summary_tokens(conversation, transcript)
             seconds = budgets.SUMMARY_SECONDS
         key = configuring.key_of(Configuration.objects.get())
-        request = partial(messages_api.ask, key, conversation, transcript.for_the_model(), most, seconds)
+        request = partial(
+            messages_api.ask, key, conversation, transcript.for_the_model(), most, seconds
+        )
         [future] = self._together(
-            [lambda: self._counted(asyncio.run(request(no_tools=bool(conversation.winding_up))))], seconds
+            [lambda: self._counted(asyncio.run(request(no_tools=bool(conversation.winding_up))))],
+            seconds,
         )
         reply = future.result() if future.done() else NoReply("It gave no reply in time.", True)
         if isinstance(reply, NoReply):
             self._without_a_reply(reply)
             return None
         with self._writing(context_tokens=sum(reply.usage.counters().values())):
-            return transcript.add("model", reply.content, reply.stop_reason and one_line(reply.stop_reason, 100))
+            return transcript.add(
+                "model", reply.content, reply.stop_reason and one_line(reply.stop_reason, 100)
+            )
 
     def _counted(self, reply: messages_api.Reply | NoReply) -> messages_api.Reply | NoReply:
         """A reply costs money even if the conversation was stopped while it came."""
         if not isinstance(reply, NoReply):
-            added = {name: F(name) + count for name, count in {"turns": 1, **reply.usage.counters()}.items()}
+            added = {
+                name: F(name) + count
+                for name, count in {"turns": 1, **reply.usage.counters()}.items()
+            }
             try:
                 Conversation.objects.filter(pk=self._conversation.pk).update(**added)
             finally:
@@ -162,8 +179,14 @@ class _Turn:
             self.rest(conversation.winding_up, cause=f"The model gave no summary. {failure.reason}")
         if not conversation.seconds_left:
             return self._hand_back(0, tries=0)
-        pause = 2 ** (conversation.tries - 1) if failure.retry_after is None else failure.retry_after
-        if not failure.retryable or conversation.tries >= MAX_TRIES or pause > conversation.seconds_left:
+        pause = (
+            2 ** (conversation.tries - 1) if failure.retry_after is None else failure.retry_after
+        )
+        if (
+            not failure.retryable
+            or conversation.tries >= MAX_TRIES
+            or pause > conversation.seconds_left
+        ):
             self.rest("model_error", cause=failure.reason)
         return self._hand_back(pause)
 
@@ -176,11 +199,16 @@ class _Turn:
         if reason == "pause_turn" and not uses:
             return
         if reason in ("max_tokens", "pause_turn") and uses:  # The last call's input may be cut.
-            outcomes = [refused("Not run, since your reply was cut off. Make fewer or shorter calls.")] * len(uses)
+            outcomes = [
+                refused("Not run, since your reply was cut off. Make fewer or shorter calls.")
+            ] * len(uses)
         elif reason == "tool_use" and uses:
             outcomes = self._call(uses)
         else:
-            self.rest(reason if reason in _FINAL else "unknown_stop", reply.text if reason == "max_tokens" else "")
+            self.rest(
+                reason if reason in _FINAL else "unknown_stop",
+                reply.text if reason == "max_tokens" else "",
+            )
         with self._writing():
             self._transcript.add("tools", list(map(result_of, uses, outcomes)))
         if self._transcript.keeps_failing() and not budgets.spent(self._conversation):
@@ -210,21 +238,37 @@ class _Turn:
             if use["name"] in (prompt.SUBMIT, prompt.ASK):
                 return refused("Call this alone, once you have seen the other results.")
             if number >= MAX_CALLS:
-                return refused(f"Not run. A turn may make {MAX_CALLS} calls. To check many items, run a scan.")
+                return refused(
+                    f"Not run. A turn may make {MAX_CALLS} calls. To check many items, run a scan."
+                )
             if budgets.spent(conversation) or number >= budgets.room_for_results(conversation):
                 return refused("Not run, since the budget has no room for it.")
-            caller = Caller(actor, conversation.subject, conversation.seconds_left, conversation.timezone)
+            caller = Caller(
+                actor, conversation.subject, conversation.seconds_left, conversation.timezone
+            )
             return toolset.call(caller, use["name"], use["input"])
 
-        futures = self._together([partial(call, *one) for one in enumerate(uses)], conversation.seconds_left)
+        futures = self._together(
+            [partial(call, *one) for one in enumerate(uses)], conversation.seconds_left
+        )
         late = refused("The time was up before this call ended.")
-        return [future.result() if future.done() and not future.cancelled() else late for future in futures]
+        return [
+            future.result() if future.done() and not future.cancelled() else late
+            for future in futures
+        ]
 
     def _turn_to_the_user(self, use: Block) -> NoReturn:
         """It brings the conversation to rest, or raises Refusal."""
         if use["name"] == prompt.ASK:
             question = prompt.Question.parse(use["input"]).question
-            self.rest(budgets.too_little_left(self._conversation, self._transcript) or "asked", question)
+            self.rest(
+                budgets.too_little_left(self._conversation, self._transcript) or "asked", question
+            )
         submission = prompt.Submission.parse(use["input"])
         run = answers.check_submission(submission, self._transcript, self._actor().person)
-        self.rest("answered", submission.answer, receipt_id=run and str(run.pk), item_ids=submission.item_ids)
+        self.rest(
+            "answered",
+            submission.answer,
+            receipt_id=run and str(run.pk),
+            item_ids=submission.item_ids,
+        )

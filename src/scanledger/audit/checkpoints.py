@@ -30,7 +30,9 @@ an integrity check, or to scanledger verify:
 def signed(
     key: Ed25519PrivateKey, head: Mark, covers: Sequence[Mark] = (), broken: str | None = None
 ) -> envelopes.Envelope:
-    statement = Checkpoint(site=settings.SITE_URL, at=timezone.now(), ledger=head, covers=list(covers), broken=broken)
+    statement = Checkpoint(
+        site=settings.SITE_URL, at=timezone.now(), ledger=head, covers=list(covers), broken=broken
+    )
     return envelopes.sign(statement, key)
 
 
@@ -39,9 +41,13 @@ def make(actor: Actor, *, mailed: bool = False) -> KeptCheckpoint:
     """It covers the entry that records it."""
     actor.require("audit.inspect")
     key = signing.current()
-    entry = ledger.append(actor, "checkpoint.made", "ledger:", mailed_to=actor.person.email if mailed else None)
+    entry = ledger.append(
+        actor, "checkpoint.made", "ledger:", mailed_to=actor.person.email if mailed else None
+    )
     envelope = signed(key, entry.line.mark).text()
-    return KeptCheckpoint.objects.create(number=entry.number, envelope=envelope, made_for=actor.person, mailed=mailed)
+    return KeptCheckpoint.objects.create(
+        number=entry.number, envelope=envelope, made_for=actor.person, mailed=mailed
+    )
 
 
 def file_name(kept: KeptCheckpoint) -> str:
@@ -56,7 +62,9 @@ def subscribe(actor: Actor) -> None:
         raise Conflict("No mail is sent until an administrator sets SCANLEDGER_SMTP_URL.")
     if not actor.person.email:
         raise Conflict("You have no email address. Give one on your account page.")
-    Subscription.objects.update_or_create(person=actor.person, defaults={"due_at": Now(), "trouble": ""})
+    Subscription.objects.update_or_create(
+        person=actor.person, defaults={"due_at": Now(), "trouble": ""}
+    )
     wake("audit.sweep")
     ledger.append(actor, "checkpoint.subscribed", "ledger:")
 
@@ -83,8 +91,12 @@ def _mail(actor: Actor) -> str | None:
     if not (actor.person.email and settings.EMAIL_HOST and actor.person.has_perm("audit.inspect")):
         return "It needs the auditor role, an email address and a mail server."
     kept = make(actor, mailed=True)
-    text = _MAIL.format(site=settings.SITE_URL, number=kept.number, url=settings.SITE_URL + reverse("integrity"))
-    message = EmailMessage(f"Scanledger: checkpoint at entry {kept.number}", text, to=[actor.person.email])
+    text = _MAIL.format(
+        site=settings.SITE_URL, number=kept.number, url=settings.SITE_URL + reverse("integrity")
+    )
+    message = EmailMessage(
+        f"Scanledger: checkpoint at entry {kept.number}", text, to=[actor.person.email]
+    )
     message.attach(f"{file_name(kept)}.json", kept.envelope.encode(), "application/json")
     try:
         message.send()

@@ -48,7 +48,9 @@ class Inspection:
         for key in SigningKey.objects.order_by("pk"):
             with self._noting(url=reverse("keys")):
                 if self._keyring.add(key.envelope) != key.fingerprint:
-                    raise Broken(f"Signing key {key.fingerprint} is not the key of that fingerprint.")
+                    raise Broken(
+                        f"Signing key {key.fingerprint} is not the key of that fingerprint."
+                    )
 
     @contextmanager
     def _noting(self, about: str = "", url: str | None = None) -> Iterator[None]:
@@ -62,7 +64,9 @@ class Inspection:
             raise
         except Exception as error:
             text = f"It could not be checked. {log_unforeseen(f'check:{self._check.pk}', error)}"
-        if (fault := {"text": f"{about}: {text}" if about else text, "url": url}) in self._check.faults:
+        if (
+            fault := {"text": f"{about}: {text}" if about else text, "url": url}
+        ) in self._check.faults:
             return
         if len(self._check.faults) < MAX_FAULTS:
             self._check.faults.append(fault)
@@ -74,8 +78,13 @@ class Inspection:
         check, before = self._check, Mark(self._check.entries_done, self._check.last_hash)
         with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
             entry = stored.line.entry_after(before)
-            if any(getattr(entry, name) != getattr(stored, name) for name in ("at", "actor", "action", "subject")):
-                raise Broken(f"Ledger entry {stored.number} was changed: its columns do not say what its text does.")
+            if any(
+                getattr(entry, name) != getattr(stored, name)
+                for name in ("at", "actor", "action", "subject")
+            ):
+                raise Broken(
+                    f"Ledger entry {stored.number} was changed: its columns do not say what its text does."
+                )
         kind, _, name = stored.subject.partition(":")
         if stored.action == "receipt.sealed":
             self._receipt(name, stored.number)
@@ -92,18 +101,30 @@ class Inspection:
     def _receipt(self, public_id: str, number: int) -> None:
         receipt = None
         with self._noting():
-            if not (receipt := Receipt.objects.exclude(sealed_at=None).filter(public_id=public_id).first()):
-                raise Broken(f"Receipt {public_id}, which ledger entry {number} sealed, is missing.")
+            if not (
+                receipt := Receipt.objects.exclude(sealed_at=None)
+                .filter(public_id=public_id)
+                .first()
+            ):
+                raise Broken(
+                    f"Receipt {public_id}, which ledger entry {number} sealed, is missing."
+                )
         if receipt:
             with self._noting(
-                f"Receipt {public_id} of {quote(receipt.title)}", f"{reverse('ledger')}?about={receipt.subject}"
+                f"Receipt {public_id} of {quote(receipt.title)}",
+                f"{reverse('ledger')}?about={receipt.subject}",
             ):
                 evidence = evidence_of(receipt)
-                receipt_proofs.check(replace(evidence, items=self._counted(evidence.items)), self._keyring)
+                receipt_proofs.check(
+                    replace(evidence, items=self._counted(evidence.items)), self._keyring
+                )
                 _check_run(receipt, evidence.entries)
                 self._check.signed += evidence.signature is not None
                 self._check.unsigned += evidence.signature is None
-            self._check.items_done, self._check.items_in_hand = self._check.items_done + receipt.requested, 0
+            self._check.items_done, self._check.items_in_hand = (
+                self._check.items_done + receipt.requested,
+                0,
+            )
 
     def _counted(self, items: Iterable[Item]) -> Iterator[Item]:
         for count, item in enumerate(items, 1):
@@ -113,10 +134,18 @@ class Inspection:
             yield item
 
     def _request(self, subject: str, request_id: str) -> None:
-        with self._noting(subject.replace(":", " ").capitalize(), f"{reverse('ledger')}?about={subject}"), snapshot():
+        with (
+            self._noting(
+                subject.replace(":", " ").capitalize(), f"{reverse('ledger')}?about={subject}"
+            ),
+            snapshot(),
+        ):
             if not (request := Request.objects.filter(pk=request_id).first()):
                 raise Broken("It is missing.")
-            entries = [one.line.entry() for one in LedgerEntry.objects.filter(subject=subject).order_by("number")]
+            entries = [
+                one.line.entry()
+                for one in LedgerEntry.objects.filter(subject=subject).order_by("number")
+            ]
             request_proofs.check(request_record(request), list(send_records(request)), entries)
             _check_listing(request.specific)
 
@@ -126,14 +155,18 @@ class Inspection:
         for name, mark in self._keyring.made_at.items():
             with self._noting(url=reverse("keys")):
                 if name not in vouched_for:
-                    raise Broken(f"Signing key {name} was not made under this installation's secret key.")
+                    raise Broken(
+                        f"Signing key {name} was not made under this installation's secret key."
+                    )
                 ledger.check_signed(mark, f"signing key {name[:16]}")
         if self._check.checkpoint:
             with self._noting():
                 self._checkpoint(self._check.checkpoint, "the checkpoint that you gave")
         with self._noting(url=reverse("keys")):
             for kept in KeptCheckpoint.objects.order_by("number").iterator():
-                self._checkpoint(kept.envelope, f"the checkpoint of {kept.made_at:%Y-%m-%d %H:%M} UTC")
+                self._checkpoint(
+                    kept.envelope, f"the checkpoint of {kept.made_at:%Y-%m-%d %H:%M} UTC"
+                )
                 self._heartbeat()
         for rows, key, action in (
             (Receipt.objects.exclude(sealed_at=None), "public_id", "receipt.sealed"),
@@ -145,11 +178,15 @@ class Inspection:
         for kind, (model, _, actions) in _VERSIONS.items():
             with self._noting(), snapshot():
                 if model.objects.count() > LedgerEntry.objects.filter(action__in=actions).count():
-                    raise Broken(f"A version of a{'n' * (kind == 'action')} {kind} has no entry in the ledger.")
+                    raise Broken(
+                        f"A version of a{'n' * (kind == 'action')} {kind} has no entry in the ledger."
+                    )
 
     def _checkpoint(self, text: str, name: str) -> None:
         what = name[0].upper() + name[1:]
-        ledger.check_signed(envelopes.read(text, what).opened(Checkpoint, self._keyring.keys, what).ledger, name)
+        ledger.check_signed(
+            envelopes.read(text, what).opened(Checkpoint, self._keyring.keys, what).ledger, name
+        )
 
 
 def _check_run(receipt: Receipt, entries: Iterable[Entry]) -> None:
@@ -159,11 +196,17 @@ def _check_run(receipt: Receipt, entries: Iterable[Entry]) -> None:
         "contract_version__contract": started.detail["contract"],
         "contract_version__json": receipt.contract_json,
     }
-    same = {"tool__name": receipt.tool_name, "tool_version__json": receipt.tool_json, "finished_at": receipt.sealed_at}
+    same = {
+        "tool__name": receipt.tool_name,
+        "tool_version__json": receipt.tool_json,
+        "finished_at": receipt.sealed_at,
+    }
     if not Run.objects.filter(
         pk=receipt.public_id, receipt=receipt, started_by=receipt.started_by, **version, **same
     ).exists():
-        raise Broken(f"Its run is missing, or is not the one that ledger entry {started.number} started.")
+        raise Broken(
+            f"Its run is missing, or is not the one that ledger entry {started.number} started."
+        )
 
 
 def _check_listing(request: Proposal | Standing) -> None:
@@ -175,7 +218,9 @@ def _check_listing(request: Proposal | Standing) -> None:
         request.action_version.action_id,
     ):
         raise Broken("Its title, tool or action was changed.")
-    for item_id, key in Send.objects.filter(proposal=request.pk).values_list("item_id", "item_key").iterator():
+    for item_id, key in (
+        Send.objects.filter(proposal=request.pk).values_list("item_id", "item_key").iterator()
+    ):
         if key != key_of(item_id):
             raise Broken(f"The send to {quote(item_id)} is filed under another ID.")
 

@@ -20,7 +20,16 @@ from scans.work.waking import wake
 
 TURN_SECONDS, HEARTBEAT_SECONDS = 3.0, 0.5
 LEASE = timedelta(seconds=30)
-_PROGRESS = ("entries_done", "last_hash", "items_done", "items_in_hand", "signed", "unsigned", "faults", "more_faults")
+_PROGRESS = (
+    "entries_done",
+    "last_hash",
+    "items_done",
+    "items_in_hand",
+    "signed",
+    "unsigned",
+    "faults",
+    "more_faults",
+)
 
 
 @transaction.atomic
@@ -29,11 +38,15 @@ def start(actor: Actor, checkpoint: bytes | None = None) -> Check:
     given = None if checkpoint is None else checkpoint_in(checkpoint).text()
     items = Receipt.objects.aggregate(items=Sum("requested", default=0))["items"]
     try:
-        check = Check.objects.create(started_by=actor.person, checkpoint=given, entries=0, items=items)
+        check = Check.objects.create(
+            started_by=actor.person, checkpoint=given, entries=0, items=items
+        )
     except IntegrityError:
         raise Conflict("Your last check is still running. Wait for it to end.") from None
     wake("integrity.work")
-    entry = ledger.append(actor, "check.started", f"check:{check.pk}", checkpoint_hash=given and sha256(given))
+    entry = ledger.append(
+        actor, "check.started", f"check:{check.pk}", checkpoint_hash=given and sha256(given)
+    )
     check.entries = entry.number
     check.save(update_fields=["entries"])
     return check
@@ -56,7 +69,9 @@ def sweep() -> None:
 def take_turn() -> bool:
     """False if no check waits."""
     with transaction.atomic():
-        free = Check.objects.filter(finished_at=None, lease_until__lte=Now()).order_by("lease_until")
+        free = Check.objects.filter(finished_at=None, lease_until__lte=Now()).order_by(
+            "lease_until"
+        )
         if not (check := free.select_for_update(skip_locked=True).first()):
             return False
         check.attempt += 1
@@ -72,7 +87,9 @@ class _Turn:
         self._began = self._last_heartbeat = time.monotonic()
 
     def _write(self, **changes: object) -> None:
-        if not Check.objects.filter(pk=self._check.pk, attempt=self._check.attempt).update(**changes):
+        if not Check.objects.filter(pk=self._check.pk, attempt=self._check.attempt).update(
+            **changes
+        ):
             raise LeaseLost
 
     def _save(self, **changes: object) -> None:
@@ -99,5 +116,9 @@ class _Turn:
         with transaction.atomic():
             self._save(finished_at=Now())
             ledger.append(
-                WORKER, "check.finished", f"check:{check.pk}", entries=check.entries, faults=check.fault_count
+                WORKER,
+                "check.finished",
+                f"check:{check.pk}",
+                entries=check.entries,
+                faults=check.fault_count,
             )

@@ -23,7 +23,9 @@ class KeptCheckpoint(models.Model):
 class Subscription(models.Model):
     """An auditor who is mailed a checkpoint each day."""
 
-    person = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    person = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
     due_at = models.DateTimeField(db_default=Now())
     trouble = models.TextField(default="")  # Why the last one did not go.
 
@@ -35,7 +37,9 @@ class Check(models.Model):
     started_at = models.DateTimeField(db_default=Now())
     finished_at = models.DateTimeField(null=True)
     cancelled = models.BooleanField(default=False)
-    checkpoint = models.TextField(null=True)  # One that was kept elsewhere, and given for this check.
+    checkpoint = models.TextField(
+        null=True
+    )  # One that was kept elsewhere, and given for this check.
     entries = models.BigIntegerField()  # How many there were at the start.
     items = models.BigIntegerField()
 
@@ -52,7 +56,9 @@ class Check(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["started_by"], condition=Q(finished_at=None), name="one_check_at_a_time")
+            models.UniqueConstraint(
+                fields=["started_by"], condition=Q(finished_at=None), name="one_check_at_a_time"
+            )
         ]
 
     @property

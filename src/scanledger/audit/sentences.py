@@ -58,12 +58,16 @@ def _sealed(detail: Detail) -> str:
 
 def _tried(detail: Detail) -> str:
     words = {"arrived": "arrived", "not_sent": "did not", "unknown": "got no clear answer"}
-    results = ", ".join(f"{len(detail[key]):,} {text}" for key, text in words.items() if detail.get(key))
+    results = ", ".join(
+        f"{len(detail[key]):,} {text}" for key, text in words.items() if detail.get(key)
+    )
     return f"tried {_some(detail['tries'], 'send')} of {_IT}{results and ': '}{results}"
 
 
 def _delivered(detail: Detail) -> str:
-    ended = (f"{detail[state]:,} {name.lower()}" for state, name in STATES.items() if detail.get(state))
+    ended = (
+        f"{detail[state]:,} {name.lower()}" for state, name in STATES.items() if detail.get(state)
+    )
     return f"finished {_IT}: {_listed(ended)}"
 
 
@@ -74,7 +78,11 @@ def _secrets(kind: str, detail: Detail) -> str:
 
 
 def _token(detail: Detail) -> str:
-    only = f", for only {_listed([*detail['tools'], *detail['actions']])}" if detail.get("tools") else ""
+    only = (
+        f", for only {_listed([*detail['tools'], *detail['actions']])}"
+        if detail.get("tools")
+        else ""
+    )
     return f"issued the {'read-only ' * detail.get('read_only', False)}token {_IT} to {detail['user']}{only}"
 
 
@@ -88,7 +96,9 @@ def _called(detail: Detail) -> str:
 def _user(detail: Detail) -> str:
     groups = f" and the groups {_listed(detail['groups'])}" if detail.get("groups") else ""
     password = ", and set their password" if detail["password_set"] else ""
-    identity = f", with single sign-on as {detail['sso_identity']}" if detail.get("sso_identity") else ""
+    identity = (
+        f", with single sign-on as {detail['sso_identity']}" if detail.get("sso_identity") else ""
+    )
     if detail.get("sso_cleared"):
         identity = ", ended their single sign-on"
     left = ""
@@ -122,7 +132,9 @@ def _revoked(detail: Detail) -> str:
 
 
 def _exported(detail: Detail) -> str:
-    filters = ", ".join("a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items())
+    filters = ", ".join(
+        "a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items()
+    )
     return f"exported a list of {_IT} as {FORMATS[detail['format']]}{filters and ', narrowed to '}{filters}"
 
 
@@ -159,7 +171,9 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "tool.secrets_set": partial(_secrets, "tool"),
     "tool.tested": lambda detail: f"tested the tool {_IT}{_with_id(detail)}",
     "tool.explored": "asked a source of the kind {it} what it holds",
-    "tool.sampled": lambda detail: f"fetched a sample from a source of the kind {_IT}{_with_id(detail)}",
+    "tool.sampled": lambda detail: (
+        f"fetched a sample from a source of the kind {_IT}{_with_id(detail)}"
+    ),
     "tool.exported": "exported version {version} of the tool {it}",
     "action.registered": "registered the action {it}",
     "action.edited": "saved version {version} of the action {it}",
@@ -171,14 +185,22 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "id_set.saved": "saved the ID set {it}, of {count:,}",
     "contract.saved": "wrote the contract {it}",
     "contract.edited": "saved version {version} of the contract {it}",
-    "contract.previewed": lambda detail: f"previewed a contract on the tool {_IT}{_with_id(detail)}",
+    "contract.previewed": lambda detail: (
+        f"previewed a contract on the tool {_IT}{_with_id(detail)}"
+    ),
     "contract.exported": "exported version {version} of the contract {it}",
     "schedule.saved": "scheduled {it} for {cron} in {timezone}",
     "schedule.paused": "paused the schedule of {it}",
     "schedule.resumed": "resumed the schedule of {it}",
-    "schedule.missed": lambda detail: f"found that the schedule of {_IT} missed {_some(detail['count'], 'run')}",
-    "schedule.notices_set": lambda d: f"chose who is told about {_IT}: {_listed([*d['people'], *d['channels']])}",
-    "schedule.proposal_set": lambda d: f"set the schedule of {_IT} to propose {d['action_name'] or 'nothing'}",
+    "schedule.missed": lambda detail: (
+        f"found that the schedule of {_IT} missed {_some(detail['count'], 'run')}"
+    ),
+    "schedule.notices_set": lambda d: (
+        f"chose who is told about {_IT}: {_listed([*d['people'], *d['channels']])}"
+    ),
+    "schedule.proposal_set": lambda d: (
+        f"set the schedule of {_IT} to propose {d['action_name'] or 'nothing'}"
+    ),
     "match.dismissed": lambda detail: f"dismissed {_ids(detail)} from the matches of {_IT}",
     "match.restored": lambda detail: f"restored {_ids(detail)} to the matches of {_IT}",
     "run.started": lambda d: (
@@ -193,19 +215,27 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "list.exported": _exported,
     "bundle.exported": "downloaded the bundle of {it}",
     "proposal.proposed": lambda detail: f"proposed {_IT}, with {_some(detail['items'], 'item')}",
-    "proposal.edited": lambda detail: f"edited {_IT}, which now has {_some(detail['items'], 'item')}",
+    "proposal.edited": lambda detail: (
+        f"edited {_IT}, which now has {_some(detail['items'], 'item')}"
+    ),
     "proposal.struck": lambda detail: f"struck {quote(detail['item_id'])} from {_IT}",
     "proposal.restored": lambda detail: f"restored {quote(detail['item_id'])} to {_IT}",
     "proposal.approved": _approved,
     "proposal.returned": "sent {it} back to its proposer",
-    "proposal.covered": lambda detail: f"applied a standing approval to {_some(detail['items'], 'item')} of {_IT}",
+    "proposal.covered": lambda detail: (
+        f"applied a standing approval to {_some(detail['items'], 'item')} of {_IT}"
+    ),
     "proposal.uncovered": "could not apply a standing approval to {it}",
     "proposal.stopped": "stopped the sending of {it}",
     "proposal.tried": _tried,
-    "proposal.answered_late": lambda d: f"learnt too late to record it that {_IT} arrived for {quote(d['item_id'])}",
+    "proposal.answered_late": lambda d: (
+        f"learnt too late to record it that {_IT} arrived for {quote(d['item_id'])}"
+    ),
     "proposal.delivered": _delivered,
     "proposal.arrived": lambda detail: f"found that {_IT} arrived for {quote(detail['item_id'])}",
-    "proposal.not_arrived": lambda detail: f"found that {_IT} did not arrive for {quote(detail['item_id'])}",
+    "proposal.not_arrived": lambda detail: (
+        f"found that {_IT} did not arrive for {quote(detail['item_id'])}"
+    ),
     "proposal.resent": lambda detail: f"asked to send {_IT} again for {quote(detail['item_id'])}",
     "proposal.rejected": "rejected {it}",
     "proposal.withdrawn": "withdrew {it}",
@@ -226,7 +256,8 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "conversation.exported": "downloaded the transcript of {it}",
     "conversation.rested": "left {it} after {turns:,} turns and {tokens:,} tokens, with the reason {ending}",
     "key.created": lambda d: (
-        f"made the signing key {_IT}" + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
+        f"made the signing key {_IT}"
+        + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
     ),
     "key.confirmed": "vouched for the signing key {it}",
     "checkpoint.made": lambda d: (
@@ -236,7 +267,9 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "checkpoint.unsubscribed": "stopped their checkpoints by mail",
     "check.started": "started integrity check {it}",
     "check.cancelled": "cancelled integrity check {it}",
-    "check.finished": lambda detail: f"finished integrity check {_IT}, with {_some(detail['faults'], 'fault')}",
+    "check.finished": lambda detail: (
+        f"finished integrity check {_IT}, with {_some(detail['faults'], 'fault')}"
+    ),
 }
 _PAGES = {
     "tool": "tool",
@@ -269,7 +302,11 @@ class Told(NamedTuple):
 def wording(entry: LedgerEntry) -> str:
     """Raises LookupError, TypeError or ValueError for an entry that is not as Scanledger writes it."""
     sentence = _SENTENCES[entry.action]
-    return sentence(entry.detail) if callable(sentence) else sentence.format_map(entry.detail | {"it": _IT})
+    return (
+        sentence(entry.detail)
+        if callable(sentence)
+        else sentence.format_map(entry.detail | {"it": _IT})
+    )
 
 
 def told(entries: Sequence[LedgerEntry]) -> list[Told]:
@@ -280,7 +317,11 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
         try:
             before, named, after = f"{wording(entry)}.".partition(_IT)
         except (LookupError, TypeError, ValueError):
-            before, named, after = f"left an entry {entry.action} about ", _IT, ", which cannot be read."
+            before, named, after = (
+                f"left an entry {entry.action} about ",
+                _IT,
+                ", which cannot be read.",
+            )
         name = names.get(topic) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
         url = None
         with suppress(KeyError, NoReverseMatch):
@@ -288,7 +329,9 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
         route = ROUTES.get(str(entry.content.get("route")), "Unknown")
         if token := entry.content.get("token"):
             route += f", token {names.get(f'token:{token}', token)}"
-        who = entry.actor or ("Someone at the command line" if route == ROUTES["command"] else "Scanledger")
+        who = entry.actor or (
+            "Someone at the command line" if route == ROUTES["command"] else "Scanledger"
+        )
         sentences.append(Told(entry, who, before, str(name) if named else "", url, after, route))
     return sentences
 
@@ -305,12 +348,18 @@ def _names(subjects: Iterable[str]) -> dict[str, str]:
         with suppress(ValueError):
             keys[kind].append(UUID(key))
     found: dict[str, Iterable[tuple[UUID, str]]] = {
-        "receipt": Receipt.objects.filter(public_id__in=keys["receipt"]).values_list("public_id", "title"),
+        "receipt": Receipt.objects.filter(public_id__in=keys["receipt"]).values_list(
+            "public_id", "title"
+        ),
         "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
         "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),
-        "conversation": [(key, "a conversation with the assistant") for key in keys["conversation"]],
+        "conversation": [
+            (key, "a conversation with the assistant") for key in keys["conversation"]
+        ],
     }
     for kind in ("proposal", "standing"):
-        requests = Request.objects.filter(pk__in=keys[kind]).values_list("pk", "action__name", "title")
+        requests = Request.objects.filter(pk__in=keys[kind]).values_list(
+            "pk", "action__name", "title"
+        )
         found[kind] = [(key, f"{action} for {title}") for key, action, title in requests]
     return {f"{kind}:{key}": name for kind, pairs in found.items() for key, name in pairs}

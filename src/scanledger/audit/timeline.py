@@ -37,7 +37,9 @@ class Event:
     item: dict[str, Any] | None = None
     proposal: Proposal | None = None
     decision: Decision | None = None
-    send: Send | None = None  # With a decision, how the item last stood in that proposal. None if an edit removed it.
+    send: Send | None = (
+        None  # With a decision, how the item last stood in that proposal. None if an edit removed it.
+    )
 
     @property
     def standing(self) -> Request | None:
@@ -75,16 +77,24 @@ class Event:
             return "Not for this item, which an edit had removed"
         if self.send.state == "struck":
             return "Not for this item, which was struck"
-        return "" if self.send.was_put_forward(self.proposal) else "Not for this item, which was held back"
+        return (
+            ""
+            if self.send.was_put_forward(self.proposal)
+            else "Not for this item, which was held back"
+        )
 
 
 class Timeline:
     """Newest first, and sliced like a list. An ID can be on every receipt, so scans are counted in the database."""
 
-    def __init__(self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]) -> None:
+    def __init__(
+        self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]
+    ) -> None:
         receipts = Receipt.objects.visible_to(user).filter(Q(tool_name=tool) if tool else Q())
         holding = StoredItem.objects.with_id(item_id)
-        sealed = holding.filter(Q(receipt__tool_name=tool) if tool else Q(), receipt__sealed_at__isnull=False)
+        sealed = holding.filter(
+            Q(receipt__tool_name=tool) if tool else Q(), receipt__sealed_at__isnull=False
+        )
         scans = readable(sealed, user, "receipt__tool_name", "receipt__origins")
         inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
         groups = list(
@@ -93,8 +103,12 @@ class Timeline:
             )
         )
         # A list that was cut short may have been meant to hold it. A retry only inherits that.
-        gaps = receipts.filter(tool_name__in={tool, *(group[0] for group in groups)}, retry_of=None).exclude(gaps=[])
-        rows = gaps.exclude(pk__in=holding.values("receipt")).values_list("sealed_at", "tool_name", "pk")
+        gaps = receipts.filter(
+            tool_name__in={tool, *(group[0] for group in groups)}, retry_of=None
+        ).exclude(gaps=[])
+        rows = gaps.exclude(pk__in=holding.values("receipt")).values_list(
+            "sealed_at", "tool_name", "pk"
+        )
         others = [Moment(at, 0, "gap", name, key) for at, name, key in rows if at]
         others += [one for one in _of_proposals(user, item_id) if tool in ("", one.tool)]
 
@@ -105,7 +119,9 @@ class Timeline:
         self.counts = Counter(one.kind for one in self._others)
         for _, outcome, _, count in groups:
             self.counts[outcome] += count
-        self.tools = sorted({group[0] for group in groups if group[3]} | {one.tool for one in self._others})
+        self.tools = sorted(
+            {group[0] for group in groups if group[3]} | {one.tool for one in self._others}
+        )
         self.elsewhen = sum(group[2] for group in groups) + len(others) - len(self)
 
     def __len__(self) -> int:
@@ -124,14 +140,20 @@ def _sends(item_id: str) -> Any:
 
 def _of_proposals(user: Any, item_id: str) -> Iterator[Moment]:
     requests = Request.objects.visible_to(user).filter(pk__in=_sends(item_id).values("proposal"))
-    decisions = Decision.objects.filter(Q(item_id=None) | Q(item_id=item_id), request__in=requests).order_by("pk")
+    decisions = Decision.objects.filter(
+        Q(item_id=None) | Q(item_id=item_id), request__in=requests
+    ).order_by("pk")
     released = {}
-    for at, key, kind, request, tool in decisions.values_list("at", "pk", "kind", "request", "request__tool__name"):
+    for at, key, kind, request, tool in decisions.values_list(
+        "at", "pk", "kind", "request", "request__tool__name"
+    ):
         if kind in ("proposed", "edited", "approved", "covered", "stopped", "resent"):
             released[request] = (at, key, tool)
         yield Moment(at, 2 * key, "decision", tool, key)
     sends = _sends(item_id).filter(proposal__in=list(released), state__in=_DELIVERY)
-    for key, request, sent_at, looked_at in sends.values_list("pk", "proposal", "sent_at", "looked_at"):
+    for key, request, sent_at, looked_at in sends.values_list(
+        "pk", "proposal", "sent_at", "looked_at"
+    ):
         at, decision, tool = released[request]
         yield Moment(sent_at or looked_at or at, 2 * decision + 1, "send", tool, key)
 
@@ -141,12 +163,18 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
         return [one.key for one in shown if one.kind in kinds]
 
     scanned = [one for one in shown if one.kind not in ("decision", "send")]
-    receipts = Receipt.objects.select_related("started_by").defer("tool_json").in_bulk([one.key for one in scanned])
+    receipts = (
+        Receipt.objects.select_related("started_by")
+        .defer("tool_json")
+        .in_bulk([one.key for one in scanned])
+    )
     places = Q(pk__in=[(one.key, one.position) for one in scanned if one.kind != "gap"])
     stored = StoredItem.objects.filter(places).order_by("receipt_id")
     found = dict(zip(stored.values_list("receipt_id", flat=True), items.fetch(stored), strict=True))
     decisions = Decision.objects.select_related("person").in_bulk(keys("decision"))
-    related = Q(pk__in=keys("send")) | Q(proposal__in=[one.request_id for one in decisions.values()])
+    related = Q(pk__in=keys("send")) | Q(
+        proposal__in=[one.request_id for one in decisions.values()]
+    )
     sends = _sends(item_id).filter(related).exclude(state=REPLACED).in_bulk()
     send_of = {send.proposal_id: send for send in sends.values()}
     wanted = {*send_of, *(one.request_id for one in decisions.values())}
@@ -154,10 +182,14 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
 
     def event(moment: Moment) -> Event:
         if moment.kind == "send":
-            return Event(moment, proposal=proposals[sends[moment.key].proposal_id], send=sends[moment.key])
+            return Event(
+                moment, proposal=proposals[sends[moment.key].proposal_id], send=sends[moment.key]
+            )
         if moment.kind == "decision":
             request = (decision := decisions[moment.key]).request_id
-            return Event(moment, proposal=proposals[request], decision=decision, send=send_of.get(request))
+            return Event(
+                moment, proposal=proposals[request], decision=decision, send=send_of.get(request)
+            )
         item = item_document(moment.tool, found[moment.key]) if moment.kind != "gap" else None
         return Event(moment, receipts[moment.key], item)
 

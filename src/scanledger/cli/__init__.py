@@ -22,46 +22,87 @@ def _port(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="scanledger", description="Bounded scans, with a receipt for every ID.")
+    parser = argparse.ArgumentParser(
+        prog="scanledger", description="Bounded scans, with a receipt for every ID."
+    )
     parser.add_argument("--version", action="version", version=version("scanledger"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     up = commands.add_parser("up", help="migrate, then run the web server, a worker and beat")
     demo = commands.add_parser("demo", help="the same, with sample sources, contracts and users")
-    serve = commands.add_parser("serve", help="run one service, on the servers that the settings name")
-    alive = commands.add_parser("alive", help="exit with 0 if a service is alive on this host, or else with 1")
+    serve = commands.add_parser(
+        "serve", help="run one service, on the servers that the settings name"
+    )
+    alive = commands.add_parser(
+        "alive", help="exit with 0 if a service is alive on this host, or else with 1"
+    )
     for command in (serve, alive):
         command.add_argument("service", choices=("web", "scans", "deliveries", "assistant", "beat"))
     for command in (up, demo, serve, alive):
-        command.add_argument("--port", type=_port, default=8000, help="the web server's port (default: 8000)")
-    serve.add_argument("--host", default="127.0.0.1", help="where the web server listens (default: 127.0.0.1)")
-    serve.add_argument("--processes", type=int, choices=range(1, 65), metavar="N", help="how many to run")
+        command.add_argument(
+            "--port", type=_port, default=8000, help="the web server's port (default: 8000)"
+        )
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="where the web server listens (default: 127.0.0.1)"
+    )
+    serve.add_argument(
+        "--processes", type=int, choices=range(1, 65), metavar="N", help="how many to run"
+    )
 
     backup = commands.add_parser("backup", help="write the database and the secret key to one file")
-    restore = commands.add_parser("restore", help="fill a new home or an empty database from a backup")
+    restore = commands.add_parser(
+        "restore", help="fill a new home or an empty database from a backup"
+    )
     for command, stream in ((backup, "output"), (restore, "input")):
         command.add_argument("file", metavar="FILE", type=Path, help=f"or - for standard {stream}")
 
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")
-    user.add_argument("--role", dest="roles", action="append", choices=ROLES, help="may be repeated; replaces theirs")
+    user.add_argument(
+        "--role",
+        dest="roles",
+        action="append",
+        choices=ROLES,
+        help="may be repeated; replaces theirs",
+    )
     about = "may be repeated; replaces the user's groups, and '' leaves none"
     user.add_argument("--group", dest="groups", action="append", metavar="GROUP", help=about)
-    user.add_argument("--email", metavar="ADDRESS", help="where a reviewer is told that something waits")
-    user.add_argument("--sso", dest="sso_identity", metavar="IDENTITY", help="who they are at the OIDC provider")
+    user.add_argument(
+        "--email", metavar="ADDRESS", help="where a reviewer is told that something waits"
+    )
+    user.add_argument(
+        "--sso", dest="sso_identity", metavar="IDENTITY", help="who they are at the OIDC provider"
+    )
     password = user.add_mutually_exclusive_group()
-    password.add_argument("--password-stdin", action="store_true", help="read a new password from standard input")
-    password.add_argument("--invite", action="store_true", help="print a link at which they choose a password")
+    password.add_argument(
+        "--password-stdin", action="store_true", help="read a new password from standard input"
+    )
+    password.add_argument(
+        "--invite", action="store_true", help="print a link at which they choose a password"
+    )
     user.add_argument("--reset-totp", action="store_true", help="remove their authenticator app")
-    user.add_argument("--switch-on", action="store_true", help="let in again someone who was switched off")
+    user.add_argument(
+        "--switch-on", action="store_true", help="let in again someone who was switched off"
+    )
 
     token = commands.add_parser("token", help="print a new API token for a user")
     token.add_argument("name", metavar="NAME")
-    token.add_argument("--read-only", action="store_true", help="it cannot run a scan or make a proposal")
-    token.add_argument("--metrics-only", action="store_true", help="it only reads, and has no tool or action")
+    token.add_argument(
+        "--read-only", action="store_true", help="it cannot run a scan or make a proposal"
+    )
+    token.add_argument(
+        "--metrics-only", action="store_true", help="it only reads, and has no tool or action"
+    )
     for noun in ("tool", "action"):
         about = "may be repeated; it then has only the tools and actions that are named"
-        token.add_argument(f"--{noun}", dest=f"{noun}s", action="append", default=[], metavar=noun.upper(), help=about)
+        token.add_argument(
+            f"--{noun}",
+            dest=f"{noun}s",
+            action="append",
+            default=[],
+            metavar=noun.upper(),
+            help=about,
+        )
 
     scan = commands.add_parser(
         "scan",
@@ -69,20 +110,51 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 clean, 1 matches in a complete scan, 2 refused, 3 anything else.",
     )
     scan.add_argument("contract_file", metavar="CONTRACT", type=Path, help="a contract, as JSON")
-    scan.add_argument("--tool", dest="tool_file", metavar="TOOL", type=Path, required=True, help="a tool, as JSON")
-    scan.add_argument("--as-of", metavar="TIME", help="what the rule takes to be now, such as 2026-03-02T09:00:00Z")
-    scan.add_argument("--items", dest="items_file", metavar="FILE", type=Path, help="write every item as JSON Lines")
+    scan.add_argument(
+        "--tool", dest="tool_file", metavar="TOOL", type=Path, required=True, help="a tool, as JSON"
+    )
+    scan.add_argument(
+        "--as-of",
+        metavar="TIME",
+        help="what the rule takes to be now, such as 2026-03-02T09:00:00Z",
+    )
+    scan.add_argument(
+        "--items",
+        dest="items_file",
+        metavar="FILE",
+        type=Path,
+        help="write every item as JSON Lines",
+    )
 
     verify = commands.add_parser(
-        "verify", help="check an audit bundle, with no server or network", epilog="Exit status: 0 verified, 1 not."
+        "verify",
+        help="check an audit bundle, with no server or network",
+        epilog="Exit status: 0 verified, 1 not.",
     )
-    verify.add_argument("bundle", metavar="BUNDLE", type=Path, help="the zip file, or the folder it was unpacked into")
-    verify.add_argument("--key", dest="key_file", metavar="FILE", type=Path, help="public keys that you trust, as PEM")
+    verify.add_argument(
+        "bundle",
+        metavar="BUNDLE",
+        type=Path,
+        help="the zip file, or the folder it was unpacked into",
+    )
+    verify.add_argument(
+        "--key",
+        dest="key_file",
+        metavar="FILE",
+        type=Path,
+        help="public keys that you trust, as PEM",
+    )
     about = "the whole ledger, exported as JSON Lines"
     verify.add_argument("--ledger", dest="ledger_file", metavar="FILE", type=Path, help=about)
     about = "a checkpoint that you kept, to check against the ledger; may be repeated"
     verify.add_argument(
-        "--checkpoint", dest="checkpoint_files", metavar="FILE", type=Path, action="append", default=[], help=about
+        "--checkpoint",
+        dest="checkpoint_files",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help=about,
     )
 
     key = commands.add_parser("key", help="print the public signing keys, newest first")

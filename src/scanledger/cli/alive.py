@@ -15,7 +15,10 @@ def run(service: str, port: int) -> int:
             (client := HTTPConnection("127.0.0.1", port, timeout=15)).request("GET", "/healthz")
             alive = client.getresponse().status == 200
         else:
-            alive = socket.gethostname() in heartbeats.alive(Environment.read(for_a_service=True).REDIS_URL)[service]
+            alive = (
+                socket.gethostname()
+                in heartbeats.alive(Environment.read(for_a_service=True).REDIS_URL)[service]
+            )
     except (RedisError, OSError, HTTPException):
         alive = False
     print(f"{service} is {'alive' if alive else 'not alive'} on this host.")

@@ -43,5 +43,8 @@ def run(file: Path) -> int:
         entry = ledger.note(COMMAND, "backup.made", "installation:backup")
         manifest = archives.Manifest(archives.VERSION, entry.at, Mark(entry.number, entry.hash))
         archives.write(out, Path(scratch), manifest, key, os.environ["DATABASE_URL"])
-    print(f"Backed up to ledger entry {entry.number:,}. The file holds the secret key: guard it.", file=sys.stderr)
+    print(
+        f"Backed up to ledger entry {entry.number:,}. The file holds the secret key: guard it.",
+        file=sys.stderr,
+    )
     return 0

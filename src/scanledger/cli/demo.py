@@ -30,7 +30,10 @@ def run(port: int) -> int:
         os.environ["SCANLEDGER_SMTP_URL"] = f"smtp://127.0.0.1:{ports['smtp']}"
 
     with suppress(KeyboardInterrupt), installation.prepared(home, port, choose_ports) as processes:
-        api_key, signing_key = home.secret("billing-key", 12), "whsec_" + home.secret("signing-key", 16)
+        api_key, signing_key = (
+            home.secret("billing-key", 12),
+            "whsec_" + home.secret("signing-key", 16),
+        )
         arrivals = {"SIGNING_KEY": signing_key, "ARRIVALS_FILE": str(home.path / "arrivals.jsonl")}
         _start(processes, "billing", [ports["billing"]], {"BILLING_KEY": api_key})
         _start(processes, "receiver", [ports["receiver"], ports["smtp"]], arrivals)
@@ -38,7 +41,8 @@ def run(port: int) -> int:
         billing, receiver = (f"http://127.0.0.1:{ports[name]}" for name in ("billing", "receiver"))
         # These need Django to be set up.
         seed, expenses, sample_actions = (
-            import_module(f"scanledger.demo.{name}") for name in ("seed", "expenses", "sample_actions")
+            import_module(f"scanledger.demo.{name}")
+            for name in ("seed", "expenses", "sample_actions")
         )
         people = seed.plant_users(passwords)
         seed.plant(*people, billing, api_key, home.path / "sources")
@@ -46,7 +50,10 @@ def run(port: int) -> int:
         sample_actions.plant(*people, receiver, ports["smtp"], signing_key)
         sign_ins = "\n".join(f"  {name:<10} {password}" for name, password in passwords.items())
         installation.serve(
-            home, processes, port, _GREETING.format(sign_ins=sign_ins, receiver=receiver, home=home.path)
+            home,
+            processes,
+            port,
+            _GREETING.format(sign_ins=sign_ins, receiver=receiver, home=home.path),
         )
     return 0
 
@@ -56,12 +63,17 @@ def _keep_to_itself(home: Home) -> None:
     for name in ("DATABASE_URL", "REDIS_URL", "SCANLEDGER_SECRET_KEY"):
         os.environ.pop(name, None)
     os.environ["SCANLEDGER_HOME"] = str(home.path)
-    needs = {"SCANLEDGER_FILE_ROOTS": str(home.path / "sources"), "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8,::1/128"}
+    needs = {
+        "SCANLEDGER_FILE_ROOTS": str(home.path / "sources"),
+        "SCANLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8,::1/128",
+    }
     for name, needed in needs.items():
         os.environ[name] = ",".join(filter(None, [needed, os.environ.get(name)]))
 
 
-def _start(processes: Processes, module: str, ports: list[int], environment: dict[str, str]) -> None:
+def _start(
+    processes: Processes, module: str, ports: list[int], environment: dict[str, str]
+) -> None:
     command = [sys.executable, "-P", "-m", f"scanledger.demo.{module}", *map(str, ports)]
     options = {"env": os.environ | environment}
     child = Child(f"The sample {module}", command, options=options, ports=ports)

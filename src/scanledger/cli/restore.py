@@ -34,10 +34,16 @@ def run(file: Path) -> int:
             archives.load(Path(scratch), manifest, os.environ["DATABASE_URL"])
             installation.migrate_database()
             ledger, made_at = import_module("receipts.ledger"), instant(manifest.made_at)
-            stopped, revoked = import_module("approvals.interventions").stop_all_after_a_restore(COMMAND)
+            stopped, revoked = import_module("approvals.interventions").stop_all_after_a_restore(
+                COMMAND
+            )
             ledger.note(COMMAND, "backup.restored", "installation:backup", made_at=made_at)
             archives.finish(os.environ["DATABASE_URL"])
-    print(f"Restored the backup of {made_at}, which reaches ledger entry {manifest.ledger.number:,}.")
-    print(f"So that nothing is sent twice, deliveries were stopped: {stopped}. Standing approvals revoked: {revoked}.")
+    print(
+        f"Restored the backup of {made_at}, which reaches ledger entry {manifest.ledger.number:,}."
+    )
+    print(
+        f"So that nothing is sent twice, deliveries were stopped: {stopped}. Standing approvals revoked: {revoked}."
+    )
     print("Start Scanledger, and have an auditor run an integrity check.")
     return 0

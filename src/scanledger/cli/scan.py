@@ -39,7 +39,12 @@ def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Pat
             raise Refusal(f"{items_file} cannot be written: {error.strerror}.", "--items") from None
         stack.enter_context(redirect_stdout(sys.stderr))  # openpyxl prints some of its complaints.
         done = asyncio.run(
-            scan(tool, contract, guard=Guard(unrestricted=True, commands=commands.from_environment()), as_of=moment)
+            scan(
+                tool,
+                contract,
+                guard=Guard(unrestricted=True, commands=commands.from_environment()),
+                as_of=moment,
+            )
         )
         if items and items_file:
             if items_file.is_file():

@@ -13,7 +13,9 @@ def run(service: str, host: str, port: int, processes: int | None) -> NoReturn:
     with installation.joined(migrate=False, may_create=True):
         if service == "web":
             installation.migrate_database()
-            import_module("receipts.signing").current()  # From now on, a service with another secret key is refused.
+            import_module(
+                "receipts.signing"
+            ).current()  # From now on, a service with another secret key is refused.
     if service == "web":
         child = services.web(port, host, processes)
     else:

@@ -8,7 +8,14 @@ from scanbase.actors import COMMAND
 from scanledger.local.installation import joined
 
 
-def run(name: str, password_stdin: bool, invite: bool, reset_totp: bool, switch_on: bool, **changes: object) -> int:
+def run(
+    name: str,
+    password_stdin: bool,
+    invite: bool,
+    reset_totp: bool,
+    switch_on: bool,
+    **changes: object,
+) -> int:
     password = None
     if password_stdin:
         password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")

@@ -17,7 +17,9 @@ from scanloop.errors import Refusal
 from scanloop.records.values import one_line
 
 
-def run(bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoint_files: list[Path]) -> int:
+def run(
+    bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoint_files: list[Path]
+) -> int:
     try:
         lines = list(_report(bundle, key_file, ledger_file, checkpoint_files))
     except OSError as error:
@@ -33,9 +35,13 @@ def run(bundle: Path, key_file: Path | None, ledger_file: Path | None, checkpoin
     return 1
 
 
-def _report(bundle: Path, key_file: Path | None, ledger_file: Path | None, kept_files: list[Path]) -> Iterator[str]:
+def _report(
+    bundle: Path, key_file: Path | None, ledger_file: Path | None, kept_files: list[Path]
+) -> Iterator[str]:
     if kept_files and not ledger_file:
-        raise Refusal("A checkpoint is checked against the whole ledger. Export that, and give it with --ledger.")
+        raise Refusal(
+            "A checkpoint is checked against the whole ledger. Export that, and give it with --ledger."
+        )
     trusted = read_file(key_file, keys_in) if key_file else None
     kept = {str(path): read_file(path, checkpoint_in) for path in kept_files}
     with ExitStack() as stack:
@@ -46,7 +52,11 @@ def _report(bundle: Path, key_file: Path | None, ledger_file: Path | None, kept_
         yield f"  The ledger's {end.number:,} entries form one chain, which holds the bundle's."
     for name, envelope in kept.items():
         statement = envelope.unchecked(Checkpoint, name)
-        reach = "It covers" if statement.ledger.number >= verified.sealed_in else "It is too early to cover"
+        reach = (
+            "It covers"
+            if statement.ledger.number >= verified.sealed_in
+            else "It is too early to cover"
+        )
         about = f"{name}, of {statement.at:%Y-%m-%d}, up to entry {statement.ledger.number:,}"
         yield f"  It agrees with {about}. {reach} the receipt."
     yield f"Signer: {verified.signer}"

@@ -12,19 +12,35 @@ from typing import Any
 
 ACCOUNT_IDS = [f"A-{number}" for number in range(1001, 1041)]
 # Days past due of an unpaid invoice. A-1019 is exactly on the sample contract's threshold, and A-1026 is closed.
-UNPAID = {"A-1004": 47, "A-1009": 12, "A-1012": 93, "A-1019": 30, "A-1023": 31, "A-1026": 120, "A-1037": 58}
+UNPAID = {
+    "A-1004": 47,
+    "A-1009": 12,
+    "A-1012": 93,
+    "A-1019": 30,
+    "A-1023": 31,
+    "A-1026": 120,
+    "A-1037": 58,
+}
 CLOSED, MISSING_FIELD, MALFORMED, SILENT = "A-1026", "A-1015", "A-1029", "A-1033"
 _PLACES = ("Harbour", "Orchard", "Summit", "Meadow", "Canal", "Granite", "Lantern", "Juniper")
 _TRADES = ("Bakery", "Freight", "Printworks", "Dental", "Cycles")
 
 
 def account(account_id: str) -> dict[str, Any]:
-    random, index, today = Random(account_id), ACCOUNT_IDS.index(account_id), datetime.now(UTC).date()
+    random, index, today = (
+        Random(account_id),
+        ACCOUNT_IDS.index(account_id),
+        datetime.now(UTC).date(),
+    )
 
     def invoice(days_past_due: int, paid: bool) -> dict[str, Any]:
         due = today - timedelta(days=days_past_due)
         paid_on = str(due - timedelta(days=random.randint(0, 9))) if paid else None
-        return {"due_date": str(due), "paid_on": paid_on, "amount": f"{random.randint(9_000, 480_000) / 100:.2f}"}
+        return {
+            "due_date": str(due),
+            "paid_on": paid_on,
+            "amount": f"{random.randint(9_000, 480_000) / 100:.2f}",
+        }
 
     invoices = [invoice(days + random.randint(0, 9), paid=True) for days in (200, 160, 130)]
     if account_id in UNPAID:

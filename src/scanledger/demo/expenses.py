@@ -32,34 +32,50 @@ def _write(file: Path, day: int) -> None:
             if day in (2, 4) and number == 3:
                 claims[0] = "see receipt"
             writer.writerows(
-                [employee, ("Travel", "Meals", "Equipment")[at % 3], amount] for at, amount in enumerate(claims)
+                [employee, ("Travel", "Meals", "Equipment")[at % 3], amount]
+                for at, amount in enumerate(claims)
             )
 
 
 def plant(admin: Actor, operator: Actor, sources: Path) -> None:
     if RegisteredTool.objects.filter(name=TOOL).exists():
         return
-    claim = [{"name": "category", "type": "text"}, {"name": "amount", "type": "number", "description": "In euros."}]
+    claim = [
+        {"name": "category", "type": "text"},
+        {"name": "amount", "type": "number", "description": "In euros."},
+    ]
     tool = {
         "name": TOOL,
         "description": "Sample data. One employee's expense claims this quarter, by a staff number such as E-07.",
         "kind": "table",
-        "config": {"path": str(file := sources / "expenses.csv"), "id_column": "Employee", "many": True},
+        "config": {
+            "path": str(file := sources / "expenses.csv"),
+            "id_column": "Employee",
+            "many": True,
+        },
         "fields": [{"name": "expenses", "path": "rows", "type": "list", "fields": claim}],
     }
     contract = {
         "name": "Expenses over a personal limit",
         "goal": "Find employees whose expenses sum to more than their own limit (sample data).",
         "tool": TOOL,
-        "ids": {"list": [{"id": one, "limit": (800, 1000, 1500)[at % 3]} for at, one in enumerate(EMPLOYEES)]},
+        "ids": {
+            "list": [
+                {"id": one, "limit": (800, 1000, 1500)[at % 3]} for at, one in enumerate(EMPLOYEES)
+            ]
+        },
         "inputs": [{"name": "limit", "type": "number"}],
         "fields": ["expenses"],
         "rule": "sum(amount from expenses) > input.limit",
     }
     tools.register(admin, Tool.parse(tool))
     saved = contracts.create(operator, Contract.parse(contract))
-    saved = examples.change(operator, saved, None, add=list(filter(None, examples.drafter(saved).lacking().values())))
-    schedule = choosing.save_schedule(operator, saved, "0 7 * * *", "UTC", list(EVENTS), [operator.person])
+    saved = examples.change(
+        operator, saved, None, add=list(filter(None, examples.drafter(saved).lacking().values()))
+    )
+    schedule = choosing.save_schedule(
+        operator, saved, "0 7 * * *", "UTC", list(EVENTS), [operator.person]
+    )
     assert schedule.due_at
     Schedule.objects.filter(pk=saved.pk).update(due_at=schedule.due_at - timedelta(days=6))
     for day, days_ago in enumerate((5, 4, 2, 1, 0)):  # It was down for one day.

@@ -14,7 +14,11 @@ def _log(random: Random) -> str:
     for _ in range(200):
         moment += timedelta(seconds=random.randint(1, 30))
         request = f"POST /payments/{random.choice((4012, random.randint(1000, 9999)))} ms={random.randint(20, 900)}"
-        events = (f"INFO {request}", f"WARN {request} code=E2001 slow", f"ERROR {request} code=E4012 card declined")
+        events = (
+            f"INFO {request}",
+            f"WARN {request} code=E2001 slow",
+            f"ERROR {request} code=E4012 card declined",
+        )
         lines.append(f"{moment:%Y-%m-%dT%H:%M:%SZ} {random.choices(events, (85, 11, 4))[0]}\n")
     return "".join(lines)
 
@@ -23,7 +27,9 @@ def _sheet(random: Random) -> str:
     """As a German spreadsheet saves it, title and all."""
     rows = ["Suppliers (sample data);;;", ";;;", "Supplier No;Name;Owed;Due"]
     for number in range(1, 61):
-        owed = f"{random.randint(50, 20_000):,}".replace(",", ".") + random.choice(("", ",50", ",95"))
+        owed = f"{random.randint(50, 20_000):,}".replace(",", ".") + random.choice(
+            ("", ",50", ",95")
+        )
         due = datetime.now(UTC) + timedelta(days=random.randint(-60, 30))
         rows.append(f"{number:04};Sample supplier {number};{owed};{due:%d.%m.%Y}")
     return "\r\n".join(rows) + "\r\n"

@@ -14,10 +14,19 @@ def _orders() -> Iterator[tuple[object, ...]]:
     random, today = Random(1), datetime.now(UTC).date()
     for number in range(1, ROWS + 1):
         placed = today - timedelta(days=(ROWS - number) * 365 // ROWS + 7)
-        shipped = None if random.random() < 0.02 else str(placed + timedelta(days=random.randint(1, 6)))
+        shipped = (
+            None if random.random() < 0.02 else str(placed + timedelta(days=random.randint(1, 6)))
+        )
         region = random.choices(("North", "South", "East", "West", "Export"), (5, 4, 3, 3, 1))[0]
         total = f"{random.lognormvariate(5.3, 1):.2f}"
-        yield number, f"Sample customer {random.randint(1, 4000)}", region, total, str(placed), shipped
+        yield (
+            number,
+            f"Sample customer {random.randint(1, 4000)}",
+            region,
+            total,
+            str(placed),
+            shipped,
+        )
 
 
 def create(folder: Path) -> Path:

@@ -68,5 +68,7 @@ class Handler(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     _log().touch()
-    Controller(Mailbox(), hostname="127.0.0.1", port=int(sys.argv[2]), server_hostname="sample.invalid").start()
+    Controller(
+        Mailbox(), hostname="127.0.0.1", port=int(sys.argv[2]), server_hostname="sample.invalid"
+    ).start()
     ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

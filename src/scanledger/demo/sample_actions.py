@@ -13,7 +13,12 @@ from scans.work.worker import take_turn
 
 def _definitions(receiver_url: str, smtp_port: int, signing_key: str) -> list[dict[str, Any]]:
     signed = {"kind": "webhook", "secrets": {"signing_key": signing_key}}
-    mailbox = {"host": "127.0.0.1", "port": smtp_port, "security": "none", "sender": "Billing <billing@example.com>"}
+    mailbox = {
+        "host": "127.0.0.1",
+        "port": smtp_port,
+        "security": "none",
+        "sender": "Billing <billing@example.com>",
+    }
     return [
         {
             "name": "suspend_account",
@@ -40,14 +45,20 @@ def _definitions(receiver_url: str, smtp_port: int, signing_key: str) -> list[di
     ]
 
 
-def plant(admin: Actor, operator: Actor, receiver_url: str, smtp_port: int, signing_key: str) -> None:
+def plant(
+    admin: Actor, operator: Actor, receiver_url: str, smtp_port: int, signing_key: str
+) -> None:
     first_start = not RegisteredAction.objects.exists()
     for action in map(Action.parse, _definitions(receiver_url, smtp_port, signing_key)):
         registered = RegisteredAction.objects.filter(name=action.name).first()
         if registered is None:
             actions.register(admin, action)
-        elif registered.current.definition.settings.destinations() != action.settings.destinations():
-            actions.edit(admin, registered, action)  # The sample receiver has had to move to another port.
+        elif (
+            registered.current.definition.settings.destinations() != action.settings.destinations()
+        ):
+            actions.edit(
+                admin, registered, action
+            )  # The sample receiver has had to move to another port.
     overdue = SavedContract.objects.filter(name="Overdue accounts", listed=True).first()
     if first_start and overdue:
         _propose(operator, overdue)
@@ -61,4 +72,6 @@ def _propose(operator: Actor, overdue: SavedContract) -> None:
     if run.receipt.matched:
         reason = "These accounts are more than 30 days overdue, and have had two reminders (sample data)."
         payload = {"account": "{id}", "customer": "{values.name}", "owed": "{values.balance}"}
-        proposals.propose(operator, run.receipt, actions.find(operator, "suspend_account"), reason, payload)
+        proposals.propose(
+            operator, run.receipt, actions.find(operator, "suspend_account"), reason, payload
+        )

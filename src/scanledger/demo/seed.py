@@ -18,7 +18,13 @@ from scans.models import RegisteredTool
 def _billing(url: str, key: str) -> dict[str, Any]:
     invoice = [
         {"name": "due", "path": "due_date", "type": "date"},
-        {"name": "paid", "path": "paid_on", "type": "date", "nullable": True, "description": "Null until it is paid."},
+        {
+            "name": "paid",
+            "path": "paid_on",
+            "type": "date",
+            "nullable": True,
+            "description": "Null until it is paid.",
+        },
         {"name": "amount", "type": "number", "description": "In euros."},
     ]
     return {
@@ -29,7 +35,13 @@ def _billing(url: str, key: str) -> dict[str, Any]:
             "url": url + "/accounts/{id}",
             "headers": {"Authorization": "Bearer {secret.token}"},
             "id_path": "id",
-            "queries": {"every_account": {"url": url + "/accounts", "items_path": "accounts", "id_path": "id"}},
+            "queries": {
+                "every_account": {
+                    "url": url + "/accounts",
+                    "items_path": "accounts",
+                    "id_path": "id",
+                }
+            },
         },
         "secrets": {"token": key},
         "label": "name",
@@ -73,8 +85,17 @@ def _log(sources: Path) -> dict[str, Any]:
             {"name": "line", "type": "text"},
             {"name": "at", "type": "datetime"},
             {"name": "level", "type": "text", "description": "INFO, WARN or ERROR."},
-            {"name": "ms", "type": "number", "description": "How long the request took, in milliseconds."},
-            {"name": "code", "type": "text", "optional": True, "description": "Null on a line that has none."},
+            {
+                "name": "ms",
+                "type": "number",
+                "description": "How long the request took, in milliseconds.",
+            },
+            {
+                "name": "code",
+                "type": "text",
+                "optional": True,
+                "description": "Null on a line that has none.",
+            },
         ],
     }
 
@@ -147,7 +168,8 @@ def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, sou
     database = orders.create(sources)
     files.create(sources)
     for tool in map(
-        Tool.parse, (_billing(billing_url, billing_key), _orders(database), _log(sources), _exports(sources))
+        Tool.parse,
+        (_billing(billing_url, billing_key), _orders(database), _log(sources), _exports(sources)),
     ):
         registered = RegisteredTool.objects.filter(name=tool.name).first()
         if registered is None:
@@ -156,4 +178,6 @@ def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, sou
                 for contract in (one for one in _CONTRACTS if one["tool"] == tool.name):
                     contracts.create(operator, Contract.parse(contract))
         elif registered.current.definition.settings.destinations() != tool.settings.destinations():
-            tools.edit(admin, registered, tool)  # The sample source has had to move to another port.
+            tools.edit(
+                admin, registered, tool
+            )  # The sample source has had to move to another port.

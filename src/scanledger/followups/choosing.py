@@ -23,7 +23,9 @@ from scans.models import SavedContract, Schedule
 def may_be_told(saved: SavedContract) -> list[User]:
     """Those who have an address, and could open the link."""
     people = User.objects.exclude(email="").order_by("username")
-    return [one for one in people if SavedContract.objects.visible_to(one).filter(pk=saved.pk).exists()]
+    return [
+        one for one in people if SavedContract.objects.visible_to(one).filter(pk=saved.pk).exists()
+    ]
 
 
 @transaction.atomic
@@ -37,17 +39,26 @@ def save_schedule(
     channels: Collection[Channel] = (),
 ) -> Schedule:
     schedule = schedules.set_times(actor, saved, cron, zone)
-    follow_up, _ = FollowUp.objects.update_or_create(schedule=schedule, defaults={"events": list(events)})
+    follow_up, _ = FollowUp.objects.update_or_create(
+        schedule=schedule, defaults={"events": list(events)}
+    )
     follow_up.people.set(people)
     follow_up.channels.set(channels)
-    told = {"people": sorted(one.username for one in people), "channels": sorted(one.name for one in channels)}
-    ledger.append(actor, "schedule.notices_set", f"contract:{saved.pk}", events=sorted(events), **told)
+    told = {
+        "people": sorted(one.username for one in people),
+        "channels": sorted(one.name for one in channels),
+    }
+    ledger.append(
+        actor, "schedule.notices_set", f"contract:{saved.pk}", events=sorted(events), **told
+    )
     return schedule
 
 
 def blank_receipt(saved: SavedContract) -> Receipt:
     """Not saved. It says which placeholders a run's receipt will have."""
-    return Receipt(tool_json=saved.tool.current.json, contract_json=saved.current.json, as_of=timezone.now())
+    return Receipt(
+        tool_json=saved.tool.current.json, contract_json=saved.current.json, as_of=timezone.now()
+    )
 
 
 @transaction.atomic
@@ -62,13 +73,23 @@ def set_proposal(
     actor.require("approvals.propose")
     require_member(actor.person, *schedule.contract.tool_names)
     Schedule.objects.select_for_update(no_key=True).get(pk=schedule.pk)
-    given: dict[str, Any] = {"written_by": actor.person, "action": action, "reason": "", "template_json": "{}"}
+    given: dict[str, Any] = {
+        "written_by": actor.person,
+        "action": action,
+        "reason": "",
+        "template_json": "{}",
+    }
     if action:
-        given["reason"] = gate.written(reason, "reason", "Say why this should be done. The reviewer reads it first.")
+        given["reason"] = gate.written(
+            reason, "reason", "Say why this should be done. The reviewer reads it first."
+        )
         given["template_json"] = Composer(
             blank_receipt(schedule.contract), action.current, template or {}
         ).template_json
         Schedule.objects.filter(pk=schedule.pk).update(owner=actor.person)
     FollowUp.objects.update_or_create(schedule=schedule, defaults=given)
-    detail = {"action_name": action and action.name, "template_hash": sha256(given["template_json"])}
+    detail = {
+        "action_name": action and action.name,
+        "template_hash": sha256(given["template_json"]),
+    }
     ledger.append(actor, "schedule.proposal_set", f"contract:{schedule.pk}", **detail)

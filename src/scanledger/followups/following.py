@@ -23,13 +23,24 @@ def follow_up_due() -> None:
     due = Tick.objects.filter(Q(run=None) | Q(run__finished_at__isnull=False), followed_up=False)
     for tick_id in due.order_by("pk").values_list("pk", flat=True):
         with transaction.atomic():
-            if tick := due.select_for_update(of=["self"], no_key=True, skip_locked=True).filter(pk=tick_id).first():
-                chosen = FollowUp.objects.filter(schedule=tick.schedule_id).first() or FollowUp(schedule=tick.schedule)
+            if (
+                tick := due.select_for_update(of=["self"], no_key=True, skip_locked=True)
+                .filter(pk=tick_id)
+                .first()
+            ):
+                chosen = FollowUp.objects.filter(schedule=tick.schedule_id).first() or FollowUp(
+                    schedule=tick.schedule
+                )
                 if tick.run:
                     _after_run(tick, tick.run, chosen)
                 else:
                     times = "once" if tick.missed == 1 else f"{tick.missed:,} times"
-                    _tell(chosen, {"missed"}, f"its schedule did not run {times}", tick.schedule.get_absolute_url())
+                    _tell(
+                        chosen,
+                        {"missed"},
+                        f"its schedule did not run {times}",
+                        tick.schedule.get_absolute_url(),
+                    )
                 tick.followed_up = True
                 tick.save(update_fields=["followed_up", "note"])
 
@@ -44,10 +55,16 @@ def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
     events |= {"incomplete"} if verdict.tone == "incomplete" else set()
     if item_ids and chosen.action:
         tick.note = _propose(chosen, run, item_ids)
-        lines = ["Its proposal could not be drafted. The schedule's page says why."] if tick.note else []
+        lines = (
+            ["Its proposal could not be drafted. The schedule's page says why."]
+            if tick.note
+            else []
+        )
     found = [f"{len(item_ids):,} new match{'' if len(item_ids) == 1 else 'es'}"] if item_ids else []
     subject = ", and ".join(found + ["the scan is incomplete"] * ("incomplete" in events))
-    _tell(chosen, events, subject, run.get_absolute_url(), str(verdict), *_doubts(run.receipt), *lines)
+    _tell(
+        chosen, events, subject, run.get_absolute_url(), str(verdict), *_doubts(run.receipt), *lines
+    )
 
 
 def _doubts(receipt: Receipt) -> list[str]:
@@ -68,7 +85,14 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
             taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])
             if free := [item_id for item_id in item_ids if item_id not in taken]:
                 template = decode_stored(chosen.template_json)
-                proposals.propose(Actor(owner, "schedule"), run.receipt, chosen.action, chosen.reason, template, free)
+                proposals.propose(
+                    Actor(owner, "schedule"),
+                    run.receipt,
+                    chosen.action,
+                    chosen.reason,
+                    template,
+                    free,
+                )
     except DATABASE_LOST:
         raise
     except PermissionDenied:
@@ -84,7 +108,10 @@ def _tell(chosen: FollowUp, events: set[str], what: str, path: str, *lines: str)
     if not events & set(chosen.events):
         return
     saved = chosen.schedule.contract
-    words = {"subject": f"{one_line(saved.name, 100)}: {what}", "text": "\n".join([*lines, settings.SITE_URL + path])}
+    words = {
+        "subject": f"{one_line(saved.name, 100)}: {what}",
+        "text": "\n".join([*lines, settings.SITE_URL + path]),
+    }
     people = set(chosen.people.all()) & set(may_be_told(saved)) if settings.EMAIL_HOST else ()
     addressed = [
         *(Notice(person=one, **words) for one in people),

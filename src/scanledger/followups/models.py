@@ -7,7 +7,11 @@ from django.db.models.functions import Now
 from approvals.models import RegisteredAction
 from scans.models import Schedule
 
-EVENTS = {"new": "There are new matches", "incomplete": "A scan is incomplete", "missed": "The schedule did not run"}
+EVENTS = {
+    "new": "There are new matches",
+    "incomplete": "A scan is incomplete",
+    "missed": "The schedule did not run",
+}
 
 
 class Channel(models.Model):
@@ -23,7 +27,9 @@ class Channel(models.Model):
 
 
 class FollowUp(models.Model):
-    schedule = models.OneToOneField(Schedule, models.PROTECT, primary_key=True, related_name="follow_up")
+    schedule = models.OneToOneField(
+        Schedule, models.PROTECT, primary_key=True, related_name="follow_up"
+    )
     events = ArrayField(models.CharField(max_length=20), default=list)
     people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     channels = models.ManyToManyField(Channel, related_name="follow_ups")
@@ -32,13 +38,17 @@ class FollowUp(models.Model):
     template_json = models.TextField(default="{}")
     reason = models.TextField(default="")
     # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve it as another's.
-    written_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    written_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
 
 
 class Notice(models.Model):
     """One that has yet to arrive. It holds counts and a link, and nothing that a source gave."""
 
-    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    person = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+"
+    )
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="+")
     subject = models.TextField()
     text = models.TextField()
@@ -46,4 +56,6 @@ class Notice(models.Model):
     tries = models.IntegerField(default=0)
 
     class Meta:
-        constraints = [models.CheckConstraint(name="one_addressee", condition=Q(person=None) ^ Q(channel=None))]
+        constraints = [
+            models.CheckConstraint(name="one_addressee", condition=Q(person=None) ^ Q(channel=None))
+        ]

@@ -25,12 +25,18 @@ MAX_TRIES, TIMEOUT_SECONDS = 8, 10
 
 
 def send_due() -> None:
-    for notice in Notice.objects.filter(due_at__lte=Now()).select_related("person", "channel").order_by("pk"):
+    for notice in (
+        Notice.objects.filter(due_at__lte=Now()).select_related("person", "channel").order_by("pk")
+    ):
         # Put off first, so that no other worker sends it too, and so that a failure or a crash brings it back.
         later = {"due_at": Now() + timedelta(minutes=2**notice.tries), "tries": notice.tries + 1}
         if not Notice.objects.filter(pk=notice.pk, tries=notice.tries).update(**later):
             continue
-        trouble = post(notice.channel, f"{notice.subject}\n{notice.text}") if notice.channel else _mail(notice)
+        trouble = (
+            post(notice.channel, f"{notice.subject}\n{notice.text}")
+            if notice.channel
+            else _mail(notice)
+        )
         if trouble:
             logger.warning("A notice was not sent: %s", trouble)
         if not trouble or notice.tries + 1 >= MAX_TRIES:
@@ -39,7 +45,9 @@ def send_due() -> None:
 
 def _mail(notice: Notice) -> str | None:
     try:
-        send_mail(notice.subject, notice.text + "\n", None, [notice.person.email if notice.person else ""])
+        send_mail(
+            notice.subject, notice.text + "\n", None, [notice.person.email if notice.person else ""]
+        )
     except (OSError, ValueError) as error:
         return str(error) or type(error).__name__
     return None

@@ -30,17 +30,24 @@ def schedule(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     saved, actor = find_contract(request, contract_id), Actor.of(request)
     if request.method == "POST":
         actor.require("scans.operate")
-    current, follow_up = getattr(saved, "schedule", None), FollowUp.objects.filter(schedule=saved.pk).first()
+    current, follow_up = (
+        getattr(saved, "schedule", None),
+        FollowUp.objects.filter(schedule=saved.pk).first(),
+    )
     form = ScheduleForm(posted(request), request.user, saved, follow_up)
     if "outlook" in request.POST:
         return render(request, "schedules/outlook.html", {"form": form})
     if form.is_valid():
         with form.showing_refusals():
-            given = [form.cleaned_data[name] for name in ("timezone", "events", "people", "channels")]
+            given = [
+                form.cleaned_data[name] for name in ("timezone", "events", "people", "channels")
+            ]
             choosing.save_schedule(actor, saved, form.expression(), *given)
             messages.success(request, "The schedule is saved. It runs in your name.")
             return redirect("schedule", saved.pk)
-    ticks = Tick.objects.filter(schedule=saved.pk).select_related("run__receipt").order_by("-due_at")
+    ticks = (
+        Tick.objects.filter(schedule=saved.pk).select_related("run__receipt").order_by("-due_at")
+    )
     context = {
         "saved": saved,
         "schedule": current,
@@ -65,7 +72,9 @@ def change(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         if "stop_proposing" in request.POST:
             choosing.set_proposal(actor, found, None)
         else:
-            (schedules.resume if "resume" in request.POST else schedules.pause)(actor, found.contract)
+            (schedules.resume if "resume" in request.POST else schedules.pause)(
+                actor, found.contract
+            )
     return redirect(found)
 
 
@@ -76,7 +85,10 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
     earlier = Proposal.objects.visible_to(request.user).filter(
         action=action, receipt__run__contract_version__contract=found.pk
     )
-    model = FollowUp.objects.filter(schedule=found, action=action).first() or earlier.order_by("created_at").last()
+    model = (
+        FollowUp.objects.filter(schedule=found, action=action).first()
+        or earlier.order_by("created_at").last()
+    )
     form = ProposalForm(
         posted(request),
         action.current.definition,
@@ -87,15 +99,26 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
         names = names_for(choosing.blank_receipt(found.contract).judge)
         if form.is_valid():
             with form.showing_refusals():
-                choosing.set_proposal(actor, found, action, form.cleaned_data["reason"], form.template())
+                choosing.set_proposal(
+                    actor, found, action, form.cleaned_data["reason"], form.template()
+                )
                 messages.success(request, "New matches will be proposed in your name.")
                 return redirect(found)
-        return show(request, "schedules/proposal.html", form, saved=found.contract, action=action, names=names)
+        return show(
+            request,
+            "schedules/proposal.html",
+            form,
+            saved=found.contract,
+            action=action,
+            names=names,
+        )
     return redirect(found)
 
 
 class ChannelForm(Form):
-    name = forms.CharField(label="Name", help_text="As operators will know it, such as #billing.", max_length=100)
+    name = forms.CharField(
+        label="Name", help_text="As operators will know it, such as #billing.", max_length=100
+    )
     url = forms.CharField(
         label="Webhook address",
         help_text="It is stored encrypted, and never shown again.",
@@ -105,11 +128,15 @@ class ChannelForm(Form):
 
 
 def channel_list(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("followups.register_channels" if request.method == "POST" else "receipts.read")
+    (actor := Actor.of(request)).require(
+        "followups.register_channels" if request.method == "POST" else "receipts.read"
+    )
     form = ChannelForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
-            messages.success(request, f"{channels.register(actor, **form.cleaned_data).name} is registered.")
+            messages.success(
+                request, f"{channels.register(actor, **form.cleaned_data).name} is registered."
+            )
             return redirect("channels")
     return show(request, "schedules/channels.html", form, channels=Channel.objects.order_by("name"))
 
@@ -119,5 +146,7 @@ def change_channel(request: HttpRequest, channel_id: int) -> HttpResponse:
     channel, removing = get_object_or_404(Channel, pk=channel_id), "remove" in request.POST
     with flashing_refusals(request):
         (channels.remove if removing else channels.try_out)(Actor.of(request), channel)
-        messages.success(request, f"{channel.name} {'is removed' if removing else 'accepted a test notice'}.")
+        messages.success(
+            request, f"{channel.name} {'is removed' if removing else 'accepted a test notice'}."
+        )
     return redirect("channels")

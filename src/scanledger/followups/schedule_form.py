@@ -29,28 +29,49 @@ _COMMON = {
     "weekly": ("Every week", "{minute} {hour} * * {weekday}"),
     "monthly": ("Every month", "{minute} {hour} {day} * *"),
 }
-_PARTS = {"minute": r"[0-5]?\d", "hour": r"1?\d|2[0-3]", "weekday": "[1-7]", "day": r"[1-9]|1\d|2[0-8]|L"}
+_PARTS = {
+    "minute": r"[0-5]?\d",
+    "hour": r"1?\d|2[0-3]",
+    "weekday": "[1-7]",
+    "day": r"[1-9]|1\d|2[0-8]|L",
+}
 
 
 def _as_choices(cron: str) -> dict[str, Any]:
     for every, (_, template) in _COMMON.items():
-        pattern = template.replace("*", r"\*").format(**{name: f"(?P<{name}>{part})" for name, part in _PARTS.items()})
+        pattern = template.replace("*", r"\*").format(
+            **{name: f"(?P<{name}>{part})" for name, part in _PARTS.items()}
+        )
         if found := re.fullmatch(pattern, cron):
             given = found.groupdict()
-            return {"every": every, "at": time(int(given.get("hour", 7)), int(given.get("minute", 0))), **given}
+            return {
+                "every": every,
+                "at": time(int(given.get("hour", 7)), int(given.get("minute", 0))),
+                **given,
+            }
     return {"every": "cron"}
 
 
 class ScheduleForm(Form):
     every = forms.ChoiceField(
         label="How often",
-        choices=[*((name, words) for name, (words, _) in _COMMON.items()), ("cron", "By a cron expression")],
+        choices=[
+            *((name, words) for name, (words, _) in _COMMON.items()),
+            ("cron", "By a cron expression"),
+        ],
         initial="daily",
         widget=forms.RadioSelect,
     )
     weekday = forms.ChoiceField(label="On", choices=list(enumerate(_WEEKDAYS, 1)), required=False)
-    day = forms.ChoiceField(label="On day", choices=[*choices(range(1, 29)), ("L", "The last")], required=False)
-    at = forms.TimeField(label="At", initial=time(7), required=False, widget=forms.TimeInput({"type": "time"}, "%H:%M"))
+    day = forms.ChoiceField(
+        label="On day", choices=[*choices(range(1, 29)), ("L", "The last")], required=False
+    )
+    at = forms.TimeField(
+        label="At",
+        initial=time(7),
+        required=False,
+        widget=forms.TimeInput({"type": "time"}, "%H:%M"),
+    )
     cron = forms.CharField(
         label="Cron expression",
         help_text="Minute, hour, day of the month, month and weekday, as in */30 8-18 * * 1-5.",
@@ -66,15 +87,25 @@ class ScheduleForm(Form):
         widget=forms.CheckboxSelectMultiple,
     )
 
-    def __init__(self, data: Any, user: Any, saved: SavedContract, follow_up: FollowUp | None) -> None:
-        super().__init__(data, initial={"timezone": saved.current.definition.timezone, "people": [user.pk]})
+    def __init__(
+        self, data: Any, user: Any, saved: SavedContract, follow_up: FollowUp | None
+    ) -> None:
+        super().__init__(
+            data, initial={"timezone": saved.current.definition.timezone, "people": [user.pk]}
+        )
         if schedule := getattr(saved, "schedule", None):
-            self.initial.update(_as_choices(schedule.cron), cron=schedule.cron, timezone=schedule.timezone)
+            self.initial.update(
+                _as_choices(schedule.cron), cron=schedule.cron, timezone=schedule.timezone
+            )
         if follow_up:
             self.initial.update(
-                events=follow_up.events, people=follow_up.people.all(), channels=follow_up.channels.all()
+                events=follow_up.events,
+                people=follow_up.people.all(),
+                channels=follow_up.channels.all(),
             )
-        people = User.objects.filter(pk__in=[one.pk for one in may_be_told(saved)] if settings.EMAIL_HOST else [])
+        people = User.objects.filter(
+            pk__in=[one.pk for one in may_be_told(saved)] if settings.EMAIL_HOST else []
+        )
         by_mail = (
             "Each person gives an address on their own account page."
             if settings.EMAIL_HOST
@@ -90,7 +121,11 @@ class ScheduleForm(Form):
             ),
         ):
             self.fields[name] = forms.ModelMultipleChoiceField(
-                rows, label=label, help_text=about, required=False, widget=forms.CheckboxSelectMultiple
+                rows,
+                label=label,
+                help_text=about,
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
             )
 
     def expression(self) -> str:
@@ -99,7 +134,9 @@ class ScheduleForm(Form):
         if given["every"] not in _COMMON:
             return str(given["cron"] or "")
         try:
-            at = self.fields["at"].clean(given["at"]) or (time() if given["every"] == "hourly" else None)
+            at = self.fields["at"].clean(given["at"]) or (
+                time() if given["every"] == "hourly" else None
+            )
         except forms.ValidationError:
             at = None
         if at is None:

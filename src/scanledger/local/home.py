@@ -27,11 +27,14 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         try:
-            make_folder(self.path, 0o711)  # Under root, PostgreSQL runs as another user and must pass through.
+            make_folder(
+                self.path, 0o711
+            )  # Under root, PostgreSQL runs as another user and must pass through.
             tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
             raise Refusal(
-                f"{self.path} cannot be written: {error.strerror}. Choose another.", "SCANLEDGER_HOME"
+                f"{self.path} cannot be written: {error.strerror}. Choose another.",
+                "SCANLEDGER_HOME",
             ) from None
         self.lock: BaseFileLock = FileLock(self.path / "lock", mode=0o600)
 
@@ -39,7 +42,9 @@ class Home:
     def default_path() -> Path:
         if given := os.environ.get("SCANLEDGER_HOME"):
             return Path(given)
-        return Path("/var/lib/scanledger") if is_root() else platformdirs.user_data_path("scanledger")
+        return (
+            Path("/var/lib/scanledger") if is_root() else platformdirs.user_data_path("scanledger")
+        )
 
     def write(self, name: str, text: str) -> Path:
         """Whole or not at all, and readable only by its owner."""

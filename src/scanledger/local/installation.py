@@ -115,7 +115,11 @@ def _set_up_django(*, checked: bool = True, may_create: bool = True) -> None:
     try:
         psycopg.connect(os.environ["DATABASE_URL"], connect_timeout=10).close()
     except psycopg.Error as error:
-        cause = str(error).split("\n")[0] if isinstance(error, psycopg.OperationalError) else "it is not a valid URL"
+        cause = (
+            str(error).split("\n")[0]
+            if isinstance(error, psycopg.OperationalError)
+            else "it is not a valid URL"
+        )
         raise Refusal(f"PostgreSQL cannot be reached: {cause}", "DATABASE_URL") from None
     os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
     django.setup()
@@ -128,7 +132,9 @@ def _set_up_django(*, checked: bool = True, may_create: bool = True) -> None:
 def _require_a_sound_start() -> None:
     tables = connection.introspection.table_names()
     if UNFINISHED in tables:
-        raise Refusal("A restore was interrupted, so things could be sent twice. Run the same restore again.")
+        raise Refusal(
+            "A restore was interrupted, so things could be sent twice. Run the same restore again."
+        )
     if "receipts_signingkey" in tables:
         import_module("receipts.signing").require_the_secret_key()
 
@@ -168,7 +174,9 @@ def joined(*, migrate: bool, checked: bool = True, may_create: bool = False) -> 
                     migrate_database()
                 yield
             return
-        os.environ.update({name: value for name, value in running.items() if not os.environ.get(name)})
+        os.environ.update(
+            {name: value for name, value in running.items() if not os.environ.get(name)}
+        )
     try:
         _set_up_django(checked=checked, may_create=may_create)
         yield
@@ -188,7 +196,9 @@ def prepared(
     """
     Environment.read()
     if running := _take(home):
-        raise Refusal(f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}.")
+        raise Refusal(
+            f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}."
+        )
     with _holding(home) as processes:
         try:
             processes.reserve(port)
@@ -206,7 +216,9 @@ def prepared(
 
 def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoReturn:
     _close_pool()
-    home.write(_RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ}))
+    home.write(
+        _RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ})
+    )
     for child in (*map(services.worker, QUEUES), services.beat(), site := services.web(port)):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))

@@ -56,7 +56,11 @@ def _session(leader: int, born: float) -> list[psutil.Process]:
     """A child and all that it forked, even if it has died. Empty if its ID has gone to another process."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(leader)
-        return [process, *process.children(recursive=True)] if abs(process.create_time() - born) < 1 else []
+        return (
+            [process, *process.children(recursive=True)]
+            if abs(process.create_time() - born) < 1
+            else []
+        )
     orphans = []
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):
@@ -111,9 +115,13 @@ class Processes:
 
     def start(self, child: Child) -> None:
         self._release(child.ports)
-        options = child.options | {"env": child.options.get("env", os.environ) | {_MARK: str(self._home.path)}}
+        options = child.options | {
+            "env": child.options.get("env", os.environ) | {_MARK: str(self._home.path)}
+        }
         # In a session of its own, so that Ctrl-C reaches only this process, which stops the rest in order.
-        child.process = subprocess.Popen(child.command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        child.process = subprocess.Popen(
+            child.command, stdin=subprocess.DEVNULL, start_new_session=True, **options
+        )
         child.born = psutil.Process(child.process.pid).create_time()
         self.children[child.name] = child
         self._record()
@@ -141,7 +149,10 @@ class Processes:
     def restart_dead(self) -> None:
         for child in list(self.children.values()):
             if child.process.poll() is not None:
-                print(f"{child.name} ended with status {child.process.returncode}. Restarting it.", file=sys.stderr)
+                print(
+                    f"{child.name} ended with status {child.process.returncode}. Restarting it.",
+                    file=sys.stderr,
+                )
                 _end(child.process.pid, child.born, child.stop_signal)
                 self.start(child)
 
@@ -150,5 +161,7 @@ class Processes:
             self._reserved.pop(port).close()
 
     def _record(self) -> None:
-        running = [(child.process.pid, child.born, child.stop_signal) for child in self.children.values()]
+        running = [
+            (child.process.pid, child.born, child.stop_signal) for child in self.children.values()
+        ]
         self._home.write(_RECORD, json.dumps(running))

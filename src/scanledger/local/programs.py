@@ -25,9 +25,14 @@ def find(program: str) -> Path:
     try:
         return _fetched() / "bin" / program
     except Exception as error:  # Rattler's errors share no base class.
-        folders = [os.environ.get("PATH", ""), *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
+        folders = [
+            os.environ.get("PATH", ""),
+            *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True),
+        ]
         if installed := shutil.which(program, path=os.pathsep.join(folders)):
-            print(f"Using {installed}, since the pinned build could not be fetched.", file=sys.stderr)
+            print(
+                f"Using {installed}, since the pinned build could not be fetched.", file=sys.stderr
+            )
             return Path(installed).resolve()
         raise Refusal(
             f"{program} could not be fetched from conda-forge ({error}), and is not installed. "
@@ -45,13 +50,18 @@ def find_client(program: str, server: int) -> Path:
 
 
 def _fetched() -> Path:
-    cache = Path("/var/cache/scanledger") if is_root() else platformdirs.user_cache_path("scanledger")
+    cache = (
+        Path("/var/cache/scanledger") if is_root() else platformdirs.user_cache_path("scanledger")
+    )
     prefix = cache / f"postgresql-{POSTGRES}-redis-{REDIS}"
     if not (prefix / ".complete").exists():
         make_folder(cache, 0o755)
         with FileLock(cache / "lock"):
             if not (prefix / ".complete").exists():
-                print(f"Fetching PostgreSQL {POSTGRES} and Redis {REDIS} into {cache} ...", file=sys.stderr)
+                print(
+                    f"Fetching PostgreSQL {POSTGRES} and Redis {REDIS} into {cache} ...",
+                    file=sys.stderr,
+                )
                 shutil.rmtree(prefix, ignore_errors=True)
                 umask = os.umask(0o022)  # Under root, another user runs them.
                 try:
@@ -71,4 +81,6 @@ async def _install(prefix: Path) -> None:
             gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=Path(downloads, "packages"), show_progress=False)
+        await rattler.install(
+            records, prefix, cache_dir=Path(downloads, "packages"), show_progress=False
+        )

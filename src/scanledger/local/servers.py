@@ -48,9 +48,14 @@ def _postgres_folder(home: Home) -> Path:
         else:
             make_folder(elsewhere := Path("/var/lib/scanledger-postgres"), 0o711)
             folder.symlink_to(tempfile.mkdtemp(dir=elsewhere))
-            print(f"PostgreSQL's user cannot reach {home.path}, so its data is in {folder.resolve()}.", file=sys.stderr)
+            print(
+                f"PostgreSQL's user cannot reach {home.path}, so its data is in {folder.resolve()}.",
+                file=sys.stderr,
+            )
     if not folder.exists():
-        raise Refusal(f"{folder} points to {folder.resolve()}, which is gone. Restore it, or remove the link.")
+        raise Refusal(
+            f"{folder} points to {folder.resolve()}, which is gone. Restore it, or remove the link."
+        )
     os.chown(folder, user.get("user", -1), user.get("group", -1))
     return folder.resolve()
 
@@ -63,7 +68,12 @@ def _create_cluster(binaries: Path, data: Path, password: str) -> None:
         password_file.flush()
         os.chown(password_file.name, user.get("user", -1), user.get("group", -1))
         locale = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
-        flags = ["--username=scanledger", "--auth=scram-sha-256", "--encoding=UTF8", f"--locale={locale}"]
+        flags = [
+            "--username=scanledger",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            f"--locale={locale}",
+        ]
         command = [str(binaries / "initdb"), *flags, f"--pwfile={password_file.name}", str(draft)]
         done = subprocess.run(command, capture_output=True, text=True, **user)
     if done.returncode:
@@ -83,20 +93,30 @@ def start_postgres(home: Home, processes: Processes, settings: Sequence[str] = (
     # Its last server is known to be gone, but after a crash that process ID may belong to something else.
     (data / "postmaster.pid").unlink(missing_ok=True)
     port = free_port()
-    flags = [word for setting in (*_POSTGRES_SETTINGS, *settings, f"port={port}") for word in ("-c", setting)]
+    flags = [
+        word
+        for setting in (*_POSTGRES_SETTINGS, *settings, f"port={port}")
+        for word in ("-c", setting)
+    ]
     server = f"postgresql://scanledger:{password}@127.0.0.1:{port}"
 
     def ready() -> bool:
         try:
-            with psycopg.connect(f"{server}/postgres", autocommit=True, connect_timeout=5) as connection:
-                if not connection.execute("SELECT FROM pg_database WHERE datname = 'scanledger'").rowcount:
+            with psycopg.connect(
+                f"{server}/postgres", autocommit=True, connect_timeout=5
+            ) as connection:
+                if not connection.execute(
+                    "SELECT FROM pg_database WHERE datname = 'scanledger'"
+                ).rowcount:
                     connection.execute("CREATE DATABASE scanledger")
         except psycopg.OperationalError:
             return False
         return True
 
     options = _as_postgres_user() | _logged(home, "postgres.log")
-    processes.start(Child("PostgreSQL", [str(program), "-D", str(data), *flags], signal.SIGINT, options))
+    processes.start(
+        Child("PostgreSQL", [str(program), "-D", str(data), *flags], signal.SIGINT, options)
+    )
     processes.wait_until("PostgreSQL", ready, f"in {home.path / 'postgres.log'}")
     return f"{server}/scanledger"
 
@@ -104,10 +124,18 @@ def start_postgres(home: Home, processes: Processes, settings: Sequence[str] = (
 def start_redis(home: Home, processes: Processes) -> str:
     """Gives its URL. It saves nothing to disk, since it holds nothing that cannot be lost."""
     port, password = free_port(), home.secret("redis-password")
-    lines = ["bind 127.0.0.1", f"port {port}", f"requirepass {password}", 'save ""', "maxmemory-policy noeviction"]
+    lines = [
+        "bind 127.0.0.1",
+        f"port {port}",
+        f"requirepass {password}",
+        'save ""',
+        "maxmemory-policy noeviction",
+    ]
     command = [str(programs.find("redis-server")), str(home.write("redis.conf", "\n".join(lines)))]
     url = f"redis://:{password}@127.0.0.1:{port}/0"
-    processes.start(Child("Redis", command, options={"cwd": home.path, **_logged(home, "redis.log")}))
+    processes.start(
+        Child("Redis", command, options={"cwd": home.path, **_logged(home, "redis.log")})
+    )
 
     def ready() -> bool:
         try:

@@ -5,14 +5,29 @@ import sys
 
 from scanledger.local.processes import Child
 
-_NO_ROOT_ADVICE = "-Wignore:You're running the worker with superuser"  # It recommends a flag that we do not have.
-_CELERY = [sys.executable, "-P", _NO_ROOT_ADVICE, "-m", "celery", "--quiet", "--app", "scanledger.celery"]
+_NO_ROOT_ADVICE = (
+    "-Wignore:You're running the worker with superuser"  # It recommends a flag that we do not have.
+)
+_CELERY = [
+    sys.executable,
+    "-P",
+    _NO_ROOT_ADVICE,
+    "-m",
+    "celery",
+    "--quiet",
+    "--app",
+    "scanledger.celery",
+]
 
 
 def worker(queue: str = "scans", processes: int | None = None) -> Child:
     """More processes than cores, since most of them wait on a source."""
     usual = {"scans": min(max(4, os.cpu_count() or 1), 8), "deliveries": 4, "assistant": 8}
-    flags = [f"--queues={queue}", f"--concurrency={processes or usual[queue]}", f"--hostname={queue}@%h"]
+    flags = [
+        f"--queues={queue}",
+        f"--concurrency={processes or usual[queue]}",
+        f"--hostname={queue}@%h",
+    ]
     flags += ["--pool=threads"] * (queue == "assistant")  # Its turns do little but wait.
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     return Child(f"The worker for {queue}", [*_CELERY, "worker", *flags, *quiet])

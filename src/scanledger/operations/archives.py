@@ -33,7 +33,14 @@ def _run(program: str, url: str, *arguments: str | Path) -> None:
         path = programs.find_client(program, database.info.server_version // 10_000)
     parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
-    command = [path, "--no-owner", "--no-privileges", "--no-password", f"--dbname={make_conninfo(**parts)}", *arguments]
+    command = [
+        path,
+        "--no-owner",
+        "--no-privileges",
+        "--no-password",
+        f"--dbname={make_conninfo(**parts)}",
+        *arguments,
+    ]
     done = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
     if done.returncode:
         raise Refusal(f"{program} failed: {done.stderr.strip().splitlines()[0]}")
@@ -42,7 +49,14 @@ def _run(program: str, url: str, *arguments: str | Path) -> None:
 def write(file: IO[bytes], scratch: Path, manifest: Manifest, secret_key: str, url: str) -> None:
     (scratch / MANIFEST).write_bytes(msgspec.json.encode(manifest))
     (scratch / KEY).write_text(secret_key)
-    _run("pg_dump", url, "--format=custom", "--exclude-table-data=django_session", "--file", scratch / DUMP)
+    _run(
+        "pg_dump",
+        url,
+        "--format=custom",
+        "--exclude-table-data=django_session",
+        "--file",
+        scratch / DUMP,
+    )
     with tarfile.open(fileobj=file, mode="w|") as archive:
         for name in (MANIFEST, KEY, DUMP):
             (scratch / name).chmod(0o600)
@@ -65,7 +79,9 @@ def unpack(file: IO[bytes], scratch: Path) -> tuple[Manifest, str]:
         manifest = msgspec.json.decode((scratch / MANIFEST).read_bytes(), type=Manifest)
         secret_key = (scratch / KEY).read_text()
     except (tarfile.TarError, EOFError, FileNotFoundError, msgspec.DecodeError, UnicodeError):
-        raise Refusal("This is not a Scanledger backup, or not a whole one. Copy it again.") from None
+        raise Refusal(
+            "This is not a Scanledger backup, or not a whole one. Copy it again."
+        ) from None
     if manifest.version > VERSION:
         raise Refusal("A newer Scanledger made this backup. Upgrade first.")
     return manifest, secret_key
@@ -74,13 +90,21 @@ def unpack(file: IO[bytes], scratch: Path) -> tuple[Manifest, str]:
 def load(scratch: Path, manifest: Manifest, url: str) -> None:
     """All of it or none. What an interrupted restore of the same backup has loaded is kept."""
     with connect(url) as database:
-        found = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        found = database.execute(
+            "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        )
         tables = {name for (name,) in found}
         if tables - {UNFINISHED}:
-            if UNFINISHED in tables and database.execute(f"TABLE {UNFINISHED}").fetchall() == [(manifest.ledger.hash,)]:
+            if UNFINISHED in tables and database.execute(f"TABLE {UNFINISHED}").fetchall() == [
+                (manifest.ledger.hash,)
+            ]:
                 return
-            raise Refusal("The database is not empty, so nothing was changed. Restore into a new home or database.")
-        database.execute(f"DROP TABLE IF EXISTS {UNFINISHED}; CREATE TABLE {UNFINISHED} (backup text)")
+            raise Refusal(
+                "The database is not empty, so nothing was changed. Restore into a new home or database."
+            )
+        database.execute(
+            f"DROP TABLE IF EXISTS {UNFINISHED}; CREATE TABLE {UNFINISHED} (backup text)"
+        )
         database.execute(f"INSERT INTO {UNFINISHED} VALUES (%s)", [manifest.ledger.hash])
     _run("pg_restore", url, "--single-transaction", scratch / DUMP)
 

@@ -15,15 +15,21 @@ EVERY_SECONDS, LASTS_SECONDS = 3, 15
 
 @cache
 def client(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, decode_responses=True)
+    return redis.Redis.from_url(
+        url, socket_timeout=2, socket_connect_timeout=2, decode_responses=True
+    )
 
 
 def heartbeat(url: str, service: str) -> None:
     with suppress(redis.RedisError):
-        client(url).set(f"alive:{service}:{socket.gethostname()}:{os.getpid()}", "", ex=LASTS_SECONDS)
+        client(url).set(
+            f"alive:{service}:{socket.gethostname()}:{os.getpid()}", "", ex=LASTS_SECONDS
+        )
 
 
 def alive(url: str) -> dict[str, list[str]]:
     """By service, the host of each instance. Raises RedisError."""
     found = [cast(str, key).split(":") for key in set(client(url).scan_iter("alive:*", 1000))]
-    return {name: sorted(host for _, service, host, _ in found if service == name) for name in SERVICES}
+    return {
+        name: sorted(host for _, service, host, _ in found if service == name) for name in SERVICES
+    }

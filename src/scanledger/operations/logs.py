@@ -30,9 +30,18 @@ def log_requests(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         began, response = time.monotonic(), get_response(request)
         if logger.isEnabledFor(logging.INFO) and request.path != "/healthz":
-            user = getattr(getattr(request, "auth", None), "person", None) or getattr(request, "user", None)
-            fields = {"method": request.method, "route": _route(request), "status": response.status_code}
-            fields |= {"ms": round(1000 * (time.monotonic() - began)), "user": (user and user.get_username()) or None}
+            user = getattr(getattr(request, "auth", None), "person", None) or getattr(
+                request, "user", None
+            )
+            fields = {
+                "method": request.method,
+                "route": _route(request),
+                "status": response.status_code,
+            }
+            fields |= {
+                "ms": round(1000 * (time.monotonic() - began)),
+                "user": (user and user.get_username()) or None,
+            }
             logger.info("%(method)s %(route)s %(status)s", fields, extra=fields)
         return response
 

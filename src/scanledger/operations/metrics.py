@@ -15,7 +15,9 @@ _OUTCOMES = ("matched", "not_matched", "failed", "not_scanned")
 
 
 def _by(label: str, name: str, about: str, values: Mapping[str, float]) -> Metric:
-    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, about, labels=[label])
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+        name, about, labels=[label]
+    )
     for key, value in values.items():
         family.add_metric([key], value)
     return family
@@ -24,22 +26,34 @@ def _by(label: str, name: str, about: str, values: Mapping[str, float]) -> Metri
 class _Installation(Collector):
     def collect(self) -> Iterator[Metric]:
         now, sealed = status.now(), Receipt.objects.exclude(sealed_at=None)
-        alive = {one.name: len(one.hosts) for one in now.services} or dict.fromkeys(heartbeats.SERVICES, 0)
+        alive = {one.name: len(one.hosts) for one in now.services} or dict.fromkeys(
+            heartbeats.SERVICES, 0
+        )
         messages = {one.name: one.messages for one in now.services if one.messages is not None}
         runs = {"queued": now.queued_runs, "running": now.running_runs}
         waited = (timezone.now() - now.queued_since).total_seconds() if now.queued_since else 0
         stops = dict(sealed.values_list("stop_reason").annotate(Count("pk")))
         items = sealed.aggregate(**{name: Sum(name, default=0) for name in _OUTCOMES})
-        yield _by("service", "scanledger_alive", "Instances that have been heard from lately.", alive)
+        yield _by(
+            "service", "scanledger_alive", "Instances that have been heard from lately.", alive
+        )
         yield _by("queue", "scanledger_queued_messages", "Messages that wait in Redis.", messages)
         yield _by("state", "scanledger_runs", "Runs that have not ended.", runs)
-        yield GaugeMetricFamily("scanledger_longest_wait_seconds", "The age of the oldest queued run.", waited)
+        yield GaugeMetricFamily(
+            "scanledger_longest_wait_seconds", "The age of the oldest queued run.", waited
+        )
         yield _by("stop_reason", "scanledger_receipts_total", "Sealed receipts.", stops)
         yield _by("outcome", "scanledger_items_total", "The items of sealed receipts.", items)
-        yield GaugeMetricFamily("scanledger_pending_requests", "Requests that wait for review.", now.pending_requests)
+        yield GaugeMetricFamily(
+            "scanledger_pending_requests", "Requests that wait for review.", now.pending_requests
+        )
         yield _by("state", "scanledger_sends", "Approved sends that are not settled.", now.sends)
-        yield CounterMetricFamily("scanledger_ledger_entries_total", "Entries in the ledger.", now.ledger_entries)
-        yield GaugeMetricFamily("scanledger_database_bytes", "The size of the database.", now.database_bytes)
+        yield CounterMetricFamily(
+            "scanledger_ledger_entries_total", "Entries in the ledger.", now.ledger_entries
+        )
+        yield GaugeMetricFamily(
+            "scanledger_database_bytes", "The size of the database.", now.database_bytes
+        )
 
 
 def exposition() -> bytes:

@@ -21,9 +21,18 @@ from scans.models import Run
 
 _ABOUT = {
     "scans": ("Scan workers", "No scan worker is alive, so runs wait in the queue."),
-    "deliveries": ("Delivery workers", "No delivery worker is alive, so nothing that is approved is sent."),
-    "assistant": ("Assistant workers", "No assistant worker is alive, so the assistant does not answer."),
-    "beat": ("Beat", "Beat is not alive, so no schedule starts and lost work is not taken up again."),
+    "deliveries": (
+        "Delivery workers",
+        "No delivery worker is alive, so nothing that is approved is sent.",
+    ),
+    "assistant": (
+        "Assistant workers",
+        "No assistant worker is alive, so the assistant does not answer.",
+    ),
+    "beat": (
+        "Beat",
+        "Beat is not alive, so no schedule starts and lost work is not taken up again.",
+    ),
 }
 _NO_REDIS = "Redis does not answer, so no worker hears of new work. Nothing is lost meanwhile."
 
@@ -55,7 +64,9 @@ def services() -> list[Service]:
         return []
     if not (alive["assistant"] or configuring.current()):  # It is off, so it needs no worker.
         del alive["assistant"]
-    return [Service(name, _ABOUT[name][0], hosts, waiting.get(name)) for name, hosts in alive.items()]
+    return [
+        Service(name, _ABOUT[name][0], hosts, waiting.get(name)) for name, hosts in alive.items()
+    ]
 
 
 def troubles(found: list[Service]) -> list[str]:
@@ -69,7 +80,9 @@ def now() -> Status:
         running_runs=Count("pk", filter=~queued),
         queued_since=Min("created_at", filter=queued),
     )
-    sends = dict(Send.objects.filter(state__in=unsettled).values_list("state").annotate(Count("pk")))
+    sends = dict(
+        Send.objects.filter(state__in=unsettled).values_list("state").annotate(Count("pk"))
+    )
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_database_size(current_database())")
         [(size,)] = cursor
@@ -86,5 +99,9 @@ def now() -> Status:
 def page(request: HttpRequest) -> HttpResponse:
     Actor.of(request).require("operations.monitor")
     status = now()
-    context = {"status": status, "troubles": troubles(status.services), "version": version("scanledger")}
+    context = {
+        "status": status,
+        "troubles": troubles(status.services),
+        "version": version("scanledger"),
+    }
     return render(request, "operations/status.html", context)

@@ -23,7 +23,9 @@ Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
 
 def read_as_of(given: object) -> datetime:
     try:
-        moment = read_datetime(given if isinstance(given, datetime) else datetime.fromisoformat(given))  # type: ignore[arg-type]
+        if not isinstance(given, datetime):
+            given = datetime.fromisoformat(given)  # type: ignore[arg-type]
+        moment = read_datetime(given)
     except (TypeError, ValueError):
         raise ValueError("Write a time with its zone, such as 2026-03-02T09:00:00Z.") from None
     if not 1900 <= moment.year <= 9000:
@@ -53,7 +55,9 @@ class Ids(Document):
         if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
             raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
         if (self.receipt is None) != (self.outcomes is None):
-            raise ValueError('Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.')
+            raise ValueError(
+                'Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.'
+            )
         if self.file is None and (self.column or self.sheet or self.encoding):
             raise ValueError("column, sheet and encoding go only with file.")
         if self.range and self.range[0] > self.range[1]:
@@ -67,8 +71,12 @@ class Limits(Document):
     max_items: Count = pydantic.Field(10_000, title="Most IDs to scan")
     max_matches: Count | None = pydantic.Field(None, title="Most matches")
     max_consecutive_failures: Count = pydantic.Field(100, title="Most failures in a row")
-    deadline_seconds: float = pydantic.Field(300, ge=0.001, strict=True, le=7 * 86_400, title="Deadline, in seconds")
-    call_timeout_seconds: float = pydantic.Field(10, ge=0.001, strict=True, le=600, title="Call timeout, in seconds")
+    deadline_seconds: float = pydantic.Field(
+        300, ge=0.001, strict=True, le=7 * 86_400, title="Deadline, in seconds"
+    )
+    call_timeout_seconds: float = pydantic.Field(
+        10, ge=0.001, strict=True, le=600, title="Call timeout, in seconds"
+    )
 
 
 class SummaryRequest(Document):
@@ -77,7 +85,10 @@ class SummaryRequest(Document):
     order_by: str | None = None
 
     def names(self) -> list[str]:
-        return [*self.totals, *filter(None, [self.group_by, (self.order_by or "").removeprefix("-")])]
+        return [
+            *self.totals,
+            *filter(None, [self.group_by, (self.order_by or "").removeprefix("-")]),
+        ]
 
 
 class Example(Document):
@@ -91,12 +102,16 @@ class Example(Document):
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if self.record is not None and self.response is not None:
-            raise ValueError(f"The example {self.name!r} has both a record and a response. Keep one.")
+            raise ValueError(
+                f"The example {self.name!r} has both a record and a response. Keep one."
+            )
         return self
 
 
 class Contract(Document):
-    name: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    name: Annotated[
+        str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200)
+    ]
     goal: str = pydantic.Field("", max_length=2000)
     tool: str
     ids: Ids

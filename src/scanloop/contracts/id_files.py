@@ -36,7 +36,9 @@ class IdFile(NamedTuple):
     warnings: Sequence[ScanWarning] = ()
 
 
-def read_ids(source: Source, column: str | None, layout: Layout, inputs: Sequence[Field] = ()) -> IdFile:
+def read_ids(
+    source: Source, column: str | None, layout: Layout, inputs: Sequence[Field] = ()
+) -> IdFile:
     """Raises Refusal. With no column, the file must have one called id, or no more than one."""
     try:
         found = _read(source, column, layout, inputs)
@@ -112,7 +114,11 @@ def _only_column(source: Source, layout: Layout) -> tuple[str, Layout, list[str]
     notes = []
     if folded(first) == "id":
         notes.append(f"The list's first row, {quote(first)}, is like the others, and was kept.")
-    return "A", layout.model_copy(update={"header_row": 0, "sheet": layout.sheet or seen.sheet}), notes
+    return (
+        "A",
+        layout.model_copy(update={"header_row": 0, "sheet": layout.sheet or seen.sheet}),
+        notes,
+    )
 
 
 def _from_line(cells: list[str], layout: Layout) -> IdFile:
@@ -162,7 +168,9 @@ def _of_the_list(sentence: str) -> str:
     return f"In the list of IDs, {sentence[0].lower()}{sentence[1:]}"
 
 
-def _add(ids: IdList, item_id: str, inputs: str | None, number: int, damage: str | None = None) -> None:
+def _add(
+    ids: IdList, item_id: str, inputs: str | None, number: int, damage: str | None = None
+) -> None:
     if damage:
         raise Fault("malformed", f"Row {number:,} {damage}.")
     try:

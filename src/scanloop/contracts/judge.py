@@ -52,18 +52,24 @@ class Judge:
         try:
             return self.as_of.astimezone(ZoneInfo(self.contract.timezone)).date()
         except OverflowError:
-            raise Refusal("The as-of time is outside the years 1 to 9999 in the contract's zone.", "as_of") from None
+            raise Refusal(
+                "The as-of time is outside the years 1 to 9999 in the contract's zone.", "as_of"
+            ) from None
 
     def _allowed_fields(self) -> list[Field]:
         """By default, what the rule and the summary read. A list that is named brings all its parts."""
         named, summary = self.contract.fields, self.contract.summary
         if named is None:
-            return narrow(self.tool.fields, [*self.rule.reads, *(summary.names() if summary else ())])
+            return narrow(
+                self.tool.fields, [*self.rule.reads, *(summary.names() if summary else ())]
+            )
         lists = tuple(f"{name}." for name in named)
         parts = [name for name, _ in walk(self.tool.fields) if name.startswith(lists)]
         return narrow(self.tool.fields, {*named, *parts})
 
-    def judge(self, position: int, entry: Entry, result: Record | Fault, read_at: datetime | None = None) -> Judged:
+    def judge(
+        self, position: int, entry: Entry, result: Record | Fault, read_at: datetime | None = None
+    ) -> Judged:
         read_at = read_at or datetime.now(UTC)
         if not isinstance(result, Record):
             return self._without_record(position, entry, result, read_at)
@@ -84,7 +90,16 @@ class Judge:
             answer, borderline = self.rule.decide(values, inputs, self.clock)
             if answer is False:
                 return NotMatched(
-                    position, entry.item_id, entry.inputs, text, hashed, label, version, read_at, False, borderline
+                    position,
+                    entry.item_id,
+                    entry.inputs,
+                    text,
+                    hashed,
+                    label,
+                    version,
+                    read_at,
+                    False,
+                    borderline,
                 )
         read = (position, entry.item_id, entry.inputs, text, hashed, label, version, read_at, False)
         if fault:
@@ -95,11 +110,24 @@ class Judge:
         reason = f"The rule cannot decide, because {cause}. Make the rule say what that case means."
         return Failed(*read, borderline, "undecidable", reason)
 
-    def _without_record(self, position: int, entry: Entry, fault: Fault, read_at: datetime) -> Judged:
+    def _without_record(
+        self, position: int, entry: Entry, fault: Fault, read_at: datetime
+    ) -> Judged:
         missing = fault.code == "not_found"
         meaning = self.contract.not_found if missing else "fail"
         values_hash = None if meaning == "fail" else _NO_RECORD
-        unread = (position, entry.item_id, entry.inputs, None, values_hash, None, None, read_at, missing, False)
+        unread = (
+            position,
+            entry.item_id,
+            entry.inputs,
+            None,
+            values_hash,
+            None,
+            None,
+            read_at,
+            missing,
+            False,
+        )
         if meaning == "match":
             return Matched(*unread, "no record has this ID")
         if meaning == "no_match":

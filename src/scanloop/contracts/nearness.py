@@ -10,7 +10,15 @@ from scanloop.records.numbers import EXACT
 from scanloop.records.values import Values, quote
 from scanloop.rules import Rule
 from scanloop.rules.lists import ListFunction
-from scanloop.rules.nodes import Node, Ordering, Reference, Scope, descendants, fixed_value, undecided
+from scanloop.rules.nodes import (
+    Node,
+    Ordering,
+    Reference,
+    Scope,
+    descendants,
+    fixed_value,
+    undecided,
+)
 
 MAX_ELEMENTS = 50  # Of one item's list, the nearest that are tried.
 
@@ -49,34 +57,57 @@ def _thresholds(root: Node) -> list[Node]:
 
 def _caption(node: Node, scope: Scope) -> str:
     if (value := fixed_value(node, scope)) is not None:
-        return quote(value) if node.type != "duration" else f"{value.days} days" if node.op == "days" else str(value)
+        return (
+            quote(value)
+            if node.type != "duration"
+            else f"{value.days} days"
+            if node.op == "days"
+            else str(value)
+        )
     if isinstance(node, Reference | ListFunction):
         return node.dotted if isinstance(node, Reference) else node.caption
     parts = [_caption(operand, scope) for operand in node.operands]
     if node.op[0] not in "+-*/":
         return f"{node.op}({', '.join(parts)})"
-    return "(" + parts[0] + "".join(f" {sign} {part}" for sign, part in zip(node.op, parts[1:], strict=True)) + ")"
+    return (
+        "("
+        + parts[0]
+        + "".join(f" {sign} {part}" for sign, part in zip(node.op, parts[1:], strict=True))
+        + ")"
+    )
 
 
 def captions(judge: Judge) -> list[str]:
     scope = Scope([], judge.clock)
-    return [f" {node.op} ".join(_caption(one, scope) for one in node.operands) for node in _thresholds(judge.rule.root)]
+    return [
+        f" {node.op} ".join(_caption(one, scope) for one in node.operands)
+        for node in _thresholds(judge.rule.root)
+    ]
 
 
 class Gauge:
     """For the threshold with this index in `captions`."""
 
     def __init__(self, judge: Judge, index: int) -> None:
-        rule, self._clock = Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs), judge.clock
+        rule, self._clock = (
+            Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs),
+            judge.clock,
+        )
         comparison, scope = _thresholds(rule.root)[index], Scope([], judge.clock)
         self._probe = _Probe("boolean", "probe", [comparison])
         self._holder = Node("boolean", "rule", [rule.root])
         for node in list(descendants(self._holder)):
-            node.operands = [self._probe if operand is comparison else operand for operand in node.operands]
+            node.operands = [
+                self._probe if operand is comparison else operand for operand in node.operands
+            ]
         self._backwards = fixed_value(comparison.operands[0], scope) is not None
         value, threshold = comparison.operands[:: -1 if self._backwards else 1]
         self.ties_count_as_below = (comparison.op in (">", "<=")) != self._backwards
-        self.type, self.of, self.against = value.type, _caption(value, scope), _caption(threshold, scope)
+        self.type, self.of, self.against = (
+            value.type,
+            _caption(value, scope),
+            _caption(threshold, scope),
+        )
         self.threshold = fixed_value(threshold, scope)  # None where each item has its own.
 
     def _answer(self, values: Values, inputs: Values, reversed_at: tuple[int, ...] | None) -> Any:
@@ -87,13 +118,19 @@ class Gauge:
         """None where the comparison plays no part: it was not made, or passing it would still give no match."""
         self._probe.seen = []
         answer = self._answer(values, inputs, None)
-        made = [(place, _measure(*sides[:: -1 if self._backwards else 1])) for place, *sides in self._probe.seen]
+        made = [
+            (place, _measure(*sides[:: -1 if self._backwards else 1]))
+            for place, *sides in self._probe.seen
+        ]
         if undecided(answer) or not made:
             return None
         if answer:
             return made[-1][1]
         nearest = sorted(made, key=lambda pair: abs(pair[1].gap))[:MAX_ELEMENTS]
-        return next((measure for place, measure in nearest if self._answer(values, inputs, place) is True), None)
+        return next(
+            (measure for place, measure in nearest if self._answer(values, inputs, place) is True),
+            None,
+        )
 
 
 def _measure(value: Any, threshold: Any) -> Measure:
@@ -102,5 +139,7 @@ def _measure(value: Any, threshold: Any) -> Measure:
     return Measure(
         value,
         threshold,
-        Decimal((value - threshold).days) if isinstance(value, date) else EXACT.subtract(value, threshold),
+        Decimal((value - threshold).days)
+        if isinstance(value, date)
+        else EXACT.subtract(value, threshold),
     )

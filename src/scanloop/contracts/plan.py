@@ -21,7 +21,9 @@ class Plan(Judge):
 
     def __init__(self, tool: Tool, contract: Contract, as_of: datetime) -> None:
         if contract.tool != tool.name:
-            raise Refusal(f"The contract is for {contract.tool!r:.80}, but the tool is {tool.name!r}.", "tool")
+            raise Refusal(
+                f"The contract is for {contract.tool!r:.80}, but the tool is {tool.name!r}.", "tool"
+            )
         super().__init__(tool, contract, as_of)
         self._check_fields()
         self._check_ids()
@@ -31,20 +33,28 @@ class Plan(Judge):
         summarised = check_summary(self.contract.summary, self.tool.fields, self.contract.inputs)
         for name in self.contract.fields or ():
             if name not in known:
-                raise Refusal(f"{self.tool.name} has no field {name!r:.80}. {suggest(name, known)}", "fields")
+                raise Refusal(
+                    f"{self.tool.name} has no field {name!r:.80}. {suggest(name, known)}", "fields"
+                )
         covered = dict(walk(self.fields))
         for reader, needed in (("rule", self.rule.reads), ("summary", summarised)):
             if outside := [name for name in needed if name not in covered]:
                 fix = f"Add to the allowed fields, or change the {reader}."
-                raise Refusal(f"The {reader} reads what is not allowed: {', '.join(outside)}. {fix}", "fields")
+                raise Refusal(
+                    f"The {reader} reads what is not allowed: {', '.join(outside)}. {fix}", "fields"
+                )
 
     def _check_ids(self) -> None:
         ids, queries = self.contract.ids, self.tool.settings.query_names()
         if ids.query is not None and ids.query not in queries:
             advice = suggest(ids.query, queries)
-            raise Refusal(f"{self.tool.name} has no saved query {ids.query!r:.80}. {advice}", "ids.query")
+            raise Refusal(
+                f"{self.tool.name} has no saved query {ids.query!r:.80}. {advice}", "ids.query"
+            )
         if self.contract.inputs and (ids.query is not None or ids.range):
-            raise Refusal("A range or a saved query brings no inputs. List the IDs with theirs.", "inputs")
+            raise Refusal(
+                "A range or a saved query brings no inputs. List the IDs with theirs.", "inputs"
+            )
 
     def open_reader(self, guard: Guard) -> Reader[Any]:
         timeout = self.contract.limits.call_timeout_seconds
@@ -78,7 +88,9 @@ class Plan(Judge):
             raise Refusal(f"The example {example.name!r} {error}.", "examples") from None
         result: Record | Fault
         try:
-            result = Record(self.tool.settings.example(example.record, example.response, self.fields))
+            result = Record(
+                self.tool.settings.example(example.record, example.response, self.fields)
+            )
         except Fault as fault:
             result = fault
         plan = (

@@ -20,7 +20,9 @@ TOP = 20
 MAX_GROUPS = 1_000
 
 
-def check_summary(request: SummaryRequest | None, fields: Sequence[Field], inputs: Sequence[Field]) -> list[str]:
+def check_summary(
+    request: SummaryRequest | None, fields: Sequence[Field], inputs: Sequence[Field]
+) -> list[str]:
     """Gives the tool's fields that the summary reads."""
     if request is None:
         return []
@@ -30,7 +32,8 @@ def check_summary(request: SummaryRequest | None, fields: Sequence[Field], input
     for name in request.totals:
         if name not in numbers:
             raise Refusal(
-                f"{name!r:.80} is not a number field of the record. {suggest(name, numbers)}", "summary.totals"
+                f"{name!r:.80} is not a number field of the record. {suggest(name, numbers)}",
+                "summary.totals",
             )
     for key, given in (
         ("group_by", request.group_by),
@@ -38,7 +41,8 @@ def check_summary(request: SummaryRequest | None, fields: Sequence[Field], input
     ):
         if given is not None and given not in types:
             raise Refusal(
-                f"{given!r:.80} is not a single field of the record. {suggest(given, types)}", f"summary.{key}"
+                f"{given!r:.80} is not a single field of the record. {suggest(given, types)}",
+                f"summary.{key}",
             )
     return [name for name in request.names() if not name.startswith("input.")]
 
@@ -59,7 +63,9 @@ class _Group:
 
 
 class Summary:
-    def __init__(self, request: SummaryRequest, fields: Sequence[Field], inputs: Sequence[Field]) -> None:
+    def __init__(
+        self, request: SummaryRequest, fields: Sequence[Field], inputs: Sequence[Field]
+    ) -> None:
         self._request, self._inputs = request, inputs
         self._fields = [field for field in fields if field.name in request.names()]
         self._order = (request.order_by or "").removeprefix("-")
@@ -71,8 +77,12 @@ class Summary:
     def add(self, item: Matched) -> None:
         values: Values = restore(item.values or "{}", self._fields)
         if item.inputs:
-            values |= {f"input.{name}": value for name, value in restore(item.inputs, self._inputs).items()}
-        amounts = {name: values[name] for name in self._request.totals if values.get(name) is not None}
+            values |= {
+                f"input.{name}": value for name, value in restore(item.inputs, self._inputs).items()
+            }
+        amounts = {
+            name: values[name] for name in self._request.totals if values.get(name) is not None
+        }
         self._blank.update({name for name in self._request.totals if name not in amounts})
         self._everything.add(amounts)
         if self._request.group_by:
@@ -92,7 +102,9 @@ class Summary:
     def document(self, partial: bool) -> dict[str, Any]:
         first = next(iter(self._request.totals), "")
         largest = heapq.nlargest(
-            MAX_GROUPS, self._groups.items(), key=lambda pair: (pair[1].totals.get(first, 0), pair[1].count)
+            MAX_GROUPS,
+            self._groups.items(),
+            key=lambda pair: (pair[1].totals.get(first, 0), pair[1].count),
         )
         return {
             "partial": partial,
@@ -104,6 +116,7 @@ class Summary:
             ],
             "groups_omitted": len(self._groups) - len(largest),
             "top": [
-                {"item_id": item.item_id, "label": item.label, "value": _written(value)} for value, item in self._best()
+                {"item_id": item.item_id, "label": item.label, "value": _written(value)}
+                for value, item in self._best()
             ],
         }

@@ -13,8 +13,12 @@ from scanloop.records.fields import Fields
 
 
 class ToolLimits(Document):
-    concurrency: Annotated[int, pydantic.Field(ge=1, le=1024, strict=True, title="Calls at once"), WHOLE] = 16
-    calls_per_second: float | None = pydantic.Field(None, ge=0.01, le=1_000_000, title="Calls a second")
+    concurrency: Annotated[
+        int, pydantic.Field(ge=1, le=1024, strict=True, title="Calls at once"), WHOLE
+    ] = 16
+    calls_per_second: float | None = pydantic.Field(
+        None, ge=0.01, le=1_000_000, title="Calls a second"
+    )
 
 
 class Tool(Endpoint):
@@ -55,7 +59,9 @@ class Tool(Endpoint):
         super().check()
         texts = [field.name for field in self.fields if field.type == "text"]
         if self.label is not None and self.label not in texts:
-            raise Refusal(f"The label must name a text field. {suggest(self.label, texts)}", "label")
+            raise Refusal(
+                f"The label must name a text field. {suggest(self.label, texts)}", "label"
+            )
         if not self.fields:
             raise Refusal("Add at least one field.", "fields")
         self.settings.check_fields(self.fields)

@@ -9,7 +9,11 @@ Copy = Literal["file", "ids"]
 Dates = dict[Copy, datetime]
 
 _SUBJECTS: dict[Copy, str] = {"file": "The tool's file", "ids": "The list of IDs"}
-_UNITS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1)))
+_UNITS = (
+    ("day", timedelta(days=1)),
+    ("hour", timedelta(hours=1)),
+    ("minute", timedelta(minutes=1)),
+)
 
 
 def dated(copy: Copy, since: datetime | None) -> Dates:

@@ -24,12 +24,16 @@ async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: floa
     assert query is not None
 
     def cut_short(cause: str, reason: StopReason) -> Listing:
-        return Listing(ids, f"The saved query {query} stopped after {len(ids):,} IDs. {cause}", reason)
+        return Listing(
+            ids, f"The saved query {query} stopped after {len(ids):,} IDs. {cause}", reason
+        )
 
     try:
         async with (
             asyncio.timeout(deadline - time.monotonic()),
-            aclosing(reader.list_ids(query, lambda attempt: pacer.call(attempt, deadline))) as pages,
+            aclosing(
+                reader.list_ids(query, lambda attempt: pacer.call(attempt, deadline))
+            ) as pages,
         ):
             async for page in pages:
                 for raw in page:
@@ -44,5 +48,7 @@ async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: floa
     except ValueError as error:
         return cut_short(f"The next ID {error}. Change the query or the source.", "error")
     if not ids and not plan.contract.allow_empty:
-        return Listing(ids, f"The saved query {query} listed no IDs. If that is normal, set allow_empty.")
+        return Listing(
+            ids, f"The saved query {query} listed no IDs. If that is normal, set allow_empty."
+        )
     return Listing(ids)

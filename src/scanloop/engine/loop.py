@@ -45,14 +45,24 @@ class Loop:
         self.reads = 0
         self.halted: str | None = None  # Why the reader stopped the scan.
         self.presence = Presence(plan.fields)
-        self._plan, self._reader, self._pacer, self._entries, self._start = plan, reader, pacer, entries, start
+        self._plan, self._reader, self._pacer, self._entries, self._start = (
+            plan,
+            reader,
+            pacer,
+            entries,
+            start,
+        )
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
         self._limits = plan.contract.limits
-        self._matches_wanted = self._limits.max_matches and self._limits.max_matches - matched_before
+        self._matches_wanted = (
+            self._limits.max_matches and self._limits.max_matches - matched_before
+        )
         self._matched = self.marks.count(b"m")
         self._judged: list[Judged] = []
-        self._slots: dict[asyncio.Task[Any], int] = {}  # Each live slot, and the first index that it is reading.
+        self._slots: dict[
+            asyncio.Task[Any], int
+        ] = {}  # Each live slot, and the first index that it is reading.
 
     @property
     def slots_in_use(self) -> int:
@@ -81,7 +91,10 @@ class Loop:
 
     async def run(self, slots: int) -> None:
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()), asyncio.TaskGroup() as group:
+            async with (
+                asyncio.timeout(self._deadline - time.monotonic()),
+                asyncio.TaskGroup() as group,
+            ):
                 for _ in range(min(slots, len(self._entries))):
                     slot = group.create_task(self._slot())
                     self._slots[slot] = -1
@@ -111,12 +124,23 @@ class Loop:
         batch: list[int] = []
         while not batch and (first := self.reached) < self.end:
             self.reached = min(first + self._reader.batch_size, self.end)
-            batch = [index for index, mark in enumerate(self.marks[first : self.reached], first) if mark <= _LAST_TRY]
+            batch = [
+                index
+                for index, mark in enumerate(self.marks[first : self.reached], first)
+                if mark <= _LAST_TRY
+            ]
         return batch
 
-    def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> tuple[list[int], float, float]:
+    def _settle(
+        self, batch: list[int], results: Sequence[Record | Fault]
+    ) -> tuple[list[int], float, float]:
         """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
-        read_at, judge, marks, keep = datetime.now(UTC), self._plan.judge, self.marks, self._judged.append
+        read_at, judge, marks, keep = (
+            datetime.now(UTC),
+            self._plan.judge,
+            self.marks,
+            self._judged.append,
+        )
         again, longest, pause = [], 0.0, 0.0
         for index, result in zip(batch, results, strict=True):
             if not isinstance(result, Record):
@@ -146,7 +170,10 @@ class Loop:
             self._matched += 1
             if self._matched >= self._matches_wanted:
                 cut = match_cut(self.marks, self._matches_wanted)
-        elif type(item) is Failed and (length := self._limits.max_consecutive_failures) <= self.reached:
+        elif (
+            type(item) is Failed
+            and (length := self._limits.max_consecutive_failures) <= self.reached
+        ):
             cut = failure_cut(self.marks, length, max(0, index - length), index + length)
         if cut is not None:
             self.stop_at(cut)

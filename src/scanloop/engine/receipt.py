@@ -73,7 +73,16 @@ class Counts:
         return "fetch_named_item" if self.failed else "none"
 
     def document(self) -> dict[str, Any]:
-        keys = ("requested", "scanned", "matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
+        keys = (
+            "requested",
+            "scanned",
+            "matched",
+            "not_matched",
+            "failed",
+            "not_scanned",
+            "not_found",
+            "borderline",
+        )
         return {key: getattr(self, key) for key in (*keys, "truncated", "next_safe_action")}
 
 

@@ -41,9 +41,15 @@ def remarks_on(judge: Judge, observed: Observed, counts: Tallied, now: datetime)
         *_old_data(judge, data_ages),
     ]
     expected = judge.contract.expected_warnings
-    notes = [*observed.notes, *notes_on([*judge.fields, *judge.contract.inputs]), *_never_had(judge, observed)]
+    notes = [
+        *observed.notes,
+        *notes_on([*judge.fields, *judge.contract.inputs]),
+        *_never_had(judge, observed),
+    ]
     notes += [EXPECTED + one.message for one in doubts if one.code in expected]
-    return Remarks([one for one in doubts if one.code not in expected], list(dict.fromkeys(notes)), data_ages)
+    return Remarks(
+        [one for one in doubts if one.code not in expected], list(dict.fromkeys(notes)), data_ages
+    )
 
 
 def on_the_rule(judge: Judge) -> Iterator[ScanWarning]:
@@ -101,4 +107,6 @@ def _old_data(judge: Judge, data_ages: list[DataAge]) -> Iterator[ScanWarning]:
         if days is not None and timedelta(seconds=age.seconds) > timedelta(days=days):
             limit = f"{days:g} day{'' if days == 1 else 's'}"
             code: WarningCode = "old_file" if age.of == "file" else "old_ids"
-            yield ScanWarning(code, f"{age} The contract allows {limit}. Replace it with a newer one.")
+            yield ScanWarning(
+                code, f"{age} The contract allows {limit}. Replace it with a newer one."
+            )

@@ -14,7 +14,10 @@ _IF_MISSING: dict[str, Outcome] = {"fail": "failed", "match": "matched", "no_mat
 def readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
     """By dotted name, all that decides which value a record gives."""
     beside_the_point = {"description", "fields", "nullable", "optional"}
-    return {name: field.model_dump(exclude=beside_the_point) | {"path": field.location} for name, field in walk(fields)}
+    return {
+        name: field.model_dump(exclude=beside_the_point) | {"path": field.location}
+        for name, field in walk(fields)
+    }
 
 
 def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
@@ -31,7 +34,9 @@ def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Ou
         return _IF_MISSING[judge.contract.not_found], "no record has this ID"
     values = restore(item.values or "{}", earlier.fields)
     unreadable = {field.name for field in earlier.fields} - values.keys()
-    if isinstance(item, Failed) and (item.values is None or unreadable & {field.name for field in judge.fields}):
+    if isinstance(item, Failed) and (
+        item.values is None or unreadable & {field.name for field in judge.fields}
+    ):
         return "failed", item.reason
     answer, _ = judge.rule.decide(values, inputs, judge.clock)
     outcome: Outcome = "failed" if answer is None else "matched" if answer else "not_matched"

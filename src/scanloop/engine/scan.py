@@ -38,7 +38,9 @@ class Scan:
         return self.findings.document(str(uuid.uuid4()), self.tool, self.items)
 
 
-async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime | None = None) -> Scan:
+async def scan(
+    tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime | None = None
+) -> Scan:
     """Raises Refusal, before any read, if the tool or the contract is not sound."""
     tool.check()
     plan = Plan(tool, contract, as_of or datetime.now(UTC).replace(microsecond=0))
@@ -59,7 +61,9 @@ async def scan(tool: Tool, contract: Contract, *, guard: Guard, as_of: datetime 
             await loop.run(min(tool.limits.concurrency, reader.max_slots))
         observed += Observed.of(reader, loop.presence)
 
-    end, reason = final_cut(loop.marks, len(entries), limits, "error" if loop.halted else "deadline")
+    end, reason = final_cut(
+        loop.marks, len(entries), limits, "error" if loop.halted else "deadline"
+    )
     if reason == "finished" and listing and listing.interrupted:
         reason = listing.interrupted
     judged = {item.position: item for item in loop.take() if item.position < end}
@@ -86,11 +90,21 @@ def _fixed_entries(contract: Contract, guard: Guard) -> tuple[list[Entry], Obser
     if ids.file:
         try:
             with from_path(guard.file(ids.file)) as source:
-                found = read_ids(source, ids.column, Layout(sheet=ids.sheet, encoding=ids.encoding), contract.inputs)
+                found = read_ids(
+                    source,
+                    ids.column,
+                    Layout(sheet=ids.sheet, encoding=ids.encoding),
+                    contract.inputs,
+                )
         except Fault as fault:
             raise Refusal(fault.reason, "ids.file") from None
         dates = dated("ids", source.changed_at)
-        return list(found.ids), Observed(notes=found.notes, warnings=list(found.warnings), dates=dates)
+        return list(found.ids), Observed(
+            notes=found.notes, warnings=list(found.warnings), dates=dates
+        )
     if ids.query is None:
-        raise Refusal("A set or a receipt lives on a server. Give a list, a range, a file or a query instead.", "ids")
+        raise Refusal(
+            "A set or a receipt lives on a server. Give a list, a range, a file or a query instead.",
+            "ids",
+        )
     return [], Observed()

@@ -11,7 +11,13 @@ from typing import Literal, NamedTuple
 from scanloop.contracts.contract import Limits
 
 StopReason = Literal[
-    "finished", "max_items", "max_matches", "max_consecutive_failures", "deadline", "cancelled", "error"
+    "finished",
+    "max_items",
+    "max_matches",
+    "max_consecutive_failures",
+    "deadline",
+    "cancelled",
+    "error",
 ]
 Marks = bytes | bytearray
 UNTRIED = b"0"
@@ -49,7 +55,11 @@ def final_cut(marks: Marks, requested: int, limits: Limits, interrupted: StopRea
     cut = Cut(min(requested, limits.max_items), "max_items")
     if (end := failure_cut(marks, limits.max_consecutive_failures)) is not None and end <= cut.end:
         cut = Cut(end, "max_consecutive_failures")
-    if limits.max_matches and (end := match_cut(marks, limits.max_matches)) is not None and end <= cut.end:
+    if (
+        limits.max_matches
+        and (end := match_cut(marks, limits.max_matches)) is not None
+        and end <= cut.end
+    ):
         cut = Cut(end, "max_matches")
     if len(marks) < cut.end or open_count(marks[: cut.end]):
         return Cut(cut.end, interrupted or "error")

@@ -14,11 +14,17 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
     found = [column for column in columns if folded(column) == folded(name)]
     found = [column for column in found if column == name] or found
     if len(found) > 1:
-        raise Fault("malformed", f"The source has {len(found)} columns called {shown(name)}. Give each its own name.")
+        raise Fault(
+            "malformed",
+            f"The source has {len(found)} columns called {shown(name)}. Give each its own name.",
+        )
     return found[0] if found else None
 
 
 def need_column(name: str, columns: Sequence[str]) -> str:
     if (column := find_column(name, columns)) is None:
-        raise Fault("missing_field", f"The source has no column {shown(name)}. {suggest(name, filter(None, columns))}")
+        raise Fault(
+            "missing_field",
+            f"The source has no column {shown(name)}. {suggest(name, filter(None, columns))}",
+        )
     return column

@@ -36,7 +36,9 @@ def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
     if not last:
         return are_many
     filled = distinct - {""}
-    repeat = len(filled) <= len(earlier) / 2 and (are_many or len(filled) == 1 or not last.isdigit())
+    repeat = len(filled) <= len(earlier) / 2 and (
+        are_many or len(filled) == 1 or not last.isdigit()
+    )
     if repeat and any(one.startswith(last) for one in filled):
         return True
     if sum(map(bool, earlier)) < FEW:
@@ -48,7 +50,9 @@ def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
     if len(forms) == 1:
         [form] = forms
         # Only a zero at the end shows that decimals are padded: 5.25 and 6.75 may be followed by a whole 8.5.
-        is_fixed = _MOMENT.fullmatch(form) or (_DECIMAL.fullmatch(form) and (are_many or "0" in endings))
+        is_fixed = _MOMENT.fullmatch(form) or (
+            _DECIMAL.fullmatch(form) and (are_many or "0" in endings)
+        )
         if is_fixed and form != _form(last) and form.startswith(_form(last)):
             return True
     lengths = set(map(len, filled))

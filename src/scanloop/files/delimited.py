@@ -12,13 +12,25 @@ from typing import IO
 
 from scanloop.errors import Fault
 from scanloop.files.cuts import RECENT, cut_short, half_a_break, looks_unfinished
-from scanloop.files.layout import HEAD_ROWS, Head, Layout, Raw, Row, Table, column_names, header_in, no_header
+from scanloop.files.layout import (
+    HEAD_ROWS,
+    Head,
+    Layout,
+    Raw,
+    Row,
+    Table,
+    column_names,
+    header_in,
+    no_header,
+)
 from scanloop.files.opening import END_MARK, File
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.records.warnings import ScanWarning
 
 MAX_COLUMNS = 16_384  # As in a workbook.
-_DELIMITERS = "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.
+_DELIMITERS = (
+    "\t,;|"  # A tab comes first, so that a file of one column keeps the commas in its cells.
+)
 _HEAD_BYTES = 1024 * 1024
 _ABSENT: Raw = []
 _WRAPPED = re.compile(r'="((?:[^"]|"")*)"\s*')  # It keeps a spreadsheet from dropping zeros.
@@ -28,9 +40,14 @@ csv.field_size_limit(MAX_RECORD_BYTES)
 
 
 def lines_of(text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES + len("\r\n")), ""), 1):
+    for number, line in enumerate(
+        iter(partial(text.readline, MAX_RECORD_BYTES + len("\r\n")), ""), 1
+    ):
         if len(line) > MAX_RECORD_BYTES and len(line.rstrip("\r\n")) > MAX_RECORD_BYTES:
-            raise Fault("too_large", f"Line {number:,} is past the limit of 5 MB for one record. Shorten it.")
+            raise Fault(
+                "too_large",
+                f"Line {number:,} is past the limit of 5 MB for one record. Shorten it.",
+            )
         yield line.removesuffix(END_MARK)
 
 
@@ -55,7 +72,9 @@ class _Reader:
             yield line
 
     def rows(self, *, strict: bool = False) -> Iterator[list[str]]:
-        for cells in csv.reader(self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict):
+        for cells in csv.reader(
+            self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict
+        ):
             self._row_size = 0
             yield self._unwrap(cells) if self._may_be_wrapped else cells
 
@@ -80,7 +99,11 @@ def _head(file: File, delimiter: str) -> Head:
 
 def _regularity(head: Head) -> tuple[int, int]:
     """How many rows have the commonest width, and that width. Nothing, where most rows are not divided at all."""
-    width, count = max(Counter(len(row) for row in head if row).items(), key=lambda pair: pair[::-1], default=(0, 0))
+    width, count = max(
+        Counter(len(row) for row in head if row).items(),
+        key=lambda pair: pair[::-1],
+        default=(0, 0),
+    )
     return (count, width) if width > 1 else (0, 0)
 
 
@@ -91,15 +114,22 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
     likeliest = max(heads, key=lambda delimiter: _regularity(heads[delimiter]))
     candidates = heads if id_columns and layout.header_row != 0 else [likeliest]
     headers = {
-        one: row for one in candidates if (row := header_in(heads[one], id_columns, layout.header_row)) is not None
+        one: row
+        for one in candidates
+        if (row := header_in(heads[one], id_columns, layout.header_row)) is not None
     }
     if not headers:
         raise no_header(heads[likeliest], id_columns, layout.header_row)
-    delimiter = min(headers, key=lambda one: (headers[one], -len(column_names(heads[one], headers[one]))))
+    delimiter = min(
+        headers, key=lambda one: (headers[one], -len(column_names(heads[one], headers[one])))
+    )
     header = headers[delimiter]
     columns = column_names(heads[delimiter], header)
     if len(columns) > MAX_COLUMNS:
-        raise Fault("too_large", f"The table has more than the limit of {MAX_COLUMNS:,} columns. Remove some.")
+        raise Fault(
+            "too_large",
+            f"The table has more than the limit of {MAX_COLUMNS:,} columns. Remove some.",
+        )
     with file.text() as text:
         reader = _Reader(text, delimiter)
         deque(islice(reader.rows(), header), maxlen=0)
@@ -158,7 +188,9 @@ class _Body:
                     yield number, [*cells, *[_ABSENT] * (width - len(cells))], None
         except csv.Error:
             causes = "a double quote is not paired, text follows a closing one, or it is past the limit of 5 MB"
-            raise Fault("malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it.") from None
+            raise Fault(
+                "malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it."
+            ) from None
         self._check_end(number, last, cells, [ending.strip() for ending in endings])
         if self._first_short:
             short = f"Row {self._first_short:,} ends early, so its last cells count as absent."
@@ -174,7 +206,9 @@ class _Body:
                 self._last_short = number
             return number, [*cells, *[_ABSENT] * (width - len(cells))], None
         if "".join(cells[width:]).strip() or len(cells) > self._usual:
-            damage = f"has {len(cells)} cells under {width} columns. Quote any that holds the separator"
+            damage = (
+                f"has {len(cells)} cells under {width} columns. Quote any that holds the separator"
+            )
             return number, cells, damage
         return number, cells, None
 

@@ -46,7 +46,11 @@ def likely_id_column(seen: Peek) -> str | None:
 
     def merit(name: str) -> tuple[bool, int]:
         cells = [repr(row.get(name)) for row in seen.rows]
-        marks = (len(set(cells)) == len(cells), bool(re.search(_ID_LIKE, name)), name == seen.names[0])
+        marks = (
+            len(set(cells)) == len(cells),
+            bool(re.search(_ID_LIKE, name)),
+            name == seen.names[0],
+        )
         return name.lower() == "id", sum(marks)
 
     return max(seen.names, key=merit, default=None)

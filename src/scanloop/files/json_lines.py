@@ -24,9 +24,17 @@ def _objects(file: File) -> Iterator[tuple[int, dict[str, Any], str | None]]:
                 try:
                     value = decode(line.encode())
                 except ValueError as error:
-                    yield number, {}, f"is not JSON: {str(error).removesuffix(' on line 1')}. Correct it"
+                    yield (
+                        number,
+                        {},
+                        f"is not JSON: {str(error).removesuffix(' on line 1')}. Correct it",
+                    )
                 else:
-                    yield (number, value, None) if type(value) is dict else (number, {}, "is not an object. Correct it")
+                    yield (
+                        (number, value, None)
+                        if type(value) is dict
+                        else (number, {}, "is not an object. Correct it")
+                    )
 
 
 @contextmanager
@@ -38,11 +46,15 @@ def read_json_lines(file: File) -> Iterator[Table]:
             keys |= dict.fromkeys(members)
             twins |= {name for name, count in Counter(map(folded, members)).items() if count > 1}
         if len(keys) > MAX_KEYS:
-            raise Fault("too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys.")
+            raise Fault(
+                "too_large", f"The lines have more than the limit of {MAX_KEYS:,} different keys."
+            )
     if not any(keys):
         raise Fault("malformed", NOT_JSON_LINES)
     first: dict[str, str] = {}
-    column_of = {key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys}
+    column_of = {
+        key: first.setdefault(key if folded(key) in twins else folded(key), key) for key in keys
+    }
     columns = list(first.values())
 
     table = Table(columns, iter(()), keyed=True, notes=file.notes)

@@ -37,13 +37,19 @@ _MORE = {"part": "more"}
 
 class Layout(Document):
     sheet: str | None = pydantic.Field(
-        None, title="Sheet", description="Default: the one that has the ID column.", json_schema_extra=dict(_MORE)
-    )
-    header_row: Annotated[int, pydantic.Field(ge=0, le=HEAD_ROWS, strict=True), WHOLE] | None = pydantic.Field(
         None,
-        title="Header row",
-        description="Default: the first row that names the ID column. With 0 there is none, and columns are A, B, C.",
+        title="Sheet",
+        description="Default: the one that has the ID column.",
         json_schema_extra=dict(_MORE),
+    )
+    header_row: Annotated[int, pydantic.Field(ge=0, le=HEAD_ROWS, strict=True), WHOLE] | None = (
+        pydantic.Field(
+            None,
+            title="Header row",
+            description="Default: the first row that names the ID column. "
+            "With 0 there is none, and columns are A, B, C.",
+            json_schema_extra=dict(_MORE),
+        )
     )
     delimiter: Annotated[str, AfterValidator(_one_character)] | None = pydantic.Field(
         None,
@@ -125,5 +131,11 @@ def no_header(head: Head, id_columns: Sequence[str], header_row: int | None) -> 
     if lacking is None:
         return Fault("malformed", f"Row {header_row} is empty. Check header_row.")
     where = f"Row {header_row} does not name" if header_row else "No row names"
-    reach = f" Only the first {HEAD_ROWS:,} rows are looked at." if len(head) == HEAD_ROWS and not header_row else ""
-    return Fault("missing_field", f"{where} the ID column {shown(lacking)}.{reach} {suggest(lacking, names)}")
+    reach = (
+        f" Only the first {HEAD_ROWS:,} rows are looked at."
+        if len(head) == HEAD_ROWS and not header_row
+        else ""
+    )
+    return Fault(
+        "missing_field", f"{where} the ID column {shown(lacking)}.{reach} {suggest(lacking, names)}"
+    )

@@ -30,11 +30,17 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1e\ufffd]").findall
 
 def _known_encoding(name: str) -> str:
     try:
-        if "escape" in (known := codecs.lookup(name).name) or known in ("utf-7", "idna", "punycode"):
+        if "escape" in (known := codecs.lookup(name).name) or known in (
+            "utf-7",
+            "idna",
+            "punycode",
+        ):
             raise LookupError
         "".encode(name)
     except (LookupError, ValueError):
-        raise ValueError("There is no such encoding. Use a name such as utf-8, cp1250 or shift_jis.") from None
+        raise ValueError(
+            "There is no such encoding. Use a name such as utf-8, cp1250 or shift_jis."
+        ) from None
     return name
 
 
@@ -61,7 +67,9 @@ def unopened(what: str, error: OSError) -> Fault:
 def from_path(path: Path) -> Iterator[Source]:
     try:
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as stream:
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
+        ) as stream:
             status = os.fstat(stream.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise Fault("unreachable", f"{path.name} is not a plain file. Check the path.")
@@ -73,9 +81,14 @@ def from_path(path: Path) -> Iterator[Source]:
 
 def check_size(size: int, lines: int = 0) -> None:
     if size > MAX_FILE_BYTES:
-        raise Fault("too_large", f"The file is past the limit of {MAX_FILE_BYTES >> 30} GB, decompressed. Split it.")
+        raise Fault(
+            "too_large",
+            f"The file is past the limit of {MAX_FILE_BYTES >> 30} GB, decompressed. Split it.",
+        )
     if lines > MAX_FILE_LINES:
-        raise Fault("too_large", f"The file is past the limit of {MAX_FILE_LINES:,} lines. Split it.")
+        raise Fault(
+            "too_large", f"The file is past the limit of {MAX_FILE_LINES:,} lines. Split it."
+        )
 
 
 class File:
@@ -90,7 +103,9 @@ class File:
         try:
             self._is_utf8 = self._survey()
         except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise Fault("malformed", "The compressed file is damaged or cut short. Save it again.") from None
+            raise Fault(
+                "malformed", "The compressed file is damaged or cut short. Save it again."
+            ) from None
 
     def binary(self) -> IO[bytes]:
         self._stream.seek(0)
@@ -110,7 +125,11 @@ class File:
         while block := stream.read(_BLOCK):
             is_ascii = is_ascii and block.isascii()
             has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
-            size, feeds, returns = size + len(block), feeds + block.count(b"\n"), returns + block.count(b"\r")
+            size, feeds, returns = (
+                size + len(block),
+                feeds + block.count(b"\n"),
+                returns + block.count(b"\r"),
+            )
             check_size(size, max(feeds, returns))
             first_break = first_break or _LINE_BREAK(block)
             end = (end + block[-8:])[-8:]
@@ -133,7 +152,9 @@ class File:
     def notes(self) -> list[str]:
         if self._stated or self.encoding != "cp1252":
             return []
-        return ["The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, set its encoding."]
+        return [
+            "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, set its encoding."
+        ]
 
     @contextmanager
     def text(self, newline: str = "", errors: str = "strict") -> Iterator[IO[str]]:
@@ -141,7 +162,9 @@ class File:
         encoding = self.encoding
         text = io.TextIOWrapper(self.binary(), encoding, errors, newline)
         try:
-            start = re.sub(r"\0{8,}", "", text.read(4096))  # A log that was cut while open begins with many.
+            start = re.sub(
+                r"\0{8,}", "", text.read(4096)
+            )  # A log that was cut while open begins with many.
             if len(_NOT_TEXT(start)) > 3 + len(start) / 25:
                 raise UnicodeError
             text.seek(0)
@@ -149,7 +172,9 @@ class File:
             yield text
         except UnicodeError:
             name = encoding.upper().removesuffix("-SIG")
-            reason = f"The file is not {name} text. Unpack it, save it as UTF-8, or set its encoding."
+            reason = (
+                f"The file is not {name} text. Unpack it, save it as UTF-8, or set its encoding."
+            )
             raise Fault("malformed", reason) from None
         finally:
             if not self._stream.closed:

@@ -21,7 +21,16 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from scanloop.errors import Fault, suggest
 from scanloop.files.columns import folded
-from scanloop.files.layout import HEAD_ROWS, Head, Layout, Row, Table, column_names, header_in, no_header
+from scanloop.files.layout import (
+    HEAD_ROWS,
+    Head,
+    Layout,
+    Row,
+    Table,
+    column_names,
+    header_in,
+    no_header,
+)
 from scanloop.files.opening import File, check_size
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.records.cells import UNSAVED, SheetCell
@@ -50,7 +59,9 @@ _DAMAGE = (
     zlib.error,
 )
 
-warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions that it would not save again.
+warnings.filterwarnings(
+    "ignore", module="openpyxl"
+)  # About styles and extensions that it would not save again.
 
 
 @contextmanager
@@ -58,7 +69,9 @@ def _parsing() -> Iterator[None]:
     try:
         yield
     except _DAMAGE:
-        raise Fault("malformed", "The file is not an XLSX workbook, or is damaged. Save it as XLSX or CSV.") from None
+        raise Fault(
+            "malformed", "The file is not an XLSX workbook, or is damaged. Save it as XLSX or CSV."
+        ) from None
 
 
 @contextmanager
@@ -73,13 +86,20 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
             sheets = _candidates(book, layout.sheet)
             heads = {name: _head(workbooks.StoredSheet(sheet)) for name, sheet in sheets.items()}
         headers = {
-            name: row for name in heads if (row := header_in(heads[name], id_columns, layout.header_row)) is not None
+            name: row
+            for name in heads
+            if (row := header_in(heads[name], id_columns, layout.header_row)) is not None
         }
-        fullest = max(heads, key=lambda name: sum(bool(cell) for row in heads[name] for cell in row))
+        fullest = max(
+            heads, key=lambda name: sum(bool(cell) for row in heads[name] for cell in row)
+        )
         if not headers:
             raise no_header(heads[fullest], id_columns, layout.header_row)
         if id_columns and len(headers) > 1:
-            raise Fault("malformed", f"Several sheets have the ID column: {', '.join(headers)}. Set sheet to one.")
+            raise Fault(
+                "malformed",
+                f"Several sheets have the ID column: {', '.join(headers)}. Set sheet to one.",
+            )
         name = fullest if fullest in headers else next(iter(headers))
         columns = column_names(heads[name], headers[name])
         above = heads[name][: max(headers[name] - 1, 0)]
@@ -102,9 +122,12 @@ def _check_parts(archive: ZipFile) -> None:
     """Sheets are streamed, and the other parts are held in memory."""
     parts = archive.infolist()
     check_size(sum(part.file_size for part in parts))
-    if any(part.file_size > MAX_UPLOAD_BYTES and "worksheets/" not in part.filename for part in parts):
+    if any(
+        part.file_size > MAX_UPLOAD_BYTES and "worksheets/" not in part.filename for part in parts
+    ):
         raise Fault(
-            "too_large", f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. Save it as CSV."
+            "too_large",
+            f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. Save it as CSV.",
         )
     # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for other methods.
     for part in map(copy, parts):
@@ -218,9 +241,15 @@ def _number(value: int | float, shown_as: str) -> SheetCell:
     """To the 15 digits that a spreadsheet shows, so that its 0.1 + 0.2 is 0.3."""
     number = str(value) if type(value) is int else plain(Decimal(f"{value:.{_DIGITS_KEPT}g}"))
     digits = number.removeprefix("-")
-    rounded = digits.isdecimal() and len(digits) > _DIGITS_KEPT and not digits[_DIGITS_KEPT:].strip("0")
+    rounded = (
+        digits.isdecimal() and len(digits) > _DIGITS_KEPT and not digits[_DIGITS_KEPT:].strip("0")
+    )
     mask = re.sub(r'[\\"]', "", shown_as.partition(";")[0])
     if number.isdecimal() and re.fullmatch(r"0[0 -]*", mask) and len(number) <= mask.count("0"):
         shown = iter(number.zfill(mask.count("0")))
-        return SheetCell("".join(next(shown) if mark == "0" else mark for mark in mask), number=number, rounded=rounded)
+        return SheetCell(
+            "".join(next(shown) if mark == "0" else mark for mark in mask),
+            number=number,
+            rounded=rounded,
+        )
     return SheetCell(number, number=number, rounded=rounded)

@@ -38,7 +38,9 @@ class Spelling(msgspec.Struct):
     def learn(self, cells: Set[str]) -> None:
         text = "\0" + "\0".join(cells)
         if not self.of_numbers:
-            orders = {_order(int(first), int(second)) for first, second, _ in set(_DATES.findall(text))}
+            orders = {
+                _order(int(first), int(second)) for first, second, _ in set(_DATES.findall(text))
+            }
             self.needed |= orders & {"either"}  # type: ignore[arg-type]
             self.ways |= orders & {"day", "month"}  # type: ignore[arg-type]
             return

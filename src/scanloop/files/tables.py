@@ -19,20 +19,31 @@ from scanloop.records.jsondata import ABSENT
 
 _SHORTENED = re.compile(r"\b\d([.,]\d{1,14})?E\+\d\d")  # As a spreadsheet saves a long number.
 _ordinary = re.compile(r"[^\0+]{1,1000}").fullmatch
-_LOST_DIGITS = "has an ID that a spreadsheet has rounded. Store the ID column as text, and enter it again"
+_LOST_DIGITS = (
+    "has an ID that a spreadsheet has rounded. Store the ID column as text, and enter it again"
+)
 
 
-def read_table(file: File, layout: Layout, id_columns: Sequence[str]) -> AbstractContextManager[Table]:
+def read_table(
+    file: File, layout: Layout, id_columns: Sequence[str]
+) -> AbstractContextManager[Table]:
     """Its content says which format it is, whatever its name."""
     if file.starts_with(b"PK\x03\x04"):
         return read_sheet(file, layout, id_columns)
     if file.starts_with(b"\xd0\xcf\x11\xe0"):
-        raise Fault("malformed", "The file is an old .xls workbook, or has a password. Save it as plain XLSX or CSV.")
+        raise Fault(
+            "malformed",
+            "The file is an old .xls workbook, or has a password. Save it as plain XLSX or CSV.",
+        )
     with file.text() as text:
         is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
     if is_json and is_json[1]:
         raise Fault("malformed", NOT_JSON_LINES)
-    return read_json_lines(file) if is_json and not layout.delimiter else read_delimited(file, layout, id_columns)
+    return (
+        read_json_lines(file)
+        if is_json and not layout.delimiter
+        else read_delimited(file, layout, id_columns)
+    )
 
 
 def value_of(cell: Raw) -> Any:
@@ -45,7 +56,11 @@ def value_of(cell: Raw) -> Any:
 
 
 def as_row(columns: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
-    return {column: value for column, value in zip(columns, values, strict=False) if column and value is not ABSENT}
+    return {
+        column: value
+        for column, value in zip(columns, values, strict=False)
+        if column and value is not ABSENT
+    }
 
 
 class Keyed:
@@ -53,7 +68,9 @@ class Keyed:
 
     def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
         self._rows = table.rows
-        self._places = [table.columns.index(need_column(name, table.columns)) for name in id_columns]
+        self._places = [
+            table.columns.index(need_column(name, table.columns)) for name in id_columns
+        ]
         self._first_lost, self._lost, self._last = "", 0, ""
         self._names = [folded(name) for name in table.columns]
         self._headings = _headings(table)
@@ -61,7 +78,9 @@ class Keyed:
         self._other_header = ""
         self._blanks_since_id = 0
         self.blanks = 0  # Rows with nothing in them, above the last that has an ID.
-        self.damaged: str | None = None  # Names the first row that may belong to an ID which cannot be told.
+        self.damaged: str | None = (
+            None  # Names the first row that may belong to an ID which cannot be told.
+        )
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
         places, place, single = self._places, self._places[0], len(self._places) == 1
@@ -80,12 +99,20 @@ class Keyed:
                 continue
             try:
                 parts = [_id_part(cells[at]) for at in places] if len(places) > 1 else None
-                item_id = _id_part(cells[place]) if parts is None else ",".join(parts) if all(parts) else ""
+                item_id = (
+                    _id_part(cells[place])
+                    if parts is None
+                    else ",".join(parts)
+                    if all(parts)
+                    else ""
+                )
                 if item_id:
                     _check(item_id)
             except ValueError as error:
                 item_id, damage = "", str(error)
-            if damage and not (item_id and places == [0]):  # A separator too many cannot move the first cell.
+            if damage and not (
+                item_id and places == [0]
+            ):  # A separator too many cannot move the first cell.
                 self.damaged = self.damaged or f"Row {number:,} {damage}."
             if item_id:
                 self._last = item_id
@@ -95,7 +122,8 @@ class Keyed:
             elif damage or any(map(_has_data, cells)):
                 self._lost += 1
                 self._first_lost = (
-                    self._first_lost or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
+                    self._first_lost
+                    or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
                 )
             else:
                 self._blanks_since_id += 1
@@ -129,7 +157,9 @@ class Keyed:
 
     @property
     def gap(self) -> str | None:
-        more = f" In all, {self._lost:,} rows have no ID that can be read." if self._lost > 1 else ""
+        more = (
+            f" In all, {self._lost:,} rows have no ID that can be read." if self._lost > 1 else ""
+        )
         return f"{self._first_lost}{more} {self._other_header}".strip() or None
 
 
@@ -156,7 +186,9 @@ def _id_part(cell: Any) -> str:
         return cell.strip()
     if type(cell) is SheetCell:
         if cell.problem or cell.rounded:
-            raise ValueError(_LOST_DIGITS if cell.rounded else f"has {cell} for its ID, which {cell.problem}")
+            raise ValueError(
+                _LOST_DIGITS if cell.rounded else f"has {cell} for its ID, which {cell.problem}"
+            )
         return cell.text
     if not cell or cell[0] is None:
         return ""

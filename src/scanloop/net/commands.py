@@ -22,6 +22,7 @@ def from_environment() -> dict[str, Command]:
         named = None
     if type(named) is not dict:
         raise Refusal(
-            'Write JSON such as {"files": {"command": "mcp-server-filesystem", "args": ["/data"]}}.', VARIABLE
+            'Write JSON such as {"files": {"command": "mcp-server-filesystem", "args": ["/data"]}}.',
+            VARIABLE,
         )
     return {name: Command.parse(command, f"{VARIABLE}.{name}") for name, command in named.items()}

@@ -21,7 +21,9 @@ def _plain_name(name: str) -> str:
 
 class NamedSecret(NamedTuple):
     title: str
-    when: tuple[str, ...] = ()  # The values of `auth` that need it. With none, it is used if it is given.
+    when: tuple[
+        str, ...
+    ] = ()  # The values of `auth` that need it. With none, it is used if it is given.
 
 
 class Config(Document):
@@ -39,7 +41,11 @@ class Config(Document):
         return {}
 
     def secret_names(self) -> set[str]:
-        named = {name for name, secret in self.named_secrets.items() if getattr(self, "auth", None) in secret.when}
+        named = {
+            name
+            for name, secret in self.named_secrets.items()
+            if getattr(self, "auth", None) in secret.when
+        }
         return named | set(REFERENCE.findall(repr(self.model_dump())))
 
     def key_of(self, secret: str) -> str:
@@ -57,7 +63,9 @@ class Endpoint(Document):
     description: str = pydantic.Field("", max_length=2000)
     kind: str
     config: dict[str, Any]
-    secrets: dict[str, SecretStr] = pydantic.Field({}, exclude=True, json_schema_extra={"writeOnly": True})
+    secrets: dict[str, SecretStr] = pydantic.Field(
+        {}, exclude=True, json_schema_extra={"writeOnly": True}
+    )
 
     @cached_property
     def settings(self) -> Config:
@@ -76,7 +84,9 @@ class Endpoint(Document):
         return {name: secret.get_secret_value() for name, secret in self.secrets.items()}
 
     def with_secrets(self, values: dict[str, str]) -> Self:
-        return self.model_copy(update={"secrets": {name: SecretStr(value) for name, value in values.items()}})
+        return self.model_copy(
+            update={"secrets": {name: SecretStr(value) for name, value in values.items()}}
+        )
 
     def plain_secrets(self) -> Secrets:
         return Secrets(self.secret_values())
@@ -94,4 +104,6 @@ class Endpoint(Document):
             if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
                 raise Refusal("Name each secret with up to 64 letters, digits and _.", "secrets")
             if not value.isprintable() or len(value) > 16_384:
-                raise Refusal(f"The secret {name} must be one line of at most 16,384 characters.", "secrets")
+                raise Refusal(
+                    f"The secret {name} must be one line of at most 16,384 characters.", "secrets"
+                )

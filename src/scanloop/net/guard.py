@@ -67,7 +67,11 @@ class Guard:
         except (OSError, UnicodeError):
             found = []
         if not found:
-            raise Fault("unreachable", f"The name {host} does not resolve. Check the tool's address.", retryable=True)
+            raise Fault(
+                "unreachable",
+                f"The name {host} does not resolve. Check the tool's address.",
+                retryable=True,
+            )
         for address in found:
             self._check(host, address)
         return sorted(found, key=lambda address: address.version)
@@ -75,7 +79,11 @@ class Guard:
     def _check(self, host: str, address: Address) -> None:
         if isinstance(address, IPv6Address) and address.ipv4_mapped:
             address = address.ipv4_mapped
-        if not (self.unrestricted or _is_public(address) or any(address in network for network in self.networks)):
+        if not (
+            self.unrestricted
+            or _is_public(address)
+            or any(address in network for network in self.networks)
+        ):
             raise Fault(
                 "unreachable",
                 f"{host} is not a public address. To allow it, add {address} to SCANLEDGER_ALLOWED_NETWORKS.",
@@ -84,6 +92,12 @@ class Guard:
     def file(self, path: str) -> Path:
         """The real path, with symbolic links followed."""
         real = Path(os.path.realpath(path))
-        if not (self.unrestricted or any(real.is_relative_to(root.resolve()) for root in self.file_roots)):
-            raise Fault("denied", f"{path} is outside the permitted folders. Add its folder to SCANLEDGER_FILE_ROOTS.")
+        if not (
+            self.unrestricted
+            or any(real.is_relative_to(root.resolve()) for root in self.file_roots)
+        ):
+            raise Fault(
+                "denied",
+                f"{path} is outside the permitted folders. Add its folder to SCANLEDGER_FILE_ROOTS.",
+            )
         return real

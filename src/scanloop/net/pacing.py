@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 MAX_TRIES = 3
 MAX_PAUSE_SECONDS = 3_600
-PAUSED_PAST_DEADLINE = "The source asked for a pause that lasts past the deadline. Retry later, or raise the deadline."
+PAUSED_PAST_DEADLINE = (
+    "The source asked for a pause that lasts past the deadline. Retry later, or raise the deadline."
+)
 _BACKOFF_SECONDS = (0.2, 0.8)
 _BOOKING_SECONDS = 0.1
 _LATE_SECONDS = 0.02
@@ -52,7 +54,9 @@ class Pacer:
         return start
 
     async def pause(self, seconds: float) -> None:
-        self.paused_until = max(self.paused_until, time.monotonic() + min(seconds, MAX_PAUSE_SECONDS))
+        self.paused_until = max(
+            self.paused_until, time.monotonic() + min(seconds, MAX_PAUSE_SECONDS)
+        )
 
     async def turn(self, by: float) -> bool:
         """Wait until a call may start. False, at once, if that would be after `by`."""

@@ -28,7 +28,9 @@ def split_url(url: str) -> SplitResult:
     try:
         return urlsplit(url)
     except ValueError:
-        raise ValueError("The address cannot be read. Check its host, and percent-encode any user name.") from None
+        raise ValueError(
+            "The address cannot be read. Check its host, and percent-encode any user name."
+        ) from None
 
 
 def check_url(url: str) -> Origin:
@@ -36,7 +38,9 @@ def check_url(url: str) -> Origin:
     if re.search(r"[\s\\]", url):
         raise ValueError("An address cannot hold a space or a backslash. Percent-encode it.")
     if stray := re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url)):
-        raise ValueError(f"{stray[0]:.40} is not a placeholder. Use {{id}}, {{id.0}} or {{secret.NAME}}.")
+        raise ValueError(
+            f"{stray[0]:.40} is not a placeholder. Use {{id}}, {{id.0}} or {{secret.NAME}}."
+        )
     origin = origin_of(_PLACEHOLDER.sub("1", url))
     parts = split_url(url)
     if not parts.netloc or ID.search(parts.netloc) or "{" in parts.netloc.rpartition("@")[2]:
@@ -74,7 +78,9 @@ def check_headers(headers: Mapping[str, str]) -> None:
         if name.lower() in ("host", "content-length", "transfer-encoding", "connection"):
             raise ValueError(f"The header {name} is set for you. Remove it.")
         if ID.search(value):
-            raise ValueError(f"The header {name} holds {{id}}, which only the address and the body can.")
+            raise ValueError(
+                f"The header {name} holds {{id}}, which only the address and the body can."
+            )
         if _CREDENTIAL.search(name) and not REFERENCE.search(value):
             raise ValueError(f"The header {name} holds a literal credential. {_USE_A_SECRET}")
 
@@ -89,31 +95,44 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def id_parts(*templates: Any) -> int:
     """How many comma-separated parts these templates take from an ID. 0 if they only take it whole."""
-    return max((int(part) + 1 for text in strings_in([*templates]) for part in ID.findall(text) if part), default=0)
+    return max(
+        (int(part) + 1 for text in strings_in([*templates]) for part in ID.findall(text) if part),
+        default=0,
+    )
 
 
 def split_id(item_id: str, count: int) -> list[str]:
     parts = item_id.split(",") if count else []
     if len(parts) != count or not all(parts):
-        raise Fault("bad_id", f"This tool takes IDs of {count} parts, joined by commas. Correct the ID.")
+        raise Fault(
+            "bad_id", f"This tool takes IDs of {count} parts, joined by commas. Correct the ID."
+        )
     return parts
 
 
 class Template:
     def __init__(self, text: str, secrets: Secrets, encode: Callable[[str], str] = str) -> None:
         self._encode = encode
-        self._pieces: list[str | int | None] = []  # Fixed text, the index of a part, or None for the whole ID.
+        self._pieces: list[
+            str | int | None
+        ] = []  # Fixed text, the index of a part, or None for the whole ID.
         position = 0
         for found in _PLACEHOLDER.finditer(text):
             self._pieces.append(text[position : found.start()])
-            self._pieces.append(encode(secrets[found[2]]) if found[2] else int(found[1]) if found[1] else None)
+            self._pieces.append(
+                encode(secrets[found[2]]) if found[2] else int(found[1]) if found[1] else None
+            )
             position = found.end()
         self._pieces.append(text[position:])
 
     def fill(self, item_id: str, parts: list[str]) -> str:
         text = ""
         for piece in self._pieces:
-            text += piece if isinstance(piece, str) else self._encode(item_id if piece is None else parts[piece])
+            text += (
+                piece
+                if isinstance(piece, str)
+                else self._encode(item_id if piece is None else parts[piece])
+            )
         return text
 
 
@@ -131,7 +150,9 @@ class UrlTemplate:
     def fill(self, item_id: str, parts: list[str]) -> str:
         path = self._path.fill(item_id, parts)
         if "." in item_id and climbs(path):
-            raise Fault("bad_id", "This ID would lead outside the tool's address, so it was not requested.")
+            raise Fault(
+                "bad_id", "This ID would lead outside the tool's address, so it was not requested."
+            )
         return path + self._query.fill(item_id, parts) if self._query else path
 
 

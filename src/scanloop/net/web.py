@@ -24,13 +24,17 @@ from scanloop.errors import Fault
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.net.guard import Guard
 
-_CUT_SHORT = "error reading a body from connection"  # The client calls this, too, an error of decoding.
+_CUT_SHORT = (
+    "error reading a body from connection"  # The client calls this, too, an error of decoding.
+)
 
 
 class Reply(NamedTuple):
     body: bytes
     version: str | None
-    headers: Mapping[str, str | None]  # By lower-case name, if they were asked for. None where one is not ASCII.
+    headers: Mapping[
+        str, str | None
+    ]  # By lower-case name, if they were asked for. None where one is not ASCII.
 
 
 class Exchange(NamedTuple):
@@ -69,7 +73,12 @@ def origin_of(url: str) -> Origin:
         parsed = Url(url)
     except ValueError:
         parsed = None
-    if not (parsed and parsed.scheme in ("http", "https") and parsed.host_str and parsed.port_or_known_default):
+    if not (
+        parsed
+        and parsed.scheme in ("http", "https")
+        and parsed.host_str
+        and parsed.port_or_known_default
+    ):
         raise ValueError("Write a whole address that starts with https:// or http://.")
     return Origin(parsed.scheme, parsed.host_str, parsed.port_or_known_default)
 
@@ -86,7 +95,9 @@ def seconds_to_wait(header: str | None) -> float | None:
         moment = parsedate_to_datetime(text)
     except (ValueError, OverflowError):
         return None
-    return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    return max(
+        0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    )
 
 
 def _header(response: Response, name: str) -> str | None:
@@ -124,7 +135,10 @@ def _status_fault(status: int, pause: str | None) -> Fault:
     """The body is never quoted: it may echo a secret, or hold fields that are not allowed."""
     answered = f"The source answered {status_line(status)}"
     if status in (404, 410):
-        return Fault("not_found", f"{answered}. Check the ID, or say in the contract what a missing record means.")
+        return Fault(
+            "not_found",
+            f"{answered}. Check the ID, or say in the contract what a missing record means.",
+        )
     if status in (401, 403):
         kind = Unauthorized if status == 401 else Fault
         return kind("denied", f"{answered}. Check the tool's credentials and what they may read.")
@@ -134,17 +148,26 @@ def _status_fault(status: int, pause: str | None) -> Fault:
         return Fault("rate_limited", reason, retryable=True, retry_after=retry_after)
     if status >= 500:
         return Fault(
-            "source_error", f"{answered}. Retry when it has recovered.", retryable=True, retry_after=retry_after
+            "source_error",
+            f"{answered}. Retry when it has recovered.",
+            retryable=True,
+            retry_after=retry_after,
         )
     if 300 <= status < 400:
-        return Fault("source_error", f"{answered}. Redirects are not followed: give the tool the final address.")
+        return Fault(
+            "source_error",
+            f"{answered}. Redirects are not followed: give the tool the final address.",
+        )
     return Fault("source_error", f"{answered}. Check the ID and the tool's request.")
 
 
 async def _body(response: Response, limit: int) -> bytes:
     content = await response.body_reader.read(limit + 1) or b""
     if len(content) > limit:
-        raise Fault("too_large", f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less.")
+        raise Fault(
+            "too_large",
+            f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less.",
+        )
     return bytes(content)
 
 
@@ -156,15 +179,24 @@ def certificates_in(pem: str) -> list[bytes]:
 class Site:
     """One origin, called with fixed headers."""
 
-    ON_CERTIFICATES = "Check its name and dates. If a private authority issued it, set the tool's ca_certificate."
+    ON_CERTIFICATES = (
+        "Check its name and dates. If a private authority issued it, set the tool's ca_certificate."
+    )
 
     def __init__(
-        self, origin: Origin, guard: Guard, headers: Mapping[str, str], timeout: float, authorities: str | None = None
+        self,
+        origin: Origin,
+        guard: Guard,
+        headers: Mapping[str, str],
+        timeout: float,
+        authorities: str | None = None,
     ) -> None:
         """`authorities` is the PEM of further certificate authorities to trust."""
         self._origin, self._guard, self._headers, self._timeout = origin, guard, headers, timeout
         self._authorities = certificates_in(authorities) if authorities else []
-        self._clients: list[Client] = []  # One for each of the host's addresses. The first is in use.
+        self._clients: list[
+            Client
+        ] = []  # One for each of the host's addresses. The first is in use.
         self._opening = asyncio.Lock()
 
     async def fetch(
@@ -180,12 +212,18 @@ class Site:
         client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.get(url) if body is None else client.post(url).body_bytes(body)
-            async with (request.headers(headers) if headers else request).build_streamed() as response:
+            async with (
+                request.headers(headers) if headers else request
+            ).build_streamed() as response:
                 # 202 and 206 are successes that do not carry the whole answer.
                 if response.status >= 300 or response.status in (202, 206) or response.status < 200:
                     raise _status_fault(response.status, _header(response, "retry-after"))
                 version = _header(response, "etag") or _header(response, "last-modified")
-                return Reply(await _body(response, limit), version, _all_headers(response) if with_headers else {})
+                return Reply(
+                    await _body(response, limit),
+                    version,
+                    _all_headers(response) if with_headers else {},
+                )
         except (exceptions.PyreqwestError, TimeoutError) as error:
             raise self._fault(client, error) from None
 
@@ -202,7 +240,11 @@ class Site:
         try:
             request = client.request(method, url).headers(headers)
             async with (request.body_bytes(body) if body else request).build_streamed() as response:
-                given = {name: value for name in response.headers if (value := _header(response, name)) is not None}
+                given = {
+                    name: value
+                    for name in response.headers
+                    if (value := _header(response, name)) is not None
+                }
                 return Exchange(response.status, given, await _body(response, limit))
         except (exceptions.PyreqwestError, TimeoutError) as error:
             raise self._fault(client, error) from None
@@ -217,14 +259,19 @@ class Site:
             return Fault("bad_id", "No valid request can be made from this ID. Check it.")
         if _while_connecting(error):
             return self._not_connected(client, error)
-        return Fault("unreachable", f"The connection to {self._origin.host} broke. Retry.", retryable=True)
+        return Fault(
+            "unreachable", f"The connection to {self._origin.host} broke. Retry.", retryable=True
+        )
 
     def _not_connected(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
         host = self._origin.host
         if self._clients[0] is client:
             self._clients.append(self._clients.pop(0))
         if any("certificate" in cause for cause in _causes(error)):
-            return Fault("unreachable", f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}")
+            return Fault(
+                "unreachable",
+                f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}",
+            )
         reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
         return Fault("unreachable", reason, retryable=True)
 
@@ -233,10 +280,14 @@ class Site:
             async with asyncio.timeout(self._timeout), self._opening:
                 if not self._clients:
                     addresses = await self._guard.addresses(self._origin.host)
-                    self._clients = [self._builder(str(address)).build() for address in addresses[:3]]
+                    self._clients = [
+                        self._builder(str(address)).build() for address in addresses[:3]
+                    ]
         except TimeoutError:
             raise Fault(
-                "unreachable", f"The name {self._origin.host} did not resolve in time.", retryable=True
+                "unreachable",
+                f"The name {self._origin.host} did not resolve in time.",
+                retryable=True,
             ) from None
         return self._clients[0]
 
@@ -275,13 +326,17 @@ class Receiver(Site):
     ON_CERTIFICATES = "Check its name, dates and issuer."
     MAX_ANSWER_BYTES = 1024 * 1024
 
-    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Answer:
+    async def send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None
+    ) -> Answer:
         """Raises Fault only where it is certain that nothing went out."""
         client = self._clients[0] if self._clients else await self._open()
         try:
             # With a buffer, a body that broke off would take the status with it.
             request = client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
-            async with (request if body is None else request.body_bytes(body)).build_streamed() as response:
+            async with (
+                request if body is None else request.body_bytes(body)
+            ).build_streamed() as response:
                 return await self._answer(response)
         except ValueError:
             raise Fault("bad_id", "No valid request can be made from this payload.") from None

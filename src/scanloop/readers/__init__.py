@@ -8,7 +8,16 @@ from scanloop.errors import Refusal, suggest
 from scanloop.readers.base import Access, Paced, Reader, ReaderConfig, Record
 from scanloop.records.warnings import ScanWarning
 
-__all__ = ["Access", "Paced", "Reader", "ReaderConfig", "Record", "ScanWarning", "kinds", "reader_for"]
+__all__ = [
+    "Access",
+    "Paced",
+    "Reader",
+    "ReaderConfig",
+    "Record",
+    "ScanWarning",
+    "kinds",
+    "reader_for",
+]
 
 GROUP = "scanledger.readers"
 
@@ -26,5 +35,7 @@ def reader_for(kind: str) -> type[Reader[Any]]:
     try:
         reader: type[Reader[Any]] = entry_points(group=GROUP)[kind].load()
     except ImportError as error:
-        raise Refusal(f"The package that adds the kind {kind} cannot be loaded: {error}.", "kind") from None
+        raise Refusal(
+            f"The package that adds the kind {kind} cannot be loaded: {error}.", "kind"
+        ) from None
     return reader

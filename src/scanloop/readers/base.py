@@ -32,7 +32,9 @@ class Access:
     guard: Guard
     fields: Sequence[Field]  # The allowed fields. A reader need fetch no others.
     timeout: float
-    keep_reply: bool = False  # For a read of one ID: get all that the source has, and leave it in `last_reply`.
+    keep_reply: bool = (
+        False  # For a read of one ID: get all that the source has, and leave it in `last_reply`.
+    )
     registered: Sequence[Field] = ()  # All of the tool's fields, where the allowed ones are fewer.
 
     @property
@@ -46,10 +48,14 @@ def one_record(data: Any, fields: Sequence[Field]) -> Any:
         return data
     if data is None:
         raise Fault("not_found", "The source has no record with this ID. Check the ID.")
-    if fields and all(f.location == "." or (type(data) is list and f.location[0].isdecimal()) for f in fields):
+    if fields and all(
+        f.location == "." or (type(data) is list and f.location[0].isdecimal()) for f in fields
+    ):
         return data
     what = f"a list of {len(data)}" if type(data) is list else "a single value"
-    raise Fault("malformed", f"The source gave {what}, not one record. Check the tool's record path.")
+    raise Fault(
+        "malformed", f"The source gave {what}, not one record. Check the tool's record path."
+    )
 
 
 class Sample(NamedTuple):

@@ -53,7 +53,11 @@ def _fits(names: Sequence[str], glob: Sequence[str], *, as_folder: bool = False)
     if not (names and glob):
         return bool(glob) == as_folder and not names
     if glob[0] == "**":
-        return as_folder or len(glob) == 1 or any(_fits(names[at:], glob[1:]) for at in range(len(names)))
+        return (
+            as_folder
+            or len(glob) == 1
+            or any(_fits(names[at:], glob[1:]) for at in range(len(names)))
+        )
     return fnmatchcase(names[0], glob[0]) and _fits(names[1:], glob[1:], as_folder=as_folder)
 
 
@@ -91,7 +95,9 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         try:
-            return await asyncio.wait_for(asyncio.to_thread(self._read_all, ids), self.access.timeout)
+            return await asyncio.wait_for(
+                asyncio.to_thread(self._read_all, ids), self.access.timeout
+            )
         except TimeoutError:
             reason = f"The folder did not answer within {self.access.timeout:g} s. Retry, or raise the call timeout."
             return [Fault("timeout", reason, retryable=True)] * len(ids)
@@ -115,18 +121,27 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     def _read(self, root: Path, item_id: str) -> Record:
         names = item_id.split("/")
         if {"", ".", ".."} & set(names):
-            raise Fault("bad_id", "This ID is not a plain path below the tool's folder, so it was not read.")
+            raise Fault(
+                "bad_id", "This ID is not a plain path below the tool's folder, so it was not read."
+            )
         if not (real := Path(os.path.realpath(root / item_id))).is_relative_to(root):
-            raise Fault("bad_id", "A symbolic link leads outside the tool's folder, so it was not read.")
+            raise Fault(
+                "bad_id", "A symbolic link leads outside the tool's folder, so it was not read."
+            )
         if not _fits(names, self._glob):
             raise Fault("bad_id", f"The tool reads only files that fit {self.config.glob}.")
         with _folder_of(root, real) as folder:
-            status = os.stat(real.name if real != root else ".", dir_fd=folder, follow_symlinks=False)
+            status = os.stat(
+                real.name if real != root else ".", dir_fd=folder, follow_symlinks=False
+            )
             if not stat.S_ISREG(status.st_mode):
                 raise Fault("malformed", "This is not a plain file. Check the ID.")
             content = None
             if self.wants_content(status.st_size):
-                with open(os.open(real.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+                with open(
+                    os.open(real.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder),
+                    "rb",
+                ) as file:
                     content = file.read(MAX_RECORD_BYTES)
         modified = modified_at(status)
         return self.record(item_id, status.st_size, modified, content, instant(modified))
@@ -147,7 +162,9 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
         named = [path for path in found if path.encode(errors="replace").decode() == path]
         yield sorted(named)
         if trouble or len(named) < len(found):
-            raise trouble or Fault("malformed", "It left out files whose names are not UTF-8. Rename them.")
+            raise trouble or Fault(
+                "malformed", "It left out files whose names are not UTF-8. Rename them."
+            )
 
     def _list(self, root: Path, below: str) -> tuple[list[str], list[str]]:
         """A link to a folder is not followed. One that leads outside is listed, so that it fails and is not missed."""
@@ -155,7 +172,9 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
         with os.scandir(root / below) as entries:
             for entry in entries:
                 names = (path := below + entry.name).split("/")
-                outside = entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(root)
+                outside = entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(
+                    root
+                )
                 may_hold = _fits(names, self._glob, as_folder=True)
                 if entry.is_dir(follow_symlinks=False):
                     folders += [path + "/"] * may_hold

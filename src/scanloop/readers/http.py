@@ -56,7 +56,9 @@ class HttpConfig(WebConfig):
         examples=["https://billing.example.com/accounts/{id}"],
     )
     record_path: Path | None = pydantic.Field(
-        None, title="Path to the record", description="Where the record is in the reply, such as data.account."
+        None,
+        title="Path to the record",
+        description="Where the record is in the reply, such as data.account.",
     )
     id_path: Paths | None = pydantic.Field(
         None,
@@ -98,11 +100,15 @@ class HttpConfig(WebConfig):
     @model_validator(mode="after")
     def _takes_an_id(self) -> Self:
         if not any(map(templates.ID.search, templates.strings_in([self.url, self.body]))):
-            raise ValueError("Neither the url nor the body holds {id}, so each ID would read the same record. Add it.")
+            raise ValueError(
+                "Neither the url nor the body holds {id}, so each ID would read the same record. Add it."
+            )
         return self
 
     def urls(self) -> dict[str, str]:
-        return {"url": self.url} | {f"queries.{name}.url": query.url for name, query in self.queries.items()}
+        return {"url": self.url} | {
+            f"queries.{name}.url": query.url for name, query in self.queries.items()
+        }
 
     def query_names(self) -> list[str]:
         return list(self.queries)
@@ -110,7 +116,9 @@ class HttpConfig(WebConfig):
     def suggested_name(self) -> tuple[str, str]:
         parts = urlsplit(self.url)
         labels = [
-            label for label in (parts.hostname or "").split(".") if label not in ("www", "api") and label[:1].isalpha()
+            label
+            for label in (parts.hostname or "").split(".")
+            if label not in ("www", "api") and label[:1].isalpha()
         ]
         steps = re.findall(r"[A-Za-z][\w-]+", parts.path.partition("{")[0])
         return labels[0] if labels else "api", steps[-1] if steps else "record"
@@ -125,7 +133,9 @@ class HttpConfig(WebConfig):
         if self.error_path and (errors := find(reply, self.error_path)) is not ABSENT and errors:
             raise reported(self.error_path)
         if self.ok_path and find(reply, self.ok_path) is not True:
-            raise Fault("source_error", f"The reply does not have true at {self.ok_path}. Check the source.")
+            raise Fault(
+                "source_error", f"The reply does not have true at {self.ok_path}. Check the source."
+            )
         return reply
 
     def record_in(self, reply: Any, allowed: Sequence[Field], registered: Sequence[Field]) -> Any:
@@ -139,7 +149,10 @@ class HttpConfig(WebConfig):
         holder, _, index = self.record_path.rpartition(".")
         if index == "0" and find(reply, holder or ".") == []:
             return None  # A search that found nothing.
-        raise Fault("malformed", f"The reply has nothing at {self.record_path}. Check the tool's record path.")
+        raise Fault(
+            "malformed",
+            f"The reply has nothing at {self.record_path}. Check the tool's record path.",
+        )
 
 
 def _id_at(record: Any, paths: str | list[str]) -> str | None:
@@ -161,7 +174,9 @@ class HttpReader(Reader[HttpConfig]):
     def __init__(self, config: HttpConfig, access: Access) -> None:
         super().__init__(config, access)
         secrets = access.secrets
-        headers = {"accept": "application/json"} | ({} if config.body is None else {"content-type": "application/json"})
+        headers = {"accept": "application/json"} | (
+            {} if config.body is None else {"content-type": "application/json"}
+        )
         self._login = Login(config, access, headers)
         self._site = self._login.sites[templates.check_url(config.url)]
         self._url = templates.UrlTemplate(config.url, secrets)
@@ -180,19 +195,24 @@ class HttpReader(Reader[HttpConfig]):
             if self.access.keep_reply:
                 self.last_reply = readable(reply.body)
             content = config.reply_in(reply.body)
-            record = one_record(config.record_in(content, self.access.fields, self._registered), self.access.fields)
+            record = one_record(
+                config.record_in(content, self.access.fields, self._registered), self.access.fields
+            )
             for field in self._lists:
                 if sign := self._sign_outside(record, field, content, reply.headers):
                     raise cut_short(field.name, sign)
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
-                    "malformed", "The record does not carry the ID that was asked for. Check the tool's address."
+                    "malformed",
+                    "The record does not carry the ID that was asked for. Check the tool's address.",
                 )
         except Fault as fault:
             return [fault]
         return [Record(record, reply.version)]
 
-    def _sign_outside(self, record: Any, field: Field, content: Any, headers: Headers) -> str | None:
+    def _sign_outside(
+        self, record: Any, field: Field, content: Any, headers: Headers
+    ) -> str | None:
         """What the rest of the reply says of a list in the record. The judge sees only the record."""
         elements = find(record, field.location)
         if type(elements) is not list:
@@ -206,8 +226,12 @@ class HttpReader(Reader[HttpConfig]):
         beside = sign_of_more(find(content, path or "."), key, elements, nested=True)
         return beside or signs.onward() or signs.total_above(len(elements))
 
-    def _fetch(self, site: Site, url: str, body: bytes | None, limit: int, with_headers: bool) -> Awaitable[Reply]:
-        return self._login.call(partial(site.fetch, self._login.keyed(url), body, limit, with_headers=with_headers))
+    def _fetch(
+        self, site: Site, url: str, body: bytes | None, limit: int, with_headers: bool
+    ) -> Awaitable[Reply]:
+        return self._login.call(
+            partial(site.fetch, self._login.keyed(url), body, limit, with_headers=with_headers)
+        )
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         saved = self.config.queries[query]
@@ -225,7 +249,10 @@ class HttpReader(Reader[HttpConfig]):
             if key := error_in_page(page, saved.items_path):
                 raise reported(key)
             if ids is None:
-                raise Fault("malformed", f"A page has no list at {saved.items_path or 'its top'}. Check items_path.")
+                raise Fault(
+                    "malformed",
+                    f"A page has no list at {saved.items_path or 'its top'}. Check items_path.",
+                )
             following = pages.following(url, page, reply.headers, items, ids)
             if following is None:
                 return
@@ -235,7 +262,9 @@ class HttpReader(Reader[HttpConfig]):
 
     async def _fetch_page(self, origin: Origin, url: str, paced: Paced) -> Reply:
         try:
-            reply: Reply = await paced(partial(self._fetch, self._login.sites[origin], url, None, MAX_PAGE_BYTES, True))
+            reply: Reply = await paced(
+                partial(self._fetch, self._login.sites[origin], url, None, MAX_PAGE_BYTES, True)
+            )
         except Fault as fault:
             missing = Fault(fault.code, "The source has no such page. Check the query's address.")
             raise missing if fault.code == "not_found" else fault from None
@@ -251,7 +280,9 @@ class HttpReader(Reader[HttpConfig]):
                     listed = len(await anext(pages))
                     await anext(pages, None)
             except Fault as fault:
-                found.append(f"The saved query {query} stopped after {listed:,} IDs. {fault.reason}")
+                found.append(
+                    f"The saved query {query} stopped after {listed:,} IDs. {fault.reason}"
+                )
         return found
 
     def _next_url(self, current: str, following: object, origin: Origin) -> str:
@@ -259,7 +290,9 @@ class HttpReader(Reader[HttpConfig]):
             url = join(current, following) if isinstance(following, str) else ""
             same_origin = origin_of(url) == origin
         except ValueError:
-            raise Fault("malformed", "The next page is not given as an address. Check next_path.") from None
+            raise Fault(
+                "malformed", "The next page is not given as an address. Check next_path."
+            ) from None
         if not same_origin:
             raise Fault("malformed", "The next page is on another origin, so it was not followed.")
         return url

@@ -58,7 +58,9 @@ class LogConfig(FileConfig):
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
         line = record if type(record) is str else response
         return (
-            super().example(record, None, fields) if line is None else {"line": line, **groups_of(self.pattern)(line)}
+            super().example(record, None, fields)
+            if line is None
+            else {"line": line, **groups_of(self.pattern)(line)}
         )
 
 
@@ -66,7 +68,9 @@ def _lines(text: IO[str], end: str) -> Iterator[str | None]:
     """None for one that is too long."""
     read = partial(text.readline, MAX_RECORD_BYTES + len("\r\n"))
     while line := read().removesuffix(END_MARK):
-        if len(line) <= MAX_RECORD_BYTES or (line.endswith(end) and len(line.rstrip("\r\n")) <= MAX_RECORD_BYTES):
+        if len(line) <= MAX_RECORD_BYTES or (
+            line.endswith(end) and len(line.rstrip("\r\n")) <= MAX_RECORD_BYTES
+        ):
             yield line.rstrip("\r\n")
             continue
         while line and not line.endswith(end):
@@ -136,14 +140,20 @@ class _Groups:
 
 class LogReader(FileReader[LogConfig]):
     title = "Log file"
-    blurb = "A text file, plain or gzipped, with a record on each line. The ID is the line's number."
+    blurb = (
+        "A text file, plain or gzipped, with a record on each line. The ID is the line's number."
+    )
     config_model = LogConfig
 
-    def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
+    def parse(
+        self, source: Source, about: About, wanted: Collection[str] | None
+    ) -> Iterator[Parts]:
         file = File(source.stream, self.config.encoding)
         about.notes = file.notes
         keys = {field.location for field in self.access.fields}
-        groups = groups_of(self.config.pattern if self.access.keep_reply or keys - {"line"} else None)
+        groups = groups_of(
+            self.config.pattern if self.access.keep_reply or keys - {"line"} else None
+        )
         last = (
             None
             if wanted is None
@@ -181,7 +191,8 @@ class LogReader(FileReader[LogConfig]):
         if self.access.keep_reply and found[0] and found[0][0]:
             self.last_reply = found[0][0]["line"]
         return [
-            _NO_LINE if not one else _TOO_LONG if one[0] is None else Record(one[0], about.version) for one in found
+            _NO_LINE if not one else _TOO_LONG if one[0] is None else Record(one[0], about.version)
+            for one in found
         ]
 
     async def sample(self, item_id: str | None) -> Sample:
@@ -192,7 +203,11 @@ class LogReader(FileReader[LogConfig]):
         if isinstance(first, Fault):
             raise first
         records = [one.data for one in (first, *others) if isinstance(one, Record)]
-        unseen = {name: None for name in group_names(self.config.pattern) if not any(name in one for one in records)}
+        unseen = {
+            name: None
+            for name in group_names(self.config.pattern)
+            if not any(name in one for one in records)
+        }
         warnings = [warning.message for warning in self.scan_warnings]
         warnings += about_null_values(propose_fields(records, flat=True, zone="UTC"))
         records += [records[0] | unseen] if unseen else []

@@ -43,7 +43,9 @@ def _certificates(pem: str) -> str:
     try:
         certificates_in(pem)
     except ValueError:
-        raise ValueError("Paste the certificate as PEM, from -----BEGIN CERTIFICATE----- to its END line.") from None
+        raise ValueError(
+            "Paste the certificate as PEM, from -----BEGIN CERTIFICATE----- to its END line."
+        ) from None
     return pem
 
 
@@ -65,11 +67,18 @@ _WAYS = {
     "query": "Key in the address's query",
     "oauth2": "OAuth2 client credentials",
 }
-_NEEDED = {"basic": ["username"], "header": ["key_name"], "query": ["key_name"], "oauth2": ["token_url", "client_id"]}
+_NEEDED = {
+    "basic": ["username"],
+    "header": ["key_name"],
+    "query": ["key_name"],
+    "oauth2": ["token_url", "client_id"],
+}
 
 
 def _setting(title: str, *when: str, **more: Any) -> Any:
-    return pydantic.Field(None, title=title, json_schema_extra={"part": "login", "when": list(when)}, **more)
+    return pydantic.Field(
+        None, title=title, json_schema_extra={"part": "login", "when": list(when)}, **more
+    )
 
 
 class WebConfig(ReaderConfig):
@@ -85,7 +94,9 @@ class WebConfig(ReaderConfig):
     )
     username: str | None = _setting("User name", "basic")
     key_name: str | None = _setting("Name of the key", "header", "query", examples=["X-Api-Key"])
-    token_url: FixedUrl | None = _setting("Token address", "oauth2", examples=["https://login.example.com/oauth/token"])
+    token_url: FixedUrl | None = _setting(
+        "Token address", "oauth2", examples=["https://login.example.com/oauth/token"]
+    )
     client_id: str | None = _setting("Client ID", "oauth2")
     scope: str | None = _setting("Scope, if it needs one", "oauth2")
     audience: str | None = _setting("Audience, if it needs one", "oauth2")
@@ -154,20 +165,38 @@ class Login:
                     self._secrets.fill(unquote(login if ":" in login else login + ":"))
                 )  # Sent as basic auth.
         fixed = {**config.headers, **self._fixed_header()}
-        sent = {**headers, **{name.lower(): self._secrets.fill(value).strip() for name, value in fixed.items()}}
+        sent = {
+            **headers,
+            **{name.lower(): self._secrets.fill(value).strip() for name, value in fixed.items()},
+        }
         reach = (access.guard, sent, access.timeout, config.ca_certificate)
-        self.sites = {origin: Site(origin, *reach) for origin in map(templates.check_url, config.urls().values())}
+        self.sites = {
+            origin: Site(origin, *reach)
+            for origin in map(templates.check_url, config.urls().values())
+        }
         self._issuer: Site | None = None
         if config.auth == "oauth2" and config.token_url:
             origin = templates.check_url(config.token_url)
             self._issuer = Site(
-                origin, access.guard, {"accept": "application/json"}, access.timeout, config.ca_certificate
+                origin,
+                access.guard,
+                {"accept": "application/json"},
+                access.timeout,
+                config.ca_certificate,
             )
-            whose = (config.token_url, config.client_id, config.scope, config.audience, self._secrets["client_secret"])
+            whose = (
+                config.token_url,
+                config.client_id,
+                config.scope,
+                config.audience,
+                self._secrets["client_secret"],
+            )
             self._key = hashlib.sha256(repr(whose).encode()).digest()
         self._asking = asyncio.Lock()
         self._hidden = ""
-        self._unproven: str | None = None  # A token that has just been issued, and has not yet been accepted.
+        self._unproven: str | None = (
+            None  # A token that has just been issued, and has not yet been accepted.
+        )
         self._refusal: Fault | None = None
 
     def _fixed_header(self) -> dict[str, str]:
@@ -176,7 +205,9 @@ class Login:
                 return {"authorization": "Bearer {secret.token}"}
             case "basic":
                 return {
-                    "authorization": self._basic(self._secrets.fill(f"{self._config.username}:{{secret.password}}"))
+                    "authorization": self._basic(
+                        self._secrets.fill(f"{self._config.username}:{{secret.password}}")
+                    )
                 }
             case "header":
                 return {self._config.key_name or "": "{secret.key}"}
@@ -208,7 +239,9 @@ class Login:
                     raise
                 refused, fresh = token, False
             finally:
-                if fresh and token == self._unproven:  # Any other answer, a 404 too, shows that it was accepted.
+                if (
+                    fresh and token == self._unproven
+                ):  # Any other answer, a 404 too, shows that it was accepted.
                     self._unproven = None
 
     async def _token(self, refused: str | None) -> str:
@@ -230,15 +263,28 @@ class Login:
 
     async def _new_token(self) -> _Token:
         config, secret, asked_at = self._config, self._secrets["client_secret"], time.monotonic()
-        form = {"grant_type": "client_credentials", "scope": config.scope, "audience": config.audience}
+        form = {
+            "grant_type": "client_credentials",
+            "scope": config.scope,
+            "audience": config.audience,
+        }
         pair = f"{quote_plus(config.client_id or '')}:{quote_plus(secret)}"
         answer = await self._ask(form, {"authorization": self._basic(pair)})
-        if answer.status in (400, 401, 403):  # RFC 6749 allows the client's secret in either place, and issuers differ.
-            answer = await self._ask(form | {"client_id": config.client_id, "client_secret": secret}, {})
+        if answer.status in (
+            400,
+            401,
+            403,
+        ):  # RFC 6749 allows the client's secret in either place, and issuers differ.
+            answer = await self._ask(
+                form | {"client_id": config.client_id, "client_secret": secret}, {}
+            )
         if answer.status == 429 or answer.status >= 500:
             fault = answer.fault()
             raise Fault(
-                fault.code, f"No token was issued. {fault.reason}", retryable=True, retry_after=fault.retry_after
+                fault.code,
+                f"No token was issued. {fault.reason}",
+                retryable=True,
+                retry_after=fault.retry_after,
             )
         with suppress(ValueError, LookupError, TypeError):
             reply = decode(answer.body)
@@ -246,7 +292,10 @@ class Login:
                 lasts = float(reply.get("expires_in") or math.inf)
                 return _Token(reply["access_token"], asked_at + lasts - min(lasts / 10, 60))
         advice = "Check it, and the client's ID, secret and scope."
-        raise Fault("denied", f"The token address answered {status_line(answer.status)} and gave no token. {advice}")
+        raise Fault(
+            "denied",
+            f"The token address answered {status_line(answer.status)} and gave no token. {advice}",
+        )
 
     async def _ask(self, form: Mapping[str, str | None], headers: dict[str, str]) -> Exchange:
         assert self._issuer

@@ -34,9 +34,13 @@ _MORE = {"part": "more"}
 
 
 class _Server(WebConfig):
-    url: FixedUrl | None = pydantic.Field(None, title="Address of the server", examples=["https://crm.example.com/mcp"])
+    url: FixedUrl | None = pydantic.Field(
+        None, title="Address of the server", examples=["https://crm.example.com/mcp"]
+    )
     server: str | None = pydantic.Field(
-        None, title="Local server", description=f"Instead of an address: a name in {commands.VARIABLE}."
+        None,
+        title="Local server",
+        description=f"Instead of an address: a name in {commands.VARIABLE}.",
     )
 
     @model_validator(mode="after")
@@ -55,7 +59,9 @@ class _Server(WebConfig):
         super().check_reach(guard)
         if self.server and self.server not in guard.commands:
             advice = suggest(self.server, guard.commands)
-            raise Fault("unreachable", f"{commands.VARIABLE} names no server {self.server:.80}. {advice}")
+            raise Fault(
+                "unreachable", f"{commands.VARIABLE} names no server {self.server:.80}. {advice}"
+            )
 
 
 class McpConfig(_Server):
@@ -102,15 +108,23 @@ class McpConfig(_Server):
         if self.pattern and self.record_path:
             raise ValueError("A record comes either from a pattern or from record_path. Keep one.")
         if not any(map(templates.ID.search, templates.strings_in(self.arguments))):
-            raise ValueError("None of the arguments holds {id}, so each ID would read the same record. Add it.")
+            raise ValueError(
+                "None of the arguments holds {id}, so each ID would read the same record. Add it."
+            )
         return self
 
     def suggested_name(self) -> tuple[str, str]:
         source = self.server or (urlsplit(self.url or "").hostname or "").split(".")[0]
-        return source if source[:1].isalpha() else "mcp", re.sub(r"^(get|read|fetch|find)[_-]", "", self.tool)
+        return source if source[:1].isalpha() else "mcp", re.sub(
+            r"^(get|read|fetch|find)[_-]", "", self.tool
+        )
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return one_record(record, fields) if response is None else self.record_in(None, response, fields, fields)
+        return (
+            one_record(record, fields)
+            if response is None
+            else self.record_in(None, response, fields, fields)
+        )
 
     @cached_property
     def _groups(self) -> Any:
@@ -121,23 +135,34 @@ class McpConfig(_Server):
         """The keys that come from a result's text."""
         return {"text", *group_names(self.pattern)}
 
-    def record_in(self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]) -> Any:
+    def record_in(
+        self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]
+    ) -> Any:
         result = None if structured is None else decode_reply(encode(structured))
         # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the other.
         with suppress(ValueError, RecursionError):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
-        is_prose = self.record_path is None and any(field.location in self._prose for field in fields)
+        is_prose = self.record_path is None and any(
+            field.location in self._prose for field in fields
+        )
         if mentions_errors(result) and not is_prose:
             refuse_error_in(result, self.record_path, fields, registered)
         if self.record_path is None:
-            if type(result) is not dict and not (text and all(field.location in self._prose for field in fields)):
-                raise Fault("malformed", "The result is not a record with these fields. Check the tool.")
+            if type(result) is not dict and not (
+                text and all(field.location in self._prose for field in fields)
+            ):
+                raise Fault(
+                    "malformed", "The result is not a record with these fields. Check the tool."
+                )
             # Text that repeats the record is not offered in a sample, since it would show every field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
             return said | (result if type(result) is dict else {}) | self._groups(text)
         if result is None or (record := find(result, self.record_path)) is ABSENT:
-            raise Fault("malformed", f"The result has nothing at {self.record_path}. Check the tool's record path.")
+            raise Fault(
+                "malformed",
+                f"The result has nothing at {self.record_path}. Check the tool's record path.",
+            )
         return one_record(record, fields)
 
 
@@ -150,13 +175,18 @@ def _open(config: _Server, access: Access) -> "tuple[Session, Login]":
 
 
 def _fingerprint(definition: dict[str, Any]) -> str:
-    return "sha256:" + hashlib.sha256(canonical_json({key: definition.get(key) for key in _PINNED})).hexdigest()
+    return (
+        "sha256:"
+        + hashlib.sha256(canonical_json({key: definition.get(key) for key in _PINNED})).hexdigest()
+    )
 
 
 def _types_of(schema: Any) -> set[str]:
     arms = schema.get("anyOf", [schema]) if type(schema) is dict else []
     return {
-        str(kind) for arm in arms for kind in ([arm["type"]] if type(arm.get("type")) is str else arm.get("type", []))
+        str(kind)
+        for arm in arms
+        for kind in ([arm["type"]] if type(arm.get("type")) is str else arm.get("type", []))
     }
 
 
@@ -187,7 +217,9 @@ class McpReader(Reader[McpConfig]):
                 self._checks_begun += 1
                 tools = await self._session.tools()
                 if name not in tools:
-                    raise Halt(f"The server has no tool {name}. {one_line(suggest(name, tools), 400)}")
+                    raise Halt(
+                        f"The server has no tool {name}. {one_line(suggest(name, tools), 400)}"
+                    )
                 self._pin = self._pin or _fingerprint(tools[name])
                 if _fingerprint(tools[name]) != self._pin:
                     raise Halt(
@@ -195,14 +227,19 @@ class McpReader(Reader[McpConfig]):
                         "that it still only reads, clear the pinned definition, and save the tool."
                     )
                 if tools[name].get("annotations", {}).get("readOnlyHint") is False:
-                    raise Halt(f"The server says that its tool {name} does not only read, so it is not called.")
+                    raise Halt(
+                        f"The server says that its tool {name} does not only read, so it is not called."
+                    )
                 self._definition, self._last_passed = tools[name], self._checks_begun
             return self._definition
 
     def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
         """A form gives only text, so an argument that the tool takes as another type is converted."""
         if ".." in re.split(r"[/\\,]", item_id):
-            raise Fault("bad_id", "This ID could lead outside the path in the tool's arguments, so it was not sent.")
+            raise Fault(
+                "bad_id",
+                "This ID could lead outside the path in the tool's arguments, so it was not sent.",
+            )
         parts, given = templates.split_id(item_id, self._parts), {}
         for name, template in self.config.arguments.items():
             types = _types_of(definition["inputSchema"].get("properties", {}).get(name))
@@ -213,7 +250,9 @@ class McpReader(Reader[McpConfig]):
             value = templates.json_filler(template, self.access.secrets)(item_id, parts)
             if convert and types & {"integer", "number"}:
                 if not re.fullmatch(r"0|-?[1-9][0-9]{0,14}", value):
-                    raise Fault("bad_id", f"The tool takes a whole number as {name}. Correct the ID.")
+                    raise Fault(
+                        "bad_id", f"The tool takes a whole number as {name}. Correct the ID."
+                    )
                 value = int(value)
             given[name] = json.loads(encode(value))
         return given
@@ -225,19 +264,39 @@ class McpReader(Reader[McpConfig]):
             try:
                 failed, structured, text = await self._session.call(config.tool, arguments)
             except Fault as fault:
-                if not fault.retryable:  # A tool that has changed may well refuse its old arguments.
+                if (
+                    not fault.retryable
+                ):  # A tool that has changed may well refuse its old arguments.
                     await self._check()
                 raise
-            await self._check()  # After the call, so that no result of a changed tool is ever judged.
+            await (
+                self._check()
+            )  # After the call, so that no result of a changed tool is ever judged.
             if max(len(text), len(encode(structured))) > MAX_RECORD_BYTES:
-                raise Fault("too_large", "The result is larger than the limit of 5 MB. Ask the server for less.")
+                raise Fault(
+                    "too_large",
+                    "The result is larger than the limit of 5 MB. Ask the server for less.",
+                )
             if self.access.keep_reply:
-                self.last_reply = text if structured is None or failed else readable(encode(structured))
-            if failed and config.not_found_pattern and compiled(config.not_found_pattern).search(text):
+                self.last_reply = (
+                    text if structured is None or failed else readable(encode(structured))
+                )
+            if (
+                failed
+                and config.not_found_pattern
+                and compiled(config.not_found_pattern).search(text)
+            ):
                 raise Fault("not_found", "The server has no record with this ID. Check the ID.")
             if failed:
-                raise Fault("source_error", "The tool reported an error. Check the ID and the tool's arguments.")
-            return [Record(config.record_in(structured, text, self.access.fields, self.access.tool_fields))]
+                raise Fault(
+                    "source_error",
+                    "The tool reported an error. Check the ID and the tool's arguments.",
+                )
+            return [
+                Record(
+                    config.record_in(structured, text, self.access.fields, self.access.tool_fields)
+                )
+            ]
         except Fault as fault:
             return [fault]
 
@@ -252,16 +311,21 @@ class McpReader(Reader[McpConfig]):
         hinted = definition.get("annotations", {}).get("readOnlyHint")
         claim = "says that it only reads" if hinted else "does not say whether it only reads"
         described = one_line(self.access.secrets.mask(definition.get("description", "")), 1000)
-        return [f"The server {claim}, which nothing can check. It describes the tool as: {described or 'nothing'}"]
+        return [
+            f"The server {claim}, which nothing can check. It describes the tool as: {described or 'nothing'}"
+        ]
 
     @classmethod
     async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
         """The tools to choose from, and the chosen one's first argument as the place for the ID."""
-        server = _Server.parse({key: config[key] for key in config.keys() & _Server.model_fields.keys()}, "config")
+        server = _Server.parse(
+            {key: config[key] for key in config.keys() & _Server.model_fields.keys()}, "config"
+        )
         for name in server.secret_names():
             if name not in access.secrets:
                 raise Refusal(
-                    f"The configuration needs a secret called {name}. Give that secret a value.", server.key_of(name)
+                    f"The configuration needs a secret called {name}. Give that secret a value.",
+                    server.key_of(name),
                 )
         session, login = _open(server, access)
         try:
@@ -269,11 +333,17 @@ class McpReader(Reader[McpConfig]):
         finally:
             await session.close()
             await login.close()
-        reading = [name for name in tools if tools[name].get("annotations", {}).get("readOnlyHint") is not False]
+        reading = [
+            name
+            for name in tools
+            if tools[name].get("annotations", {}).get("readOnlyHint") is not False
+        ]
         schema = tools.get(config.get("tool", ""), {}).get("inputSchema", {})
         first = list(schema.get("required") or schema.get("properties", {}))[:1]
         return Guess(
-            {"arguments": dict.fromkeys(first, "{id}")} if first and not config.get("arguments") else {},
+            {"arguments": dict.fromkeys(first, "{id}")}
+            if first and not config.get("arguments")
+            else {},
             {"tool": reading},
         )
 

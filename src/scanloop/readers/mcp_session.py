@@ -45,16 +45,24 @@ class _Guarded(httpx2.AsyncBaseTransport):
         [self._site] = login.sites.values()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if request.method == "GET":  # A stream for the server's own messages, which a scan has no use for.
+        if (
+            request.method == "GET"
+        ):  # A stream for the server's own messages, which a scan has no use for.
             return httpx2.Response(405)
         headers = {
-            name: value for name, value in request.headers.items() if name in _PASSED_ON or name.startswith("mcp-")
+            name: value
+            for name, value in request.headers.items()
+            if name in _PASSED_ON or name.startswith("mcp-")
         }
 
         async def attempt(more: Mapping[str, str]) -> Exchange:
             # A result may hold the record twice: structured, and as text.
             reply = await self._site.exchange(
-                request.method, self._url, {**headers, **more}, request.content, 3 * MAX_RECORD_BYTES
+                request.method,
+                self._url,
+                {**headers, **more},
+                request.content,
+                3 * MAX_RECORD_BYTES,
             )
             if reply.status in (401, 403, 429) or reply.status // 100 in (3, 5):
                 raise reply.fault()
@@ -65,7 +73,11 @@ class _Guarded(httpx2.AsyncBaseTransport):
         except Fault as fault:
             _causes.get([]).append(fault)
             raise httpx2.RequestError("") from None
-        kept = {name: value for name, value in reply.headers.items() if name in _PASSED_ON or name.startswith("mcp-")}
+        kept = {
+            name: value
+            for name, value in reply.headers.items()
+            if name in _PASSED_ON or name.startswith("mcp-")
+        }
         return httpx2.Response(reply.status, headers=kept, content=reply.body)
 
 
@@ -76,11 +88,18 @@ async def _client(target: Command | tuple[str, Login]) -> AsyncIterator[Client]:
             errors = stack.enter_context(open(os.devnull, "w"))  # noqa: SIM115
             transport = stdio_client(StdioServerParameters(**target.model_dump()), errors)
         else:
-            http = await stack.enter_async_context(httpx2.AsyncClient(transport=_Guarded(*target), trust_env=False))
-            transport = streamable_http_client(
-                "https://tool.invalid/", http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+            http = await stack.enter_async_context(
+                httpx2.AsyncClient(transport=_Guarded(*target), trust_env=False)
             )
-        yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+            transport = streamable_http_client(
+                "https://tool.invalid/",
+                http_client=http,
+                max_sse_event_size=None,
+                keep_open_on_network_error=True,
+            )
+        yield await stack.enter_async_context(
+            Client(transport, cache=None, validate_tool_results=False)
+        )
 
 
 class Session:
@@ -92,7 +111,9 @@ class Session:
         self._connection: asyncio.Future[Client | Fault] | None = None
         self._ended = asyncio.Event()
 
-    async def _keep(self, connection: "asyncio.Future[Client | Fault]", ended: asyncio.Event) -> None:
+    async def _keep(
+        self, connection: "asyncio.Future[Client | Fault]", ended: asyncio.Event
+    ) -> None:
         """The SDK must be entered and left by one task."""
         causes = _new_causes()
         started = isinstance(self._target, Command)
@@ -106,11 +127,15 @@ class Session:
                 await ended.wait()
         except Exception:
             what = (
-                "Its command did not start an MCP server" if started else "The address does not answer as an MCP server"
+                "Its command did not start an MCP server"
+                if started
+                else "The address does not answer as an MCP server"
             )
             if not connection.done():
                 connection.set_result(
-                    causes[-1] if causes else Fault("unreachable", f"{what}. Check it.", retryable=True)
+                    causes[-1]
+                    if causes
+                    else Fault("unreachable", f"{what}. Check it.", retryable=True)
                 )
         finally:
             connection.cancel()
@@ -122,7 +147,10 @@ class Session:
 
     async def _ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         if self._connection is None:
-            self._connection, self._ended = asyncio.get_running_loop().create_future(), asyncio.Event()
+            self._connection, self._ended = (
+                asyncio.get_running_loop().create_future(),
+                asyncio.Event(),
+            )
             self._keepers.append(asyncio.create_task(self._keep(self._connection, self._ended)))
         connection = self._connection
         if isinstance(client := await asyncio.shield(connection), Fault):
@@ -134,19 +162,26 @@ class Session:
                 return await request(client)
         except TimeoutError:
             raise Fault(
-                "timeout", f"No reply within {self._timeout:g} s. Retry, or raise the call timeout.", retryable=True
+                "timeout",
+                f"No reply within {self._timeout:g} s. Retry, or raise the call timeout.",
+                retryable=True,
             ) from None
         except Exception as error:
             if causes:
                 raise causes[-1] from None
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._drop(connection)
-                raise Fault("unreachable", "The server ended the session. Retry.", retryable=True) from None
+                raise Fault(
+                    "unreachable", "The server ended the session. Retry.", retryable=True
+                ) from None
             if isinstance(error, MCPError):
                 raise Fault(
-                    "source_error", f"The server refused the call, with code {error.code}. Check the tool's arguments."
+                    "source_error",
+                    f"The server refused the call, with code {error.code}. Check the tool's arguments.",
                 ) from None
-            raise Fault("malformed", "The server's answer is not a result. Check the server.") from None
+            raise Fault(
+                "malformed", "The server's answer is not a result. Check the server."
+            ) from None
 
     async def tools(self) -> dict[str, dict[str, Any]]:
         """Each definition, by name."""
@@ -157,7 +192,8 @@ class Session:
             for _ in range(MAX_PAGES):
                 page = await client.list_tools(cursor=cursor)
                 found |= {
-                    tool.name: tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools
+                    tool.name: tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+                    for tool in page.tools
                 }
                 if not (cursor := page.next_cursor):
                     break
@@ -168,8 +204,14 @@ class Session:
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[bool, Any, str]:
         """Whether the tool reports an error, its structured result, and its text."""
         result = await self._ask(lambda client: client.call_tool(tool, arguments))
-        parts = (getattr(getattr(block, "resource", block), "text", None) for block in result.content)
-        return result.is_error, result.structured_content, "\n".join(part for part in parts if part is not None)
+        parts = (
+            getattr(getattr(block, "resource", block), "text", None) for block in result.content
+        )
+        return (
+            result.is_error,
+            result.structured_content,
+            "\n".join(part for part in parts if part is not None),
+        )
 
     async def close(self) -> None:
         if self._connection and not self._connection.done():

@@ -11,22 +11,69 @@ from scanloop.errors import Fault, shown
 from scanloop.records.documents import Document
 from scanloop.records.fields import Path
 from scanloop.records.jsondata import ABSENT, find
-from scanloop.records.signs import Meaning, Signs, flag, is_about_paging, meaning_of, members, whole_number, words_of
+from scanloop.records.signs import (
+    Meaning,
+    Signs,
+    flag,
+    is_about_paging,
+    meaning_of,
+    members,
+    whole_number,
+    words_of,
+)
 
 Headers = Mapping[str, str | None]
 
 _USUAL_SIZES = (20, 25, 30, 50, 100, 200, 250, 500)
-_SIZE_WORDS = {"limit", "size", "per", "top", "max", "count", "first", "take", "rows", "n", "num", "pagesize", "length"}
-_NO_SIZE_WORDS = {"page", "offset", "skip", "start", "from", "since", "id", "version", "v", "year", "month", "status"}
+_SIZE_WORDS = {
+    "limit",
+    "size",
+    "per",
+    "top",
+    "max",
+    "count",
+    "first",
+    "take",
+    "rows",
+    "n",
+    "num",
+    "pagesize",
+    "length",
+}
+_NO_SIZE_WORDS = {
+    "page",
+    "offset",
+    "skip",
+    "start",
+    "from",
+    "since",
+    "id",
+    "version",
+    "v",
+    "year",
+    "month",
+    "status",
+}
 # Each has totals and limits of its own.
-_OTHER_SUBJECTS = {"rate", "ratelimit", "quota", "cost", "credits", "usage", "aggregations", "facets"}
+_OTHER_SUBJECTS = {
+    "rate",
+    "ratelimit",
+    "quota",
+    "cost",
+    "credits",
+    "usage",
+    "aggregations",
+    "facets",
+}
 _ADVICE = "Set next_path, if a reply has the next one's address, or ask for larger pages: paging by {} is not followed"
 
 
 class Paging(Document):
     style: Literal["none", "link"] = pydantic.Field(
         title="Paging",
-        json_schema_extra={"labels": {"": "Not known", "none": "None: all in one reply", "link": "By links"}},
+        json_schema_extra={
+            "labels": {"": "Not known", "none": "None: all in one reply", "link": "By links"}
+        },
     )
     more_path: Path | None = pydantic.Field(None, title="Path to “there is more”")
     total_path: Path | None = pydantic.Field(None, title="Path to the total")
@@ -36,7 +83,9 @@ class Paging(Document):
     @classmethod
     def _is_followed(cls, style: object) -> object:
         if style in ("cursor", "offset", "page"):
-            raise ValueError(f"Paging by {style} is not followed. Leave paging out, and the receipt will show the gap.")
+            raise ValueError(
+                f"Paging by {style} is not followed. Leave paging out, and the receipt will show the gap."
+            )
         return style
 
 
@@ -75,10 +124,15 @@ def _parameters(url: str) -> Iterator[tuple[Meaning | None, str]]:
     for name, value in parse_qsl(url.partition("?")[2]):
         meaning = meaning_of(name)
         # A start or a skip counts records, and not pages.
-        yield Meaning.OFFSET if meaning is Meaning.PAGE and "page" not in words_of(name) else meaning, value
+        yield (
+            Meaning.OFFSET if meaning is Meaning.PAGE and "page" not in words_of(name) else meaning,
+            value,
+        )
 
 
-def _keys_around(holder: Any, way: Sequence[Any], own: bool = True) -> Iterator[tuple[str, Any, bool]]:
+def _keys_around(
+    holder: Any, way: Sequence[Any], own: bool = True
+) -> Iterator[tuple[str, Any, bool]]:
     """Every key outside the list, with its value, and whether it can be speaking of this list.
 
     `way` has each thing that holds the list, and then the list.
@@ -89,10 +143,16 @@ def _keys_around(holder: Any, way: Sequence[Any], own: bool = True) -> Iterator[
             if beside_the_list or _is_on(way, element):
                 yield from _keys_around(element, way, own)
     for key, value in members(holder) if type(holder) is dict else ():
-        is_aside = type(value) is dict and not _is_on(way, value) and not _OTHER_SUBJECTS.isdisjoint(words_of(key))
+        is_aside = (
+            type(value) is dict
+            and not _is_on(way, value)
+            and not _OTHER_SUBJECTS.isdisjoint(words_of(key))
+        )
         if value is not way[-1] and not is_aside:
             yield key, value, own
-            of_another_list = _has_records(value) and not (_is_on(way, value) or is_about_paging(key))
+            of_another_list = _has_records(value) and not (
+                _is_on(way, value) or is_about_paging(key)
+            )
             yield from _keys_around(value, way, own and not of_another_list)
 
 
@@ -111,13 +171,17 @@ def _sizes_asked(url: str) -> Iterator[int]:
         if number and (words & _SIZE_WORDS or (number > 1 and not words & _NO_SIZE_WORDS)):
             yield number
         # As in a query that is itself a parameter.
-        yield from map(int, re.findall(r"\b(?:limit|top|first)\W{1,3}(\d{1,9})\b", value, re.IGNORECASE))
+        yield from map(
+            int, re.findall(r"\b(?:limit|top|first)\W{1,3}(\d{1,9})\b", value, re.IGNORECASE)
+        )
 
 
 class Pages:
     """The pages of one saved query. Give it each in turn."""
 
-    def __init__(self, paging: Paging | None, next_path: str | None, items_path: str | None) -> None:
+    def __init__(
+        self, paging: Paging | None, next_path: str | None, items_path: str | None
+    ) -> None:
         self._paging = paging
         self._next_path = next_path
         self._steps = [step for step in (items_path or "").split(".") if step]
@@ -126,7 +190,9 @@ class Pages:
         self._distinct: set[str] = set()
         self._totals: dict[str, int] = {}  # The highest that any page stated.
 
-    def following(self, url: str, page: Any, headers: Headers, items: list[Any], ids: Sequence[object]) -> object:
+    def following(
+        self, url: str, page: Any, headers: Headers, items: list[Any], ids: Sequence[object]
+    ) -> object:
         """What the page gives as the next one's address, or None at the end. Raises Fault if that may be no end."""
         self._count += 1
         self._distinct.update(map(str, ids))
@@ -134,7 +200,9 @@ class Pages:
         for key, total in (signs.totals | signs.counts).items():
             self._totals[key] = max(total, self._totals.get(key, 0))
         following = self._link(page, headers, signs)
-        if following is None and (cause := self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))):
+        if following is None and (
+            cause := self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))
+        ):
             raise Fault("malformed", f"The list may go on: {cause}.")
         return following
 
@@ -146,16 +214,26 @@ class Pages:
             if following is None or following is False or following == "":
                 signs.no_way_onward = signs.next_is_empty = True
                 return None
-            return None if following is ABSENT else following  # A last page often leaves the key out.
+            return (
+                None if following is ABSENT else following
+            )  # A last page often leaves the key out.
         header = headers.get("link", "")
         if header is None:
-            raise Fault("malformed", "A page's Link header is not ASCII, so it was not followed. Check the source.")
+            raise Fault(
+                "malformed",
+                "A page's Link header is not ASCII, so it was not followed. Check the source.",
+            )
         return links_in(header).get("next")
 
     def _signs(self, page: Any, headers: Headers) -> Signs:
         signs = Signs()
-        of_others = Signs()  # Another list in the same reply can raise a doubt, but cannot end this one.
-        way = [find(page, ".".join(self._steps[:depth]) or ".") for depth in range(len(self._steps) + 1)]
+        of_others = (
+            Signs()
+        )  # Another list in the same reply can raise a doubt, but cannot end this one.
+        way = [
+            find(page, ".".join(self._steps[:depth]) or ".")
+            for depth in range(len(self._steps) + 1)
+        ]
         for key, value, own in _keys_around(page, way):
             meaning = meaning_of(key, self._list_name) or _loose_meaning(key, value)
             (signs if own else of_others).add(key, value, meaning)
@@ -170,7 +248,12 @@ class Pages:
     def _has_place_for_link(self, page: Any) -> bool:
         """Whether paging is said to be by a link such as paging.next, and the page has that `paging`."""
         holder = (self._next_path or "").rpartition(".")[0]
-        return bool(self._paging and self._paging.style == "link" and holder and type(find(page, holder)) is dict)
+        return bool(
+            self._paging
+            and self._paging.style == "link"
+            and holder
+            and type(find(page, holder)) is dict
+        )
 
     def _sign_of_more(self, url: str, signs: Signs) -> str | None:
         if key := signs.onward():
@@ -197,7 +280,9 @@ class Pages:
     def _lack_of_end(self, url: str, signs: Signs, length: int) -> str | None:
         """A page that is full looks the same whether or not more would have followed."""
         by_links = self._count > 1
-        all_there = len(self._distinct) in signs.totals.values() or self._count in signs.pages.values()
+        all_there = (
+            len(self._distinct) in signs.totals.values() or self._count in signs.pages.values()
+        )
         stated = signs.says_last or signs.no_way_onward or all_there
         if self._paging or by_links or stated or not length:
             return None
@@ -220,13 +305,18 @@ def _keep_to_what_is_stated(paging: Paging, page: Any, headers: Headers, signs: 
     if paging.more_path:
         more = flag(find(page, paging.more_path))
         if more is None:
-            raise Fault("malformed", f"A page has no true or false at {paging.more_path}. Check more_path.")
+            raise Fault(
+                "malformed", f"A page has no true or false at {paging.more_path}. Check more_path."
+            )
         signs.flags = [paging.more_path] if more else []
         signs.says_last = not more
     place = paging.total_path or paging.total_header
     if place:
         total = whole_number(find(page, place) if paging.total_path else headers.get(place.lower()))
         if total is None:
-            raise Fault("malformed", f"A page has no whole number at {place}. Check where the query says its total is.")
+            raise Fault(
+                "malformed",
+                f"A page has no whole number at {place}. Check where the query says its total is.",
+            )
         signs.totals = {place: total}
         signs.counts = {}

@@ -41,14 +41,19 @@ def error_in_page(page: Any, items_path: str | None) -> str | None:
     return None
 
 
-def refuse_error_in(reply: Any, record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]) -> None:
+def refuse_error_in(
+    reply: Any, record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]
+) -> None:
     if key := _error_in(reply, record_path, allowed, registered):
         advice = "If that is the record's own data, give the tool a field that reads it."
         raise Fault("source_error", f"{reported(key).reason} {advice}")
 
 
 def _error_in(
-    reply: dict[str, Any], record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]
+    reply: dict[str, Any],
+    record_path: str | None,
+    allowed: Sequence[Field],
+    registered: Sequence[Field],
 ) -> str | None:
     """The key of an error that leaves the record, or an allowed field, without its true value."""
     prefix = f"{record_path}." if record_path else ""
@@ -64,7 +69,11 @@ def _error_in(
     values = [find(record, field.location) for field in allowed]
     if values and all(value is ABSENT for value in values):
         return key
-    empty = [prefix + field.location for field, value in zip(allowed, values, strict=True) if value in (None, [])]
+    empty = [
+        prefix + field.location
+        for field, value in zip(allowed, values, strict=True)
+        if value in (None, [])
+    ]
     lists = [prefix + field.location for field in allowed if field.type == "list"]
     return key if any(_concerns(error, empty, lists) for error in _listed(reply[key])) else None
 
@@ -79,4 +88,7 @@ def _concerns(error: Any, empty: Sequence[str], lists: Sequence[str]) -> bool:
     if type(path) is not list:
         return bool(empty)
     failed = ".".join(map(str, ["data", *path])) + "."
-    return any(failed.startswith(f"{place}.") or f"{place}.".startswith(failed) for place in [*empty, *lists])
+    return any(
+        failed.startswith(f"{place}.") or f"{place}.".startswith(failed)
+        for place in [*empty, *lists]
+    )

@@ -34,7 +34,9 @@ class RowShape:
         row = dict(zip(self._keys, cells, strict=True))
         for key in self._holds_json:
             if isinstance(row[key], str):
-                with suppress(ValueError):  # Left as text, it fails as the wrong type or as a missing field.
+                with suppress(
+                    ValueError
+                ):  # Left as text, it fails as the wrong type or as a missing field.
                     row[key] = decode(row[key].encode())
         return row
 
@@ -43,12 +45,16 @@ class RowShape:
             return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905 (It would double the time.)
         if not rows:
             return Fault(
-                "not_found", "No row has this ID. Check it, or say in the contract what a missing record means."
+                "not_found",
+                "No row has this ID. Check it, or say in the contract what a missing record means.",
             )
         if self._many:
             return Record({"rows": [self.row(cells) for cells in rows]}, version)
         if len(rows) > 1:
-            return Fault("malformed", f"{len(rows):,} rows have this ID. If that is normal, set many on the tool.")
+            return Fault(
+                "malformed",
+                f"{len(rows):,} rows have this ID. If that is normal, set many on the tool.",
+            )
         return Record(self.row(rows[0]), version)
 
 
@@ -57,7 +63,10 @@ def row_fields(fields: Sequence[Field], many: bool) -> list[Field]:
         return list(fields)
     for field in fields:
         if field.type != "list" or field.location != "rows":
-            raise Fault("missing_field", f"With many set, {field.name} must be inside a list whose path is rows.")
+            raise Fault(
+                "missing_field",
+                f"With many set, {field.name} must be inside a list whose path is rows.",
+            )
     return [inner for field in fields for inner in field.fields]
 
 
@@ -100,7 +109,11 @@ class RowsConfig(ReaderConfig):
         record = super().example(record, response, fields)
         if type(record) is not dict or not self.many:
             return renamed(record)
-        return {"rows": list(map(renamed, record["rows"]))} if type(record.get("rows")) is list else record
+        return (
+            {"rows": list(map(renamed, record["rows"]))}
+            if type(record.get("rows")) is list
+            else record
+        )
 
     def example_cell(self, value: Any) -> Any:
         return value

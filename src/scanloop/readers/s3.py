@@ -34,7 +34,9 @@ class S3Config(StoredFilesConfig):
         "session_token": NamedSecret("Session token, for a temporary key"),
     }
 
-    bucket: str = pydantic.Field(title="Bucket", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{1,254}$", examples=["reports"])
+    bucket: str = pydantic.Field(
+        title="Bucket", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{1,254}$", examples=["reports"]
+    )
     prefix: str = pydantic.Field(
         "",
         title="Prefix",
@@ -82,9 +84,14 @@ def _fault(reply: Exchange) -> Fault:
         case b"NoSuchBucket", _:
             return Fault("unreachable", "The store has no such bucket. Check the tool's bucket.")
         case (b"PermanentRedirect" | b"AuthorizationHeaderMalformed", _) | (_, 301):
-            return Fault("source_error", "The bucket is in another region. Check the tool's region.")
+            return Fault(
+                "source_error", "The bucket is in another region. Check the tool's region."
+            )
         case _, 404 | 410:
-            return Fault("source_error", "The address does not answer as S3 does. Check the tool's endpoint_url.")
+            return Fault(
+                "source_error",
+                "The address does not answer as S3 does. Check the tool's endpoint_url.",
+            )
     return reply.fault()
 
 
@@ -95,7 +102,9 @@ class S3Reader(StoredFilesReader[S3Config]):
 
     def __init__(self, config: S3Config, access: Access) -> None:
         super().__init__(config, access)
-        self._store = Store(templates.check_url(config.url), access.guard, {}, access.timeout, config.ca_certificate)
+        self._store = Store(
+            templates.check_url(config.url), access.guard, {}, access.timeout, config.ca_certificate
+        )
 
     def _signature(self, method: str, url: str) -> dict[str, str]:
         """A server never lends a tool its own credentials. The `scan` command may use its caller's."""
@@ -106,9 +115,13 @@ class S3Reader(StoredFilesReader[S3Config]):
         except ImportError:
             raise Fault("unreachable", _NOT_INSTALLED) from None
         secrets = self.access.secrets
-        given = [secrets[name].strip() if name in secrets else None for name in S3Config.named_secrets]
+        given = [
+            secrets[name].strip() if name in secrets else None for name in S3Config.named_secrets
+        ]
         if any(given) and not all(given[:2]):
-            raise Fault("denied", "The tool needs both of the secrets access_key_id and secret_access_key.")
+            raise Fault(
+                "denied", "The tool needs both of the secrets access_key_id and secret_access_key."
+            )
         key = (
             credentials.Credentials(*given)
             if any(given)
@@ -131,7 +144,9 @@ class S3Reader(StoredFilesReader[S3Config]):
     async def _read(self, item_id: str) -> Record:
         key = "/" + quote(self.config.folder + item_id)
         if templates.climbs(key):
-            raise Fault("bad_id", "This ID would lead outside the tool's prefix, so it was not requested.")
+            raise Fault(
+                "bad_id", "This ID would lead outside the tool's prefix, so it was not requested."
+            )
         url = self.config.url + key
         reply = await self._call("HEAD", url)
         if reply.status in (400, 404):  # HEAD has no body, and so does not say what is missing.
@@ -142,7 +157,9 @@ class S3Reader(StoredFilesReader[S3Config]):
                 else Fault("source_error", "The object has just changed.", retryable=True)
             )
         try:
-            if content := reply.status == 200 and self.wants_content(int(reply.headers["content-length"])):
+            if content := reply.status == 200 and self.wants_content(
+                int(reply.headers["content-length"])
+            ):
                 reply = await self._call("GET", url)
             if reply.status != 200:
                 raise _fault(reply)
@@ -151,7 +168,9 @@ class S3Reader(StoredFilesReader[S3Config]):
             version = reply.headers.get("x-amz-version-id", "null")
             version = reply.headers["etag"] if version == "null" else version
         except (KeyError, ValueError):
-            raise Fault("malformed", "The reply lacks the object's size, time or ETag. Check endpoint_url.") from None
+            raise Fault(
+                "malformed", "The reply lacks the object's size, time or ETag. Check endpoint_url."
+            ) from None
         return self.record(item_id, size, modified, reply.body if content else None, version)
 
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
@@ -161,10 +180,16 @@ class S3Reader(StoredFilesReader[S3Config]):
             page = await paced(partial(self._page, asked))
             decoded = unquote_plus if page.findtext("{*}EncodingType") == "url" else str
             keys = [decoded(key.text or "") for key in page.iterfind("{*}Contents/{*}Key")]
-            yield [key.removeprefix(folder) for key in keys if not key.endswith("/")]  # Those only mark folders.
+            yield [
+                key.removeprefix(folder) for key in keys if not key.endswith("/")
+            ]  # Those only mark folders.
             if page.findtext("{*}IsTruncated") == "false":
                 return
-            if (token := page.findtext("{*}NextContinuationToken")) in (None, "", asked.get("continuation-token")):
+            if (token := page.findtext("{*}NextContinuationToken")) in (
+                None,
+                "",
+                asked.get("continuation-token"),
+            ):
                 raise Fault("malformed", "The store did not say where its list goes on.")
             asked["continuation-token"] = token
 
@@ -175,7 +200,9 @@ class S3Reader(StoredFilesReader[S3Config]):
         try:
             return ElementTree.fromstring(reply.body)
         except ElementTree.ParseError:
-            raise Fault("malformed", "The store's list is not XML. Check the tool's endpoint_url.") from None
+            raise Fault(
+                "malformed", "The store's list is not XML. Check the tool's endpoint_url."
+            ) from None
 
     async def close(self) -> None:
         await self._store.close()

@@ -140,7 +140,9 @@ class FileReader(Reader[FileConfigT]):
         self.index: Index | None = None
 
     @abstractmethod
-    def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
+    def parse(
+        self, source: Source, about: About, wanted: Collection[str] | None
+    ) -> Iterator[Parts]:
         """Gives what the allowed fields need of the wanted rows, and fills in `about`. It runs on a thread."""
 
     @abstractmethod
@@ -181,7 +183,9 @@ class FileReader(Reader[FileConfigT]):
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         await self.prepare(None)
-        await asyncio.sleep(0)  # Nothing else here waits, and a deadline or a heartbeat needs its turn.
+        await asyncio.sleep(
+            0
+        )  # Nothing else here waits, and a deadline or a heartbeat needs its turn.
         assert self.snapshot
         if fault := self.snapshot.about.fault:
             return [Fault(*fault)] * len(ids)

@@ -103,10 +103,14 @@ class SqlReader(Reader[SqlConfig]):
         self._described: dict[str, list[Column]] = {}  # By the name of the query.
         self._lookup: _Lookup | None = None
         self._notes: list[str] = []
-        self._further: list[str] = []  # Columns that are selected only to be shown as the whole reply.
+        self._further: list[
+            str
+        ] = []  # Columns that are selected only to be shown as the whole reply.
         self._whole: list[dict[str, Any]] = []
         # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest with it.
-        self._sorts_rows = config.many and not re.search(r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE)
+        self._sorts_rows = config.many and not re.search(
+            r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE
+        )
 
     @property
     def notes(self) -> Sequence[str]:
@@ -245,7 +249,10 @@ class SqlReader(Reader[SqlConfig]):
                         yield ids
                 break
         if unnamed:
-            raise Fault("malformed", f"It left out rows whose ID is null or empty: {unnamed:,}. Filter or mend them.")
+            raise Fault(
+                "malformed",
+                f"It left out rows whose ID is null or empty: {unnamed:,}. Filter or mend them.",
+            )
 
     async def sample(self, item_id: str | None) -> Sample:
         """With some other rows, which show where nulls occur."""

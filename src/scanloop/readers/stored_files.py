@@ -32,10 +32,15 @@ class StoredFilesReader(Reader[StoredFilesConfigT]):
 
     def wants_content(self, size: int) -> bool:
         if self._needs_json and size > MAX_RECORD_BYTES:
-            raise Fault("too_large", "The file is larger than the limit of 5 MB, so its content was not read.")
+            raise Fault(
+                "too_large",
+                "The file is larger than the limit of 5 MB, so its content was not read.",
+            )
         return size <= MAX_RECORD_BYTES and (self._needs_json or self.access.keep_reply)
 
-    def record(self, item_id: str, size: int, modified: datetime, content: bytes | None, version: str) -> Record:
+    def record(
+        self, item_id: str, size: int, modified: datetime, content: bytes | None, version: str
+    ) -> Record:
         path = PurePosixPath(item_id)
         data = {"name": path.name, "extension": path.suffix[1:], "size": size, "modified": modified}
         try:
@@ -44,7 +49,11 @@ class StoredFilesReader(Reader[StoredFilesConfigT]):
             if self._needs_json:
                 raise
         # An optional field must not read as null from a file that holds no record at all.
-        keys = [field.location.split(".")[1] for field in self.access.fields if field.location.startswith("json.")]
+        keys = [
+            field.location.split(".")[1]
+            for field in self.access.fields
+            if field.location.startswith("json.")
+        ]
         if type(data.get("json")) is not dict and not all(
             key.isdecimal() and type(data["json"]) is list for key in keys
         ):
@@ -59,5 +68,6 @@ def _parsed(content: bytes) -> Any:
         return decode_file(content)
     except ValueError as error:
         raise Fault(
-            "too_large" if isinstance(error, TooDeep) else "malformed", f"The file is not JSON: {error}."
+            "too_large" if isinstance(error, TooDeep) else "malformed",
+            f"The file is not JSON: {error}.",
         ) from None

@@ -103,7 +103,10 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
     for number, cells in _decode_rows(rows):
         if isinstance(cells, str):
             raise Fault("malformed", f"Row {number:,} {cells}.")
-        values = [cell.strip() or None if type(cell) is str and cell.isascii() else value_of(cell) for cell in cells]
+        values = [
+            cell.strip() or None if type(cell) is str and cell.isascii() else value_of(cell)
+            for cell in cells
+        ]
         for at, spelling in about.spellings:
             if type(cell := cells[at]) is str and values[at]:
                 values[at] = spelling.read(cell.strip(), number, about.columns[at])
@@ -144,12 +147,18 @@ class TableReader(FileReader[TableConfig]):
     blurb = "A CSV, TSV, XLSX or JSON Lines file with a row for each record. Upload it, or give its path."
     config_model = TableConfig
 
-    def parse(self, source: Source, about: About, wanted: Collection[str] | None) -> Iterator[Parts]:
+    def parse(
+        self, source: Source, about: About, wanted: Collection[str] | None
+    ) -> Iterator[Parts]:
         config, fields = self.config, self.access.fields
         with read_table(File(source.stream, config.encoding), config, config.id_columns) as table:
             columns = RowShape(fields, config.many, table.columns).columns
             if self.access.keep_reply:
-                columns += [column for column in dict.fromkeys(table.columns) if column and column not in columns]
+                columns += [
+                    column
+                    for column in dict.fromkeys(table.columns)
+                    if column and column not in columns
+                ]
             in_rows = row_fields(fields, config.many)
             keyed = Keyed(table, config.id_columns)
             yield from parse_rows(table, keyed, columns, in_rows, about, wanted)
@@ -166,11 +175,16 @@ class TableReader(FileReader[TableConfig]):
         except Fault as fault:
             return fault
         if about.damaged and (self.config.many or not values):
-            return Fault("malformed", f"A row that cannot be read may have this ID. {about.damaged}")
+            return Fault(
+                "malformed", f"A row that cannot be read may have this ID. {about.damaged}"
+            )
         if self.access.keep_reply:
             whole = [as_row(about.columns, cells) for cells in values]
             self.last_reply = json.dumps(
-                whole, indent=2, ensure_ascii=False, default=lambda cell: getattr(cell, "text", str(cell))
+                whole,
+                indent=2,
+                ensure_ascii=False,
+                default=lambda cell: getattr(cell, "text", str(cell)),
             )
             values = [cells[: len(shape.columns)] for cells in values]
         return shape.record(values, about.version)
@@ -186,29 +200,48 @@ class TableReader(FileReader[TableConfig]):
         ):
             rest = iter(keyed := Keyed(table, config.id_columns))
             rows = list(islice(rest, rows_to_look_at(table)))
-            first = next((row for part in (rows, rest) for row in part if item_id in (None, row[0])), None)
+            first = next(
+                (row for part in (rows, rest) for row in part if item_id in (None, row[0])), None
+            )
             faults = _read_on(rest) if table.delimiter or table.keyed else []
         if first is None:
-            raise Fault("not_found", "No row has this ID. Check it." if item_id else "The table has no row with an ID.")
-        found = [as_row(table.columns, map(value_of, cells)) for _, (_, cells, damage) in (first, *rows) if not damage]
+            raise Fault(
+                "not_found",
+                "No row has this ID. Check it." if item_id else "The table has no row with an ID.",
+            )
+        found = [
+            as_row(table.columns, map(value_of, cells))
+            for _, (_, cells, damage) in (first, *rows)
+            if not damage
+        ]
         repeated = Counter(item_id for item_id, _ in rows).most_common(1)[0]
         warnings = [*faults, *(warning.message for warning in table.warnings), *table.notes]
         warnings += [*filter(None, [keyed.gap]), *_doubts(table, found)]
         if repeated[1] > 1 and not config.many:
-            warnings.append(f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that.")
+            warnings.append(
+                f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that."
+            )
         return Sample(first[0], config.records_of(found), flat=True, warnings=warnings)
 
     @classmethod
     async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
-        file = _TableFile.parse({key: config[key] for key in config.keys() & _TableFile.model_fields.keys()}, "config")
+        file = _TableFile.parse(
+            {key: config[key] for key in config.keys() & _TableFile.model_fields.keys()}, "config"
+        )
         given = config.get("id_column", [])
 
         def look() -> Peek:
             with file.open(access.guard) as source:
-                with suppress(Fault):  # The ID column may be mistyped, and the others are then wanted all the more.
+                with suppress(
+                    Fault
+                ):  # The ID column may be mistyped, and the others are then wanted all the more.
                     return peek(source, file, [given] if type(given) is str else given)
                 return peek(source, file, ())
 
         seen = await asyncio.to_thread(look)
-        settings = {} if given else {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
+        settings = (
+            {}
+            if given
+            else {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
+        )
         return Guess(settings, {"id_column": seen.names})

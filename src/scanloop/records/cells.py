@@ -38,7 +38,9 @@ class SheetCell(Cell):
         if field.type in ("date", "datetime") and self.time:
             return datetime.fromisoformat(self.time)
         if field.type == "text" and self.rounded:
-            raise ValueError("has lost digits, as a spreadsheet keeps only 15. Store the column as text")
+            raise ValueError(
+                "has lost digits, as a spreadsheet keeps only 15. Store the column as text"
+            )
         return self.text
 
 
@@ -50,7 +52,11 @@ class TwoWayCell(Cell):
     settled: str | None  # In a spelling that has one reading.
 
     def read_as(self, field: Field) -> object:
-        types, setting = (("number",), field.decimal_mark) if self.is_number else (("date", "datetime"), field.format)
+        types, setting = (
+            (("number",), field.decimal_mark)
+            if self.is_number
+            else (("date", "datetime"), field.format)
+        )
         if setting or field.type not in types:
             return self.text
         if self.settled is None:

@@ -9,12 +9,46 @@ from typing import Any, Self
 from scanloop.errors import Fault, shown
 from scanloop.records.fields import Field
 from scanloop.records.jsondata import find
-from scanloop.records.signs import Meaning, Signs, is_about_paging, meaning_of, members, plain, whole_number, words_of
+from scanloop.records.signs import (
+    Meaning,
+    Signs,
+    is_about_paging,
+    meaning_of,
+    members,
+    plain,
+    whole_number,
+    words_of,
+)
 
 # What an API calls a list of anything. Items are left out, since an order has items too.
-_GENERIC = {"data", "results", "rows", "records", "nodes", "edges", "hits", "content", "value", "values", "entries"}
+_GENERIC = {
+    "data",
+    "results",
+    "rows",
+    "records",
+    "nodes",
+    "edges",
+    "hits",
+    "content",
+    "value",
+    "values",
+    "entries",
+}
 _ABOUT_ANY_LIST = {
-    *("object", "url", "href", "self", "kind", "type", "typename", "size", "prev", "previous", "first", "empty"),
+    *(
+        "object",
+        "url",
+        "href",
+        "self",
+        "kind",
+        "type",
+        "typename",
+        "size",
+        "prev",
+        "previous",
+        "first",
+        "empty",
+    ),
     *("ok", "success", "status", "took", "maxscore", "pageable", "sort", "scannedcount"),
 }
 _ONLY_FOR_PAGING = {"paging", "pagination", "pageinfo"}
@@ -27,7 +61,9 @@ _NEVER_DATA = (
 _ADDS_UP = {"amount", "price", "total", "subtotal", "cost", "quantity", "qty"}
 
 
-def sign_of_more(holder: Any, key: str, elements: list[Any], *, nested: bool, data: Collection[str] = ()) -> str | None:
+def sign_of_more(
+    holder: Any, key: str, elements: list[Any], *, nested: bool, data: Collection[str] = ()
+) -> str | None:
     """The key in `holder` which says that the list under `key` goes on. Those in `data` are read by fields."""
     if type(holder) is not dict or len(holder) == 1 or key not in holder:
         return None
@@ -42,7 +78,9 @@ def sign_of_more(holder: Any, key: str, elements: list[Any], *, nested: bool, da
             for inner, inner_value in members(value):
                 if is_page or plain(name) in _ONLY_FOR_PAGING or _speaks_of(inner, key, holder):
                     signs.add(inner, inner_value, meaning_of(inner, key))
-        elif (is_page or _speaks_of(name, key, holder)) and not _is_a_sum(name, value, key, elements):
+        elif (is_page or _speaks_of(name, key, holder)) and not _is_a_sum(
+            name, value, key, elements
+        ):
             signs.add(name, value, meaning_of(name, key))
     if within is not elements:
         signs.counts = {}  # Further out, a count is of records.
@@ -72,13 +110,22 @@ def _speaks_of(name: str, key: str, holder: dict[str, Any]) -> bool:
     if not re.fullmatch(_NEVER_DATA, plain(name)):
         return False
     lists = [one for one, value in holder.items() if type(value) is list and value]
-    return lists in ([], [key]) or type(holder[key]) is dict or any(type(one) is dict for one in holder[key][:1])
+    return (
+        lists in ([], [key])
+        or type(holder[key]) is dict
+        or any(type(one) is dict for one in holder[key][:1])
+    )
 
 
 def _is_a_sum(name: str, value: Any, key: str, elements: list[Any]) -> bool:
     """Whether a total is of the elements' amounts or quantities, as a cart's total and item_count are."""
     total = whole_number(value)
-    if total is None or total <= len(elements) or plain(key) in _GENERIC or re.fullmatch(_NEVER_DATA, plain(name)):
+    if (
+        total is None
+        or total <= len(elements)
+        or plain(key) in _GENERIC
+        or re.fullmatch(_NEVER_DATA, plain(name))
+    ):
         return False
     is_count = "count" in words_of(name)
     if type(value) is Decimal and not is_count:
@@ -87,17 +134,28 @@ def _is_a_sum(name: str, value: Any, key: str, elements: list[Any]) -> bool:
         return False
     wanted = {"quantity", "qty"} if is_count else _ADDS_UP
     parts = [part for part in elements[0] if not wanted.isdisjoint(words_of(part))]
-    return any(total == sum(whole_number(element.get(part)) or 0 for element in elements) for part in parts)
+    return any(
+        total == sum(whole_number(element.get(part)) or 0 for element in elements) for part in parts
+    )
 
 
 def _is_page(holder: dict[str, Any], key: str, nested: bool) -> bool:
     """Whether it only wraps the list, as {"total": 9, "data": [...]} does. A record is no wrapper unless it says so."""
     beside = [name for name, value in holder.items() if name != key and type(value) is not list]
-    if not all(meaning_of(name, key) or is_about_paging(name) or plain(name) in _ABOUT_ANY_LIST for name in beside):
+    if not all(
+        meaning_of(name, key) or is_about_paging(name) or plain(name) in _ABOUT_ANY_LIST
+        for name in beside
+    ):
         return False
-    says_so = any(is_about_paging(name) or meaning_of(name, key) in _ONLY_PAGES_HAVE for name in beside)
+    says_so = any(
+        is_about_paging(name) or meaning_of(name, key) in _ONLY_PAGES_HAVE for name in beside
+    )
     could_be_an_order = "status" in holder
-    return says_so or plain(key) in _GENERIC or ((nested or plain(key) == "items") and not could_be_an_order)
+    return (
+        says_so
+        or plain(key) in _GENERIC
+        or ((nested or plain(key) == "items") and not could_be_an_order)
+    )
 
 
 def cut_short(name: str, sign: str) -> Fault:
@@ -112,7 +170,11 @@ def _places_around(location: str, fields: Sequence[Field]) -> Iterator[tuple[str
     """From the list outward: each holder's path, the key that leads to the list, and the keys that fields read."""
     while location.strip("."):
         path, _, key = location.rpartition(".")
-        read = {key for place, _, key in (one.location.rpartition(".") for one in fields) if place == path}
+        read = {
+            key
+            for place, _, key in (one.location.rpartition(".") for one in fields)
+            if place == path
+        }
         yield path or ".", key, read
         location = path
 

@@ -9,7 +9,14 @@ from types import UnionType
 from typing import Annotated, Any, Self, Union, cast, get_args, get_origin
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from scanloop.errors import Problem, Refusal, suggest
 from scanloop.limits import MAX_EXPONENT
@@ -19,7 +26,9 @@ MAX_PROBLEMS = 20
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -30,8 +39,13 @@ class Document(BaseModel):
             if isinstance(value, str) and "\0" in value and key != "response":
                 raise ValueError(f"The text of {key} holds a NUL character. Remove it.")
             # Pydantic would expand it to see whether it is whole.
-            if isinstance(value, Decimal) and max(abs(value.adjusted()), len(str(value))) > MAX_EXPONENT:
-                raise ValueError(f"The number in {key} is past the limit of {MAX_EXPONENT:,} digits.")
+            if (
+                isinstance(value, Decimal)
+                and max(abs(value.adjusted()), len(str(value))) > MAX_EXPONENT
+            ):
+                raise ValueError(
+                    f"The number in {key} is past the limit of {MAX_EXPONENT:,} digits."
+                )
         return data
 
     @classmethod
@@ -70,7 +84,11 @@ def _restored(value: Any, annotation: Any) -> Any:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if value is None:
         return None
-    if origin in (Annotated, Union, UnionType):  # In these documents, the first arm is the one that is not None.
+    if origin in (
+        Annotated,
+        Union,
+        UnionType,
+    ):  # In these documents, the first arm is the one that is not None.
         return _restored(value, arguments[0])
     if origin in (list, tuple):
         return origin(_restored(element, arguments[0]) for element in value)
@@ -88,7 +106,11 @@ def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusa
     problems = []
     for error in errors:
         # Pydantic names each arm of a union, such as "list[str]", as if it were a key.
-        steps = [str(step) for step in error["loc"] if "[" not in str(step) and step not in ("str", "constrained-str")]
+        steps = [
+            str(step)
+            for step in error["loc"]
+            if "[" not in str(step) and step not in ("str", "constrained-str")
+        ]
         message = {
             "missing": "This key is required. Add it.",
             "model_type": "This must be an object with keys and values.",
@@ -99,7 +121,9 @@ def refusal_from(errors: Iterable[Mapping[str, Any]], under: str = "") -> Refusa
 
 
 def _sentence(message: str) -> str:
-    message = re.sub(r"^(Input|String|List|Tuple) should", "This must", message.removeprefix("Value error, "))
+    message = re.sub(
+        r"^(Input|String|List|Tuple) should", "This must", message.removeprefix("Value error, ")
+    )
     return message if message.endswith((".", "?")) else f"{message}."
 
 
@@ -111,13 +135,19 @@ def zone_names() -> frozenset[str]:
 
 def _known_zone(name: str) -> str:
     if name not in zone_names():
-        raise ValueError(f"There is no time zone {name!r:.80}. Use a name such as UTC or Europe/London.")
+        raise ValueError(
+            f"There is no time zone {name!r:.80}. Use a name such as UTC or Europe/London."
+        )
     return name
 
 
 def _without_point(number: object) -> object:
     """Some programs write every number with a point, as in 1000.0."""
-    if isinstance(number, Decimal | float) and -1e15 < float(number) < 1e15 and number == int(number):
+    if (
+        isinstance(number, Decimal | float)
+        and -1e15 < float(number) < 1e15
+        and number == int(number)
+    ):
         return int(number)
     return number
 

@@ -53,12 +53,21 @@ class Extractor:
     """Reads `fields` from records. `decisive` holds the dotted names of those that a rule reads."""
 
     def __init__(
-        self, fields: Sequence[Field], secrets: Secrets | None = None, decisive: Collection[str] = (), prefix: str = ""
+        self,
+        fields: Sequence[Field],
+        secrets: Secrets | None = None,
+        decisive: Collection[str] = (),
+        prefix: str = "",
     ) -> None:
         self._secrets = secrets or Secrets()
         self._has_null_values = any(field.null_values for field in fields)
         self._steps = [
-            (field, field.name, field.location, self._converter(field, decisive, prefix + field.name))
+            (
+                field,
+                field.name,
+                field.location,
+                self._converter(field, decisive, prefix + field.name),
+            )
             for field in fields
         ]
 
@@ -78,7 +87,9 @@ class Extractor:
             try:
                 values[name] = self._value(field, find(record, location), convert)
             except _Invalid as invalid:
-                fault = fault or Fault(invalid.fault.code, f"{invalid.place} {invalid.fault.reason}.")
+                fault = fault or Fault(
+                    invalid.fault.code, f"{invalid.place} {invalid.fault.reason}."
+                )
         return values, fault
 
     def _value(self, field: Field, raw: Any, convert: Callable[[Any], Any]) -> Any:
@@ -118,16 +129,24 @@ class Extractor:
             return one_line(self._secrets.mask(str(raw)), 60)
         return _KINDS.get(type(raw), f"of the type {type(raw).__name__.lower()}")
 
-    def _converter(self, field: Field, decisive: Collection[str], dotted: str) -> Callable[[Any], Any]:
+    def _converter(
+        self, field: Field, decisive: Collection[str], dotted: str
+    ) -> Callable[[Any], Any]:
         match field.type:
             case "list":
                 return Extractor(field.fields, self._secrets, decisive, dotted + ".")._elements
             case "text":
-                return partial(self._masked_text, dotted in decisive) if self._secrets else read_text
+                return (
+                    partial(self._masked_text, dotted in decisive) if self._secrets else read_text
+                )
             case "number" if self._secrets:
                 return partial(self._guarded_number, field.decimal_mark)
             case "number":
-                return partial(read_number, decimal_mark=field.decimal_mark) if field.decimal_mark else read_number
+                return (
+                    partial(read_number, decimal_mark=field.decimal_mark)
+                    if field.decimal_mark
+                    else read_number
+                )
             case "boolean":
                 return read_boolean
             case "date":
@@ -157,7 +176,10 @@ class Extractor:
         text = read_text(raw)
         masked = self._secrets.mask(text)
         if decisive and masked != text and self._secrets.may_be_coincidence(text):
-            raise Fault("undecidable", "holds the text of a short secret, so it is withheld. Use a longer secret")
+            raise Fault(
+                "undecidable",
+                "holds the text of a short secret, so it is withheld. Use a longer secret",
+            )
         return masked
 
     def _guarded_number(self, decimal_mark: str | None, raw: Any) -> Decimal:

@@ -24,7 +24,9 @@ NULL_WORDS = frozenset(
 
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9_]{1,64}", name):
-        raise ValueError(f"{name!r:.80} is not a valid name. Use up to 64 lower-case letters, digits and _.")
+        raise ValueError(
+            f"{name!r:.80} is not a valid name. Use up to 64 lower-case letters, digits and _."
+        )
     return name
 
 
@@ -69,7 +71,9 @@ class Field(Document):
         }
         for key, types in fitting.items():
             if getattr(self, key) and self.type not in types:
-                raise ValueError(f"{self.name} is of type {self.type}, and {key} is only for {' or '.join(types)}.")
+                raise ValueError(
+                    f"{self.name} is of type {self.type}, and {key} is only for {' or '.join(types)}."
+                )
         if self.format and self.format not in ("epoch", "epoch_ms"):
             _check_format(self.name, self.format)
         return self

@@ -21,7 +21,9 @@ def read_id(raw: object) -> str:
     if not raw:
         raise ValueError("is empty")
     if len(raw) > MAX_ID_LENGTH:
-        raise ValueError(f"has {len(raw):,} characters, and the limit for an ID is {MAX_ID_LENGTH:,}")
+        raise ValueError(
+            f"has {len(raw):,} characters, and the limit for an ID is {MAX_ID_LENGTH:,}"
+        )
     if "\0" in raw:
         raise ValueError("holds a NUL character")
     return raw
@@ -84,7 +86,10 @@ class InputReader:
 
     def __init__(self, inputs: Sequence[Field]) -> None:
         self._extractor = Extractor(inputs)
-        self._keys = {"id", *(key for field in inputs for key in (field.location, field.location.split(".")[0]))}
+        self._keys = {
+            "id",
+            *(key for field in inputs for key in (field.location, field.location.split(".")[0])),
+        }
         self._wanted = bool(inputs)
 
     def read(self, given: dict[str, Any]) -> str | None:
@@ -105,7 +110,9 @@ def from_list(entries: Sequence[Any], inputs: Sequence[Field]) -> IdList:
     if not entries:
         raise Refusal("The list of IDs is empty. Add at least one ID.", "ids")
     if len(entries) > MAX_IDS:
-        raise Refusal(f"The list has {len(entries):,} IDs. The limit is {MAX_IDS:,}: split it.", "ids")
+        raise Refusal(
+            f"The list has {len(entries):,} IDs. The limit is {MAX_IDS:,}: split it.", "ids"
+        )
     ids, reader = IdList(), InputReader(inputs)
     for number, entry in enumerate(entries, 1):
         try:

@@ -34,11 +34,15 @@ def plain_name(text: str) -> str:
 
 def propose_fields(records: Sequence[Any], *, flat: bool, zone: str) -> list[Proposed]:
     """`flat` says that any text may stand for another type. `zone` is for times that state none."""
-    return [field for field, _ in zip(_fields(records, "", flat, zone), range(MAX_FIELDS), strict=False)]
+    return [
+        field for field, _ in zip(_fields(records, "", flat, zone), range(MAX_FIELDS), strict=False)
+    ]
 
 
 def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Iterator[Proposed]:
-    paths = list(dict.fromkeys(path for record in records for path in _paths(record, 0)))[: 2 * MAX_FIELDS]
+    paths = list(dict.fromkeys(path for record in records for path in _paths(record, 0)))[
+        : 2 * MAX_FIELDS
+    ]
     holders, taken = {path.rsplit(".", 1)[0] for path in paths if "." in path}, set[str]()
     for path in paths:
         found = [find(record, path) for record in records]
@@ -49,7 +53,9 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
             or not path.isprintable()
         ):
             continue  # Null in one record, and an object in another.
-        name = base = plain_name(path.removeprefix("json.")) or ("value" if path == "." else f"field_{len(taken) + 1}")
+        name = base = plain_name(path.removeprefix("json.")) or (
+            "value" if path == "." else f"field_{len(taken) + 1}"
+        )
         name = base = f"n_{name}" if name[0].isdigit() else name
         while name in taken:
             name = f"{base}_{len(taken)}"
@@ -65,7 +71,11 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
         if values and all(type(value) is list for value in values):
             yield Proposed(prefix + name, keys | {"type": "list"}, f"A list of {len(values[0]):,}")
             elements = [element for value in values for element in value][:MAX_VALUES]
-            yield from _fields(elements, f"{prefix}{name}.", flat, zone) if prefix.count(".") < MAX_DEPTH else ()
+            yield from (
+                _fields(elements, f"{prefix}{name}.", flat, zone)
+                if prefix.count(".") < MAX_DEPTH
+                else ()
+            )
         else:
             example = str(getattr(values[0], "text", values[0])) if values else ""
             yield Proposed(prefix + name, keys | _typed(name, values, flat, zone), example)
@@ -111,7 +121,11 @@ def _typed(name: str, values: Sequence[Any], flat: bool, zone: str) -> dict[str,
         return bool(values) and sum(1 for value in values if fits(value)) >= _MOST * len(values)
 
     kind: FieldType = "text"
-    if most(lambda value: type(value) is bool or (flat and str(value).lower() in ("true", "false", "yes", "no"))):
+    if most(
+        lambda value: (
+            type(value) is bool or (flat and str(value).lower() in ("true", "false", "yes", "no"))
+        )
+    ):
         kind = "boolean"
     elif _TIME_LIKE.search(name) and (unit := _epoch_unit(values)):
         return {"type": "datetime", "format": unit}
@@ -128,7 +142,9 @@ def _typed(name: str, values: Sequence[Any], flat: bool, zone: str) -> dict[str,
 
 def _epoch_unit(values: Sequence[Any]) -> str | None:
     for unit, scale in (("epoch", 1), ("epoch_ms", 1000)):
-        if values and all(type(value) is int and 5 * 10**8 < value // scale < 5 * 10**9 for value in values):
+        if values and all(
+            type(value) is int and 5 * 10**8 < value // scale < 5 * 10**9 for value in values
+        ):
             return unit
     return None
 
@@ -148,11 +164,17 @@ def _is_number(value: Any, flat: bool) -> bool:
 
 
 def _is_date(value: Any) -> bool:
-    return bool(value.time) if type(value) is SheetCell else not str(value).isdecimal() and _reads(read_date, value)
+    return (
+        bool(value.time)
+        if type(value) is SheetCell
+        else not str(value).isdecimal() and _reads(read_date, value)
+    )
 
 
 def _has_time(value: Any) -> bool:
-    return isinstance(value, datetime) or (not isinstance(value, date) and ":" in str(getattr(value, "text", value)))
+    return isinstance(value, datetime) or (
+        not isinstance(value, date) and ":" in str(getattr(value, "text", value))
+    )
 
 
 def _has_zone(value: Any) -> bool:

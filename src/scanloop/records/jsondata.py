@@ -72,7 +72,9 @@ def decode_reply(data: bytes) -> Any:
     except TooDeep as error:
         raise Fault("too_large", f"The reply was not read: {error}.") from None
     except ValueError as error:
-        raise Fault("malformed", f"The reply is not JSON: {error}. Check this record at the source.") from None
+        raise Fault(
+            "malformed", f"The reply is not JSON: {error}. Check this record at the source."
+        ) from None
 
 
 def _check_nesting(value: Any) -> None:

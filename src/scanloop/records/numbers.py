@@ -1,7 +1,17 @@
 """Exact decimals: reading them as people spell them, and writing them plainly."""
 
 import re
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal, Inexact, Overflow, Underflow
+from decimal import (
+    MAX_EMAX,
+    MAX_PREC,
+    MIN_EMIN,
+    ROUND_HALF_UP,
+    Context,
+    Decimal,
+    Inexact,
+    Overflow,
+    Underflow,
+)
 from typing import Any
 
 from scanloop.limits import MAX_EXPONENT, MAX_PRODUCT_DIGITS
@@ -15,7 +25,9 @@ QUOTIENT = Context(prec=34, rounding=ROUND_HALF_UP, traps=[Overflow, Underflow],
 
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,9})?", re.ASCII)
 _SIMPLE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch
-_SAME_MARK = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_SAME_MARK = str.maketrans(
+    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
+)
 
 
 def _spelling(mark: str, other: str) -> re.Pattern[str]:
@@ -65,7 +77,9 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
         raise ValueError("has two readings. Set the field's decimal_mark to settle it")
     if not readings:
         raise ValueError(
-            f"is not a number with {decimal_mark!r} as its decimal_mark" if decimal_mark else "is not a number"
+            f"is not a number with {decimal_mark!r} as its decimal_mark"
+            if decimal_mark
+            else "is not a number"
         )
     return readings.pop()
 
@@ -73,7 +87,11 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
 def marks_that_fit(text: str) -> str:
     """The decimal marks under which it is a number. Empty if it holds neither a point nor a comma."""
     text = text.translate(_SAME_MARK)
-    return "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text)) if "." in text or "," in text else ""
+    return (
+        "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text))
+        if "." in text or "," in text
+        else ""
+    )
 
 
 def plain(number: Decimal) -> str:

@@ -26,9 +26,47 @@ class Meaning(Enum):
 
 # Words that only say what is in the list, or whose convention the key follows.
 _FILLER = {
-    *("x", "wp", "ms", "odata", "pagination", "paging", "is", "has", "have", "of", "the", "filtered", "table"),
-    *("record", "records", "item", "items", "result", "results", "element", "elements", "entry", "entries"),
-    *("row", "rows", "hit", "hits", "object", "objects", "match", "matches", "data", "doc", "docs", "available"),
+    *(
+        "x",
+        "wp",
+        "ms",
+        "odata",
+        "pagination",
+        "paging",
+        "is",
+        "has",
+        "have",
+        "of",
+        "the",
+        "filtered",
+        "table",
+    ),
+    *(
+        "record",
+        "records",
+        "item",
+        "items",
+        "result",
+        "results",
+        "element",
+        "elements",
+        "entry",
+        "entries",
+    ),
+    *(
+        "row",
+        "rows",
+        "hit",
+        "hits",
+        "object",
+        "objects",
+        "match",
+        "matches",
+        "data",
+        "doc",
+        "docs",
+        "available",
+    ),
 }
 _SPELLINGS = {
     Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords|remaining(count)?",
@@ -47,7 +85,17 @@ _SPELLINGS = {
     Meaning.PAGE_SIZE: r"limit|perpage|page(size|len)|max|maxper(page)?",
     Meaning.PAGE: r"(current)?page(number|no)?|start(at|index)?|skip",
 }
-_CONTAINERS = {"pageinfo", "paging", "pagination", "page", "meta", "metadata", "links", "summary", "responsemetadata"}
+_CONTAINERS = {
+    "pageinfo",
+    "paging",
+    "pagination",
+    "page",
+    "meta",
+    "metadata",
+    "links",
+    "summary",
+    "responsemetadata",
+}
 _PATTERNS = {meaning: re.compile(pattern).fullmatch for meaning, pattern in _SPELLINGS.items()}
 
 
@@ -64,7 +112,9 @@ def meaning_of(key: str, list_name: str = "") -> Meaning | None:
     words = words_of(key)
     bare = [word for word in words if word not in _FILLER and word not in own] or list(words)
     spellings = ("".join(bare), "".join(words))
-    meaning = next((meaning for one in spellings for meaning, fits in _PATTERNS.items() if fits(one)), None)
+    meaning = next(
+        (meaning for one in spellings for meaning, fits in _PATTERNS.items() if fits(one)), None
+    )
     # total_items and X-Total are counts. items_total is as often an amount.
     if meaning is Meaning.LOOSE_TOTAL and len(words) > 1 and words[0] in ("total", "x", "records"):
         return Meaning.TOTAL
@@ -89,7 +139,12 @@ def _forms_of(list_name: str) -> set[str]:
 def whole_number(value: Any) -> int | None:
     if type(value) is str and re.fullmatch(r"[0-9]{1,18}", value.strip()):
         return int(value)
-    if type(value) is Decimal and value.is_finite() and value.adjusted() < 18 and value == int(value):
+    if (
+        type(value) is Decimal
+        and value.is_finite()
+        and value.adjusted() < 18
+        and value == int(value)
+    ):
         return int(value)
     return value if type(value) is int else None
 
@@ -105,8 +160,12 @@ class Signs:
     """What a reply says. Each sign goes by its key, which is all that a message may quote."""
 
     flags: list[str] = field(default_factory=list)  # It says outright that there is more.
-    tokens: list[str] = field(default_factory=list)  # It gives a way onward. Some APIs do so on the last page too.
-    cursors: list[str] = field(default_factory=list)  # The same, by a name that may only mark where this page ends.
+    tokens: list[str] = field(
+        default_factory=list
+    )  # It gives a way onward. Some APIs do so on the last page too.
+    cursors: list[str] = field(
+        default_factory=list
+    )  # The same, by a name that may only mark where this page ends.
     totals: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     pages: dict[str, int] = field(default_factory=dict)
@@ -114,7 +173,9 @@ class Signs:
     offsets: dict[str, int] = field(default_factory=dict)
     says_last: bool = False
     no_way_onward: bool = False  # It has a key that could lead onward, which is empty.
-    next_is_empty: bool = False  # That key is plainly for the next page, so it overrules a mere cursor.
+    next_is_empty: bool = (
+        False  # That key is plainly for the next page, so it overrules a mere cursor.
+    )
 
     def add(self, key: str, value: Any, meaning: Meaning | None) -> None:
         truth, number = flag(value), whole_number(value)
@@ -160,7 +221,9 @@ class Signs:
         return next(iter(self.flags or ([] if self.says_last else ways)), None)
 
     def total_above(self, listed: int) -> str | None:
-        return next((key for key, total in (self.totals | self.counts).items() if total > listed), None)
+        return next(
+            (key for key, total in (self.totals | self.counts).items() if total > listed), None
+        )
 
 
 def members(holder: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,9 @@ _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_MONTHS = {name[:end]: number for number, name in enumerate(_MONTH_NAMES, 1) for end in (3, 9)} | {"sept": 9}
+_MONTHS = {name[:end]: number for number, name in enumerate(_MONTH_NAMES, 1) for end in (3, 9)} | {
+    "sept": 9
+}
 _ISO = re.compile(r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)(?:[T ]\d[\d:.,]*(?:Z|[+-][\d:]+)?)?", re.ASCII)
 _SPELLED = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
@@ -88,7 +90,9 @@ def _as_written(
             micros = read_number(raw, ".") * (1_000_000 if pattern == "epoch" else 1_000)
             if micros.adjusted() > 20:  # int() takes time by the square of the digits.
                 raise OverflowError
-            return (_EPOCH + timedelta(microseconds=int(micros))).astimezone(ZoneInfo(zone or "UTC"))
+            return (_EPOCH + timedelta(microseconds=int(micros))).astimezone(
+                ZoneInfo(zone or "UTC")
+            )
         except (ValueError, ArithmeticError):
             raise ValueError(f"is not a time in the field's format, {pattern}") from None
     if type(raw) is int and pattern:
@@ -112,7 +116,10 @@ def _from_spelling(text: str) -> datetime:
     if found["year"]:
         orders = [(int(found["month"]), int(found["day"]))]
     elif found["first"]:
-        orders = [(int(found["first"]), int(found["second"])), (int(found["second"]), int(found["first"]))]
+        orders = [
+            (int(found["first"]), int(found["second"])),
+            (int(found["second"]), int(found["first"])),
+        ]
     else:
         month = _MONTHS.get((found["name"] or found["name_first"]).lower(), 0)
         orders = [(month, int(found["day_before"] or found["day_after"]))]

@@ -52,7 +52,9 @@ def stored_with_hash(values: Values) -> tuple[str, bytes]:
     text = _ordered_json(values).decode()
     if "E+" in text or "E-" in text:
         return stored(values), hash_values(values)
-    return text, hashlib.sha256(canonical(values) if '0"' in text else canonical_json(values)).digest()
+    return text, hashlib.sha256(
+        canonical(values) if '0"' in text else canonical_json(values)
+    ).digest()
 
 
 def hash_values(values: Values | None) -> bytes:

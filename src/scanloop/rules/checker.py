@@ -106,7 +106,11 @@ class Checker:
         for tree in trees[1:]:
             checked.append(other := self.expect(tree, *_SINGLE, "duration"))
             if other.type != first.type:
-                fix = _WRITTEN[other.type if isinstance(first, Constant) and other.type in _WRITTEN else first.type]
+                fix = _WRITTEN[
+                    other.type
+                    if isinstance(first, Constant) and other.type in _WRITTEN
+                    else first.type
+                ]
                 sides = f"{self.source(trees[0])} is {_a(first.type)}, but {self.source(tree)} is {_a(other.type)}"
                 raise self.error(tree, f"{sides}. {fix}")
         return checked
@@ -129,14 +133,21 @@ class Checker:
         return Constant("boolean", "constant", (), word.lower() == "true")
 
     def null(self, tree: Syntax, word: Token) -> Node:
-        raise self.error(tree, "a comparison with null is never true or false. Write is null, or is not null.")
+        raise self.error(
+            tree, "a comparison with null is never true or false. Write is null, or is not null."
+        )
 
     def duration(self, tree: Syntax, digits: Token, unit: Token) -> Node:
         seconds = _UNITS.get(unit.lower().removesuffix("s"))
         if seconds is None:
-            raise self.error(tree, f"{unit:.30} is not a unit. Use minutes, hours, days or weeks, or add an operator.")
+            raise self.error(
+                tree,
+                f"{unit:.30} is not a unit. Use minutes, hours, days or weeks, or add an operator.",
+            )
         try:
-            span = timedelta(microseconds=int(EXACT.multiply(Decimal(str(digits)), seconds * 1_000_000)))
+            span = timedelta(
+                microseconds=int(EXACT.multiply(Decimal(str(digits)), seconds * 1_000_000))
+            )
         except OverflowError:
             span = timedelta.max
         if span > -timedelta.min:  # It may yet be negated.
@@ -146,19 +157,29 @@ class Checker:
     def typed_text(self, tree: Syntax, word: Token, quoted: Token) -> Node:
         kind, text = word.lower(), quoted[1:-1]
         if kind not in ("date", "datetime"):
-            raise self.error(tree, f"an operator is missing after {word:.64}. Add one, such as = or contains.")
+            raise self.error(
+                tree, f"an operator is missing after {word:.64}. Add one, such as = or contains."
+            )
         try:
             if kind == "date":
                 return Constant("date", "constant", (), date.fromisoformat(text))
             return Constant("datetime", "constant", (), read_datetime(datetime.fromisoformat(text)))
         except ValueError:
-            raise self.error(tree, f"{self.source(tree)} is not a valid {kind}. {_WRITTEN[kind]}") from None
+            raise self.error(
+                tree, f"{self.source(tree)} is not a valid {kind}. {_WRITTEN[kind]}"
+            ) from None
 
     def name(self, tree: Syntax, *tokens: Token) -> Node:
         *qualifier, name = [token.strip('"').lower() for token in tokens]
         if not qualifier and tokens[0].lower() in ("today", "now"):
             return nodes.Present("date" if name == "today" else "datetime", name, ())
-        places = [INPUTS] if qualifier == ["input"] else [] if qualifier else range(len(self.frames) - 1, INPUTS, -1)
+        places = (
+            [INPUTS]
+            if qualifier == ["input"]
+            else []
+            if qualifier
+            else range(len(self.frames) - 1, INPUTS, -1)
+        )
         for place in places:
             prefix, fields = self.frames[place]
             if field := next((field for field in fields if field.name == name), None):
@@ -166,7 +187,9 @@ class Checker:
                     self.reads[prefix + name] = None
                 kind = nodes.TextReference if field.type == "text" else Reference
                 return kind(field.type, "field", (), place, name, prefix + name)
-        raise self.error(tree, self.unknown_name(".".join([*qualifier, name]), tokens[0].type == "QUOTED"))
+        raise self.error(
+            tree, self.unknown_name(".".join([*qualifier, name]), tokens[0].type == "QUOTED")
+        )
 
     def unknown_name(self, name: str, quoted: bool) -> str:
         for dotted, _ in walk(self.frames[RECORD][1]):
@@ -176,7 +199,11 @@ class Checker:
                 return f"{inner} is inside the list {holder}. Write, for example, any({holder} where {inner} ...)."
         known = [field.name for _, fields in self.frames[RECORD:] for field in fields]
         known += [f"input.{field.name}" for field in self.frames[INPUTS][1]]
-        advice = "Double quotes name a field; text goes in single quotes." if quoted else suggest(name, known)
+        advice = (
+            "Double quotes name a field; text goes in single quotes."
+            if quoted
+            else suggest(name, known)
+        )
         if not quoted and not advice.startswith("Did"):
             advice += " If it is text, put it in single quotes."
         return f"there is no field {name:.64}. {advice}"
@@ -203,20 +230,33 @@ class Checker:
 
     def between(self, tree: Syntax, subject: Syntax, negation: Token | None, *ends: Syntax) -> Node:
         if self.betweens == _MAX_BETWEENS:
-            raise self.error(tree, f"between is nested more than {_MAX_BETWEENS} deep. Write >= and <= instead.")
+            raise self.error(
+                tree, f"between is nested more than {_MAX_BETWEENS} deep. Write >= and <= instead."
+            )
         self.betweens += 1
         value, low, high = self.alike([subject, *ends], _ORDERED)
         self.betweens -= 1
-        sides = [nodes.Ordering("boolean", ">=", [value, low]), nodes.Ordering("boolean", "<=", [value, high])]
+        sides = [
+            nodes.Ordering("boolean", ">=", [value, low]),
+            nodes.Ordering("boolean", "<=", [value, high]),
+        ]
         return _negated(nodes.Junction("boolean", "and", sides), negation)
 
-    def membership(self, tree: Syntax, subject: Syntax, negation: Token | None, *choices: Syntax) -> Node:
-        return _negated(nodes.Membership("boolean", "in", self.alike([subject, *choices], _SINGLE)), negation)
+    def membership(
+        self, tree: Syntax, subject: Syntax, negation: Token | None, *choices: Syntax
+    ) -> Node:
+        return _negated(
+            nodes.Membership("boolean", "in", self.alike([subject, *choices], _SINGLE)), negation
+        )
 
     def null_test(self, tree: Syntax, subject: Syntax, negation: Token | None, word: Token) -> Node:
-        return _negated(nodes.NullTest("boolean", "is null", [self.expect(subject, *_SINGLE, "list")]), negation)
+        return _negated(
+            nodes.NullTest("boolean", "is null", [self.expect(subject, *_SINGLE, "list")]), negation
+        )
 
-    def text_test(self, tree: Syntax, subject: Syntax, negation: Token | None, words: Token, other: Syntax) -> Node:
+    def text_test(
+        self, tree: Syntax, subject: Syntax, negation: Token | None, words: Token, other: Syntax
+    ) -> Node:
         op = " ".join(words.lower().split())
         operands = [self.expect(subject, "text"), self.expect(other, "text")]
         apply = _TEXT_TESTS.get(op) or self.searcher(other, operands[1])
@@ -236,7 +276,12 @@ class Checker:
     def minus(self, tree: Syntax, sign: Token, inner: Syntax) -> Node:
         node = self.expect(inner, "number", "duration")
         if isinstance(node, Constant):
-            return Constant(node.type, node.op, (), node.value.copy_negate() if node.type == "number" else -node.value)
+            return Constant(
+                node.type,
+                node.op,
+                (),
+                node.value.copy_negate() if node.type == "number" else -node.value,
+            )
         return Function("number", "negate", [node], Decimal.copy_negate)
 
     def arithmetic(self, tree: Syntax, *parts: Any) -> Node:
@@ -246,18 +291,29 @@ class Checker:
         first = self.expect(terms[0], "number", *(("date", "datetime") if signs[0] in "+-" else ()))
         operands = [first]
         for term in terms[1:]:
-            operands.append(node := self.expect(term, "number") if first.type == "number" else self.check(term))
+            operands.append(
+                node := self.expect(term, "number") if first.type == "number" else self.check(term)
+            )
             if first.type == "number":
                 continue
             if node.type != "duration" or not isinstance(node, Constant):
                 fix = f"Add or take away a duration, as in {self.source(terms[0])} {signs[0]} 30 days."
                 raise self.error(term, f"{self.source(term)} is {_a(node.type)}. {fix}")
             if first.type == "date" and (node.op != "days" or node.value % timedelta(days=1)):
-                raise self.error(term, "a date moves by whole days or weeks. For hours, use a datetime such as now.")
+                raise self.error(
+                    term,
+                    "a date moves by whole days or weeks. For hours, use a datetime such as now.",
+                )
         return nodes.Arithmetic(first.type, signs, operands)
 
     def call(
-        self, tree: Syntax, word: Token, distinct: Token | None, given: Syntax, source: Any, condition: Any
+        self,
+        tree: Syntax,
+        word: Token,
+        distinct: Token | None,
+        given: Syntax,
+        source: Any,
+        condition: Any,
     ) -> Node:
         name: str = word.lower()
         arguments: list[Any] = given.children
@@ -266,7 +322,11 @@ class Checker:
         node = None
         if name in (*_AGGREGATED, "any"):
             takes_value = name != "any" and (name != "count" or bool(distinct))
-            if len(arguments) == 1 and bool(source) == takes_value and (name == "count" or not distinct):
+            if (
+                len(arguments) == 1
+                and bool(source) == takes_value
+                and (name == "count" or not distinct)
+            ):
                 listed, value = (source, arguments[0]) if source else (arguments[0], None)
                 node = self.list_function(name, listed, condition, value)
         elif not (distinct or source or condition):
@@ -285,11 +345,18 @@ class Checker:
         written = self.source(arguments[1]) if len(arguments) == 2 else "0"
         if name == "round" and len(arguments) <= 2 and re.fullmatch(r"-?([0-9]{1,2}|100)", written):
             step = Decimal(1).scaleb(-int(written))
-            operands = [self.expect(arguments[0], "number"), Constant("number", "constant", (), Decimal(written))]
-            return Function("number", name, operands, lambda number, _: EXACT.quantize(number, step))
+            operands = [
+                self.expect(arguments[0], "number"),
+                Constant("number", "constant", (), Decimal(written)),
+            ]
+            return Function(
+                "number", name, operands, lambda number, _: EXACT.quantize(number, step)
+            )
         return None
 
-    def list_function(self, name: str, listed: Syntax, condition: Syntax | None, value: Syntax | None) -> Node:
+    def list_function(
+        self, name: str, listed: Syntax, condition: Syntax | None, value: Syntax | None
+    ) -> Node:
         source = self.check(listed)
         if source.type != "list" or not isinstance(source, Reference):
             raise self.error(listed, f"{self.source(listed)} is not a list. Write {_USAGE[name]}.")

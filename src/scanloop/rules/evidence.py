@@ -5,14 +5,26 @@ from itertools import islice
 
 from scanloop.records.values import one_line, quote
 from scanloop.rules.lists import ListFunction, inside
-from scanloop.rules.nodes import INPUTS, Arithmetic, Junction, Node, Reference, Scope, Unknown, undecided
+from scanloop.rules.nodes import (
+    INPUTS,
+    Arithmetic,
+    Junction,
+    Node,
+    Reference,
+    Scope,
+    Unknown,
+    undecided,
+)
 
 MAX_LENGTH = 400
 MAX_ELEMENTS = 3
 
 
 def evidence(node: Node, scope: Scope) -> str:
-    return one_line(_join("; ", _facts(node, scope)), MAX_LENGTH) or "the rule holds whatever the record says"
+    return (
+        one_line(_join("; ", _facts(node, scope)), MAX_LENGTH)
+        or "the rule holds whatever the record says"
+    )
 
 
 def why_unknown(node: Node, scope: Scope) -> str:
@@ -36,7 +48,9 @@ def _facts(node: Node, scope: Scope) -> Iterator[str]:
         operands = node.operands
         if isinstance(node, Junction):
             settling = node.op == "or"
-            operands = [operand for operand in operands if operand.evaluate(scope) is settling][:1] or operands
+            operands = [operand for operand in operands if operand.evaluate(scope) is settling][
+                :1
+            ] or operands
         for operand in operands:
             yield from _facts(operand, scope)
 

@@ -20,7 +20,10 @@ from scanloop.records.numbers import EXACT, PRODUCT, QUOTIENT
 from scanloop.records.values import Values
 
 Type = Literal["text", "number", "boolean", "date", "datetime", "list", "duration"]
-INPUTS, RECORD = 0, 1  # Places in `Scope.frames`. The elements of the lists being walked follow them.
+INPUTS, RECORD = (
+    0,
+    1,
+)  # Places in `Scope.frames`. The elements of the lists being walked follow them.
 
 
 class Unknown(NamedTuple):
@@ -165,7 +168,9 @@ class Membership(Node):
     computed: list[Node] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.fixed = frozenset(choice.value for choice in self.operands[1:] if isinstance(choice, Constant))
+        self.fixed = frozenset(
+            choice.value for choice in self.operands[1:] if isinstance(choice, Constant)
+        )
         self.computed = [choice for choice in self.operands[1:] if not isinstance(choice, Constant)]
 
     def evaluate(self, scope: Scope) -> Any:
@@ -212,7 +217,9 @@ class Arithmetic(Node):
                 try:
                     result = _EXACTLY[sign](result, value)
                 except Inexact:
-                    result = Unknown(f"it computes a number past the limit of {MAX_PRODUCT_DIGITS:,} digits")
+                    result = Unknown(
+                        f"it computes a number past the limit of {MAX_PRODUCT_DIGITS:,} digits"
+                    )
             elif result is not None:
                 try:
                     result = result + value if sign == "+" else result - value

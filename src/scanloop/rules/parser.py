@@ -16,7 +16,10 @@ _FIXES = (
     (r"\|", "Write or."),
     (r"!(?!=)", "Write not, or != for 'is not equal to'."),
     (r"[\u2018\u2019\u201c\u201d`]", "Put text in straight single quotes, as in 'active'."),
-    (r"'(?:[^']|'')*$", "Close the text with a single quote. Inside text, write a quote twice: 'it''s'."),
+    (
+        r"'(?:[^']|'')*$",
+        "Close the text with a single quote. Inside text, write a quote twice: 'it''s'.",
+    ),
     (r",\d{3}", "Write numbers with no thousands separator, as in 10000."),
     (r"[$£€%]", "Write numbers with no unit, as in 100."),
     (r"i?like\b", "Write contains, starts with, ends with or matches."),
@@ -32,7 +35,11 @@ class RuleError(Refusal):
         self.line = rule.count("\n", 0, position) + 1
         self.column = position - rule.rfind("\n", 0, position)
         self.position = position
-        place = f"line {self.line}, column {self.column}" if "\n" in rule.strip() else f"column {self.column}"
+        place = (
+            f"line {self.line}, column {self.column}"
+            if "\n" in rule.strip()
+            else f"column {self.column}"
+        )
         super().__init__(f"At {place}: {advice}", "rule")
 
 
@@ -43,7 +50,9 @@ def _parser() -> Lark:
 
 def parse(rule: str) -> Syntax:
     if len(rule) > MAX_RULE_LENGTH:
-        raise Refusal(f"The rule has {len(rule):,} characters. The limit is {MAX_RULE_LENGTH:,}.", "rule")
+        raise Refusal(
+            f"The rule has {len(rule):,} characters. The limit is {MAX_RULE_LENGTH:,}.", "rule"
+        )
     if not rule.strip():
         raise Refusal("Write a rule, such as amount > 100.", "rule")
     try:
@@ -81,6 +90,10 @@ def _check_nesting(rule: str, tree: Syntax) -> None:
         node, nesting, depth = waiting.pop()
         nesting += node.data in _NESTING
         if nesting > MAX_NESTING or depth > _MAX_TREE_DEPTH:
-            advice = f"the rule is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
+            advice = (
+                f"the rule is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
+            )
             raise RuleError(rule, node.meta.start_pos, advice)
-        waiting += [(child, nesting, depth + 1) for child in node.children if isinstance(child, Tree)]
+        waiting += [
+            (child, nesting, depth + 1) for child in node.children if isinstance(child, Tree)
+        ]

@@ -17,7 +17,9 @@ def compiled(pattern: str) -> Any:
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
-        raise ValueError(f"not an RE2 pattern ({one_line(error.args[0].decode(errors='replace'), 120)})") from None
+        raise ValueError(
+            f"not an RE2 pattern ({one_line(error.args[0].decode(errors='replace'), 120)})"
+        ) from None
 
 
 def _checked(pattern: str) -> str:
@@ -44,6 +46,10 @@ def groups_of(pattern: str | None) -> Callable[[str], dict[str, str]]:
 
     def groups(text: str) -> dict[str, str]:
         found = search(text)
-        return {name: part for name, at in places if (part := found.group(at)) is not None} if found else {}
+        return (
+            {name: part for name, at in places if (part := found.group(at)) is not None}
+            if found
+            else {}
+        )
 
     return groups

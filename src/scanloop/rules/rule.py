@@ -13,7 +13,20 @@ from scanloop.rules.evidence import evidence, why_unknown
 from scanloop.rules.nodes import Clock, Constant, Node, Reference, Scope, descendants
 from scanloop.rules.parser import parse
 
-_COMPARING = {"=", "!=", "<", "<=", ">", ">=", "in", "contains", "starts with", "ends with", "-", "/"}
+_COMPARING = {
+    "=",
+    "!=",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "in",
+    "contains",
+    "starts with",
+    "ends with",
+    "-",
+    "/",
+}
 
 
 class Rule:
@@ -36,8 +49,14 @@ class Rule:
         """The fields on both sides of a comparison whose sides are the same, as in doc != doc."""
         names = []
         for node in descendants(self.root):
-            if node.op in _COMPARING and _canonical(node.operands[0]) in map(_canonical, node.operands[1:]):
-                names += [one.dotted for one in descendants(node.operands[0]) if isinstance(one, Reference)]
+            if node.op in _COMPARING and _canonical(node.operands[0]) in map(
+                _canonical, node.operands[1:]
+            ):
+                names += [
+                    one.dotted
+                    for one in descendants(node.operands[0])
+                    if isinstance(one, Reference)
+                ]
         return list(dict.fromkeys(names))
 
     def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
@@ -47,7 +66,9 @@ class Rule:
             answer = None
         if scope.ties is None:
             return answer, False
-        flips = (_answer(self.root.evaluate(Scope([inputs, values], clock, tie))) for tie in scope.ties)
+        flips = (
+            _answer(self.root.evaluate(Scope([inputs, values], clock, tie))) for tie in scope.ties
+        )
         return answer, any(flipped is not answer for flipped in flips)
 
     def evidence(self, values: Values, inputs: Values, clock: Clock) -> str:

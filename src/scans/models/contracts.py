@@ -28,7 +28,9 @@ class IdSet(models.Model):
     """A frozen list of IDs. A range is kept as its first number, and any other list in chunks."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    tool = models.ForeignKey(RegisteredTool, models.PROTECT, null=True, related_name="+")  # Whose IDs these are.
+    tool = models.ForeignKey(
+        RegisteredTool, models.PROTECT, null=True, related_name="+"
+    )  # Whose IDs these are.
     count = models.IntegerField()
     duplicates = models.IntegerField(default=0)
     first = models.DecimalField(max_digits=31, decimal_places=0, null=True)
@@ -68,7 +70,11 @@ class IdChunk(models.Model):
 
 class NamedSetQuerySet(models.QuerySet["NamedSet"]):
     def visible_to(self, user: Any) -> Self:
-        return self.select_related("id_set", "created_by") if user.has_perm("receipts.read") else self.none()
+        return (
+            self.select_related("id_set", "created_by")
+            if user.has_perm("receipts.read")
+            else self.none()
+        )
 
 
 class NamedSet(models.Model):
@@ -83,7 +89,9 @@ class NamedSet(models.Model):
     column = models.TextField()
     layout = models.JSONField()
     input_columns = models.JSONField()
-    usual_inputs = models.JSONField()  # The fields that the form gives a contract which declares none.
+    usual_inputs = (
+        models.JSONField()
+    )  # The fields that the form gives a contract which declares none.
 
     objects = NamedSetQuerySet.as_manager()
 
@@ -113,7 +121,11 @@ class SavedContract(models.Model):
     objects = ContractQuerySet.as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["name"], condition=Q(listed=True), name="one_contract_per_name")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name"], condition=Q(listed=True), name="one_contract_per_name"
+            )
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("contract", args=[self.id])
@@ -136,12 +148,18 @@ class ContractVersion(models.Model):
     contract = models.ForeignKey(SavedContract, models.PROTECT, related_name="versions")
     number = models.IntegerField()
     json = models.TextField()  # A list of IDs is not in here: it has become a set.
-    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")  # None for a saved query.
+    id_set = models.ForeignKey(
+        IdSet, models.PROTECT, null=True, related_name="+"
+    )  # None for a saved query.
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["contract", "number"], name="one_contract_version_per_number")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["contract", "number"], name="one_contract_version_per_number"
+            )
+        ]
         triggers = triggers.append_only()
 
     @cached_property

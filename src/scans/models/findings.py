@@ -10,7 +10,12 @@ from receipts.models import Receipt
 from scans.models.contracts import SavedContract
 from scans.models.tools import RegisteredTool
 
-STATES = {"new": "New", "still": "Still matching", "resolved": "Resolved", "dropped": "No longer checked"}
+STATES = {
+    "new": "New",
+    "still": "Still matching",
+    "resolved": "Resolved",
+    "dropped": "No longer checked",
+}
 OPEN = ("new", "still")
 DOUBTS = {
     "failed": "It could not be checked",
@@ -18,7 +23,9 @@ DOUBTS = {
     "warned": "The scan has a warning",
     "left": "It has left the set of IDs",
 }
-_DISMISSED = Q(dismissed_at__isnull=False) & (Q(dismissed_until=None) | Q(dismissed_until__gt=Now()))
+_DISMISSED = Q(dismissed_at__isnull=False) & (
+    Q(dismissed_until=None) | Q(dismissed_until__gt=Now())
+)
 
 
 class FindingQuerySet(models.QuerySet["Finding"]):
@@ -35,17 +42,25 @@ class FindingQuerySet(models.QuerySet["Finding"]):
 class Finding(models.Model):
     """What a contract remembers of an item that has matched. `scans.findings` keeps it."""
 
-    contract = models.ForeignKey(SavedContract, models.PROTECT, db_index=False, related_name="findings")
+    contract = models.ForeignKey(
+        SavedContract, models.PROTECT, db_index=False, related_name="findings"
+    )
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, db_index=False, related_name="+")
     item_id = models.TextField(db_collation="C")
     item_key = models.BinaryField()  # An ID can be too long for an index.
     label = models.TextField(null=True)
     state = models.CharField(max_length=10)
-    doubt = models.CharField(max_length=12, null=True)  # Why the last run could not confirm the state.
+    doubt = models.CharField(
+        max_length=12, null=True
+    )  # Why the last run could not confirm the state.
     since = models.DateTimeField()  # When it began to match, or stopped.
-    receipt = models.ForeignKey(Receipt, models.PROTECT, db_index=False, related_name="+")  # The last that read it.
+    receipt = models.ForeignKey(
+        Receipt, models.PROTECT, db_index=False, related_name="+"
+    )  # The last that read it.
     position = models.IntegerField()
-    announced = models.BooleanField()  # A run by hand must not use up the news that a schedule is to pass on.
+    announced = (
+        models.BooleanField()
+    )  # A run by hand must not use up the news that a schedule is to pass on.
 
     dismissed_at = models.DateTimeField(null=True)
     dismissed_by = models.ForeignKey(
@@ -58,7 +73,9 @@ class Finding(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["contract", "tool", "item_key"], name="one_finding_per_item"),
+            models.UniqueConstraint(
+                fields=["contract", "tool", "item_key"], name="one_finding_per_item"
+            ),
             models.CheckConstraint(name="finding_state", condition=Q(state__in=list(STATES))),
         ]
 
@@ -72,4 +89,7 @@ class Finding(models.Model):
 
     @property
     def is_dismissed(self) -> bool:
-        return bool(self.dismissed_at and (self.dismissed_until is None or self.dismissed_until > timezone.now()))
+        return bool(
+            self.dismissed_at
+            and (self.dismissed_until is None or self.dismissed_until > timezone.now())
+        )

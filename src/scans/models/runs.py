@@ -25,7 +25,9 @@ class RunQuerySet(models.QuerySet["Run"]):
         """The last run of each contract's newest chain. The retry of an old run must not hide a newer one."""
         contract = "contract_version__contract_id"
         return self.filter(
-            pk__in=self.order_by(contract, "-chain_began_at", "-created_at").distinct(contract).values("pk")
+            pk__in=self.order_by(contract, "-chain_began_at", "-created_at")
+            .distinct(contract)
+            .values("pk")
         )
 
     def for_lists(self) -> Self:
@@ -39,12 +41,16 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # Its receipt has the same public ID.
+    id = models.UUIDField(
+        primary_key=True, default=uuid.uuid4
+    )  # Its receipt has the same public ID.
     receipt = models.OneToOneField(Receipt, models.PROTECT, related_name="run")
     contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="runs")
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="runs")
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
-    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")  # None until its query has run.
+    id_set = models.ForeignKey(
+        IdSet, models.PROTECT, null=True, related_name="+"
+    )  # None until its query has run.
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     via = models.TextField(db_default="")  # The token or agent that did it for them.
     idempotency_key = models.CharField(max_length=255, null=True)
@@ -54,23 +60,37 @@ class Run(models.Model):
     chain_began_at = models.DateTimeField(db_default=Now())  # For a retry, when the first run did.
     claimed_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField(null=True)
-    served_at = models.DateTimeField(null=True)  # The run that has waited longest gets the next free worker.
+    served_at = models.DateTimeField(
+        null=True
+    )  # The run that has waited longest gets the next free worker.
     finished_at = models.DateTimeField(null=True)
 
     sliced_to = models.IntegerField(default=0)  # Each position before this one is in a slice.
-    end = models.IntegerField(default=0)  # No position from this one on is wanted. It only ever moves down.
+    end = models.IntegerField(
+        default=0
+    )  # No position from this one on is wanted. It only ever moves down.
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
-    changes = models.JSONField(null=True)  # What it changed in its contract's memory, if it counts for that.
-    needs_snapshot = models.BooleanField(default=False)  # Its tool reads one file, which has not yet been parsed.
+    changes = models.JSONField(
+        null=True
+    )  # What it changed in its contract's memory, if it counts for that.
+    needs_snapshot = models.BooleanField(
+        default=False
+    )  # Its tool reads one file, which has not yet been parsed.
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
-    observed = models.JSONField(null=True)  # See scanloop.engine.observed. A retry starts with that of the run before.
+    observed = models.JSONField(
+        null=True
+    )  # See scanloop.engine.observed. A retry starts with that of the run before.
 
     objects = RunQuerySet.as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["started_by", "idempotency_key"], name="one_run_per_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["started_by", "idempotency_key"], name="one_run_per_key"
+            )
+        ]
         indexes = [
             models.Index(fields=["served_at"], condition=Q(finished_at=None), name="active_runs"),
             models.Index(fields=["-created_at"], name="runs_by_time"),
@@ -105,15 +125,21 @@ class Slice(models.Model):
 
     attempt = models.IntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
-    slots = models.IntegerField(default=0, db_column="lanes")  # The lease's share of the tool's concurrency.
-    draining = models.BooleanField(default=False)  # It starts no more calls, and waits for slow ones.
+    slots = models.IntegerField(
+        default=0, db_column="lanes"
+    )  # The lease's share of the tool's concurrency.
+    draining = models.BooleanField(
+        default=False
+    )  # It starts no more calls, and waits for slow ones.
     lapses = models.IntegerField(default=0)  # Leases in a row that ran out with nothing to show.
 
     matched = models.IntegerField(default=0)
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(null=True)  # Items a second in each slot of its last lease, or 0 if calls were slow.
+    rate = models.FloatField(
+        null=True
+    )  # Items a second in each slot of its last lease, or 0 if calls were slow.
     observed = models.JSONField(null=True)
 
     class Meta:
@@ -125,7 +151,11 @@ class Slice(models.Model):
                 condition=Q(lease_until=None, slots=0) | Q(lease_until__isnull=False, slots__gt=0),
             ),
         ]
-        indexes = [models.Index(fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_slices")]
+        indexes = [
+            models.Index(
+                fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_slices"
+            )
+        ]
 
 
 class StagedChunk(models.Model):

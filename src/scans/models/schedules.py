@@ -16,10 +16,14 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
 
 
 class Schedule(models.Model):
-    contract = models.OneToOneField(SavedContract, models.PROTECT, primary_key=True, related_name="schedule")
+    contract = models.OneToOneField(
+        SavedContract, models.PROTECT, primary_key=True, related_name="schedule"
+    )
     cron = models.CharField(max_length=200)
     timezone = models.CharField(max_length=64)
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")  # It runs in their name.
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+"
+    )  # It runs in their name.
     due_at = models.DateTimeField(null=True, db_index=True)  # Null while it is paused.
 
     objects = ScheduleQuerySet.as_manager()
@@ -43,7 +47,10 @@ class Tick(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["schedule", "due_at"], name="one_tick_per_due_time"),
             models.CheckConstraint(
-                name="ran_or_missed", condition=Q(run=None, missed__gt=0) | Q(run__isnull=False, missed=0)
+                name="ran_or_missed",
+                condition=Q(run=None, missed__gt=0) | Q(run__isnull=False, missed=0),
             ),
         ]
-        indexes = [models.Index(fields=["id"], condition=Q(followed_up=False), name="ticks_to_follow_up")]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(followed_up=False), name="ticks_to_follow_up")
+        ]

@@ -43,7 +43,9 @@ class ToolVersion(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["tool", "number"], name="one_tool_version_per_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["tool", "number"], name="one_tool_version_per_number")
+        ]
         triggers = triggers.append_only()
 
     @cached_property
@@ -54,8 +56,12 @@ class ToolVersion(models.Model):
 class Gate(models.Model):
     """What all workers share about one tool. Its row lock orders their claims."""
 
-    tool = models.OneToOneField(RegisteredTool, models.PROTECT, primary_key=True, related_name="gate")
-    concurrency = models.IntegerField()  # Those of the newest version, which bind runs of older ones too.
+    tool = models.OneToOneField(
+        RegisteredTool, models.PROTECT, primary_key=True, related_name="gate"
+    )
+    concurrency = (
+        models.IntegerField()
+    )  # Those of the newest version, which bind runs of older ones too.
     calls_per_second = models.FloatField(null=True)
     booked_until = models.DateTimeField(db_default=Now())
     paused_until = models.DateTimeField(db_default=Now())

@@ -21,22 +21,32 @@ from scans.pages.contracts import find_contract
 from scans.pages.runs import preview_parts
 
 
-def write(request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: bool = False) -> HttpResponse:
+def write(
+    request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: bool = False
+) -> HttpResponse:
     (actor := Actor.of(request)).require("scans.operate")
     model = find_contract(request, contract_id) if contract_id else None
     saved, data = None if clone else model, posted(request)
     if "try" in request.POST:
         data = data.copy()
         data["name"] = "Untitled"
-    form = ContractForm(data, request.user, _initial(request, model, clone), model.current if model else None)
+    form = ContractForm(
+        data, request.user, _initial(request, model, clone), model.current if model else None
+    )
     if "try" in request.POST:
         return _try(request, form, saved)
-    if "refresh" in request.POST:  # Another tool, input or row changes the choices. Nothing is wrong yet.
+    if (
+        "refresh" in request.POST
+    ):  # Another tool, input or row changes the choices. Nothing is wrong yet.
         form.errors.clear()
     elif form.is_valid():
         with form.showing_refusals():
             contract, based_on = form.contract(), form.cleaned_data["based_on"]
-            done = contracts.edit(actor, saved, contract, based_on) if saved else contracts.create(actor, contract)
+            done = (
+                contracts.edit(actor, saved, contract, based_on)
+                if saved
+                else contracts.create(actor, contract)
+            )
             if remark := form.about_paste():
                 messages.info(request, remark)
             return go_to(request, _next_page(request, done))
@@ -55,7 +65,9 @@ def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> 
 
 def _next_page(request: HttpRequest, saved: SavedContract) -> str:
     if stalled := hasattr(saved, "schedule") and examples.unproven(saved):
-        messages.warning(request, "Its schedule will not run this version until you confirm the examples.")
+        messages.warning(
+            request, "Its schedule will not run this version until you confirm the examples."
+        )
     if "run" in request.POST:
         return (
             runs.start(Actor.of(request), saved).get_absolute_url()
@@ -72,10 +84,14 @@ def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) 
             if saved and request.POST["try"] == "impact":
                 found = impact.of_edit(Actor.of(request), saved, form.contract())
                 return render(
-                    request, "contracts/impact.html", {"impact": found, "counts": sorted(found.counts.items())}
+                    request,
+                    "contracts/impact.html",
+                    {"impact": found, "counts": sorted(found.counts.items())},
                 )
             return render(
-                request, "contracts/preview.html", preview_parts(previews.preview(Actor.of(request), form.contract()))
+                request,
+                "contracts/preview.html",
+                preview_parts(previews.preview(Actor.of(request), form.contract())),
             )
     return show(request, "forms/errors.html", form)
 
@@ -83,7 +99,9 @@ def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) 
 @require_POST
 def check_rule(request: HttpRequest) -> HttpResponse:
     Actor.of(request).require("scans.operate")
-    return render(request, "contracts/rule_check.html", {"form": ContractForm(request.POST, request.user, {})})
+    return render(
+        request, "contracts/rule_check.html", {"form": ContractForm(request.POST, request.user, {})}
+    )
 
 
 class ImportForm(Form):
@@ -93,7 +111,10 @@ class ImportForm(Form):
         error_messages={"required": "Choose a file."},
     )
     name = forms.CharField(
-        label="Name", help_text="Leave it blank to keep the one in the file.", max_length=200, required=False
+        label="Name",
+        help_text="Leave it blank to keep the one in the file.",
+        max_length=200,
+        required=False,
     )
 
 
@@ -104,7 +125,8 @@ def take_in(request: HttpRequest) -> HttpResponse:
         with form.showing_refusals(naming_keys=True):
             contract = Contract.load(form.cleaned_data["file"].read())
             saved = contracts.create(
-                actor, contract.model_copy(update={"name": form.cleaned_data["name"] or contract.name})
+                actor,
+                contract.model_copy(update={"name": form.cleaned_data["name"] or contract.name}),
             )
             messages.success(request, "It is imported, and has not run.")
             return redirect(saved)

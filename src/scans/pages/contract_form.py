@@ -24,8 +24,16 @@ from scans.pages.field_rows import FieldRows
 from scans.pages.pasted_ids import about_pasted
 from scans.pages.rule_editor import RuleEditor
 
-MISSING_MEANS = {"fail": "A failure: it should be there", "no_match": "A non-match", "match": "A match"}
-_ENDS = {"number": ("largest", "smallest"), "date": ("latest", "earliest"), "datetime": ("latest", "earliest")}
+MISSING_MEANS = {
+    "fail": "A failure: it should be there",
+    "no_match": "A non-match",
+    "match": "A match",
+}
+_ENDS = {
+    "number": ("largest", "smallest"),
+    "date": ("latest", "earliest"),
+    "datetime": ("latest", "earliest"),
+}
 # Each has one field of the same name.
 _PLAIN_KEYS = (
     *("name", "goal", "tool", "allow_empty", "fields", "rule", "not_found", "timezone"),
@@ -38,8 +46,12 @@ class _Inputs(Document):
 
 
 class ContractForm(EditForm):
-    def __init__(self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None) -> None:
-        super().__init__(data and data.copy(), initial=_initial(current) | initial if current else initial)
+    def __init__(
+        self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None
+    ) -> None:
+        super().__init__(
+            data and data.copy(), initial=_initial(current) | initial if current else initial
+        )
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
@@ -52,10 +64,15 @@ class ContractForm(EditForm):
         self.fields |= _warning_fields()
         self.fields |= fields_for(Limits, "limits")
         fields = self.tool_definition.fields if self.tool_definition else []
-        self.editor = RuleEditor(data, self["rule"].value() or "", fields, list(self.declared_inputs()))
+        self.editor = RuleEditor(
+            data, self["rule"].value() or "", fields, list(self.declared_inputs())
+        )
         if data:
             self.data["rule"] = self.editor.text  # type: ignore[index]
-        self.aliases = {"ids": id_sources.FIELD_OF.get(self["source"].value(), "source"), "ids.outcomes": "outcomes"}
+        self.aliases = {
+            "ids": id_sources.FIELD_OF.get(self["source"].value(), "source"),
+            "ids.outcomes": "outcomes",
+        }
 
     def _goal_fields(self) -> dict[str, forms.Field]:
         names = list(self._tools.values_list("name", flat=True))
@@ -68,7 +85,9 @@ class ContractForm(EditForm):
                 widget=forms.Textarea({"rows": 2}),
             ),
             "tool": forms.ChoiceField(
-                label="Tool", choices=choices(names, "Choose a tool"), initial=names[0] if len(names) == 1 else None
+                label="Tool",
+                choices=choices(names, "Choose a tool"),
+                initial=names[0] if len(names) == 1 else None,
             ),
         }
 
@@ -124,7 +143,11 @@ class ContractForm(EditForm):
             for field in (self.tool_definition.fields if self.tool_definition else [])
             if field.type != "list"
         }
-        types |= {f"input.{field.name}": field.type for field in self.declared_inputs() if field.type != "list"}
+        types |= {
+            f"input.{field.name}": field.type
+            for field in self.declared_inputs()
+            if field.type != "list"
+        }
         orders = [("", "No top list")]
         for name, kind in types.items():
             high, low = _ENDS.get(kind, ("last", "first"))
@@ -139,7 +162,9 @@ class ContractForm(EditForm):
             "summary.group_by": forms.ChoiceField(
                 label="Group by", choices=choices(types, "No groups"), required=False
             ),
-            "summary.order_by": forms.ChoiceField(label="Top 20 by", choices=orders, required=False),
+            "summary.order_by": forms.ChoiceField(
+                label="Top 20 by", choices=orders, required=False
+            ),
         }
 
     @property
@@ -158,7 +183,11 @@ class ContractForm(EditForm):
         """As far as they make sense yet, for a form that is still being filled in. With none, those of its set."""
         with suppress(forms.ValidationError, Refusal):
             rows = self.fields["inputs"].clean(self["inputs"].value())
-            named = id_sources.named_set(self["set"].value()) if self["source"].value() == "set" else None
+            named = (
+                id_sources.named_set(self["set"].value())
+                if self["source"].value() == "set"
+                else None
+            )
             return named.inputs if named and not rows else _Inputs.parse({"inputs": rows}).inputs
         return []
 
@@ -172,13 +201,19 @@ class ContractForm(EditForm):
             if self.editor.problem and self.tool_definition:
                 raise self.editor.problem
             if not self.editor.text.strip():
-                raise Refusal("Add a condition." if self.editor.as_rows else "Enter the rule.", "rule")
+                raise Refusal(
+                    "Add a condition." if self.editor.as_rows else "Enter the rule.", "rule"
+                )
 
     def _keep_order_of_ticks(self) -> None:
         """Boxes are posted in the page's order. Where the same are ticked, the stored order stays."""
         for name, ticked in self.cleaned_data.items():
             stored = self.initial.get(name)
-            if isinstance(self.fields[name], forms.MultipleChoiceField) and stored and set(stored) == set(ticked):
+            if (
+                isinstance(self.fields[name], forms.MultipleChoiceField)
+                and stored
+                and set(stored) == set(ticked)
+            ):
                 self.cleaned_data[name] = list(stored)
 
     @property
@@ -203,7 +238,11 @@ class ContractForm(EditForm):
 
     def about_paste(self) -> str:
         given = self.cleaned_data
-        return about_pasted(given["pasted"], self.declared_inputs()) if given["source"] == "list" else ""
+        return (
+            about_pasted(given["pasted"], self.declared_inputs())
+            if given["source"] == "list"
+            else ""
+        )
 
     def contract(self) -> Contract:
         given, current = self.cleaned_data, self._current
@@ -226,9 +265,15 @@ class ContractForm(EditForm):
         with suppress(Refusal):  # The version before may not fit this tool.
             earlier = dict(walk(Plan(self.tool_definition, current, plan.as_of).fields))
             contract = contract.model_copy(
-                update={"examples": [Drafter(plan).topped_up(one, earlier) for one in contract.examples]}
+                update={
+                    "examples": [Drafter(plan).topped_up(one, earlier) for one in contract.examples]
+                }
             )
-        broken = Plan(self.tool_definition, contract, plan.as_of).broken_examples() if given["examples"] else {}
+        broken = (
+            Plan(self.tool_definition, contract, plan.as_of).broken_examples()
+            if given["examples"]
+            else {}
+        )
         return contract.model_copy(
             update={"examples": [one for n, one in enumerate(contract.examples) if n not in broken]}
         )

@@ -38,13 +38,19 @@ def index(request: HttpRequest) -> HttpResponseBase:
         .select_related("tool", "schedule")
         .order_by("name")
     )
-    found = found.filter(Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search))
+    found = found.filter(
+        Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search)
+    )
     if listing.exporting:
         columns = {"id": "id", "name": "name", "tool": "tool.name", "version": "current.number"}
-        return export_listing(listing, table_of("contracts", found, columns | {"rule": "current.definition.rule"}))
+        return export_listing(
+            listing, table_of("contracts", found, columns | {"rule": "current.definition.rule"})
+        )
     paged = listing.page(found)
     newest = (
-        Run.objects.visible_to(request.user).filter(contract_version__contract__in=list(paged.page)).newest_of_each()
+        Run.objects.visible_to(request.user)
+        .filter(contract_version__contract__in=list(paged.page))
+        .newest_of_each()
     )
     last_runs = {run.contract_version.contract_id: run for run in newest.for_lists()}
     rows = [(saved, last_runs.get(saved.pk)) for saved in paged.page]
@@ -53,7 +59,10 @@ def index(request: HttpRequest) -> HttpResponseBase:
 
 def boundary(version: ContractVersion) -> dict[str, Any]:
     """What `contracts/boundary.html` shows."""
-    contract, tool = version.definition, RegisteredTool.objects.get(name=version.definition.tool).current.definition
+    contract, tool = (
+        version.definition,
+        RegisteredTool.objects.get(name=version.definition.tool).current.definition,
+    )
     editor = RuleEditor(None, contract.rule, tool.fields, contract.inputs)
     return {
         "contract": contract,
@@ -69,7 +78,9 @@ def boundary(version: ContractVersion) -> dict[str, Any]:
 def detail(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     saved = find_contract(request, contract_id)
     version = chosen_version(request, saved.versions.all())
-    its_runs = Run.objects.visible_to(request.user).filter(contract_version__contract=saved).for_lists()
+    its_runs = (
+        Run.objects.visible_to(request.user).filter(contract_version__contract=saved).for_lists()
+    )
     context = {
         "saved": saved,
         "version": version,
@@ -91,10 +102,19 @@ def compare(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         else saved.versions.get(number=max(1, after.number - 1))
     )
     numbers = saved.versions.order_by("-number").values_list("number", flat=True)
-    context = {"saved": saved, "before": before, "after": after, "numbers": numbers, "rows": differences(before, after)}
+    context = {
+        "saved": saved,
+        "before": before,
+        "after": after,
+        "numbers": numbers,
+        "rows": differences(before, after),
+    }
     return render(request, "contracts/compare.html", context)
 
 
 def export(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     version = chosen_version(request, find_contract(request, contract_id).versions.all())
-    return json_file(portable.exported(Actor.of(request), version), slugify(version.definition.name) or "contract")
+    return json_file(
+        portable.exported(Actor.of(request), version),
+        slugify(version.definition.name) or "contract",
+    )

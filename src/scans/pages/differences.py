@@ -17,7 +17,11 @@ MAX_COMPARED = 200_000
 
 def _facts(version: ContractVersion) -> dict[str, str]:
     contract = version.definition
-    ids = f"the saved query {contract.ids.query}" if version.id_set is None else f"{version.id_set.count:,} IDs"
+    ids = (
+        f"the saved query {contract.ids.query}"
+        if version.id_set is None
+        else f"{version.id_set.count:,} IDs"
+    )
     facts = {
         "Name": contract.name,
         "Goal": contract.goal,
@@ -28,31 +32,54 @@ def _facts(version: ContractVersion) -> dict[str, str]:
             f"{name}: {', '.join(map(str, one.model_dump(exclude={'name', 'fields'}, exclude_defaults=True).values()))}"
             for name, one in walk(contract.inputs)
         ),
-        "Allowed fields": "just what the rule reads" if contract.fields is None else ", ".join(contract.fields),
+        "Allowed fields": "just what the rule reads"
+        if contract.fields is None
+        else ", ".join(contract.fields),
         "A missing record": MISSING_MEANS[contract.not_found],
         "Time zone": contract.timezone,
         "Expected warnings": ", ".join(contract.expected_warnings) or "none",
-        "Greatest age of the data": f"{age:g} days" if (age := contract.max_data_age_days) else "any",
+        "Greatest age of the data": f"{age:g} days"
+        if (age := contract.max_data_age_days)
+        else "any",
         "Summary": "\n".join(f"{key}: {value}" for key, value in (contract.summary or ()) if value),
     }
     titles = type(contract.limits).model_fields
     return facts | {
-        titles[key].title or key: "none" if value is None else f"{value:.12g}" for key, value in contract.limits
+        titles[key].title or key: "none" if value is None else f"{value:.12g}"
+        for key, value in contract.limits
     }
 
 
 def differences(before: ContractVersion, after: ContractVersion) -> list[dict[str, Any]]:
     old, new = _facts(before), _facts(after)
-    rows = [{"title": title, **_marked(old[title], new[title])} for title in old if old[title] != new[title]]
+    rows = [
+        {"title": title, **_marked(old[title], new[title])}
+        for title in old
+        if old[title] != new[title]
+    ]
     examples = [list(map(_example, one.definition.examples)) for one in (before, after)]
     if examples[0] != examples[1]:
-        gone, come = ([(text, True) for text in own if text not in other] for own, other in (examples, examples[::-1]))
+        gone, come = (
+            [(text, True) for text in own if text not in other]
+            for own, other in (examples, examples[::-1])
+        )
         rows.append({"title": "Examples", "old": gone, "new": come})
     sets = [before.id_set, after.id_set]
     if sets[0] and sets[1] and sets[0] != sets[1]:
         if max(sets[0].count, sets[1].count) > MAX_COMPARED:
-            return [*rows, {"title": "Which IDs", "old": [], "new": [("Another set, too large to compare.", True)]}]
-        was, now = ({entry.item_id: entry.inputs for entry in id_sets.every_entry(one)} for one in sets if one)
+            return [
+                *rows,
+                {
+                    "title": "Which IDs",
+                    "old": [],
+                    "new": [("Another set, too large to compare.", True)],
+                },
+            ]
+        was, now = (
+            {entry.item_id: entry.inputs for entry in id_sets.every_entry(one)}
+            for one in sets
+            if one
+        )
         changed = [item_id for item_id in now if item_id in was and was[item_id] != now[item_id]]
         removed = _listed("removed", [item_id for item_id in was if item_id not in now])
         added = _listed("added", [item_id for item_id in now if item_id not in was]) + _listed(
@@ -69,7 +96,12 @@ def _example(example: Example) -> str:
 
 def _listed(what: str, ids: list[str]) -> list[tuple[str, bool]]:
     return (
-        [(f"{len(ids):,} {what}: {', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n", True)]
+        [
+            (
+                f"{len(ids):,} {what}: {', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n",
+                True,
+            )
+        ]
         if ids
         else []
     )

@@ -32,13 +32,21 @@ _EXPECTED = [(outcome, OUTCOMES[outcome]) for outcome in ("matched", "not_matche
 
 
 def _expected(**options: Any) -> forms.Field:
-    return forms.ChoiceField(label="Expected outcome", choices=_EXPECTED, widget=forms.RadioSelect, **options)
+    return forms.ChoiceField(
+        label="Expected outcome", choices=_EXPECTED, widget=forms.RadioSelect, **options
+    )
 
 
 def _shown(plan: Plan, example: Example) -> dict[str, Any]:
     item = item_document(plan.tool.name, plan.judge_example(example))
-    values = value_rows(item["values"] or {}, plan.fields) + value_rows(item.get("inputs", {}), plan.contract.inputs)
-    absent = [one.name for one in plan.fields if type(example.record) is dict and one.location not in example.record]
+    values = value_rows(item["values"] or {}, plan.fields) + value_rows(
+        item.get("inputs", {}), plan.contract.inputs
+    )
+    absent = [
+        one.name
+        for one in plan.fields
+        if type(example.record) is dict and one.location not in example.record
+    ]
     return {
         "example": example,
         "days": _days(plan, example),
@@ -48,11 +56,15 @@ def _shown(plan: Plan, example: Example) -> dict[str, Any]:
     }
 
 
-def _leaves(values: Values, fields: Sequence[Field], prefix: str) -> Iterator[tuple[str, Values, Field]]:
+def _leaves(
+    values: Values, fields: Sequence[Field], prefix: str
+) -> Iterator[tuple[str, Values, Field]]:
     for field in fields:
         if field.type != "list":
             yield prefix + field.name, values, field
-        for index, element in enumerate(values.get(field.name) or ()) if field.type == "list" else ():
+        for index, element in (
+            enumerate(values.get(field.name) or ()) if field.type == "list" else ()
+        ):
             yield from _leaves(element, field.fields, f"{prefix}{field.name}[{index}].")
 
 
@@ -94,7 +106,11 @@ class OwnForm(EditForm):
             value = holder[field.name]
             written = "" if value is None else value if isinstance(value, str) else quote(value)
             self.fields[f"value.{number}"] = forms.CharField(
-                label=place, initial=written, required=False, strip=False, widget=forms.TextInput(CODE)
+                label=place,
+                initial=written,
+                required=False,
+                strip=False,
+                widget=forms.TextInput(CODE),
             )
 
     @property
@@ -119,9 +135,14 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     try:
         drafter = examples.drafter(saved)
         plan, broken = drafter.plan, drafter.plan.broken_examples()
-        kept = [_shown(plan, one) | {"broken": broken.get(number)} for number, one in enumerate(plan.contract.examples)]
+        kept = [
+            _shown(plan, one) | {"broken": broken.get(number)}
+            for number, one in enumerate(plan.contract.examples)
+        ]
     except Refusal as refusal:
-        messages.error(request, f"The contract no longer fits its tool. Edit it. {refusal.problems[0].message}")
+        messages.error(
+            request, f"The contract no longer fits its tool. Edit it. {refusal.problems[0].message}"
+        )
         return redirect(saved)
     lacking = drafter.lacking()
     drafts = {kind: draft for kind, draft in lacking.items() if draft}
@@ -140,8 +161,12 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
                 if "remove" in request.POST
                 else _confirmed(form, drafts)
             )
-            removed = [int(number) for number in request.POST.getlist("remove") if number.isdecimal()]
-            done = examples.change(Actor.of(request), saved, given.cleaned_data["based_on"], add=added, remove=removed)
+            removed = [
+                int(number) for number in request.POST.getlist("remove") if number.isdecimal()
+            ]
+            done = examples.change(
+                Actor.of(request), saved, given.cleaned_data["based_on"], add=added, remove=removed
+            )
             messages.success(request, f"Saved as version {done.current.number}.")
             return redirect("examples", saved.pk)
     context = {
@@ -168,7 +193,9 @@ def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
         if expected != drafts[kind].expect
     ]
     if problems or not answered:
-        raise Refusal.of(problems or [Problem("", "Choose the outcome that you expect of each example.")])
+        raise Refusal.of(
+            problems or [Problem("", "Choose the outcome that you expect of each example.")]
+        )
     return [drafts[kind] for kind in answered]
 
 
@@ -179,4 +206,6 @@ def _own(request: HttpRequest, saved: SavedContract, drafter: Drafter, form: Own
         if given["item_id"]
         else drafter.example("My example", form.case())
     )
-    return example.model_copy(update={"name": given["name"] or example.name, "expect": given["expect"]})
+    return example.model_copy(
+        update={"name": given["name"] or example.name, "expect": given["expect"]}
+    )

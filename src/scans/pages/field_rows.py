@@ -18,7 +18,9 @@ _MARKS = [("", "As written"), (".", "Point: 1,234.50"), (",", "Comma: 1.234,50")
 
 
 def _text(label: str, placeholder: str = "", **attrs: str) -> forms.Field:
-    return forms.CharField(label=label, required=False, widget=forms.TextInput({"placeholder": placeholder, **attrs}))
+    return forms.CharField(
+        label=label, required=False, widget=forms.TextInput({"placeholder": placeholder, **attrs})
+    )
 
 
 class _PresenceSelect(forms.Select):
@@ -54,7 +56,9 @@ class FieldRows(Rows):
     def __init__(self, noun: str, **options: Any) -> None:
         columns = {
             "name": _text("Name", **CODE),
-            "type": forms.ChoiceField(label="Type", required=False, choices=choices(get_args(FieldType))),
+            "type": forms.ChoiceField(
+                label="Type", required=False, choices=choices(get_args(FieldType))
+            ),
             "path": _text("Path or column", "Same as the name", **CODE),
             "presence": forms.ChoiceField(
                 label="Presence",
@@ -76,7 +80,10 @@ class FieldRows(Rows):
         super().__init__(columns, noun, tucked=tucked, **options)
 
     def to_rows(self, value: Sequence[Field]) -> list[Row]:
-        return [field.model_dump() | {"name": name, "presence": _presence(field)} for name, field in walk(value)]
+        return [
+            field.model_dump() | {"name": name, "presence": _presence(field)}
+            for name, field in walk(value)
+        ]
 
     def from_rows(self, rows: list[Row]) -> list[Row]:
         by_name, top = {row["name"]: row for row in rows}, []

@@ -40,18 +40,32 @@ class DismissForm(Form):
 
 
 def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
-    saved, form, listing = find_contract(request, contract_id), DismissForm(posted(request)), Listing(request)
+    saved, form, listing = (
+        find_contract(request, contract_id),
+        DismissForm(posted(request)),
+        Listing(request),
+    )
     if form.is_valid():
         with form.showing_refusals():
-            ids = [int(one) for one in request.POST.getlist("ticked") if one.isdecimal() and len(one) < 18]
+            ids = [
+                int(one)
+                for one in request.POST.getlist("ticked")
+                if one.isdecimal() and len(one) < 18
+            ]
             if "restore" in request.POST:
-                messages.success(request, f"Restored {findings.restore(Actor.of(request), saved, ids):,}.")
+                messages.success(
+                    request, f"Restored {findings.restore(Actor.of(request), saved, ids):,}."
+                )
             else:
                 day = form.cleaned_data["until"]
                 until = day and datetime.combine(
-                    min(day, day.replace(9000, 1, 1)) + timedelta(1), time(), timezone.get_current_timezone()
+                    min(day, day.replace(9000, 1, 1)) + timedelta(1),
+                    time(),
+                    timezone.get_current_timezone(),
                 )
-                count = findings.dismiss(Actor.of(request), saved, ids, form.cleaned_data["reason"], until)
+                count = findings.dismiss(
+                    Actor.of(request), saved, ids, form.cleaned_data["reason"], until
+                )
                 messages.success(request, f"Dismissed {count:,}. The receipts are unchanged.")
             return redirect(request.get_full_path())
     unresolved = saved.findings.open()
@@ -67,15 +81,33 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
         "dropped": ("No longer checked", saved.findings.filter(state="dropped")),
     }
     chosen = listing.parameter("state") if listing.parameter("state") in views else ""
-    found = views[chosen][1].filter(Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search))
-    found = found.select_related("receipt", "dismissed_by").defer("receipt__tool_json", "receipt__contract_json")
+    found = views[chosen][1].filter(
+        Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search)
+    )
+    found = found.select_related("receipt", "dismissed_by").defer(
+        "receipt__tool_json", "receipt__contract_json"
+    )
     found = found.order_by("-since", "position")
     if listing.exporting:
-        last = Run.objects.filter(contract_version__contract=saved).exclude(finished_at=None).newest_of_each().first()
-        standing = how_it_went(last.receipt) if last else {"scan": "incomplete", "scan_result": "It has not run."}
-        table = table_of(f"{saved.name[:40]} matches", found, _COLUMNS, f"contract:{saved.pk}", **standing)
+        last = (
+            Run.objects.filter(contract_version__contract=saved)
+            .exclude(finished_at=None)
+            .newest_of_each()
+            .first()
+        )
+        standing = (
+            how_it_went(last.receipt)
+            if last
+            else {"scan": "incomplete", "scan_result": "It has not run."}
+        )
+        table = table_of(
+            f"{saved.name[:40]} matches", found, _COLUMNS, f"contract:{saved.pk}", **standing
+        )
         return export_listing(listing, table, state=views[chosen][0])
-    filters = [(name, words, rows.count(), listing.url(state=name, page=None)) for name, (words, rows) in views.items()]
+    filters = [
+        (name, words, rows.count(), listing.url(state=name, page=None))
+        for name, (words, rows) in views.items()
+    ]
     context = {
         "saved": saved,
         "chosen": chosen,
@@ -83,4 +115,6 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
         "filters": filters,
         "paged": listing.page(found),
     }
-    return show(request, "contracts/findings.html", form, **context, ticked=request.POST.getlist("ticked"))
+    return show(
+        request, "contracts/findings.html", form, **context, ticked=request.POST.getlist("ticked")
+    )

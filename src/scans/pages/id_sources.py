@@ -19,10 +19,19 @@ from scans.pages.pasted_ids import as_pasted, read_pasted
 
 RECENT = 100
 # The field beside which a refusal of each source is shown.
-FIELD_OF = {"list": "pasted", "range": "first", "query": "query", "receipt": "receipt", "set": "set"}
+FIELD_OF = {
+    "list": "pasted",
+    "range": "first",
+    "query": "query",
+    "receipt": "receipt",
+    "set": "set",
+}
 _NEEDED = {
     "list": {"pasted": "The list of IDs is empty. Paste at least one."},
-    "range": {"first": "Enter the first ID of the range.", "last": "Enter the last ID of the range."},
+    "range": {
+        "first": "Enter the first ID of the range.",
+        "last": "Enter the last ID of the range.",
+    },
     "set": {"set": "Choose an ID set."},
     "query": {"query": "Choose a saved query, or another source of IDs."},
     "receipt": {"receipt": "Choose a receipt.", "outcomes": "Choose at least one outcome."},
@@ -59,7 +68,10 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
     queries = tool.query_names() if tool else []
     return {
         "source": forms.ChoiceField(
-            label="Source of the IDs", choices=list(sources.items()), initial="list", widget=forms.RadioSelect
+            label="Source of the IDs",
+            choices=list(sources.items()),
+            initial="list",
+            widget=forms.RadioSelect,
         ),
         "pasted": Lines(
             label="IDs",
@@ -67,18 +79,30 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
             required=False,
             widget=forms.Textarea(CODE | {"rows": "6"}),
         ),
-        "set": forms.CharField(label="ID set", required=False, widget=forms.Select(choices=_sets(user, initial))),
-        "first": WholeNumber(label="First ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
-        "last": WholeNumber(label="Last ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})),
+        "set": forms.CharField(
+            label="ID set", required=False, widget=forms.Select(choices=_sets(user, initial))
+        ),
+        "first": WholeNumber(
+            label="First ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})
+        ),
+        "last": WholeNumber(
+            label="Last ID", required=False, widget=forms.TextInput({"inputmode": "numeric"})
+        ),
         "query": forms.CharField(
             label="Saved query",
-            help_text="Each run asks the source for its list afresh." if queries else "This tool has no saved query.",
+            help_text="Each run asks the source for its list afresh."
+            if queries
+            else "This tool has no saved query.",
             required=False,
             widget=forms.Select(choices=choices(queries)),
         ),
-        "allow_empty": forms.BooleanField(label="It is normal for there to be no IDs", required=False),
+        "allow_empty": forms.BooleanField(
+            label="It is normal for there to be no IDs", required=False
+        ),
         "receipt": forms.CharField(
-            label="Receipt", required=False, widget=forms.Select(choices=_receipts(user, initial.get("receipt")))
+            label="Receipt",
+            required=False,
+            widget=forms.Select(choices=_receipts(user, initial.get("receipt"))),
         ),
         "outcomes": forms.MultipleChoiceField(
             label="Its IDs with these outcomes",
@@ -98,8 +122,15 @@ def named_set(set_id: str | None) -> NamedSet | None:
 def _sets(user: Any, initial: Mapping[str, Any]) -> list[tuple[str, str]]:
     recent = list(NamedSet.objects.visible_to(user).order_by("-created_at")[:RECENT])
     listed = [*filter(None, [named_set(initial.get("set"))]), *recent]
-    names = {str(one.pk): f"{one.name}, {_when(one.created_at)}: {one.id_set.count:,} IDs" for one in listed}
-    first = {initial["set"]: f"The same {initial['same'].count:,} IDs"} if "same" in initial else {"": "Choose a set"}
+    names = {
+        str(one.pk): f"{one.name}, {_when(one.created_at)}: {one.id_set.count:,} IDs"
+        for one in listed
+    }
+    first = (
+        {initial["set"]: f"The same {initial['same'].count:,} IDs"}
+        if "same" in initial
+        else {"": "Choose a set"}
+    )
     return list((first | names).items())
 
 
@@ -108,20 +139,30 @@ def _when(moment: datetime | None) -> str:
 
 
 def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
-    recent = Receipt.objects.visible_to(user).defer("tool_json", "contract_json", "summary_json").order_by("-sealed_at")
+    recent = (
+        Receipt.objects.visible_to(user)
+        .defer("tool_json", "contract_json", "summary_json")
+        .order_by("-sealed_at")
+    )
     names = {
         str(receipt.public_id): f"{receipt.title}, {_when(receipt.sealed_at)}: {receipt.verdict}"
         for receipt in recent[:RECENT]
     }
     return list(
-        ({chosen: "The same receipt as before"} | names if chosen else {"": "Choose a receipt"} | names).items()
+        (
+            {chosen: "The same receipt as before"} | names
+            if chosen
+            else {"": "Choose a receipt"} | names
+        ).items()
     )
 
 
 def unanswered(given: dict[str, Any]) -> dict[str, str]:
     """The fields that the chosen source needs and lacks, each with its message."""
     needed = _NEEDED.get(given.get("source", ""), {})
-    return {name: message for name, message in needed.items() if given.get(name, True) in (None, "", [])}
+    return {
+        name: message for name, message in needed.items() if given.get(name, True) in (None, "", [])
+    }
 
 
 def ids_from(

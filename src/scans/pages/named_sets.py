@@ -38,10 +38,21 @@ SHOWN = 10
 
 def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
-    found = NamedSet.objects.visible_to(request.user).filter(name__icontains=listing.search).order_by("-created_at")
+    found = (
+        NamedSet.objects.visible_to(request.user)
+        .filter(name__icontains=listing.search)
+        .order_by("-created_at")
+    )
     if listing.exporting:
-        columns = {"id": "pk", "name": "name", "count": "id_set.count", "made_by": "created_by.username"}
-        return export_listing(listing, table_of("ID sets", found, columns | {"made_at": "created_at"}))
+        columns = {
+            "id": "pk",
+            "name": "name",
+            "count": "id_set.count",
+            "made_by": "created_by.username",
+        }
+        return export_listing(
+            listing, table_of("ID sets", found, columns | {"made_at": "created_at"})
+        )
     return render(request, "id_sets/index.html", {"paged": listing.page(found)})
 
 
@@ -49,7 +60,9 @@ def detail(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:
     named = get_object_or_404(NamedSet.objects.visible_to(request.user), pk=set_id)
     paged = Listing(request).page(range(named.id_set.count))
     entries = id_sets.entries(named.id_set, paged.page.start_index() - 1, paged.page.end_index())
-    return render(request, "id_sets/detail.html", {"named": named, "paged": paged, "entries": entries})
+    return render(
+        request, "id_sets/detail.html", {"named": named, "paged": paged, "entries": entries}
+    )
 
 
 class SetForm(Form):
@@ -127,13 +140,19 @@ class SetForm(Form):
         self.about_header = about_header(seen)
         found = propose_fields(seen.rows, flat=True, zone=timezone.get_current_timezone_name())
         offered = [
-            Field.parse({**keys, "name": name}) for name, keys, _ in found if "." not in name and keys["type"] != "list"
+            Field.parse({**keys, "name": name})
+            for name, keys, _ in found
+            if "." not in name and keys["type"] != "list"
         ]
         offered = [field for field in offered if field.location != column]
         self.fields["column"].widget.choices = choices(seen.names)
         self.fields["inputs"].widget.choices = list(map(_as_choice, offered))
         layout = layout.model_copy(update={"sheet": layout.sheet or seen.sheet})
-        return layout, column, [field for field in offered if field.location in (given["inputs"] or ())]
+        return (
+            layout,
+            column,
+            [field for field in offered if field.location in (given["inputs"] or ())],
+        )
 
 
 def _as_choice(field: Field) -> tuple[str, str]:
@@ -162,7 +181,9 @@ def write(request: HttpRequest) -> HttpResponse:
             with form.source() as source:
                 layout, column, inputs = form.look(source)
                 if saving and not form.errors:
-                    named = named_sets.create(actor, form.cleaned_data["name"], source, column, layout, inputs)
+                    named = named_sets.create(
+                        actor, form.cleaned_data["name"], source, column, layout, inputs
+                    )
                     messages.success(request, "The set is saved, and can no longer change.")
                     return go_to(request, named.get_absolute_url())
                 preview = _preview(source, column, layout, inputs)
@@ -176,7 +197,9 @@ def _take_list(request: HttpRequest, data: QueryDict) -> None:
         data["name"] = data.get("name") or (request.FILES["upload-file"].name or "")[:200]  # type: ignore[union-attr]
     elif data.get("pasted", "").strip():
         data["upload"] = ""
-    mark = sha256(data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip())
+    mark = sha256(
+        data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip()
+    )
     if data.get("looked") != mark:
         for key in ("looked", "no_header", "column"):
             data.pop(key, None)
@@ -185,7 +208,10 @@ def _take_list(request: HttpRequest, data: QueryDict) -> None:
 
 def _preview(source: Source, column: str, layout: Layout, inputs: list[Field]) -> dict[str, Any]:
     found = read_ids(source, column, layout, inputs)
-    first = [(entry.item_id, msgspec.json.decode(entry.inputs or "{}")) for entry in islice(found.ids, SHOWN)]
+    first = [
+        (entry.item_id, msgspec.json.decode(entry.inputs or "{}"))
+        for entry in islice(found.ids, SHOWN)
+    ]
     rows = [(item_id, [values[field.name] for field in inputs]) for item_id, values in first]
     return {
         "count": len(found.ids),

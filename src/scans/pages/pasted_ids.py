@@ -42,7 +42,9 @@ def about_pasted(text: str, inputs: Sequence[Field]) -> str:
 
 def _read(text: str, inputs: Sequence[Field]) -> _Paste:
     if text.count("\n") >= MAX_IDS:
-        raise Refusal(f"There are more lines than the limit of {MAX_IDS:,} IDs. Split the list.", "ids")
+        raise Refusal(
+            f"There are more lines than the limit of {MAX_IDS:,} IDs. Split the list.", "ids"
+        )
     on_one_line = None if inputs else split_line(text)
     if on_one_line:
         return _Paste(list(filter(None, on_one_line)), on_one_line.count(""), was_split=True)
@@ -57,16 +59,23 @@ def _read(text: str, inputs: Sequence[Field]) -> _Paste:
             cells = [cell.strip() for cell in row]
             if any(cells[len(keys) :]):
                 fix = "Add an input for each further column, or paste only the IDs."
-                raise Refusal(f"Line {reader.line_num:,} has {len(cells)} columns, not {len(keys)}. {fix}", "ids")
+                raise Refusal(
+                    f"Line {reader.line_num:,} has {len(cells)} columns, not {len(keys)}. {fix}",
+                    "ids",
+                )
             if any("\n" in cell for cell in cells):
                 raise csv.Error
             if any(cells):
-                entries.append(dict(zip(keys, cells + [""] * len(keys), strict=False)) if inputs else cells[0])
+                entries.append(
+                    dict(zip(keys, cells + [""] * len(keys), strict=False)) if inputs else cells[0]
+                )
             else:
                 blanks += 1
     except csv.Error:
         causes = f"a double quote is not paired, or it is far past the limit of {MAX_ID_LENGTH:,} characters for an ID"
-        raise Refusal(f"Line {reader.line_num:,} cannot be read: {causes}. Correct it.", "ids") from None
+        raise Refusal(
+            f"Line {reader.line_num:,} cannot be read: {causes}. Correct it.", "ids"
+        ) from None
     return _Paste(entries, blanks, was_split=False)
 
 

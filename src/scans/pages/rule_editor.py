@@ -24,9 +24,14 @@ def _every(part: Part) -> Iterator[Part]:
 
 def _posted(data: Any) -> Part:
     """Each row names the one that holds it, and comes after that one."""
-    parts, depths = {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")}, {"root": 0}
+    parts, depths = (
+        {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")},
+        {"root": 0},
+    )
     for name in data:
-        if (found := re.fullmatch(r"part-([0-9a-f]{8})-in", name)) and depths.get(data[name], MAX_DEPTH) < MAX_DEPTH:
+        if (found := re.fullmatch(r"part-([0-9a-f]{8})-in", name)) and depths.get(
+            data[name], MAX_DEPTH
+        ) < MAX_DEPTH:
             key = found[1]
             given = {
                 word: data.get(f"part-{key}-{word}", "").replace("\r\n", "\n")
@@ -55,7 +60,11 @@ class Row:
 
     @property
     def subjects(self) -> list[tuple[str, list[tuple[str, str]]]]:
-        return [(heading, list(choices.items())) for heading, choices in self.names.subjects().items() if choices]
+        return [
+            (heading, list(choices.items()))
+            for heading, choices in self.names.subjects().items()
+            if choices
+        ]
 
     @property
     def comparisons(self) -> list[tuple[str, str]]:
@@ -64,7 +73,10 @@ class Row:
     @property
     def sides(self) -> list[dict[str, Any]]:
         part, kind = self.part, self.names.type_of(self.part)
-        kinds, listed = list(self.names.side_kinds(part).items()), part.comparison in ("in", "not in")
+        kinds, listed = (
+            list(self.names.side_kinds(part).items()),
+            part.comparison in ("in", "not in"),
+        )
         return [
             {
                 "side": side,
@@ -86,7 +98,13 @@ class Row:
 
     @property
     def lead(self) -> str:
-        return "meets" if self.part.form in QUANTIFIERS else "taking those that meet" if self.part.on_a_list else ""
+        return (
+            "meets"
+            if self.part.form in QUANTIFIERS
+            else "taking those that meet"
+            if self.part.on_a_list
+            else ""
+        )
 
     @property
     def modes(self) -> list[tuple[str, str]]:
@@ -98,7 +116,9 @@ class Row:
 
     @property
     def rows(self) -> list["Row"]:
-        return [Row(inner, self.names.inside(self.part), self.depth + 1) for inner in self.part.parts]
+        return [
+            Row(inner, self.names.inside(self.part), self.depth + 1) for inner in self.part.parts
+        ]
 
 
 class RuleEditor:
@@ -110,7 +130,9 @@ class RuleEditor:
         self.problem: Refusal | None = None
         self.reads: list[str] = []
         self.focus: str | None = None
-        steps = data.getlist("build") if data else ["builder"]  # Clicks that have not yet been answered, in order.
+        steps = (
+            data.getlist("build") if data else ["builder"]
+        )  # Clicks that have not yet been answered, in order.
         self.as_rows = bool(data) and data.get("rule_view") == "builder"
         self._root = Part("group")
         try:
@@ -137,7 +159,10 @@ class RuleEditor:
         for step, _, key in (step.partition(":") for step in steps):
             for part in list(_every(self._root)):
                 if step == "remove" and key in [inner.key for inner in part.parts]:
-                    part.parts, self.focus = [inner for inner in part.parts if inner.key != key], f"add-{part.key}"
+                    part.parts, self.focus = (
+                        [inner for inner in part.parts if inner.key != key],
+                        f"add-{part.key}",
+                    )
                 elif part.key == key and step in ("row", "group"):
                     row = Part(key=secrets.token_hex(4))
                     group = Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
@@ -148,12 +173,19 @@ class RuleEditor:
     def _write(self) -> None:
         """Rows that say what the text said leave it as it was written."""
         # A row is also blank when its field has gone from the tool. Leaving it out would silently change the rule.
-        if any(not part.subject for part in _every(self._root)) and len(list(_every(self._root))) > 2:
+        if (
+            any(not part.subject for part in _every(self._root))
+            and len(list(_every(self._root))) > 2
+        ):
             raise Refusal("Choose a field in each row, or remove the row.", "rule")
         before, self.text = self.text, to_text(self._root, self._names)
         try:
             Rule(before, self._fields, self._inputs)
-            self.text = before if to_text(from_text(before, self._names), self._names) == self.text else self.text
+            self.text = (
+                before
+                if to_text(from_text(before, self._names), self._names) == self.text
+                else self.text
+            )
         except Refusal:
             return
 

@@ -45,7 +45,9 @@ def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = Run.objects.visible_to(request.user).for_lists()
     if listing.search:
-        found = found.filter(Q(receipt__title__icontains=listing.search) | Q(tool__name__icontains=listing.search))
+        found = found.filter(
+            Q(receipt__title__icontains=listing.search) | Q(tool__name__icontains=listing.search)
+        )
     if listing.exporting:
         return export_listing(listing, table_of("runs", found, _COLUMNS))
     return render(request, "runs/index.html", {"paged": listing.page(found)})
@@ -57,7 +59,9 @@ def detail(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
         # A reload is redirected in place, so that Back from the receipt does not lead to it again.
         return HttpResponseClientRefresh() if "HX-Request" in request.headers else redirect(run)
     return render(
-        request, "runs/progress.html" if "HX-Request" in request.headers else "runs/detail.html", {"run": run}
+        request,
+        "runs/progress.html" if "HX-Request" in request.headers else "runs/detail.html",
+        {"run": run},
     )
 
 
@@ -84,7 +88,9 @@ def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     context = {"saved": saved, "version": saved.current, **boundary(saved.current)}
     try:
         if request.method == "POST":
-            context |= preview_parts(previews.preview(actor, saved.current.definition, count_ids=True))
+            context |= preview_parts(
+                previews.preview(actor, saved.current.definition, count_ids=True)
+            )
             context["roomy_limit"] = min(10 ** len(str(context["preview"].count)), MAX_IDS)
     except Refusal as refusal:
         context["problem"] = refusal.problems[0].message
@@ -100,7 +106,12 @@ def raise_limit(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
             raise Refusal(f"The limit must be a whole number from 1 to {MAX_IDS:,}.")
         contract = saved.current.definition
         limits = contract.limits.model_copy(update={"max_items": form.cleaned_data["max_items"]})
-        contracts.edit(actor, saved, contract.model_copy(update={"limits": limits}), form.cleaned_data["based_on"])
+        contracts.edit(
+            actor,
+            saved,
+            contract.model_copy(update={"limits": limits}),
+            form.cleaned_data["based_on"],
+        )
     return redirect("review_contract", saved.pk)
 
 
@@ -135,5 +146,8 @@ def expect_warning(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     saved = find_contract(request, run.contract_version.contract_id)
     with flashing_refusals(request):
         saved = contracts.expect_warning(actor, saved, run.receipt, request.POST.get("code", ""))
-        messages.success(request, f"Version {saved.current.number} of the contract expects this warning. Run it again.")
+        messages.success(
+            request,
+            f"Version {saved.current.number} of the contract expects this warning. Run it again.",
+        )
     return redirect(run)

@@ -29,16 +29,22 @@ class ToolForm(EndpointForm):
         self.title, self.blurb = reader.title, reader.blurb
         self.offered: dict[str, list[str]] = {}
         if "config.upload" in self.fields:
-            self.fields["config.upload"] = place(upload_field("File", "Up to 200 MB. It may be gzipped."), "")
+            self.fields["config.upload"] = place(
+                upload_field("File", "Up to 200 MB. It may be gzipped."), ""
+            )
         if reader.attested:
             self.fields["attested"] = forms.BooleanField(
                 label="I attest that this tool only reads",
                 help_text="Scanledger cannot check that. Your word is recorded in the ledger.",
-                error_messages={"required": "Tick the box once you have made sure that the tool changes nothing."},
+                error_messages={
+                    "required": "Tick the box once you have made sure that the tool changes nothing."
+                },
             )
         groups = Group.objects.order_by("name").values_list("name", flat=True)
         if current:
-            self.initial.update(dotted("limits", current.limits.model_dump()), fields=current.fields)
+            self.initial.update(
+                dotted("limits", current.limits.model_dump()), fields=current.fields
+            )
         self.fields |= {
             "shares_secrets": forms.BooleanField(
                 label="The new secrets are also for the addresses that did not move", required=False
@@ -77,7 +83,12 @@ class ToolForm(EndpointForm):
         }
         # As on the page, for the list of errors.
         self.order_fields(
-            [*(one.name for part in self.parts.values() for one in part), "secrets", "sample_id", "fields"]
+            [
+                *(one.name for part in self.parts.values() for one in part),
+                "secrets",
+                "sample_id",
+                "fields",
+            ]
         )
 
     @property

@@ -51,7 +51,8 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
 def advise(request: HttpRequest) -> HttpResponse:
     Actor.of(request).require("scans.register_tools")
     points = advice.advise(
-        request.POST.get("name") or request.POST.get("fixed", ""), request.POST.get("description", "")
+        request.POST.get("name") or request.POST.get("fixed", ""),
+        request.POST.get("description", ""),
     )
     return render(request, "tools/advice.html", {"advice": points})
 
@@ -60,7 +61,12 @@ class _Guide:
     """Fetching a sample fills in more of what was posted, and the form is then drawn from that."""
 
     def __init__(self, request: HttpRequest, kind: str, registered: RegisteredTool | None) -> None:
-        self.request, self.actor, self.kind, self.registered = request, Actor.of(request), kind, registered
+        self.request, self.actor, self.kind, self.registered = (
+            request,
+            Actor.of(request),
+            kind,
+            registered,
+        )
         self.data: QueryDict | None = request.POST.copy() if request.method == "POST" else None
         self.fetched: samples.Fetched | None = None
         self.offered: dict[str, list[str]] = {}
@@ -88,10 +94,15 @@ class _Guide:
                 del form.errors[name]
         with form.showing_refusals():
             if refusal:
-                raise Refusal.of([one for one in refusal.problems if one.key not in form.errors] or refusal.problems)
+                raise Refusal.of(
+                    [one for one in refusal.problems if one.key not in form.errors]
+                    or refusal.problems
+                )
             if valid and not sampling:
                 return self._save(form)
-        return show(self.request, "tools/form.html", form, registered=self.registered, fetched=self.fetched)
+        return show(
+            self.request, "tools/form.html", form, registered=self.registered, fetched=self.fetched
+        )
 
     def _save(self, form: ToolForm) -> HttpResponse:
         if self.registered is None:
@@ -99,9 +110,14 @@ class _Guide:
             messages.success(self.request, f"{saved.name} is registered. Test it with one ID.")
         else:
             based_on, shares = form.cleaned_data["based_on"], form.cleaned_data["shares_secrets"]
-            saved = tools.edit(self.actor, self.registered, form.tool(), based_on, shares_secrets=shares)
+            saved = tools.edit(
+                self.actor, self.registered, form.tool(), based_on, shares_secrets=shares
+            )
             same = saved.current.number == self.registered.current.number
-            messages.success(self.request, f"Saved. It is {'still' if same else 'now'} version {saved.current.number}.")
+            messages.success(
+                self.request,
+                f"Saved. It is {'still' if same else 'now'} version {saved.current.number}.",
+            )
         return go_to(self.request, saved.get_absolute_url())
 
     def _take_file(self, data: QueryDict) -> None:
@@ -120,12 +136,16 @@ class _Guide:
             if isinstance(rows := form.fields[f"config.{key}"], Rows):
                 _add_rows(data, f"config.{key}", rows, rows.to_rows(value))
             else:
-                data[f"config.{key}"] = rows.prepare_value([value] if isinstance(rows, OneOrSeveral) else value) or ""
+                data[f"config.{key}"] = (
+                    rows.prepare_value([value] if isinstance(rows, OneOrSeveral) else value) or ""
+                )
         (form := self._form()).is_valid()
         if any(name.startswith(_BEFORE_A_SAMPLE) for name in form.errors):
             return
         shares = form.cleaned_data["shares_secrets"]
-        tool = samples.draft(self.kind, form.given_config(), secrets, self.registered, shares_secrets=shares)
+        tool = samples.draft(
+            self.kind, form.given_config(), secrets, self.registered, shares_secrets=shares
+        )
         self.fetched = samples.fetch(self.actor, tool, form.cleaned_data["sample_id"])
         if not self.fetched.fault:
             self._propose(data, form, self.fetched.fields)
@@ -136,7 +156,9 @@ class _Guide:
         rows = form.fields["fields"]
         assert isinstance(rows, Rows)
         kept = [row for _, row in rows.chosen(form["fields"].value()) if row.get("name")]
-        known = {_place(row["name"], row.get("path")) for row in kept} | {row["name"] for row in kept}
+        known = {_place(row["name"], row.get("path")) for row in kept} | {
+            row["name"] for row in kept
+        }
         for key in [key for key in data if key.startswith("fields-")]:
             del data[key]
         new = [
@@ -151,7 +173,9 @@ class _Guide:
         ]
         _add_rows(data, "fields", rows, kept + new)
         if not (self.registered or data.get("label")):
-            data["label"] = advice.suggested_label(row["name"] for row in new if row.get("type") == "text")
+            data["label"] = advice.suggested_label(
+                row["name"] for row in new if row.get("type") == "text"
+            )
 
     def _suggest_words(self, data: QueryDict, tool: Tool, item_id: str) -> None:
         source, thing = tool.settings.suggested_name()

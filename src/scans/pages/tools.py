@@ -32,11 +32,19 @@ def find_tool(request: HttpRequest, name: str) -> RegisteredTool:
 def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = RegisteredTool.objects.visible_to(request.user).filter(name__icontains=listing.search)
-    found = found.annotate(uses=Count("contracts", filter=Q(contracts__listed=True))).order_by("name")
+    found = found.annotate(uses=Count("contracts", filter=Q(contracts__listed=True))).order_by(
+        "name"
+    )
     if listing.exporting:
-        columns = {"name": "name", "version": "current.number", "kind": "current.definition.kind", "contracts": "uses"}
+        columns = {
+            "name": "name",
+            "version": "current.number",
+            "kind": "current.definition.kind",
+            "contracts": "uses",
+        }
         return export_listing(
-            listing, table_of("tools", found, columns | {"description": "current.definition.description"})
+            listing,
+            table_of("tools", found, columns | {"description": "current.definition.description"}),
         )
     return render(request, "tools/index.html", {"paged": listing.page(found)})
 
@@ -54,11 +62,15 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),
         "fields": list(walk(version.definition.fields)),
         "versions": registered.versions.select_related("created_by").order_by("-number")[:50],
-        "contracts": registered.contracts.visible_to(request.user).filter(listed=True).order_by("name")[:50],
+        "contracts": registered.contracts.visible_to(request.user)
+        .filter(listed=True)
+        .order_by("name")[:50],
     }
     if form.is_valid():
         with form.showing_refusals():
-            context["trial"] = trial = trials.try_tool(Actor.of(request), registered, form.cleaned_data["item_id"])
+            context["trial"] = trial = trials.try_tool(
+                Actor.of(request), registered, form.cleaned_data["item_id"]
+            )
             fields = registered.current.definition.fields
             context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
     return show(request, "tools/detail.html", form, **context)

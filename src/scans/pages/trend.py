@@ -23,8 +23,16 @@ def trend(newest_first: QuerySet[Run]) -> list[dict[str, Any]]:
                 y -= (height := max(2, round(HEIGHT * count / max(totals))))
                 parts.append({"name": name, "y": y, "height": height})
         middle, width = (place + 0.5) * step, min(0.8 * step, 6)
-        across = {"x": f"{middle - width / 2:.2f}", "middle": f"{middle:.2f}", "width": f"{width:.2f}"}
-        label = {"top": y - 4, "total": totals[place], "tallest": place == totals.index(max(totals))}
+        across = {
+            "x": f"{middle - width / 2:.2f}",
+            "middle": f"{middle:.2f}",
+            "width": f"{width:.2f}",
+        }
+        label = {
+            "top": y - 4,
+            "total": totals[place],
+            "tallest": place == totals.index(max(totals)),
+        }
         # A gap in the list or a warning has no size, and its run must not look like one that found nothing.
         label["in_doubt"] = bool(run.receipt.gaps or run.receipt.warnings)
         bars.append({"run": run, "parts": parts, **across, **label})

@@ -14,7 +14,10 @@ class UploadWidget(forms.Widget):
     template_name = "forms/upload.html"
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return super().get_context(name, value, attrs) | {"upload": uploads.find(value), "limit": MAX_UPLOAD_BYTES}
+        return super().get_context(name, value, attrs) | {
+            "upload": uploads.find(value),
+            "limit": MAX_UPLOAD_BYTES,
+        }
 
 
 def upload_field(label: str, help_text: str) -> forms.Field:

@@ -26,8 +26,17 @@ MAX_WAITING_WORKERS = 2
 @transaction.atomic
 def claim(run_id: uuid.UUID) -> Lease | None:
     """None if the run has nothing that can start now. Locks are taken in the order gate, run, slice."""
-    gate = locks.taken(Gate.objects.select_for_update(of=["self"]).annotate(now=Now()).filter(tool__runs=run_id).get)
-    runs = Run.objects.active().filter(pk=run_id, interrupted=None).select_related("receipt", "tool_version")
+    gate = locks.taken(
+        Gate.objects.select_for_update(of=["self"])
+        .annotate(now=Now())
+        .filter(tool__runs=run_id)
+        .get
+    )
+    runs = (
+        Run.objects.active()
+        .filter(pk=run_id, interrupted=None)
+        .select_related("receipt", "tool_version")
+    )
     run = runs.select_for_update(of=["self"], no_key=True, skip_locked=True).first()
     if run is None:
         return None
@@ -37,7 +46,9 @@ def claim(run_id: uuid.UUID) -> Lease | None:
         interrupt(run.pk, "deadline", PAUSED_PAST_DEADLINE)
         wake()
         return None
-    if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(seconds=TURN_SECONDS):
+    if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(
+        seconds=TURN_SECONDS
+    ):
         return None
 
     free = gate.concurrency - slots_taken(gate.tool_id)
@@ -46,7 +57,11 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     in_order = run.receipt.contract.limits.max_matches is not None
     rate = run.slices.exclude(rate=None).order_by("-start").values_list("rate", flat=True).first()
     prompt = bool(rate) and not any(mine)
-    if free <= 0 or (len(mine) >= MAX_WAITING_WORKERS and not prompt) or (in_order and not all(mine)):
+    if (
+        free <= 0
+        or (len(mine) >= MAX_WAITING_WORKERS and not prompt)
+        or (in_order and not all(mine))
+    ):
         return None
     share = max(FEWEST_SLOTS, round(PROCESS_RATE / rate)) if rate and not in_order else free
     slots = min(free, run.tool_version.definition.reader.max_slots, share)
@@ -76,6 +91,11 @@ def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
         return None
     batch = run.tool_version.definition.reader.batch_size
     fair_share = math.ceil(run.end * slots / concurrency)
-    size = min(max(fair_share, 4 * slots * batch), SLICE_CALLS * batch, SLICE_ITEMS, run.end - run.sliced_to)
+    size = min(
+        max(fair_share, 4 * slots * batch),
+        SLICE_CALLS * batch,
+        SLICE_ITEMS,
+        run.end - run.sliced_to,
+    )
     start, run.sliced_to = run.sliced_to, run.sliced_to + size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)

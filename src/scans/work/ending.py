@@ -41,7 +41,9 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     run.staged.all().delete()
     gaps = run.id_set.gaps if run.id_set else [_NEVER_LISTED]
     stop = Observed(notes=[run.note] if run.note and reason == run.interrupted else [])
-    sealing.total_up(receipt, reason, requested=requested, reads=reads, gaps=gaps, observed=stop + observed)
+    sealing.total_up(
+        receipt, reason, requested=requested, reads=reads, gaps=gaps, observed=stop + observed
+    )
     run.changes = findings.update_from_run(run)
     sealing.seal(receipt)
     run.finished_at = receipt.sealed_at
@@ -72,8 +74,12 @@ def _write_unscanned(receipt_id: int, id_set: IdSet, kept: bytes) -> None:
         stop = min(start + _STEP, id_set.count)
         marks = kept[start:stop].ljust(stop - start)
         if open_count(marks):
-            entries = zip(range(start, stop), id_sets.entries(id_set, start, stop), marks, strict=True)
+            entries = zip(
+                range(start, stop), id_sets.entries(id_set, start, stop), marks, strict=True
+            )
             unscanned = [
-                NotScanned(at, entry.item_id, entry.inputs) for at, entry, mark in entries if mark not in b"mnf"
+                NotScanned(at, entry.item_id, entry.inputs)
+                for at, entry, mark in entries
+                if mark not in b"mnf"
             ]
             items.write(receipt_id, unscanned)

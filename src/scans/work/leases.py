@@ -24,7 +24,9 @@ from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
 TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
-LONGEST_TURN_SECONDS = 9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
+LONGEST_TURN_SECONDS = (
+    9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
+)
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
@@ -41,7 +43,9 @@ class Lease:
     deadline: float  # On time.monotonic.
 
     def _update(self, **changes: Any) -> None:
-        held = Slice.objects.filter(pk=self.slice.pk, attempt=self.slice.attempt, lease_until__isnull=False)
+        held = Slice.objects.filter(
+            pk=self.slice.pk, attempt=self.slice.attempt, lease_until__isnull=False
+        )
         if not held.update(**changes):
             raise LeaseLost
 
@@ -72,7 +76,11 @@ class Lease:
             if last
             else {"lease_until": Now() + LEASE}
         )
-        counts = {"matched": marks.count(b"m"), "not_matched": marks.count(b"n"), "failed": marks.count(b"f")}
+        counts = {
+            "matched": marks.count(b"m"),
+            "not_matched": marks.count(b"n"),
+            "failed": marks.count(b"f"),
+        }
         if judged:
             changes["lapses"] = 0
         if observed:
@@ -92,22 +100,36 @@ class Lease:
         splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
         with transaction.atomic():
             self._update(
-                slots=slots, draining=True, **({"stop": cut, "marks": Left("marks", reached)} if splits else {})
+                slots=slots,
+                draining=True,
+                **({"stop": cut, "marks": Left("marks", reached)} if splits else {}),
             )
             if splits:
-                Slice.objects.create(run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:])
+                Slice.objects.create(
+                    run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:]
+                )
                 held.stop = cut
             wake()
 
-    def commit_preparation(self, listing: Listing | None, index: Index | None, observed: Observed) -> None:
+    def commit_preparation(
+        self, listing: Listing | None, index: Index | None, observed: Observed
+    ) -> None:
         id_set, end = self.run.id_set, self.run.end
         with transaction.atomic(), staying_awake():
             self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
             if listing:
-                id_set = id_sets.freeze(self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
+                id_set = id_sets.freeze(
+                    self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else []
+                )
                 end = min(id_set.count, self.run.receipt.contract.limits.max_items)
             if index and id_set:
-                staging.stage(self.run, id_set, end, index, in_order=bool(listing and not listing.ids.duplicates))
+                staging.stage(
+                    self.run,
+                    id_set,
+                    end,
+                    index,
+                    in_order=bool(listing and not listing.ids.duplicates),
+                )
             stop = listing and listing.interrupted
             Run.objects.filter(pk=self.run.pk).update(
                 id_set=id_set,
@@ -175,7 +197,13 @@ def reclaim_expired() -> None:
         expired = Slice.objects.filter(lease_until__lt=Now()).select_for_update(skip_locked=True)
         lapsed = list(expired.values_list("pk", "run_id", "lapses"))
         if lapsed:
-            Slice.objects.filter(pk__in=[pk for pk, _, _ in lapsed]).update(lapses=F("lapses") + 1, **_RELEASED)
+            Slice.objects.filter(pk__in=[pk for pk, _, _ in lapsed]).update(
+                lapses=F("lapses") + 1, **_RELEASED
+            )
     for _, run_id, lapses in lapsed:
         if lapses + 1 >= MAX_LAPSES:
-            interrupt(run_id, "error", f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.")
+            interrupt(
+                run_id,
+                "error",
+                f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.",
+            )

@@ -32,7 +32,9 @@ class SharedPacer(Pacer):
     def refresh(self) -> None:
         """Learn of a pause that another worker was asked for."""
         left = (
-            Gate.objects.annotate(left=F("paused_until") - Now()).values_list("left", flat=True).get(pk=self._tool_id)
+            Gate.objects.annotate(left=F("paused_until") - Now())
+            .values_list("left", flat=True)
+            .get(pk=self._tool_id)
         )
         self.paused_until = max(self.paused_until, time.monotonic() + left.total_seconds())
 
@@ -52,4 +54,6 @@ class SharedPacer(Pacer):
     async def pause(self, seconds: float) -> None:
         await super().pause(seconds)
         until = Now() + timedelta(seconds=min(seconds, MAX_PAUSE_SECONDS))
-        await Gate.objects.filter(pk=self._tool_id).aupdate(paused_until=Greatest("paused_until", until))
+        await Gate.objects.filter(pk=self._tool_id).aupdate(
+            paused_until=Greatest("paused_until", until)
+        )

@@ -32,12 +32,17 @@ def reserved(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, 
         gate = Gate.objects.select_for_update().get(pk=tool_id)
         gate.reservations.filter(until__lte=Now()).delete()
         until = Now() + timedelta(seconds=PATIENCE_SECONDS + seconds + 1)
-        reservation = gate.reservations.create(slots=max(1, min(wanted, gate.concurrency // 2)), until=until)
+        reservation = gate.reservations.create(
+            slots=max(1, min(wanted, gate.concurrency // 2)), until=until
+        )
     try:
         give_up = time.monotonic() + PATIENCE_SECONDS
         while slots_taken(tool_id, reservation) > gate.concurrency:
             if time.monotonic() > give_up:
-                raise Fault("rate_limited", "Other reads are using all of the tool's calls at once. Try again.")
+                raise Fault(
+                    "rate_limited",
+                    "Other reads are using all of the tool's calls at once. Try again.",
+                )
             time.sleep(0.05)
         yield gate, reservation.slots
     finally:

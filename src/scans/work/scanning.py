@@ -56,7 +56,9 @@ async def _ends_soon(task: asyncio.Task[Any]) -> bool:
     return task.done()
 
 
-async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collection[str] | None) -> None:
+async def _prepare(
+    lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collection[str] | None
+) -> None:
     """Runs the saved query, if there is one, and takes the snapshot of a file."""
     reader = plan.open_reader(uploads.guard())
 
@@ -79,11 +81,18 @@ async def _prepare(lease: Lease, plan: Plan, pacer: SharedPacer, wanted: Collect
             await sync_to_async(lease.release)()
         else:
             index = reader.index if isinstance(reader, FileReader) else None
-            await sync_to_async(lease.commit_preparation)(working.result(), index, Observed.of(reader))
+            await sync_to_async(lease.commit_preparation)(
+                working.result(), index, Observed.of(reader)
+            )
 
 
 async def _scan(
-    lease: Lease, plan: Plan, reader: Reader[Any], pacer: SharedPacer, entries: list[Entry], matched_before: int
+    lease: Lease,
+    plan: Plan,
+    reader: Reader[Any],
+    pacer: SharedPacer,
+    entries: list[Entry],
+    matched_before: int,
 ) -> None:
     held, began = lease.slice, time.monotonic()
     until, reads = began + TURN_SECONDS, 0
@@ -103,9 +112,15 @@ async def _scan(
 
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
-            judged, marks, rate = loop.take(), bytes(loop.marks), loop.reads / held.slots / (time.monotonic() - began)
+            judged, marks, rate = (
+                loop.take(),
+                bytes(loop.marks),
+                loop.reads / held.slots / (time.monotonic() - began),
+            )
             observed = Observed.of(reader, loop.presence)
-            await sync_to_async(lease.commit)(judged, marks, loop.reads, last=last, rate=rate, observed=observed)
+            await sync_to_async(lease.commit)(
+                judged, marks, loop.reads, last=last, rate=rate, observed=observed
+            )
 
         async with _running(loop.run(held.slots)) as scanning:
             while not await _ends_soon(scanning):
@@ -114,12 +129,19 @@ async def _scan(
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
                 # Every slot is getting answers, and one process keeps up with them.
-                steady = loop.slots_in_use == held.slots <= loop.reads - reads < PROCESS_RATE * HEARTBEAT_SECONDS
+                steady = (
+                    loop.slots_in_use
+                    == held.slots
+                    <= loop.reads - reads
+                    < PROCESS_RATE * HEARTBEAT_SECONDS
+                )
                 reads = loop.reads
                 if await sync_to_async(lease.is_in_the_way)():
                     loop.wind_up()
                 elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
-                    loop.go_on(until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS))
+                    loop.go_on(
+                        until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS)
+                    )
                 if loop.slots_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
                     await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
             scanning.result()

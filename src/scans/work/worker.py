@@ -41,7 +41,9 @@ def _carry_out(lease: Lease) -> None:
     try:
         carry_out(lease)
     except LeaseLost:
-        logger.warning("Run %s: a lease ran out, so its slice went to another worker.", lease.run.pk)
+        logger.warning(
+            "Run %s: a lease ran out, so its slice went to another worker.", lease.run.pk
+        )
     except Exception as error:
         _stop_on(lease.run.pk, error)
         with suppress(LeaseLost):

@@ -14,7 +14,9 @@ from scanledger.accounts.pages.users import administrator
 
 
 class NameForm(Form):
-    name = forms.CharField(label="Name of a new group", error_messages={"required": "Enter a name for the group."})
+    name = forms.CharField(
+        label="Name of a new group", error_messages={"required": "Enter a name for the group."}
+    )
 
 
 class MembersForm(Form):
@@ -30,7 +32,12 @@ def index(request: HttpRequest) -> HttpResponse:
         with form.showing_refusals():
             return redirect("group", groups.add(actor, form.cleaned_data["name"]).pk)
     found = Group.objects.annotate(members=Count("user")).order_by("name")
-    return show(request, "users/groups.html", form, groups=[(one, groups.tools_limited_to(one)) for one in found])
+    return show(
+        request,
+        "users/groups.html",
+        form,
+        groups=[(one, groups.tools_limited_to(one)) for one in found],
+    )
 
 
 def detail(request: HttpRequest, group_id: int) -> HttpResponse:
@@ -48,4 +55,6 @@ def detail(request: HttpRequest, group_id: int) -> HttpResponse:
             messages.success(request, f"The members of {group.name} were saved.")
             return redirect("groups")
         return redirect("group", group.pk)
-    return show(request, "users/group.html", form, group=group, tools=groups.tools_limited_to(group))
+    return show(
+        request, "users/group.html", form, group=group, tools=groups.tools_limited_to(group)
+    )

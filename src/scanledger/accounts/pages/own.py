@@ -30,7 +30,9 @@ class TokenForm(Form):
         error_messages={"required": "Enter a name for the token."},
     )
     read_only = forms.BooleanField(
-        label="It may only read", help_text="It then cannot run a scan or make a proposal.", required=False
+        label="It may only read",
+        help_text="It then cannot run a scan or make a proposal.",
+        required=False,
     )
     tools = forms.MultipleChoiceField(
         label="Only these read tools",
@@ -69,7 +71,9 @@ class EmailForm(Form):
 
 def account(request: HttpRequest) -> HttpResponse:
     actor = Actor.of(request)
-    email_form = EmailForm(request.POST if "email" in request.POST else None, initial={"email": actor.person.email})
+    email_form = EmailForm(
+        request.POST if "email" in request.POST else None, initial={"email": actor.person.email}
+    )
     form = TokenForm(None if email_form.is_bound else posted(request), actor.person)
     if email_form.is_valid():
         with email_form.showing_refusals():
@@ -79,7 +83,12 @@ def account(request: HttpRequest) -> HttpResponse:
     if issued := form.issue(actor):
         form = TokenForm(None, actor.person)
     live = tokens.live(actor.person)
-    context = {"issued": issued, "tokens": live, "email_form": email_form, "sends_mail": bool(settings.EMAIL_HOST)}
+    context = {
+        "issued": issued,
+        "tokens": live,
+        "email_form": email_form,
+        "sends_mail": bool(settings.EMAIL_HOST),
+    }
     codes = {"has_totp": totp.is_set_up(actor.person), "needs_totp": totp.is_required(actor.person)}
     return show(request, "account/account.html", form, **context, **codes)
 
@@ -87,7 +96,9 @@ def account(request: HttpRequest) -> HttpResponse:
 def change_password(request: HttpRequest) -> HttpResponse:
     """Someone who has only single sign-on must not give themselves a way in that the provider cannot close."""
     if not Actor.of(request).person.has_usable_password():
-        raise PermissionDenied("You have no password. An administrator can give you a link to choose one.")
+        raise PermissionDenied(
+            "You have no password. An administrator can give you a link to choose one."
+        )
     return password_change(request)  # type: ignore[no-any-return]
 
 
@@ -96,4 +107,6 @@ def revoke_token(request: HttpRequest, token_id: uuid.UUID) -> HttpResponse:
     tokens.revoke(Actor.of(request), token_id)
     messages.success(request, "The token was revoked.")
     back = request.POST.get("next", "")
-    return redirect(back if url_has_allowed_host_and_scheme(back, None) and back.startswith("/") else "account")
+    return redirect(
+        back if url_has_allowed_host_and_scheme(back, None) and back.startswith("/") else "account"
+    )

@@ -23,7 +23,9 @@ _COLUMNS: Columns = {
 def index(request: HttpRequest) -> HttpResponseBase:
     administrator(request)
     listing = Listing(request)
-    found = tokens.live().filter(Q(name__icontains=listing.search) | Q(user__username__icontains=listing.search))
+    found = tokens.live().filter(
+        Q(name__icontains=listing.search) | Q(user__username__icontains=listing.search)
+    )
     if listing.exporting:
         return export_listing(listing, table_of("tokens", found, _COLUMNS))
     return render(request, "users/tokens.html", {"paged": listing.page(found)})

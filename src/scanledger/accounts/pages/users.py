@@ -42,14 +42,20 @@ _COLUMNS: Columns = {
 
 
 class UserForm(Form):
-    name = forms.CharField(label="Username", help_text="The ledger names them by it, so it cannot be changed.")
-    email = forms.CharField(label="Email address", help_text="For notices.", required=False, widget=forms.EmailInput)
+    name = forms.CharField(
+        label="Username", help_text="The ledger names them by it, so it cannot be changed."
+    )
+    email = forms.CharField(
+        label="Email address", help_text="For notices.", required=False, widget=forms.EmailInput
+    )
     sso_identity = forms.CharField(
         label="Single sign-on identity",
         help_text="Their address at the provider, which it must have verified, or else their subject ID there.",
         required=False,
     )
-    roles = forms.MultipleChoiceField(choices=_ROLES, required=False, widget=forms.CheckboxSelectMultiple)
+    roles = forms.MultipleChoiceField(
+        choices=_ROLES, required=False, widget=forms.CheckboxSelectMultiple
+    )
     groups = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
@@ -76,7 +82,9 @@ def administrator(request: HttpRequest) -> Actor:
 def index(request: HttpRequest) -> HttpResponseBase:
     administrator(request)
     listing = Listing(request)
-    found = User.objects.filter(Q(username__icontains=listing.search) | Q(email__icontains=listing.search))
+    found = User.objects.filter(
+        Q(username__icontains=listing.search) | Q(email__icontains=listing.search)
+    )
     found = found.annotate(authenticators=Count("authenticator")).prefetch_related("groups")
     found = found.order_by("-is_active", "username")
     if listing.exporting:
@@ -103,12 +111,18 @@ def _take_step(request: HttpRequest, actor: Actor, user: User, step: str) -> Non
         messages.success(request, "The authenticator app was removed.")
     elif step != "invite":
         users.set_active(actor, user, step == "on")
-    elif user != actor.person:  # It is shown after a redirect, since a reload of the POST would void it.
+    elif (
+        user != actor.person
+    ):  # It is shown after a redirect, since a reload of the POST would void it.
         request.session[f"link:{user.pk}"] = invitations.invite(actor, user)
 
 
 def detail(request: HttpRequest, user_id: int) -> HttpResponse:
-    actor, user, step = administrator(request), get_object_or_404(User, pk=user_id), request.POST.get("do")
+    actor, user, step = (
+        administrator(request),
+        get_object_or_404(User, pk=user_id),
+        request.POST.get("do"),
+    )
     form = UserForm(request.POST if step == "save" else None, user)
     # Only for a program's user. With a person's token, an administrator could act in their name.
     token_form = None
@@ -130,4 +144,11 @@ def detail(request: HttpRequest, user_id: int) -> HttpResponse:
     if issued := token_form and token_form.issue(actor, user):
         token_form = TokenForm(None, actor.person)
     context = {"person": user, "link": link, "issued": issued, "has_totp": totp.is_set_up(user)}
-    return show(request, "users/detail.html", form, token_form=token_form, tokens=tokens.live(user), **context)
+    return show(
+        request,
+        "users/detail.html",
+        form,
+        token_form=token_form,
+        tokens=tokens.live(user),
+        **context,
+    )

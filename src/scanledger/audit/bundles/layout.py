@@ -47,8 +47,20 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     def of(item: Item) -> "ItemLine":
         line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs))
         if not isinstance(item, NotScanned):
-            line.values, line.values_hash = _raw(item.values), item.values_hash.hex() if item.values_hash else None
-            for name in ("label", "source_version", "read_at", "missing", "borderline", "evidence", "code", "reason"):
+            line.values, line.values_hash = (
+                _raw(item.values),
+                item.values_hash.hex() if item.values_hash else None,
+            )
+            for name in (
+                "label",
+                "source_version",
+                "read_at",
+                "missing",
+                "borderline",
+                "evidence",
+                "code",
+                "reason",
+            ):
                 setattr(line, name, getattr(item, name, None))
         return line
 
@@ -57,7 +69,11 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
         read: tuple[Any, ...] = (self.position, self.item_id, _text(self.inputs))
         if self.outcome == "not_scanned":
             return NotScanned(*read)
-        read += (_text(self.values), self.values_hash and bytes.fromhex(self.values_hash), self.label)
+        read += (
+            _text(self.values),
+            self.values_hash and bytes.fromhex(self.values_hash),
+            self.label,
+        )
         read += (self.source_version, self.read_at, self.missing, self.borderline)
         if self.outcome == "not_matched":
             return NotMatched(*read)

@@ -28,7 +28,9 @@ def _cause(error: Exception) -> str:
 
 def json_lines(file: IO[bytes], name: str, kind: type[T]) -> Iterator[T]:
     decode = msgspec.json.Decoder(kind).decode
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + len(b"\r\n")), b""), 1):
+    for number, line in enumerate(
+        iter(partial(file.readline, MAX_LINE_BYTES + len(b"\r\n")), b""), 1
+    ):
         try:
             if len(line) > MAX_LINE_BYTES and len(line.rstrip(b"\r\n")) > MAX_LINE_BYTES:
                 raise ValueError(f"it is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
@@ -44,26 +46,46 @@ class Files:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._open: Callable[[str], Any]
         if path.is_dir():
-            found = {one.relative_to(path).as_posix(): one for one in path.rglob("*") if one.is_file()}
+            found = {
+                one.relative_to(path).as_posix(): one for one in path.rglob("*") if one.is_file()
+            }
             sizes = [(name, one.stat().st_size) for name, one in found.items()]
             self._open = lambda name: found[name].open("rb")
         else:
             try:
                 archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(path.open("rb"))))
             except (zipfile.BadZipFile, ValueError, NotImplementedError):
-                raise Broken("It is not a zip file, or not a whole one. Download the bundle again.") from None
+                raise Broken(
+                    "It is not a zip file, or not a whole one. Download the bundle again."
+                ) from None
             # zipfile expands the other methods with no bound on memory.
-            if any(one.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for one in archive.infolist()):
-                raise Broken("It is compressed in a way that is not read here. Unpack it, and give the folder.")
-            sizes = [(one.filename, one.file_size) for one in archive.infolist() if not one.filename.endswith("/")]
+            if any(
+                one.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                for one in archive.infolist()
+            ):
+                raise Broken(
+                    "It is compressed in a way that is not read here. Unpack it, and give the folder."
+                )
+            sizes = [
+                (one.filename, one.file_size)
+                for one in archive.infolist()
+                if not one.filename.endswith("/")
+            ]
             self._open = archive.open
-        sizes = [(name, size) for name, size in sizes if not _CLUTTER & set(PurePosixPath(name).parts)]
-        if twice := [name for name, count in Counter(name for name, _ in sizes).items() if count > 1]:
+        sizes = [
+            (name, size) for name, size in sizes if not _CLUTTER & set(PurePosixPath(name).parts)
+        ]
+        if twice := [
+            name for name, count in Counter(name for name, _ in sizes).items() if count > 1
+        ]:
             raise Broken(f"It holds {twice[0]} twice.")
         if not (manifests := [name for name, _ in sizes if PurePosixPath(name).name == MANIFEST]):
             raise Broken(f"It is not a bundle: it has no {MANIFEST}.")
         folder = min(manifests, key=len).removesuffix(MANIFEST)
-        self._full = {name.removeprefix(folder) if name.startswith(folder) else f"../{name}": name for name, _ in sizes}
+        self._full = {
+            name.removeprefix(folder) if name.startswith(folder) else f"../{name}": name
+            for name, _ in sizes
+        }
         for name, size in sizes:
             if size > MAX_FILE_BYTES and name != folder + ITEMS:
                 raise Broken(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
@@ -81,7 +103,9 @@ class Files:
                 yield file
         except _DAMAGED as error:
             cause = error.strerror if isinstance(error, OSError) else None
-            raise Broken(f"{name} cannot be read: {cause or 'it is damaged, or has a password'}.") from None
+            raise Broken(
+                f"{name} cannot be read: {cause or 'it is damaged, or has a password'}."
+            ) from None
 
     def content(self, name: str) -> bytes:
         with self._opened(name) as file:

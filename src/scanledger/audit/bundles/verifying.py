@@ -16,7 +16,15 @@ from scanledger.audit.bundles.reading import Files
 from scanloop.records.outcomes import Item
 
 # What the checks raise for JSON that does not have the shape that the server writes.
-MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, StopIteration)
+MISSHAPEN = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    StopIteration,
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,9 @@ def verify(files: Files, trusted: Collection[str] | None) -> Verified:
     keyring = Keyring(files.lines("keys.jsonl", Envelope))
     manifest = envelope.opened(Manifest, keyring.keys, "The bundle")
     if trusted is not None and envelope.signer not in keyring.descended_from(trusted):
-        raise Broken(f"It is signed by {envelope.signer}, which is not a key that you gave, and did not replace one.")
+        raise Broken(
+            f"It is signed by {envelope.signer}, which is not a key that you gave, and did not replace one."
+        )
     try:
         verified = _contents(files, manifest, keyring, envelope)
     except MISSHAPEN:
@@ -69,13 +79,24 @@ def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Enve
     requests, sends = _requests(files, manifest, entries)
     sealed_in = next(entry.number for entry in entries if entry.action == "receipt.sealed")
     receipt_signer = evidence.signature.signer if evidence.signature else None
-    return Verified(evidence.receipt, envelope.signer, receipt_signer, sealed_in, keyring, covered, requests, sends)
+    return Verified(
+        evidence.receipt,
+        envelope.signer,
+        receipt_signer,
+        sealed_in,
+        keyring,
+        covered,
+        requests,
+        sends,
+    )
 
 
 def _entries(lines: list[Line], checkpoint: Checkpoint) -> list[Entry]:
     entries = [line.entry() for line in lines]
     if checkpoint.broken:
-        raise Broken(f"The server's own ledger did not verify when the bundle was made. {checkpoint.broken}")
+        raise Broken(
+            f"The server's own ledger did not verify when the bundle was made. {checkpoint.broken}"
+        )
     for index, mark in enumerate(checkpoint.covers):
         if index == len(lines) or lines[index].number != mark.number:
             raise Broken(f"Ledger entry {mark.number} is missing or out of place.")
@@ -102,24 +123,36 @@ def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt
         contract=files.content("contract.json"),
         tool=files.content("tool.json"),
         items=items(),
-        signature=envelopes.read(files.content("signature.json"), "signature.json") if signed else None,
+        signature=envelopes.read(files.content("signature.json"), "signature.json")
+        if signed
+        else None,
         tags=files.content(TAGS) if signed else b"",
         entries=entries,
     )
 
 
-def _requests(files: Files, manifest: Manifest, entries: list[Entry]) -> tuple[list[RequestRecord], int]:
+def _requests(
+    files: Files, manifest: Manifest, entries: list[Entry]
+) -> tuple[list[RequestRecord], int]:
     for entry in entries:
-        if entry.action == "proposal.proposed" and entry.subject.partition(":")[2] not in manifest.requests:
+        if (
+            entry.action == "proposal.proposed"
+            and entry.subject.partition(":")[2] not in manifest.requests
+        ):
             raise Broken(f"The proposal of ledger entry {entry.number} is missing.")
     requests, count = [], 0
     for request_id in manifest.requests:
         record_file, sends_file = request_files(request_id)
-        request, sends = files.json(record_file, RequestRecord), list(files.lines(sends_file, SendRecord))
+        request, sends = (
+            files.json(record_file, RequestRecord),
+            list(files.lines(sends_file, SendRecord)),
+        )
         own = [entry for entry in entries if entry.subject == f"{request.kind}:{request_id}"]
         try:
             request_proofs.check(request, sends, own)
-            if sha256(request.action) not in {entry.detail.get("definition_hash") for entry in entries}:
+            if sha256(request.action) not in {
+                entry.detail.get("definition_hash") for entry in entries
+            }:
                 raise Broken("Its action is not a version that the ledger records.")
         except Broken as broken:
             raise Broken(f"{request.kind.capitalize()} {request_id}: {broken}") from None
@@ -128,10 +161,17 @@ def _requests(files: Files, manifest: Manifest, entries: list[Entry]) -> tuple[l
     return requests, count
 
 
-def check_against_ledger(verified: Verified, lines: Iterable[Line], kept: Mapping[str, Envelope]) -> Mark:
+def check_against_ledger(
+    verified: Verified, lines: Iterable[Line], kept: Mapping[str, Envelope]
+) -> Mark:
     """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer. Gives its end."""
-    marks = [(name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger) for name, envelope in kept.items()]
-    marks += [("the bundle", mark) for mark in (*verified.checkpoint.covers, verified.checkpoint.ledger)]
+    marks = [
+        (name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger)
+        for name, envelope in kept.items()
+    ]
+    marks += [
+        ("the bundle", mark) for mark in (*verified.checkpoint.covers, verified.checkpoint.ledger)
+    ]
     marks += [(f"signing key {name[:16]}", mark) for name, mark in verified.keyring.made_at.items()]
     found: dict[int, str | None] = dict.fromkeys(mark.number for _, mark in marks)
     last = Mark()
@@ -142,6 +182,10 @@ def check_against_ledger(verified: Verified, lines: Iterable[Line], kept: Mappin
         try:
             check_mark(mark, found[mark.number], last.number, name)
         except Broken as broken:
-            advice = " Export the ledger after the bundle and the checkpoints." if mark.number > last.number else ""
+            advice = (
+                " Export the ledger after the bundle and the checkpoints."
+                if mark.number > last.number
+                else ""
+            )
             raise Broken(f"{broken}{advice}") from None
     return last

@@ -47,16 +47,31 @@ def bundle(actor: Actor, receipt: Receipt) -> Iterator[bytes]:
     ledger.note(actor, "bundle.exported", receipt.subject)
     with snapshot():
         own = Request.objects.filter(proposal__receipt=receipt)
-        requests = list(Request.objects.filter(Q(pk__in=own) | Q(pk__in=own.values("covered_by"))).for_lists())[::-1]
+        requests = list(
+            Request.objects.filter(Q(pk__in=own) | Q(pk__in=own.values("covered_by"))).for_lists()
+        )[::-1]
         entries = _entries(receipt, requests)
-        members = [*_about(receipt), *_ledger(entries, key), *chain.from_iterable(map(_request, requests))]
+        members = [
+            *_about(receipt),
+            *_ledger(entries, key),
+            *chain.from_iterable(map(_request, requests)),
+        ]
         with timezone.override("UTC"):
-            context = {"receipt": receipt, "listed": receipt_document(receipt), "requests": requests}
-            page = render_to_string("audit/bundle.html", context | {"entries": told(entries), "at": timezone.now()})
+            context = {
+                "receipt": receipt,
+                "listed": receipt_document(receipt),
+                "requests": requests,
+            }
+            page = render_to_string(
+                "audit/bundle.html", context | {"entries": told(entries), "at": timezone.now()}
+            )
     lines = (_encode(ItemLine.of(item)) + b"\n" for item in items.in_order(receipt.items.all()))
     members = [("index.html", [page.encode()]), *members, (ITEMS, lines)]
     manifest = Manifest(
-        receipt=str(receipt.public_id), at=timezone.now(), requests=[str(one.pk) for one in requests], files={}
+        receipt=str(receipt.public_id),
+        at=timezone.now(),
+        requests=[str(one.pk) for one in requests],
+        files={},
     )
 
     def hashed(name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -90,7 +105,9 @@ def _about(receipt: Receipt) -> Iterator[Member]:
 
 
 def _entries(receipt: Receipt, requests: list[Request]) -> list[LedgerEntry]:
-    wanted = Q(pk__in=entries_of(receipt)) | Q(subject__in=[request.subject for request in requests])
+    wanted = Q(pk__in=entries_of(receipt)) | Q(
+        subject__in=[request.subject for request in requests]
+    )
     wanted |= Q(action="proposal.proposed", body__contains=f'"receipt":"{receipt.public_id}"')
     for version in {request.action_version for request in requests}:
         wanted |= saved_as(f"action:{version.action.name}", version.json)
@@ -105,7 +122,10 @@ def _ledger(entries: list[LedgerEntry], key: Ed25519PrivateKey) -> Iterator[Memb
     except Broken as error:
         covers, broken = [], str(error)
     yield "ledger.jsonl", [_encode(entry.line) + b"\n" for entry in entries]
-    yield "checkpoint.json", [checkpoints.signed(key, ledger.head(), covers, broken).text().encode()]
+    yield (
+        "checkpoint.json",
+        [checkpoints.signed(key, ledger.head(), covers, broken).text().encode()],
+    )
 
 
 def _follow(first: LedgerEntry) -> None:
@@ -114,16 +134,23 @@ def _follow(first: LedgerEntry) -> None:
         ledger.check_signed(key.statement.ledger, f"signing key {key.fingerprint[:16]}")
     signed = dict(_signed_marks())
     before = Mark(first.number - 1, first.content.get("previous"))
-    for entry in chain.from_iterable(ledger.batches(LedgerEntry.objects.filter(number__gte=first.number))):
+    for entry in chain.from_iterable(
+        ledger.batches(LedgerEntry.objects.filter(number__gte=first.number))
+    ):
         entry.line.entry_after(before)
         signed.pop(before := entry.line.mark, None)
-    for mark in sorted((mark for mark in signed if mark.number >= first.number), key=lambda mark: mark.number):
+    for mark in sorted(
+        (mark for mark in signed if mark.number >= first.number), key=lambda mark: mark.number
+    ):
         ledger.check_signed(mark, signed[mark])
 
 
 def _signed_marks() -> Iterator[tuple[Mark, str]]:
     """No signature is checked here: to forge one of these is to remove it, which only a kept checkpoint can show."""
-    kinds: list[tuple[Any, Any, str]] = [(Signature, Sealed, "a receipt"), (KeptCheckpoint, Checkpoint, "a checkpoint")]
+    kinds: list[tuple[Any, Any, str]] = [
+        (Signature, Sealed, "a receipt"),
+        (KeptCheckpoint, Checkpoint, "a checkpoint"),
+    ]
     for model, kind, name in kinds:
         for text in model.objects.values_list("envelope", flat=True).iterator():
             with suppress(Broken):

@@ -17,7 +17,9 @@ _ENDS = {"from": _FIRST, "to": _LAST}
 
 def choice(label: str, every: str, options: Iterable[tuple[object, str]]) -> forms.ChoiceField:
     wrong = {"invalid_choice": f"There is no such {label.lower()}. Choose one from the list."}
-    return forms.ChoiceField(label=label, required=False, choices=[("", every), *options], error_messages=wrong)
+    return forms.ChoiceField(
+        label=label, required=False, choices=[("", every), *options], error_messages=wrong
+    )
 
 
 def named(names: Iterable[str]) -> list[tuple[str, str]]:
@@ -46,15 +48,27 @@ class Filters(Form):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return {name: value for name, value in self.cleaned_data.items() if value} if self.is_valid() else {}
+        return (
+            {name: value for name, value in self.cleaned_data.items() if value}
+            if self.is_valid()
+            else {}
+        )
 
     @property
     def period(self) -> tuple[datetime, datetime]:
         """Whole days in the reader's zone. The end is the first moment that is left out."""
-        first, last = (min(max(self.chosen.get(name, usual), _FIRST), _LAST) for name, usual in _ENDS.items())
+        first, last = (
+            min(max(self.chosen.get(name, usual), _FIRST), _LAST) for name, usual in _ENDS.items()
+        )
         zone = timezone.get_current_timezone()
-        return datetime.combine(first, time(), zone), datetime.combine(last + timedelta(1), time(), zone)
+        return datetime.combine(first, time(), zone), datetime.combine(
+            last + timedelta(1), time(), zone
+        )
 
     def within(self, column: str) -> Q:
         start, end = self.period
-        return Q(**{f"{column}__gte": start, f"{column}__lt": end}) if self.chosen.keys() & _ENDS else Q()
+        return (
+            Q(**{f"{column}__gte": start, f"{column}__lt": end})
+            if self.chosen.keys() & _ENDS
+            else Q()
+        )

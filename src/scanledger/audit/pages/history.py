@@ -36,12 +36,20 @@ _COLUMNS: Columns = {
 
 
 def tool_filter(request: HttpRequest) -> forms.ChoiceField:
-    names = RegisteredTool.objects.visible_to(request.user).order_by("name").values_list("name", flat=True)
+    names = (
+        RegisteredTool.objects.visible_to(request.user)
+        .order_by("name")
+        .values_list("name", flat=True)
+    )
     return choice("Tool", "Any", named(names))
 
 
 def person_filter() -> forms.ChoiceField:
-    return choice("Person", "Anyone", named(User.objects.order_by("username").values_list("username", flat=True)))
+    return choice(
+        "Person",
+        "Anyone",
+        named(User.objects.order_by("username").values_list("username", flat=True)),
+    )
 
 
 def page(request: HttpRequest) -> HttpResponseBase:
@@ -57,7 +65,9 @@ def page(request: HttpRequest) -> HttpResponseBase:
     )
     chosen, listing = form.chosen, Listing(request)
     found = Receipt.objects.visible_to(request.user) if form.is_valid() else Receipt.objects.none()
-    found = found.filter(form.within("sealed_at"), **{_LOOKUPS[key]: chosen[key] for key in chosen.keys() & _LOOKUPS})
+    found = found.filter(
+        form.within("sealed_at"), **{_LOOKUPS[key]: chosen[key] for key in chosen.keys() & _LOOKUPS}
+    )
     if "verdict" in chosen:
         found = found.with_verdict(chosen["verdict"])
     found = found.for_lists().order_by("-sealed_at", "-pk")

@@ -17,7 +17,19 @@ from scanledger.audit.pages.filters import Filters
 from scanledger.audit.pages.history import tool_filter
 from scanloop.limits import MAX_ID_LENGTH
 
-_COLUMNS = ("item_id", "at", "event", "result", "detail", "person", "tool", "contract", "rule", "action", "receipt")
+_COLUMNS = (
+    "item_id",
+    "at",
+    "event",
+    "result",
+    "detail",
+    "person",
+    "tool",
+    "contract",
+    "rule",
+    "action",
+    "receipt",
+)
 _MORE_COLUMNS = ("proposal", "scan", "scan_result")
 _APPROVAL_COLUMNS = ("standing_approval", "approved_by")
 
@@ -25,7 +37,11 @@ _APPROVAL_COLUMNS = ("standing_approval", "approved_by")
 def page(request: HttpRequest) -> HttpResponseBase:
     Actor.of(request).require("receipts.read")
     wanted = forms.CharField(
-        label="ID", required=False, strip=False, max_length=MAX_ID_LENGTH, widget=forms.TextInput(CODE)
+        label="ID",
+        required=False,
+        strip=False,
+        max_length=MAX_ID_LENGTH,
+        widget=forms.TextInput(CODE),
     )
     form, listing = Filters(request, id=wanted, tool=tool_filter(request)), Listing(request)
     if not (item_id := form.chosen.get("id")):
@@ -55,7 +71,12 @@ def _rows(item_id: str, found: Sequence[timeline.Moment]) -> Iterator[list[Cell]
     for start in range(0, len(found), 200):
         for event in timeline.events(item_id, found[start : start + 200]):
             receipt, proposal = event.receipt or event.proposal.receipt, event.proposal  # type: ignore[union-attr]
-            scan = [event.moment.tool, receipt.title, receipt.contract.rule, proposal and proposal.action.name]
+            scan = [
+                event.moment.tool,
+                receipt.title,
+                receipt.contract.rule,
+                proposal and proposal.action.name,
+            ]
             rest = [receipt.public_id, proposal and proposal.pk, *how_it_went(receipt).values()]
             rest += [event.standing and event.standing.pk, " ".join(event.approvers) or None]
             yield [item_id, event.moment.at, *_what(event), *scan, *rest]  # type: ignore[list-item]
@@ -63,10 +84,24 @@ def _rows(item_id: str, found: Sequence[timeline.Moment]) -> Iterator[list[Cell]
 
 def _what(event: timeline.Event) -> list[Cell]:
     if event.receipt:
-        detail = event.item.get("evidence", event.item.get("reason")) if event.item else " ".join(event.receipt.gaps)
-        return ["scan", event.moment.kind if event.item else "not_listed", detail, event.receipt.started_by.username]
+        detail = (
+            event.item.get("evidence", event.item.get("reason"))
+            if event.item
+            else " ".join(event.receipt.gaps)
+        )
+        return [
+            "scan",
+            event.moment.kind if event.item else "not_listed",
+            detail,
+            event.receipt.started_by.username,
+        ]
     if decision := event.decision:
         detail = ". ".join(filter(None, [event.aside, decision.comment]))
-        return ["decision", decision.kind, detail, decision.person.username if decision.person else None]
+        return [
+            "decision",
+            decision.kind,
+            detail,
+            decision.person.username if decision.person else None,
+        ]
     assert event.send
     return ["send", event.send.state, event.send.note, None]

@@ -30,8 +30,14 @@ _KINDS = {
     "schedules": ("Schedules", ("schedule.",)),
     "runs": ("Runs and receipts", ("run.", "receipt.sealed")),
     "approvals": ("Proposals, decisions and sends", ("proposal.", "standing.")),
-    "reads": ("Reads outside a run", ("record.", "tool.tested", "tool.sampled", "tool.explored", "contract.previewed")),
-    "exports": ("Exports and samples", ("list.", "bundle.", "tool.exported", "contract.exported", "receipt.sampled")),
+    "reads": (
+        "Reads outside a run",
+        ("record.", "tool.tested", "tool.sampled", "tool.explored", "contract.previewed"),
+    ),
+    "exports": (
+        "Exports and samples",
+        ("list.", "bundle.", "tool.exported", "contract.exported", "receipt.sampled"),
+    ),
     "agents": ("Agents and the assistant", ("agent.", "assistant.", "conversation.")),
     "people": ("People, groups and tokens", ("user.", "group.", "token.")),
     "proofs": ("Keys, checkpoints and checks", ("key.", "checkpoint.", "check.")),
@@ -50,12 +56,16 @@ def page(request: HttpRequest) -> HttpResponseBase:
         account=_account_filter(),
         route=choice("Route", "Any", ROUTES.items()),
         about=forms.CharField(required=False, widget=forms.HiddenInput),
-        near=forms.IntegerField(required=False, widget=forms.HiddenInput, min_value=1, max_value=2**62),
+        near=forms.IntegerField(
+            required=False, widget=forms.HiddenInput, min_value=1, max_value=2**62
+        ),
     )
     found, listing = _chosen(form), Listing(request)
     if listing.exporting and form.is_valid():
         chosen = {"q" if key == "text" else key: value for key, value in form.chosen.items()}
-        return export_listing(listing, Table("ledger", "list:ledger", _COLUMNS, _rows(found)), **chosen)
+        return export_listing(
+            listing, Table("ledger", "list:ledger", _COLUMNS, _rows(found)), **chosen
+        )
     paged = listing.page(found.order_by("-number"), per_page=PER_PAGE)
     return show(request, "audit/ledger.html", form, paged=paged, sentences=told(list(paged.rows)))
 
@@ -68,7 +78,11 @@ def _account_filter() -> forms.ChoiceField:
 
 def _chosen(form: Filters) -> QuerySet[LedgerEntry]:
     chosen = form.chosen
-    found = LedgerEntry.objects.filter(form.within("at")) if form.is_valid() else LedgerEntry.objects.none()
+    found = (
+        LedgerEntry.objects.filter(form.within("at"))
+        if form.is_valid()
+        else LedgerEntry.objects.none()
+    )
     if "person" in chosen:
         found = found.filter(actor=chosen["person"])
     if "account" in chosen:
@@ -76,7 +90,9 @@ def _chosen(form: Filters) -> QuerySet[LedgerEntry]:
     if "route" in chosen:
         found = found.filter(body__contains=f',"route":"{chosen["route"]}","subject":')
     if "kind" in chosen:
-        found = found.filter(Q(*(Q(action__startswith=one) for one in _KINDS[chosen["kind"]][1]), _connector=Q.OR))
+        found = found.filter(
+            Q(*(Q(action__startswith=one) for one in _KINDS[chosen["kind"]][1]), _connector=Q.OR)
+        )
     if "about" in chosen:
         found = found.filter(subject=chosen["about"])
     if "near" in chosen:
@@ -90,7 +106,11 @@ def _holding(text: str) -> Q:
     contracts = SavedContract.objects.filter(name__icontains=text).values_list("pk", flat=True)
     requests = Request.objects.filter(Q(title__icontains=text) | Q(action__name__icontains=text))
     subjects = [*(f"receipt:{key}" for key in receipts), *(f"contract:{key}" for key in contracts)]
-    subjects += [f"{kind}:{key}" for key in requests.values_list("pk", flat=True) for kind in ("proposal", "standing")]
+    subjects += [
+        f"{kind}:{key}"
+        for key in requests.values_list("pk", flat=True)
+        for kind in ("proposal", "standing")
+    ]
     return Q(body__icontains=canonical_json(text).decode()[1:-1]) | Q(subject__in=subjects)
 
 

@@ -28,7 +28,9 @@ class CheckForm(Form):
 
     def clean_checkpoint(self) -> bytes | None:
         if (file := self.cleaned_data["checkpoint"]) and file.size > _MAX_CHECKPOINT_BYTES:
-            raise forms.ValidationError("This is not a checkpoint. It is larger than the limit of 1 MB.")
+            raise forms.ValidationError(
+                "This is not a checkpoint. It is larger than the limit of 1 MB."
+            )
         return bytes(file.read()) if file else None
 
 
@@ -49,10 +51,14 @@ def check(request: HttpRequest, check_id: int) -> HttpResponse:
         integrity.cancel(Actor.of(request), found)
         return redirect("check", check_id)
     if "HX-Request" not in request.headers:
-        given = found.checkpoint and checkpoint_in(found.checkpoint.encode()).unchecked(Checkpoint, "It")
+        given = found.checkpoint and checkpoint_in(found.checkpoint.encode()).unchecked(
+            Checkpoint, "It"
+        )
         return render(request, "audit/check.html", {"check": found, "given": given})
     return (
-        HttpResponseClientRefresh() if found.finished_at else render(request, "audit/checking.html", {"check": found})
+        HttpResponseClientRefresh()
+        if found.finished_at
+        else render(request, "audit/checking.html", {"check": found})
     )
 
 
@@ -87,7 +93,9 @@ def _carry_out(actor: Actor, step: str | None) -> str:
 def public_keys(request: HttpRequest) -> HttpResponse:
     Actor.of(request).require("receipts.read")
     headers = {"Content-Disposition": 'attachment; filename="scanledger-keys.pem"'}
-    return HttpResponse(signing.public_keys(), content_type="application/x-pem-file", headers=headers)
+    return HttpResponse(
+        signing.public_keys(), content_type="application/x-pem-file", headers=headers
+    )
 
 
 @require_POST

@@ -26,17 +26,29 @@ from scanloop.records.outcomes import item_document
 class SampleForm(Form):
     size = forms.IntegerField(label="Size", initial=25)
     outcome = choice("Outcome", "Any", OUTCOMES.items())
-    seed = forms.CharField(label="Seed, or blank for a random one", required=False, widget=forms.TextInput(CODE))
+    seed = forms.CharField(
+        label="Seed, or blank for a random one", required=False, widget=forms.TextInput(CODE)
+    )
 
 
-def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = None) -> HttpResponseBase:
-    receipt, form, listing = find_receipt(request, receipt_id), SampleForm(posted(request)), Listing(request)
+def samples(
+    request: HttpRequest, receipt_id: uuid.UUID, number: int | None = None
+) -> HttpResponseBase:
+    receipt, form, listing = (
+        find_receipt(request, receipt_id),
+        SampleForm(posted(request)),
+        Listing(request),
+    )
     if form.is_valid():
         with form.showing_refusals():
             given = form.cleaned_data
-            made = sampling.draw(Actor.of(request), receipt, given["size"], given["outcome"] or None, given["seed"])
+            made = sampling.draw(
+                Actor.of(request), receipt, given["size"], given["outcome"] or None, given["seed"]
+            )
             return redirect("sample", receipt_id, made.number)
-    drawn = LedgerEntry.objects.filter(subject=receipt.subject, action="receipt.sampled").order_by("-number")
+    drawn = LedgerEntry.objects.filter(subject=receipt.subject, action="receipt.sampled").order_by(
+        "-number"
+    )
     context = {"receipt": receipt, "samples": Listing(request, "samples").page(drawn, per_page=10)}
     if number is None:
         return show(request, "audit/sample.html", form, **context)
@@ -45,13 +57,19 @@ def samples(request: HttpRequest, receipt_id: uuid.UUID, number: int | None = No
     if listing.exporting:
         table = item_table(Results(receipt, chain=False), found, "sample")
         return export_listing(
-            listing, table, **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")}
+            listing,
+            table,
+            **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")},
         )
     paged, rows = listing.page(items.fetch(found)), []
     for item in paged.rows:
         document = item_document(receipt.tool_name, item) | {"position": item.position}
-        rows.append({"item": document, "values": value_rows(document["values"] or {}, receipt.judge.fields)})
-    return show(request, "audit/sample.html", form, **context, sample=sample, paged=paged, rows=rows)
+        rows.append(
+            {"item": document, "values": value_rows(document["values"] or {}, receipt.judge.fields)}
+        )
+    return show(
+        request, "audit/sample.html", form, **context, sample=sample, paged=paged, rows=rows
+    )
 
 
 def bundle(request: HttpRequest, receipt_id: uuid.UUID) -> StreamingHttpResponse:

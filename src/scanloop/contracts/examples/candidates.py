@@ -43,15 +43,26 @@ class Candidates:
                 if isinstance(one, Decimal) and 0 <= one < 500
                 for step in (0, 5)
             ]
-            values = ["something else", *texts, *map(" ".join, permutations(texts[:4], 2)), *lengths, "", "z"]
+            values = [
+                "something else",
+                *texts,
+                *map(" ".join, permutations(texts[:4], 2)),
+                *lengths,
+                "",
+                "z",
+            ]
         elif field.type in ("date", "datetime"):
             kind = datetime if field.type == "datetime" else date
-            anchors = [one for one in near if type(one) is kind] + [clock.now if kind is datetime else clock.today]
+            anchors = [one for one in near if type(one) is kind] + [
+                clock.now if kind is datetime else clock.today
+            ]
             spans = [timedelta(days=days) for days in (-10, 10, 0, -1, 1, -400, 400)]
             spans += [sign * one for one in near if isinstance(one, timedelta) for sign in (1, -1)]
             values = []
             for anchor in anchors:
-                for span in spans + [timedelta(minutes=1), timedelta(minutes=-1)] * (kind is datetime):
+                for span in spans + [timedelta(minutes=1), timedelta(minutes=-1)] * (
+                    kind is datetime
+                ):
                     with suppress(OverflowError):
                         values.append(anchor + span)
         # A source cannot give a value that its field reads as null.
@@ -59,8 +70,14 @@ class Candidates:
         return (possible or values[:1]) + [None] * field.takes_null
 
     def lengths(self, dotted: str) -> list[int]:
-        counts = [int(one) for one in self._near[dotted] if isinstance(one, Decimal) and 0 <= one < MAX_ELEMENTS]
-        return list(dict.fromkeys([1, 2, 0, *(count + step for count in counts for step in (0, 1, 2))]))
+        counts = [
+            int(one)
+            for one in self._near[dotted]
+            if isinstance(one, Decimal) and 0 <= one < MAX_ELEMENTS
+        ]
+        return list(
+            dict.fromkeys([1, 2, 0, *(count + step for count in counts for step in (0, 1, 2))])
+        )
 
 
 def _compared(node: Node) -> Iterator[Reference]:
@@ -79,10 +96,18 @@ def _fixed_parts(node: Node, scope: Scope) -> Iterator[Any]:
 
 def _numbers(near: list[Decimal]) -> list[Decimal]:
     """With those that solve a little arithmetic, such as amount + 5 > 100."""
-    solved = [one for a, b in permutations(near[:4], 2) for one in (a + b, a - b, a * b, DIVISION.divide(a, b or 1))]
+    solved = [
+        one
+        for a, b in permutations(near[:4], 2)
+        for one in (a + b, a - b, a * b, DIVISION.divide(a, b or 1))
+    ]
     between = [(a + b) / 2 for a, b in permutations(near[:4], 2)]
     exact = [one for one in (*near, *solved) if len(one.as_tuple().digits) < 30]
-    around = [one for value in exact for one in (value * 2, value / 2, value, value + 1, value - 1, -value)]
+    around = [
+        one
+        for value in exact
+        for one in (value * 2, value / 2, value, value + 1, value - 1, -value)
+    ]
     return [*around, *between, *map(Decimal, (100, 250, 50, 1, 0, -1))]
 
 

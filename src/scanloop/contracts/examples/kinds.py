@@ -32,14 +32,24 @@ def kinds_of(plan: Plan, example: Example) -> set[Kind]:
     item = plan.judge_example(example)
     kinds: set[Kind] = {"threshold"} if item.borderline else set()
     if isinstance(item, Failed):
-        kinds |= {"missing"} if item.code == "missing_field" else {"malformed"} if item.code == "malformed" else set()
+        kinds |= (
+            {"missing"}
+            if item.code == "missing_field"
+            else {"malformed"}
+            if item.code == "malformed"
+            else set()
+        )
     elif not item.borderline:
         kinds.add("match" if item.outcome == "matched" else "non_match")
     # A log takes any text as a line, and an optional field may be absent. What comes of each is still worth seeing.
     lacks = type(example.record) is dict and any(
         one.optional and one.location not in example.record for one in plan.fields
     )
-    return kinds | ({"malformed"} if example.response == GARBLED else set()) | ({"missing"} if lacks else set())  # type: ignore[return-value]
+    if example.response == GARBLED:
+        kinds.add("malformed")
+    if lacks:
+        kinds.add("missing")
+    return kinds
 
 
 @dataclass
@@ -65,7 +75,10 @@ class Drafter:
     def example(self, name: str, case: Case, **given: Any) -> Example:
         """It expects whatever the contract now gives, which is for a person to confirm."""
         plan = self.plan
-        keys = {"record": as_record(case[1], plan.fields), "inputs": as_record(case[0], plan.contract.inputs)} | given
+        keys = {
+            "record": as_record(case[1], plan.fields),
+            "inputs": as_record(case[0], plan.contract.inputs),
+        } | given
         example = Example(name=name, as_of=plan.as_of, expect="failed", **keys)
         return example.model_copy(update={"expect": plan.judge_example(example).outcome})
 
@@ -89,13 +102,27 @@ class Drafter:
         inputs, values = case = self.typical
         match kind:
             case "match" | "non_match":
-                found = self._match if kind == "match" else self._search.find(case, False, borderline=False)
+                found = (
+                    self._match
+                    if kind == "match"
+                    else self._search.find(case, False, borderline=False)
+                )
                 tried = [(found, {}), (case, {"record": None})]
             case "threshold":
-                tried = [(self._search.find(case, None, borderline=True) if self.has_threshold else None, {})]
+                tried = [
+                    (
+                        self._search.find(case, None, borderline=True)
+                        if self.has_threshold
+                        else None,
+                        {},
+                    )
+                ]
             case "missing":
                 names = sorted(values, key=lambda name: name not in self.plan.rule.reads)
-                tried = [([inputs, {key: values[key] for key in values if key != name}], {}) for name in names]
+                tried = [
+                    ([inputs, {key: values[key] for key in values if key != name}], {})
+                    for name in names
+                ]
             case "malformed":
                 tried = [(case, {"record": None, "response": GARBLED})]
         examples = (self.example(KINDS[kind], one, **given) for one, given in tried if one)
@@ -103,11 +130,18 @@ class Drafter:
 
     def lacking(self) -> dict[Kind, Example | None]:
         """The kinds that the contract still needs, each with its draft if there is one."""
-        have = {kind for example in self.plan.contract.examples for kind in kinds_of(self.plan, example)}
+        have = {
+            kind for example in self.plan.contract.examples for kind in kinds_of(self.plan, example)
+        }
         drafts = {kind: self.draft(kind) for kind in KINDS if kind not in have}
         # A rule may have no threshold, and may read no field. It must be able to match, and not to.
-        return {kind: draft for kind, draft in drafts.items() if draft or kind in ("match", "non_match")}
+        return {
+            kind: draft for kind, draft in drafts.items() if draft or kind in ("match", "non_match")
+        }
 
 
 def case_of(plan: Plan, item: Judged) -> Case:
-    return [restore(item.inputs or "{}", plan.contract.inputs), restore(item.values or "{}", plan.fields)]
+    return [
+        restore(item.inputs or "{}", plan.contract.inputs),
+        restore(item.values or "{}", plan.fields),
+    ]

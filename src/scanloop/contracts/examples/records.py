@@ -15,7 +15,11 @@ from scanloop.records.values import Values
 
 def as_record(values: Values, fields: Sequence[Field]) -> Any:
     """A dotted path is written as one key, which reads the same."""
-    record = {field.location: _as_given(values[field.name], field) for field in fields if field.name in values}
+    record = {
+        field.location: _as_given(values[field.name], field)
+        for field in fields
+        if field.name in values
+    }
     return record.get(".", record)
 
 
@@ -29,7 +33,11 @@ def _as_given(value: Any, field: Field) -> Any:
     if not field.format:
         return instant(value) if isinstance(value, datetime) else value.isoformat()
     zone = ZoneInfo(field.timezone) if field.timezone else UTC
-    moment = value.astimezone(zone) if isinstance(value, datetime) else datetime.combine(value, time(), zone)
+    moment = (
+        value.astimezone(zone)
+        if isinstance(value, datetime)
+        else datetime.combine(value, time(), zone)
+    )
     if field.format in ("epoch", "epoch_ms"):
         return round(moment.timestamp() * (1 if field.format == "epoch" else 1000))
     return write_formatted(moment, field.format)

@@ -51,23 +51,32 @@ class Search:
             for field in fields
         }
 
-    def _changes(self, values: Values, fields: Sequence[Field], prefix: str) -> Iterator[tuple[Values, str, list[Any]]]:
+    def _changes(
+        self, values: Values, fields: Sequence[Field], prefix: str
+    ) -> Iterator[tuple[Values, str, list[Any]]]:
         """Each place that the rule reads, and what could stand there."""
         for field in fields:
-            if (dotted := prefix + field.name) not in self._plan.rule.reads and not dotted.startswith("input."):
+            if (
+                dotted := prefix + field.name
+            ) not in self._plan.rule.reads and not dotted.startswith("input."):
                 continue
             if field.type != "list":
                 yield values, field.name, self._candidates.values(field, dotted)
                 continue
             elements = values[field.name] or [self.ordinary_values(field.fields, dotted + ".")]
-            resized = [[*elements, *[elements[-1]] * length][:length] for length in self._candidates.lengths(dotted)]
+            resized = [
+                [*elements, *[elements[-1]] * length][:length]
+                for length in self._candidates.lengths(dotted)
+            ]
             yield values, field.name, [*resized, *[None] * field.takes_null]
             for element in (values[field.name] or ())[:3]:
                 yield from self._changes(element, field.fields, dotted + ".")
 
     def _places(self, case: Case) -> list[tuple[Values, str, list[Any]]]:
         return [
-            change for values, root in zip(case, self._roots, strict=True) for change in self._changes(values, *root)
+            change
+            for values, root in zip(case, self._roots, strict=True)
+            for change in self._changes(values, *root)
         ]
 
     def find(self, start: Case, answer: bool | None, *, borderline: bool) -> Case | None:

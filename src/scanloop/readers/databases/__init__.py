@@ -10,4 +10,6 @@ def database_for(url: str) -> type[Database]:
         return Postgres
     if url.startswith("sqlite:///"):
         return Sqlite
-    raise ValueError("Write postgresql://user@host/database, sqlite:///relative/path or sqlite:////absolute/path.")
+    raise ValueError(
+        "Write postgresql://user@host/database, sqlite:///relative/path or sqlite:////absolute/path."
+    )

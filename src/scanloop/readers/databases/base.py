@@ -22,7 +22,10 @@ class BadRow(Fault):
     """The query failed on the data of some row. The database's message is withheld, since it may quote that row."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__("source_error", f"The query failed on a row's data ({cause}). Mend the row or the query.")
+        super().__init__(
+            "source_error",
+            f"The query failed on a row's data ({cause}). Mend the row or the query.",
+        )
 
 
 class StartAgain(Fault):

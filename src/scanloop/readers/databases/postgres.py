@@ -19,7 +19,14 @@ from scanloop.readers.databases.postgres_ids import PostgresFinder, id_text
 from scanloop.readers.databases.postgres_row_security import RowSecurity
 from scanloop.readers.databases.postgres_session import Session, check_reach, declare, fetch
 
-_OPTIONS = ("sslmode", "sslrootcert", "channel_binding", "options", "application_name", "connect_timeout")
+_OPTIONS = (
+    "sslmode",
+    "sslrootcert",
+    "channel_binding",
+    "options",
+    "application_name",
+    "connect_timeout",
+)
 _PRIVILEGES = """
     SELECT rolsuper OR rolcreaterole OR rolcreatedb OR pg_has_role('pg_signal_backend', 'MEMBER') OR EXISTS (
         SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -47,10 +54,14 @@ class Postgres(Database):
         except ValueError:
             sound = False
         if not sound or "@" in parts.path + parts.query + parts.fragment:
-            raise ValueError("Name one fixed host, as in postgresql://reader:{secret.password}@host:5432/database.")
+            raise ValueError(
+                "Name one fixed host, as in postgresql://reader:{secret.password}@host:5432/database."
+            )
         for name, _ in parse_qsl(parts.query):
             if name not in _OPTIONS:
-                raise ValueError(f"The address cannot set {name:.40}. It can set: {', '.join(_OPTIONS)}.")
+                raise ValueError(
+                    f"The address cannot set {name:.40}. It can set: {', '.join(_OPTIONS)}."
+                )
 
     @staticmethod
     def destination(url: str) -> str:
@@ -96,7 +107,9 @@ class Postgres(Database):
         return Selected(column.sql)
 
     def local_zone_of(self, column: Column) -> str | None:
-        is_local = postgres_types.built_in(column.kind) == "timestamptz" and self._session.zone not in _UTC
+        is_local = (
+            postgres_types.built_in(column.kind) == "timestamptz" and self._session.zone not in _UTC
+        )
         return self._session.zone if is_local else None
 
     async def _in_local_time(self, source: str, column: Column) -> bool:
@@ -121,7 +134,9 @@ class Postgres(Database):
     async def warnings(self) -> list[str]:
         async with self._session.transaction() as connection:
             [[powerful]] = await fetch(connection, _PRIVILEGES)
-        advice = "This database role can do more than read. Give the tool a role that can only SELECT."
+        advice = (
+            "This database role can do more than read. Give the tool a role that can only SELECT."
+        )
         return [advice] if powerful else []
 
     async def close(self) -> None:

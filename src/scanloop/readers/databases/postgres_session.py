@@ -84,11 +84,21 @@ class Session:
         guard, parts = self.access.guard, urlsplit(self.url)
         check_reach(self.url, guard)
         addresses = await guard.addresses(parts.hostname or "")
-        given = {"user": parts.username, "password": parts.password, "dbname": parts.path.lstrip("/")}
+        given = {
+            "user": parts.username,
+            "password": parts.password,
+            "dbname": parts.path.lstrip("/"),
+        }
         settings: dict[str, Any] = dict(parse_qsl(parts.query))
-        settings |= {key: self.access.secrets.fill(unquote(value)) for key, value in given.items() if value}
+        settings |= {
+            key: self.access.secrets.fill(unquote(value)) for key, value in given.items() if value
+        }
         if not guard.unrestricted:  # A tool must not borrow the worker's own credentials.
-            settings = {"password": "-", "passfile": os.devnull, "sslcertmode": "disable"} | settings
+            settings = {
+                "password": "-",
+                "passfile": os.devnull,
+                "sslcertmode": "disable",
+            } | settings
         connection = await psycopg.AsyncConnection.connect(
             host=",".join([parts.hostname or ""] * len(addresses)),
             hostaddr=",".join(map(str, addresses)),
@@ -147,14 +157,30 @@ class Session:
         state = error.sqlstate or ""
         if isinstance(error, psycopg.DataError) or state[:2] in ("21", "P0"):
             return BadRow(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower())
-        message = one_line(self.access.secrets.mask(error.diag.message_primary or str(error).split("\n")[0]), 300)
-        if state == "42501" or state.startswith("28") or re.search("authentication|pg_hba|password|role ", message):
-            return Fault("denied", f"The database refused: {message}. Check the tool's role and password.")
+        message = one_line(
+            self.access.secrets.mask(error.diag.message_primary or str(error).split("\n")[0]), 300
+        )
+        if (
+            state == "42501"
+            or state.startswith("28")
+            or re.search("authentication|pg_hba|password|role ", message)
+        ):
+            return Fault(
+                "denied", f"The database refused: {message}. Check the tool's role and password."
+            )
         if state == "57014":
-            return Fault("timeout", "The database cancelled the query. Retry, or raise its timeout.", retryable=True)
+            return Fault(
+                "timeout",
+                "The database cancelled the query. Retry, or raise its timeout.",
+                retryable=True,
+            )
         if isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "53", "57"):
-            return Fault("unreachable", f"The database is not available: {message}. Retry.", retryable=True)
-        return Fault("source_error", f"The query failed: {message}.", retryable=state[:2] in ("40", "55"))
+            return Fault(
+                "unreachable", f"The database is not available: {message}. Retry.", retryable=True
+            )
+        return Fault(
+            "source_error", f"The query failed: {message}.", retryable=state[:2] in ("40", "55")
+        )
 
     async def close(self) -> None:
         connection = self._connection

@@ -32,7 +32,12 @@ from scanloop.records.warnings import ScanWarning
 
 T = TypeVar("T")
 
-_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_READING = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
 _DATA_ERRORS = ("Could not decode", "malformed JSON", "integer overflow", "string or blob too big")
 _VIEWS = "SELECT name, sql FROM sqlite_master WHERE type = 'view' ORDER BY name"
 
@@ -79,11 +84,16 @@ class Sqlite(Database):
     def _connect(self) -> SqliteFile:
         path = self.access.guard.file(_path(self.url))
         if not path.is_file():
-            raise Fault("unreachable", f"There is no database file at {_path(self.url)}. Check the tool's address.")
+            raise Fault(
+                "unreachable",
+                f"There is no database file at {_path(self.url)}. Check the tool's address.",
+            )
         self._file = SqliteFile(path, always_lock=self._always_lock)
         self._changed_at = self._file.changed_at()
         connection = self._file.connection
-        connection.execute("SELECT * FROM json_each('[]')")  # Its first use needs rights that are about to go.
+        connection.execute(
+            "SELECT * FROM json_each('[]')"
+        )  # Its first use needs rights that are about to go.
         connection.create_function("wanted", 1, self._wanted.__getitem__)
         connection.create_function("spell_real", 2, sqlite_ids.spell_real)
         connection.create_function("namesakes_differ", 1, self._namesakes_differ)
@@ -134,8 +144,14 @@ class Sqlite(Database):
             if message.startswith(cause):
                 return BadRow("text that is not UTF-8" if cause == _DATA_ERRORS[0] else cause)
         if "unable to open" in message or "Permission denied" in message:
-            return Fault("unreachable", "The database file cannot be opened. Check its permissions.")
-        return Fault("source_error", f"The query failed: {one_line(message, 300)}.", retryable="locked" in message)
+            return Fault(
+                "unreachable", "The database file cannot be opened. Check its permissions."
+            )
+        return Fault(
+            "source_error",
+            f"The query failed: {one_line(message, 300)}.",
+            retryable="locked" in message,
+        )
 
     async def describe(self, source: str) -> list[Column]:
         names = await self._in_thread(partial(self._describe, f"SELECT * FROM {source} LIMIT 0"))

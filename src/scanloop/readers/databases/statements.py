@@ -23,7 +23,9 @@ def one_select(query: str) -> str:
     if "\0" in query or ";" in code or not selects:
         raise ValueError("Write one SELECT statement.")
     if re.search(r"\{id[.}]|\{secret\.", query) or re.search(r"\$\d|%s\b|[=(]\s*(\?|:\w)", code):
-        raise ValueError("Write the query with no placeholder. The IDs are matched against id_column for you.")
+        raise ValueError(
+            "Write the query with no placeholder. The IDs are matched against id_column for you."
+        )
     return query.strip()
 
 

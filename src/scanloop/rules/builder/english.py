@@ -16,7 +16,11 @@ def sentence(root: Part, names: Names) -> str:
 
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
     # Without brackets, the conditions on a list's elements would run into what follows.
-    clauses = [words for part in group.parts if (words := _part(part, names, last=top and len(group.parts) == 1))]
+    clauses = [
+        words
+        for part in group.parts
+        if (words := _part(part, names, last=top and len(group.parts) == 1))
+    ]
     negated = group.mode in ("none", "not all")
     if len(clauses) < 2 and not (negated and clauses):
         return "".join(clauses)
@@ -48,10 +52,14 @@ def _part(part: Part, names: Names, *, last: bool = False) -> str:
         return f"{subject} is {_SPANS[sign]} {_side(kind, side)}{beyond if sign in ('>', '>=') else ''}"
     if part.comparison in ("in", "not in"):
         values = ", ".join(
-            _side(kind, Side(value=one.strip())) for one in part.sides[0].value.split(",") if one.strip()
+            _side(kind, Side(value=one.strip()))
+            for one in part.sides[0].value.split(",")
+            if one.strip()
         )
     else:
-        values = " and ".join(_side(kind, side) for side in part.sides) + ", inclusive" * (len(part.sides) == 2)
+        values = " and ".join(_side(kind, side) for side in part.sides) + ", inclusive" * (
+            len(part.sides) == 2
+        )
     return f"{subject} {names.comparisons(part)[part.comparison]} {values}".strip()
 
 

@@ -9,7 +9,12 @@ Choices = dict[str, str]  # What is stored, and its words.
 
 MODES = {"all": "all", "any": "any", "none": "none", "not all": "not all"}
 QUANTIFIERS = {"any": "at least one of the", "none": "none of the", "all": "every one of the"}
-AGGREGATES = {"count": "the number of", "sum": "the sum of", "min": "the lowest", "max": "the highest"}
+AGGREGATES = {
+    "count": "the number of",
+    "sum": "the sum of",
+    "min": "the lowest",
+    "max": "the highest",
+}
 
 _EQUALITY = {"=": "is", "!=": "is not"}
 _MEMBERSHIP = {"in": "is one of", "not in": "is not one of"}
@@ -37,10 +42,18 @@ _COMPARISONS: dict[str, Choices] = {
     },
     "boolean": {"= true": "is true", "= false": "is false"},
     "date": {**_TIMES, **_EQUALITY, **_RANGE},
-    "datetime": {**{sign: words.replace("on or", "at or") for sign, words in _TIMES.items()}, **_RANGE},
+    "datetime": {
+        **{sign: words.replace("on or", "at or") for sign, words in _TIMES.items()},
+        **_RANGE,
+    },
 }
 _UNITS = {"date": ("days", "weeks"), "datetime": ("minutes", "hours", "days", "weeks")}
-_LITERALS = {"number": "the number", "text": "the text", "date": "the date", "datetime": "the time, in UTC"}
+_LITERALS = {
+    "number": "the number",
+    "text": "the text",
+    "date": "the date",
+    "datetime": "the time, in UTC",
+}
 
 
 @dataclass
@@ -81,14 +94,18 @@ class Part:
 
 
 def side_count(comparison: str) -> int:
-    return 0 if comparison in ("", "= true", "= false", *_NULLS) else 2 if comparison in _RANGE else 1
+    return (
+        0 if comparison in ("", "= true", "= false", *_NULLS) else 2 if comparison in _RANGE else 1
+    )
 
 
 class Names:
     """The fields that can be named at one place in a rule. Inside a list, its elements' come first."""
 
     def __init__(self, fields: Sequence[Field], inputs: Sequence[Field] = ()) -> None:
-        self.fields = {one.name: one for one in fields} | {f"input.{one.name}": one for one in inputs}
+        self.fields = {one.name: one for one in fields} | {
+            f"input.{one.name}": one for one in inputs
+        }
 
     def inside(self, part: Part) -> "Names":
         inner = Names(self.fields[part.names[0]].fields if part.on_a_list else ())
@@ -101,15 +118,23 @@ class Names:
         offered = {"Fields": single}
         for name, one in self.fields.items():
             if one.type == "list":
-                choices = {f"{form}:{name}": f"{words} {name}" for form, words in QUANTIFIERS.items()}
+                choices = {
+                    f"{form}:{name}": f"{words} {name}" for form, words in QUANTIFIERS.items()
+                }
                 choices[f"count:{name}"] = f"{AGGREGATES['count']} {name}"
                 for inner in one.fields:
-                    forms = {"number": ("sum", "min", "max"), "date": ("min", "max"), "datetime": ("min", "max")}
+                    forms = {
+                        "number": ("sum", "min", "max"),
+                        "date": ("min", "max"),
+                        "datetime": ("min", "max"),
+                    }
                     for form in forms.get(inner.type, ()):
                         choices[f"{form}:{name}:{inner.name}"] = (
                             f"{aggregate_words(form, inner.type)} {inner.name} in {name}"
                         )
-                offered[f"The list {name}"] = choices | ({f"field:{name}": f"{name} itself"} if one.takes_null else {})
+                offered[f"The list {name}"] = choices | (
+                    {f"field:{name}": f"{name} itself"} if one.takes_null else {}
+                )
         return offered | {"Other": {"text": "a condition written as text"}}
 
     def offers(self, subject: str) -> bool:
@@ -124,7 +149,9 @@ class Names:
 
     def comparisons(self, part: Part) -> Choices:
         kind = self.type_of(part)
-        may_be_null = part.form in ("min", "max") or (part.form == "field" and self.fields[part.names[0]].takes_null)
+        may_be_null = part.form in ("min", "max") or (
+            part.form == "field" and self.fields[part.names[0]].takes_null
+        )
         return _COMPARISONS.get(kind, {}) | (_NULLS if may_be_null else {})
 
     def side_kinds(self, part: Part) -> Choices:
@@ -136,17 +163,26 @@ class Names:
             present = "today" if kind == "date" else "now"
             spans = [f"{unit} {way}" for way in ("ago", "from now") for unit in _UNITS[kind]]
             kinds = {span: span for span in spans} | {present: present} | kinds
-        alike = [name for name, one in self.fields.items() if one.type == kind and f"field:{name}" != part.subject]
+        alike = [
+            name
+            for name, one in self.fields.items()
+            if one.type == kind and f"field:{name}" != part.subject
+        ]
         return kinds | {f"field:{name}": name for name in alike if part.comparison != "matches"}
 
     def fit(self, part: Part) -> bool:
         """Replace each choice that is not on offer with the first that is. True if none had to be."""
         before = (part.subject, part.comparison, [side.kind for side in part.sides])
-        lost = any(side.kind.startswith("field:") and side.kind[6:] not in self.fields for side in part.sides)
+        lost = any(
+            side.kind.startswith("field:") and side.kind[6:] not in self.fields
+            for side in part.sides
+        )
         if part.subject != "group" and (lost or not self.offers(part.subject)):
             part.subject = ""
         comparisons = self.comparisons(part)
-        part.comparison = part.comparison if part.comparison in comparisons else next(iter(comparisons), "")
+        part.comparison = (
+            part.comparison if part.comparison in comparisons else next(iter(comparisons), "")
+        )
         count = 1 if part.form == "text" else side_count(part.comparison)
         part.sides = [*part.sides, Side(""), Side("")][:count]
         kinds = self.side_kinds(part)
@@ -160,4 +196,6 @@ class Names:
 
 
 def aggregate_words(form: str, kind: str) -> str:
-    return AGGREGATES[form] if kind == "number" else {"min": "the earliest", "max": "the latest"}[form]
+    return (
+        AGGREGATES[form] if kind == "number" else {"min": "the earliest", "max": "the latest"}[form]
+    )

@@ -27,7 +27,9 @@ def _bare(tree: Syntax) -> Any:
 
 
 def _name(tree: Any) -> str:
-    if tree.data != "name" or (len(tree.children) == 1 and tree.children[0].lower() in ("today", "now")):
+    if tree.data != "name" or (
+        len(tree.children) == 1 and tree.children[0].lower() in ("today", "now")
+    ):
         raise _NoRow
     return ".".join(token.strip('"').lower() for token in tree.children)
 
@@ -45,7 +47,9 @@ class _Reader:
         parts: list[Any] = tree.children
         if tree.data in ("either", "both"):
             return Part(
-                "group", mode="any" if tree.data == "either" else "all", parts=[self._part(one, names) for one in parts]
+                "group",
+                mode="any" if tree.data == "either" else "all",
+                parts=[self._part(one, names) for one in parts],
             )
         if tree.data == "negation":
             return _negated(self._part(parts[1], names))
@@ -64,7 +68,10 @@ class _Reader:
         if tree.data not in ("comparison", "between", "membership", "null_test", "text_test"):
             raise _NoRow
         subject, sign, *rest = tree.children
-        row, negation = self._subject(_bare(subject), names, tuple(AGGREGATES)), "not " if sign else ""
+        row, negation = (
+            self._subject(_bare(subject), names, tuple(AGGREGATES)),
+            "not " if sign else "",
+        )
         match tree.data:
             case "comparison" if sign == "=" and rest[0].data == "boolean":
                 row.comparison, rest = f"= {rest[0].children[0].lower()}", []
@@ -79,7 +86,10 @@ class _Reader:
         row.sides = [_side(_bare(one)) for one in rest]
         if tree.data == "membership":
             if any(
-                side.kind != "value" or "," in side.value or not side.value or side.value != side.value.strip()
+                side.kind != "value"
+                or "," in side.value
+                or not side.value
+                or side.value != side.value.strip()
                 for side in row.sides
             ):
                 raise _NoRow
@@ -134,9 +144,14 @@ def _side(tree: Any) -> Side:
         case "name" if len(parts) == 1 and parts[0].lower() in ("today", "now"):
             return Side(parts[0].lower())
         case "arithmetic" if (
-            len(parts) == 3 and parts[2].data == "duration" and _side(parts[0]).kind in ("today", "now")
+            len(parts) == 3
+            and parts[2].data == "duration"
+            and _side(parts[0]).kind in ("today", "now")
         ):
             count, unit = parts[2].children
             if re.fullmatch(r"[0-9]{1,6}", count):
-                return Side(f"{unit.lower().removesuffix('s')}s {'ago' if parts[1] == '-' else 'from now'}", str(count))
+                return Side(
+                    f"{unit.lower().removesuffix('s')}s {'ago' if parts[1] == '-' else 'from now'}",
+                    str(count),
+                )
     return Side(f"field:{_name(tree)}")

@@ -19,7 +19,9 @@ def to_text(root: Part, names: Names) -> str:
 
 
 def _name(name: str) -> str:
-    return ".".join(f'"{step}"' if step in _RESERVED or step[0].isdigit() else step for step in name.split("."))
+    return ".".join(
+        f'"{step}"' if step in _RESERVED or step[0].isdigit() else step for step in name.split(".")
+    )
 
 
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
@@ -28,14 +30,27 @@ def _group(group: Part, names: Names, *, top: bool = False) -> str:
     negated = group.mode in ("none", "not all")
     alone = top and len(written) == 1
     # Text that a person wrote may itself join conditions.
-    texts = [f"({text})" if part.form == "text" and not alone and _JOINS(text) else text for part, text in written]
+    texts = [
+        f"({text})" if part.form == "text" and not alone and _JOINS(text) else text
+        for part, text in written
+    ]
     joined = (" or " if group.mode in ("any", "none") else " and ").join(texts)
-    return f"not ({joined})" if negated and texts else joined if top or len(texts) < 2 else f"({joined})"
+    return (
+        f"not ({joined})"
+        if negated and texts
+        else joined
+        if top or len(texts) < 2
+        else f"({joined})"
+    )
 
 
 def _part(part: Part, names: Names) -> str:
     if part.form in ("", "group", "text"):
-        return _group(part, names) if part.form == "group" else "".join(side.value.strip() for side in part.sides)
+        return (
+            _group(part, names)
+            if part.form == "group"
+            else "".join(side.value.strip() for side in part.sides)
+        )
     subject = _name(part.names[0])
     if part.on_a_list:
         condition = _group(part, names.inside(part), top=True)
@@ -52,8 +67,12 @@ def _part(part: Part, names: Names) -> str:
     try:
         if comparison in ("in", "not in"):
             if kind == "number" and re.search(r"\d,\d", part.sides[0].value):
-                raise ValueError("put a space after each comma, and none inside a number, as in 1000, 2500.5")
-            choices = [_literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()]
+                raise ValueError(
+                    "put a space after each comma, and none inside a number, as in 1000, 2500.5"
+                )
+            choices = [
+                _literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()
+            ]
             return f"{subject} {comparison} ({', '.join(choices) or _literal('', '')})"
         return f"{subject} {comparison} {' and '.join(_side(kind, side) for side in part.sides)}".strip()
     except ValueError as error:
