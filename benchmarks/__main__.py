@@ -25,7 +25,8 @@ BENCHMARKS = {
 
 
 def main(names: list[str]) -> int:
-    if unknown := set(names) - BENCHMARKS.keys():
+    unknown = set(names) - BENCHMARKS.keys()
+    if unknown:
         raise SystemExit(
             f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}."
         )

@@ -12,12 +12,14 @@ from mcp.client.streamable_http import streamable_http_client
 from benchmarks.product import Product
 
 SIZES = (200, 2_000, 100_000)
-MIN_SAVING, MAX_GROWTH = 0.95, 1.25
+MIN_SAVING = 0.95
+MAX_GROWTH = 1.25
 
 
 def _one_by_one(source: str, count: int) -> int:
     """Each record as compact JSON, with nothing around it."""
-    connection, total = HTTPConnection(source.removeprefix("http://")), 0
+    connection = HTTPConnection(source.removeprefix("http://"))
+    total = 0
     for number in range(1, count + 1):
         connection.request("GET", f"/accounts/{number}")
         total += len(json.dumps(json.load(connection.getresponse()), separators=(",", ":")))
@@ -41,10 +43,8 @@ async def _by_scan(product: Product) -> tuple[int, list[int]]:
         received: list[int] = []
         for count in SIZES:
             received.append(0)
-            ids, rule = (
-                {"source": "range", "values": ["1", str(count)]},
-                "status = 'active' and days_overdue > 30",
-            )
+            ids = {"source": "range", "values": ["1", str(count)]}
+            rule = "status = 'active' and days_overdue > 30"
             contract = {
                 "name": "Overdue",
                 "tool": "accounts",

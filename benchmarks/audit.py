@@ -15,8 +15,11 @@ from benchmarks.product import Product
 from benchmarks.scans import scan
 from benchmarks.tables import scan_table
 
-RECEIPTS, EACH, LARGE = 10_000, 401, 1_000_000
-MAX_SECONDS, MAX_GROWTH_MEGABYTES = 0.2, 30
+RECEIPTS = 10_000
+EACH = 401
+LARGE = 1_000_000
+MAX_SECONDS = 0.2
+MAX_GROWTH_MEGABYTES = 30
 
 
 def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, int]:
@@ -26,7 +29,8 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
         [(original,)] = database.execute(
             "SELECT id FROM receipts_receipt WHERE public_id = %s", [receipt_id]
         )
-        key, public = "1000000 + n", "md5(n::text)::uuid"
+        key = "1000000 + n"
+        public = "md5(n::text)::uuid"
         changes = {
             "receipts_receipt": {
                 "id": key,
@@ -60,7 +64,8 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
 
 def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
     """The seconds that it takes, and the most memory that the web server has meanwhile."""
-    began, connection = time.perf_counter(), HTTPConnection("127.0.0.1", product.port)
+    began = time.perf_counter()
+    connection = HTTPConnection("127.0.0.1", product.port)
     with largest_processes(product.pid, "uvicorn") as peaks, file.open("wb") as output:
         connection.request(
             "GET", f"/api/v1{path}", headers={"Authorization": f"Bearer {product.token}"}
@@ -72,7 +77,8 @@ def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
 
 
 def audit(product: Product, source: str) -> bool:
-    large, small = scan_table(product, LARGE)[1]["id"], scan(product, EACH)[1]["id"]
+    large = scan_table(product, LARGE)[1]["id"]
+    small = scan(product, EACH)[1]["id"]
     print(
         "A history of {:,} receipts and {:,} items".format(
             *_copy_history(product, small, RECEIPTS - 2)

@@ -27,7 +27,8 @@ def _overdue(record: dict[str, Any]) -> bool:
 
 
 async def _script(source: str, count: int) -> list[int]:
-    ids, matches = iter(range(1, count + 1)), []
+    ids = iter(range(1, count + 1))
+    matches = []
 
     async def slot(session: aiohttp.ClientSession) -> None:
         for number in ids:
@@ -88,7 +89,8 @@ def task_per_item(source: str, count: int, redis_url: str) -> float:
 
 def query_per_id(url: str, count: int) -> float:
     """One connection and one prepared statement, by primary key."""
-    began, matches = time.perf_counter(), 0
+    began = time.perf_counter()
+    matches = 0
     with psycopg.connect(url, autocommit=True) as database:
         cursor = database.cursor()
         for number in range(1, count + 1):

@@ -13,7 +13,9 @@ from benchmarks.product import Product
 from benchmarks.scans import overdue, scan
 from benchmarks.speed import MILLION, SMALL
 
-USERS, SECONDS, READING_SECONDS = 20, 40, (1, 3)
+USERS = 20
+SECONDS = 40
+READING_SECONDS = (1, 3)
 
 
 @contextmanager
@@ -42,7 +44,9 @@ def beside(product: Product, source: str) -> bool:
 
 
 def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[tuple[str, float]]:
-    random, connection, seconds = Random(seed), HTTPConnection("127.0.0.1", port), []
+    random = Random(seed)
+    connection = HTTPConnection("127.0.0.1", port)
+    seconds = []
     until = time.monotonic() + SECONDS
     while time.monotonic() < until:
         time.sleep(random.uniform(*READING_SECONDS))

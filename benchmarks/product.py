@@ -46,7 +46,8 @@ class Product:
         spent = {"workers": 0.0, "PostgreSQL": 0.0}
         for process in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.Error):
-                if (is_database := process.name() == "postgres") or "celery" in process.cmdline():
+                is_database = process.name() == "postgres"
+                if is_database or "celery" in process.cmdline():
                     spent["PostgreSQL" if is_database else "workers"] += sum(
                         process.cpu_times()[:4]
                     )

@@ -12,14 +12,17 @@ from benchmarks.scans import register_api, scan
 from benchmarks.slow_source import DELAY, peaks_of, running_slow_source
 from scanledger.local import services
 
-ITEMS, WIDE, PACED = 30_000, 256, 2_000
+ITEMS = 30_000
+WIDE = 256
+PACED = 2_000
 
 
 def slow(product: Product, source: str) -> bool:
     possible = baselines.AT_ONCE / DELAY
     with running_slow_source() as source:
         register_api(product, source, "slow")
-        rate, at_once = ITEMS / scan(product, ITEMS, tool="slow")[0], peaks_of(source)["at_once"]
+        rate = ITEMS / scan(product, ITEMS, tool="slow")[0]
+        at_once = peaks_of(source)["at_once"]
         theirs = baselines.script(source, ITEMS)
     print(f"{ITEMS:,} items from a source that answers in 50 ms, which saw {at_once} at once:")
     print(
@@ -55,7 +58,8 @@ def _only_workers(product: Product, count: int) -> Iterator[None]:
 
 
 def scale(product: Product, source: str) -> bool:
-    rates, held = [], True
+    rates = []
+    held = True
     print(f"A source that answers in 50 ms, and a tool that allows {WIDE} at once:")
     with running_slow_source() as source:
         register_api(product, source, "wide", limits={"concurrency": WIDE})

@@ -21,7 +21,8 @@ class _Meter:
 
     async def answer(self, path: str) -> object:
         if path == "/peaks":
-            peaks, self.peaks = self.peaks, dict.fromkeys(self.peaks, 0)
+            peaks = self.peaks
+            self.peaks = dict.fromkeys(self.peaks, 0)
             return peaks
         self.busy += 1
         self.last_second.append(now := time.monotonic())

@@ -13,7 +13,11 @@ from benchmarks.memory import largest_processes
 from benchmarks.product import Product
 from benchmarks.scans import register_tool, scan
 
-SMALL, MANY, MILLION, TASKS, ROUNDS = 40, 200_000, 1_000_000, 10_000, 3
+SMALL = 40
+MANY = 200_000
+MILLION = 1_000_000
+TASKS = 10_000
+ROUNDS = 3
 _ACCOUNTS = """
     CREATE TABLE accounts AS SELECT id, 'Sample account ' || id AS name, 'active' AS status,
         CASE id % 10 WHEN 7 THEN 45 ELSE 3 END AS days_overdue, id + 0.50 AS balance, 'team' AS plan,
@@ -60,7 +64,8 @@ def http(product: Product, source: str) -> bool:
 
 def register_table(product: Product) -> str:
     """Gives the address of a new database of accounts, on the same server."""
-    own, password = product.setting("DATABASE_URL"), os.urandom(12).hex()
+    own = product.setting("DATABASE_URL")
+    password = os.urandom(12).hex()
     with psycopg.connect(own, autocommit=True) as database:
         database.execute(f"CREATE ROLE reader LOGIN PASSWORD '{password}'")
         database.execute("CREATE DATABASE shop")
@@ -100,9 +105,11 @@ def _bytes_written(product: Product) -> tuple[int, int]:
 
 
 def growth(product: Product, source: str) -> bool:
-    times, peak = [], 0
+    times = []
+    peak = 0
     for count in (MILLION // 10, MILLION):
-        before, busy = _bytes_written(product), product.cpu_seconds()
+        before = _bytes_written(product)
+        busy = product.cpu_seconds()
         with largest_processes(product.pid, "celery") as peaks:
             times.append(scan(product, count)[0])
         time.sleep(1)

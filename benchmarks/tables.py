@@ -10,16 +10,20 @@ from benchmarks.memory import largest_processes
 from benchmarks.product import Product
 
 SIZES = (100_000, 1_000_000)
-MAX_SECONDS, MAX_MEGABYTES, MAX_RATIO = 60, 500, 12
+MAX_SECONDS = 60
+MAX_MEGABYTES = 500
+MAX_RATIO = 12
 
 
 def _write(file: Path, rows: int) -> int:
     """In no order of ID. Gives how many rows the rule should match."""
-    random, matches = Random(rows), 0
+    random = Random(rows)
+    matches = 0
     with file.open("w") as table:
         table.write("Payment,Supplier,Department,Amount,Date,Paid\n")
         for number in range(rows):
-            cents, paid = random.randrange(2_000_000), random.random() < 0.8
+            cents = random.randrange(2_000_000)
+            paid = random.random() < 0.8
             matches += cents > 1_000_000 and not paid
             date = f"2025-{random.randint(1, 12):02}-{random.randint(1, 28):02}"
             supplier = f'"Supplier {random.randrange(5000)}, Ltd"'
@@ -63,7 +67,8 @@ def scan_table(product: Product, rows: int) -> tuple[float, Any]:
 
 
 def table(product: Product, source: str) -> bool:
-    times, peak = [], 0
+    times = []
+    peak = 0
     for rows in SIZES:
         with largest_processes(product.pid) as peaks:
             seconds, _ = scan_table(product, rows)

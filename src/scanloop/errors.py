@@ -48,7 +48,8 @@ class Refusal(Exception):
 class Fault(Exception):
     """Why one item has no answer. A `retryable` fault is worth another try.
 
-    The reason ends up on a receipt, so it must hold no secret and nothing from outside the allowed fields.
+    The reason ends up on a receipt, so it must hold no secret and nothing from outside the allowed
+    fields.
     """
 
     def __init__(
@@ -89,7 +90,8 @@ def shown(name: str) -> str:
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = list(map(shown, known))
-    if close := get_close_matches(shown(name), names, n=1):
+    close = get_close_matches(shown(name), names, n=1)
+    if close:
         return f"Did you mean {close[0]}?"
     if not names:
         return "There are none to choose from."

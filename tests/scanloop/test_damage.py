@@ -1,6 +1,7 @@
 """Damage a whole source at random: a receipt that is still complete must still have the whole source's answer.
 
-The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it leaves them out.
+The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it
+leaves them out.
 """
 
 import gzip

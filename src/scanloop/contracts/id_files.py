@@ -138,17 +138,20 @@ def _about_blanks(count: int) -> list[str]:
 
 
 def _from_rows(file: File, column: str, layout: Layout, inputs: Sequence[Field]) -> IdFile:
-    ids, about = IdList(), About()
+    ids = IdList()
+    about = About()
     with read_table(file, layout, [column]) as table, closing(Index()) as index:
         keyed = Keyed(table, [column])
         if not inputs:
             for item_id, (number, _, damage) in keyed:
                 _add(ids, item_id, None, number, damage)
-            about.gap, about.notes = keyed.gap, table.notes + keyed.notes
+            about.gap = keyed.gap
+            about.notes = table.notes + keyed.notes
             about.warnings = table.warnings
         else:
             # Only once the last row is read is it known how each column is spelled.
-            shape, reader = RowShape(inputs, False, table.columns), InputReader(inputs)
+            shape = RowShape(inputs, False, table.columns)
+            reader = InputReader(inputs)
             index.fill(parse_rows(table, keyed, shape.columns, inputs, about))
             for item_id, row in index.parts():
                 number = int(row[1 : row.index(b",")])

@@ -1,7 +1,8 @@
 """The one judge of records: a contract, its tool's fields and an as-of time.
 
-It knows nothing of sources, and makes none of the checks that new input must pass. So a stored receipt can be sealed,
-shown, exported and verified whatever readers are installed, and however strict those checks become.
+It knows nothing of sources, and makes none of the checks that new input must pass. So a stored
+receipt can be sealed, shown, exported and verified whatever readers are installed, and however
+strict those checks become.
 """
 
 from datetime import UTC, date, datetime
@@ -58,7 +59,8 @@ class Judge:
 
     def _allowed_fields(self) -> list[Field]:
         """By default, what the rule and the summary read. A list that is named brings all its parts."""
-        named, summary = self.contract.fields, self.contract.summary
+        named = self.contract.fields
+        summary = self.contract.summary
         if named is None:
             return narrow(
                 self.tool.fields, [*self.rule.reads, *(summary.names() if summary else ())]

@@ -38,7 +38,8 @@ class _Probe(Node):
 
     def evaluate(self, scope: Scope) -> Any:
         [comparison] = self.operands
-        answer, place = comparison.evaluate(scope), tuple(map(id, scope.frames))
+        answer = comparison.evaluate(scope)
+        place = tuple(map(id, scope.frames))
         if type(answer) is bool and self.reversed_at is None:
             left, right = comparison.operands
             self.seen.append((place, left.evaluate(scope), right.evaluate(scope)))
@@ -56,7 +57,8 @@ def _thresholds(root: Node) -> list[Node]:
 
 
 def _caption(node: Node, scope: Scope) -> str:
-    if (value := fixed_value(node, scope)) is not None:
+    value = fixed_value(node, scope)
+    if value is not None:
         return (
             quote(value)
             if node.type != "duration"
@@ -89,11 +91,10 @@ class Gauge:
     """For the threshold with this index in `captions`."""
 
     def __init__(self, judge: Judge, index: int) -> None:
-        rule, self._clock = (
-            Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs),
-            judge.clock,
-        )
-        comparison, scope = _thresholds(rule.root)[index], Scope([], judge.clock)
+        rule = Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs)
+        self._clock = judge.clock
+        comparison = _thresholds(rule.root)[index]
+        scope = Scope([], judge.clock)
         self._probe = _Probe("boolean", "probe", [comparison])
         self._holder = Node("boolean", "rule", [rule.root])
         for node in list(descendants(self._holder)):
@@ -103,11 +104,9 @@ class Gauge:
         self._backwards = fixed_value(comparison.operands[0], scope) is not None
         value, threshold = comparison.operands[:: -1 if self._backwards else 1]
         self.ties_count_as_below = (comparison.op in (">", "<=")) != self._backwards
-        self.type, self.of, self.against = (
-            value.type,
-            _caption(value, scope),
-            _caption(threshold, scope),
-        )
+        self.type = value.type
+        self.of = _caption(value, scope)
+        self.against = _caption(threshold, scope)
         self.threshold = fixed_value(threshold, scope)  # None where each item has its own.
 
     def _answer(self, values: Values, inputs: Values, reversed_at: tuple[int, ...] | None) -> Any:

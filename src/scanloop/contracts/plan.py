@@ -38,14 +38,16 @@ class Plan(Judge):
                 )
         covered = dict(walk(self.fields))
         for reader, needed in (("rule", self.rule.reads), ("summary", summarised)):
-            if outside := [name for name in needed if name not in covered]:
+            outside = [name for name in needed if name not in covered]
+            if outside:
                 fix = f"Add to the allowed fields, or change the {reader}."
                 raise Refusal(
                     f"The {reader} reads what is not allowed: {', '.join(outside)}. {fix}", "fields"
                 )
 
     def _check_ids(self) -> None:
-        ids, queries = self.contract.ids, self.tool.settings.query_names()
+        ids = self.contract.ids
+        queries = self.tool.settings.query_names()
         if ids.query is not None and ids.query not in queries:
             advice = suggest(ids.query, queries)
             raise Refusal(
@@ -78,7 +80,8 @@ class Plan(Judge):
         return broken
 
     def check_examples(self) -> None:
-        if broken := self.broken_examples():
+        broken = self.broken_examples()
+        if broken:
             raise Refusal.of(list(broken.values())[:MAX_PROBLEMS])
 
     def judge_example(self, example: Example) -> Judged:

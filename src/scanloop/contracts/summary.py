@@ -66,7 +66,8 @@ class Summary:
     def __init__(
         self, request: SummaryRequest, fields: Sequence[Field], inputs: Sequence[Field]
     ) -> None:
-        self._request, self._inputs = request, inputs
+        self._request = request
+        self._inputs = inputs
         self._fields = [field for field in fields if field.name in request.names()]
         self._order = (request.order_by or "").removeprefix("-")
         self._everything = _Group()

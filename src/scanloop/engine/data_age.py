@@ -43,6 +43,7 @@ def ages(dates: Dates, now: datetime) -> list[DataAge]:
 
 def _spelled(age: timedelta) -> str:
     for unit, length in _UNITS:
-        if count := age // length:
+        count = age // length
+        if count:
             return f"{count:,} {unit}{'' if count == 1 else 's'}"
     return "less than a minute"

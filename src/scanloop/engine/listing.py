@@ -20,7 +20,8 @@ class Listing(NamedTuple):
 
 
 async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: float) -> Listing:
-    query, ids = plan.contract.ids.query, IdList()
+    query = plan.contract.ids.query
+    ids = IdList()
     assert query is not None
 
     def cut_short(cause: str, reason: StopReason) -> Listing:

@@ -22,8 +22,9 @@ _LAST_TRY = _UNTRIED + 9
 class Loop:
     """Scans `entries`, the first of which is at position `start` of its set.
 
-    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks` are those
-    left by an earlier loop over the same entries, and `matched_before` counts known matches before `start`.
+    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks`
+    are those left by an earlier loop over the same entries, and `matched_before` counts known
+    matches before `start`.
     """
 
     def __init__(
@@ -45,13 +46,11 @@ class Loop:
         self.reads = 0
         self.halted: str | None = None  # Why the reader stopped the scan.
         self.presence = Presence(plan.fields)
-        self._plan, self._reader, self._pacer, self._entries, self._start = (
-            plan,
-            reader,
-            pacer,
-            entries,
-            start,
-        )
+        self._plan = plan
+        self._reader = reader
+        self._pacer = pacer
+        self._entries = entries
+        self._start = start
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
         self._limits = plan.contract.limits
@@ -70,7 +69,8 @@ class Loop:
 
     def take(self) -> list[Judged]:
         """The outcomes since the last call, in no fixed order."""
-        judged, self._judged = self._judged, []
+        judged = self._judged
+        self._judged = []
         return judged
 
     def stop_at(self, index: int) -> None:
@@ -135,13 +135,13 @@ class Loop:
         self, batch: list[int], results: Sequence[Record | Fault]
     ) -> tuple[list[int], float, float]:
         """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
-        read_at, judge, marks, keep = (
-            datetime.now(UTC),
-            self._plan.judge,
-            self.marks,
-            self._judged.append,
-        )
-        again, longest, pause = [], 0.0, 0.0
+        read_at = datetime.now(UTC)
+        judge = self._plan.judge
+        marks = self.marks
+        keep = self._judged.append
+        again = []
+        longest = 0.0
+        pause = 0.0
         for index, result in zip(batch, results, strict=True):
             if not isinstance(result, Record):
                 if type(result) is Halt:

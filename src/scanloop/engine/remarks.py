@@ -53,7 +53,8 @@ def remarks_on(judge: Judge, observed: Observed, counts: Tallied, now: datetime)
 
 
 def on_the_rule(judge: Judge) -> Iterator[ScanWarning]:
-    if names := judge.rule.compared_with_themselves():
+    names = judge.rule.compared_with_themselves()
+    if names:
         yield ScanWarning(
             "compares_itself",
             f"The rule compares {', '.join(names)} with itself, which gives the same answer for every record. "

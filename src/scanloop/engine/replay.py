@@ -22,7 +22,8 @@ def readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
 
 def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
     """Those of the judge's fields that the earlier scan did not store, or read in another way."""
-    wanted, stored = readings(judge.fields), readings(earlier.fields)
+    wanted = readings(judge.fields)
+    stored = readings(earlier.fields)
     return [name for name in names if stored.get(name) != wanted[name]]
 
 

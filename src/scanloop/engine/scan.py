@@ -46,7 +46,8 @@ async def scan(
     plan = Plan(tool, contract, as_of or datetime.now(UTC).replace(microsecond=0))
     plan.check_examples()
     entries, observed = _fixed_entries(contract, guard)
-    limits, pacer = contract.limits, Pacer(tool.limits.calls_per_second)
+    limits = contract.limits
+    pacer = Pacer(tool.limits.calls_per_second)
     deadline = time.monotonic() + limits.deadline_seconds
     listing: Listing | None = None
     async with plan.open_reader(guard) as reader:

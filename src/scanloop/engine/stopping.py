@@ -1,7 +1,7 @@
 """Where a scan stops. It is decided in ID order, so it does not depend on which read came back first.
 
-Progress is a string of marks, one for each position: `m` matched, `n` not matched, `f` failed, and for an item
-with no outcome yet a digit, which counts the tries that it has used.
+Progress is a string of marks, one for each position: `m` matched, `n` not matched, `f` failed, and
+for an item with no outcome yet a digit, which counts the tries that it has used.
 """
 
 from itertools import islice
@@ -49,11 +49,12 @@ def failure_cut(marks: Marks, length: int, start: int = 0, stop: int | None = No
 def final_cut(marks: Marks, requested: int, limits: Limits, interrupted: StopReason | None) -> Cut:
     """What the receipt keeps, and why the scan stopped. `interrupted` is why some items may have no outcome.
 
-    Filling a gap in the marks can only move a cut earlier. So one that is found while a scan is under way is
-    always safe to stop reading at.
+    Filling a gap in the marks can only move a cut earlier. So one that is found while a scan is
+    under way is always safe to stop reading at.
     """
     cut = Cut(min(requested, limits.max_items), "max_items")
-    if (end := failure_cut(marks, limits.max_consecutive_failures)) is not None and end <= cut.end:
+    end = failure_cut(marks, limits.max_consecutive_failures)
+    if end is not None and end <= cut.end:
         cut = Cut(end, "max_consecutive_failures")
     if (
         limits.max_matches

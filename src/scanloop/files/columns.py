@@ -22,7 +22,8 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 
 
 def need_column(name: str, columns: Sequence[str]) -> str:
-    if (column := find_column(name, columns)) is None:
+    column = find_column(name, columns)
+    if column is None:
         raise Fault(
             "missing_field",
             f"The source has no column {shown(name)}. {suggest(name, filter(None, columns))}",

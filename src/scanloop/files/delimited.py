@@ -55,7 +55,9 @@ class _Reader:
     """Raises csv.Error. Quoted cells let one row go on for any number of lines, so its size is counted as they come."""
 
     def __init__(self, text: IO[str], delimiter: str) -> None:
-        self.line_number, self._row_size, self._delimiter = 0, 0, delimiter
+        self.line_number = 0
+        self._row_size = 0
+        self._delimiter = delimiter
         self._lines = self._counted(text)
         self._may_be_wrapped = False
         self.line = ""
@@ -81,7 +83,8 @@ class _Reader:
     def _unwrap(self, cells: list[str]) -> list[str]:
         self._may_be_wrapped = False
         for at, cell in enumerate(cells):
-            if found := _WRAPPED.fullmatch(cell):
+            found = _WRAPPED.fullmatch(cell)
+            if found:
                 cells[at] = found[1].replace('""', '"')
                 self.unwrapped = True
         return cells

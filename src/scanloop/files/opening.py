@@ -119,17 +119,20 @@ class File:
 
     def _survey(self) -> bool:
         """Gives whether it could be UTF-8. One letter that is valid there outweighs any number of stray bytes."""
-        stream, size, feeds, returns, is_ascii, has_letter = self.binary(), 0, 0, 0, True, False
+        stream = self.binary()
+        size = 0
+        feeds = 0
+        returns = 0
+        is_ascii = True
+        has_letter = False
         first_break = None
         end = b""
         while block := stream.read(_BLOCK):
             is_ascii = is_ascii and block.isascii()
             has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
-            size, feeds, returns = (
-                size + len(block),
-                feeds + block.count(b"\n"),
-                returns + block.count(b"\r"),
-            )
+            size = size + len(block)
+            feeds = feeds + block.count(b"\n")
+            returns = returns + block.count(b"\r")
             check_size(size, max(feeds, returns))
             first_break = first_break or _LINE_BREAK(block)
             end = (end + block[-8:])[-8:]

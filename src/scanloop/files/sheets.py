@@ -1,6 +1,7 @@
 """XLSX workbooks.
 
-They are read with openpyxl, which streams, and which tells an error from a blank and `007` from `7`.
+They are read with openpyxl, which streams, and which tells an error from a blank and `007` from
+`7`.
 """
 
 import re

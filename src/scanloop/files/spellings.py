@@ -10,7 +10,8 @@ from scanloop.records.numbers import marks_that_fit, plain, read_number
 
 _SHAPE = str.maketrans("023456789\1", "1111111110")
 _DAY_AND_MONTH = r"(?:[A-Za-z]+,?\s+)?(\d\d?)[-/.]\s?(\d\d?)[-/.]\s?(\d{4})"
-_DATE, _DATES = re.compile(_DAY_AND_MONTH, re.ASCII), re.compile(rf"\0{_DAY_AND_MONTH}", re.ASCII)
+_DATE = re.compile(_DAY_AND_MONTH, re.ASCII)
+_DATES = re.compile(rf"\0{_DAY_AND_MONTH}", re.ASCII)
 HOW = {
     ".": "a decimal point",
     ",": "a decimal comma",
@@ -48,7 +49,8 @@ class Spelling(msgspec.Struct):
         for start in "\0-+\u2212":
             text = text.replace(f"{start}0", f"{start}\1")
         for shape in set(text.translate(_SHAPE).split("\0")):
-            if len(marks := marks_that_fit(shape)) == 2:
+            marks = marks_that_fit(shape)
+            if len(marks) == 2:
                 self.needed.add("," if "," in shape else ".")
             else:
                 self.ways.update(marks)
@@ -68,7 +70,8 @@ class Spelling(msgspec.Struct):
         return f"The column {column} was read with {HOW[self.way]}, as its unambiguous cells all have it."
 
     def read(self, text: str, row: int, column: str) -> str | TwoWayCell:
-        way, settled = self.way, None
+        way = self.way
+        settled = None
         if self.of_numbers:
             if len(marks_that_fit(text)) < 2 or ("," not in text and "," not in self.ways):
                 return text

@@ -71,7 +71,9 @@ class Keyed:
         self._places = [
             table.columns.index(need_column(name, table.columns)) for name in id_columns
         ]
-        self._first_lost, self._lost, self._last = "", 0, ""
+        self._first_lost = ""
+        self._lost = 0
+        self._last = ""
         self._names = [folded(name) for name in table.columns]
         self._headings = _headings(table)
         self._first_repeat = 0
@@ -83,7 +85,9 @@ class Keyed:
         )
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
-        places, place, single = self._places, self._places[0], len(self._places) == 1
+        places = self._places
+        place = self._places[0]
+        single = len(self._places) == 1
         headings = self._headings
         for row in self._rows:
             number, cells, damage = row
@@ -109,7 +113,8 @@ class Keyed:
                 if item_id:
                     _check(item_id)
             except ValueError as error:
-                item_id, damage = "", str(error)
+                item_id = ""
+                damage = str(error)
             if damage and not (
                 item_id and places == [0]
             ):  # A separator too many cannot move the first cell.

@@ -60,7 +60,8 @@ class Guard:
 
     async def addresses(self, host: str) -> list[Address]:
         """Resolve once and check every answer. Connect to these and not to the name, which may since have moved."""
-        if literal := self.check_literal(host):
+        literal = self.check_literal(host)
+        if literal:
             return [literal]
         try:
             found = list(dict.fromkeys(map(ip_address, await self.resolver(host))))

@@ -78,7 +78,8 @@ class Pacer:
             self._starts.popleft()
         if not self._starts:
             count = math.ceil(_BOOKING_SECONDS / self.interval)
-            if (start := await self.book(count * self.interval, by)) is None:
+            start = await self.book(count * self.interval, by)
+            if start is None:
                 return None
             self._starts.extend(start + n * self.interval for n in range(count))
         return self._starts.popleft()

@@ -37,7 +37,8 @@ def check_url(url: str) -> Origin:
     """Raises ValueError unless the address has a fixed origin and no literal credential."""
     if re.search(r"[\s\\]", url):
         raise ValueError("An address cannot hold a space or a backslash. Percent-encode it.")
-    if stray := re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url)):
+    stray = re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url))
+    if stray:
         raise ValueError(
             f"{stray[0]:.40} is not a placeholder. Use {{id}}, {{id.0}} or {{secret.NAME}}."
         )

@@ -1,7 +1,7 @@
 """HTTP calls, and the only module that knows the client library.
 
-Every call goes to an address that the guard passed, follows no redirect, keeps no cookie, uses no proxy,
-and is bounded in time and in size after decompression.
+Every call goes to an address that the guard passed, follows no redirect, keeps no cookie, uses no
+proxy, and is bounded in time and in size after decompression.
 """
 
 import asyncio
@@ -192,7 +192,10 @@ class Site:
         authorities: str | None = None,
     ) -> None:
         """`authorities` is the PEM of further certificate authorities to trust."""
-        self._origin, self._guard, self._headers, self._timeout = origin, guard, headers, timeout
+        self._origin = origin
+        self._guard = guard
+        self._headers = headers
+        self._timeout = timeout
         self._authorities = certificates_in(authorities) if authorities else []
         self._clients: list[
             Client

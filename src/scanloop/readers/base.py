@@ -75,7 +75,8 @@ class Guess(NamedTuple):
 def check_locations(fields: Sequence[Field], known: Sequence[str]) -> None:
     """For records whose keys are fixed. An optional field with a mistyped path would read as null for ever."""
     for number, field in enumerate(fields):
-        if (key := field.location.split(".")[0]) not in known:
+        key = field.location.split(".")[0]
+        if key not in known:
             raise Refusal(f"These records have no {key}. {suggest(key, known)}", f"fields.{number}")
 
 

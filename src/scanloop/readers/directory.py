@@ -67,7 +67,8 @@ def _folder_of(root: Path, real: Path) -> Iterator[int]:
     folder = os.open(root, _FOLDER)
     try:
         for name in real.relative_to(root).parts[:-1]:
-            outer, folder = folder, os.open(name, _FOLDER, dir_fd=folder)
+            outer = folder
+            folder = os.open(name, _FOLDER, dir_fd=folder)
             os.close(outer)
         yield folder
     finally:
@@ -149,7 +150,8 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         root = await asyncio.to_thread(self._root)
         found: list[str] = []
-        waiting, trouble = [""], None
+        waiting = [""]
+        trouble = None
         while waiting and len(found) <= MAX_IDS:
             below = waiting.pop()
             try:
@@ -168,7 +170,8 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
 
     def _list(self, root: Path, below: str) -> tuple[list[str], list[str]]:
         """A link to a folder is not followed. One that leads outside is listed, so that it fails and is not missed."""
-        files, folders = [], []
+        files = []
+        folders = []
         with os.scandir(root / below) as entries:
             for entry in entries:
                 names = (path := below + entry.name).split("/")

@@ -186,7 +186,8 @@ class HttpReader(Reader[HttpConfig]):
         self._lists = [field for field in access.fields if field.type == "list"]
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
-        item_id, config = ids[0], self.config
+        item_id = ids[0]
+        config = self.config
         try:
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
@@ -199,7 +200,8 @@ class HttpReader(Reader[HttpConfig]):
                 config.record_in(content, self.access.fields, self._registered), self.access.fields
             )
             for field in self._lists:
-                if sign := self._sign_outside(record, field, content, reply.headers):
+                sign = self._sign_outside(record, field, content, reply.headers)
+                if sign:
                     raise cut_short(field.name, sign)
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
@@ -246,7 +248,8 @@ class HttpReader(Reader[HttpConfig]):
             items = find(page, saved.items_path or ".")
             ids = _ids_in(items, saved) if type(items) is list else None
             yield ids or []
-            if key := error_in_page(page, saved.items_path):
+            key = error_in_page(page, saved.items_path)
+            if key:
                 raise reported(key)
             if ids is None:
                 raise Fault(

@@ -158,7 +158,8 @@ class Login:
     """A tool's sites, and what proves to them who is calling."""
 
     def __init__(self, config: WebConfig, access: Access, headers: Mapping[str, str]) -> None:
-        self._config, self._secrets = config, access.secrets
+        self._config = config
+        self._secrets = access.secrets
         for url in config.urls().values():
             if REFERENCE.search(login := urlsplit(url).netloc.rpartition("@")[0]):
                 self._secrets.hide(
@@ -227,9 +228,11 @@ class Login:
         """`attempt` is given further headers. A token that is refused is replaced, unless it has never worked."""
         if self._issuer is None:
             return await attempt({})
-        refused, tries = None, 0
+        refused = None
+        tries = 0
         while True:
-            token, tries = await self._token(refused), tries + 1
+            token = await self._token(refused)
+            tries = tries + 1
             fresh = token == self._unproven
             try:
                 return await attempt({"authorization": f"Bearer {token}"})
@@ -237,7 +240,8 @@ class Login:
                 if (fresh and token == self._unproven) or tries == 5:
                     fresh = False
                     raise
-                refused, fresh = token, False
+                refused = token
+                fresh = False
             finally:
                 if (
                     fresh and token == self._unproven
@@ -262,7 +266,9 @@ class Login:
             return token.text
 
     async def _new_token(self) -> _Token:
-        config, secret, asked_at = self._config, self._secrets["client_secret"], time.monotonic()
+        config = self._config
+        secret = self._secrets["client_secret"]
+        asked_at = time.monotonic()
         form = {
             "grant_type": "client_credentials",
             "scope": config.scope,

@@ -201,7 +201,9 @@ class McpReader(Reader[McpConfig]):
         self._opened: tuple[Session, Login] | None = None
         self._pin = config.pin
         self._definition: dict[str, Any] | None = None
-        self._checking, self._checks_begun, self._last_passed = asyncio.Lock(), 0, 0
+        self._checking = asyncio.Lock()
+        self._checks_begun = 0
+        self._last_passed = 0
         self._parts = templates.id_parts(config.arguments)
 
     @property
@@ -211,7 +213,8 @@ class McpReader(Reader[McpConfig]):
 
     async def _check(self) -> dict[str, Any]:
         """Returns once a listing that began after this call has shown the pinned definition. Callers share one."""
-        begun, name = self._checks_begun, self.config.tool
+        begun = self._checks_begun
+        name = self.config.tool
         async with self._checking:
             if self._last_passed <= begun or self._definition is None:
                 self._checks_begun += 1
@@ -230,7 +233,8 @@ class McpReader(Reader[McpConfig]):
                     raise Halt(
                         f"The server says that its tool {name} does not only read, so it is not called."
                     )
-                self._definition, self._last_passed = tools[name], self._checks_begun
+                self._definition = tools[name]
+                self._last_passed = self._checks_begun
             return self._definition
 
     def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
@@ -240,13 +244,15 @@ class McpReader(Reader[McpConfig]):
                 "bad_id",
                 "This ID could lead outside the path in the tool's arguments, so it was not sent.",
             )
-        parts, given = templates.split_id(item_id, self._parts), {}
+        parts = templates.split_id(item_id, self._parts)
+        given = {}
         for name, template in self.config.arguments.items():
             types = _types_of(definition["inputSchema"].get("properties", {}).get(name))
             convert = type(template) is str and types and "string" not in types
             if convert and not templates.ID.fullmatch(template):
                 with suppress(ValueError):
-                    template, convert = json.loads(template), False
+                    template = json.loads(template)
+                    convert = False
             value = templates.json_filler(template, self.access.secrets)(item_id, parts)
             if convert and types & {"integer", "number"}:
                 if not re.fullmatch(r"0|-?[1-9][0-9]{0,14}", value):

@@ -41,7 +41,8 @@ class _Guarded(httpx2.AsyncBaseTransport):
     """Sends the SDK's requests as the tool's own: to its address alone, signed in, and within the limits."""
 
     def __init__(self, url: str, login: Login) -> None:
-        self._url, self._login = login.keyed(url), login
+        self._url = login.keyed(url)
+        self._login = login
         [self._site] = login.sites.values()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -106,7 +107,8 @@ class Session:
     """It connects on first use, and again after the server has gone."""
 
     def __init__(self, target: Command | tuple[str, Login], timeout: float) -> None:
-        self._target, self._timeout = target, timeout
+        self._target = target
+        self._timeout = timeout
         self._keepers: list[asyncio.Task[None]] = []
         self._connection: asyncio.Future[Client | Fault] | None = None
         self._ended = asyncio.Event()
@@ -147,13 +149,12 @@ class Session:
 
     async def _ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         if self._connection is None:
-            self._connection, self._ended = (
-                asyncio.get_running_loop().create_future(),
-                asyncio.Event(),
-            )
+            self._connection = asyncio.get_running_loop().create_future()
+            self._ended = asyncio.Event()
             self._keepers.append(asyncio.create_task(self._keep(self._connection, self._ended)))
         connection = self._connection
-        if isinstance(client := await asyncio.shield(connection), Fault):
+        client = await asyncio.shield(connection)
+        if isinstance(client, Fault):
             self._drop(connection)
             raise client
         causes = _new_causes()
@@ -195,7 +196,8 @@ class Session:
                     tool.name: tool.model_dump(mode="json", by_alias=True, exclude_none=True)
                     for tool in page.tools
                 }
-                if not (cursor := page.next_cursor):
+                cursor = page.next_cursor
+                if not cursor:
                     break
             return found
 

@@ -110,7 +110,8 @@ def signs_in_headers(headers: Headers, signs: Signs) -> None:
     for meaning, value in _parameters(links.get("last", "")):
         if meaning is Meaning.PAGE and (last := whole_number(value)):
             signs.pages["Link header"] = last
-    if total := re.search(r"/(\d{1,18})$", headers.get("content-range") or ""):
+    total = re.search(r"/(\d{1,18})$", headers.get("content-range") or "")
+    if total:
         signs.totals["Content-Range header"] = int(total[1])
 
 
@@ -167,7 +168,8 @@ def _has_records(holder: Any) -> bool:
 
 def _sizes_asked(url: str) -> Iterator[int]:
     for name, value in parse_qsl(urlsplit(url).query):
-        words, number = set(words_of(name)), whole_number(value)
+        words = set(words_of(name))
+        number = whole_number(value)
         if number and (words & _SIZE_WORDS or (number > 1 and not words & _NO_SIZE_WORDS)):
             yield number
         # As in a query that is itself a parameter.
@@ -256,7 +258,8 @@ class Pages:
         )
 
     def _sign_of_more(self, url: str, signs: Signs) -> str | None:
-        if key := signs.onward():
+        key = signs.onward()
+        if key:
             said = f"“{shown(key)}” says that there is more"
             if self._next_path and self._count == 1:
                 return f"{said}, and nothing is at {self._next_path}. Check next_path"

@@ -44,7 +44,8 @@ def error_in_page(page: Any, items_path: str | None) -> str | None:
 def refuse_error_in(
     reply: Any, record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]
 ) -> None:
-    if key := _error_in(reply, record_path, allowed, registered):
+    key = _error_in(reply, record_path, allowed, registered)
+    if key:
         advice = "If that is the record's own data, give the tool a field that reads it."
         raise Fault("source_error", f"{reported(key).reason} {advice}")
 

@@ -27,7 +27,8 @@ class RowShape:
             by_key[key] = need_column(key, columns)
             if key != field.location or field.type == "list":
                 self._holds_json.add(key)
-        self._keys, self._plain = list(by_key), not (many or self._holds_json)
+        self._keys = list(by_key)
+        self._plain = not (many or self._holds_json)
         self.columns = list(by_key.values())
 
     def row(self, cells: Sequence[Any]) -> dict[str, Any]:

@@ -187,7 +187,8 @@ class FileReader(Reader[FileConfigT]):
             0
         )  # Nothing else here waits, and a deadline or a heartbeat needs its turn.
         assert self.snapshot
-        if fault := self.snapshot.about.fault:
+        fault = self.snapshot.about.fault
+        if fault:
             return [Fault(*fault)] * len(ids)
         return self.records(self.snapshot.about, self.snapshot.rows(ids))
 

@@ -65,7 +65,9 @@ def parse_rows(
             sound = [row for _, row in kept if not row[2]]
             null_words.look([row[0] for row in sound], [row[1] for row in sound])
         yield [(key, encode((row, damage or pick(cells)))) for key, (row, cells, damage) in kept]
-    about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
+    about.columns = list(columns)
+    about.gap = keyed.gap
+    about.damaged = keyed.damaged
     spellings = [
         (at, spelling)
         for name, spelling in readings.left_to_columns
@@ -150,7 +152,8 @@ class TableReader(FileReader[TableConfig]):
     def parse(
         self, source: Source, about: About, wanted: Collection[str] | None
     ) -> Iterator[Parts]:
-        config, fields = self.config, self.access.fields
+        config = self.config
+        fields = self.access.fields
         with read_table(File(source.stream, config.encoding), config, config.id_columns) as table:
             columns = RowShape(fields, config.many, table.columns).columns
             if self.access.keep_reply:

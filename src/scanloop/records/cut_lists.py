@@ -203,7 +203,8 @@ class CutLists:
             for path, key, read in places:
                 holder = find(record, path)
                 nested = path not in (".", "json")  # A file's content is under json.
-                if sign := sign_of_more(holder, key, elements, nested=nested, data=read):
+                sign = sign_of_more(holder, key, elements, nested=nested, data=read)
+                if sign:
                     return cut_short(self._prefix + field.name, sign)
                 if type(holder) is not dict or len(holder) > 1:
                     break  # Only a bare wrapper, such as HAL's _embedded, leaves its signs to the next one out.

@@ -81,7 +81,8 @@ def _annotations(model: type[Document]) -> dict[str, Any]:
 
 def _restored(value: Any, annotation: Any) -> Any:
     """A value of stored JSON, in the type that validating would have given it."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if value is None:
         return None
     if origin in (

@@ -113,7 +113,8 @@ def from_list(entries: Sequence[Any], inputs: Sequence[Field]) -> IdList:
         raise Refusal(
             f"The list has {len(entries):,} IDs. The limit is {MAX_IDS:,}: split it.", "ids"
         )
-    ids, reader = IdList(), InputReader(inputs)
+    ids = IdList()
+    reader = InputReader(inputs)
     for number, entry in enumerate(entries, 1):
         try:
             if type(entry) is not dict:

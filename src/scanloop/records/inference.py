@@ -13,7 +13,9 @@ from scanloop.records.jsondata import ABSENT, find
 from scanloop.records.numbers import marks_that_fit, read_number
 from scanloop.records.times import read_date, read_datetime
 
-MAX_FIELDS, MAX_DEPTH, MAX_VALUES = 300, 8, 5_000
+MAX_FIELDS = 300
+MAX_DEPTH = 8
+MAX_VALUES = 5_000
 _MOST = 0.9  # A few cells of n/a do not make a column text. They will fail, where they can be seen.
 _NULL_UNLESS_TEXT = {"NA", "None"}  # As R and Python write it.
 _LABEL_LIKE = re.compile(r"(^|_)(id|no|zip|postcode|phone|code|ref|key|sku)$")
@@ -43,7 +45,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
     paths = list(dict.fromkeys(path for record in records for path in _paths(record, 0)))[
         : 2 * MAX_FIELDS
     ]
-    holders, taken = {path.rsplit(".", 1)[0] for path in paths if "." in path}, set[str]()
+    holders = {path.rsplit(".", 1)[0] for path in paths if "." in path}
+    taken = set[str]()
     for path in paths:
         found = [find(record, path) for record in records]
         values = [value for value in found if value is not None and value is not ABSENT]
@@ -61,7 +64,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
             name = f"{base}_{len(taken)}"
         taken.add(name)
         keys: dict[str, Any] = {} if path == name else {"path": path}
-        if null_values := _null_values(name, values, flat):
+        null_values = _null_values(name, values, flat)
+        if null_values:
             keys["null_values"] = null_values
             values = [value for value in values if _word(value) not in null_values]
         if any(value is ABSENT for value in found):
@@ -98,7 +102,8 @@ def _word(value: Any) -> str | None:
 def _null_values(name: str, values: Sequence[Any], flat: bool) -> list[str]:
     words = {word for word in map(_word, values) if word}
     found = words & NULL_WORDS
-    if doubtful := words & _NULL_UNLESS_TEXT:
+    doubtful = words & _NULL_UNLESS_TEXT
+    if doubtful:
         others = [value for value in values if _word(value) not in found | doubtful]
         if _typed(name, others, flat, "UTC")["type"] != "text":
             found |= doubtful

@@ -70,8 +70,10 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
         return Decimal(text)
     readings = set()
     for mark in decimal_mark or ".,":
-        if found := _SPELLINGS[mark].fullmatch(text):
-            whole, fraction = re.sub(r"\D", "", found["whole"]) or "0", found["fraction"] or ""
+        found = _SPELLINGS[mark].fullmatch(text)
+        if found:
+            whole = re.sub(r"\D", "", found["whole"]) or "0"
+            fraction = found["fraction"] or ""
             readings.add(Decimal(f"{found['sign']}{whole}.{fraction}{found['exponent'] or ''}"))
     if len(readings) > 1:
         raise ValueError("has two readings. Set the field's decimal_mark to settle it")

@@ -178,7 +178,8 @@ class Signs:
     )
 
     def add(self, key: str, value: Any, meaning: Meaning | None) -> None:
-        truth, number = flag(value), whole_number(value)
+        truth = flag(value)
+        number = whole_number(value)
         match meaning:
             case Meaning.MORE | Meaning.NEXT if truth is not None:
                 self._add_flag(key, truth)

@@ -155,7 +155,8 @@ class Checker:
         return Constant("duration", "days" if seconds >= _UNITS["day"] else "hours", (), span)
 
     def typed_text(self, tree: Syntax, word: Token, quoted: Token) -> Node:
-        kind, text = word.lower(), quoted[1:-1]
+        kind = word.lower()
+        text = quoted[1:-1]
         if kind not in ("date", "datetime"):
             raise self.error(
                 tree, f"an operator is missing after {word:.64}. Add one, such as = or contains."
@@ -182,7 +183,8 @@ class Checker:
         )
         for place in places:
             prefix, fields = self.frames[place]
-            if field := next((field for field in fields if field.name == name), None):
+            field = next((field for field in fields if field.name == name), None)
+            if field:
                 if place != INPUTS:
                     self.reads[prefix + name] = None
                 kind = nodes.TextReference if field.type == "text" else Reference
@@ -285,7 +287,8 @@ class Checker:
         return Function("number", "negate", [node], Decimal.copy_negate)
 
     def arithmetic(self, tree: Syntax, *parts: Any) -> Node:
-        signs, terms = "".join(parts[1::2]), list(parts[::2])
+        signs = "".join(parts[1::2])
+        terms = list(parts[::2])
         if terms[0].data == "duration" and signs[0] == "+":
             terms[:2] = terms[1], terms[0]
         first = self.expect(terms[0], "number", *(("date", "datetime") if signs[0] in "+-" else ()))

@@ -58,7 +58,8 @@ def _facts(node: Node, scope: Scope) -> Iterator[str]:
 def _list_facts(node: ListFunction, scope: Scope) -> Iterator[str]:
     source, condition, expression = node.operands
     assert isinstance(source, Reference)
-    result, elements = node.evaluate(scope), source.evaluate(scope)
+    result = node.evaluate(scope)
+    elements = source.evaluate(scope)
     if type(result) is Unknown:
         yield f"{node.caption} is unknown"
     elif node.op not in ("any", "all"):
@@ -99,7 +100,8 @@ def _causes(node: Node, scope: Scope, places: dict[int, str]) -> Iterator[str]:
 def _list_causes(node: ListFunction, scope: Scope, places: dict[int, str]) -> list[str]:
     source, condition, expression = node.operands
     assert isinstance(source, Reference)
-    if (elements := source.evaluate(scope)) is None:
+    elements = source.evaluate(scope)
+    if elements is None:
         return list(_causes(source, scope, places))
     for index, element in enumerate(elements):
         place = {len(scope.frames): f"{places.get(source.frame, '')}{source.name}[{index}]."}

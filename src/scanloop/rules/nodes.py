@@ -1,8 +1,8 @@
 """The typed tree of a rule, and how each node is evaluated.
 
-`None` is SQL's null, and so also the unknown result of comparing with one. `Unknown` is a result that could
-not be worked out, such as a division by zero. It spreads as null does, but `coalesce` and `is null` cannot
-turn it into an answer: that would make a non-match out of an error.
+`None` is SQL's null, and so also the unknown result of comparing with one. `Unknown` is a result
+that could not be worked out, such as a division by zero. It spreads as null does, but `coalesce`
+and `is null` cannot turn it into an answer: that would make a non-match out of an error.
 """
 
 import operator
@@ -116,7 +116,8 @@ ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 @dataclass(slots=True, eq=False)
 class Ordering(Node):
     def evaluate(self, scope: Scope) -> Any:
-        left, right = self.operands[0].evaluate(scope), self.operands[1].evaluate(scope)
+        left = self.operands[0].evaluate(scope)
+        right = self.operands[1].evaluate(scope)
         if type(right) is Unknown:
             return right
         if left is None or type(left) is Unknown:
@@ -154,7 +155,8 @@ class Equality(Function):
     """The commonest function, with its two operands unrolled."""
 
     def evaluate(self, scope: Scope) -> Any:
-        left, right = self.operands[0].evaluate(scope), self.operands[1].evaluate(scope)
+        left = self.operands[0].evaluate(scope)
+        right = self.operands[1].evaluate(scope)
         if type(left) is Unknown or type(right) is Unknown:
             return left if type(left) is Unknown else right
         return None if left is None or right is None else self.apply(left, right)
@@ -239,7 +241,8 @@ class NullTest(Node):
 class Coalesce(Node):
     def evaluate(self, scope: Scope) -> Any:
         for operand in self.operands:
-            if (value := operand.evaluate(scope)) is not None:
+            value = operand.evaluate(scope)
+            if value is not None:
                 return value
         return None
 

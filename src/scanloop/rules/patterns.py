@@ -42,7 +42,8 @@ def groups_of(pattern: str | None) -> Callable[[str], dict[str, str]]:
     """Gives the named groups that took part in the first match."""
     if not pattern:
         return lambda text: {}
-    search, places = (regex := compiled(pattern)).search, list(regex.groupindex.items())
+    search = (regex := compiled(pattern)).search
+    places = list(regex.groupindex.items())
 
     def groups(text: str) -> dict[str, str]:
         found = search(text)

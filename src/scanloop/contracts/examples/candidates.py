@@ -31,7 +31,8 @@ class Candidates:
 
     def values(self, field: Field, dotted: str) -> list[Any]:
         """The first is the most ordinary."""
-        near, clock = self._near[dotted], self._clock
+        near = self._near[dotted]
+        clock = self._clock
         values: list[Any] = [True, False]
         if field.type == "number":
             values = _numbers([one for one in near if isinstance(one, Decimal)][:12])

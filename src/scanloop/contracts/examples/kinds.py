@@ -87,7 +87,8 @@ class Drafter:
 
         def add(record: Any, fields: Sequence[Field], prefix: str) -> None:
             for field in fields if type(record) is dict else ():
-                dotted, there = prefix + field.name, find(record, field.location)
+                dotted = prefix + field.name
+                there = find(record, field.location)
                 if there is ABSENT and dotted not in earlier and dotted not in self.plan.rule.reads:
                     record.update(as_record(self._search.ordinary_values([field], prefix), [field]))
                 for element in there if type(there) is list else ():

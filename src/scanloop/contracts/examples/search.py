@@ -13,7 +13,8 @@ from scanloop.rules.lists import ListFunction, inside
 from scanloop.rules.nodes import Junction, Node, Scope
 
 Case = list[Values]  # The inputs, and the record's values.
-STEPS, RESTART_AFTER = 3_000, 300
+STEPS = 3_000
+RESTART_AFTER = 300
 
 
 def _nearness(node: Node, scope: Scope, wanted: bool) -> float:
@@ -37,7 +38,8 @@ class Search:
     """The same plan always gives the same cases."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._candidates = plan, Candidates(plan.rule.root, plan.clock)
+        self._plan = plan
+        self._candidates = Candidates(plan.rule.root, plan.clock)
         self._roots = ((plan.contract.inputs, "input."), (plan.fields, ""))
 
     def ordinary(self) -> Case:
@@ -98,19 +100,24 @@ class Search:
     def _tidied(self, case: Case, found: Callable[[Case], bool]) -> Case:
         """With the most ordinary value in each place that keeps it what it is."""
         for holder, name, values in self._places(case):
-            if not isinstance(before := holder[name], list):
+            before = holder[name]
+            if not isinstance(before, list):
                 for holder[name] in [*values, before]:
                     if found(case):
                         break
         return case
 
     def _wander(self, start: Case, wanted: bool, found: Callable[[Case], bool]) -> Case | None:
-        random, case, best = Random(0), start, 0.0
+        random = Random(0)
+        case = start
+        best = 0.0
         for step in range(STEPS):
-            if not (places := self._places(case)):
+            places = self._places(case)
+            if not places:
                 return None
             holder, name, values = random.choice(places)
-            before, holder[name] = holder[name], _apart(random.choice(values))
+            before = holder[name]
+            holder[name] = _apart(random.choice(values))
             if found(case):
                 return self._tidied(case, found)
             nearness = _nearness(self._plan.rule.root, Scope(list(case), self._plan.clock), wanted)

@@ -81,7 +81,8 @@ class Session:
         self.has_loose_collations = False  # Under which different texts can be equal.
 
     async def _connect(self) -> Connection:
-        guard, parts = self.access.guard, urlsplit(self.url)
+        guard = self.access.guard
+        parts = urlsplit(self.url)
         check_reach(self.url, guard)
         addresses = await guard.addresses(parts.hostname or "")
         given = {

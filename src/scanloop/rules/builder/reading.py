@@ -68,19 +68,20 @@ class _Reader:
         if tree.data not in ("comparison", "between", "membership", "null_test", "text_test"):
             raise _NoRow
         subject, sign, *rest = tree.children
-        row, negation = (
-            self._subject(_bare(subject), names, tuple(AGGREGATES)),
-            "not " if sign else "",
-        )
+        row = self._subject(_bare(subject), names, tuple(AGGREGATES))
+        negation = "not " if sign else ""
         match tree.data:
             case "comparison" if sign == "=" and rest[0].data == "boolean":
-                row.comparison, rest = f"= {rest[0].children[0].lower()}", []
+                row.comparison = f"= {rest[0].children[0].lower()}"
+                rest = []
             case "comparison":
                 row.comparison = "!=" if sign == "<>" else str(sign)
             case "null_test":
-                row.comparison, rest = f"is {negation}null", []
+                row.comparison = f"is {negation}null"
+                rest = []
             case "text_test":
-                row.comparison, rest = negation + " ".join(rest[0].lower().split()), rest[1:]
+                row.comparison = negation + " ".join(rest[0].lower().split())
+                rest = rest[1:]
             case _:
                 row.comparison = negation + ("between" if tree.data == "between" else "in")
         row.sides = [_side(_bare(one)) for one in rest]
@@ -100,11 +101,13 @@ class _Reader:
         if tree.data != "call":
             return Part(f"field:{_name(tree)}")
         word, distinct, arguments, source, condition = tree.children
-        form, first = word.lower(), _bare(arguments.children[0])
+        form = word.lower()
+        first = _bare(arguments.children[0])
         if form not in forms or distinct or (form == "all" and condition):
             raise _NoRow
         if form == "all":
-            steps, condition = [source], first
+            steps = [source]
+            condition = first
         else:
             steps = [source, first] if source else [first]
         row = Part(":".join([form, *map(_name, steps)]))
@@ -112,7 +115,8 @@ class _Reader:
             raise _NoRow
         if condition:
             inner = self.group(condition, names.inside(row))
-            row.mode, row.parts = inner.mode, inner.parts
+            row.mode = inner.mode
+            row.parts = inner.parts
         return row
 
 

@@ -63,7 +63,8 @@ def _part(part: Part, names: Names) -> str:
             return f"{'not ' * (part.form == 'none')}any({subject}{where})"
         each = f"{_name(part.names[1])} from " if part.names[1:] else ""
         subject = f"{part.form}({each}{subject}{where})"
-    kind, comparison = names.type_of(part), part.comparison
+    kind = names.type_of(part)
+    comparison = part.comparison
     try:
         if comparison in ("in", "not in"):
             if kind == "number" and re.search(r"\d,\d", part.sides[0].value):
@@ -93,7 +94,8 @@ def _side(kind: str, side: Side) -> str:
 def _literal(kind: str, value: str) -> str:
     if kind == "text":
         return "'" + value.replace("'", "''") + "'"
-    if not (value := value.strip()):
+    value = value.strip()
+    if not value:
         raise ValueError("enter a value")
     try:
         if kind == "number":
