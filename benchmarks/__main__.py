@@ -31,7 +31,8 @@ def main(names: list[str]) -> int:
             f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}."
         )
     with tempfile.TemporaryDirectory() as name:
-        (folder := Path(name)).chmod(0o711)  # Under root, PostgreSQL runs as another user.
+        folder = Path(name)
+        folder.chmod(0o711)  # Under root, PostgreSQL runs as another user.
         with running_nginx(folder) as source, running_product(folder) as product:
             scans.register_api(product, source)
             missed = [name for name in names or BENCHMARKS if not BENCHMARKS[name](product, source)]

@@ -66,7 +66,8 @@ def agent(product: Product, source: str) -> bool:
     print(f"Bytes that an agent receives, beside {listing:,} once for the list of tools:")
     savings = []
     for count, ours in zip(SIZES, received, strict=True):
-        savings.append(1 - ours / (theirs := _one_by_one(source, count)))
+        theirs = _one_by_one(source, count)
+        savings.append(1 - ours / theirs)
         print(
             f"  {count:,} records: {ours:,} by scan, {theirs:,} one by one: {savings[-1]:.2%} fewer"
         )

@@ -86,7 +86,9 @@ def audit(product: Product, source: str) -> bool:
     )
     pages = {
         "history": "/audit/",
-        "history, filtered": "/audit/?verdict=matches&person=operator&tool=accounts&from=2000-01-01&list_page=200",
+        "history, filtered": (
+            "/audit/?verdict=matches&person=operator&tool=accounts&from=2000-01-01&list_page=200"
+        ),
         "a receipt": f"/receipts/{small}/",
         "the receipt of 1,000,000": f"/receipts/{large}/",
         "an ID that every copy holds": "/audit/item/?id=7",

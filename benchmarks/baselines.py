@@ -59,7 +59,7 @@ def check(source: str, number: int) -> bool:
 
 
 def task_per_item(source: str, count: int, redis_url: str) -> float:
-    """A group of tasks on a warm worker of four processes, with their results gathered through Redis."""
+    """A group of tasks on a warm worker of four processes, with results gathered through Redis."""
     app.conf.update(broker_url=redis_url, result_backend=redis_url)
     command = [
         sys.executable,

@@ -51,7 +51,8 @@ def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[tuple[s
     while time.monotonic() < until:
         time.sleep(random.uniform(*READING_SECONDS))
         began = time.perf_counter()
-        connection.request("GET", path := random.choice(paths), headers={"Cookie": cookie})
+        path = random.choice(paths)
+        connection.request("GET", path, headers={"Cookie": cookie})
         reply = connection.getresponse()
         assert (reply.status, bool(reply.read())) == (200, True)
         seconds.append((path, time.perf_counter() - began))

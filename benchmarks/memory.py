@@ -9,9 +9,9 @@ import psutil
 
 @contextmanager
 def largest_processes(root: int, only: str = "") -> Iterator[dict[str, int]]:
-    """The most resident memory that any process below `root` had, by program, sampled ten times a second.
+    """The most resident memory that any process below `root` had, by program.
 
-    `only` is a word that its command line must hold.
+    It is sampled ten times a second. `only` is a word that its command line must hold.
     """
     peaks: dict[str, int] = {}
     done = threading.Event()
@@ -27,7 +27,8 @@ def largest_processes(root: int, only: str = "") -> Iterator[dict[str, int]]:
             if done.wait(0.1):
                 return
 
-    (watcher := threading.Thread(target=watch)).start()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
     try:
         yield peaks
     finally:

@@ -16,13 +16,15 @@ daemon off; master_process off; pid nginx.pid; error_log stderr;
 events { worker_connections 1024; }
 http {
     access_log off; keepalive_requests 10000000; default_type application/json;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
     map $uri $days { ~7$ 45; default 3; }
     server {
         listen 127.0.0.1:PORT;
         location = /hook { return 204; }
         location ~ ^/accounts/([0-9]+)$ {
-            return 200 '{"id": "$1", "name": "Sample account $1", "status": "active", "days_overdue": $days,
+            return 200 '{"id": "$1", "name": "Sample account $1", "status": "active", \
+"days_overdue": $days,
                          "balance": "$1.50", "plan": "team", "email": "account$1@example.com"}';
         }
     }

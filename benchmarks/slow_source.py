@@ -1,4 +1,7 @@
-"""An API that answers after 50 ms, and reports the most calls that it had at once and in any second."""
+"""An API that answers after 50 ms.
+
+It reports the most calls that it had at once, and in any second.
+"""
 
 import asyncio
 import json
@@ -25,7 +28,8 @@ class _Meter:
             self.peaks = dict.fromkeys(self.peaks, 0)
             return peaks
         self.busy += 1
-        self.last_second.append(now := time.monotonic())
+        now = time.monotonic()
+        self.last_second.append(now)
         while self.last_second[0] <= now - 1:
             self.last_second.popleft()
         for name, count in (("at_once", self.busy), ("in_a_second", len(self.last_second))):

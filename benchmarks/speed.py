@@ -20,8 +20,8 @@ TASKS = 10_000
 ROUNDS = 3
 _ACCOUNTS = """
     CREATE TABLE accounts AS SELECT id, 'Sample account ' || id AS name, 'active' AS status,
-        CASE id % 10 WHEN 7 THEN 45 ELSE 3 END AS days_overdue, id + 0.50 AS balance, 'team' AS plan,
-        'account' || id || '@example.com' AS email
+        CASE id % 10 WHEN 7 THEN 45 ELSE 3 END AS days_overdue, id + 0.50 AS balance,
+        'team' AS plan, 'account' || id || '@example.com' AS email
     FROM generate_series(1, {count}) id;
     ALTER TABLE accounts ADD PRIMARY KEY (id);
     GRANT SELECT ON accounts TO reader

@@ -1,1 +1,4 @@
-"""The scan loop, with no Django: a tool, a contract and a clock go in; outcomes and a receipt come out."""
+"""The scan loop, with no Django.
+
+A tool, a contract and a clock go in; outcomes and a receipt come out.
+"""

@@ -82,9 +82,8 @@ class Halt(Fault):
 
 def shown(name: str) -> str:
     """A name from a file or a request, on one line and of a length that fits in a sentence."""
-    return "".join(letter if letter.isprintable() else " " for letter in name[:80]) + "…" * (
-        len(name) > 80
-    )
+    start = "".join(letter if letter.isprintable() else " " for letter in name[:80])
+    return start + "…" if len(name) > 80 else start
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""A tool's secrets: encrypted for storage, filled into requests, and masked in whatever comes back."""
+"""A tool's secrets: encrypted for storage, filled into requests, and masked in replies."""
 
 import base64
 import json

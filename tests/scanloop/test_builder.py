@@ -1,4 +1,7 @@
-"""Text to rows and back keeps a rule's meaning, on random rules over random records with nulls and lists."""
+"""Text to rows and back keeps a rule's meaning.
+
+The rules are random, and so are the records, which have nulls and lists.
+"""
 
 from random import Random
 

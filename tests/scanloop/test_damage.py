@@ -1,4 +1,6 @@
-"""Damage a whole source at random: a receipt that is still complete must still have the whole source's answer.
+"""Damage a whole source at random.
+
+A receipt that is still complete must still have the whole source's answer.
 
 The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it
 leaves them out.
@@ -71,7 +73,10 @@ FILES = {
 
 
 def leaves_no_trace(kind, content, cut):
-    """What remains could be a whole file: it ends with a row, or too few rows are left to show what a whole one is."""
+    """What remains could be a whole file.
+
+    It ends with a row, or too few rows are left to show what a whole one is.
+    """
     kept, lost = content[:cut], content[cut:]
     if kind in ("gzip", "xlsx"):
         return False

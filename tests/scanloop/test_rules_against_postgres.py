@@ -1,4 +1,4 @@
-"""Random rules over random rows with nulls give the same three-valued answer here and in PostgreSQL.
+"""Random rules over random rows with nulls get the same three-valued answer as in PostgreSQL.
 
 Each expression is drawn as a pair: our spelling, and PostgreSQL's. Conditions are joined without
 parentheses half of the time, so that precedence is compared too.

@@ -148,7 +148,8 @@ def test_names_in_double_quotes_are_no_warning(on_sqlite):
     on_sqlite.run('CREATE VIEW unused AS SELECT "Country" FROM accounts')
     on_sqlite.run('CREATE VIEW "as" AS SELECT "id", "code" AS "a`b" FROM "accounts"')
     query = """
-        WITH "some" AS (SELECT "x"."id", "lower"("a`b") AS "land", '"no"' AS ["nor"] FROM "as" AS "x") -- "this"
+        WITH "some" AS (
+            SELECT "x"."id", "lower"("a`b") AS "land", '"no"' AS ["nor"] FROM "as" AS "x") -- "this"
         SELECT * FROM "some" WHERE "land" COLLATE "nocase" != 'a' ORDER BY "ID" /* "that" */
     """
     seen = read(on_sqlite.tool(LAND, query=query), ["10"])

@@ -16,8 +16,14 @@ from tests.support.scanning import outcomes, scan
 
 FIELDS = [{"name": "name", "type": "text"}, AMOUNT, {"name": "due", "type": "date"}]
 LONG = "12345678901234567890"
-CLEAN = f"id,name,amount,due\n007,Zoë,1200.50,2024-01-31\n7,José,999.99,2024-03-04\n{LONG},Al,5000,2024-02-20\n"
-GERMAN = f"ID;Name;Amount;Due\n007;Zoë;1.200,50;31.01.2024\n7;José;999,99;04.03.2024\n{LONG};Al;5.000;20.02.2024\n"
+CLEAN = (
+    "id,name,amount,due\n007,Zoë,1200.50,2024-01-31\n7,José,999.99,2024-03-04\n"
+    f"{LONG},Al,5000,2024-02-20\n"
+)
+GERMAN = (
+    "ID;Name;Amount;Due\n007;Zoë;1.200,50;31.01.2024\n7;José;999,99;04.03.2024\n"
+    f"{LONG};Al;5.000;20.02.2024\n"
+)
 ROWS = [row.split(",") for row in CLEAN.split()]
 TYPED = [
     [(7, "000"), "Zoë", 1200.5, date(2024, 1, 31)],

@@ -62,8 +62,12 @@ class Ids(Document):
             raise ValueError("column, sheet and encoding go only with file.")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("The range is empty. Put its lower end first.")
-        if self.range and (size := self.range[1] - self.range[0] + 1) > MAX_IDS:
-            raise ValueError(f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it.")
+        if self.range:
+            size = self.range[1] - self.range[0] + 1
+            if size > MAX_IDS:
+                raise ValueError(
+                    f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it."
+                )
         return self
 
 
@@ -128,5 +132,5 @@ class Contract(Document):
     limits: Limits = Limits()
 
     def definition(self) -> dict[str, Any]:
-        """With every limit spelled out, so that a stored contract does not depend on the defaults."""
+        """With every limit spelled out, so that a stored contract does not depend on defaults."""
         return self.model_dump(exclude_defaults=True) | {"limits": self.limits.model_dump()}

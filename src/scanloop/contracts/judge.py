@@ -24,6 +24,7 @@ from scanloop.secrets import Secrets
 Judged = Matched | NotMatched | Failed
 _NO_INPUTS: Values = {}
 _NO_RECORD = hash_values(None)
+_MAX_SHOWN = 200  # Characters of a label or a source's version.
 
 
 class Judge:
@@ -75,8 +76,10 @@ class Judge:
         read_at = read_at or datetime.now(UTC)
         if not isinstance(result, Record):
             return self._without_record(position, entry, result, read_at)
-        if self._cut_lists and (cut := self._cut_lists.fault_in(result.data)):
-            return self._without_record(position, entry, cut, read_at)
+        if self._cut_lists:
+            cut = self._cut_lists.fault_in(result.data)
+            if cut:
+                return self._without_record(position, entry, cut, read_at)
         values, fault = self._extract(result.data)
         text, hashed = stored_with_hash(values)
         if fault or (self._has_secrets and self.secrets.may_be_in(text)):
@@ -85,8 +88,12 @@ class Judge:
         if len(text) > MAX_RECORD_BYTES:
             reason = "The allowed fields hold more than the limit of 5 MB. Allow fewer fields."
             return self._without_record(position, entry, Fault("too_large", reason), read_at)
-        label = (label := values.get(self._label)) and one_line(label, 200)
-        version = result.version and one_line(self.secrets.mask(result.version), 200)
+        label = values.get(self._label)
+        if label:
+            label = one_line(label, _MAX_SHOWN)
+        version = result.version
+        if version:
+            version = one_line(self.secrets.mask(version), _MAX_SHOWN)
         if fault is None:
             inputs = restore(entry.inputs, self.contract.inputs) if entry.inputs else _NO_INPUTS
             answer, borderline = self.rule.decide(values, inputs, self.clock)

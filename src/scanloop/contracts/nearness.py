@@ -114,7 +114,10 @@ class Gauge:
         return self._holder.operands[0].evaluate(Scope([inputs, values], self._clock))
 
     def measure(self, values: Values, inputs: Values) -> Measure | None:
-        """None where the comparison plays no part: it was not made, or passing it would still give no match."""
+        """None where the comparison plays no part.
+
+        That is where it was not made, or where passing it would still give no match.
+        """
         self._probe.seen = []
         answer = self._answer(values, inputs, None)
         made = [

@@ -35,10 +35,10 @@ def check_summary(
                 f"{name!r:.80} is not a number field of the record. {suggest(name, numbers)}",
                 "summary.totals",
             )
-    for key, given in (
-        ("group_by", request.group_by),
-        ("order_by", request.order_by and request.order_by.removeprefix("-")),
-    ):
+    order_by = request.order_by
+    if order_by:
+        order_by = order_by.removeprefix("-")
+    for key, given in (("group_by", request.group_by), ("order_by", order_by)):
         if given is not None and given not in types:
             raise Refusal(
                 f"{given!r:.80} is not a single field of the record. {suggest(given, types)}",

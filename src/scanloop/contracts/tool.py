@@ -38,7 +38,7 @@ class Tool(Endpoint):
 
     @cached_property
     def obstacle(self) -> str | None:
-        """Why a stored tool cannot read: its kind is not installed, or its settings no longer pass."""
+        """Why a stored tool cannot read: its kind is not installed, or its settings now fail."""
         try:
             self.settings  # noqa: B018
         except Refusal as refusal:

@@ -17,10 +17,10 @@ def digest_line(item: Item) -> bytes:
     values_hash = None if type(item) is NotScanned else item.values_hash
     line = (
         item.item_id,
-        item.inputs and msgspec.Raw(item.inputs),
+        msgspec.Raw(item.inputs) if item.inputs else item.inputs,
         item.outcome,
         item.code if type(item) is Failed else None,
-        values_hash and values_hash.hex(),
+        values_hash.hex() if values_hash else values_hash,
     )
     return canonical_json(line) + b"\n"
 

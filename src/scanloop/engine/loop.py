@@ -54,9 +54,9 @@ class Loop:
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
         self._limits = plan.contract.limits
-        self._matches_wanted = (
-            self._limits.max_matches and self._limits.max_matches - matched_before
-        )
+        self._matches_wanted = self._limits.max_matches
+        if self._matches_wanted:
+            self._matches_wanted -= matched_before
         self._matched = self.marks.count(b"m")
         self._judged: list[Judged] = []
         self._slots: dict[
@@ -122,7 +122,8 @@ class Loop:
 
     def _next_batch(self) -> list[int]:
         batch: list[int] = []
-        while not batch and (first := self.reached) < self.end:
+        while not batch and self.reached < self.end:
+            first = self.reached
             self.reached = min(first + self._reader.batch_size, self.end)
             batch = [
                 index
@@ -135,6 +136,7 @@ class Loop:
         self, batch: list[int], results: Sequence[Record | Fault]
     ) -> tuple[list[int], float, float]:
         """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
+        # This runs for every item. So lookups are made once, and the result is a plain tuple.
         read_at = datetime.now(UTC)
         judge = self._plan.judge
         marks = self.marks
@@ -158,11 +160,14 @@ class Loop:
             elif self.presence.awaited:
                 self.presence.look_at(result.data)
             if index < self.end:
-                keep(item := judge(self._start + index, self._entries[index], result, read_at))
+                item = judge(self._start + index, self._entries[index], result, read_at)
+                keep(item)
                 marks[index] = item.mark
                 if type(item) is not NotMatched:
                     self._stop_if_due(index, item)
-        return again and [index for index in again if index < self.end], longest, pause
+        if again:
+            again = [index for index in again if index < self.end]
+        return again, longest, pause
 
     def _stop_if_due(self, index: int, item: Judged) -> None:
         cut = None
@@ -170,10 +175,9 @@ class Loop:
             self._matched += 1
             if self._matched >= self._matches_wanted:
                 cut = match_cut(self.marks, self._matches_wanted)
-        elif (
-            type(item) is Failed
-            and (length := self._limits.max_consecutive_failures) <= self.reached
-        ):
-            cut = failure_cut(self.marks, length, max(0, index - length), index + length)
+        elif type(item) is Failed:
+            length = self._limits.max_consecutive_failures
+            if length <= self.reached:
+                cut = failure_cut(self.marks, length, max(0, index - length), index + length)
         if cut is not None:
             self.stop_at(cut)

@@ -1,4 +1,4 @@
-"""A receipt's warnings and notes: every reason that there is to doubt its answer, less those that were settled."""
+"""A receipt's warnings and notes: every reason to doubt its answer that was not settled."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -67,7 +67,7 @@ def _unseen(judge: Judge, observed: Observed) -> list[str]:
 
 
 def _has_no_values(judge: Judge, observed: Observed) -> bool:
-    """A label that the rule does not read is only there to be shown, so it is no sign that the rule saw anything."""
+    """A label that the rule does not read is only shown, so it is no sign that the rule saw data."""
     only_shown = {judge.tool.label} - set(judge.rule.reads)
     needed = set(leaves(judge.fields)) - only_shown
     return bool(needed) and needed <= set(_unseen(judge, observed))

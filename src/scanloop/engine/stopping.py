@@ -1,4 +1,6 @@
-"""Where a scan stops. It is decided in ID order, so it does not depend on which read came back first.
+"""Where a scan stops.
+
+It is decided in ID order, so it does not depend on which read came back first.
 
 Progress is a string of marks, one for each position: `m` matched, `n` not matched, `f` failed, and
 for an item with no outcome yet a digit, which counts the tries that it has used.
@@ -47,7 +49,9 @@ def failure_cut(marks: Marks, length: int, start: int = 0, stop: int | None = No
 
 
 def final_cut(marks: Marks, requested: int, limits: Limits, interrupted: StopReason | None) -> Cut:
-    """What the receipt keeps, and why the scan stopped. `interrupted` is why some items may have no outcome.
+    """What the receipt keeps, and why the scan stopped.
+
+    `interrupted` is why some items may have no outcome.
 
     Filling a gap in the marks can only move a cut earlier. So one that is found while a scan is
     under way is always safe to stop reading at.
@@ -56,12 +60,10 @@ def final_cut(marks: Marks, requested: int, limits: Limits, interrupted: StopRea
     end = failure_cut(marks, limits.max_consecutive_failures)
     if end is not None and end <= cut.end:
         cut = Cut(end, "max_consecutive_failures")
-    if (
-        limits.max_matches
-        and (end := match_cut(marks, limits.max_matches)) is not None
-        and end <= cut.end
-    ):
-        cut = Cut(end, "max_matches")
+    if limits.max_matches:
+        end = match_cut(marks, limits.max_matches)
+        if end is not None and end <= cut.end:
+            cut = Cut(end, "max_matches")
     if len(marks) < cut.end or open_count(marks[: cut.end]):
         return Cut(cut.end, interrupted or "error")
     return Cut(cut.end, "finished") if cut.end == requested else cut

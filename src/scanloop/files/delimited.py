@@ -116,11 +116,11 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
     heads = {delimiter: _head(file, delimiter) for delimiter in layout.delimiter or _DELIMITERS}
     likeliest = max(heads, key=lambda delimiter: _regularity(heads[delimiter]))
     candidates = heads if id_columns and layout.header_row != 0 else [likeliest]
-    headers = {
-        one: row
-        for one in candidates
-        if (row := header_in(heads[one], id_columns, layout.header_row)) is not None
-    }
+    headers = {}
+    for candidate in candidates:
+        row = header_in(heads[candidate], id_columns, layout.header_row)
+        if row is not None:
+            headers[candidate] = row
     if not headers:
         raise no_header(heads[likeliest], id_columns, layout.header_row)
     delimiter = min(

@@ -19,6 +19,7 @@ Cells = Sequence[Any]
 
 
 def _texts(rows: Sequence[Cells], at: int) -> set[str]:
+    # Dense because it visits every row of a table.
     return {cell.strip() for cells in rows if type(cell := cells[at]) is str}
 
 

@@ -42,7 +42,7 @@ def peek(source: Source, layout: Layout, id_columns: Sequence[str]) -> Peek:
 
 
 def likely_id_column(seen: Peek) -> str | None:
-    """The one with the most of these marks: it never repeats, it is named like an ID, it comes first."""
+    """The one with most of these marks: it never repeats, is named like an ID, comes first."""
 
     def merit(name: str) -> tuple[bool, int]:
         cells = [repr(row.get(name)) for row in seen.rows]

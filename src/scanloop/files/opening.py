@@ -30,11 +30,8 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1e\ufffd]").findall
 
 def _known_encoding(name: str) -> str:
     try:
-        if "escape" in (known := codecs.lookup(name).name) or known in (
-            "utf-7",
-            "idna",
-            "punycode",
-        ):
+        known = codecs.lookup(name).name
+        if "escape" in known or known in ("utf-7", "idna", "punycode"):
             raise LookupError
         "".encode(name)
     except (LookupError, ValueError):
@@ -60,7 +57,8 @@ def modified_at(status: os.stat_result) -> datetime:
 def unopened(what: str, error: OSError) -> Fault:
     """Never `not_found`: that a source is missing says nothing about its records."""
     code = "denied" if isinstance(error, PermissionError) else "unreachable"
-    return Fault(code, f"{what} cannot be read: {error.strerror}. Check its path and permissions.")  # type: ignore[arg-type]
+    reason = f"{what} cannot be read: {error.strerror}. Check its path and permissions."
+    return Fault(code, reason)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -130,9 +128,9 @@ class File:
         while block := stream.read(_BLOCK):
             is_ascii = is_ascii and block.isascii()
             has_letter = has_letter or not (is_ascii or _UTF8_LETTER(block) is None)
-            size = size + len(block)
-            feeds = feeds + block.count(b"\n")
-            returns = returns + block.count(b"\r")
+            size += len(block)
+            feeds += block.count(b"\n")
+            returns += block.count(b"\r")
             check_size(size, max(feeds, returns))
             first_break = first_break or _LINE_BREAK(block)
             end = (end + block[-8:])[-8:]
@@ -146,7 +144,7 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        """A statistical detector would not do: it misreads most short files of Western European text."""
+        """A statistical detector misreads most short files of Western European text."""
         start = self.binary().read(4)
         found = json.detect_encoding(start if any(start) else b"")
         return self._stated or ("cp1252" if found == "utf-8" and not self._is_utf8 else found)

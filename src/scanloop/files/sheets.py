@@ -78,7 +78,8 @@ def _parsing() -> Iterator[None]:
 @contextmanager
 def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterator[Table]:
     with _parsing():
-        _check_parts(archive := ZipFile(file.binary()))
+        archive = ZipFile(file.binary())
+        _check_parts(archive)
         stale = _never_calculated(archive)
         workbooks = import_module("scanloop.files.workbooks")  # openpyxl is slow to import.
         book = workbooks.load(file.binary())
@@ -86,11 +87,11 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
         with _parsing():
             sheets = _candidates(book, layout.sheet)
             heads = {name: _head(workbooks.StoredSheet(sheet)) for name, sheet in sheets.items()}
-        headers = {
-            name: row
-            for name in heads
-            if (row := header_in(heads[name], id_columns, layout.header_row)) is not None
-        }
+        headers = {}
+        for name, head in heads.items():
+            header = header_in(head, id_columns, layout.header_row)
+            if header is not None:
+                headers[name] = header
         fullest = max(
             heads, key=lambda name: sum(bool(cell) for row in heads[name] for cell in row)
         )

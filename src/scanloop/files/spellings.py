@@ -75,11 +75,14 @@ class Spelling(msgspec.Struct):
         if self.of_numbers:
             if len(marks_that_fit(text)) < 2 or ("," not in text and "," not in self.ways):
                 return text
-            settled = way and plain(read_number(text, way))
+            if way:
+                settled = plain(read_number(text, way))
         else:
             found = _DATE.match(text)
             if not found or _order(int(found[1]), int(found[2])) != "either":
                 return text
-            day, month = (found[1], found[2]) if way == "day" else (found[2], found[1])
-            settled = way and f"{found[3]}/{month}/{day}{text[found.end() :]}"
+            if way:
+                day = found[1] if way == "day" else found[2]
+                month = found[2] if way == "day" else found[1]
+                settled = f"{found[3]}/{month}/{day}{text[found.end() :]}"
         return TwoWayCell(text, f"row {row:,}, column {column}", self.of_numbers, settled)

@@ -126,10 +126,9 @@ class Keyed:
                 yield item_id, row
             elif damage or any(map(_has_data, cells)):
                 self._lost += 1
-                self._first_lost = (
-                    self._first_lost
-                    or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
-                )
+                if not self._first_lost:
+                    problem = damage or "has data but no ID. Give it one, or remove it"
+                    self._first_lost = f"Row {number:,} {problem}."
             else:
                 self._blanks_since_id += 1
 

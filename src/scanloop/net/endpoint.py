@@ -37,7 +37,10 @@ class Config(Document):
         return set()
 
     def hosts_by_key(self) -> dict[str, str]:
-        """For a kind with several addresses: the destination of each, so that an edit cannot leave one behind."""
+        """For a kind with several addresses: the destination of each.
+
+        With them, an edit cannot leave one behind.
+        """
         return {}
 
     def secret_names(self) -> set[str]:

@@ -25,7 +25,10 @@ async def system_resolver(host: str) -> list[str]:
 
 
 def _is_public(address: Address) -> bool:
-    """Stricter than `is_global`, which lets through multicast and IPv6 forms that carry a private IPv4 address."""
+    """Stricter than `is_global`.
+
+    That lets through multicast, and IPv6 forms that carry a private IPv4 address.
+    """
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return _is_public(IPv4Address(int(address) & 0xFFFFFFFF))
@@ -37,7 +40,10 @@ def _is_public(address: Address) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    """Public addresses, `networks`, files below `file_roots`, `uploads`, and the `commands` that start MCP servers.
+    """What a tool may reach.
+
+    That is public addresses, `networks`, files below `file_roots`, `uploads`, and the `commands`
+    that start MCP servers.
 
     An `unrestricted` guard has its caller's rights to addresses and files.
     """

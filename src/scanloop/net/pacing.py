@@ -33,9 +33,9 @@ def backoff(fault: Fault, tries: int) -> float | None:
 
 
 class Pacer:
-    """Spaces calls evenly within one process. A subclass shares `book` and `pause` between processes.
+    """Spaces calls evenly within one process.
 
-    Times are those of `time.monotonic`.
+    A subclass shares `book` and `pause` between processes. Times are those of `time.monotonic`.
     """
 
     def __init__(self, calls_per_second: float | None) -> None:
@@ -46,7 +46,7 @@ class Pacer:
         self._queue = asyncio.Lock()
 
     async def book(self, seconds: float, by: float) -> float | None:
-        """Take the next free stretch of the tool's timetable and give its start, unless that is after `by`."""
+        """Take the tool's next free period and give its start, unless that is after `by`."""
         start = max(self._booked_until, self.paused_until, time.monotonic())
         if start > by:
             return None

@@ -12,7 +12,8 @@ from scanloop.secrets import REFERENCE, Secrets
 ID = re.compile(r"\{id(?:\.([0-9]{1,2}))?\}")
 _PLACEHOLDER = re.compile(f"{ID.pattern}|{REFERENCE.pattern}", re.ASCII)
 _CREDENTIAL = re.compile(
-    r"authoriz|authenticat|(^|[-_])auth($|[-_])|^cookie$|passw|secret|(?<!page)(?<!page[-_])(?<!next)(?<!next[-_])token$"
+    r"authoriz|authenticat|(^|[-_])auth($|[-_])|^cookie$|passw|secret"
+    r"|(?<!page)(?<!page[-_])(?<!next)(?<!next[-_])token$"
     r"|(api|access|app|application|subscription|functions|private|license)[-_]?key",
     re.IGNORECASE,
 )
@@ -59,7 +60,7 @@ def check_url(url: str) -> Origin:
 def check_parameters(parameters: Any) -> None:
     """Those of a query, or of a JSON body at any depth."""
     for name, value in parameters.items() if isinstance(parameters, dict) else ():
-        literal = isinstance(value, str) and value and not _PLACEHOLDER.search(value)
+        literal = isinstance(value, str) and value != "" and not _PLACEHOLDER.search(value)
         if literal and (_CREDENTIAL.search(name) or (name.lower() == "key" and len(value) >= 20)):
             raise ValueError(f"The parameter {name:.60} looks like a credential. {_USE_A_SECRET}")
         check_parameters(value)
@@ -138,7 +139,10 @@ class Template:
 
 
 def climbs(path: str) -> bool:
-    """Clients collapse a segment of dots even when it is encoded, and some servers decode %2F before they do."""
+    """Clients collapse a segment of dots even when it is encoded.
+
+    Some servers decode %2F before they do the same.
+    """
     return bool(re.search(r"(/|%2F|%5C)\.\.?(/|%2F|%5C|%3B|$)", path))
 
 

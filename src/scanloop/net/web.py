@@ -68,7 +68,7 @@ class Origin(NamedTuple):
 
 
 def origin_of(url: str) -> Origin:
-    """As the client itself reads the URL, so that the guard checks the host that is really called."""
+    """As the client reads the URL, so that the guard checks the host that is really called."""
     try:
         parsed = Url(url)
     except ValueError:
@@ -123,7 +123,10 @@ def _causes(error: exceptions.PyreqwestError) -> list[str]:
 
 
 def _while_connecting(error: exceptions.PyreqwestError) -> bool:
-    """Its class does not tell: ConnectError and ConnectTimeoutError are also raised once a request has gone out."""
+    """Its class does not tell.
+
+    ConnectError and ConnectTimeoutError are also raised once a request has gone out.
+    """
     return "client error (Connect)" in _causes(error)
 
 

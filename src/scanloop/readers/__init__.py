@@ -1,4 +1,7 @@
-"""Readers: one module for each kind of tool, registered in the entry-point group `scanledger.readers`."""
+"""Readers: one module for each kind of tool.
+
+Each is registered in the entry-point group `scanledger.readers`.
+"""
 
 from functools import cache
 from importlib.metadata import entry_points

@@ -43,7 +43,7 @@ class Access:
 
 
 def one_record(data: Any, fields: Sequence[Field]) -> Any:
-    """Fields that are optional must not all read as null from something that is no record at all."""
+    """Optional fields must not all read as null from something that is no record at all."""
     if type(data) is dict:
         return data
     if data is None:

@@ -125,7 +125,8 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             raise Fault(
                 "bad_id", "This ID is not a plain path below the tool's folder, so it was not read."
             )
-        if not (real := Path(os.path.realpath(root / item_id))).is_relative_to(root):
+        real = Path(os.path.realpath(root / item_id))
+        if not real.is_relative_to(root):
             raise Fault(
                 "bad_id", "A symbolic link leads outside the tool's folder, so it was not read."
             )
@@ -174,15 +175,18 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
         folders = []
         with os.scandir(root / below) as entries:
             for entry in entries:
-                names = (path := below + entry.name).split("/")
-                outside = entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(
-                    root
-                )
+                path = below + entry.name
+                names = path.split("/")
+                outside = False
+                if entry.is_symlink():
+                    outside = not Path(os.path.realpath(entry)).is_relative_to(root)
                 may_hold = _fits(names, self._glob, as_folder=True)
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [path + "/"] * may_hold
+                    if may_hold:
+                        folders.append(path + "/")
                 elif os.path.isdir(entry):
-                    files += [path] * (outside and may_hold)
+                    if outside and may_hold:
+                        files.append(path)
                 elif (entry.is_symlink() or entry.is_file()) and _fits(names, self._glob):
                     files.append(path)
         return files, folders

@@ -130,8 +130,10 @@ class HttpConfig(WebConfig):
 
     def reply_in(self, body: bytes) -> Any:
         reply = decode_reply(body)
-        if self.error_path and (errors := find(reply, self.error_path)) is not ABSENT and errors:
-            raise reported(self.error_path)
+        if self.error_path:
+            errors = find(reply, self.error_path)
+            if errors is not ABSENT and errors:
+                raise reported(self.error_path)
         if self.ok_path and find(reply, self.ok_path) is not True:
             raise Fault(
                 "source_error", f"The reply does not have true at {self.ok_path}. Check the source."
@@ -274,7 +276,7 @@ class HttpReader(Reader[HttpConfig]):
         return reply
 
     async def warnings(self) -> list[str]:
-        """Two pages of each saved query show whether its list ends, or leads on in a way that is followed."""
+        """Two pages of each saved query show whether its list ends, or can be followed on."""
         found = []
         for query in self.config.queries:
             listed = 0

@@ -161,10 +161,10 @@ class Login:
         self._config = config
         self._secrets = access.secrets
         for url in config.urls().values():
-            if REFERENCE.search(login := urlsplit(url).netloc.rpartition("@")[0]):
-                self._secrets.hide(
-                    self._secrets.fill(unquote(login if ":" in login else login + ":"))
-                )  # Sent as basic auth.
+            login = urlsplit(url).netloc.rpartition("@")[0]
+            if REFERENCE.search(login):  # It is sent as basic auth.
+                pair = login if ":" in login else login + ":"
+                self._secrets.hide(self._secrets.fill(unquote(pair)))
         fixed = {**config.headers, **self._fixed_header()}
         sent = {
             **headers,

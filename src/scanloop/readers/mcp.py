@@ -158,7 +158,8 @@ class McpConfig(_Server):
             # Text that repeats the record is not offered in a sample, since it would show every field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
             return said | (result if type(result) is dict else {}) | self._groups(text)
-        if result is None or (record := find(result, self.record_path)) is ABSENT:
+        record = ABSENT if result is None else find(result, self.record_path)
+        if record is ABSENT:
             raise Fault(
                 "malformed",
                 f"The result has nothing at {self.record_path}. Check the tool's record path.",
@@ -171,7 +172,8 @@ def _open(config: _Server, access: Access) -> "tuple[Session, Login]":
     login = Login(config, access, {})
     url = templates.UrlTemplate(config.url or "", access.secrets).fill("", [])
     target = access.guard.commands[config.server] if config.server else (url, login)
-    return import_module("scanloop.readers.mcp_session").Session(target, access.timeout), login
+    sessions = import_module("scanloop.readers.mcp_session")  # The MCP SDK is slow to import.
+    return sessions.Session(target, access.timeout), login
 
 
 def _fingerprint(definition: dict[str, Any]) -> str:
@@ -238,7 +240,7 @@ class McpReader(Reader[McpConfig]):
             return self._definition
 
     def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
-        """A form gives only text, so an argument that the tool takes as another type is converted."""
+        """A form gives only text, so an argument of another type is converted to it."""
         if ".." in re.split(r"[/\\,]", item_id):
             raise Fault(
                 "bad_id",
@@ -248,7 +250,7 @@ class McpReader(Reader[McpConfig]):
         given = {}
         for name, template in self.config.arguments.items():
             types = _types_of(definition["inputSchema"].get("properties", {}).get(name))
-            convert = type(template) is str and types and "string" not in types
+            convert = type(template) is str and bool(types) and "string" not in types
             if convert and not templates.ID.fullmatch(template):
                 with suppress(ValueError):
                     template = json.loads(template)

@@ -38,7 +38,10 @@ def _new_causes() -> list[Fault]:
 
 
 class _Guarded(httpx2.AsyncBaseTransport):
-    """Sends the SDK's requests as the tool's own: to its address alone, signed in, and within the limits."""
+    """Sends the SDK's requests as the tool's own.
+
+    They go to its address alone, signed in, and within the limits.
+    """
 
     def __init__(self, url: str, login: Login) -> None:
         self._url = login.keyed(url)

@@ -108,8 +108,10 @@ def signs_in_headers(headers: Headers, signs: Signs) -> None:
     elif links.keys() & {"first", "prev", "previous", "last"}:
         signs.no_way_onward = True
     for meaning, value in _parameters(links.get("last", "")):
-        if meaning is Meaning.PAGE and (last := whole_number(value)):
-            signs.pages["Link header"] = last
+        if meaning is Meaning.PAGE:
+            last = whole_number(value)
+            if last:
+                signs.pages["Link header"] = last
     total = re.search(r"/(\d{1,18})$", headers.get("content-range") or "")
     if total:
         signs.totals["Content-Range header"] = int(total[1])
@@ -202,10 +204,10 @@ class Pages:
         for key, total in (signs.totals | signs.counts).items():
             self._totals[key] = max(total, self._totals.get(key, 0))
         following = self._link(page, headers, signs)
-        if following is None and (
-            cause := self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))
-        ):
-            raise Fault("malformed", f"The list may go on: {cause}.")
+        if following is None:
+            cause = self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))
+            if cause:
+                raise Fault("malformed", f"The list may go on: {cause}.")
         return following
 
     def _link(self, page: Any, headers: Headers, signs: Signs) -> object:
@@ -248,7 +250,7 @@ class Pages:
         return signs
 
     def _has_place_for_link(self, page: Any) -> bool:
-        """Whether paging is said to be by a link such as paging.next, and the page has that `paging`."""
+        """Whether paging is by a link such as paging.next, and the page has that `paging`."""
         holder = (self._next_path or "").rpartition(".")[0]
         return bool(
             self._paging
@@ -263,14 +265,16 @@ class Pages:
             said = f"“{shown(key)}” says that there is more"
             if self._next_path and self._count == 1:
                 return f"{said}, and nothing is at {self._next_path}. Check next_path"
-            return f"{said}. {_ADVICE.format('cursor, offset or page' if key in signs.flags else 'cursor')}"
+            styles = "cursor, offset or page" if key in signs.flags else "cursor"
+            return f"{said}. {_ADVICE.format(styles)}"
         listed = len(self._distinct)
         for key, total in self._totals.items():
             if total > listed:
                 said = f"“{shown(key)}” is {total:,}, and {listed:,} different IDs were listed"
                 if self._count > 1:
                     return f"{said}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
-                return f"{said}. {_ADVICE.format('offset or page')}. If that is no total, set the paging's total_path"
+                advice = _ADVICE.format("offset or page")
+                return f"{said}. {advice}. If that is no total, set the paging's total_path"
         for key, pages in signs.pages.items():
             if pages > self._count:
                 return f"“{shown(key)}” is {pages:,}. {_ADVICE.format('page')}"
@@ -298,7 +302,10 @@ class Pages:
 
 
 def _loose_meaning(key: str, value: Any) -> Meaning | None:
-    """Around a list of IDs, any key that begins with next is taken for a way onward, but for that of a later sync."""
+    """Around a list of IDs, any key that begins with next is taken for a way onward.
+
+    The exception is the key of a later sync.
+    """
     words = words_of(key)
     return Meaning.NEXT if value and "next" in words and "sync" not in words else None
 

@@ -43,7 +43,8 @@ class RowShape:
 
     def record(self, rows: Sequence[Sequence[Any]], version: str | None = None) -> Record | Fault:
         if len(rows) == 1 and self._plain:
-            return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905 (It would double the time.)
+            # This runs for every row, and `strict` would double its time.
+            return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905
         if not rows:
             return Fault(
                 "not_found",

@@ -57,7 +57,8 @@ class S3Config(StoredFilesConfig):
     def url(self) -> str:
         if self.endpoint_url is None and re.fullmatch(r"[a-z0-9-]+", self.bucket):
             return f"https://{self.bucket}.s3.{self.region}.amazonaws.com"
-        return f"{(self.endpoint_url or f'https://s3.{self.region}.amazonaws.com').rstrip('/')}/{self.bucket}"
+        endpoint = self.endpoint_url or f"https://s3.{self.region}.amazonaws.com"
+        return f"{endpoint.rstrip('/')}/{self.bucket}"
 
     @property
     def folder(self) -> str:
@@ -77,8 +78,9 @@ class S3Config(StoredFilesConfig):
 
 def _fault(reply: Exchange) -> Fault:
     """Only the store's own word that a key is missing makes it `not_found`."""
-    code = re.search(rb"<Code>(\w+)</Code>", reply.body)
-    match code and code[1], reply.status:
+    found = re.search(rb"<Code>(\w+)</Code>", reply.body)
+    code = found[1] if found else None
+    match code, reply.status:
         case b"NoSuchKey", 404:
             return Fault("not_found", "The bucket has no such key. Check the ID.")
         case b"NoSuchBucket", _:
@@ -109,9 +111,10 @@ class S3Reader(StoredFilesReader[S3Config]):
     def _signature(self, method: str, url: str) -> dict[str, str]:
         """A server never lends a tool its own credentials. The `scan` command may use its caller's."""
         try:
-            auth, credentials, requests = (
-                import_module(f"botocore.{name}") for name in ("auth", "credentials", "awsrequest")
-            )
+            # botocore is optional, and slow to import.
+            auth = import_module("botocore.auth")
+            credentials = import_module("botocore.credentials")
+            requests = import_module("botocore.awsrequest")
         except ImportError:
             raise Fault("unreachable", _NOT_INSTALLED) from None
         secrets = self.access.secrets
@@ -122,11 +125,11 @@ class S3Reader(StoredFilesReader[S3Config]):
             raise Fault(
                 "denied", "The tool needs both of the secrets access_key_id and secret_access_key."
             )
-        key = (
-            credentials.Credentials(*given)
-            if any(given)
-            else self.access.guard.unrestricted and credentials.EnvProvider().load()
-        )
+        key = None
+        if any(given):
+            key = credentials.Credentials(*given)
+        elif self.access.guard.unrestricted:
+            key = credentials.EnvProvider().load()
         request: Any = requests.AWSRequest(method, url)
         if key:
             auth.S3SigV4Auth(key, "s3", self.config.region).add_auth(request)
@@ -157,9 +160,10 @@ class S3Reader(StoredFilesReader[S3Config]):
                 else Fault("source_error", "The object has just changed.", retryable=True)
             )
         try:
-            if content := reply.status == 200 and self.wants_content(
-                int(reply.headers["content-length"])
-            ):
+            content = False
+            if reply.status == 200:
+                content = self.wants_content(int(reply.headers["content-length"]))
+            if content:
                 reply = await self._call("GET", url)
             if reply.status != 200:
                 raise _fault(reply)
@@ -185,11 +189,8 @@ class S3Reader(StoredFilesReader[S3Config]):
             ]  # Those only mark folders.
             if page.findtext("{*}IsTruncated") == "false":
                 return
-            if (token := page.findtext("{*}NextContinuationToken")) in (
-                None,
-                "",
-                asked.get("continuation-token"),
-            ):
+            token = page.findtext("{*}NextContinuationToken")
+            if token in (None, "", asked.get("continuation-token")):
                 raise Fault("malformed", "The store did not say where its list goes on.")
             asked["continuation-token"] = token
 

@@ -166,7 +166,8 @@ class FileReader(Reader[FileConfigT]):
                 index.fill(self.parse(source, index.about, wanted), stopping)
         except Fault as fault:
             index.close()
-            (index := Index()).about.fault = (fault.code, fault.reason)
+            index = Index()
+            index.about.fault = (fault.code, fault.reason)
         return index
 
     @property

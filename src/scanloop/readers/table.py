@@ -110,7 +110,8 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
             for cell in cells
         ]
         for at, spelling in about.spellings:
-            if type(cell := cells[at]) is str and values[at]:
+            cell = cells[at]
+            if type(cell) is str and values[at]:
                 values[at] = spelling.read(cell.strip(), number, about.columns[at])
         yield values
 
@@ -124,7 +125,8 @@ def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
             yield f"{count} columns are called {column}, so no field can read it."
         for of_numbers, setting in ((True, "decimal mark"), (False, "date format")):
             spelling = Spelling(of_numbers=of_numbers, settles=bool(table.delimiter))
-            spelling.learn({cell for row in rows if type(cell := row.get(column)) is str})
+            cells = [row.get(column) for row in rows]
+            spelling.learn({cell for cell in cells if type(cell) is str})
             if spelling.matters and not spelling.way:
                 yield f"Some cells of {column} have two readings. Set its field's {setting}, under More."
     proposed = propose_fields(rows, flat=True, zone="UTC")
@@ -201,7 +203,8 @@ class TableReader(FileReader[TableConfig]):
             config.open(self.access.guard) as source,
             read_table(File(source.stream, config.encoding), config, config.id_columns) as table,
         ):
-            rest = iter(keyed := Keyed(table, config.id_columns))
+            keyed = Keyed(table, config.id_columns)
+            rest = iter(keyed)
             rows = list(islice(rest, rows_to_look_at(table)))
             first = next(
                 (row for part in (rows, rest) for row in part if item_id in (None, row[0])), None

@@ -118,7 +118,7 @@ def _speaks_of(name: str, key: str, holder: dict[str, Any]) -> bool:
 
 
 def _is_a_sum(name: str, value: Any, key: str, elements: list[Any]) -> bool:
-    """Whether a total is of the elements' amounts or quantities, as a cart's total and item_count are."""
+    """Whether a total is of the elements' amounts or quantities, as a cart's total is."""
     total = whole_number(value)
     if (
         total is None
@@ -167,7 +167,10 @@ def cut_short(name: str, sign: str) -> Fault:
 
 
 def _places_around(location: str, fields: Sequence[Field]) -> Iterator[tuple[str, str, set[str]]]:
-    """From the list outward: each holder's path, the key that leads to the list, and the keys that fields read."""
+    """The holders of a list, from the list outward.
+
+    Each has its path, the key that leads to the list, and the keys that fields read.
+    """
     while location.strip("."):
         path, _, key = location.rpartition(".")
         read = {
@@ -208,7 +211,9 @@ class CutLists:
                     return cut_short(self._prefix + field.name, sign)
                 if type(holder) is not dict or len(holder) > 1:
                     break  # Only a bare wrapper, such as HAL's _embedded, leaves its signs to the next one out.
-            for element in elements if inner else ():
-                if inner and (fault := inner.fault_in(element)):
-                    return fault
+            if inner:
+                for element in elements:
+                    fault = inner.fault_in(element)
+                    if fault:
+                        return fault
         return None

@@ -135,7 +135,8 @@ def _in_named_zone(moment: datetime, name: str, zone: str | None) -> datetime:
     if zone:
         readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
         offsets = {one.utcoffset() for one in readings if str(one.tzname()).upper() == name.upper()}
-        if len(offsets) == 1 and (offset := offsets.pop()) is not None:
+        offset = offsets.pop() if len(offsets) == 1 else None
+        if offset is not None:
             return moment.replace(tzinfo=timezone(offset))
     raise ValueError("has an unclear zone. Set the field's timezone to a place that uses that name")
 

@@ -26,8 +26,10 @@ def read_text(raw: object) -> str:
         return raw
     if type(raw) in (int, UUID):
         return str(raw)
-    if type(raw) in (Decimal, float) and "." not in (digits := shortest(read_number(raw))):
-        return digits
+    if type(raw) in (Decimal, float):
+        digits = shortest(read_number(raw))
+        if "." not in digits:
+            return digits
     raise ValueError("is not text")
 
 
@@ -78,8 +80,11 @@ class Extractor:
         flat = record if type(record) is dict and "." not in record else {}
         nulls = self._has_null_values
         for field, name, location, convert in self._steps:
-            if type(raw := flat.get(location)) in _SINGLE and not (nulls and field.means_null(raw)):
-                try:  # The commonest case, by the shortest way. Whatever goes wrong is found again below.
+            raw = flat.get(location)
+            # The commonest case, by the shortest way, since this runs for every field of every
+            # record. Whatever goes wrong is found again below.
+            if type(raw) in _SINGLE and not (nulls and field.means_null(raw)):
+                try:
                     values[name] = convert(raw)
                     continue
                 except (ValueError, Fault):
@@ -184,6 +189,7 @@ class Extractor:
 
     def _guarded_number(self, decimal_mark: str | None, raw: Any) -> Decimal:
         number = read_number(raw, decimal_mark)
-        if self._secrets.mask(digits := plain(number)) != digits:
+        digits = plain(number)
+        if self._secrets.mask(digits) != digits:
             raise Fault("undecidable", "holds the digits of a secret, so it is withheld")
         return number

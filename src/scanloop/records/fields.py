@@ -98,10 +98,11 @@ Field.model_rebuild()
 
 
 def _check_format(name: str, pattern: str) -> None:
-    """A pattern must give a date back whole: strptime would quietly take a missing year to be 1900."""
+    """A pattern must give a date back whole: strptime takes a missing year to be 1900."""
     probe = datetime(2024, 11, 23, 9, tzinfo=UTC)
     try:
-        whole = datetime.strptime(probe.strftime(pattern), pattern).date() == probe.date()  # noqa: DTZ007
+        read_back = datetime.strptime(probe.strftime(pattern), pattern)  # noqa: DTZ007
+        whole = read_back.date() == probe.date()
     except (ValueError, re.error):
         whole = False
     if not whole:

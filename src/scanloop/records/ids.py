@@ -95,9 +95,8 @@ class InputReader:
     def read(self, given: dict[str, Any]) -> str | None:
         """Raises ValueError, as `read_id` does."""
         for key in given.keys() - self._keys:
-            raise ValueError(
-                f"has the key {quote(key)}, which is not in inputs. {suggest(key, sorted(self._keys))[:-1]}"
-            )
+            hint = suggest(key, sorted(self._keys))[:-1]
+            raise ValueError(f"has the key {quote(key)}, which is not in inputs. {hint}")
         if not self._wanted:
             return None
         values, fault = self._extractor.extract(given)

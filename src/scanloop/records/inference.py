@@ -125,16 +125,18 @@ def _typed(name: str, values: Sequence[Any], flat: bool, zone: str) -> dict[str,
     def most(fits: Callable[[Any], object]) -> bool:
         return bool(values) and sum(1 for value in values if fits(value)) >= _MOST * len(values)
 
-    kind: FieldType = "text"
-    if most(
-        lambda value: (
-            type(value) is bool or (flat and str(value).lower() in ("true", "false", "yes", "no"))
-        )
-    ):
-        kind = "boolean"
-    elif _TIME_LIKE.search(name) and (unit := _epoch_unit(values)):
+    def is_boolean(value: Any) -> bool:
+        if type(value) is bool:
+            return True
+        return flat and str(value).lower() in ("true", "false", "yes", "no")
+
+    if most(is_boolean):
+        return {"type": "boolean"}
+    unit = _epoch_unit(values) if _TIME_LIKE.search(name) else None
+    if unit:
         return {"type": "datetime", "format": unit}
-    elif most(lambda value: _is_number(value, flat)):
+    kind: FieldType = "text"
+    if most(lambda value: _is_number(value, flat)):
         texts = [str(getattr(value, "text", value)) for value in values]
         is_label = any(re.match(r"0\d|\d{16}", text) for text in texts) or _LABEL_LIKE.search(name)
         kind = "text" if is_label and all(text.isdecimal() for text in texts) else "number"
@@ -169,11 +171,9 @@ def _is_number(value: Any, flat: bool) -> bool:
 
 
 def _is_date(value: Any) -> bool:
-    return (
-        bool(value.time)
-        if type(value) is SheetCell
-        else not str(value).isdecimal() and _reads(read_date, value)
-    )
+    if type(value) is SheetCell:
+        return bool(value.time)
+    return not str(value).isdecimal() and _reads(read_date, value)
 
 
 def _has_time(value: Any) -> bool:

@@ -86,7 +86,7 @@ def item_document(tool: str, item: Item) -> dict[str, Any]:
     document["read_at"] = instant(item.read_at)
     document["borderline"] = item.borderline
     if item.values_hash is not None:
-        document["values"] = item.values and msgspec.json.decode(item.values)
+        document["values"] = msgspec.json.decode(item.values) if item.values else item.values
         document["source_version"] = item.source_version or document["read_at"]
     if item.label is not None:
         document["label"] = item.label

@@ -69,16 +69,19 @@ _FILLER = {
     ),
 }
 _SPELLINGS = {
-    Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords|remaining(count)?",
+    Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords"
+    r"|remaining(count)?",
     Meaning.LAST: r"(is)?(last|final)(page|batch)?|done|end|endofstream|eof",
     Meaning.CUT: r"(is)?truncated|incomplete|partial|timedout|exceededtransferlimit|terminatedearly"
     r"|shardsfailed|totalrelation",
-    Meaning.NEXT: r"next(page|batch)?(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path|range)?"
+    Meaning.NEXT: r"next(page|batch)?"
+    r"(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path|range)?"
     r"|continuation(token|url|key)?|lastevaluated.*|(page|resumption|skip)token|scrollid",
-    Meaning.TOKEN: r"(end|after|query)?cursor(mark)?|token|marker|continue|bookmark|(search)?after(key|url)?",
+    Meaning.TOKEN: r"(end|after|query)?cursor(mark)?|token|marker|continue|bookmark"
+    r"|(search)?after(key|url)?",
     Meaning.OFFSET: r"offset",
-    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)|numfound|found|nbhits"
-    r"|estimatedtotal",
+    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)"
+    r"|numfound|found|nbhits|estimatedtotal",
     Meaning.LOOSE_TOTAL: r"total",
     Meaning.COUNT: r"count|num|number|sizeestimate",
     Meaning.PAGES: r"(total|num|number|nb|max)?pages|(total)?pages?count|totalpage",
@@ -228,7 +231,10 @@ class Signs:
 
 
 def members(holder: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Its keys and values, with other spellings made plain: Elasticsearch's total and shards, and lists of links."""
+    """Its keys and values, with other spellings made plain.
+
+    Those are Elasticsearch's total and shards, and lists of links.
+    """
     for key, value in holder.items():
         if type(value) is dict and "value" in value and meaning_of(key) is Meaning.LOOSE_TOTAL:
             yield key, value["value"]

@@ -22,7 +22,8 @@ _SPELLED = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
     (?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)
       |(?P<first>\d\d?)[-/.]\s?(?P<second>\d\d?)[-/.]\s?(?P<last_year>\d{4})
-      |(?P<day_before>\d\d?)(?:st|nd|rd|th|\.)?[-/\s]?(?P<name>[a-z]{3,9})\.?,?[-/\s]?(?P<name_year>\d{4})
+      |(?P<day_before>\d\d?)(?:st|nd|rd|th|\.)?[-/\s]?
+        (?P<name>[a-z]{3,9})\.?,?[-/\s]?(?P<name_year>\d{4})
       |(?P<name_first>[a-z]{3,9})\.?\s+(?P<day_after>\d\d?)(?:st|nd|rd|th)?,?\s+(?P<end_year>\d{4}))
     (?:(?:T|:|,?\s+)(?P<hour>\d\d?):(?P<minute>\d\d)(?P<seconds>:\d\d(?:[.,]\d+)?)?
       \s*(?P<half>[ap]m)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?""",

@@ -32,7 +32,10 @@ TITLES: dict[WarningCode, str] = {
 
 
 class ScanWarning(msgspec.Struct, frozen=True):
-    """Its message goes on a receipt, so it must hold no secret and nothing from outside the allowed fields."""
+    """Its message goes on a receipt.
+
+    So it must hold no secret, and nothing from outside the allowed fields.
+    """
 
     code: WarningCode
     message: str

@@ -104,13 +104,11 @@ class Checker:
         first = self.expect(trees[0], *types)
         checked = [first]
         for tree in trees[1:]:
-            checked.append(other := self.expect(tree, *_SINGLE, "duration"))
+            other = self.expect(tree, *_SINGLE, "duration")
+            checked.append(other)
             if other.type != first.type:
-                fix = _WRITTEN[
-                    other.type
-                    if isinstance(first, Constant) and other.type in _WRITTEN
-                    else first.type
-                ]
+                is_misspelled = isinstance(first, Constant) and other.type in _WRITTEN
+                fix = _WRITTEN[other.type if is_misspelled else first.type]
                 sides = f"{self.source(trees[0])} is {_a(first.type)}, but {self.source(tree)} is {_a(other.type)}"
                 raise self.error(tree, f"{sides}. {fix}")
         return checked
@@ -294,11 +292,11 @@ class Checker:
         first = self.expect(terms[0], "number", *(("date", "datetime") if signs[0] in "+-" else ()))
         operands = [first]
         for term in terms[1:]:
-            operands.append(
-                node := self.expect(term, "number") if first.type == "number" else self.check(term)
-            )
             if first.type == "number":
+                operands.append(self.expect(term, "number"))
                 continue
+            node = self.check(term)
+            operands.append(node)
             if node.type != "duration" or not isinstance(node, Constant):
                 fix = f"Add or take away a duration, as in {self.source(terms[0])} {signs[0]} 30 days."
                 raise self.error(term, f"{self.source(term)} is {_a(node.type)}. {fix}")

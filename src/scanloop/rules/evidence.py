@@ -88,10 +88,12 @@ def _causes(node: Node, scope: Scope, places: dict[int, str]) -> Iterator[str]:
         yield f"{places.get(node.frame, '')}{_written(node)} is null"
     elif isinstance(node, ListFunction):
         yield from _list_causes(node, scope, places)
-    elif culprits := [operand for operand in node.operands if undecided(operand.evaluate(scope))]:
+    else:
+        culprits = [operand for operand in node.operands if undecided(operand.evaluate(scope))]
         for operand in culprits:
             yield from _causes(operand, scope, places)
-    else:
+        if culprits:
+            return
         assert isinstance(node, Arithmetic)
         facts = _join(", ", _facts(node, scope))
         yield node.evaluate(scope).reason + (f" ({facts})" if facts else "")

@@ -26,9 +26,10 @@ _RESULTS: dict[str, Callable[[list[Any]], Any]] = {
 
 @dataclass(slots=True, eq=False)
 class ListFunction(Node):
-    """`op(value from list where condition)`. Its operands are the list, the condition and the value.
+    """`op(value from list where condition)`.
 
-    A condition or value that the rule leaves out is the constant true.
+    Its operands are the list, the condition and the value. A condition or value that the rule
+    leaves out is the constant true.
     """
 
     caption: str

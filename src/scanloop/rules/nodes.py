@@ -20,10 +20,9 @@ from scanloop.records.numbers import EXACT, PRODUCT, QUOTIENT
 from scanloop.records.values import Values
 
 Type = Literal["text", "number", "boolean", "date", "datetime", "list", "duration"]
-INPUTS, RECORD = (
-    0,
-    1,
-)  # Places in `Scope.frames`. The elements of the lists being walked follow them.
+# Places in `Scope.frames`. The elements of the lists being walked follow them.
+INPUTS = 0
+RECORD = 1
 
 
 class Unknown(NamedTuple):
@@ -258,4 +257,5 @@ def fixed_value(node: Node, scope: Scope) -> Any:
     """What it is for every record. None if it reads a field, or cannot be worked out."""
     if any(isinstance(one, Reference) for one in descendants(node)):
         return None
-    return None if undecided(value := node.evaluate(scope)) else value
+    value = node.evaluate(scope)
+    return None if undecided(value) else value

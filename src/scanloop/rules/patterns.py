@@ -42,15 +42,15 @@ def groups_of(pattern: str | None) -> Callable[[str], dict[str, str]]:
     """Gives the named groups that took part in the first match."""
     if not pattern:
         return lambda text: {}
-    search = (regex := compiled(pattern)).search
+    regex = compiled(pattern)
+    search = regex.search
     places = list(regex.groupindex.items())
 
     def groups(text: str) -> dict[str, str]:
         found = search(text)
-        return (
-            {name: part for name, at in places if (part := found.group(at)) is not None}
-            if found
-            else {}
-        )
+        if not found:
+            return {}
+        # Dense because it runs for every line of a log.
+        return {name: part for name, at in places if (part := found.group(at)) is not None}
 
     return groups

@@ -39,7 +39,7 @@ class Rule:
 
     @classmethod
     def undecidable(cls, fields: Sequence[Field]) -> Self:
-        """Stands in for a stored rule that cannot be read, which may have read any of the fields."""
+        """Stands in for a stored rule that cannot be read, and may have read any field."""
         rule = cls("true", fields)
         rule.root = Constant("boolean", "constant", (), None)
         rule.reads = [name for name, _ in walk(fields)]
@@ -62,7 +62,8 @@ class Rule:
     def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
         """The answer, which is None when unknown, and whether it is borderline."""
         scope = Scope([inputs, values], clock)
-        if type(answer := self.root.evaluate(scope)) is not bool:
+        answer = self.root.evaluate(scope)
+        if type(answer) is not bool:
             answer = None
         if scope.ties is None:
             return answer, False

@@ -59,16 +59,17 @@ class Candidates:
             ]
             spans = [timedelta(days=days) for days in (-10, 10, 0, -1, 1, -400, 400)]
             spans += [sign * one for one in near if isinstance(one, timedelta) for sign in (1, -1)]
+            if kind is datetime:
+                spans += [timedelta(minutes=1), timedelta(minutes=-1)]
             values = []
             for anchor in anchors:
-                for span in spans + [timedelta(minutes=1), timedelta(minutes=-1)] * (
-                    kind is datetime
-                ):
+                for span in spans:
                     with suppress(OverflowError):
                         values.append(anchor + span)
         # A source cannot give a value that its field reads as null.
         possible = [value for value in dict.fromkeys(values) if not field.means_null(value)]
-        return (possible or values[:1]) + [None] * field.takes_null
+        possible = possible or values[:1]
+        return [*possible, None] if field.takes_null else possible
 
     def lengths(self, dotted: str) -> list[int]:
         counts = [

@@ -83,7 +83,7 @@ class Drafter:
         return example.model_copy(update={"expect": plan.judge_example(example).outcome})
 
     def topped_up(self, example: Example, earlier: Collection[str]) -> Example:
-        """With ordinary values for fields that the rule does not read, and that were not among `earlier`."""
+        """With ordinary values for fields that the rule does not read and `earlier` lacks."""
 
         def add(record: Any, fields: Sequence[Field], prefix: str) -> None:
             for field in fields if type(record) is dict else ():
@@ -94,7 +94,8 @@ class Drafter:
                 for element in there if type(there) is list else ():
                     add(element, field.fields, dotted + ".")
 
-        add(record := deepcopy(example.record), self.plan.fields, "")
+        record = deepcopy(example.record)
+        add(record, self.plan.fields, "")
         return example.model_copy(update={"record": record})
 
     def draft(self, kind: Kind) -> Example | None:

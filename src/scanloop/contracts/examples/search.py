@@ -58,9 +58,8 @@ class Search:
     ) -> Iterator[tuple[Values, str, list[Any]]]:
         """Each place that the rule reads, and what could stand there."""
         for field in fields:
-            if (
-                dotted := prefix + field.name
-            ) not in self._plan.rule.reads and not dotted.startswith("input."):
+            dotted = prefix + field.name
+            if dotted not in self._plan.rule.reads and not dotted.startswith("input."):
                 continue
             if field.type != "list":
                 yield values, field.name, self._candidates.values(field, dotted)
@@ -70,7 +69,7 @@ class Search:
                 [*elements, *[elements[-1]] * length][:length]
                 for length in self._candidates.lengths(dotted)
             ]
-            yield values, field.name, [*resized, *[None] * field.takes_null]
+            yield values, field.name, [*resized, None] if field.takes_null else resized
             for element in (values[field.name] or ())[:3]:
                 yield from self._changes(element, field.fields, dotted + ".")
 

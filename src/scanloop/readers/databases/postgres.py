@@ -28,7 +28,8 @@ _OPTIONS = (
     "connect_timeout",
 )
 _PRIVILEGES = """
-    SELECT rolsuper OR rolcreaterole OR rolcreatedb OR pg_has_role('pg_signal_backend', 'MEMBER') OR EXISTS (
+    SELECT rolsuper OR rolcreaterole OR rolcreatedb
+      OR pg_has_role('pg_signal_backend', 'MEMBER') OR EXISTS (
         SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema)'
           AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE, TRUNCATE'))
@@ -50,7 +51,8 @@ class Postgres(Database):
         parts = split_url(url)
         check_password(parts.password)
         try:
-            sound = parts.hostname and parts.port != 0 and not re.search(r"[{,%/]", parts.hostname)
+            host = parts.hostname or ""
+            sound = host != "" and parts.port != 0 and not re.search(r"[{,%/]", host)
         except ValueError:
             sound = False
         if not sound or "@" in parts.path + parts.query + parts.fragment:

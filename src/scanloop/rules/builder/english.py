@@ -16,11 +16,9 @@ def sentence(root: Part, names: Names) -> str:
 
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
     # Without brackets, the conditions on a list's elements would run into what follows.
-    clauses = [
-        words
-        for part in group.parts
-        if (words := _part(part, names, last=top and len(group.parts) == 1))
-    ]
+    last = top and len(group.parts) == 1
+    clauses = [_part(part, names, last=last) for part in group.parts]
+    clauses = [words for words in clauses if words]
     negated = group.mode in ("none", "not all")
     if len(clauses) < 2 and not (negated and clauses):
         return "".join(clauses)
@@ -31,25 +29,33 @@ def _group(group: Part, names: Names, *, top: bool = False) -> str:
 
 
 def _part(part: Part, names: Names, *, last: bool = False) -> str:
-    if part.form in ("", "group", "text"):
+    if part.form == "group":
+        return _group(part, names)
+    if part.form in ("", "text"):
         text = "".join(side.value.strip() for side in part.sides)
-        return _group(part, names) if part.form == "group" else text and f"“{text}” holds"
+        return f"“{text}” holds" if text else ""
     subject = _spoken(part.names[0])
     if part.on_a_list:
         condition = _group(part, names.inside(part), top=True)
         if part.form in QUANTIFIERS:
             if not condition:
-                return f"there are {'no ' * (part.form == 'none')}{subject}"
-            words = f"for {QUANTIFIERS[part.form]} {subject}{', if there are any' * (part.form == 'all')}, {condition}"
+                return f"there are no {subject}" if part.form == "none" else f"there are {subject}"
+            proviso = ", if there are any" if part.form == "all" else ""
+            words = f"for {QUANTIFIERS[part.form]} {subject}{proviso}, {condition}"
             return words if last else f"({words})"
         each = f"{_spoken(part.names[1])} in " if part.names[1:] else ""
         subject = f"{aggregate_words(part.form, names.type_of(part))} {each}{subject}"
-        subject += f" (those where {condition})" if condition else ""
+        if condition:
+            subject += f" (those where {condition})"
     kind = names.type_of(part)
-    if part.comparison in _SPANS and " " in (side := part.sides[0]).kind:
-        sign = part.comparison if side.kind.endswith("ago") else _MIRRORED[part.comparison]
-        beyond = " (or in the future)" if side.kind.endswith("ago") else " (or in the past)"
-        return f"{subject} is {_SPANS[sign]} {_side(kind, side)}{beyond if sign in ('>', '>=') else ''}"
+    if part.comparison in _SPANS and " " in part.sides[0].kind:
+        side = part.sides[0]
+        is_past = side.kind.endswith("ago")
+        sign = part.comparison if is_past else _MIRRORED[part.comparison]
+        words = f"{subject} is {_SPANS[sign]} {_side(kind, side)}"
+        if sign in (">", ">="):
+            words += " (or in the future)" if is_past else " (or in the past)"
+        return words
     if part.comparison in ("in", "not in"):
         values = ", ".join(
             _side(kind, Side(value=one.strip()))
@@ -57,9 +63,9 @@ def _part(part: Part, names: Names, *, last: bool = False) -> str:
             if one.strip()
         )
     else:
-        values = " and ".join(_side(kind, side) for side in part.sides) + ", inclusive" * (
-            len(part.sides) == 2
-        )
+        values = " and ".join(_side(kind, side) for side in part.sides)
+        if len(part.sides) == 2:
+            values += ", inclusive"
     return f"{subject} {names.comparisons(part)[part.comparison]} {values}".strip()
 
 
@@ -74,4 +80,5 @@ def _side(kind: str, side: Side) -> str:
         return span if " " in side.kind else _spoken(side.kind.removeprefix("field:"))
     if kind == "text":
         return f"“{side.value}”" if side.value else "empty text"
-    return side.value.strip().replace("T", " ") + " UTC" * (kind == "datetime")
+    value = side.value.strip().replace("T", " ")
+    return f"{value} UTC" if kind == "datetime" else value

@@ -58,7 +58,10 @@ _LITERALS = {
 
 @dataclass
 class Side:
-    """What a subject is compared with: `value`, `today`, `days ago`, `days from now` and so on, or `field:NAME`."""
+    """What a subject is compared with.
+
+    That is `value`, `today`, `days ago`, `days from now` and so on, or `field:NAME`.
+    """
 
     kind: str = "value"
     value: str = ""
@@ -66,7 +69,7 @@ class Side:
 
 @dataclass
 class Part:
-    """`subject` is one of `Names.subjects()`, or `group`, or empty for a row that has not been filled in.
+    """`subject` is one of `Names.subjects()`, or `group`, or empty for a row not yet filled in.
 
     `parts` are those of a group, or the conditions on a list's elements.
     """

@@ -54,7 +54,8 @@ class _Reader:
         if tree.data == "negation":
             return _negated(self._part(parts[1], names))
         try:
-            if names.fit(row := self._row(tree, names)):
+            row = self._row(tree, names)
+            if names.fit(row):
                 return row
         except _NoRow:
             pass
@@ -143,8 +144,10 @@ def _side(tree: Any) -> Side:
             return Side(value=parts[0][1:-1].replace("''", "'"))
         case "typed_text" if parts[0].lower() == "date":
             return Side(value=str(date.fromisoformat(parts[1][1:-1])))
-        case "typed_text" if not (moment := datetime.fromisoformat(parts[1][1:-1])).microsecond:
-            return Side(value=instant(moment).removesuffix("Z"))
+        case "typed_text":
+            moment = datetime.fromisoformat(parts[1][1:-1])
+            if not moment.microsecond:
+                return Side(value=instant(moment).removesuffix("Z"))
         case "name" if len(parts) == 1 and parts[0].lower() in ("today", "now"):
             return Side(parts[0].lower())
         case "arithmetic" if (

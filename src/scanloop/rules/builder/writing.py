@@ -26,7 +26,8 @@ def _name(name: str) -> str:
 
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
     """Empty if it has no conditions."""
-    written = [(part, text) for part in group.parts if (text := _part(part, names))]
+    written = [(part, _part(part, names)) for part in group.parts]
+    written = [(part, text) for part, text in written if text]
     negated = group.mode in ("none", "not all")
     alone = top and len(written) == 1
     # Text that a person wrote may itself join conditions.
@@ -60,7 +61,8 @@ def _part(part: Part, names: Names) -> str:
                 raise Refusal(f"Say what must be true of every one of the {part.names[0]}.", "rule")
             return f"all({condition} from {subject})"
         if part.form in QUANTIFIERS:
-            return f"{'not ' * (part.form == 'none')}any({subject}{where})"
+            call = f"any({subject}{where})"
+            return f"not {call}" if part.form == "none" else call
         each = f"{_name(part.names[1])} from " if part.names[1:] else ""
         subject = f"{part.form}({each}{subject}{where})"
     kind = names.type_of(part)
@@ -75,7 +77,8 @@ def _part(part: Part, names: Names) -> str:
                 _literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()
             ]
             return f"{subject} {comparison} ({', '.join(choices) or _literal('', '')})"
-        return f"{subject} {comparison} {' and '.join(_side(kind, side) for side in part.sides)}".strip()
+        sides = " and ".join(_side(kind, side) for side in part.sides)
+        return f"{subject} {comparison} {sides}".strip()
     except ValueError as error:
         raise Refusal(f"In the condition on {part.names[-1]}, {error}.", "rule") from None
 
@@ -86,7 +89,8 @@ def _side(kind: str, side: Side) -> str:
     unit, _, way = side.kind.partition(" ")
     if not way:
         return _name(unit.removeprefix("field:")) if unit.startswith("field:") else unit
-    if not re.fullmatch(r"[0-9]{1,6}", count := side.value.strip()):
+    count = side.value.strip()
+    if not re.fullmatch(r"[0-9]{1,6}", count):
         raise ValueError(f"enter a whole number of {unit}")
     return f"{'today' if kind == 'date' else 'now'} {'-' if way == 'ago' else '+'} {count} {unit}"
 
