@@ -47,9 +47,11 @@ def proposal(product: Product, source: str) -> bool:
         delivering = time.perf_counter() - began
 
     print(
-        f"A proposal of {ITEMS:,} items: made in {proposing:.2f} s, and looked at again and sent in {delivering:.1f} s"
+        f"A proposal of {ITEMS:,} items: "
+        f"made in {proposing:.2f} s, and looked at again and sent in {delivering:.1f} s"
     )
     print(
-        f"  its page loads in Chromium, 10 times: median {median(opening):.3f} s, slowest {max(opening):.3f} s"
+        "  its page loads in Chromium, 10 times: "
+        f"median {median(opening):.3f} s, slowest {max(opening):.3f} s"
     )
     return max(opening) < 1

@@ -23,7 +23,10 @@ MAX_GROWTH_MEGABYTES = 30
 
 
 def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, int]:
-    """One real run, copied in SQL to one each hour before it. Gives how many receipts and items there then are."""
+    """One real run, copied in SQL to one each hour before it.
+
+    Gives how many receipts and items there then are.
+    """
     with psycopg.connect(product.setting("DATABASE_URL"), autocommit=True) as database:
         database.execute("SET session_replication_role = replica")
         [(original,)] = database.execute(
@@ -53,7 +56,10 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
             values = SQL(", ").join(
                 SQL(changed[name]) if name in changed else Identifier(name) for name in names
             )
-            source = f"generate_series(1, {copies}) n, {table} WHERE {next(iter(changed))} = {original} ORDER BY n"
+            source = (
+                f"generate_series(1, {copies}) n, {table} "
+                f"WHERE {next(iter(changed))} = {original} ORDER BY n"
+            )
             database.execute(SQL(f"INSERT INTO {table} SELECT {{}} FROM {source}").format(values))
         database.execute("VACUUM ANALYZE")
         [counts] = database.execute(
@@ -115,7 +121,8 @@ def audit(product: Product, source: str) -> bool:
                 assert sum(1 for _ in lines) == LARGE + route.endswith("csv")
         size = file.stat().st_size >> 20
         print(
-            f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. Web server {peak} MB, and {before} MB for {EACH}"
+            f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. "
+            f"Web server {peak} MB, and {before} MB for {EACH}"
         )
         met &= peak - before < MAX_GROWTH_MEGABYTES
     began = time.perf_counter()

@@ -1,4 +1,7 @@
-"""What people write instead. None of these validates, stores or signs anything. Each gives its items a second."""
+"""What people write instead.
+
+None of these validates, stores or signs anything. Each gives its items a second.
+"""
 
 import asyncio
 import json

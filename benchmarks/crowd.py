@@ -38,7 +38,8 @@ def beside(product: Product, source: str) -> bool:
             time.sleep(0.3)
             times.append(scan(product, SMALL)[0])
     print(
-        f"{SMALL} items on the large run's own tool, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s"
+        f"{SMALL} items on the large run's own tool, 20 runs: "
+        f"median {median(times):.3f} s, slowest {max(times):.3f} s"
     )
     return max(times) < 2
 
@@ -78,7 +79,8 @@ def browsing(product: Product, source: str) -> bool:
     times = [seconds for _, seconds in loads]
     slow = quantiles(times, n=20)[-1]
     print(
-        f"{USERS} users during a large run, {len(times)} pages: median {median(times):.3f} s, 95% under {slow:.3f} s"
+        f"{USERS} users during a large run, {len(times)} pages: "
+        f"median {median(times):.3f} s, 95% under {slow:.3f} s"
     )
     for path in paths:
         print(

@@ -26,7 +26,8 @@ def slow(product: Product, source: str) -> bool:
         theirs = baselines.script(source, ITEMS)
     print(f"{ITEMS:,} items from a source that answers in 50 ms, which saw {at_once} at once:")
     print(
-        f"  {rate:,.0f} a second, {rate / possible:.1%} of {possible:,.0f}. The script: {theirs / possible:.1%}"
+        f"  {rate:,.0f} a second, {rate / possible:.1%} of {possible:,.0f}. "
+        f"The script: {theirs / possible:.1%}"
     )
     return rate >= 0.9 * possible and at_once <= baselines.AT_ONCE
 

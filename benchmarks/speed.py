@@ -42,7 +42,8 @@ def _in_turn(ways: dict[str, Callable[[], float]]) -> list[float]:
 def small(product: Product, source: str) -> bool:
     cold, *times = (scan(product, SMALL)[0] for _ in range(21))
     print(
-        f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. The first: {cold:.3f} s"
+        f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. "
+        f"The first: {cold:.3f} s"
     )
     return max(times) < 0.25
 
@@ -91,7 +92,8 @@ def sql(product: Product, source: str) -> bool:
         seconds = scan(product, MILLION, tool="rows", ids={"query": "all"})[0]
     peak = max(peaks.values()) >> 20
     print(
-        f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. The largest worker: {peak} MB"
+        f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. "
+        f"The largest worker: {peak} MB"
     )
     return ratio >= 8 and peak <= 300
 
@@ -122,7 +124,8 @@ def growth(product: Product, source: str) -> bool:
         }
         print(f"{count:,} HTTP items: {times[-1]:.1f} s. The largest worker: {peak} MB")
         print(
-            f"  Each item: {stored} bytes stored and {logged} of write-ahead log. Microseconds of CPU:",
+            f"  Each item: {stored} bytes stored and {logged} of write-ahead log. "
+            "Microseconds of CPU:",
             end=" ",
         )
         print(", ".join(f"{name} {each:.0f}" for name, each in spent.items()))

@@ -42,7 +42,8 @@ def _write(file: Path, rows: int) -> int:
 def scan_table(product: Product, rows: int) -> tuple[float, Any]:
     types = {"supplier": "text", "amount": "number", "date": "date", "paid": "boolean"}
     with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
-        matches = _write(file := Path(folder, "payments.csv"), rows)
+        file = Path(folder, "payments.csv")
+        matches = _write(file, rows)
         name = f"payments_{uuid4().hex}"
         tool = {
             "name": name,
@@ -76,7 +77,8 @@ def table(product: Product, source: str) -> bool:
         peak = max(peak, *peaks.values())
         memory = ", ".join(f"{name} {size >> 20} MB" for name, size in sorted(peaks.items()))
         print(
-            f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. Largest processes: {memory}"
+            f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. "
+            f"Largest processes: {memory}"
         )
     print(f"  ratio {times[1] / times[0]:.1f}")
     return times[1] < MAX_SECONDS and peak >> 20 < MAX_MEGABYTES and times[1] / times[0] < MAX_RATIO

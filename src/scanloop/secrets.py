@@ -95,7 +95,8 @@ class Vault:
             return dict(json.loads(self._fernet.decrypt(locked))) if locked else {}
         except InvalidToken:
             raise Refusal(
-                "The stored secrets were encrypted under another key. Restore SCANLEDGER_SECRET_KEY, "
+                "The stored secrets were encrypted under another key. "
+                "Restore SCANLEDGER_SECRET_KEY, "
                 "or enter the secrets again.",
                 "secrets",
             ) from None

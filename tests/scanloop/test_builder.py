@@ -102,9 +102,8 @@ def test_text_to_rows_and_back(seed):
         assert sentence(rows, NAMES)
         assert_same(random, again, to_text(from_text(again, NAMES), NAMES))
         forms += [part.form for part in every_part(rows)]
-    assert forms.count("text") < forms.count(
-        "field"
-    )  # Or all would have been passed through as text.
+    # Or all would have been passed through as text.
+    assert forms.count("text") < forms.count("field")
     assert {"any", "none", "all", "sum", "count", "max"} <= set(forms)
 
 
@@ -159,7 +158,8 @@ def test_whatever_is_offered_makes_a_rule_that_comes_back_as_rows(seed):
         ),
         (
             "any(lines where text_1 is null and date_1 < today - 30 days)",
-            "for at least one of the lines, text_1 has no value and date_1 is more than 30 days ago",
+            "for at least one of the lines, "
+            "text_1 has no value and date_1 is more than 30 days ago",
         ),
         (
             "sum(number_1 from lines) > input.limit",

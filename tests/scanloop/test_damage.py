@@ -176,7 +176,10 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
         @settings(max_examples=50)
         @given(amounts, st.integers(1, 3), st.data())
         def linked_pages(values, size, data):
-            """With a total. Without one, a page that loses its link or some of its IDs could have been so."""
+            """With a total.
+
+            Without one, a page that loses its link or some of its IDs could have been so.
+            """
             ids = list(range(1, len(values) + 1))
             pages = [ids[start : start + size] for start in range(0, len(ids), size)]
             source.replies = {

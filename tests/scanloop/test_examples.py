@@ -47,7 +47,8 @@ def plan(rule, tool=API, **more):
         ("all(due < paid from invoices) and count(invoices) != 0", "not_matched"),
         ("status matches '^E\\d{4}-(a|b)$' and any(tags where tag = 'bug')", None),
         (
-            "vip and status starts with 'a' and status ends with 'z' and amount = 7 and count(tags) = 2",
+            "vip and status starts with 'a' and status ends with 'z' "
+            "and amount = 7 and count(tags) = 2",
             None,
         ),
     ],

@@ -157,8 +157,12 @@ def test_datasette(tmp_path):
         }
         tool = tool_of("http", [AMOUNT], **config, queries={"every": listing})
         first, again = (scan(tool, {"query": "every"}, "amount >= 11.7") for _ in range(2))
-        # A query of one's own is cut off at 1,000 rows, and as a bare array the reply does not say so.
-        query = "with recursive n(id) as (select 1 union all select id + 1 from n where id < 3503) select id from n"
+        # A query of one's own is cut off at 1,000 rows, and as a bare array the reply does not say
+        # so.
+        query = (
+            "with recursive n(id) as (select 1 union all select id + 1 from n "
+            "where id < 3503) select id from n"
+        )
         cut = {"url": f"{url}/shop.json?_shape=array&sql={quote(query)}"}
         counts = scan(
             tool_of("http", [AMOUNT], **config, queries={"cut": cut}), {"query": "cut"}

@@ -89,7 +89,8 @@ class Rules(Random):
                 both("abs({})", one),
                 both(f"round({{}}, {self.randint(-1, 2)})", one),
                 both("length({})", self.value("text", depth - 1), sql="length({})::numeric"),
-                # Quotients that end. PostgreSQL keeps another number of digits of those that do not.
+                # Quotients that end.
+                # PostgreSQL keeps another number of digits of those that do not.
                 both("({}) / 4", one, sql="round({}, 40) / 4"),
             ]
         )

@@ -55,7 +55,10 @@ def test_a_missing_column_or_table_is_never_clean(database):
 
 
 def test_a_runaway_query_times_out(database):
-    endless = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id FROM n) SELECT max(id) AS id, 1 AS amount FROM n"
+    endless = (
+        "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id FROM n) "
+        "SELECT max(id) AS id, 1 AS amount FROM n"
+    )
     assert outcomes(
         scan(database.tool(query=endless), ["1"], limits={"call_timeout_seconds": 0.1})
     ) == {"1": "timeout"}

@@ -102,7 +102,8 @@ def test_postgresql_types(on_postgres, kind, value, equal, unequal):
     ):
         on_postgres.set(setting)
     on_postgres.run(
-        f"{TYPES}; CREATE TABLE keyed (id {kind}, n integer); INSERT INTO keyed VALUES ('{value}', 1)"
+        f"{TYPES}; CREATE TABLE keyed (id {kind}, n integer); "
+        f"INSERT INTO keyed VALUES ('{value}', 1)"
     )
     check(on_postgres, equal, unequal)
 
@@ -189,7 +190,8 @@ def test_ids_of_several_columns(database, caseless):
     commas = "," * 80
     database.run(f"CREATE TABLE keyed (name {caseless}, plain text, line integer, n integer)")
     database.run(
-        "INSERT INTO keyed VALUES ('Al', 'Al', 1, 1), ('Bo', 'Bo', 2, 2), ('Lee, Jo', 'Lee, Jo', 1, 3), "
+        "INSERT INTO keyed VALUES ('Al', 'Al', 1, 1), ('Bo', 'Bo', "
+        "2, 2), ('Lee, Jo', 'Lee, Jo', 1, 3), "
         f"('', '', 1, 4), ('{commas}', '{commas}', 1, 5)"
     )
     for first in ("name", "plain"):

@@ -109,9 +109,8 @@ def test_the_receipt_says_what_was_inferred(tmp_path):
 )
 def test_a_column_settles_a_spelling_only_if_it_agrees(cells, first, tmp_path):
     content = "id;amount\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
-    [item] = scan_table(
-        tmp_path, content, ["0"]
-    ).items  # The rows that are not scanned have their say too.
+    # The rows that are not scanned have their say too.
+    [item] = scan_table(tmp_path, content, ["0"]).items
     if first:
         assert json.loads(item.values) == {"amount": first}
     else:

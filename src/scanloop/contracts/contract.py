@@ -56,7 +56,8 @@ class Ids(Document):
             raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
         if (self.receipt is None) != (self.outcomes is None):
             raise ValueError(
-                'Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.'
+                'Give receipt and outcomes together, as in {"receipt": '
+                'ID, "outcomes": ["matched"]}.'
             )
         if self.file is None and (self.column or self.sheet or self.encoding):
             raise ValueError("column, sheet and encoding go only with file.")

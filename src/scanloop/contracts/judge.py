@@ -43,7 +43,8 @@ class Judge:
         self._label = tool.label or ""
         self._has_secrets = bool(self.secrets)
         self._cut_lists = CutLists.of(self.fields)
-        # One look at all the values finds that a record echoes no secret, sooner than a look at each would.
+        # One look at all the values finds that a record echoes no secret, sooner than a look at
+        # each would.
         self._extract = Extractor(self.fields).extract
         self._extract_masking = Extractor(self.fields, self.secrets, self.rule.reads).extract
 
@@ -59,7 +60,10 @@ class Judge:
             ) from None
 
     def _allowed_fields(self) -> list[Field]:
-        """By default, what the rule and the summary read. A list that is named brings all its parts."""
+        """By default, what the rule and the summary read.
+
+        A list that is named brings all its parts.
+        """
         named = self.contract.fields
         summary = self.contract.summary
         if named is None:

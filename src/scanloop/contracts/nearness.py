@@ -31,7 +31,10 @@ class Measure(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _Probe(Node):
-    """Stands in for a comparison. It notes each time that it is made, and can answer one of them the other way."""
+    """Stands in for a comparison.
+
+    It notes each time that it is made, and can answer one of them the other way.
+    """
 
     seen: list[tuple[tuple[int, ...], Any, Any]] = field(default_factory=list)
     reversed_at: tuple[int, ...] | None = None

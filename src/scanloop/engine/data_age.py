@@ -1,4 +1,7 @@
-"""The age of what a scan took from a copy. A scan of last month's upload is clean every day, and proves nothing."""
+"""The age of what a scan took from a copy.
+
+A scan of last month's upload is clean every day, and proves nothing.
+"""
 
 from datetime import datetime, timedelta
 from typing import Literal

@@ -1,4 +1,7 @@
-"""The digest of a scan. docs/receipts.md defines its canonical form; any change needs a new version."""
+"""The digest of a scan.
+
+docs/receipts.md defines its canonical form; any change needs a new version.
+"""
 
 import hashlib
 

@@ -59,9 +59,8 @@ class Loop:
             self._matches_wanted -= matched_before
         self._matched = self.marks.count(b"m")
         self._judged: list[Judged] = []
-        self._slots: dict[
-            asyncio.Task[Any], int
-        ] = {}  # Each live slot, and the first index that it is reading.
+        # Each live slot, and the first index that it is reading.
+        self._slots: dict[asyncio.Task[Any], int] = {}
 
     @property
     def slots_in_use(self) -> int:
@@ -135,7 +134,10 @@ class Loop:
     def _settle(
         self, batch: list[int], results: Sequence[Record | Fault]
     ) -> tuple[list[int], float, float]:
-        """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
+        """Judge what is final.
+
+        Gives the indexes to try again, the wait before that, and any pause for the tool.
+        """
         # This runs for every item. So lookups are made once, and the result is a plain tuple.
         read_at = datetime.now(UTC)
         judge = self._plan.judge

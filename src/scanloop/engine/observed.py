@@ -1,4 +1,7 @@
-"""What a scan learns beside its items. Each worker sees a part, and the parts add up in any order."""
+"""What a scan learns beside its items.
+
+Each worker sees a part, and the parts add up in any order.
+"""
 
 from typing import Any, Self
 

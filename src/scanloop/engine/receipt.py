@@ -35,7 +35,10 @@ class Counts:
 
     @classmethod
     def of(cls, document: Mapping[str, Any]) -> Self:
-        """From `document()`. That shows gaps only where every listed ID was scanned, unless it has them beside it."""
+        """From `document()`.
+
+        That shows gaps only where every listed ID was scanned, unless it has them beside it.
+        """
         has_gaps = bool(document.get("gaps", document["truncated"] and not document["not_scanned"]))
         counted = {name: document[name] for name in COUNTED}
         return cls(**counted, has_gaps=has_gaps, warning_count=document.get("warning_count", 0))
@@ -147,7 +150,10 @@ def tally(
     reads: int,
     gaps: Sequence[str],
 ) -> Findings:
-    """Go once over every item of the set, in order. `gaps` says why the set itself may be incomplete."""
+    """Go once over every item of the set, in order.
+
+    `gaps` says why the set itself may be incomplete.
+    """
     request = judge.contract.summary
     summary = Summary(request, judge.fields, judge.contract.inputs) if request else None
     digest = Digest(judge)

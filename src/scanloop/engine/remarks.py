@@ -57,8 +57,10 @@ def on_the_rule(judge: Judge) -> Iterator[ScanWarning]:
     if names:
         yield ScanWarning(
             "compares_itself",
-            f"The rule compares {', '.join(names)} with itself, which gives the same answer for every record. "
-            "Inside a list function, a name is always that of the innermost element. Correct the rule.",
+            f"The rule compares {', '.join(names)} with itself, "
+            "which gives the same answer for every record. "
+            "Inside a list function, a name is always that of the innermost element. "
+            "Correct the rule.",
         )
 
 
@@ -67,7 +69,10 @@ def _unseen(judge: Judge, observed: Observed) -> list[str]:
 
 
 def _has_no_values(judge: Judge, observed: Observed) -> bool:
-    """A label that the rule does not read is only shown, so it is no sign that the rule saw data."""
+    """A label that the rule does not read is only shown.
+
+    So it is no sign that the rule saw anything.
+    """
     only_shown = {judge.tool.label} - set(judge.rule.reads)
     needed = set(leaves(judge.fields)) - only_shown
     return bool(needed) and needed <= set(_unseen(judge, observed))
@@ -77,7 +82,8 @@ def _no_values(judge: Judge, observed: Observed) -> Iterator[ScanWarning]:
     if _has_no_values(judge, observed):
         yield ScanWarning(
             "no_values",
-            f"No record that was read had {_either(_unseen(judge, observed))}, so the rule saw no value. "
+            f"No record that was read had {_either(_unseen(judge, observed))}, "
+            "so the rule saw no value. "
             "Check the fields' paths, and what the tool's credentials may see.",
         )
 
@@ -98,7 +104,8 @@ def _all_missing(judge: Judge, counts: Tallied) -> Iterator[ScanWarning]:
         yield ScanWarning(
             "all_missing",
             f"All {counts.matched:,} records were missing, and each counts as a match. "
-            "A mistyped address or an expired key looks the same. Test the tool with an ID that exists.",
+            "A mistyped address or an expired key looks the same. "
+            "Test the tool with an ID that exists.",
         )
 
 

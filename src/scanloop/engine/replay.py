@@ -28,7 +28,10 @@ def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
 
 
 def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Outcome, str]:
-    """The outcome under `judge`, and the values that decide it. `earlier` must have stored what the rule reads."""
+    """The outcome under `judge`, and the values that decide it.
+
+    `earlier` must have stored what the rule reads.
+    """
     if isinstance(item, NotScanned):
         return item.outcome, ""
     if item.missing:

@@ -105,7 +105,8 @@ def _fixed_entries(contract: Contract, guard: Guard) -> tuple[list[Entry], Obser
         )
     if ids.query is None:
         raise Refusal(
-            "A set or a receipt lives on a server. Give a list, a range, a file or a query instead.",
+            "A set or a receipt lives on a server. "
+            "Give a list, a range, a file or a query instead.",
             "ids",
         )
     return [], Observed()

@@ -49,7 +49,8 @@ def looks_unfinished(last: str, earlier: Collection[str]) -> bool:
     forms = set(map(_form, filled))
     if len(forms) == 1:
         [form] = forms
-        # Only a zero at the end shows that decimals are padded: 5.25 and 6.75 may be followed by a whole 8.5.
+        # Only a zero at the end shows that decimals are padded: 5.25 and 6.75 may be followed by a
+        # whole 8.5.
         is_fixed = _MOMENT.fullmatch(form) or (
             _DECIMAL.fullmatch(form) and (are_many or "0" in endings)
         )

@@ -52,7 +52,10 @@ def lines_of(text: IO[str]) -> Iterator[str]:
 
 
 class _Reader:
-    """Raises csv.Error. Quoted cells let one row go on for any number of lines, so its size is counted as they come."""
+    """Raises csv.Error.
+
+    Quoted cells let one row go on for any number of lines, so its size is counted as they come.
+    """
 
     def __init__(self, text: IO[str], delimiter: str) -> None:
         self.line_number = 0
@@ -101,7 +104,10 @@ def _head(file: File, delimiter: str) -> Head:
 
 
 def _regularity(head: Head) -> tuple[int, int]:
-    """How many rows have the commonest width, and that width. Nothing, where most rows are not divided at all."""
+    """How many rows have the commonest width, and that width.
+
+    Nothing, where most rows are not divided at all.
+    """
     width, count = max(
         Counter(len(row) for row in head if row).items(),
         key=lambda pair: pair[::-1],
@@ -190,7 +196,10 @@ class _Body:
                 else:
                     yield number, [*cells, *[_ABSENT] * (width - len(cells))], None
         except csv.Error:
-            causes = "a double quote is not paired, text follows a closing one, or it is past the limit of 5 MB"
+            causes = (
+                "a double quote is not paired, text follows a closing one, "
+                "or it is past the limit of 5 MB"
+            )
             raise Fault(
                 "malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it."
             ) from None

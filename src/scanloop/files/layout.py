@@ -19,7 +19,8 @@ from scanloop.records.warnings import ScanWarning
 
 HEAD_ROWS = 1_000  # How far down the header is looked for.
 
-# Text, or a workbook's cell, or any other JSON value inside a list. An empty list is a key that is absent.
+# Text, or a workbook's cell, or any other JSON value inside a list.
+# An empty list is a key that is absent.
 Raw = str | SheetCell | list[Any] | None
 Row = tuple[int, list[Any], str | None]  # Its number from 1, its cells, and what is wrong with it.
 Head = Sequence[Sequence[str]]
@@ -80,7 +81,10 @@ class Table:
 
 
 def header_in(head: Head, id_columns: Sequence[str], header_row: int | None) -> int | None:
-    """The number of the header's row. With no ID column to go by, it is the first row that is about as full as most."""
+    """The number of the header's row.
+
+    With no ID column to go by, it is the first row that is about as full as most.
+    """
     if header_row == 0:
         return 0 if any(map(any, head)) else None
     wanted = set(map(folded, id_columns))

@@ -116,7 +116,10 @@ class File:
         return self.binary().read(len(signature)) == signature
 
     def _survey(self) -> bool:
-        """Gives whether it could be UTF-8. One letter that is valid there outweighs any number of stray bytes."""
+        """Gives whether it could be UTF-8.
+
+        One letter that is valid there outweighs any number of stray bytes.
+        """
         stream = self.binary()
         size = 0
         feeds = 0
@@ -154,7 +157,8 @@ class File:
         if self._stated or self.encoding != "cp1252":
             return []
         return [
-            "The file is not UTF-8, so it was read as Windows-1252. If letters look wrong, set its encoding."
+            "The file is not UTF-8, so it was read as Windows-1252. "
+            "If letters look wrong, set its encoding."
         ]
 
     @contextmanager
@@ -163,9 +167,8 @@ class File:
         encoding = self.encoding
         text = io.TextIOWrapper(self.binary(), encoding, errors, newline)
         try:
-            start = re.sub(
-                r"\0{8,}", "", text.read(4096)
-            )  # A log that was cut while open begins with many.
+            # A log that was cut while open begins with many.
+            start = re.sub(r"\0{8,}", "", text.read(4096))
             if len(_NOT_TEXT(start)) > 3 + len(start) / 25:
                 raise UnicodeError
             text.seek(0)

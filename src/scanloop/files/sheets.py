@@ -60,9 +60,8 @@ _DAMAGE = (
     zlib.error,
 )
 
-warnings.filterwarnings(
-    "ignore", module="openpyxl"
-)  # About styles and extensions that it would not save again.
+# About styles and extensions that it would not save again.
+warnings.filterwarnings("ignore", module="openpyxl")
 
 
 @contextmanager
@@ -112,7 +111,10 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
 
 
 def _never_calculated(archive: ZipFile) -> bool:
-    """A program that writes a formula cannot work it out. It saves a blank or 0, and asks for a full calculation."""
+    """A program that writes a formula cannot work it out.
+
+    It saves a blank or 0, and asks for a full calculation.
+    """
     return any(
         re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name))
         for name in archive.namelist()
@@ -129,9 +131,11 @@ def _check_parts(archive: ZipFile) -> None:
     ):
         raise Fault(
             "too_large",
-            f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. Save it as CSV.",
+            f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. "
+            "Save it as CSV.",
         )
-    # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for other methods.
+    # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for
+    # other methods.
     for part in map(copy, parts):
         if part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise BadZipFile

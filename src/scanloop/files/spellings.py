@@ -22,7 +22,10 @@ OPPOSITE = {".": ",", ",": ".", "day": "month", "month": "day"}
 
 
 def _order(first: int, second: int) -> str | None:
-    """Which comes first: day, month, or either. None if it makes no difference, or if neither is a month."""
+    """Which comes first: day, month, or either.
+
+    None if it makes no difference, or if neither is a month.
+    """
     if first == second or min(first, second) > 12:
         return None
     return "day" if first > 12 else "month" if second > 12 else "either"
@@ -32,7 +35,8 @@ class Spelling(msgspec.Struct):
     """Of the numbers or of the dates in one column."""
 
     of_numbers: bool
-    settles: bool  # One program wrote all of a delimited file. Text in a workbook was typed, cell by cell.
+    # One program wrote all of a delimited file. Text in a workbook was typed, cell by cell.
+    settles: bool
     ways: set[str] = set()  # Those of the cells with one reading.
     needed: set[str] = set()  # The marks in the cells with two, or "either" for dates.
 
@@ -67,7 +71,10 @@ class Spelling(msgspec.Struct):
     def note(self, column: str) -> str | None:
         if not (self.matters and self.way):
             return None
-        return f"The column {column} was read with {HOW[self.way]}, as its unambiguous cells all have it."
+        return (
+            f"The column {column} was read with {HOW[self.way]}, "
+            "as its unambiguous cells all have it."
+        )
 
     def read(self, text: str, row: int, column: str) -> str | TwoWayCell:
         way = self.way

@@ -64,7 +64,10 @@ def as_row(columns: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
 
 
 class Keyed:
-    """The rows that have an ID. Those that hold data and have none are counted, and the first is named."""
+    """The rows that have an ID.
+
+    Those that hold data and have none are counted, and the first is named.
+    """
 
     def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
         self._rows = table.rows
@@ -115,9 +118,8 @@ class Keyed:
             except ValueError as error:
                 item_id = ""
                 damage = str(error)
-            if damage and not (
-                item_id and places == [0]
-            ):  # A separator too many cannot move the first cell.
+            if damage and not (item_id and places == [0]):
+                # A separator too many cannot move the first cell.
                 self.damaged = self.damaged or f"Row {number:,} {damage}."
             if item_id:
                 self._last = item_id

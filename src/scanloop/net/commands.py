@@ -1,4 +1,7 @@
-"""The commands that may start an MCP server. Each runs code on a worker, so only the environment can name one."""
+"""The commands that may start an MCP server.
+
+Each runs code on a worker, so only the environment can name one.
+"""
 
 import os
 
@@ -22,7 +25,8 @@ def from_environment() -> dict[str, Command]:
         named = None
     if type(named) is not dict:
         raise Refusal(
-            'Write JSON such as {"files": {"command": "mcp-server-filesystem", "args": ["/data"]}}.',
+            'Write JSON such as {"files": {"command": '
+            '"mcp-server-filesystem", "args": ["/data"]}}.',
             VARIABLE,
         )
     return {name: Command.parse(command, f"{VARIABLE}.{name}") for name, command in named.items()}

@@ -21,13 +21,15 @@ def _plain_name(name: str) -> str:
 
 class NamedSecret(NamedTuple):
     title: str
-    when: tuple[
-        str, ...
-    ] = ()  # The values of `auth` that need it. With none, it is used if it is given.
+    # The values of `auth` that need it. With none, it is used if it is given.
+    when: tuple[str, ...] = ()
 
 
 class Config(Document):
-    """A kind's `config`. The titles and descriptions of its fields make the form that registers it."""
+    """A kind's `config`.
+
+    The titles and descriptions of its fields make the form that registers it.
+    """
 
     # Secrets that the kind knows by name. Each has its own box in the form.
     named_secrets: ClassVar[dict[str, "NamedSecret"]] = {}

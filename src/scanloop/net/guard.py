@@ -56,7 +56,10 @@ class Guard:
     uploads: Callable[[str], AbstractContextManager[Source]] | None = None
 
     def check_literal(self, host: str) -> Address | None:
-        """The address, if the host is written as one. A name is checked each time that it is resolved."""
+        """The address, if the host is written as one.
+
+        A name is checked each time that it is resolved.
+        """
         try:
             address = ip_address(host.strip("[]"))
         except ValueError:
@@ -65,7 +68,10 @@ class Guard:
         return address
 
     async def addresses(self, host: str) -> list[Address]:
-        """Resolve once and check every answer. Connect to these and not to the name, which may since have moved."""
+        """Resolve once and check every answer.
+
+        Connect to these and not to the name, which may since have moved.
+        """
         literal = self.check_literal(host)
         if literal:
             return [literal]
@@ -93,7 +99,8 @@ class Guard:
         ):
             raise Fault(
                 "unreachable",
-                f"{host} is not a public address. To allow it, add {address} to SCANLEDGER_ALLOWED_NETWORKS.",
+                f"{host} is not a public address. "
+                f"To allow it, add {address} to SCANLEDGER_ALLOWED_NETWORKS.",
             )
 
     def file(self, path: str) -> Path:
@@ -105,6 +112,7 @@ class Guard:
         ):
             raise Fault(
                 "denied",
-                f"{path} is outside the permitted folders. Add its folder to SCANLEDGER_FILE_ROOTS.",
+                f"{path} is outside the permitted folders. "
+                "Add its folder to SCANLEDGER_FILE_ROOTS.",
             )
         return real

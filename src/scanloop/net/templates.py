@@ -96,7 +96,10 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def id_parts(*templates: Any) -> int:
-    """How many comma-separated parts these templates take from an ID. 0 if they only take it whole."""
+    """How many comma-separated parts these templates take from an ID.
+
+    That is 0 if they only take it whole.
+    """
     return max(
         (int(part) + 1 for text in strings_in([*templates]) for part in ID.findall(text) if part),
         default=0,
@@ -115,9 +118,8 @@ def split_id(item_id: str, count: int) -> list[str]:
 class Template:
     def __init__(self, text: str, secrets: Secrets, encode: Callable[[str], str] = str) -> None:
         self._encode = encode
-        self._pieces: list[
-            str | int | None
-        ] = []  # Fixed text, the index of a part, or None for the whole ID.
+        # Fixed text, the index of a part, or None for the whole ID.
+        self._pieces: list[str | int | None] = []
         position = 0
         for found in _PLACEHOLDER.finditer(text):
             self._pieces.append(text[position : found.start()])

@@ -32,9 +32,8 @@ _CUT_SHORT = (
 class Reply(NamedTuple):
     body: bytes
     version: str | None
-    headers: Mapping[
-        str, str | None
-    ]  # By lower-case name, if they were asked for. None where one is not ASCII.
+    # By lower-case name, if they were asked for. None where one is not ASCII.
+    headers: Mapping[str, str | None]
 
 
 class Exchange(NamedTuple):
@@ -200,9 +199,8 @@ class Site:
         self._headers = headers
         self._timeout = timeout
         self._authorities = certificates_in(authorities) if authorities else []
-        self._clients: list[
-            Client
-        ] = []  # One for each of the host's addresses. The first is in use.
+        # One for each of the host's addresses. The first is in use.
+        self._clients: list[Client] = []
         self._opening = asyncio.Lock()
 
     async def fetch(
@@ -214,7 +212,10 @@ class Site:
         *,
         with_headers: bool = False,
     ) -> Reply:
-        """GET, or POST if there is a body. Raises Fault for anything but a whole, successful reply."""
+        """GET, or POST if there is a body.
+
+        Raises Fault for anything but a whole, successful reply.
+        """
         client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.get(url) if body is None else client.post(url).body_bytes(body)
@@ -241,7 +242,10 @@ class Site:
         body: bytes | None = None,
         limit: int = MAX_RECORD_BYTES,
     ) -> Exchange:
-        """For a protocol that gives statuses its own meaning. Raises Fault if there is no whole reply."""
+        """For a protocol that gives statuses its own meaning.
+
+        Raises Fault if there is no whole reply.
+        """
         client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.request(method, url).headers(headers)
@@ -257,7 +261,10 @@ class Site:
 
     def _fault(self, client: Client, error: exceptions.PyreqwestError | TimeoutError) -> Fault:
         if isinstance(error, TimeoutError):
-            reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
+            reason = (
+                f"No reply within {self._timeout:g} s. "
+                "Retry, or raise the call timeout and run again."
+            )
             return Fault("timeout", reason, retryable=True)
         if isinstance(error, exceptions.DecodeError) and _CUT_SHORT not in _causes(error):
             return Fault("malformed", "The reply could not be decompressed. Check the source.")
@@ -278,7 +285,10 @@ class Site:
                 "unreachable",
                 f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}",
             )
-        reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
+        reason = (
+            f"Could not connect to {host} on port {self._origin.port}. "
+            "Check that it is up, then retry."
+        )
         return Fault("unreachable", reason, retryable=True)
 
     async def _open(self) -> Client:
@@ -365,6 +375,7 @@ class Receiver(Site):
             return answer._replace(broke_off=True)
 
     def _builder(self, address: str) -> ClientBuilder:
-        # A new connection each time. One that the far side had just closed would leave the outcome unknown.
+        # A new connection each time.
+        # One that the far side had just closed would leave the outcome unknown.
         builder = super()._builder(address).http1_only().pool_max_idle_per_host(0)
         return builder.connect_timeout(timedelta(seconds=self._timeout / 2))

@@ -73,7 +73,10 @@ class Guess(NamedTuple):
 
 
 def check_locations(fields: Sequence[Field], known: Sequence[str]) -> None:
-    """For records whose keys are fixed. An optional field with a mistyped path would read as null for ever."""
+    """For records whose keys are fixed.
+
+    An optional field with a mistyped path would read as null for ever.
+    """
     for number, field in enumerate(fields):
         key = field.location.split(".")[0]
         if key not in known:
@@ -100,7 +103,10 @@ ConfigT = TypeVar("ConfigT", bound=ReaderConfig)
 
 
 class Reader(ABC, Generic[ConfigT]):
-    """Reads records by ID. It connects on first use, so that a source that is down fails items and not the run."""
+    """Reads records by ID.
+
+    It connects on first use, so that a source that is down fails items and not the run.
+    """
 
     title: ClassVar[str]
     blurb: ClassVar[str]
@@ -119,11 +125,17 @@ class Reader(ABC, Generic[ConfigT]):
         """One call to the source, within `access.timeout`. Gives a result for each ID, in order."""
 
     def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
-        """Pages of IDs from one of `config.query_names()`. Raises Fault if the list cannot be finished."""
+        """Pages of IDs from one of `config.query_names()`.
+
+        Raises Fault if the list cannot be finished.
+        """
         raise NotImplementedError
 
     async def prepare(self, wanted: Collection[str] | None) -> None:
-        """Work that comes before the first read and is not bound by the call timeout. None wants any ID."""
+        """Work that comes before the first read and is not bound by the call timeout.
+
+        None wants any ID.
+        """
 
     @property
     def notes(self) -> Sequence[str]:
@@ -159,11 +171,17 @@ class Reader(ABC, Generic[ConfigT]):
 
     @classmethod
     async def guess(cls, config: dict[str, Any], access: Access) -> Guess:
-        """Fill in settings that were left blank, where the source shows what they should be. Raises Fault."""
+        """Fill in settings that were left blank, where the source shows what they should be.
+
+        Raises Fault.
+        """
         return Guess({}, {})
 
     async def pin(self) -> dict[str, Any]:
-        """Settings that record the source as it is now, added when an `attested` tool is saved. Raises Fault."""
+        """Settings that record the source as it is now, added when an `attested` tool is saved.
+
+        Raises Fault.
+        """
         return {}
 
     async def warnings(self) -> list[str]:

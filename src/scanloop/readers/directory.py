@@ -77,7 +77,10 @@ def _folder_of(root: Path, real: Path) -> Iterator[int]:
 
 class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     title = "Folder"
-    blurb = "The files below a folder on the server: their names, sizes and times, and the content of JSON files."
+    blurb = (
+        "The files below a folder on the server: "
+        "their names, sizes and times, and the content of JSON files."
+    )
     config_model = DirectoryConfig
     batch_size = 20
     max_slots = 2
@@ -100,7 +103,10 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
                 asyncio.to_thread(self._read_all, ids), self.access.timeout
             )
         except TimeoutError:
-            reason = f"The folder did not answer within {self.access.timeout:g} s. Retry, or raise the call timeout."
+            reason = (
+                f"The folder did not answer within {self.access.timeout:g} s. "
+                "Retry, or raise the call timeout."
+            )
             return [Fault("timeout", reason, retryable=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
@@ -170,7 +176,10 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             )
 
     def _list(self, root: Path, below: str) -> tuple[list[str], list[str]]:
-        """A link to a folder is not followed. One that leads outside is listed, so that it fails and is not missed."""
+        """A link to a folder is not followed.
+
+        One that leads outside is listed, so that it fails and is not missed.
+        """
         files = []
         folders = []
         with os.scandir(root / below) as entries:

@@ -52,7 +52,10 @@ class HttpQuery(Document):
 class HttpConfig(WebConfig):
     url: Url = pydantic.Field(
         title="Address of one record",
-        description="Write {id} where the ID goes, or {id.0} and {id.1} for the parts of an ID such as 10248,11.",
+        description=(
+            "Write {id} where the ID goes, "
+            "or {id.0} and {id.1} for the parts of an ID such as 10248,11."
+        ),
         examples=["https://billing.example.com/accounts/{id}"],
     )
     record_path: Path | None = pydantic.Field(
@@ -81,13 +84,18 @@ class HttpConfig(WebConfig):
     body: dict[str, Any] | list[Any] | None = pydantic.Field(
         None,
         title="Request body",
-        description="For GraphQL and search APIs: paste the body from the API's docs. It is sent as a POST.",
+        description=(
+            "For GraphQL and search APIs: paste the body from the API's docs. It is sent as a POST."
+        ),
         json_schema_extra={"part": "more"},
     )
     queries: dict[str, HttpQuery] = pydantic.Field(
         {},
         title="Saved queries",
-        description="Each lists IDs for a contract. With no path to the next page, the Link header is followed.",
+        description=(
+            "Each lists IDs for a contract. "
+            "With no path to the next page, the Link header is followed."
+        ),
         json_schema_extra={"noun": "saved query", "part": "more"},
     )
 
@@ -101,7 +109,8 @@ class HttpConfig(WebConfig):
     def _takes_an_id(self) -> Self:
         if not any(map(templates.ID.search, templates.strings_in([self.url, self.body]))):
             raise ValueError(
-                "Neither the url nor the body holds {id}, so each ID would read the same record. Add it."
+                "Neither the url nor the body holds {id}, "
+                "so each ID would read the same record. Add it."
             )
         return self
 
@@ -208,7 +217,8 @@ class HttpReader(Reader[HttpConfig]):
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
                     "malformed",
-                    "The record does not carry the ID that was asked for. Check the tool's address.",
+                    "The record does not carry the ID that was asked for. "
+                    "Check the tool's address.",
                 )
         except Fault as fault:
             return [fault]
@@ -217,7 +227,10 @@ class HttpReader(Reader[HttpConfig]):
     def _sign_outside(
         self, record: Any, field: Field, content: Any, headers: Headers
     ) -> str | None:
-        """What the rest of the reply says of a list in the record. The judge sees only the record."""
+        """What the rest of the reply says of a list in the record.
+
+        The judge sees only the record.
+        """
         elements = find(record, field.location)
         if type(elements) is not list:
             return None

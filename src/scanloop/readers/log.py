@@ -32,7 +32,9 @@ class LogConfig(FileConfig):
     pattern: Pattern | None = pydantic.Field(
         None,
         title="Pattern",
-        description="An RE2 pattern to search for in each line. Each named group can become a field.",
+        description=(
+            "An RE2 pattern to search for in each line. Each named group can become a field."
+        ),
         examples=[r"status=(?P<status>\d+)"],
     )
     encoding: Encoding | None = pydantic.Field(

@@ -225,7 +225,10 @@ class Login:
         return url + ("&" if "?" in url else "?") + urlencode({name: self._secrets["key"]})
 
     async def call(self, attempt: Callable[[Mapping[str, str]], Awaitable[T]]) -> T:
-        """`attempt` is given further headers. A token that is refused is replaced, unless it has never worked."""
+        """`attempt` is given further headers.
+
+        A token that is refused is replaced, unless it has never worked.
+        """
         if self._issuer is None:
             return await attempt({})
         refused = None
@@ -243,9 +246,8 @@ class Login:
                 refused = token
                 fresh = False
             finally:
-                if (
-                    fresh and token == self._unproven
-                ):  # Any other answer, a 404 too, shows that it was accepted.
+                if fresh and token == self._unproven:
+                    # Any other answer, a 404 too, shows that it was accepted.
                     self._unproven = None
 
     async def _token(self, refused: str | None) -> str:
@@ -280,7 +282,8 @@ class Login:
             400,
             401,
             403,
-        ):  # RFC 6749 allows the client's secret in either place, and issuers differ.
+        ):
+            # RFC 6749 allows the client's secret in either place, and issuers differ.
             answer = await self._ask(
                 form | {"client_id": config.client_id, "client_secret": secret}, {}
             )

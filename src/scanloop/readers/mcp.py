@@ -67,7 +67,9 @@ class _Server(WebConfig):
 class McpConfig(_Server):
     tool: Path = pydantic.Field(
         title="Tool",
-        description="Its name on that server. Leave it blank and fetch a sample to be offered the list.",
+        description=(
+            "Its name on that server. Leave it blank and fetch a sample to be offered the list."
+        ),
         examples=["get_customer"],
     )
     arguments: dict[str, Any] = pydantic.Field(
@@ -78,7 +80,9 @@ class McpConfig(_Server):
     pattern: Pattern | None = pydantic.Field(
         None,
         title="Pattern",
-        description="For a tool that answers in prose: an RE2 pattern. Each named group can become a field.",
+        description=(
+            "For a tool that answers in prose: an RE2 pattern. Each named group can become a field."
+        ),
         examples=[r"size: (?P<size>\d+)"],
     )
     record_path: Path | None = pydantic.Field(
@@ -90,14 +94,18 @@ class McpConfig(_Server):
     not_found_pattern: Pattern | None = pydantic.Field(
         None,
         title="Pattern for a missing record",
-        description="An error that holds this means that there is no such record. Any other is a failure.",
+        description=(
+            "An error that holds this means that there is no such record. Any other is a failure."
+        ),
         examples=["ENOENT|not found"],
         json_schema_extra=dict(_MORE),
     )
     pin: str | None = pydantic.Field(
         None,
         title="Pinned definition",
-        description="Filled in when you save. Clear it to accept the definition that the server gives now.",
+        description=(
+            "Filled in when you save. Clear it to accept the definition that the server gives now."
+        ),
         pattern=r"^sha256:[0-9a-f]{64}$",
         json_schema_extra=dict(_MORE),
     )
@@ -139,7 +147,8 @@ class McpConfig(_Server):
         self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]
     ) -> Any:
         result = None if structured is None else decode_reply(encode(structured))
-        # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the other.
+        # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the
+        # other.
         with suppress(ValueError, RecursionError):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
@@ -155,7 +164,8 @@ class McpConfig(_Server):
                 raise Fault(
                     "malformed", "The result is not a record with these fields. Check the tool."
                 )
-            # Text that repeats the record is not offered in a sample, since it would show every field.
+            # Text that repeats the record is not offered in a sample, since it would show every
+            # field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
             return said | (result if type(result) is dict else {}) | self._groups(text)
         record = ABSENT if result is None else find(result, self.record_path)
@@ -194,7 +204,10 @@ def _types_of(schema: Any) -> set[str]:
 
 class McpReader(Reader[McpConfig]):
     title = "MCP tool"
-    blurb = "One read-only tool of an MCP server, over HTTP or started on the worker. Its definition is pinned."
+    blurb = (
+        "One read-only tool of an MCP server, over HTTP or started on the worker. "
+        "Its definition is pinned."
+    )
     config_model = McpConfig
     attested = True
 
@@ -214,7 +227,10 @@ class McpReader(Reader[McpConfig]):
         return self._opened[0]
 
     async def _check(self) -> dict[str, Any]:
-        """Returns once a listing that began after this call has shown the pinned definition. Callers share one."""
+        """Returns once a listing that began after this call has shown the pinned definition.
+
+        Callers share one.
+        """
         begun = self._checks_begun
         name = self.config.tool
         async with self._checking:
@@ -228,12 +244,14 @@ class McpReader(Reader[McpConfig]):
                 self._pin = self._pin or _fingerprint(tools[name])
                 if _fingerprint(tools[name]) != self._pin:
                     raise Halt(
-                        f"The server has changed its tool {name} since it was pinned. An administrator must check "
+                        f"The server has changed its tool {name} since it was pinned. "
+                        "An administrator must check "
                         "that it still only reads, clear the pinned definition, and save the tool."
                     )
                 if tools[name].get("annotations", {}).get("readOnlyHint") is False:
                     raise Halt(
-                        f"The server says that its tool {name} does not only read, so it is not called."
+                        f"The server says that its tool {name} does not only read, "
+                        "so it is not called."
                     )
                 self._definition = tools[name]
                 self._last_passed = self._checks_begun
@@ -272,14 +290,12 @@ class McpReader(Reader[McpConfig]):
             try:
                 failed, structured, text = await self._session.call(config.tool, arguments)
             except Fault as fault:
-                if (
-                    not fault.retryable
-                ):  # A tool that has changed may well refuse its old arguments.
+                if not fault.retryable:
+                    # A tool that has changed may well refuse its old arguments.
                     await self._check()
                 raise
-            await (
-                self._check()
-            )  # After the call, so that no result of a changed tool is ever judged.
+            # After the call, so that no result of a changed tool is ever judged.
+            await self._check()
             if max(len(text), len(encode(structured))) > MAX_RECORD_BYTES:
                 raise Fault(
                     "too_large",
@@ -320,7 +336,8 @@ class McpReader(Reader[McpConfig]):
         claim = "says that it only reads" if hinted else "does not say whether it only reads"
         described = one_line(self.access.secrets.mask(definition.get("description", "")), 1000)
         return [
-            f"The server {claim}, which nothing can check. It describes the tool as: {described or 'nothing'}"
+            f"The server {claim}, which nothing can check. "
+            f"It describes the tool as: {described or 'nothing'}"
         ]
 
     @classmethod

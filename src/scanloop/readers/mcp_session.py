@@ -1,4 +1,7 @@
-"""A session with an MCP server, and the only module that knows the SDK. That is slow to import: load it on use."""
+"""A session with an MCP server, and the only module that knows the SDK.
+
+That is slow to import: load it on use.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,8 @@ T = TypeVar("T")
 START_SECONDS = 30  # A program may need longer to start than to answer.
 MAX_PAGES = 100
 _PASSED_ON = ("accept", "content-type")
-# The SDK reports every HTTP failure alike, so the transport leaves the cause here for whoever made the call.
+# The SDK reports every HTTP failure alike, so the transport leaves the cause here for whoever made
+# the call.
 _causes: ContextVar[list[Fault]] = ContextVar("causes")
 
 for _name in ("mcp", "client", "httpx2"):  # Their messages quote what a server sent.
@@ -49,9 +53,8 @@ class _Guarded(httpx2.AsyncBaseTransport):
         [self._site] = login.sites.values()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (
-            request.method == "GET"
-        ):  # A stream for the server's own messages, which a scan has no use for.
+        if request.method == "GET":
+            # A stream for the server's own messages, which a scan has no use for.
             return httpx2.Response(405)
         headers = {
             name: value
@@ -181,7 +184,8 @@ class Session:
             if isinstance(error, MCPError):
                 raise Fault(
                     "source_error",
-                    f"The server refused the call, with code {error.code}. Check the tool's arguments.",
+                    f"The server refused the call, with code {error.code}. "
+                    "Check the tool's arguments.",
                 ) from None
             raise Fault(
                 "malformed", "The server's answer is not a result. Check the server."

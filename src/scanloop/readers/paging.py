@@ -1,4 +1,7 @@
-"""Finding an API's next page, and evidence that its list has ended. With no such evidence, the list has a gap."""
+"""Finding an API's next page, and evidence that its list has ended.
+
+With no such evidence, the list has a gap.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,7 +68,10 @@ _OTHER_SUBJECTS = {
     "aggregations",
     "facets",
 }
-_ADVICE = "Set next_path, if a reply has the next one's address, or ask for larger pages: paging by {} is not followed"
+_ADVICE = (
+    "Set next_path, if a reply has the next one's address, or ask for larger pages: "
+    "paging by {} is not followed"
+)
 
 
 class Paging(Document):
@@ -84,7 +90,8 @@ class Paging(Document):
     def _is_followed(cls, style: object) -> object:
         if style in ("cursor", "offset", "page"):
             raise ValueError(
-                f"Paging by {style} is not followed. Leave paging out, and the receipt will show the gap."
+                f"Paging by {style} is not followed. "
+                "Leave paging out, and the receipt will show the gap."
             )
         return style
 
@@ -118,7 +125,10 @@ def signs_in_headers(headers: Headers, signs: Signs) -> None:
 
 
 def links_to_a_page(headers: Headers) -> bool:
-    """Whether the link onward is to more of the same. That of a single record could also lead to the next record."""
+    """Whether the link onward is to more of the same.
+
+    That of a single record could also lead to the next record.
+    """
     following = links_in(headers.get("link") or "").get("next", "")
     return any(meaning is not None for meaning, _ in _parameters(following))
 
@@ -197,7 +207,10 @@ class Pages:
     def following(
         self, url: str, page: Any, headers: Headers, items: list[Any], ids: Sequence[object]
     ) -> object:
-        """What the page gives as the next one's address, or None at the end. Raises Fault if that may be no end."""
+        """What the page gives as the next one's address, or None at the end.
+
+        Raises Fault if that may be no end.
+        """
         self._count += 1
         self._distinct.update(map(str, ids))
         signs = self._signs(page, headers)
@@ -218,9 +231,8 @@ class Pages:
             if following is None or following is False or following == "":
                 signs.no_way_onward = signs.next_is_empty = True
                 return None
-            return (
-                None if following is ABSENT else following
-            )  # A last page often leaves the key out.
+            # A last page often leaves the key out.
+            return None if following is ABSENT else following
         header = headers.get("link", "")
         if header is None:
             raise Fault(
@@ -231,9 +243,8 @@ class Pages:
 
     def _signs(self, page: Any, headers: Headers) -> Signs:
         signs = Signs()
-        of_others = (
-            Signs()
-        )  # Another list in the same reply can raise a doubt, but cannot end this one.
+        # Another list in the same reply can raise a doubt, but cannot end this one.
+        of_others = Signs()
         way = [
             find(page, ".".join(self._steps[:depth]) or ".")
             for depth in range(len(self._steps) + 1)
@@ -272,7 +283,10 @@ class Pages:
             if total > listed:
                 said = f"“{shown(key)}” is {total:,}, and {listed:,} different IDs were listed"
                 if self._count > 1:
-                    return f"{said}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
+                    return (
+                        f"{said}. Pages overlap when a list changes or has no fixed order. "
+                        "Sort it, and run again"
+                    )
                 advice = _ADVICE.format("offset or page")
                 return f"{said}. {advice}. If that is no total, set the paging's total_path"
         for key, pages in signs.pages.items():
@@ -297,7 +311,8 @@ class Pages:
             return None
         return (
             f"a page of {length:,} looks full, and nothing in it says that it is the last. "
-            "If one reply holds all, set the query's paging style to none. If not, ask for a larger page"
+            "If one reply holds all, set the query's paging style to none. "
+            "If not, ask for a larger page"
         )
 
 

@@ -1,4 +1,7 @@
-"""Errors that an API reports inside a successful reply. Their text is never quoted: it may hold anything."""
+"""Errors that an API reports inside a successful reply.
+
+Their text is never quoted: it may hold anything.
+"""
 
 import re
 from collections.abc import Sequence
@@ -84,7 +87,10 @@ def _listed(errors: Any) -> list[Any]:
 
 
 def _concerns(error: Any, empty: Sequence[str], lists: Sequence[str]) -> bool:
-    """GraphQL puts null where a field failed, and gives that place as the error's path, below data."""
+    """GraphQL puts null where a field failed.
+
+    It gives that place as the error's path, below data.
+    """
     path = error.get("path") if type(error) is dict else None
     if type(path) is not list:
         return bool(empty)

@@ -14,7 +14,10 @@ from scanloop.records.jsondata import decode
 
 
 class RowShape:
-    """The columns that the allowed fields need. A column that is missing is a fault even for an optional field."""
+    """The columns that the allowed fields need.
+
+    A column that is missing is a fault even for an optional field.
+    """
 
     def __init__(self, fields: Sequence[Field], many: bool, columns: Sequence[str]) -> None:
         self._many = many
@@ -35,9 +38,8 @@ class RowShape:
         row = dict(zip(self._keys, cells, strict=True))
         for key in self._holds_json:
             if isinstance(row[key], str):
-                with suppress(
-                    ValueError
-                ):  # Left as text, it fails as the wrong type or as a missing field.
+                with suppress(ValueError):
+                    # Left as text, it fails as the wrong type or as a missing field.
                     row[key] = decode(row[key].encode())
         return row
 

@@ -99,7 +99,10 @@ def _fault(reply: Exchange) -> Fault:
 
 class S3Reader(StoredFilesReader[S3Config]):
     title = "S3 bucket"
-    blurb = "Objects in Amazon S3 or a compatible store: names, sizes, times, and the content of JSON ones."
+    blurb = (
+        "Objects in Amazon S3 or a compatible store: "
+        "names, sizes, times, and the content of JSON ones."
+    )
     config_model = S3Config
 
     def __init__(self, config: S3Config, access: Access) -> None:
@@ -109,7 +112,10 @@ class S3Reader(StoredFilesReader[S3Config]):
         )
 
     def _signature(self, method: str, url: str) -> dict[str, str]:
-        """A server never lends a tool its own credentials. The `scan` command may use its caller's."""
+        """A server never lends a tool its own credentials.
+
+        The `scan` command may use its caller's.
+        """
         try:
             # botocore is optional, and slow to import.
             auth = import_module("botocore.auth")
@@ -184,9 +190,8 @@ class S3Reader(StoredFilesReader[S3Config]):
             page = await paced(partial(self._page, asked))
             decoded = unquote_plus if page.findtext("{*}EncodingType") == "url" else str
             keys = [decoded(key.text or "") for key in page.iterfind("{*}Contents/{*}Key")]
-            yield [
-                key.removeprefix(folder) for key in keys if not key.endswith("/")
-            ]  # Those only mark folders.
+            # Those only mark folders.
+            yield [key.removeprefix(folder) for key in keys if not key.endswith("/")]
             if page.findtext("{*}IsTruncated") == "false":
                 return
             token = page.findtext("{*}NextContinuationToken")

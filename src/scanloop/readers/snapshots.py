@@ -67,7 +67,10 @@ class Index:
     def rows(self, ids: Sequence[str]) -> list[bytes]:
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
         found: list[list[bytes]] = [[] for _ in ids]
-        query = "SELECT wanted.key, part.json FROM json_each(?) AS wanted CROSS JOIN part ON part.id = wanted.value"
+        query = (
+            "SELECT wanted.key, part.json FROM json_each(?) AS wanted "
+            "CROSS JOIN part ON part.id = wanted.value"
+        )
         for place, row in self._database.execute(query, [msgspec.json.encode(ids).decode()]):
             found[place].append(row)  # The index keeps the rows of one ID in the file's order.
         return [b"[%b]" % b",".join(rows) for rows in found]
@@ -143,7 +146,10 @@ class FileReader(Reader[FileConfigT]):
     def parse(
         self, source: Source, about: About, wanted: Collection[str] | None
     ) -> Iterator[Parts]:
-        """Gives what the allowed fields need of the wanted rows, and fills in `about`. It runs on a thread."""
+        """Gives what the allowed fields need of the wanted rows, and fills in `about`.
+
+        It runs on a thread.
+        """
 
     @abstractmethod
     def records(self, about: About, rows: list[bytes]) -> list[Record | Fault]:
@@ -184,9 +190,8 @@ class FileReader(Reader[FileConfigT]):
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         await self.prepare(None)
-        await asyncio.sleep(
-            0
-        )  # Nothing else here waits, and a deadline or a heartbeat needs its turn.
+        # Nothing else here waits, and a deadline or a heartbeat needs its turn.
+        await asyncio.sleep(0)
         assert self.snapshot
         fault = self.snapshot.about.fault
         if fault:

@@ -38,7 +38,9 @@ Select = Annotated[str, pydantic.Field(max_length=20_000), AfterValidator(one_se
 class SqlConfig(RowsConfig):
     url: str = pydantic.Field(
         title="Database address",
-        description="Write a password as {secret.password}. For SQLite, write sqlite:////absolute/path.",
+        description=(
+            "Write a password as {secret.password}. For SQLite, write sqlite:////absolute/path."
+        ),
         examples=["postgresql://reader:{secret.password}@db.example.com/shop"],
     )
     query: Select = pydantic.Field(
@@ -103,11 +105,11 @@ class SqlReader(Reader[SqlConfig]):
         self._described: dict[str, list[Column]] = {}  # By the name of the query.
         self._lookup: _Lookup | None = None
         self._notes: list[str] = []
-        self._further: list[
-            str
-        ] = []  # Columns that are selected only to be shown as the whole reply.
+        # Columns that are selected only to be shown as the whole reply.
+        self._further: list[str] = []
         self._whole: list[dict[str, Any]] = []
-        # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest with it.
+        # With no ORDER BY, the order of an ID's rows can change with the query plan, and the digest
+        # with it.
         self._sorts_rows = config.many and not re.search(
             r"\border\s+by\b[^()]*$", config.query, re.IGNORECASE
         )
@@ -130,7 +132,10 @@ class SqlReader(Reader[SqlConfig]):
                 self._lookup = self._lookup or await self._look_up()
                 return await self._read(ids, self._lookup)
         except TimeoutError:
-            reason = f"No reply within {self.access.timeout:g} s. Index the ID column, or raise the call timeout."
+            reason = (
+                f"No reply within {self.access.timeout:g} s. "
+                "Index the ID column, or raise the call timeout."
+            )
             return [Fault("timeout", reason, retryable=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
@@ -185,7 +190,8 @@ class SqlReader(Reader[SqlConfig]):
             zone = self._database.local_zone_of(described[names.index(name)])
             if zone and field.type == "date" and not field.timezone:
                 self._notes.append(
-                    f"The field {field.name} is the day in UTC, though the server's zone is {shown(zone)}. "
+                    f"The field {field.name} is the day in UTC, "
+                    f"though the server's zone is {shown(zone)}. "
                     "Set the field's timezone to choose."
                 )
         selected = [

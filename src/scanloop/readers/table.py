@@ -119,7 +119,10 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
 def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
     """What a scan would fail on, unless the tool is set up for it."""
     if table.header and any(re.fullmatch(r"[\d\W]+", name) for name in table.columns):
-        yield f"Row {table.header:,} is taken as the header. If the table has none, set the header row to 0."
+        yield (
+            f"Row {table.header:,} is taken as the header. "
+            "If the table has none, set the header row to 0."
+        )
     for column, count in Counter(filter(None, table.columns)).items():
         if count > 1:
             yield f"{count} columns are called {column}, so no field can read it."
@@ -128,7 +131,10 @@ def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
             cells = [row.get(column) for row in rows]
             spelling.learn({cell for cell in cells if type(cell) is str})
             if spelling.matters and not spelling.way:
-                yield f"Some cells of {column} have two readings. Set its field's {setting}, under More."
+                yield (
+                    f"Some cells of {column} have two readings. "
+                    f"Set its field's {setting}, under More."
+                )
     proposed = propose_fields(rows, flat=True, zone="UTC")
     fields = [Field.parse({**keys, "name": name}) for name, keys, _ in proposed if "." not in name]
     readings = _readings(table, fields)
@@ -148,7 +154,10 @@ def _read_on(rest: Iterator[Any]) -> list[str]:
 
 class TableReader(FileReader[TableConfig]):
     title = "Spreadsheet or table"
-    blurb = "A CSV, TSV, XLSX or JSON Lines file with a row for each record. Upload it, or give its path."
+    blurb = (
+        "A CSV, TSV, XLSX or JSON Lines file with a row for each record. "
+        "Upload it, or give its path."
+    )
     config_model = TableConfig
 
     def parse(
@@ -225,7 +234,8 @@ class TableReader(FileReader[TableConfig]):
         warnings += [*filter(None, [keyed.gap]), *_doubts(table, found)]
         if repeated[1] > 1 and not config.many:
             warnings.append(
-                f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that."
+                f"The ID {quote(repeated[0])} has several rows. "
+                "Choose another ID column, or allow that."
             )
         return Sample(first[0], config.records_of(found), flat=True, warnings=warnings)
 
@@ -238,9 +248,8 @@ class TableReader(FileReader[TableConfig]):
 
         def look() -> Peek:
             with file.open(access.guard) as source:
-                with suppress(
-                    Fault
-                ):  # The ID column may be mistyped, and the others are then wanted all the more.
+                with suppress(Fault):
+                    # The ID column may be mistyped, and the others are then wanted all the more.
                     return peek(source, file, [given] if type(given) is str else given)
                 return peek(source, file, ())
 

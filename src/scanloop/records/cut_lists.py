@@ -1,4 +1,7 @@
-"""Lists inside a record that the source has cut short. A sum or an `all` over the first page of one would be wrong."""
+"""Lists inside a record that the source has cut short.
+
+A sum or an `all` over the first page of one would be wrong.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -64,7 +67,10 @@ _ADDS_UP = {"amount", "price", "total", "subtotal", "cost", "quantity", "qty"}
 def sign_of_more(
     holder: Any, key: str, elements: list[Any], *, nested: bool, data: Collection[str] = ()
 ) -> str | None:
-    """The key in `holder` which says that the list under `key` goes on. Those in `data` are read by fields."""
+    """The key in `holder` which says that the list under `key` goes on.
+
+    Those in `data` are read by fields.
+    """
     if type(holder) is not dict or len(holder) == 1 or key not in holder:
         return None
     within = holder[key]  # The list, or something around it.
@@ -90,7 +96,10 @@ def sign_of_more(
 
 @lru_cache(maxsize=256)
 def _keys_naming(list_name: str) -> re.Pattern[str]:
-    """For order_lines: such as line_count or has_more_order_lines. A line_number is the record's own data."""
+    """For order_lines: such as line_count or has_more_order_lines.
+
+    A line_number is the record's own data.
+    """
     *kind, noun = words_of(list_name)
     lines = f"({''.join(kind)})?{noun}"
     onward = "(cursor|token|url|link|page)"
@@ -140,7 +149,10 @@ def _is_a_sum(name: str, value: Any, key: str, elements: list[Any]) -> bool:
 
 
 def _is_page(holder: dict[str, Any], key: str, nested: bool) -> bool:
-    """Whether it only wraps the list, as {"total": 9, "data": [...]} does. A record is no wrapper unless it says so."""
+    """Whether it only wraps the list, as {"total": 9, "data": [...]} does.
+
+    A record is no wrapper unless it says so.
+    """
     beside = [name for name, value in holder.items() if name != key and type(value) is not list]
     if not all(
         meaning_of(name, key) or is_about_paging(name) or plain(name) in _ABOUT_ANY_LIST
@@ -162,7 +174,8 @@ def cut_short(name: str, sign: str) -> Fault:
     return Fault(
         "malformed",
         f"The source gave only a part of the list {name}: “{shown(sign)}” says that there is more. "
-        "Ask the source for the whole list. If that key is the record's own data, allow a field that reads it.",
+        "Ask the source for the whole list. "
+        "If that key is the record's own data, allow a field that reads it.",
     )
 
 
@@ -210,7 +223,9 @@ class CutLists:
                 if sign:
                     return cut_short(self._prefix + field.name, sign)
                 if type(holder) is not dict or len(holder) > 1:
-                    break  # Only a bare wrapper, such as HAL's _embedded, leaves its signs to the next one out.
+                    # Only a bare wrapper, such as HAL's _embedded, leaves its signs to the next one
+                    # out.
+                    break
             if inner:
                 for element in elements:
                     fault = inner.fault_in(element)

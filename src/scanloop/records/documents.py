@@ -65,7 +65,10 @@ class Document(BaseModel):
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:
-        """As it was saved, with no check. It passed those of its own day, and today's may be stricter."""
+        """As it was saved, with no check.
+
+        It passed those of its own day, and today's may be stricter.
+        """
         values = {
             name: _restored(stored[name], annotation)
             for name, annotation in _annotations(cls).items()
@@ -89,7 +92,8 @@ def _restored(value: Any, annotation: Any) -> Any:
         Annotated,
         Union,
         UnionType,
-    ):  # In these documents, the first arm is the one that is not None.
+    ):
+        # In these documents, the first arm is the one that is not None.
         return _restored(value, arguments[0])
     if origin in (list, tuple):
         return origin(_restored(element, arguments[0]) for element in value)

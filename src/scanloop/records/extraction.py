@@ -101,7 +101,10 @@ class Extractor:
         if raw is ABSENT:
             if field.optional:
                 return None
-            reason = f"is absent: the record has nothing at {field.location}. Mark it optional if that is normal"
+            reason = (
+                f"is absent: the record has nothing at {field.location}. "
+                "Mark it optional if that is normal"
+            )
             raise _Invalid(field.name, Fault("missing_field", reason))
         if field.null_values and field.means_null(raw.text if isinstance(raw, Cell) else raw):
             raw = None

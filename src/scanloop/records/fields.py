@@ -72,7 +72,8 @@ class Field(Document):
         for key, types in fitting.items():
             if getattr(self, key) and self.type not in types:
                 raise ValueError(
-                    f"{self.name} is of type {self.type}, and {key} is only for {' or '.join(types)}."
+                    f"{self.name} is of type {self.type}, "
+                    f"and {key} is only for {' or '.join(types)}."
                 )
         if self.format and self.format not in ("epoch", "epoch_ms"):
             _check_format(self.name, self.format)
@@ -107,7 +108,8 @@ def _check_format(name: str, pattern: str) -> None:
         whole = False
     if not whole:
         raise ValueError(
-            f"The format of {name} must be epoch, epoch_ms, or a strptime pattern with a year, month and day, "
+            f"The format of {name} must be epoch, epoch_ms, "
+            "or a strptime pattern with a year, month and day, "
             "such as %d/%m/%Y."
         )
 

@@ -20,7 +20,10 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def decode_stored(text: str) -> Any:
-    """What was checked when it came in. It may since have been put inside something, past the limit on nesting."""
+    """What was checked when it came in.
+
+    It may since have been put inside something, past the limit on nesting.
+    """
     return _decode(text)
 
 
@@ -60,7 +63,10 @@ def _cause(message: str, data: bytes) -> str:
         return f"on line {number:,}"
 
     if "Integer value out of range" in message:
-        return f"a whole number has more than the limit of {sys.get_int_max_str_digits():,} digits, unless it is quoted"
+        return (
+            f"a whole number has more than the limit of {sys.get_int_max_str_digits():,} digits, "
+            "unless it is quoted"
+        )
     if "truncated" in message:
         return "it ends too soon" if data.strip() else "it is empty"
     return re.sub(r"\(byte (\d+)\)", line, message.removeprefix("JSON is malformed: "))
@@ -110,7 +116,10 @@ def find(value: Any, path: str) -> Any:
 
 
 def readable(data: bytes) -> str:
-    """Indented, if it is JSON. That also undoes escapes, behind which an echoed secret would not be masked."""
+    """Indented, if it is JSON.
+
+    That also undoes escapes, behind which an echoed secret would not be masked.
+    """
     with suppress(ValueError):
         data = msgspec.json.format(encode(decode(data)))
     return data.decode(errors="replace")

@@ -87,7 +87,10 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
 
 
 def marks_that_fit(text: str) -> str:
-    """The decimal marks under which it is a number. Empty if it holds neither a point nor a comma."""
+    """The decimal marks under which it is a number.
+
+    Empty if it holds neither a point nor a comma.
+    """
     text = text.translate(_SAME_MARK)
     return (
         "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text))

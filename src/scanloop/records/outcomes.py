@@ -1,4 +1,7 @@
-"""What became of one ID. Each outcome is its own type, so a failure cannot be taken for a non-match."""
+"""What became of one ID.
+
+Each outcome is its own type, so a failure cannot be taken for a non-match.
+"""
 
 from datetime import datetime
 from typing import Any, ClassVar, Literal, final

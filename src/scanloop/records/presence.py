@@ -1,4 +1,7 @@
-"""Which fields the records had. A stored null does not say whether its key was there, and a mistyped path gives one."""
+"""Which fields the records had.
+
+A stored null does not say whether its key was there, and a mistyped path gives one.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +16,10 @@ def leaves(fields: Sequence[Field]) -> list[str]:
 
 
 class Presence:
-    """A field is looked for only until some record has it, so this costs nothing after the first few records."""
+    """A field is looked for only until some record has it.
+
+    So this costs nothing after the first few records.
+    """
 
     def __init__(self, fields: Sequence[Field]) -> None:
         self.present: set[str] = set()

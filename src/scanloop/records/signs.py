@@ -1,4 +1,7 @@
-"""What the keys around a list say about whether it goes on. APIs share no spelling, so keys are read as words."""
+"""What the keys around a list say about whether it goes on.
+
+APIs share no spelling, so keys are read as words.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -163,12 +166,10 @@ class Signs:
     """What a reply says. Each sign goes by its key, which is all that a message may quote."""
 
     flags: list[str] = field(default_factory=list)  # It says outright that there is more.
-    tokens: list[str] = field(
-        default_factory=list
-    )  # It gives a way onward. Some APIs do so on the last page too.
-    cursors: list[str] = field(
-        default_factory=list
-    )  # The same, by a name that may only mark where this page ends.
+    # It gives a way onward. Some APIs do so on the last page too.
+    tokens: list[str] = field(default_factory=list)
+    # The same, by a name that may only mark where this page ends.
+    cursors: list[str] = field(default_factory=list)
     totals: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     pages: dict[str, int] = field(default_factory=dict)

@@ -38,7 +38,10 @@ def _spelled(values: Values, number: Callable[[Decimal], str]) -> Values:
 
 
 def stored(values: Values) -> str:
-    """JSON in the tool's field order. Numbers are strings with the decimal places that the source gave."""
+    """JSON in the tool's field order.
+
+    Numbers are strings with the decimal places that the source gave.
+    """
     return _ordered_json(_spelled(values, plain)).decode()
 
 
@@ -48,7 +51,10 @@ def canonical(values: Values) -> bytes:
 
 
 def stored_with_hash(values: Values) -> tuple[str, bytes]:
-    """`stored` and `hash_values` at once. Only a number with an exponent or a last digit of 0 needs respelling."""
+    """`stored` and `hash_values` at once.
+
+    Only a number with an exponent or a last digit of 0 needs respelling.
+    """
     text = _ordered_json(values).decode()
     if "E+" in text or "E-" in text:
         return stored(values), hash_values(values)

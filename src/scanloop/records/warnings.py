@@ -1,4 +1,8 @@
-"""Warnings. A note says how something was read. A warning says that the answer may be wrong, and how to settle that."""
+"""Warnings.
+
+A note says how something was read. A warning says that the answer may be wrong, and how to settle
+that.
+"""
 
 from typing import Literal
 

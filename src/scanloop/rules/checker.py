@@ -22,7 +22,8 @@ from scanloop.rules.patterns import compiled
 
 TRUE = Constant("boolean", "constant", (), True)
 _MAX_BETWEENS = 3  # What it tests is evaluated twice, so each level doubles the work.
-_MAX_REWALKS = 2  # A list that is not the element's own is walked once for each element, which multiplies the work.
+# A list that is not the element's own is walked once for each element, which multiplies the work.
+_MAX_REWALKS = 2
 _UNITS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 _ORDERED: tuple[Type, ...] = ("number", "date", "datetime", "text")
 _SINGLE: tuple[Type, ...] = (*_ORDERED, "boolean")
@@ -75,7 +76,10 @@ def _negated(node: Node, negation: Token | None) -> Node:
 
 
 class Checker:
-    """One method for each kind of syntax, named as in the grammar. `reads` collects the fields' dotted names."""
+    """One method for each kind of syntax, named as in the grammar.
+
+    `reads` collects the fields' dotted names.
+    """
 
     def __init__(self, rule: str, fields: Sequence[Field], inputs: Sequence[Field]) -> None:
         self.rule = rule
@@ -93,7 +97,10 @@ class Checker:
         if node.type in types:
             return node
         if node.type == "list":
-            fix = f"Look inside it, as in any({self.source(tree)} where ...) or count({self.source(tree)})."
+            fix = (
+                f"Look inside it, as in any({self.source(tree)} "
+                f"where ...) or count({self.source(tree)})."
+            )
         elif types == ("boolean",):
             fix = "Compare it with something, as in amount > 100."
         else:
@@ -109,7 +116,10 @@ class Checker:
             if other.type != first.type:
                 is_misspelled = isinstance(first, Constant) and other.type in _WRITTEN
                 fix = _WRITTEN[other.type if is_misspelled else first.type]
-                sides = f"{self.source(trees[0])} is {_a(first.type)}, but {self.source(tree)} is {_a(other.type)}"
+                sides = (
+                    f"{self.source(trees[0])} is {_a(first.type)}, "
+                    f"but {self.source(tree)} is {_a(other.type)}"
+                )
                 raise self.error(tree, f"{sides}. {fix}")
         return checked
 
@@ -196,7 +206,10 @@ class Checker:
             holder, _, inner = dotted.rpartition(".")
             if holder and name in (dotted, inner):
                 holder = holder.rpartition(".")[2]
-                return f"{inner} is inside the list {holder}. Write, for example, any({holder} where {inner} ...)."
+                return (
+                    f"{inner} is inside the list {holder}. "
+                    f"Write, for example, any({holder} where {inner} ...)."
+                )
         known = [field.name for _, fields in self.frames[RECORD:] for field in fields]
         known += [f"input.{field.name}" for field in self.frames[INPUTS][1]]
         advice = (
@@ -298,7 +311,10 @@ class Checker:
             node = self.check(term)
             operands.append(node)
             if node.type != "duration" or not isinstance(node, Constant):
-                fix = f"Add or take away a duration, as in {self.source(terms[0])} {signs[0]} 30 days."
+                fix = (
+                    "Add or take away a duration, "
+                    f"as in {self.source(terms[0])} {signs[0]} 30 days."
+                )
                 raise self.error(term, f"{self.source(term)} is {_a(node.type)}. {fix}")
             if first.type == "date" and (node.op != "days" or node.value % timedelta(days=1)):
                 raise self.error(
@@ -364,7 +380,10 @@ class Checker:
         field = next(field for field in self.frames[source.frame][1] if field.name == source.name)
         again = len(self.frames) - 1 > max(source.frame, RECORD)
         if again and self.rewalks == _MAX_REWALKS:
-            advice = f"lists that are not part of the element are nested more than {_MAX_REWALKS} deep. Move one out."
+            advice = (
+                "lists that are not part of the element are nested more "
+                f"than {_MAX_REWALKS} deep. Move one out."
+            )
             raise self.error(listed, advice)
         self.rewalks += again
         self.frames.append((source.dotted + ".", field.fields))

@@ -82,7 +82,10 @@ class Reference(Node):
 
 
 def composed(text: str) -> str:
-    """An accented letter has two encodings that look the same. One must not be a silent non-match for the other."""
+    """An accented letter has two encodings that look the same.
+
+    One must not be a silent non-match for the other.
+    """
     return unicodedata.normalize("NFC", text)
 
 

@@ -74,13 +74,19 @@ def _explain(rule: str, error: UnexpectedInput) -> RuleError:
     rest = rule[position:]
     fix = next((fix for pattern, fix in _FIXES if re.match(pattern, rest, re.IGNORECASE)), "")
     if not fix and rest[0] in "=<>":
-        fix = "Compare two things at a time, with =, !=, <, <=, > or >=. For a range, write x between 1 and 5."
+        fix = (
+            "Compare two things at a time, with =, !=, <, <=, > or >=. "
+            "For a range, write x between 1 and 5."
+        )
     elif not fix and "NULL" in expected and "NUMBER" not in expected:
         fix = "After is, write null or not null. To compare, write =."
     elif not fix and "NUMBER" in expected:
         fix = "Put a field or a value here."
     elif not fix:
-        fix = "Compare with an operator such as = or >, join conditions with and or or, and pair each parenthesis."
+        fix = (
+            "Compare with an operator such as = or >, join conditions with and or or, "
+            "and pair each parenthesis."
+        )
     return RuleError(rule, position, f"{rest.split(maxsplit=1)[0]:.30} does not belong here. {fix}")
 
 

@@ -1,4 +1,7 @@
-"""The five kinds of example that prove a rule. An example's kind is what it does now, so no label can go stale."""
+"""The five kinds of example that prove a rule.
+
+An example's kind is what it does now, so no label can go stale.
+"""
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
@@ -41,7 +44,8 @@ def kinds_of(plan: Plan, example: Example) -> set[Kind]:
         )
     elif not item.borderline:
         kinds.add("match" if item.outcome == "matched" else "non_match")
-    # A log takes any text as a line, and an optional field may be absent. What comes of each is still worth seeing.
+    # A log takes any text as a line, and an optional field may be absent.
+    # What comes of each is still worth seeing.
     lacks = type(example.record) is dict and any(
         one.optional and one.location not in example.record for one in plan.fields
     )

@@ -11,5 +11,6 @@ def database_for(url: str) -> type[Database]:
     if url.startswith("sqlite:///"):
         return Sqlite
     raise ValueError(
-        "Write postgresql://user@host/database, sqlite:///relative/path or sqlite:////absolute/path."
+        "Write postgresql://user@host/database, "
+        "sqlite:///relative/path or sqlite:////absolute/path."
     )

@@ -19,7 +19,10 @@ RowsById = dict[str, list[Row]]
 
 
 class BadRow(Fault):
-    """The query failed on the data of some row. The database's message is withheld, since it may quote that row."""
+    """The query failed on the data of some row.
+
+    The database's message is withheld, since it may quote that row.
+    """
 
     def __init__(self, cause: str) -> None:
         super().__init__(

@@ -57,7 +57,8 @@ class Postgres(Database):
             sound = False
         if not sound or "@" in parts.path + parts.query + parts.fragment:
             raise ValueError(
-                "Name one fixed host, as in postgresql://reader:{secret.password}@host:5432/database."
+                "Name one fixed host, "
+                "as in postgresql://reader:{secret.password}@host:5432/database."
             )
         for name, _ in parse_qsl(parts.query):
             if name not in _OPTIONS:

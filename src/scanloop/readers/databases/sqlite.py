@@ -1,4 +1,7 @@
-"""SQLite as a source. An authorizer keeps it to reading, since a read-only file can still ATTACH or VACUUM INTO."""
+"""SQLite as a source.
+
+An authorizer keeps it to reading, since a read-only file can still ATTACH or VACUUM INTO.
+"""
 
 import asyncio
 import re
@@ -91,9 +94,8 @@ class Sqlite(Database):
         self._file = SqliteFile(path, always_lock=self._always_lock)
         self._changed_at = self._file.changed_at()
         connection = self._file.connection
-        connection.execute(
-            "SELECT * FROM json_each('[]')"
-        )  # Its first use needs rights that are about to go.
+        # Its first use needs rights that are about to go.
+        connection.execute("SELECT * FROM json_each('[]')")
         connection.create_function("wanted", 1, self._wanted.__getitem__)
         connection.create_function("spell_real", 2, sqlite_ids.spell_real)
         connection.create_function("namesakes_differ", 1, self._namesakes_differ)
@@ -132,7 +134,8 @@ class Sqlite(Database):
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
-            self._abandoned.set()  # Stops a runaway query. The connection is not touched until it has.
+            # Stops a runaway query. The connection is not touched until it has.
+            self._abandoned.set()
             await asyncio.gather(running, return_exceptions=True)
             raise
         except (sqlite3.Error, OSError) as error:

@@ -26,7 +26,10 @@ class SqliteFile:
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
 
     def changed_at(self) -> datetime:
-        """In WAL mode, the latest commits are only in the log. An empty one may have been made by a reader."""
+        """In WAL mode, the latest commits are only in the log.
+
+        An empty one may have been made by a reader.
+        """
         times = [self._state[-1]]
         with suppress(OSError):
             log = Path(f"{self._path}-wal").stat()

@@ -1,4 +1,7 @@
-"""A rule as rows of field, comparison and value. Whatever rows cannot say stays as text in a row of its own."""
+"""A rule as rows of field, comparison and value.
+
+Whatever rows cannot say stays as text in a row of its own.
+"""
 
 from scanloop.rules.builder.english import sentence
 from scanloop.rules.builder.parts import Names, Part

@@ -103,7 +103,10 @@ def side_count(comparison: str) -> int:
 
 
 class Names:
-    """The fields that can be named at one place in a rule. Inside a list, its elements' come first."""
+    """The fields that can be named at one place in a rule.
+
+    Inside a list, its elements' come first.
+    """
 
     def __init__(self, fields: Sequence[Field], inputs: Sequence[Field] = ()) -> None:
         self.fields = {one.name: one for one in fields} | {
@@ -174,7 +177,10 @@ class Names:
         return kinds | {f"field:{name}": name for name in alike if part.comparison != "matches"}
 
     def fit(self, part: Part) -> bool:
-        """Replace each choice that is not on offer with the first that is. True if none had to be."""
+        """Replace each choice that is not on offer with the first that is.
+
+        True if none had to be.
+        """
         before = (part.subject, part.comparison, [side.kind for side in part.sides])
         lost = any(
             side.kind.startswith("field:") and side.kind[6:] not in self.fields

@@ -8,13 +8,19 @@ from scanloop.records.numbers import plain, read_number
 from scanloop.records.times import instant
 from scanloop.rules.builder.parts import QUANTIFIERS, Names, Part, Side
 
-_WORDS = "or and not between in is from where null distinct true false contains starts ends matches today now"
+_WORDS = (
+    "or and not between in is from "
+    "where null distinct true false contains starts ends matches today now"
+)
 _JOINS = re.compile(r"\b(and|or)\b", re.IGNORECASE).search
 _RESERVED = frozenset(_WORDS.split())
 
 
 def to_text(root: Part, names: Names) -> str:
-    """Raises Refusal for a row that is not finished. The parts must have been fitted to the names."""
+    """Raises Refusal for a row that is not finished.
+
+    The parts must have been fitted to the names.
+    """
     return _group(root, names, top=True)
 
 
