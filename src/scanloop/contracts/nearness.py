@@ -62,13 +62,9 @@ def _thresholds(root: Node) -> list[Node]:
 def _caption(node: Node, scope: Scope) -> str:
     value = fixed_value(node, scope)
     if value is not None:
-        return (
-            quote(value)
-            if node.type != "duration"
-            else f"{value.days} days"
-            if node.op == "days"
-            else str(value)
-        )
+        if node.type != "duration":
+            return quote(value)
+        return f"{value.days} days" if node.op == "days" else str(value)
     if isinstance(node, Reference | ListFunction):
         return node.dotted if isinstance(node, Reference) else node.caption
     parts = [_caption(operand, scope) for operand in node.operands]
@@ -141,10 +137,6 @@ class Gauge:
 def _measure(value: Any, threshold: Any) -> Measure:
     if isinstance(value, datetime):
         return Measure(value, threshold, Decimal(round((value - threshold).total_seconds())))
-    return Measure(
-        value,
-        threshold,
-        Decimal((value - threshold).days)
-        if isinstance(value, date)
-        else EXACT.subtract(value, threshold),
-    )
+    if isinstance(value, date):
+        return Measure(value, threshold, Decimal((value - threshold).days))
+    return Measure(value, threshold, EXACT.subtract(value, threshold))

@@ -96,9 +96,7 @@ class Plan(Judge):
             )
         except Fault as fault:
             result = fault
-        plan = (
-            self
-            if example.as_of is None or example.as_of == self.as_of
-            else Plan(self.tool, self.contract, example.as_of)
-        )
+        plan = self
+        if example.as_of is not None and example.as_of != self.as_of:
+            plan = Plan(self.tool, self.contract, example.as_of)
         return plan.judge(0, entry, result)

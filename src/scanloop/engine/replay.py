@@ -43,6 +43,8 @@ def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Ou
     ):
         return "failed", item.reason
     answer, _ = judge.rule.decide(values, inputs, judge.clock)
-    outcome: Outcome = "failed" if answer is None else "matched" if answer else "not_matched"
+    outcome: Outcome = "failed"
+    if answer is not None:
+        outcome = "matched" if answer else "not_matched"
     explain = judge.rule.why_unknown if answer is None else judge.rule.evidence
     return outcome, "" if outcome == item.outcome else explain(values, inputs, judge.clock)

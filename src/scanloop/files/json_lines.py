@@ -30,11 +30,10 @@ def _objects(file: File) -> Iterator[tuple[int, dict[str, Any], str | None]]:
                         f"is not JSON: {str(error).removesuffix(' on line 1')}. Correct it",
                     )
                 else:
-                    yield (
-                        (number, value, None)
-                        if type(value) is dict
-                        else (number, {}, "is not an object. Correct it")
-                    )
+                    if type(value) is dict:
+                        yield number, value, None
+                    else:
+                        yield number, {}, "is not an object. Correct it"
 
 
 @contextmanager

@@ -135,11 +135,9 @@ def no_header(head: Head, id_columns: Sequence[str], header_row: int | None) -> 
     if lacking is None:
         return Fault("malformed", f"Row {header_row} is empty. Check header_row.")
     where = f"Row {header_row} does not name" if header_row else "No row names"
-    reach = (
-        f" Only the first {HEAD_ROWS:,} rows are looked at."
-        if len(head) == HEAD_ROWS and not header_row
-        else ""
-    )
+    reach = ""
+    if len(head) == HEAD_ROWS and not header_row:
+        reach = f" Only the first {HEAD_ROWS:,} rows are looked at."
     return Fault(
         "missing_field", f"{where} the ID column {shown(lacking)}.{reach} {suggest(lacking, names)}"
     )

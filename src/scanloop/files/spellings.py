@@ -28,7 +28,9 @@ def _order(first: int, second: int) -> str | None:
     """
     if first == second or min(first, second) > 12:
         return None
-    return "day" if first > 12 else "month" if second > 12 else "either"
+    if first > 12:
+        return "day"
+    return "month" if second > 12 else "either"
 
 
 class Spelling(msgspec.Struct):

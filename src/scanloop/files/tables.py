@@ -39,11 +39,9 @@ def read_table(
         is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
     if is_json and is_json[1]:
         raise Fault("malformed", NOT_JSON_LINES)
-    return (
-        read_json_lines(file)
-        if is_json and not layout.delimiter
-        else read_delimited(file, layout, id_columns)
-    )
+    if is_json and not layout.delimiter:
+        return read_json_lines(file)
+    return read_delimited(file, layout, id_columns)
 
 
 def value_of(cell: Raw) -> Any:
@@ -105,14 +103,11 @@ class Keyed:
                 yield item_id, row
                 continue
             try:
-                parts = [_id_part(cells[at]) for at in places] if len(places) > 1 else None
-                item_id = (
-                    _id_part(cells[place])
-                    if parts is None
-                    else ",".join(parts)
-                    if all(parts)
-                    else ""
-                )
+                if len(places) > 1:
+                    parts = [_id_part(cells[at]) for at in places]
+                    item_id = ",".join(parts) if all(parts) else ""
+                else:
+                    item_id = _id_part(cells[place])
                 if item_id:
                     _check(item_id)
             except ValueError as error:

@@ -72,8 +72,7 @@ class Pacer:
                     return True
 
     async def _next_start(self, by: float) -> float | None:
-        # A start that has gone by is dropped, or the calls that were held up would all go in one
-        # burst.
+        # A start that has gone by is dropped, or the calls that were held up would go in a burst.
         earliest = max(time.monotonic() - _LATE_SECONDS, self.paused_until)
         while self._starts and self._starts[0] < earliest:
             self._starts.popleft()

@@ -59,13 +59,16 @@ def check_url(url: str) -> Origin:
 
 def check_parameters(parameters: Any) -> None:
     """Those of a query, or of a JSON body at any depth."""
-    for name, value in parameters.items() if isinstance(parameters, dict) else ():
+    if isinstance(parameters, list):
+        for element in parameters:
+            check_parameters(element)
+    if not isinstance(parameters, dict):
+        return
+    for name, value in parameters.items():
         literal = isinstance(value, str) and value != "" and not _PLACEHOLDER.search(value)
         if literal and (_CREDENTIAL.search(name) or (name.lower() == "key" and len(value) >= 20)):
             raise ValueError(f"The parameter {name:.60} looks like a credential. {_USE_A_SECRET}")
         check_parameters(value)
-    for element in parameters if isinstance(parameters, list) else ():
-        check_parameters(element)
 
 
 def check_password(password: str | None) -> None:
@@ -123,20 +126,20 @@ class Template:
         position = 0
         for found in _PLACEHOLDER.finditer(text):
             self._pieces.append(text[position : found.start()])
-            self._pieces.append(
-                encode(secrets[found[2]]) if found[2] else int(found[1]) if found[1] else None
-            )
+            if found[2]:
+                self._pieces.append(encode(secrets[found[2]]))
+            else:
+                self._pieces.append(int(found[1]) if found[1] else None)
             position = found.end()
         self._pieces.append(text[position:])
 
     def fill(self, item_id: str, parts: list[str]) -> str:
         text = ""
         for piece in self._pieces:
-            text += (
-                piece
-                if isinstance(piece, str)
-                else self._encode(item_id if piece is None else parts[piece])
-            )
+            if isinstance(piece, str):
+                text += piece
+            else:
+                text += self._encode(item_id if piece is None else parts[piece])
         return text
 
 

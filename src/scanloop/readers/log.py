@@ -59,11 +59,9 @@ class LogConfig(FileConfig):
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
         line = record if type(record) is str else response
-        return (
-            super().example(record, None, fields)
-            if line is None
-            else {"line": line, **groups_of(self.pattern)(line)}
-        )
+        if line is None:
+            return super().example(record, None, fields)
+        return {"line": line, **groups_of(self.pattern)(line)}
 
 
 def _lines(text: IO[str], end: str) -> Iterator[str | None]:
@@ -156,11 +154,9 @@ class LogReader(FileReader[LogConfig]):
         groups = groups_of(
             self.config.pattern if self.access.keep_reply or keys - {"line"} else None
         )
-        last = (
-            None
-            if wanted is None
-            else max((int(one) for one in wanted if one.isdecimal() and len(one) < 12), default=0)
-        )
+        last = None
+        if wanted is not None:
+            last = max((int(one) for one in wanted if one.isdecimal() and len(one) < 12), default=0)
         page: Parts = []
         watch = _Groups(self.config.pattern, self.access.fields)
         found: dict[int, dict[str, Any]] = {}
@@ -192,6 +188,7 @@ class LogReader(FileReader[LogConfig]):
         found = [msgspec.json.decode(row) for row in rows]
         if self.access.keep_reply and found[0] and found[0][0]:
             self.last_reply = found[0][0]["line"]
+        # Dense because it runs for every line of a log.
         return [
             _NO_LINE if not one else _TOO_LONG if one[0] is None else Record(one[0], about.version)
             for one in found

@@ -278,11 +278,7 @@ class Login:
         }
         pair = f"{quote_plus(config.client_id or '')}:{quote_plus(secret)}"
         answer = await self._ask(form, {"authorization": self._basic(pair)})
-        if answer.status in (
-            400,
-            401,
-            403,
-        ):
+        if answer.status in (400, 401, 403):
             # RFC 6749 allows the client's secret in either place, and issuers differ.
             answer = await self._ask(
                 form | {"client_id": config.client_id, "client_secret": secret}, {}

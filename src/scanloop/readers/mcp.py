@@ -128,11 +128,9 @@ class McpConfig(_Server):
         )
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return (
-            one_record(record, fields)
-            if response is None
-            else self.record_in(None, response, fields, fields)
-        )
+        if response is None:
+            return one_record(record, fields)
+        return self.record_in(None, response, fields, fields)
 
     @cached_property
     def _groups(self) -> Any:
@@ -147,8 +145,7 @@ class McpConfig(_Server):
         self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]
     ) -> Any:
         result = None if structured is None else decode_reply(encode(structured))
-        # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the
-        # other.
+        # Text that is the same JSON is taken instead, since the SDK rounds the other's numbers.
         with suppress(ValueError, RecursionError):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
@@ -164,8 +161,7 @@ class McpConfig(_Server):
                 raise Fault(
                     "malformed", "The result is not a record with these fields. Check the tool."
                 )
-            # Text that repeats the record is not offered in a sample, since it would show every
-            # field.
+            # A sample leaves out text that repeats the record, since it would show every field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
             return said | (result if type(result) is dict else {}) | self._groups(text)
         record = ABSENT if result is None else find(result, self.record_path)
@@ -365,12 +361,9 @@ class McpReader(Reader[McpConfig]):
         ]
         schema = tools.get(config.get("tool", ""), {}).get("inputSchema", {})
         first = list(schema.get("required") or schema.get("properties", {}))[:1]
-        return Guess(
-            {"arguments": dict.fromkeys(first, "{id}")}
-            if first and not config.get("arguments")
-            else {},
-            {"tool": reading},
-        )
+        if first and not config.get("arguments"):
+            return Guess({"arguments": dict.fromkeys(first, "{id}")}, {"tool": reading})
+        return Guess({}, {"tool": reading})
 
     async def close(self) -> None:
         for part in self._opened or ():

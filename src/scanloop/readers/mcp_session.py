@@ -134,17 +134,13 @@ class Session:
                 connection.set_result(client)
                 await ended.wait()
         except Exception:
-            what = (
-                "Its command did not start an MCP server"
-                if started
-                else "The address does not answer as an MCP server"
-            )
+            if started:
+                what = "Its command did not start an MCP server"
+            else:
+                what = "The address does not answer as an MCP server"
             if not connection.done():
-                connection.set_result(
-                    causes[-1]
-                    if causes
-                    else Fault("unreachable", f"{what}. Check it.", retryable=True)
-                )
+                unreachable = Fault("unreachable", f"{what}. Check it.", retryable=True)
+                connection.set_result(causes[-1] if causes else unreachable)
         finally:
             connection.cancel()
 

@@ -101,8 +101,9 @@ def links_in(header: str) -> dict[str, str]:
     links: dict[str, str] = {}
     for target, parameters in re.findall(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)', header):
         relation = re.search(r';\s*rel\s*=\s*("[^"]*"|[^\s;,]*)', parameters, re.IGNORECASE)
-        for name in relation[1].strip('"').lower().split() if relation else ():
-            links.setdefault(name, target)
+        if relation:
+            for name in relation[1].strip('"').lower().split():
+                links.setdefault(name, target)
     return links
 
 
@@ -155,7 +156,9 @@ def _keys_around(
         for element in holder:
             if beside_the_list or _is_on(way, element):
                 yield from _keys_around(element, way, own)
-    for key, value in members(holder) if type(holder) is dict else ():
+    if type(holder) is not dict:
+        return
+    for key, value in members(holder):
         is_aside = (
             type(value) is dict
             and not _is_on(way, value)

@@ -34,7 +34,9 @@ def mentions_errors(reply: Any) -> bool:
 
 def error_in_page(page: Any, items_path: str | None) -> str | None:
     """The key of an error beside a list, which may then lack any of its elements."""
-    for key, value in page.items() if type(page) is dict else ():
+    if type(page) is not dict:
+        return None
+    for key, value in page.items():
         if key == (items_path or "").partition(".")[0]:
             continue
         if re.fullmatch(r"errors?(messages?)?", plain(key)) and is_an_error(value):

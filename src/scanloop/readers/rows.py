@@ -113,11 +113,9 @@ class RowsConfig(ReaderConfig):
         record = super().example(record, response, fields)
         if type(record) is not dict or not self.many:
             return renamed(record)
-        return (
-            {"rows": list(map(renamed, record["rows"]))}
-            if type(record.get("rows")) is list
-            else record
-        )
+        if type(record.get("rows")) is list:
+            return {"rows": list(map(renamed, record["rows"]))}
+        return record
 
     def example_cell(self, value: Any) -> Any:
         return value

@@ -160,11 +160,9 @@ class S3Reader(StoredFilesReader[S3Config]):
         reply = await self._call("HEAD", url)
         if reply.status in (400, 404):  # HEAD has no body, and so does not say what is missing.
             told = await self._call("GET", url, range="bytes=0-0")
-            raise (
-                _fault(told)
-                if told.status >= 300
-                else Fault("source_error", "The object has just changed.", retryable=True)
-            )
+            if told.status >= 300:
+                raise _fault(told)
+            raise Fault("source_error", "The object has just changed.", retryable=True)
         try:
             content = False
             if reply.status == 200:

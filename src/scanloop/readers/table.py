@@ -254,9 +254,7 @@ class TableReader(FileReader[TableConfig]):
                 return peek(source, file, ())
 
         seen = await asyncio.to_thread(look)
-        settings = (
-            {}
-            if given
-            else {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
-        )
+        settings = {}
+        if not given:
+            settings = {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
         return Guess(settings, {"id_column": seen.names})

@@ -52,11 +52,8 @@ class TwoWayCell(Cell):
     settled: str | None  # In a spelling that has one reading.
 
     def read_as(self, field: Field) -> object:
-        types, setting = (
-            (("number",), field.decimal_mark)
-            if self.is_number
-            else (("date", "datetime"), field.format)
-        )
+        types = ("number",) if self.is_number else ("date", "datetime")
+        setting = field.decimal_mark if self.is_number else field.format
         if setting or field.type not in types:
             return self.text
         if self.settled is None:

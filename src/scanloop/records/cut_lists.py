@@ -223,8 +223,8 @@ class CutLists:
                 if sign:
                     return cut_short(self._prefix + field.name, sign)
                 if type(holder) is not dict or len(holder) > 1:
-                    # Only a bare wrapper, such as HAL's _embedded, leaves its signs to the next one
-                    # out.
+                    # Only a bare wrapper, such as HAL's _embedded,
+                    # leaves its signs to the next one out.
                     break
             if inner:
                 for element in elements:

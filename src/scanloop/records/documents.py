@@ -88,11 +88,7 @@ def _restored(value: Any, annotation: Any) -> Any:
     arguments = get_args(annotation)
     if value is None:
         return None
-    if origin in (
-        Annotated,
-        Union,
-        UnionType,
-    ):
+    if origin in (Annotated, Union, UnionType):
         # In these documents, the first arm is the one that is not None.
         return _restored(value, arguments[0])
     if origin in (list, tuple):

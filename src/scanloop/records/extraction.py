@@ -150,11 +150,9 @@ class Extractor:
             case "number" if self._secrets:
                 return partial(self._guarded_number, field.decimal_mark)
             case "number":
-                return (
-                    partial(read_number, decimal_mark=field.decimal_mark)
-                    if field.decimal_mark
-                    else read_number
-                )
+                if field.decimal_mark:
+                    return partial(read_number, decimal_mark=field.decimal_mark)
+                return read_number
             case "boolean":
                 return read_boolean
             case "date":

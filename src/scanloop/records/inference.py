@@ -75,11 +75,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
         if values and all(type(value) is list for value in values):
             yield Proposed(prefix + name, keys | {"type": "list"}, f"A list of {len(values[0]):,}")
             elements = [element for value in values for element in value][:MAX_VALUES]
-            yield from (
-                _fields(elements, f"{prefix}{name}.", flat, zone)
-                if prefix.count(".") < MAX_DEPTH
-                else ()
-            )
+            if prefix.count(".") < MAX_DEPTH:
+                yield from _fields(elements, f"{prefix}{name}.", flat, zone)
         else:
             example = str(getattr(values[0], "text", values[0])) if values else ""
             yield Proposed(prefix + name, keys | _typed(name, values, flat, zone), example)

@@ -78,11 +78,9 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
     if len(readings) > 1:
         raise ValueError("has two readings. Set the field's decimal_mark to settle it")
     if not readings:
-        raise ValueError(
-            f"is not a number with {decimal_mark!r} as its decimal_mark"
-            if decimal_mark
-            else "is not a number"
-        )
+        if decimal_mark:
+            raise ValueError(f"is not a number with {decimal_mark!r} as its decimal_mark")
+        raise ValueError("is not a number")
     return readings.pop()
 
 
@@ -92,11 +90,9 @@ def marks_that_fit(text: str) -> str:
     Empty if it holds neither a point nor a comma.
     """
     text = text.translate(_SAME_MARK)
-    return (
-        "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text))
-        if "." in text or "," in text
-        else ""
-    )
+    if "." not in text and "," not in text:
+        return ""
+    return "".join(mark for mark in ".," if _SPELLINGS[mark].fullmatch(text))
 
 
 def plain(number: Decimal) -> str:

@@ -182,13 +182,12 @@ class Checker:
         *qualifier, name = [token.strip('"').lower() for token in tokens]
         if not qualifier and tokens[0].lower() in ("today", "now"):
             return nodes.Present("date" if name == "today" else "datetime", name, ())
-        places = (
-            [INPUTS]
-            if qualifier == ["input"]
-            else []
-            if qualifier
-            else range(len(self.frames) - 1, INPUTS, -1)
-        )
+        if qualifier == ["input"]:
+            places = [INPUTS]
+        elif qualifier:
+            places = []
+        else:
+            places = list(range(len(self.frames) - 1, INPUTS, -1))
         for place in places:
             prefix, fields = self.frames[place]
             field = next((field for field in fields if field.name == name), None)
@@ -212,11 +211,8 @@ class Checker:
                 )
         known = [field.name for _, fields in self.frames[RECORD:] for field in fields]
         known += [f"input.{field.name}" for field in self.frames[INPUTS][1]]
-        advice = (
-            "Double quotes name a field; text goes in single quotes."
-            if quoted
-            else suggest(name, known)
-        )
+        about_quotes = "Double quotes name a field; text goes in single quotes."
+        advice = about_quotes if quoted else suggest(name, known)
         if not quoted and not advice.startswith("Did"):
             advice += " If it is text, put it in single quotes."
         return f"there is no field {name:.64}. {advice}"

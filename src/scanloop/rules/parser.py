@@ -35,11 +35,9 @@ class RuleError(Refusal):
         self.line = rule.count("\n", 0, position) + 1
         self.column = position - rule.rfind("\n", 0, position)
         self.position = position
-        place = (
-            f"line {self.line}, column {self.column}"
-            if "\n" in rule.strip()
-            else f"column {self.column}"
-        )
+        place = f"column {self.column}"
+        if "\n" in rule.strip():
+            place = f"line {self.line}, {place}"
         super().__init__(f"At {place}: {advice}", "rule")
 
 

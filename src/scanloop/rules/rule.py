@@ -49,9 +49,10 @@ class Rule:
         """The fields on both sides of a comparison whose sides are the same, as in doc != doc."""
         names = []
         for node in descendants(self.root):
-            if node.op in _COMPARING and _canonical(node.operands[0]) in map(
-                _canonical, node.operands[1:]
-            ):
+            if node.op not in _COMPARING:
+                continue
+            others = map(_canonical, node.operands[1:])
+            if _canonical(node.operands[0]) in others:
                 names += [
                     one.dotted
                     for one in descendants(node.operands[0])

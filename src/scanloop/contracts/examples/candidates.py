@@ -86,12 +86,14 @@ def _compared(node: Node) -> Iterator[Reference]:
     """Not those in a list's own conditions, which have their own values."""
     if isinstance(node, Reference):
         yield node
-    for operand in node.operands[::2] if isinstance(node, ListFunction) else node.operands:
+    operands = node.operands[::2] if isinstance(node, ListFunction) else node.operands
+    for operand in operands:
         yield from _compared(operand)
 
 
 def _fixed_parts(node: Node, scope: Scope) -> Iterator[Any]:
-    for operand in node.operands[2:] if isinstance(node, ListFunction) else node.operands:
+    operands = node.operands[2:] if isinstance(node, ListFunction) else node.operands
+    for operand in operands:
         value = fixed_value(operand, scope)
         yield from _fixed_parts(operand, scope) if value is None else [value]
 

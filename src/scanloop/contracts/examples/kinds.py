@@ -35,13 +35,10 @@ def kinds_of(plan: Plan, example: Example) -> set[Kind]:
     item = plan.judge_example(example)
     kinds: set[Kind] = {"threshold"} if item.borderline else set()
     if isinstance(item, Failed):
-        kinds |= (
-            {"missing"}
-            if item.code == "missing_field"
-            else {"malformed"}
-            if item.code == "malformed"
-            else set()
-        )
+        if item.code == "missing_field":
+            kinds.add("missing")
+        elif item.code == "malformed":
+            kinds.add("malformed")
     elif not item.borderline:
         kinds.add("match" if item.outcome == "matched" else "non_match")
     # A log takes any text as a line, and an optional field may be absent.
@@ -90,13 +87,16 @@ class Drafter:
         """With ordinary values for fields that the rule does not read and `earlier` lacks."""
 
         def add(record: Any, fields: Sequence[Field], prefix: str) -> None:
-            for field in fields if type(record) is dict else ():
+            if type(record) is not dict:
+                return
+            for field in fields:
                 dotted = prefix + field.name
                 there = find(record, field.location)
                 if there is ABSENT and dotted not in earlier and dotted not in self.plan.rule.reads:
                     record.update(as_record(self._search.ordinary_values([field], prefix), [field]))
-                for element in there if type(there) is list else ():
-                    add(element, field.fields, dotted + ".")
+                if type(there) is list:
+                    for element in there:
+                        add(element, field.fields, dotted + ".")
 
         record = deepcopy(example.record)
         add(record, self.plan.fields, "")
@@ -107,22 +107,16 @@ class Drafter:
         tried: list[tuple[Case | None, dict[str, Any]]]
         inputs, values = case = self.typical
         match kind:
-            case "match" | "non_match":
-                found = (
-                    self._match
-                    if kind == "match"
-                    else self._search.find(case, False, borderline=False)
-                )
+            case "match":
+                tried = [(self._match, {}), (case, {"record": None})]
+            case "non_match":
+                found = self._search.find(case, False, borderline=False)
                 tried = [(found, {}), (case, {"record": None})]
             case "threshold":
-                tried = [
-                    (
-                        self._search.find(case, None, borderline=True)
-                        if self.has_threshold
-                        else None,
-                        {},
-                    )
-                ]
+                found = None
+                if self.has_threshold:
+                    found = self._search.find(case, None, borderline=True)
+                tried = [(found, {})]
             case "missing":
                 names = sorted(values, key=lambda name: name not in self.plan.rule.reads)
                 tried = [

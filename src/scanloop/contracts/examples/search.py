@@ -31,7 +31,9 @@ def _nearness(node: Node, scope: Scope, wanted: bool) -> float:
         for element in (node.operands[0].evaluate(scope) or ())[:3]:
             with inside(scope, element):
                 parts.append(_nearness(node.operands[1 if node.op == "any" else 2], scope, wanted))
-    return 0.9 * (sum(parts) / len(parts) if needs_each else max(parts)) if parts else 0
+    if not parts:
+        return 0
+    return 0.9 * (sum(parts) / len(parts) if needs_each else max(parts))
 
 
 class Search:
@@ -46,12 +48,14 @@ class Search:
         return [self.ordinary_values(fields, prefix) for fields, prefix in self._roots]
 
     def ordinary_values(self, fields: Sequence[Field], prefix: str) -> Values:
-        return {
-            field.name: [self.ordinary_values(field.fields, f"{prefix}{field.name}.")]
-            if field.type == "list"
-            else self._candidates.values(field, prefix + field.name)[0]
-            for field in fields
-        }
+        values: Values = {}
+        for field in fields:
+            dotted = prefix + field.name
+            if field.type == "list":
+                values[field.name] = [self.ordinary_values(field.fields, dotted + ".")]
+            else:
+                values[field.name] = self._candidates.values(field, dotted)[0]
+        return values
 
     def _changes(
         self, values: Values, fields: Sequence[Field], prefix: str
@@ -88,7 +92,8 @@ class Search:
             return given is not None and answer in (None, given) and on_the_line == borderline
 
         case = deepcopy(start)
-        for holder, name, values in [] if found(case) else self._places(case):
+        places = [] if found(case) else self._places(case)
+        for holder, name, values in places:
             before = holder[name]
             for holder[name] in values:
                 if found(case):

@@ -97,9 +97,9 @@ class Part:
 
 
 def side_count(comparison: str) -> int:
-    return (
-        0 if comparison in ("", "= true", "= false", *_NULLS) else 2 if comparison in _RANGE else 1
-    )
+    if comparison in ("", "= true", "= false", *_NULLS):
+        return 0
+    return 2 if comparison in _RANGE else 1
 
 
 class Names:

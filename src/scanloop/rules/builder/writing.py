@@ -42,22 +42,16 @@ def _group(group: Part, names: Names, *, top: bool = False) -> str:
         for part, text in written
     ]
     joined = (" or " if group.mode in ("any", "none") else " and ").join(texts)
-    return (
-        f"not ({joined})"
-        if negated and texts
-        else joined
-        if top or len(texts) < 2
-        else f"({joined})"
-    )
+    if negated and texts:
+        return f"not ({joined})"
+    return joined if top or len(texts) < 2 else f"({joined})"
 
 
 def _part(part: Part, names: Names) -> str:
-    if part.form in ("", "group", "text"):
-        return (
-            _group(part, names)
-            if part.form == "group"
-            else "".join(side.value.strip() for side in part.sides)
-        )
+    if part.form == "group":
+        return _group(part, names)
+    if part.form in ("", "text"):
+        return "".join(side.value.strip() for side in part.sides)
     subject = _name(part.names[0])
     if part.on_a_list:
         condition = _group(part, names.inside(part), top=True)
