@@ -33,8 +33,11 @@ def _as_given(value: Any, field: Field) -> Any:
     if not field.format:
         return instant(value) if isinstance(value, datetime) else value.isoformat()
     zone = ZoneInfo(field.timezone) if field.timezone else UTC
-    has_time = isinstance(value, datetime)
-    moment = value.astimezone(zone) if has_time else datetime.combine(value, time(), zone)
+    moment = (
+        value.astimezone(zone)
+        if isinstance(value, datetime)
+        else datetime.combine(value, time(), zone)
+    )
     if field.format in ("epoch", "epoch_ms"):
         return round(moment.timestamp() * (1 if field.format == "epoch" else 1000))
     return write_formatted(moment, field.format)
