@@ -15,18 +15,25 @@ from benchmarks.product import Product
 from benchmarks.scans import scan
 from benchmarks.tables import scan_table
 
-RECEIPTS, EACH, LARGE = 10_000, 401, 1_000_000
-MAX_SECONDS, MAX_GROWTH_MEGABYTES = 0.2, 30
+RECEIPTS = 10_000
+EACH = 401
+LARGE = 1_000_000
+MAX_SECONDS = 0.2
+MAX_GROWTH_MEGABYTES = 30
 
 
 def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, int]:
-    """One real run, copied in SQL to one each hour before it. Gives how many receipts and items there then are."""
+    """One real run, copied in SQL to one each hour before it.
+
+    Gives how many receipts and items there then are.
+    """
     with psycopg.connect(product.setting("DATABASE_URL"), autocommit=True) as database:
         database.execute("SET session_replication_role = replica")
         [(original,)] = database.execute(
             "SELECT id FROM receipts_receipt WHERE public_id = %s", [receipt_id]
         )
-        key, public = "1000000 + n", "md5(n::text)::uuid"
+        key = "1000000 + n"
+        public = "md5(n::text)::uuid"
         changes = {
             "receipts_receipt": {
                 "id": key,
@@ -49,7 +56,10 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
             values = SQL(", ").join(
                 SQL(changed[name]) if name in changed else Identifier(name) for name in names
             )
-            source = f"generate_series(1, {copies}) n, {table} WHERE {next(iter(changed))} = {original} ORDER BY n"
+            source = (
+                f"generate_series(1, {copies}) n, {table} "
+                f"WHERE {next(iter(changed))} = {original} ORDER BY n"
+            )
             database.execute(SQL(f"INSERT INTO {table} SELECT {{}} FROM {source}").format(values))
         database.execute("VACUUM ANALYZE")
         [counts] = database.execute(
@@ -60,7 +70,8 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
 
 def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
     """The seconds that it takes, and the most memory that the web server has meanwhile."""
-    began, connection = time.perf_counter(), HTTPConnection("127.0.0.1", product.port)
+    began = time.perf_counter()
+    connection = HTTPConnection("127.0.0.1", product.port)
     with largest_processes(product.pid, "uvicorn") as peaks, file.open("wb") as output:
         connection.request(
             "GET", f"/api/v1{path}", headers={"Authorization": f"Bearer {product.token}"}
@@ -72,7 +83,8 @@ def _download(product: Product, path: str, file: Path) -> tuple[float, int]:
 
 
 def audit(product: Product, source: str) -> bool:
-    large, small = scan_table(product, LARGE)[1]["id"], scan(product, EACH)[1]["id"]
+    large = scan_table(product, LARGE)[1]["id"]
+    small = scan(product, EACH)[1]["id"]
     print(
         "A history of {:,} receipts and {:,} items".format(
             *_copy_history(product, small, RECEIPTS - 2)
@@ -80,7 +92,9 @@ def audit(product: Product, source: str) -> bool:
     )
     pages = {
         "history": "/audit/",
-        "history, filtered": "/audit/?verdict=matches&person=operator&tool=accounts&from=2000-01-01&list_page=200",
+        "history, filtered": (
+            "/audit/?verdict=matches&person=operator&tool=accounts&from=2000-01-01&list_page=200"
+        ),
         "a receipt": f"/receipts/{small}/",
         "the receipt of 1,000,000": f"/receipts/{large}/",
         "an ID that every copy holds": "/audit/item/?id=7",
@@ -107,7 +121,8 @@ def audit(product: Product, source: str) -> bool:
                 assert sum(1 for _ in lines) == LARGE + route.endswith("csv")
         size = file.stat().st_size >> 20
         print(
-            f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. Web server {peak} MB, and {before} MB for {EACH}"
+            f"  {route} of {LARGE:,}: {size} MB in {taken:.0f} s. "
+            f"Web server {peak} MB, and {before} MB for {EACH}"
         )
         met &= peak - before < MAX_GROWTH_MEGABYTES
     began = time.perf_counter()

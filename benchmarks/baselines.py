@@ -1,4 +1,7 @@
-"""What people write instead. None of these validates, stores or signs anything. Each gives its items a second."""
+"""What people write instead.
+
+None of these validates, stores or signs anything. Each gives its items a second.
+"""
 
 import asyncio
 import json
@@ -27,7 +30,8 @@ def _overdue(record: dict[str, Any]) -> bool:
 
 
 async def _script(source: str, count: int) -> list[int]:
-    ids, matches = iter(range(1, count + 1)), []
+    ids = iter(range(1, count + 1))
+    matches = []
 
     async def slot(session: aiohttp.ClientSession) -> None:
         for number in ids:
@@ -58,7 +62,7 @@ def check(source: str, number: int) -> bool:
 
 
 def task_per_item(source: str, count: int, redis_url: str) -> float:
-    """A group of tasks on a warm worker of four processes, with their results gathered through Redis."""
+    """A group of tasks on a warm worker of four processes, with results gathered through Redis."""
     app.conf.update(broker_url=redis_url, result_backend=redis_url)
     command = [
         sys.executable,
@@ -88,7 +92,8 @@ def task_per_item(source: str, count: int, redis_url: str) -> float:
 
 def query_per_id(url: str, count: int) -> float:
     """One connection and one prepared statement, by primary key."""
-    began, matches = time.perf_counter(), 0
+    began = time.perf_counter()
+    matches = 0
     with psycopg.connect(url, autocommit=True) as database:
         cursor = database.cursor()
         for number in range(1, count + 1):

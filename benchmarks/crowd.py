@@ -13,7 +13,9 @@ from benchmarks.product import Product
 from benchmarks.scans import overdue, scan
 from benchmarks.speed import MILLION, SMALL
 
-USERS, SECONDS, READING_SECONDS = 20, 40, (1, 3)
+USERS = 20
+SECONDS = 40
+READING_SECONDS = (1, 3)
 
 
 @contextmanager
@@ -36,18 +38,22 @@ def beside(product: Product, source: str) -> bool:
             time.sleep(0.3)
             times.append(scan(product, SMALL)[0])
     print(
-        f"{SMALL} items on the large run's own tool, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s"
+        f"{SMALL} items on the large run's own tool, 20 runs: "
+        f"median {median(times):.3f} s, slowest {max(times):.3f} s"
     )
     return max(times) < 2
 
 
 def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[tuple[str, float]]:
-    random, connection, seconds = Random(seed), HTTPConnection("127.0.0.1", port), []
+    random = Random(seed)
+    connection = HTTPConnection("127.0.0.1", port)
+    seconds = []
     until = time.monotonic() + SECONDS
     while time.monotonic() < until:
         time.sleep(random.uniform(*READING_SECONDS))
         began = time.perf_counter()
-        connection.request("GET", path := random.choice(paths), headers={"Cookie": cookie})
+        path = random.choice(paths)
+        connection.request("GET", path, headers={"Cookie": cookie})
         reply = connection.getresponse()
         assert (reply.status, bool(reply.read())) == (200, True)
         seconds.append((path, time.perf_counter() - began))
@@ -73,7 +79,8 @@ def browsing(product: Product, source: str) -> bool:
     times = [seconds for _, seconds in loads]
     slow = quantiles(times, n=20)[-1]
     print(
-        f"{USERS} users during a large run, {len(times)} pages: median {median(times):.3f} s, 95% under {slow:.3f} s"
+        f"{USERS} users during a large run, {len(times)} pages: "
+        f"median {median(times):.3f} s, 95% under {slow:.3f} s"
     )
     for path in paths:
         print(

@@ -13,11 +13,15 @@ from benchmarks.memory import largest_processes
 from benchmarks.product import Product
 from benchmarks.scans import register_tool, scan
 
-SMALL, MANY, MILLION, TASKS, ROUNDS = 40, 200_000, 1_000_000, 10_000, 3
+SMALL = 40
+MANY = 200_000
+MILLION = 1_000_000
+TASKS = 10_000
+ROUNDS = 3
 _ACCOUNTS = """
     CREATE TABLE accounts AS SELECT id, 'Sample account ' || id AS name, 'active' AS status,
-        CASE id % 10 WHEN 7 THEN 45 ELSE 3 END AS days_overdue, id + 0.50 AS balance, 'team' AS plan,
-        'account' || id || '@example.com' AS email
+        CASE id % 10 WHEN 7 THEN 45 ELSE 3 END AS days_overdue, id + 0.50 AS balance,
+        'team' AS plan, 'account' || id || '@example.com' AS email
     FROM generate_series(1, {count}) id;
     ALTER TABLE accounts ADD PRIMARY KEY (id);
     GRANT SELECT ON accounts TO reader
@@ -38,7 +42,8 @@ def _in_turn(ways: dict[str, Callable[[], float]]) -> list[float]:
 def small(product: Product, source: str) -> bool:
     cold, *times = (scan(product, SMALL)[0] for _ in range(21))
     print(
-        f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. The first: {cold:.3f} s"
+        f"{SMALL} items, 20 runs: median {median(times):.3f} s, slowest {max(times):.3f} s. "
+        f"The first: {cold:.3f} s"
     )
     return max(times) < 0.25
 
@@ -60,7 +65,8 @@ def http(product: Product, source: str) -> bool:
 
 def register_table(product: Product) -> str:
     """Gives the address of a new database of accounts, on the same server."""
-    own, password = product.setting("DATABASE_URL"), os.urandom(12).hex()
+    own = product.setting("DATABASE_URL")
+    password = os.urandom(12).hex()
     with psycopg.connect(own, autocommit=True) as database:
         database.execute(f"CREATE ROLE reader LOGIN PASSWORD '{password}'")
         database.execute("CREATE DATABASE shop")
@@ -86,7 +92,8 @@ def sql(product: Product, source: str) -> bool:
         seconds = scan(product, MILLION, tool="rows", ids={"query": "all"})[0]
     peak = max(peaks.values()) >> 20
     print(
-        f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. The largest worker: {peak} MB"
+        f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. "
+        f"The largest worker: {peak} MB"
     )
     return ratio >= 8 and peak <= 300
 
@@ -100,9 +107,11 @@ def _bytes_written(product: Product) -> tuple[int, int]:
 
 
 def growth(product: Product, source: str) -> bool:
-    times, peak = [], 0
+    times = []
+    peak = 0
     for count in (MILLION // 10, MILLION):
-        before, busy = _bytes_written(product), product.cpu_seconds()
+        before = _bytes_written(product)
+        busy = product.cpu_seconds()
         with largest_processes(product.pid, "celery") as peaks:
             times.append(scan(product, count)[0])
         time.sleep(1)
@@ -115,7 +124,8 @@ def growth(product: Product, source: str) -> bool:
         }
         print(f"{count:,} HTTP items: {times[-1]:.1f} s. The largest worker: {peak} MB")
         print(
-            f"  Each item: {stored} bytes stored and {logged} of write-ahead log. Microseconds of CPU:",
+            f"  Each item: {stored} bytes stored and {logged} of write-ahead log. "
+            "Microseconds of CPU:",
             end=" ",
         )
         print(", ".join(f"{name} {each:.0f}" for name, each in spent.items()))

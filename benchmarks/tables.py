@@ -10,16 +10,20 @@ from benchmarks.memory import largest_processes
 from benchmarks.product import Product
 
 SIZES = (100_000, 1_000_000)
-MAX_SECONDS, MAX_MEGABYTES, MAX_RATIO = 60, 500, 12
+MAX_SECONDS = 60
+MAX_MEGABYTES = 500
+MAX_RATIO = 12
 
 
 def _write(file: Path, rows: int) -> int:
     """In no order of ID. Gives how many rows the rule should match."""
-    random, matches = Random(rows), 0
+    random = Random(rows)
+    matches = 0
     with file.open("w") as table:
         table.write("Payment,Supplier,Department,Amount,Date,Paid\n")
         for number in range(rows):
-            cents, paid = random.randrange(2_000_000), random.random() < 0.8
+            cents = random.randrange(2_000_000)
+            paid = random.random() < 0.8
             matches += cents > 1_000_000 and not paid
             date = f"2025-{random.randint(1, 12):02}-{random.randint(1, 28):02}"
             supplier = f'"Supplier {random.randrange(5000)}, Ltd"'
@@ -38,7 +42,8 @@ def _write(file: Path, rows: int) -> int:
 def scan_table(product: Product, rows: int) -> tuple[float, Any]:
     types = {"supplier": "text", "amount": "number", "date": "date", "paid": "boolean"}
     with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
-        matches = _write(file := Path(folder, "payments.csv"), rows)
+        file = Path(folder, "payments.csv")
+        matches = _write(file, rows)
         name = f"payments_{uuid4().hex}"
         tool = {
             "name": name,
@@ -63,7 +68,8 @@ def scan_table(product: Product, rows: int) -> tuple[float, Any]:
 
 
 def table(product: Product, source: str) -> bool:
-    times, peak = [], 0
+    times = []
+    peak = 0
     for rows in SIZES:
         with largest_processes(product.pid) as peaks:
             seconds, _ = scan_table(product, rows)
@@ -71,7 +77,8 @@ def table(product: Product, source: str) -> bool:
         peak = max(peak, *peaks.values())
         memory = ", ".join(f"{name} {size >> 20} MB" for name, size in sorted(peaks.items()))
         print(
-            f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. Largest processes: {memory}"
+            f"A table of {rows:,} rows, submit to receipt: {seconds:.1f} s. "
+            f"Largest processes: {memory}"
         )
     print(f"  ratio {times[1] / times[0]:.1f}")
     return times[1] < MAX_SECONDS and peak >> 20 < MAX_MEGABYTES and times[1] / times[0] < MAX_RATIO

@@ -1,4 +1,4 @@
-"""A tool's secrets: encrypted for storage, filled into requests, and masked in whatever comes back."""
+"""A tool's secrets: encrypted for storage, filled into requests, and masked in replies."""
 
 import base64
 import json
@@ -95,7 +95,8 @@ class Vault:
             return dict(json.loads(self._fernet.decrypt(locked))) if locked else {}
         except InvalidToken:
             raise Refusal(
-                "The stored secrets were encrypted under another key. Restore SCANLEDGER_SECRET_KEY, "
+                "The stored secrets were encrypted under another key. "
+                "Restore SCANLEDGER_SECRET_KEY, "
                 "or enter the secrets again.",
                 "secrets",
             ) from None

@@ -1,6 +1,9 @@
-"""Damage a whole source at random: a receipt that is still complete must still have the whole source's answer.
+"""Damage a whole source at random.
 
-The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it leaves them out.
+A receipt that is still complete must still have the whole source's answer.
+
+The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it
+leaves them out.
 """
 
 import gzip
@@ -70,7 +73,10 @@ FILES = {
 
 
 def leaves_no_trace(kind, content, cut):
-    """What remains could be a whole file: it ends with a row, or too few rows are left to show what a whole one is."""
+    """What remains could be a whole file.
+
+    It ends with a row, or too few rows are left to show what a whole one is.
+    """
     kept, lost = content[:cut], content[cut:]
     if kind in ("gzip", "xlsx"):
         return False
@@ -170,7 +176,10 @@ def test_an_api_that_is_cut_short_or_answers_with_an_error():
         @settings(max_examples=50)
         @given(amounts, st.integers(1, 3), st.data())
         def linked_pages(values, size, data):
-            """With a total. Without one, a page that loses its link or some of its IDs could have been so."""
+            """With a total.
+
+            Without one, a page that loses its link or some of its IDs could have been so.
+            """
             ids = list(range(1, len(values) + 1))
             pages = [ids[start : start + size] for start in range(0, len(ids), size)]
             source.replies = {

@@ -1,7 +1,7 @@
-"""Random rules over random rows with nulls give the same three-valued answer here and in PostgreSQL.
+"""Random rules over random rows with nulls get the same three-valued answer as in PostgreSQL.
 
-Each expression is drawn as a pair: our spelling, and PostgreSQL's. Conditions are joined without parentheses half
-of the time, so that precedence is compared too.
+Each expression is drawn as a pair: our spelling, and PostgreSQL's. Conditions are joined without
+parentheses half of the time, so that precedence is compared too.
 """
 
 from collections import Counter
@@ -89,7 +89,8 @@ class Rules(Random):
                 both("abs({})", one),
                 both(f"round({{}}, {self.randint(-1, 2)})", one),
                 both("length({})", self.value("text", depth - 1), sql="length({})::numeric"),
-                # Quotients that end. PostgreSQL keeps another number of digits of those that do not.
+                # Quotients that end.
+                # PostgreSQL keeps another number of digits of those that do not.
                 both("({}) / 4", one, sql="round({}, 40) / 4"),
             ]
         )

@@ -56,14 +56,19 @@ class Ids(Document):
             raise ValueError(f"Give exactly one of: {', '.join(_SOURCES)}.")
         if (self.receipt is None) != (self.outcomes is None):
             raise ValueError(
-                'Give receipt and outcomes together, as in {"receipt": ID, "outcomes": ["matched"]}.'
+                'Give receipt and outcomes together, as in {"receipt": '
+                'ID, "outcomes": ["matched"]}.'
             )
         if self.file is None and (self.column or self.sheet or self.encoding):
             raise ValueError("column, sheet and encoding go only with file.")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("The range is empty. Put its lower end first.")
-        if self.range and (size := self.range[1] - self.range[0] + 1) > MAX_IDS:
-            raise ValueError(f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it.")
+        if self.range:
+            size = self.range[1] - self.range[0] + 1
+            if size > MAX_IDS:
+                raise ValueError(
+                    f"The range holds {size:,} IDs. The limit is {MAX_IDS:,}: split it."
+                )
         return self
 
 
@@ -128,5 +133,5 @@ class Contract(Document):
     limits: Limits = Limits()
 
     def definition(self) -> dict[str, Any]:
-        """With every limit spelled out, so that a stored contract does not depend on the defaults."""
+        """With every limit spelled out, so that a stored contract does not depend on defaults."""
         return self.model_dump(exclude_defaults=True) | {"limits": self.limits.model_dump()}

@@ -31,14 +31,18 @@ class Measure(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _Probe(Node):
-    """Stands in for a comparison. It notes each time that it is made, and can answer one of them the other way."""
+    """Stands in for a comparison.
+
+    It notes each time that it is made, and can answer one of them the other way.
+    """
 
     seen: list[tuple[tuple[int, ...], Any, Any]] = field(default_factory=list)
     reversed_at: tuple[int, ...] | None = None
 
     def evaluate(self, scope: Scope) -> Any:
         [comparison] = self.operands
-        answer, place = comparison.evaluate(scope), tuple(map(id, scope.frames))
+        answer = comparison.evaluate(scope)
+        place = tuple(map(id, scope.frames))
         if type(answer) is bool and self.reversed_at is None:
             left, right = comparison.operands
             self.seen.append((place, left.evaluate(scope), right.evaluate(scope)))
@@ -56,14 +60,11 @@ def _thresholds(root: Node) -> list[Node]:
 
 
 def _caption(node: Node, scope: Scope) -> str:
-    if (value := fixed_value(node, scope)) is not None:
-        return (
-            quote(value)
-            if node.type != "duration"
-            else f"{value.days} days"
-            if node.op == "days"
-            else str(value)
-        )
+    value = fixed_value(node, scope)
+    if value is not None:
+        if node.type != "duration":
+            return quote(value)
+        return f"{value.days} days" if node.op == "days" else str(value)
     if isinstance(node, Reference | ListFunction):
         return node.dotted if isinstance(node, Reference) else node.caption
     parts = [_caption(operand, scope) for operand in node.operands]
@@ -89,11 +90,10 @@ class Gauge:
     """For the threshold with this index in `captions`."""
 
     def __init__(self, judge: Judge, index: int) -> None:
-        rule, self._clock = (
-            Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs),
-            judge.clock,
-        )
-        comparison, scope = _thresholds(rule.root)[index], Scope([], judge.clock)
+        rule = Rule(judge.contract.rule, judge.tool.fields, judge.contract.inputs)
+        self._clock = judge.clock
+        comparison = _thresholds(rule.root)[index]
+        scope = Scope([], judge.clock)
         self._probe = _Probe("boolean", "probe", [comparison])
         self._holder = Node("boolean", "rule", [rule.root])
         for node in list(descendants(self._holder)):
@@ -103,11 +103,9 @@ class Gauge:
         self._backwards = fixed_value(comparison.operands[0], scope) is not None
         value, threshold = comparison.operands[:: -1 if self._backwards else 1]
         self.ties_count_as_below = (comparison.op in (">", "<=")) != self._backwards
-        self.type, self.of, self.against = (
-            value.type,
-            _caption(value, scope),
-            _caption(threshold, scope),
-        )
+        self.type = value.type
+        self.of = _caption(value, scope)
+        self.against = _caption(threshold, scope)
         self.threshold = fixed_value(threshold, scope)  # None where each item has its own.
 
     def _answer(self, values: Values, inputs: Values, reversed_at: tuple[int, ...] | None) -> Any:
@@ -115,7 +113,10 @@ class Gauge:
         return self._holder.operands[0].evaluate(Scope([inputs, values], self._clock))
 
     def measure(self, values: Values, inputs: Values) -> Measure | None:
-        """None where the comparison plays no part: it was not made, or passing it would still give no match."""
+        """None where the comparison plays no part.
+
+        That is where it was not made, or where passing it would still give no match.
+        """
         self._probe.seen = []
         answer = self._answer(values, inputs, None)
         made = [
@@ -136,10 +137,6 @@ class Gauge:
 def _measure(value: Any, threshold: Any) -> Measure:
     if isinstance(value, datetime):
         return Measure(value, threshold, Decimal(round((value - threshold).total_seconds())))
-    return Measure(
-        value,
-        threshold,
-        Decimal((value - threshold).days)
-        if isinstance(value, date)
-        else EXACT.subtract(value, threshold),
-    )
+    if isinstance(value, date):
+        return Measure(value, threshold, Decimal((value - threshold).days))
+    return Measure(value, threshold, EXACT.subtract(value, threshold))

@@ -1,4 +1,7 @@
-"""The age of what a scan took from a copy. A scan of last month's upload is clean every day, and proves nothing."""
+"""The age of what a scan took from a copy.
+
+A scan of last month's upload is clean every day, and proves nothing.
+"""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -43,6 +46,7 @@ def ages(dates: Dates, now: datetime) -> list[DataAge]:
 
 def _spelled(age: timedelta) -> str:
     for unit, length in _UNITS:
-        if count := age // length:
+        count = age // length
+        if count:
             return f"{count:,} {unit}{'' if count == 1 else 's'}"
     return "less than a minute"

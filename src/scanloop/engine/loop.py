@@ -22,8 +22,9 @@ _LAST_TRY = _UNTRIED + 9
 class Loop:
     """Scans `entries`, the first of which is at position `start` of its set.
 
-    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks` are those
-    left by an earlier loop over the same entries, and `matched_before` counts known matches before `start`.
+    No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks`
+    are those left by an earlier loop over the same entries, and `matched_before` counts known
+    matches before `start`.
     """
 
     def __init__(
@@ -45,24 +46,21 @@ class Loop:
         self.reads = 0
         self.halted: str | None = None  # Why the reader stopped the scan.
         self.presence = Presence(plan.fields)
-        self._plan, self._reader, self._pacer, self._entries, self._start = (
-            plan,
-            reader,
-            pacer,
-            entries,
-            start,
-        )
+        self._plan = plan
+        self._reader = reader
+        self._pacer = pacer
+        self._entries = entries
+        self._start = start
         self._deadline = deadline
         self._until = min(until or deadline, deadline)
         self._limits = plan.contract.limits
-        self._matches_wanted = (
-            self._limits.max_matches and self._limits.max_matches - matched_before
-        )
+        self._matches_wanted = self._limits.max_matches
+        if self._matches_wanted:
+            self._matches_wanted -= matched_before
         self._matched = self.marks.count(b"m")
         self._judged: list[Judged] = []
-        self._slots: dict[
-            asyncio.Task[Any], int
-        ] = {}  # Each live slot, and the first index that it is reading.
+        # Each live slot, and the first index that it is reading.
+        self._slots: dict[asyncio.Task[Any], int] = {}
 
     @property
     def slots_in_use(self) -> int:
@@ -70,7 +68,8 @@ class Loop:
 
     def take(self) -> list[Judged]:
         """The outcomes since the last call, in no fixed order."""
-        judged, self._judged = self._judged, []
+        judged = self._judged
+        self._judged = []
         return judged
 
     def stop_at(self, index: int) -> None:
@@ -122,7 +121,8 @@ class Loop:
 
     def _next_batch(self) -> list[int]:
         batch: list[int] = []
-        while not batch and (first := self.reached) < self.end:
+        while not batch and self.reached < self.end:
+            first = self.reached
             self.reached = min(first + self._reader.batch_size, self.end)
             batch = [
                 index
@@ -134,14 +134,18 @@ class Loop:
     def _settle(
         self, batch: list[int], results: Sequence[Record | Fault]
     ) -> tuple[list[int], float, float]:
-        """Judge what is final. Gives the indexes to try again, the wait before that, and any pause for the tool."""
-        read_at, judge, marks, keep = (
-            datetime.now(UTC),
-            self._plan.judge,
-            self.marks,
-            self._judged.append,
-        )
-        again, longest, pause = [], 0.0, 0.0
+        """Judge what is final.
+
+        Gives the indexes to try again, the wait before that, and any pause for the tool.
+        """
+        # This runs for every item. So lookups are made once, and the result is a plain tuple.
+        read_at = datetime.now(UTC)
+        judge = self._plan.judge
+        marks = self.marks
+        keep = self._judged.append
+        again = []
+        longest = 0.0
+        pause = 0.0
         for index, result in zip(batch, results, strict=True):
             if not isinstance(result, Record):
                 if type(result) is Halt:
@@ -158,11 +162,14 @@ class Loop:
             elif self.presence.awaited:
                 self.presence.look_at(result.data)
             if index < self.end:
-                keep(item := judge(self._start + index, self._entries[index], result, read_at))
+                item = judge(self._start + index, self._entries[index], result, read_at)
+                keep(item)
                 marks[index] = item.mark
                 if type(item) is not NotMatched:
                     self._stop_if_due(index, item)
-        return again and [index for index in again if index < self.end], longest, pause
+        if again:
+            again = [index for index in again if index < self.end]
+        return again, longest, pause
 
     def _stop_if_due(self, index: int, item: Judged) -> None:
         cut = None
@@ -170,10 +177,9 @@ class Loop:
             self._matched += 1
             if self._matched >= self._matches_wanted:
                 cut = match_cut(self.marks, self._matches_wanted)
-        elif (
-            type(item) is Failed
-            and (length := self._limits.max_consecutive_failures) <= self.reached
-        ):
-            cut = failure_cut(self.marks, length, max(0, index - length), index + length)
+        elif type(item) is Failed:
+            length = self._limits.max_consecutive_failures
+            if length <= self.reached:
+                cut = failure_cut(self.marks, length, max(0, index - length), index + length)
         if cut is not None:
             self.stop_at(cut)

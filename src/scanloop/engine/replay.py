@@ -22,12 +22,16 @@ def readings(fields: Sequence[Field]) -> dict[str, dict[str, Any]]:
 
 def not_stored(judge: Judge, earlier: Judge, names: Iterable[str]) -> list[str]:
     """Those of the judge's fields that the earlier scan did not store, or read in another way."""
-    wanted, stored = readings(judge.fields), readings(earlier.fields)
+    wanted = readings(judge.fields)
+    stored = readings(earlier.fields)
     return [name for name in names if stored.get(name) != wanted[name]]
 
 
 def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Outcome, str]:
-    """The outcome under `judge`, and the values that decide it. `earlier` must have stored what the rule reads."""
+    """The outcome under `judge`, and the values that decide it.
+
+    `earlier` must have stored what the rule reads.
+    """
     if isinstance(item, NotScanned):
         return item.outcome, ""
     if item.missing:
@@ -39,6 +43,8 @@ def replay(judge: Judge, earlier: Judge, item: Item, inputs: Values) -> tuple[Ou
     ):
         return "failed", item.reason
     answer, _ = judge.rule.decide(values, inputs, judge.clock)
-    outcome: Outcome = "failed" if answer is None else "matched" if answer else "not_matched"
+    outcome: Outcome = "failed"
+    if answer is not None:
+        outcome = "matched" if answer else "not_matched"
     explain = judge.rule.why_unknown if answer is None else judge.rule.evidence
     return outcome, "" if outcome == item.outcome else explain(values, inputs, judge.clock)

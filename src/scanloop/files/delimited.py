@@ -52,10 +52,15 @@ def lines_of(text: IO[str]) -> Iterator[str]:
 
 
 class _Reader:
-    """Raises csv.Error. Quoted cells let one row go on for any number of lines, so its size is counted as they come."""
+    """Raises csv.Error.
+
+    Quoted cells let one row go on for any number of lines, so its size is counted as they come.
+    """
 
     def __init__(self, text: IO[str], delimiter: str) -> None:
-        self.line_number, self._row_size, self._delimiter = 0, 0, delimiter
+        self.line_number = 0
+        self._row_size = 0
+        self._delimiter = delimiter
         self._lines = self._counted(text)
         self._may_be_wrapped = False
         self.line = ""
@@ -81,7 +86,8 @@ class _Reader:
     def _unwrap(self, cells: list[str]) -> list[str]:
         self._may_be_wrapped = False
         for at, cell in enumerate(cells):
-            if found := _WRAPPED.fullmatch(cell):
+            found = _WRAPPED.fullmatch(cell)
+            if found:
                 cells[at] = found[1].replace('""', '"')
                 self.unwrapped = True
         return cells
@@ -98,7 +104,10 @@ def _head(file: File, delimiter: str) -> Head:
 
 
 def _regularity(head: Head) -> tuple[int, int]:
-    """How many rows have the commonest width, and that width. Nothing, where most rows are not divided at all."""
+    """How many rows have the commonest width, and that width.
+
+    Nothing, where most rows are not divided at all.
+    """
     width, count = max(
         Counter(len(row) for row in head if row).items(),
         key=lambda pair: pair[::-1],
@@ -113,11 +122,11 @@ def read_delimited(file: File, layout: Layout, id_columns: Sequence[str]) -> Ite
     heads = {delimiter: _head(file, delimiter) for delimiter in layout.delimiter or _DELIMITERS}
     likeliest = max(heads, key=lambda delimiter: _regularity(heads[delimiter]))
     candidates = heads if id_columns and layout.header_row != 0 else [likeliest]
-    headers = {
-        one: row
-        for one in candidates
-        if (row := header_in(heads[one], id_columns, layout.header_row)) is not None
-    }
+    headers = {}
+    for candidate in candidates:
+        row = header_in(heads[candidate], id_columns, layout.header_row)
+        if row is not None:
+            headers[candidate] = row
     if not headers:
         raise no_header(heads[likeliest], id_columns, layout.header_row)
     delimiter = min(
@@ -187,7 +196,10 @@ class _Body:
                 else:
                     yield number, [*cells, *[_ABSENT] * (width - len(cells))], None
         except csv.Error:
-            causes = "a double quote is not paired, text follows a closing one, or it is past the limit of 5 MB"
+            causes = (
+                "a double quote is not paired, text follows a closing one, "
+                "or it is past the limit of 5 MB"
+            )
             raise Fault(
                 "malformed", f"Row {number + 1:,} cannot be read: {causes}. Correct it."
             ) from None

@@ -1,6 +1,7 @@
 """XLSX workbooks.
 
-They are read with openpyxl, which streams, and which tells an error from a blank and `007` from `7`.
+They are read with openpyxl, which streams, and which tells an error from a blank and `007` from
+`7`.
 """
 
 import re
@@ -59,9 +60,8 @@ _DAMAGE = (
     zlib.error,
 )
 
-warnings.filterwarnings(
-    "ignore", module="openpyxl"
-)  # About styles and extensions that it would not save again.
+# About styles and extensions that it would not save again.
+warnings.filterwarnings("ignore", module="openpyxl")
 
 
 @contextmanager
@@ -77,7 +77,8 @@ def _parsing() -> Iterator[None]:
 @contextmanager
 def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterator[Table]:
     with _parsing():
-        _check_parts(archive := ZipFile(file.binary()))
+        archive = ZipFile(file.binary())
+        _check_parts(archive)
         stale = _never_calculated(archive)
         workbooks = import_module("scanloop.files.workbooks")  # openpyxl is slow to import.
         book = workbooks.load(file.binary())
@@ -85,11 +86,11 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
         with _parsing():
             sheets = _candidates(book, layout.sheet)
             heads = {name: _head(workbooks.StoredSheet(sheet)) for name, sheet in sheets.items()}
-        headers = {
-            name: row
-            for name in heads
-            if (row := header_in(heads[name], id_columns, layout.header_row)) is not None
-        }
+        headers = {}
+        for name, head in heads.items():
+            header = header_in(head, id_columns, layout.header_row)
+            if header is not None:
+                headers[name] = header
         fullest = max(
             heads, key=lambda name: sum(bool(cell) for row in heads[name] for cell in row)
         )
@@ -110,7 +111,10 @@ def read_sheet(file: File, layout: Layout, id_columns: Sequence[str]) -> Iterato
 
 
 def _never_calculated(archive: ZipFile) -> bool:
-    """A program that writes a formula cannot work it out. It saves a blank or 0, and asks for a full calculation."""
+    """A program that writes a formula cannot work it out.
+
+    It saves a blank or 0, and asks for a full calculation.
+    """
     return any(
         re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name))
         for name in archive.namelist()
@@ -127,9 +131,11 @@ def _check_parts(archive: ZipFile) -> None:
     ):
         raise Fault(
             "too_large",
-            f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. Save it as CSV.",
+            f"The workbook's text is past the limit of {MAX_UPLOAD_BYTES >> 20} MB. "
+            "Save it as CSV.",
         )
-    # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for other methods.
+    # zipfile expands a part before it cuts it to the declared size, and sets no bound at all for
+    # other methods.
     for part in map(copy, parts):
         if part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise BadZipFile

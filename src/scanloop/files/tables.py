@@ -39,11 +39,9 @@ def read_table(
         is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
     if is_json and is_json[1]:
         raise Fault("malformed", NOT_JSON_LINES)
-    return (
-        read_json_lines(file)
-        if is_json and not layout.delimiter
-        else read_delimited(file, layout, id_columns)
-    )
+    if is_json and not layout.delimiter:
+        return read_json_lines(file)
+    return read_delimited(file, layout, id_columns)
 
 
 def value_of(cell: Raw) -> Any:
@@ -64,14 +62,19 @@ def as_row(columns: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
 
 
 class Keyed:
-    """The rows that have an ID. Those that hold data and have none are counted, and the first is named."""
+    """The rows that have an ID.
+
+    Those that hold data and have none are counted, and the first is named.
+    """
 
     def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
         self._rows = table.rows
         self._places = [
             table.columns.index(need_column(name, table.columns)) for name in id_columns
         ]
-        self._first_lost, self._lost, self._last = "", 0, ""
+        self._first_lost = ""
+        self._lost = 0
+        self._last = ""
         self._names = [folded(name) for name in table.columns]
         self._headings = _headings(table)
         self._first_repeat = 0
@@ -83,7 +86,9 @@ class Keyed:
         )
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
-        places, place, single = self._places, self._places[0], len(self._places) == 1
+        places = self._places
+        place = self._places[0]
+        single = len(self._places) == 1
         headings = self._headings
         for row in self._rows:
             number, cells, damage = row
@@ -98,21 +103,18 @@ class Keyed:
                 yield item_id, row
                 continue
             try:
-                parts = [_id_part(cells[at]) for at in places] if len(places) > 1 else None
-                item_id = (
-                    _id_part(cells[place])
-                    if parts is None
-                    else ",".join(parts)
-                    if all(parts)
-                    else ""
-                )
+                if len(places) > 1:
+                    parts = [_id_part(cells[at]) for at in places]
+                    item_id = ",".join(parts) if all(parts) else ""
+                else:
+                    item_id = _id_part(cells[place])
                 if item_id:
                     _check(item_id)
             except ValueError as error:
-                item_id, damage = "", str(error)
-            if damage and not (
-                item_id and places == [0]
-            ):  # A separator too many cannot move the first cell.
+                item_id = ""
+                damage = str(error)
+            if damage and not (item_id and places == [0]):
+                # A separator too many cannot move the first cell.
                 self.damaged = self.damaged or f"Row {number:,} {damage}."
             if item_id:
                 self._last = item_id
@@ -121,10 +123,9 @@ class Keyed:
                 yield item_id, row
             elif damage or any(map(_has_data, cells)):
                 self._lost += 1
-                self._first_lost = (
-                    self._first_lost
-                    or f"Row {number:,} {damage or 'has data but no ID. Give it one, or remove it'}."
-                )
+                if not self._first_lost:
+                    problem = damage or "has data but no ID. Give it one, or remove it"
+                    self._first_lost = f"Row {number:,} {problem}."
             else:
                 self._blanks_since_id += 1
 

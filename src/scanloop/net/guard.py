@@ -25,7 +25,10 @@ async def system_resolver(host: str) -> list[str]:
 
 
 def _is_public(address: Address) -> bool:
-    """Stricter than `is_global`, which lets through multicast and IPv6 forms that carry a private IPv4 address."""
+    """Stricter than `is_global`.
+
+    That lets through multicast, and IPv6 forms that carry a private IPv4 address.
+    """
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return _is_public(IPv4Address(int(address) & 0xFFFFFFFF))
@@ -37,7 +40,10 @@ def _is_public(address: Address) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    """Public addresses, `networks`, files below `file_roots`, `uploads`, and the `commands` that start MCP servers.
+    """What a tool may reach.
+
+    That is public addresses, `networks`, files below `file_roots`, `uploads`, and the `commands`
+    that start MCP servers.
 
     An `unrestricted` guard has its caller's rights to addresses and files.
     """
@@ -50,7 +56,10 @@ class Guard:
     uploads: Callable[[str], AbstractContextManager[Source]] | None = None
 
     def check_literal(self, host: str) -> Address | None:
-        """The address, if the host is written as one. A name is checked each time that it is resolved."""
+        """The address, if the host is written as one.
+
+        A name is checked each time that it is resolved.
+        """
         try:
             address = ip_address(host.strip("[]"))
         except ValueError:
@@ -59,8 +68,12 @@ class Guard:
         return address
 
     async def addresses(self, host: str) -> list[Address]:
-        """Resolve once and check every answer. Connect to these and not to the name, which may since have moved."""
-        if literal := self.check_literal(host):
+        """Resolve once and check every answer.
+
+        Connect to these and not to the name, which may since have moved.
+        """
+        literal = self.check_literal(host)
+        if literal:
             return [literal]
         try:
             found = list(dict.fromkeys(map(ip_address, await self.resolver(host))))
@@ -86,7 +99,8 @@ class Guard:
         ):
             raise Fault(
                 "unreachable",
-                f"{host} is not a public address. To allow it, add {address} to SCANLEDGER_ALLOWED_NETWORKS.",
+                f"{host} is not a public address. "
+                f"To allow it, add {address} to SCANLEDGER_ALLOWED_NETWORKS.",
             )
 
     def file(self, path: str) -> Path:
@@ -98,6 +112,7 @@ class Guard:
         ):
             raise Fault(
                 "denied",
-                f"{path} is outside the permitted folders. Add its folder to SCANLEDGER_FILE_ROOTS.",
+                f"{path} is outside the permitted folders. "
+                "Add its folder to SCANLEDGER_FILE_ROOTS.",
             )
         return real

@@ -33,9 +33,9 @@ def backoff(fault: Fault, tries: int) -> float | None:
 
 
 class Pacer:
-    """Spaces calls evenly within one process. A subclass shares `book` and `pause` between processes.
+    """Spaces calls evenly within one process.
 
-    Times are those of `time.monotonic`.
+    A subclass shares `book` and `pause` between processes. Times are those of `time.monotonic`.
     """
 
     def __init__(self, calls_per_second: float | None) -> None:
@@ -46,7 +46,7 @@ class Pacer:
         self._queue = asyncio.Lock()
 
     async def book(self, seconds: float, by: float) -> float | None:
-        """Take the next free stretch of the tool's timetable and give its start, unless that is after `by`."""
+        """Take the tool's next free period and give its start, unless that is after `by`."""
         start = max(self._booked_until, self.paused_until, time.monotonic())
         if start > by:
             return None
@@ -72,13 +72,14 @@ class Pacer:
                     return True
 
     async def _next_start(self, by: float) -> float | None:
-        # A start that has gone by is dropped, or the calls that were held up would all go in one burst.
+        # A start that has gone by is dropped, or the calls that were held up would go in a burst.
         earliest = max(time.monotonic() - _LATE_SECONDS, self.paused_until)
         while self._starts and self._starts[0] < earliest:
             self._starts.popleft()
         if not self._starts:
             count = math.ceil(_BOOKING_SECONDS / self.interval)
-            if (start := await self.book(count * self.interval, by)) is None:
+            start = await self.book(count * self.interval, by)
+            if start is None:
                 return None
             self._starts.extend(start + n * self.interval for n in range(count))
         return self._starts.popleft()

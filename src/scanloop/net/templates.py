@@ -12,7 +12,8 @@ from scanloop.secrets import REFERENCE, Secrets
 ID = re.compile(r"\{id(?:\.([0-9]{1,2}))?\}")
 _PLACEHOLDER = re.compile(f"{ID.pattern}|{REFERENCE.pattern}", re.ASCII)
 _CREDENTIAL = re.compile(
-    r"authoriz|authenticat|(^|[-_])auth($|[-_])|^cookie$|passw|secret|(?<!page)(?<!page[-_])(?<!next)(?<!next[-_])token$"
+    r"authoriz|authenticat|(^|[-_])auth($|[-_])|^cookie$|passw|secret"
+    r"|(?<!page)(?<!page[-_])(?<!next)(?<!next[-_])token$"
     r"|(api|access|app|application|subscription|functions|private|license)[-_]?key",
     re.IGNORECASE,
 )
@@ -37,7 +38,8 @@ def check_url(url: str) -> Origin:
     """Raises ValueError unless the address has a fixed origin and no literal credential."""
     if re.search(r"[\s\\]", url):
         raise ValueError("An address cannot hold a space or a backslash. Percent-encode it.")
-    if stray := re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url)):
+    stray = re.search(r"\{[\w.]*\}", _PLACEHOLDER.sub("", url))
+    if stray:
         raise ValueError(
             f"{stray[0]:.40} is not a placeholder. Use {{id}}, {{id.0}} or {{secret.NAME}}."
         )
@@ -57,13 +59,16 @@ def check_url(url: str) -> Origin:
 
 def check_parameters(parameters: Any) -> None:
     """Those of a query, or of a JSON body at any depth."""
-    for name, value in parameters.items() if isinstance(parameters, dict) else ():
-        literal = isinstance(value, str) and value and not _PLACEHOLDER.search(value)
+    if isinstance(parameters, list):
+        for element in parameters:
+            check_parameters(element)
+    if not isinstance(parameters, dict):
+        return
+    for name, value in parameters.items():
+        literal = isinstance(value, str) and value != "" and not _PLACEHOLDER.search(value)
         if literal and (_CREDENTIAL.search(name) or (name.lower() == "key" and len(value) >= 20)):
             raise ValueError(f"The parameter {name:.60} looks like a credential. {_USE_A_SECRET}")
         check_parameters(value)
-    for element in parameters if isinstance(parameters, list) else ():
-        check_parameters(element)
 
 
 def check_password(password: str | None) -> None:
@@ -94,7 +99,10 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def id_parts(*templates: Any) -> int:
-    """How many comma-separated parts these templates take from an ID. 0 if they only take it whole."""
+    """How many comma-separated parts these templates take from an ID.
+
+    That is 0 if they only take it whole.
+    """
     return max(
         (int(part) + 1 for text in strings_in([*templates]) for part in ID.findall(text) if part),
         default=0,
@@ -113,31 +121,33 @@ def split_id(item_id: str, count: int) -> list[str]:
 class Template:
     def __init__(self, text: str, secrets: Secrets, encode: Callable[[str], str] = str) -> None:
         self._encode = encode
-        self._pieces: list[
-            str | int | None
-        ] = []  # Fixed text, the index of a part, or None for the whole ID.
+        # Fixed text, the index of a part, or None for the whole ID.
+        self._pieces: list[str | int | None] = []
         position = 0
         for found in _PLACEHOLDER.finditer(text):
             self._pieces.append(text[position : found.start()])
-            self._pieces.append(
-                encode(secrets[found[2]]) if found[2] else int(found[1]) if found[1] else None
-            )
+            if found[2]:
+                self._pieces.append(encode(secrets[found[2]]))
+            else:
+                self._pieces.append(int(found[1]) if found[1] else None)
             position = found.end()
         self._pieces.append(text[position:])
 
     def fill(self, item_id: str, parts: list[str]) -> str:
         text = ""
         for piece in self._pieces:
-            text += (
-                piece
-                if isinstance(piece, str)
-                else self._encode(item_id if piece is None else parts[piece])
-            )
+            if isinstance(piece, str):
+                text += piece
+            else:
+                text += self._encode(item_id if piece is None else parts[piece])
         return text
 
 
 def climbs(path: str) -> bool:
-    """Clients collapse a segment of dots even when it is encoded, and some servers decode %2F before they do."""
+    """Clients collapse a segment of dots even when it is encoded.
+
+    Some servers decode %2F before they do the same.
+    """
     return bool(re.search(r"(/|%2F|%5C)\.\.?(/|%2F|%5C|%3B|$)", path))
 
 

@@ -1,7 +1,7 @@
 """HTTP calls, and the only module that knows the client library.
 
-Every call goes to an address that the guard passed, follows no redirect, keeps no cookie, uses no proxy,
-and is bounded in time and in size after decompression.
+Every call goes to an address that the guard passed, follows no redirect, keeps no cookie, uses no
+proxy, and is bounded in time and in size after decompression.
 """
 
 import asyncio
@@ -32,9 +32,8 @@ _CUT_SHORT = (
 class Reply(NamedTuple):
     body: bytes
     version: str | None
-    headers: Mapping[
-        str, str | None
-    ]  # By lower-case name, if they were asked for. None where one is not ASCII.
+    # By lower-case name, if they were asked for. None where one is not ASCII.
+    headers: Mapping[str, str | None]
 
 
 class Exchange(NamedTuple):
@@ -68,7 +67,7 @@ class Origin(NamedTuple):
 
 
 def origin_of(url: str) -> Origin:
-    """As the client itself reads the URL, so that the guard checks the host that is really called."""
+    """As the client reads the URL, so that the guard checks the host that is really called."""
     try:
         parsed = Url(url)
     except ValueError:
@@ -123,7 +122,10 @@ def _causes(error: exceptions.PyreqwestError) -> list[str]:
 
 
 def _while_connecting(error: exceptions.PyreqwestError) -> bool:
-    """Its class does not tell: ConnectError and ConnectTimeoutError are also raised once a request has gone out."""
+    """Its class does not tell.
+
+    ConnectError and ConnectTimeoutError are also raised once a request has gone out.
+    """
     return "client error (Connect)" in _causes(error)
 
 
@@ -192,11 +194,13 @@ class Site:
         authorities: str | None = None,
     ) -> None:
         """`authorities` is the PEM of further certificate authorities to trust."""
-        self._origin, self._guard, self._headers, self._timeout = origin, guard, headers, timeout
+        self._origin = origin
+        self._guard = guard
+        self._headers = headers
+        self._timeout = timeout
         self._authorities = certificates_in(authorities) if authorities else []
-        self._clients: list[
-            Client
-        ] = []  # One for each of the host's addresses. The first is in use.
+        # One for each of the host's addresses. The first is in use.
+        self._clients: list[Client] = []
         self._opening = asyncio.Lock()
 
     async def fetch(
@@ -208,7 +212,10 @@ class Site:
         *,
         with_headers: bool = False,
     ) -> Reply:
-        """GET, or POST if there is a body. Raises Fault for anything but a whole, successful reply."""
+        """GET, or POST if there is a body.
+
+        Raises Fault for anything but a whole, successful reply.
+        """
         client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.get(url) if body is None else client.post(url).body_bytes(body)
@@ -235,7 +242,10 @@ class Site:
         body: bytes | None = None,
         limit: int = MAX_RECORD_BYTES,
     ) -> Exchange:
-        """For a protocol that gives statuses its own meaning. Raises Fault if there is no whole reply."""
+        """For a protocol that gives statuses its own meaning.
+
+        Raises Fault if there is no whole reply.
+        """
         client = self._clients[0] if self._clients else await self._open()
         try:
             request = client.request(method, url).headers(headers)
@@ -251,7 +261,10 @@ class Site:
 
     def _fault(self, client: Client, error: exceptions.PyreqwestError | TimeoutError) -> Fault:
         if isinstance(error, TimeoutError):
-            reason = f"No reply within {self._timeout:g} s. Retry, or raise the call timeout and run again."
+            reason = (
+                f"No reply within {self._timeout:g} s. "
+                "Retry, or raise the call timeout and run again."
+            )
             return Fault("timeout", reason, retryable=True)
         if isinstance(error, exceptions.DecodeError) and _CUT_SHORT not in _causes(error):
             return Fault("malformed", "The reply could not be decompressed. Check the source.")
@@ -272,7 +285,10 @@ class Site:
                 "unreachable",
                 f"The TLS certificate of {host} is not trusted. {self.ON_CERTIFICATES}",
             )
-        reason = f"Could not connect to {host} on port {self._origin.port}. Check that it is up, then retry."
+        reason = (
+            f"Could not connect to {host} on port {self._origin.port}. "
+            "Check that it is up, then retry."
+        )
         return Fault("unreachable", reason, retryable=True)
 
     async def _open(self) -> Client:
@@ -359,6 +375,7 @@ class Receiver(Site):
             return answer._replace(broke_off=True)
 
     def _builder(self, address: str) -> ClientBuilder:
-        # A new connection each time. One that the far side had just closed would leave the outcome unknown.
+        # A new connection each time.
+        # One that the far side had just closed would leave the outcome unknown.
         builder = super()._builder(address).http1_only().pool_max_idle_per_host(0)
         return builder.connect_timeout(timedelta(seconds=self._timeout / 2))

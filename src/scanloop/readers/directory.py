@@ -67,7 +67,8 @@ def _folder_of(root: Path, real: Path) -> Iterator[int]:
     folder = os.open(root, _FOLDER)
     try:
         for name in real.relative_to(root).parts[:-1]:
-            outer, folder = folder, os.open(name, _FOLDER, dir_fd=folder)
+            outer = folder
+            folder = os.open(name, _FOLDER, dir_fd=folder)
             os.close(outer)
         yield folder
     finally:
@@ -76,7 +77,10 @@ def _folder_of(root: Path, real: Path) -> Iterator[int]:
 
 class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     title = "Folder"
-    blurb = "The files below a folder on the server: their names, sizes and times, and the content of JSON files."
+    blurb = (
+        "The files below a folder on the server: "
+        "their names, sizes and times, and the content of JSON files."
+    )
     config_model = DirectoryConfig
     batch_size = 20
     max_slots = 2
@@ -99,7 +103,10 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
                 asyncio.to_thread(self._read_all, ids), self.access.timeout
             )
         except TimeoutError:
-            reason = f"The folder did not answer within {self.access.timeout:g} s. Retry, or raise the call timeout."
+            reason = (
+                f"The folder did not answer within {self.access.timeout:g} s. "
+                "Retry, or raise the call timeout."
+            )
             return [Fault("timeout", reason, retryable=True)] * len(ids)
         except Fault as fault:
             return [fault] * len(ids)
@@ -124,7 +131,8 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             raise Fault(
                 "bad_id", "This ID is not a plain path below the tool's folder, so it was not read."
             )
-        if not (real := Path(os.path.realpath(root / item_id))).is_relative_to(root):
+        real = Path(os.path.realpath(root / item_id))
+        if not real.is_relative_to(root):
             raise Fault(
                 "bad_id", "A symbolic link leads outside the tool's folder, so it was not read."
             )
@@ -149,7 +157,8 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
     async def list_ids(self, query: str, paced: Paced) -> AsyncGenerator[Sequence[object]]:
         root = await asyncio.to_thread(self._root)
         found: list[str] = []
-        waiting, trouble = [""], None
+        waiting = [""]
+        trouble = None
         while waiting and len(found) <= MAX_IDS:
             below = waiting.pop()
             try:
@@ -167,19 +176,26 @@ class DirectoryReader(StoredFilesReader[DirectoryConfig]):
             )
 
     def _list(self, root: Path, below: str) -> tuple[list[str], list[str]]:
-        """A link to a folder is not followed. One that leads outside is listed, so that it fails and is not missed."""
-        files, folders = [], []
+        """A link to a folder is not followed.
+
+        One that leads outside is listed, so that it fails and is not missed.
+        """
+        files = []
+        folders = []
         with os.scandir(root / below) as entries:
             for entry in entries:
-                names = (path := below + entry.name).split("/")
-                outside = entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(
-                    root
-                )
+                path = below + entry.name
+                names = path.split("/")
+                outside = False
+                if entry.is_symlink():
+                    outside = not Path(os.path.realpath(entry)).is_relative_to(root)
                 may_hold = _fits(names, self._glob, as_folder=True)
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [path + "/"] * may_hold
+                    if may_hold:
+                        folders.append(path + "/")
                 elif os.path.isdir(entry):
-                    files += [path] * (outside and may_hold)
+                    if outside and may_hold:
+                        files.append(path)
                 elif (entry.is_symlink() or entry.is_file()) and _fits(names, self._glob):
                     files.append(path)
         return files, folders

@@ -52,7 +52,10 @@ class HttpQuery(Document):
 class HttpConfig(WebConfig):
     url: Url = pydantic.Field(
         title="Address of one record",
-        description="Write {id} where the ID goes, or {id.0} and {id.1} for the parts of an ID such as 10248,11.",
+        description=(
+            "Write {id} where the ID goes, "
+            "or {id.0} and {id.1} for the parts of an ID such as 10248,11."
+        ),
         examples=["https://billing.example.com/accounts/{id}"],
     )
     record_path: Path | None = pydantic.Field(
@@ -81,13 +84,18 @@ class HttpConfig(WebConfig):
     body: dict[str, Any] | list[Any] | None = pydantic.Field(
         None,
         title="Request body",
-        description="For GraphQL and search APIs: paste the body from the API's docs. It is sent as a POST.",
+        description=(
+            "For GraphQL and search APIs: paste the body from the API's docs. It is sent as a POST."
+        ),
         json_schema_extra={"part": "more"},
     )
     queries: dict[str, HttpQuery] = pydantic.Field(
         {},
         title="Saved queries",
-        description="Each lists IDs for a contract. With no path to the next page, the Link header is followed.",
+        description=(
+            "Each lists IDs for a contract. "
+            "With no path to the next page, the Link header is followed."
+        ),
         json_schema_extra={"noun": "saved query", "part": "more"},
     )
 
@@ -101,7 +109,8 @@ class HttpConfig(WebConfig):
     def _takes_an_id(self) -> Self:
         if not any(map(templates.ID.search, templates.strings_in([self.url, self.body]))):
             raise ValueError(
-                "Neither the url nor the body holds {id}, so each ID would read the same record. Add it."
+                "Neither the url nor the body holds {id}, "
+                "so each ID would read the same record. Add it."
             )
         return self
 
@@ -130,8 +139,10 @@ class HttpConfig(WebConfig):
 
     def reply_in(self, body: bytes) -> Any:
         reply = decode_reply(body)
-        if self.error_path and (errors := find(reply, self.error_path)) is not ABSENT and errors:
-            raise reported(self.error_path)
+        if self.error_path:
+            errors = find(reply, self.error_path)
+            if errors is not ABSENT and errors:
+                raise reported(self.error_path)
         if self.ok_path and find(reply, self.ok_path) is not True:
             raise Fault(
                 "source_error", f"The reply does not have true at {self.ok_path}. Check the source."
@@ -186,7 +197,8 @@ class HttpReader(Reader[HttpConfig]):
         self._lists = [field for field in access.fields if field.type == "list"]
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
-        item_id, config = ids[0], self.config
+        item_id = ids[0]
+        config = self.config
         try:
             parts = templates.split_id(item_id, self._parts)
             body = encode(self._body(item_id, parts)) if self._body else None
@@ -199,12 +211,14 @@ class HttpReader(Reader[HttpConfig]):
                 config.record_in(content, self.access.fields, self._registered), self.access.fields
             )
             for field in self._lists:
-                if sign := self._sign_outside(record, field, content, reply.headers):
+                sign = self._sign_outside(record, field, content, reply.headers)
+                if sign:
                     raise cut_short(field.name, sign)
             if config.id_path and _id_at(record, config.id_path) != item_id:
                 raise Fault(
                     "malformed",
-                    "The record does not carry the ID that was asked for. Check the tool's address.",
+                    "The record does not carry the ID that was asked for. "
+                    "Check the tool's address.",
                 )
         except Fault as fault:
             return [fault]
@@ -213,7 +227,10 @@ class HttpReader(Reader[HttpConfig]):
     def _sign_outside(
         self, record: Any, field: Field, content: Any, headers: Headers
     ) -> str | None:
-        """What the rest of the reply says of a list in the record. The judge sees only the record."""
+        """What the rest of the reply says of a list in the record.
+
+        The judge sees only the record.
+        """
         elements = find(record, field.location)
         if type(elements) is not list:
             return None
@@ -246,7 +263,8 @@ class HttpReader(Reader[HttpConfig]):
             items = find(page, saved.items_path or ".")
             ids = _ids_in(items, saved) if type(items) is list else None
             yield ids or []
-            if key := error_in_page(page, saved.items_path):
+            key = error_in_page(page, saved.items_path)
+            if key:
                 raise reported(key)
             if ids is None:
                 raise Fault(
@@ -271,7 +289,7 @@ class HttpReader(Reader[HttpConfig]):
         return reply
 
     async def warnings(self) -> list[str]:
-        """Two pages of each saved query show whether its list ends, or leads on in a way that is followed."""
+        """Two pages of each saved query show whether its list ends, or can be followed on."""
         found = []
         for query in self.config.queries:
             listed = 0

@@ -158,12 +158,13 @@ class Login:
     """A tool's sites, and what proves to them who is calling."""
 
     def __init__(self, config: WebConfig, access: Access, headers: Mapping[str, str]) -> None:
-        self._config, self._secrets = config, access.secrets
+        self._config = config
+        self._secrets = access.secrets
         for url in config.urls().values():
-            if REFERENCE.search(login := urlsplit(url).netloc.rpartition("@")[0]):
-                self._secrets.hide(
-                    self._secrets.fill(unquote(login if ":" in login else login + ":"))
-                )  # Sent as basic auth.
+            login = urlsplit(url).netloc.rpartition("@")[0]
+            if REFERENCE.search(login):  # It is sent as basic auth.
+                pair = login if ":" in login else login + ":"
+                self._secrets.hide(self._secrets.fill(unquote(pair)))
         fixed = {**config.headers, **self._fixed_header()}
         sent = {
             **headers,
@@ -224,12 +225,17 @@ class Login:
         return url + ("&" if "?" in url else "?") + urlencode({name: self._secrets["key"]})
 
     async def call(self, attempt: Callable[[Mapping[str, str]], Awaitable[T]]) -> T:
-        """`attempt` is given further headers. A token that is refused is replaced, unless it has never worked."""
+        """`attempt` is given further headers.
+
+        A token that is refused is replaced, unless it has never worked.
+        """
         if self._issuer is None:
             return await attempt({})
-        refused, tries = None, 0
+        refused = None
+        tries = 0
         while True:
-            token, tries = await self._token(refused), tries + 1
+            token = await self._token(refused)
+            tries = tries + 1
             fresh = token == self._unproven
             try:
                 return await attempt({"authorization": f"Bearer {token}"})
@@ -237,11 +243,11 @@ class Login:
                 if (fresh and token == self._unproven) or tries == 5:
                     fresh = False
                     raise
-                refused, fresh = token, False
+                refused = token
+                fresh = False
             finally:
-                if (
-                    fresh and token == self._unproven
-                ):  # Any other answer, a 404 too, shows that it was accepted.
+                if fresh and token == self._unproven:
+                    # Any other answer, a 404 too, shows that it was accepted.
                     self._unproven = None
 
     async def _token(self, refused: str | None) -> str:
@@ -262,7 +268,9 @@ class Login:
             return token.text
 
     async def _new_token(self) -> _Token:
-        config, secret, asked_at = self._config, self._secrets["client_secret"], time.monotonic()
+        config = self._config
+        secret = self._secrets["client_secret"]
+        asked_at = time.monotonic()
         form = {
             "grant_type": "client_credentials",
             "scope": config.scope,
@@ -270,11 +278,8 @@ class Login:
         }
         pair = f"{quote_plus(config.client_id or '')}:{quote_plus(secret)}"
         answer = await self._ask(form, {"authorization": self._basic(pair)})
-        if answer.status in (
-            400,
-            401,
-            403,
-        ):  # RFC 6749 allows the client's secret in either place, and issuers differ.
+        if answer.status in (400, 401, 403):
+            # RFC 6749 allows the client's secret in either place, and issuers differ.
             answer = await self._ask(
                 form | {"client_id": config.client_id, "client_secret": secret}, {}
             )

@@ -67,7 +67,9 @@ class _Server(WebConfig):
 class McpConfig(_Server):
     tool: Path = pydantic.Field(
         title="Tool",
-        description="Its name on that server. Leave it blank and fetch a sample to be offered the list.",
+        description=(
+            "Its name on that server. Leave it blank and fetch a sample to be offered the list."
+        ),
         examples=["get_customer"],
     )
     arguments: dict[str, Any] = pydantic.Field(
@@ -78,7 +80,9 @@ class McpConfig(_Server):
     pattern: Pattern | None = pydantic.Field(
         None,
         title="Pattern",
-        description="For a tool that answers in prose: an RE2 pattern. Each named group can become a field.",
+        description=(
+            "For a tool that answers in prose: an RE2 pattern. Each named group can become a field."
+        ),
         examples=[r"size: (?P<size>\d+)"],
     )
     record_path: Path | None = pydantic.Field(
@@ -90,14 +94,18 @@ class McpConfig(_Server):
     not_found_pattern: Pattern | None = pydantic.Field(
         None,
         title="Pattern for a missing record",
-        description="An error that holds this means that there is no such record. Any other is a failure.",
+        description=(
+            "An error that holds this means that there is no such record. Any other is a failure."
+        ),
         examples=["ENOENT|not found"],
         json_schema_extra=dict(_MORE),
     )
     pin: str | None = pydantic.Field(
         None,
         title="Pinned definition",
-        description="Filled in when you save. Clear it to accept the definition that the server gives now.",
+        description=(
+            "Filled in when you save. Clear it to accept the definition that the server gives now."
+        ),
         pattern=r"^sha256:[0-9a-f]{64}$",
         json_schema_extra=dict(_MORE),
     )
@@ -120,11 +128,9 @@ class McpConfig(_Server):
         )
 
     def example(self, record: Any, response: str | None, fields: Sequence[Field]) -> Any:
-        return (
-            one_record(record, fields)
-            if response is None
-            else self.record_in(None, response, fields, fields)
-        )
+        if response is None:
+            return one_record(record, fields)
+        return self.record_in(None, response, fields, fields)
 
     @cached_property
     def _groups(self) -> Any:
@@ -139,7 +145,7 @@ class McpConfig(_Server):
         self, structured: Any, text: str, fields: Sequence[Field], registered: Sequence[Field]
     ) -> Any:
         result = None if structured is None else decode_reply(encode(structured))
-        # Text that is the same JSON is taken instead, since the SDK has rounded the numbers of the other.
+        # Text that is the same JSON is taken instead, since the SDK rounds the other's numbers.
         with suppress(ValueError, RecursionError):
             if text.lstrip()[:1] in ("{", "[") and structured in (None, json.loads(text)):
                 result = decode(text.encode())
@@ -155,10 +161,11 @@ class McpConfig(_Server):
                 raise Fault(
                     "malformed", "The result is not a record with these fields. Check the tool."
                 )
-            # Text that repeats the record is not offered in a sample, since it would show every field.
+            # A sample leaves out text that repeats the record, since it would show every field.
             said = {"text": text} if fields or self.pattern or type(result) is not dict else {}
             return said | (result if type(result) is dict else {}) | self._groups(text)
-        if result is None or (record := find(result, self.record_path)) is ABSENT:
+        record = ABSENT if result is None else find(result, self.record_path)
+        if record is ABSENT:
             raise Fault(
                 "malformed",
                 f"The result has nothing at {self.record_path}. Check the tool's record path.",
@@ -171,7 +178,8 @@ def _open(config: _Server, access: Access) -> "tuple[Session, Login]":
     login = Login(config, access, {})
     url = templates.UrlTemplate(config.url or "", access.secrets).fill("", [])
     target = access.guard.commands[config.server] if config.server else (url, login)
-    return import_module("scanloop.readers.mcp_session").Session(target, access.timeout), login
+    sessions = import_module("scanloop.readers.mcp_session")  # The MCP SDK is slow to import.
+    return sessions.Session(target, access.timeout), login
 
 
 def _fingerprint(definition: dict[str, Any]) -> str:
@@ -192,7 +200,10 @@ def _types_of(schema: Any) -> set[str]:
 
 class McpReader(Reader[McpConfig]):
     title = "MCP tool"
-    blurb = "One read-only tool of an MCP server, over HTTP or started on the worker. Its definition is pinned."
+    blurb = (
+        "One read-only tool of an MCP server, over HTTP or started on the worker. "
+        "Its definition is pinned."
+    )
     config_model = McpConfig
     attested = True
 
@@ -201,7 +212,9 @@ class McpReader(Reader[McpConfig]):
         self._opened: tuple[Session, Login] | None = None
         self._pin = config.pin
         self._definition: dict[str, Any] | None = None
-        self._checking, self._checks_begun, self._last_passed = asyncio.Lock(), 0, 0
+        self._checking = asyncio.Lock()
+        self._checks_begun = 0
+        self._last_passed = 0
         self._parts = templates.id_parts(config.arguments)
 
     @property
@@ -210,8 +223,12 @@ class McpReader(Reader[McpConfig]):
         return self._opened[0]
 
     async def _check(self) -> dict[str, Any]:
-        """Returns once a listing that began after this call has shown the pinned definition. Callers share one."""
-        begun, name = self._checks_begun, self.config.tool
+        """Returns once a listing that began after this call has shown the pinned definition.
+
+        Callers share one.
+        """
+        begun = self._checks_begun
+        name = self.config.tool
         async with self._checking:
             if self._last_passed <= begun or self._definition is None:
                 self._checks_begun += 1
@@ -223,30 +240,35 @@ class McpReader(Reader[McpConfig]):
                 self._pin = self._pin or _fingerprint(tools[name])
                 if _fingerprint(tools[name]) != self._pin:
                     raise Halt(
-                        f"The server has changed its tool {name} since it was pinned. An administrator must check "
+                        f"The server has changed its tool {name} since it was pinned. "
+                        "An administrator must check "
                         "that it still only reads, clear the pinned definition, and save the tool."
                     )
                 if tools[name].get("annotations", {}).get("readOnlyHint") is False:
                     raise Halt(
-                        f"The server says that its tool {name} does not only read, so it is not called."
+                        f"The server says that its tool {name} does not only read, "
+                        "so it is not called."
                     )
-                self._definition, self._last_passed = tools[name], self._checks_begun
+                self._definition = tools[name]
+                self._last_passed = self._checks_begun
             return self._definition
 
     def _arguments(self, definition: dict[str, Any], item_id: str) -> dict[str, Any]:
-        """A form gives only text, so an argument that the tool takes as another type is converted."""
+        """A form gives only text, so an argument of another type is converted to it."""
         if ".." in re.split(r"[/\\,]", item_id):
             raise Fault(
                 "bad_id",
                 "This ID could lead outside the path in the tool's arguments, so it was not sent.",
             )
-        parts, given = templates.split_id(item_id, self._parts), {}
+        parts = templates.split_id(item_id, self._parts)
+        given = {}
         for name, template in self.config.arguments.items():
             types = _types_of(definition["inputSchema"].get("properties", {}).get(name))
-            convert = type(template) is str and types and "string" not in types
+            convert = type(template) is str and bool(types) and "string" not in types
             if convert and not templates.ID.fullmatch(template):
                 with suppress(ValueError):
-                    template, convert = json.loads(template), False
+                    template = json.loads(template)
+                    convert = False
             value = templates.json_filler(template, self.access.secrets)(item_id, parts)
             if convert and types & {"integer", "number"}:
                 if not re.fullmatch(r"0|-?[1-9][0-9]{0,14}", value):
@@ -264,14 +286,12 @@ class McpReader(Reader[McpConfig]):
             try:
                 failed, structured, text = await self._session.call(config.tool, arguments)
             except Fault as fault:
-                if (
-                    not fault.retryable
-                ):  # A tool that has changed may well refuse its old arguments.
+                if not fault.retryable:
+                    # A tool that has changed may well refuse its old arguments.
                     await self._check()
                 raise
-            await (
-                self._check()
-            )  # After the call, so that no result of a changed tool is ever judged.
+            # After the call, so that no result of a changed tool is ever judged.
+            await self._check()
             if max(len(text), len(encode(structured))) > MAX_RECORD_BYTES:
                 raise Fault(
                     "too_large",
@@ -312,7 +332,8 @@ class McpReader(Reader[McpConfig]):
         claim = "says that it only reads" if hinted else "does not say whether it only reads"
         described = one_line(self.access.secrets.mask(definition.get("description", "")), 1000)
         return [
-            f"The server {claim}, which nothing can check. It describes the tool as: {described or 'nothing'}"
+            f"The server {claim}, which nothing can check. "
+            f"It describes the tool as: {described or 'nothing'}"
         ]
 
     @classmethod
@@ -340,12 +361,9 @@ class McpReader(Reader[McpConfig]):
         ]
         schema = tools.get(config.get("tool", ""), {}).get("inputSchema", {})
         first = list(schema.get("required") or schema.get("properties", {}))[:1]
-        return Guess(
-            {"arguments": dict.fromkeys(first, "{id}")}
-            if first and not config.get("arguments")
-            else {},
-            {"tool": reading},
-        )
+        if first and not config.get("arguments"):
+            return Guess({"arguments": dict.fromkeys(first, "{id}")}, {"tool": reading})
+        return Guess({}, {"tool": reading})
 
     async def close(self) -> None:
         for part in self._opened or ():

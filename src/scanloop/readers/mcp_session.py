@@ -1,4 +1,7 @@
-"""A session with an MCP server, and the only module that knows the SDK. That is slow to import: load it on use."""
+"""A session with an MCP server, and the only module that knows the SDK.
+
+That is slow to import: load it on use.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,8 @@ T = TypeVar("T")
 START_SECONDS = 30  # A program may need longer to start than to answer.
 MAX_PAGES = 100
 _PASSED_ON = ("accept", "content-type")
-# The SDK reports every HTTP failure alike, so the transport leaves the cause here for whoever made the call.
+# The SDK reports every HTTP failure alike, so the transport leaves the cause here for whoever made
+# the call.
 _causes: ContextVar[list[Fault]] = ContextVar("causes")
 
 for _name in ("mcp", "client", "httpx2"):  # Their messages quote what a server sent.
@@ -38,16 +42,19 @@ def _new_causes() -> list[Fault]:
 
 
 class _Guarded(httpx2.AsyncBaseTransport):
-    """Sends the SDK's requests as the tool's own: to its address alone, signed in, and within the limits."""
+    """Sends the SDK's requests as the tool's own.
+
+    They go to its address alone, signed in, and within the limits.
+    """
 
     def __init__(self, url: str, login: Login) -> None:
-        self._url, self._login = login.keyed(url), login
+        self._url = login.keyed(url)
+        self._login = login
         [self._site] = login.sites.values()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (
-            request.method == "GET"
-        ):  # A stream for the server's own messages, which a scan has no use for.
+        if request.method == "GET":
+            # A stream for the server's own messages, which a scan has no use for.
             return httpx2.Response(405)
         headers = {
             name: value
@@ -106,7 +113,8 @@ class Session:
     """It connects on first use, and again after the server has gone."""
 
     def __init__(self, target: Command | tuple[str, Login], timeout: float) -> None:
-        self._target, self._timeout = target, timeout
+        self._target = target
+        self._timeout = timeout
         self._keepers: list[asyncio.Task[None]] = []
         self._connection: asyncio.Future[Client | Fault] | None = None
         self._ended = asyncio.Event()
@@ -126,17 +134,13 @@ class Session:
                 connection.set_result(client)
                 await ended.wait()
         except Exception:
-            what = (
-                "Its command did not start an MCP server"
-                if started
-                else "The address does not answer as an MCP server"
-            )
+            if started:
+                what = "Its command did not start an MCP server"
+            else:
+                what = "The address does not answer as an MCP server"
             if not connection.done():
-                connection.set_result(
-                    causes[-1]
-                    if causes
-                    else Fault("unreachable", f"{what}. Check it.", retryable=True)
-                )
+                unreachable = Fault("unreachable", f"{what}. Check it.", retryable=True)
+                connection.set_result(causes[-1] if causes else unreachable)
         finally:
             connection.cancel()
 
@@ -147,13 +151,12 @@ class Session:
 
     async def _ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         if self._connection is None:
-            self._connection, self._ended = (
-                asyncio.get_running_loop().create_future(),
-                asyncio.Event(),
-            )
+            self._connection = asyncio.get_running_loop().create_future()
+            self._ended = asyncio.Event()
             self._keepers.append(asyncio.create_task(self._keep(self._connection, self._ended)))
         connection = self._connection
-        if isinstance(client := await asyncio.shield(connection), Fault):
+        client = await asyncio.shield(connection)
+        if isinstance(client, Fault):
             self._drop(connection)
             raise client
         causes = _new_causes()
@@ -177,7 +180,8 @@ class Session:
             if isinstance(error, MCPError):
                 raise Fault(
                     "source_error",
-                    f"The server refused the call, with code {error.code}. Check the tool's arguments.",
+                    f"The server refused the call, with code {error.code}. "
+                    "Check the tool's arguments.",
                 ) from None
             raise Fault(
                 "malformed", "The server's answer is not a result. Check the server."
@@ -195,7 +199,8 @@ class Session:
                     tool.name: tool.model_dump(mode="json", by_alias=True, exclude_none=True)
                     for tool in page.tools
                 }
-                if not (cursor := page.next_cursor):
+                cursor = page.next_cursor
+                if not cursor:
                     break
             return found
 

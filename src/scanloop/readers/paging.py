@@ -1,4 +1,7 @@
-"""Finding an API's next page, and evidence that its list has ended. With no such evidence, the list has a gap."""
+"""Finding an API's next page, and evidence that its list has ended.
+
+With no such evidence, the list has a gap.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,7 +68,10 @@ _OTHER_SUBJECTS = {
     "aggregations",
     "facets",
 }
-_ADVICE = "Set next_path, if a reply has the next one's address, or ask for larger pages: paging by {} is not followed"
+_ADVICE = (
+    "Set next_path, if a reply has the next one's address, or ask for larger pages: "
+    "paging by {} is not followed"
+)
 
 
 class Paging(Document):
@@ -84,7 +90,8 @@ class Paging(Document):
     def _is_followed(cls, style: object) -> object:
         if style in ("cursor", "offset", "page"):
             raise ValueError(
-                f"Paging by {style} is not followed. Leave paging out, and the receipt will show the gap."
+                f"Paging by {style} is not followed. "
+                "Leave paging out, and the receipt will show the gap."
             )
         return style
 
@@ -94,8 +101,9 @@ def links_in(header: str) -> dict[str, str]:
     links: dict[str, str] = {}
     for target, parameters in re.findall(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)', header):
         relation = re.search(r';\s*rel\s*=\s*("[^"]*"|[^\s;,]*)', parameters, re.IGNORECASE)
-        for name in relation[1].strip('"').lower().split() if relation else ():
-            links.setdefault(name, target)
+        if relation:
+            for name in relation[1].strip('"').lower().split():
+                links.setdefault(name, target)
     return links
 
 
@@ -108,14 +116,20 @@ def signs_in_headers(headers: Headers, signs: Signs) -> None:
     elif links.keys() & {"first", "prev", "previous", "last"}:
         signs.no_way_onward = True
     for meaning, value in _parameters(links.get("last", "")):
-        if meaning is Meaning.PAGE and (last := whole_number(value)):
-            signs.pages["Link header"] = last
-    if total := re.search(r"/(\d{1,18})$", headers.get("content-range") or ""):
+        if meaning is Meaning.PAGE:
+            last = whole_number(value)
+            if last:
+                signs.pages["Link header"] = last
+    total = re.search(r"/(\d{1,18})$", headers.get("content-range") or "")
+    if total:
         signs.totals["Content-Range header"] = int(total[1])
 
 
 def links_to_a_page(headers: Headers) -> bool:
-    """Whether the link onward is to more of the same. That of a single record could also lead to the next record."""
+    """Whether the link onward is to more of the same.
+
+    That of a single record could also lead to the next record.
+    """
     following = links_in(headers.get("link") or "").get("next", "")
     return any(meaning is not None for meaning, _ in _parameters(following))
 
@@ -142,7 +156,9 @@ def _keys_around(
         for element in holder:
             if beside_the_list or _is_on(way, element):
                 yield from _keys_around(element, way, own)
-    for key, value in members(holder) if type(holder) is dict else ():
+    if type(holder) is not dict:
+        return
+    for key, value in members(holder):
         is_aside = (
             type(value) is dict
             and not _is_on(way, value)
@@ -167,7 +183,8 @@ def _has_records(holder: Any) -> bool:
 
 def _sizes_asked(url: str) -> Iterator[int]:
     for name, value in parse_qsl(urlsplit(url).query):
-        words, number = set(words_of(name)), whole_number(value)
+        words = set(words_of(name))
+        number = whole_number(value)
         if number and (words & _SIZE_WORDS or (number > 1 and not words & _NO_SIZE_WORDS)):
             yield number
         # As in a query that is itself a parameter.
@@ -193,17 +210,20 @@ class Pages:
     def following(
         self, url: str, page: Any, headers: Headers, items: list[Any], ids: Sequence[object]
     ) -> object:
-        """What the page gives as the next one's address, or None at the end. Raises Fault if that may be no end."""
+        """What the page gives as the next one's address, or None at the end.
+
+        Raises Fault if that may be no end.
+        """
         self._count += 1
         self._distinct.update(map(str, ids))
         signs = self._signs(page, headers)
         for key, total in (signs.totals | signs.counts).items():
             self._totals[key] = max(total, self._totals.get(key, 0))
         following = self._link(page, headers, signs)
-        if following is None and (
-            cause := self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))
-        ):
-            raise Fault("malformed", f"The list may go on: {cause}.")
+        if following is None:
+            cause = self._sign_of_more(url, signs) or self._lack_of_end(url, signs, len(items))
+            if cause:
+                raise Fault("malformed", f"The list may go on: {cause}.")
         return following
 
     def _link(self, page: Any, headers: Headers, signs: Signs) -> object:
@@ -214,9 +234,8 @@ class Pages:
             if following is None or following is False or following == "":
                 signs.no_way_onward = signs.next_is_empty = True
                 return None
-            return (
-                None if following is ABSENT else following
-            )  # A last page often leaves the key out.
+            # A last page often leaves the key out.
+            return None if following is ABSENT else following
         header = headers.get("link", "")
         if header is None:
             raise Fault(
@@ -227,9 +246,8 @@ class Pages:
 
     def _signs(self, page: Any, headers: Headers) -> Signs:
         signs = Signs()
-        of_others = (
-            Signs()
-        )  # Another list in the same reply can raise a doubt, but cannot end this one.
+        # Another list in the same reply can raise a doubt, but cannot end this one.
+        of_others = Signs()
         way = [
             find(page, ".".join(self._steps[:depth]) or ".")
             for depth in range(len(self._steps) + 1)
@@ -246,7 +264,7 @@ class Pages:
         return signs
 
     def _has_place_for_link(self, page: Any) -> bool:
-        """Whether paging is said to be by a link such as paging.next, and the page has that `paging`."""
+        """Whether paging is by a link such as paging.next, and the page has that `paging`."""
         holder = (self._next_path or "").rpartition(".")[0]
         return bool(
             self._paging
@@ -256,18 +274,24 @@ class Pages:
         )
 
     def _sign_of_more(self, url: str, signs: Signs) -> str | None:
-        if key := signs.onward():
+        key = signs.onward()
+        if key:
             said = f"“{shown(key)}” says that there is more"
             if self._next_path and self._count == 1:
                 return f"{said}, and nothing is at {self._next_path}. Check next_path"
-            return f"{said}. {_ADVICE.format('cursor, offset or page' if key in signs.flags else 'cursor')}"
+            styles = "cursor, offset or page" if key in signs.flags else "cursor"
+            return f"{said}. {_ADVICE.format(styles)}"
         listed = len(self._distinct)
         for key, total in self._totals.items():
             if total > listed:
                 said = f"“{shown(key)}” is {total:,}, and {listed:,} different IDs were listed"
                 if self._count > 1:
-                    return f"{said}. Pages overlap when a list changes or has no fixed order. Sort it, and run again"
-                return f"{said}. {_ADVICE.format('offset or page')}. If that is no total, set the paging's total_path"
+                    return (
+                        f"{said}. Pages overlap when a list changes or has no fixed order. "
+                        "Sort it, and run again"
+                    )
+                advice = _ADVICE.format("offset or page")
+                return f"{said}. {advice}. If that is no total, set the paging's total_path"
         for key, pages in signs.pages.items():
             if pages > self._count:
                 return f"“{shown(key)}” is {pages:,}. {_ADVICE.format('page')}"
@@ -290,12 +314,16 @@ class Pages:
             return None
         return (
             f"a page of {length:,} looks full, and nothing in it says that it is the last. "
-            "If one reply holds all, set the query's paging style to none. If not, ask for a larger page"
+            "If one reply holds all, set the query's paging style to none. "
+            "If not, ask for a larger page"
         )
 
 
 def _loose_meaning(key: str, value: Any) -> Meaning | None:
-    """Around a list of IDs, any key that begins with next is taken for a way onward, but for that of a later sync."""
+    """Around a list of IDs, any key that begins with next is taken for a way onward.
+
+    The exception is the key of a later sync.
+    """
     words = words_of(key)
     return Meaning.NEXT if value and "next" in words and "sync" not in words else None
 

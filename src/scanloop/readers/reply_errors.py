@@ -1,4 +1,7 @@
-"""Errors that an API reports inside a successful reply. Their text is never quoted: it may hold anything."""
+"""Errors that an API reports inside a successful reply.
+
+Their text is never quoted: it may hold anything.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +34,9 @@ def mentions_errors(reply: Any) -> bool:
 
 def error_in_page(page: Any, items_path: str | None) -> str | None:
     """The key of an error beside a list, which may then lack any of its elements."""
-    for key, value in page.items() if type(page) is dict else ():
+    if type(page) is not dict:
+        return None
+    for key, value in page.items():
         if key == (items_path or "").partition(".")[0]:
             continue
         if re.fullmatch(r"errors?(messages?)?", plain(key)) and is_an_error(value):
@@ -44,7 +49,8 @@ def error_in_page(page: Any, items_path: str | None) -> str | None:
 def refuse_error_in(
     reply: Any, record_path: str | None, allowed: Sequence[Field], registered: Sequence[Field]
 ) -> None:
-    if key := _error_in(reply, record_path, allowed, registered):
+    key = _error_in(reply, record_path, allowed, registered)
+    if key:
         advice = "If that is the record's own data, give the tool a field that reads it."
         raise Fault("source_error", f"{reported(key).reason} {advice}")
 
@@ -83,7 +89,10 @@ def _listed(errors: Any) -> list[Any]:
 
 
 def _concerns(error: Any, empty: Sequence[str], lists: Sequence[str]) -> bool:
-    """GraphQL puts null where a field failed, and gives that place as the error's path, below data."""
+    """GraphQL puts null where a field failed.
+
+    It gives that place as the error's path, below data.
+    """
     path = error.get("path") if type(error) is dict else None
     if type(path) is not list:
         return bool(empty)

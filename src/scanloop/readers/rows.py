@@ -14,7 +14,10 @@ from scanloop.records.jsondata import decode
 
 
 class RowShape:
-    """The columns that the allowed fields need. A column that is missing is a fault even for an optional field."""
+    """The columns that the allowed fields need.
+
+    A column that is missing is a fault even for an optional field.
+    """
 
     def __init__(self, fields: Sequence[Field], many: bool, columns: Sequence[str]) -> None:
         self._many = many
@@ -27,22 +30,23 @@ class RowShape:
             by_key[key] = need_column(key, columns)
             if key != field.location or field.type == "list":
                 self._holds_json.add(key)
-        self._keys, self._plain = list(by_key), not (many or self._holds_json)
+        self._keys = list(by_key)
+        self._plain = not (many or self._holds_json)
         self.columns = list(by_key.values())
 
     def row(self, cells: Sequence[Any]) -> dict[str, Any]:
         row = dict(zip(self._keys, cells, strict=True))
         for key in self._holds_json:
             if isinstance(row[key], str):
-                with suppress(
-                    ValueError
-                ):  # Left as text, it fails as the wrong type or as a missing field.
+                with suppress(ValueError):
+                    # Left as text, it fails as the wrong type or as a missing field.
                     row[key] = decode(row[key].encode())
         return row
 
     def record(self, rows: Sequence[Sequence[Any]], version: str | None = None) -> Record | Fault:
         if len(rows) == 1 and self._plain:
-            return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905 (It would double the time.)
+            # This runs for every row, and `strict` would double its time.
+            return Record(dict(zip(self._keys, rows[0])), version)  # noqa: B905
         if not rows:
             return Fault(
                 "not_found",
@@ -109,11 +113,9 @@ class RowsConfig(ReaderConfig):
         record = super().example(record, response, fields)
         if type(record) is not dict or not self.many:
             return renamed(record)
-        return (
-            {"rows": list(map(renamed, record["rows"]))}
-            if type(record.get("rows")) is list
-            else record
-        )
+        if type(record.get("rows")) is list:
+            return {"rows": list(map(renamed, record["rows"]))}
+        return record
 
     def example_cell(self, value: Any) -> Any:
         return value

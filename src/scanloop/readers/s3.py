@@ -57,7 +57,8 @@ class S3Config(StoredFilesConfig):
     def url(self) -> str:
         if self.endpoint_url is None and re.fullmatch(r"[a-z0-9-]+", self.bucket):
             return f"https://{self.bucket}.s3.{self.region}.amazonaws.com"
-        return f"{(self.endpoint_url or f'https://s3.{self.region}.amazonaws.com').rstrip('/')}/{self.bucket}"
+        endpoint = self.endpoint_url or f"https://s3.{self.region}.amazonaws.com"
+        return f"{endpoint.rstrip('/')}/{self.bucket}"
 
     @property
     def folder(self) -> str:
@@ -77,8 +78,9 @@ class S3Config(StoredFilesConfig):
 
 def _fault(reply: Exchange) -> Fault:
     """Only the store's own word that a key is missing makes it `not_found`."""
-    code = re.search(rb"<Code>(\w+)</Code>", reply.body)
-    match code and code[1], reply.status:
+    found = re.search(rb"<Code>(\w+)</Code>", reply.body)
+    code = found[1] if found else None
+    match code, reply.status:
         case b"NoSuchKey", 404:
             return Fault("not_found", "The bucket has no such key. Check the ID.")
         case b"NoSuchBucket", _:
@@ -97,7 +99,10 @@ def _fault(reply: Exchange) -> Fault:
 
 class S3Reader(StoredFilesReader[S3Config]):
     title = "S3 bucket"
-    blurb = "Objects in Amazon S3 or a compatible store: names, sizes, times, and the content of JSON ones."
+    blurb = (
+        "Objects in Amazon S3 or a compatible store: "
+        "names, sizes, times, and the content of JSON ones."
+    )
     config_model = S3Config
 
     def __init__(self, config: S3Config, access: Access) -> None:
@@ -107,11 +112,15 @@ class S3Reader(StoredFilesReader[S3Config]):
         )
 
     def _signature(self, method: str, url: str) -> dict[str, str]:
-        """A server never lends a tool its own credentials. The `scan` command may use its caller's."""
+        """A server never lends a tool its own credentials.
+
+        The `scan` command may use its caller's.
+        """
         try:
-            auth, credentials, requests = (
-                import_module(f"botocore.{name}") for name in ("auth", "credentials", "awsrequest")
-            )
+            # botocore is optional, and slow to import.
+            auth = import_module("botocore.auth")
+            credentials = import_module("botocore.credentials")
+            requests = import_module("botocore.awsrequest")
         except ImportError:
             raise Fault("unreachable", _NOT_INSTALLED) from None
         secrets = self.access.secrets
@@ -122,11 +131,11 @@ class S3Reader(StoredFilesReader[S3Config]):
             raise Fault(
                 "denied", "The tool needs both of the secrets access_key_id and secret_access_key."
             )
-        key = (
-            credentials.Credentials(*given)
-            if any(given)
-            else self.access.guard.unrestricted and credentials.EnvProvider().load()
-        )
+        key = None
+        if any(given):
+            key = credentials.Credentials(*given)
+        elif self.access.guard.unrestricted:
+            key = credentials.EnvProvider().load()
         request: Any = requests.AWSRequest(method, url)
         if key:
             auth.S3SigV4Auth(key, "s3", self.config.region).add_auth(request)
@@ -151,15 +160,14 @@ class S3Reader(StoredFilesReader[S3Config]):
         reply = await self._call("HEAD", url)
         if reply.status in (400, 404):  # HEAD has no body, and so does not say what is missing.
             told = await self._call("GET", url, range="bytes=0-0")
-            raise (
-                _fault(told)
-                if told.status >= 300
-                else Fault("source_error", "The object has just changed.", retryable=True)
-            )
+            if told.status >= 300:
+                raise _fault(told)
+            raise Fault("source_error", "The object has just changed.", retryable=True)
         try:
-            if content := reply.status == 200 and self.wants_content(
-                int(reply.headers["content-length"])
-            ):
+            content = False
+            if reply.status == 200:
+                content = self.wants_content(int(reply.headers["content-length"]))
+            if content:
                 reply = await self._call("GET", url)
             if reply.status != 200:
                 raise _fault(reply)
@@ -180,16 +188,12 @@ class S3Reader(StoredFilesReader[S3Config]):
             page = await paced(partial(self._page, asked))
             decoded = unquote_plus if page.findtext("{*}EncodingType") == "url" else str
             keys = [decoded(key.text or "") for key in page.iterfind("{*}Contents/{*}Key")]
-            yield [
-                key.removeprefix(folder) for key in keys if not key.endswith("/")
-            ]  # Those only mark folders.
+            # Those only mark folders.
+            yield [key.removeprefix(folder) for key in keys if not key.endswith("/")]
             if page.findtext("{*}IsTruncated") == "false":
                 return
-            if (token := page.findtext("{*}NextContinuationToken")) in (
-                None,
-                "",
-                asked.get("continuation-token"),
-            ):
+            token = page.findtext("{*}NextContinuationToken")
+            if token in (None, "", asked.get("continuation-token")):
                 raise Fault("malformed", "The store did not say where its list goes on.")
             asked["continuation-token"] = token
 

@@ -67,7 +67,10 @@ class Index:
     def rows(self, ids: Sequence[str]) -> list[bytes]:
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
         found: list[list[bytes]] = [[] for _ in ids]
-        query = "SELECT wanted.key, part.json FROM json_each(?) AS wanted CROSS JOIN part ON part.id = wanted.value"
+        query = (
+            "SELECT wanted.key, part.json FROM json_each(?) AS wanted "
+            "CROSS JOIN part ON part.id = wanted.value"
+        )
         for place, row in self._database.execute(query, [msgspec.json.encode(ids).decode()]):
             found[place].append(row)  # The index keeps the rows of one ID in the file's order.
         return [b"[%b]" % b",".join(rows) for rows in found]
@@ -143,7 +146,10 @@ class FileReader(Reader[FileConfigT]):
     def parse(
         self, source: Source, about: About, wanted: Collection[str] | None
     ) -> Iterator[Parts]:
-        """Gives what the allowed fields need of the wanted rows, and fills in `about`. It runs on a thread."""
+        """Gives what the allowed fields need of the wanted rows, and fills in `about`.
+
+        It runs on a thread.
+        """
 
     @abstractmethod
     def records(self, about: About, rows: list[bytes]) -> list[Record | Fault]:
@@ -166,7 +172,8 @@ class FileReader(Reader[FileConfigT]):
                 index.fill(self.parse(source, index.about, wanted), stopping)
         except Fault as fault:
             index.close()
-            (index := Index()).about.fault = (fault.code, fault.reason)
+            index = Index()
+            index.about.fault = (fault.code, fault.reason)
         return index
 
     @property
@@ -183,11 +190,11 @@ class FileReader(Reader[FileConfigT]):
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
         await self.prepare(None)
-        await asyncio.sleep(
-            0
-        )  # Nothing else here waits, and a deadline or a heartbeat needs its turn.
+        # Nothing else here waits, and a deadline or a heartbeat needs its turn.
+        await asyncio.sleep(0)
         assert self.snapshot
-        if fault := self.snapshot.about.fault:
+        fault = self.snapshot.about.fault
+        if fault:
             return [Fault(*fault)] * len(ids)
         return self.records(self.snapshot.about, self.snapshot.rows(ids))
 

@@ -65,7 +65,9 @@ def parse_rows(
             sound = [row for _, row in kept if not row[2]]
             null_words.look([row[0] for row in sound], [row[1] for row in sound])
         yield [(key, encode((row, damage or pick(cells)))) for key, (row, cells, damage) in kept]
-    about.columns, about.gap, about.damaged = list(columns), keyed.gap, keyed.damaged
+    about.columns = list(columns)
+    about.gap = keyed.gap
+    about.damaged = keyed.damaged
     spellings = [
         (at, spelling)
         for name, spelling in readings.left_to_columns
@@ -108,7 +110,8 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
             for cell in cells
         ]
         for at, spelling in about.spellings:
-            if type(cell := cells[at]) is str and values[at]:
+            cell = cells[at]
+            if type(cell) is str and values[at]:
                 values[at] = spelling.read(cell.strip(), number, about.columns[at])
         yield values
 
@@ -116,15 +119,22 @@ def values_in(about: About, rows: bytes) -> Iterator[list[Any]]:
 def _doubts(table: Table, rows: list[dict[str, Any]]) -> Iterator[str]:
     """What a scan would fail on, unless the tool is set up for it."""
     if table.header and any(re.fullmatch(r"[\d\W]+", name) for name in table.columns):
-        yield f"Row {table.header:,} is taken as the header. If the table has none, set the header row to 0."
+        yield (
+            f"Row {table.header:,} is taken as the header. "
+            "If the table has none, set the header row to 0."
+        )
     for column, count in Counter(filter(None, table.columns)).items():
         if count > 1:
             yield f"{count} columns are called {column}, so no field can read it."
         for of_numbers, setting in ((True, "decimal mark"), (False, "date format")):
             spelling = Spelling(of_numbers=of_numbers, settles=bool(table.delimiter))
-            spelling.learn({cell for row in rows if type(cell := row.get(column)) is str})
+            cells = [row.get(column) for row in rows]
+            spelling.learn({cell for cell in cells if type(cell) is str})
             if spelling.matters and not spelling.way:
-                yield f"Some cells of {column} have two readings. Set its field's {setting}, under More."
+                yield (
+                    f"Some cells of {column} have two readings. "
+                    f"Set its field's {setting}, under More."
+                )
     proposed = propose_fields(rows, flat=True, zone="UTC")
     fields = [Field.parse({**keys, "name": name}) for name, keys, _ in proposed if "." not in name]
     readings = _readings(table, fields)
@@ -144,13 +154,17 @@ def _read_on(rest: Iterator[Any]) -> list[str]:
 
 class TableReader(FileReader[TableConfig]):
     title = "Spreadsheet or table"
-    blurb = "A CSV, TSV, XLSX or JSON Lines file with a row for each record. Upload it, or give its path."
+    blurb = (
+        "A CSV, TSV, XLSX or JSON Lines file with a row for each record. "
+        "Upload it, or give its path."
+    )
     config_model = TableConfig
 
     def parse(
         self, source: Source, about: About, wanted: Collection[str] | None
     ) -> Iterator[Parts]:
-        config, fields = self.config, self.access.fields
+        config = self.config
+        fields = self.access.fields
         with read_table(File(source.stream, config.encoding), config, config.id_columns) as table:
             columns = RowShape(fields, config.many, table.columns).columns
             if self.access.keep_reply:
@@ -198,7 +212,8 @@ class TableReader(FileReader[TableConfig]):
             config.open(self.access.guard) as source,
             read_table(File(source.stream, config.encoding), config, config.id_columns) as table,
         ):
-            rest = iter(keyed := Keyed(table, config.id_columns))
+            keyed = Keyed(table, config.id_columns)
+            rest = iter(keyed)
             rows = list(islice(rest, rows_to_look_at(table)))
             first = next(
                 (row for part in (rows, rest) for row in part if item_id in (None, row[0])), None
@@ -219,7 +234,8 @@ class TableReader(FileReader[TableConfig]):
         warnings += [*filter(None, [keyed.gap]), *_doubts(table, found)]
         if repeated[1] > 1 and not config.many:
             warnings.append(
-                f"The ID {quote(repeated[0])} has several rows. Choose another ID column, or allow that."
+                f"The ID {quote(repeated[0])} has several rows. "
+                "Choose another ID column, or allow that."
             )
         return Sample(first[0], config.records_of(found), flat=True, warnings=warnings)
 
@@ -232,16 +248,13 @@ class TableReader(FileReader[TableConfig]):
 
         def look() -> Peek:
             with file.open(access.guard) as source:
-                with suppress(
-                    Fault
-                ):  # The ID column may be mistyped, and the others are then wanted all the more.
+                with suppress(Fault):
+                    # The ID column may be mistyped, and the others are then wanted all the more.
                     return peek(source, file, [given] if type(given) is str else given)
                 return peek(source, file, ())
 
         seen = await asyncio.to_thread(look)
-        settings = (
-            {}
-            if given
-            else {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
-        )
+        settings = {}
+        if not given:
+            settings = {"id_column": likely_id_column(seen), "sheet": file.sheet or seen.sheet}
         return Guess(settings, {"id_column": seen.names})

@@ -65,7 +65,10 @@ class Document(BaseModel):
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:
-        """As it was saved, with no check. It passed those of its own day, and today's may be stricter."""
+        """As it was saved, with no check.
+
+        It passed those of its own day, and today's may be stricter.
+        """
         values = {
             name: _restored(stored[name], annotation)
             for name, annotation in _annotations(cls).items()
@@ -81,14 +84,12 @@ def _annotations(model: type[Document]) -> dict[str, Any]:
 
 def _restored(value: Any, annotation: Any) -> Any:
     """A value of stored JSON, in the type that validating would have given it."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if value is None:
         return None
-    if origin in (
-        Annotated,
-        Union,
-        UnionType,
-    ):  # In these documents, the first arm is the one that is not None.
+    if origin in (Annotated, Union, UnionType):
+        # In these documents, the first arm is the one that is not None.
         return _restored(value, arguments[0])
     if origin in (list, tuple):
         return origin(_restored(element, arguments[0]) for element in value)

@@ -72,7 +72,8 @@ class Field(Document):
         for key, types in fitting.items():
             if getattr(self, key) and self.type not in types:
                 raise ValueError(
-                    f"{self.name} is of type {self.type}, and {key} is only for {' or '.join(types)}."
+                    f"{self.name} is of type {self.type}, "
+                    f"and {key} is only for {' or '.join(types)}."
                 )
         if self.format and self.format not in ("epoch", "epoch_ms"):
             _check_format(self.name, self.format)
@@ -98,15 +99,17 @@ Field.model_rebuild()
 
 
 def _check_format(name: str, pattern: str) -> None:
-    """A pattern must give a date back whole: strptime would quietly take a missing year to be 1900."""
+    """A pattern must give a date back whole: strptime takes a missing year to be 1900."""
     probe = datetime(2024, 11, 23, 9, tzinfo=UTC)
     try:
-        whole = datetime.strptime(probe.strftime(pattern), pattern).date() == probe.date()  # noqa: DTZ007
+        read_back = datetime.strptime(probe.strftime(pattern), pattern)  # noqa: DTZ007
+        whole = read_back.date() == probe.date()
     except (ValueError, re.error):
         whole = False
     if not whole:
         raise ValueError(
-            f"The format of {name} must be epoch, epoch_ms, or a strptime pattern with a year, month and day, "
+            f"The format of {name} must be epoch, epoch_ms, "
+            "or a strptime pattern with a year, month and day, "
             "such as %d/%m/%Y."
         )
 

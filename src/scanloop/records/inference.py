@@ -13,7 +13,9 @@ from scanloop.records.jsondata import ABSENT, find
 from scanloop.records.numbers import marks_that_fit, read_number
 from scanloop.records.times import read_date, read_datetime
 
-MAX_FIELDS, MAX_DEPTH, MAX_VALUES = 300, 8, 5_000
+MAX_FIELDS = 300
+MAX_DEPTH = 8
+MAX_VALUES = 5_000
 _MOST = 0.9  # A few cells of n/a do not make a column text. They will fail, where they can be seen.
 _NULL_UNLESS_TEXT = {"NA", "None"}  # As R and Python write it.
 _LABEL_LIKE = re.compile(r"(^|_)(id|no|zip|postcode|phone|code|ref|key|sku)$")
@@ -43,7 +45,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
     paths = list(dict.fromkeys(path for record in records for path in _paths(record, 0)))[
         : 2 * MAX_FIELDS
     ]
-    holders, taken = {path.rsplit(".", 1)[0] for path in paths if "." in path}, set[str]()
+    holders = {path.rsplit(".", 1)[0] for path in paths if "." in path}
+    taken = set[str]()
     for path in paths:
         found = [find(record, path) for record in records]
         values = [value for value in found if value is not None and value is not ABSENT]
@@ -61,7 +64,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
             name = f"{base}_{len(taken)}"
         taken.add(name)
         keys: dict[str, Any] = {} if path == name else {"path": path}
-        if null_values := _null_values(name, values, flat):
+        null_values = _null_values(name, values, flat)
+        if null_values:
             keys["null_values"] = null_values
             values = [value for value in values if _word(value) not in null_values]
         if any(value is ABSENT for value in found):
@@ -71,11 +75,8 @@ def _fields(records: Sequence[Any], prefix: str, flat: bool, zone: str) -> Itera
         if values and all(type(value) is list for value in values):
             yield Proposed(prefix + name, keys | {"type": "list"}, f"A list of {len(values[0]):,}")
             elements = [element for value in values for element in value][:MAX_VALUES]
-            yield from (
-                _fields(elements, f"{prefix}{name}.", flat, zone)
-                if prefix.count(".") < MAX_DEPTH
-                else ()
-            )
+            if prefix.count(".") < MAX_DEPTH:
+                yield from _fields(elements, f"{prefix}{name}.", flat, zone)
         else:
             example = str(getattr(values[0], "text", values[0])) if values else ""
             yield Proposed(prefix + name, keys | _typed(name, values, flat, zone), example)
@@ -98,7 +99,8 @@ def _word(value: Any) -> str | None:
 def _null_values(name: str, values: Sequence[Any], flat: bool) -> list[str]:
     words = {word for word in map(_word, values) if word}
     found = words & NULL_WORDS
-    if doubtful := words & _NULL_UNLESS_TEXT:
+    doubtful = words & _NULL_UNLESS_TEXT
+    if doubtful:
         others = [value for value in values if _word(value) not in found | doubtful]
         if _typed(name, others, flat, "UTC")["type"] != "text":
             found |= doubtful
@@ -120,16 +122,18 @@ def _typed(name: str, values: Sequence[Any], flat: bool, zone: str) -> dict[str,
     def most(fits: Callable[[Any], object]) -> bool:
         return bool(values) and sum(1 for value in values if fits(value)) >= _MOST * len(values)
 
-    kind: FieldType = "text"
-    if most(
-        lambda value: (
-            type(value) is bool or (flat and str(value).lower() in ("true", "false", "yes", "no"))
-        )
-    ):
-        kind = "boolean"
-    elif _TIME_LIKE.search(name) and (unit := _epoch_unit(values)):
+    def is_boolean(value: Any) -> bool:
+        if type(value) is bool:
+            return True
+        return flat and str(value).lower() in ("true", "false", "yes", "no")
+
+    if most(is_boolean):
+        return {"type": "boolean"}
+    unit = _epoch_unit(values) if _TIME_LIKE.search(name) else None
+    if unit:
         return {"type": "datetime", "format": unit}
-    elif most(lambda value: _is_number(value, flat)):
+    kind: FieldType = "text"
+    if most(lambda value: _is_number(value, flat)):
         texts = [str(getattr(value, "text", value)) for value in values]
         is_label = any(re.match(r"0\d|\d{16}", text) for text in texts) or _LABEL_LIKE.search(name)
         kind = "text" if is_label and all(text.isdecimal() for text in texts) else "number"
@@ -164,11 +168,9 @@ def _is_number(value: Any, flat: bool) -> bool:
 
 
 def _is_date(value: Any) -> bool:
-    return (
-        bool(value.time)
-        if type(value) is SheetCell
-        else not str(value).isdecimal() and _reads(read_date, value)
-    )
+    if type(value) is SheetCell:
+        return bool(value.time)
+    return not str(value).isdecimal() and _reads(read_date, value)
 
 
 def _has_time(value: Any) -> bool:

@@ -1,4 +1,7 @@
-"""What became of one ID. Each outcome is its own type, so a failure cannot be taken for a non-match."""
+"""What became of one ID.
+
+Each outcome is its own type, so a failure cannot be taken for a non-match.
+"""
 
 from datetime import datetime
 from typing import Any, ClassVar, Literal, final
@@ -86,7 +89,7 @@ def item_document(tool: str, item: Item) -> dict[str, Any]:
     document["read_at"] = instant(item.read_at)
     document["borderline"] = item.borderline
     if item.values_hash is not None:
-        document["values"] = item.values and msgspec.json.decode(item.values)
+        document["values"] = msgspec.json.decode(item.values) if item.values else item.values
         document["source_version"] = item.source_version or document["read_at"]
     if item.label is not None:
         document["label"] = item.label

@@ -1,4 +1,7 @@
-"""What the keys around a list say about whether it goes on. APIs share no spelling, so keys are read as words."""
+"""What the keys around a list say about whether it goes on.
+
+APIs share no spelling, so keys are read as words.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -69,16 +72,19 @@ _FILLER = {
     ),
 }
 _SPELLINGS = {
-    Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords|remaining(count)?",
+    Meaning.MORE: r"more(pages?|incollection)?|hasmore|hasnext(page)?|morerecords"
+    r"|remaining(count)?",
     Meaning.LAST: r"(is)?(last|final)(page|batch)?|done|end|endofstream|eof",
     Meaning.CUT: r"(is)?truncated|incomplete|partial|timedout|exceededtransferlimit|terminatedearly"
     r"|shardsfailed|totalrelation",
-    Meaning.NEXT: r"next(page|batch)?(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path|range)?"
+    Meaning.NEXT: r"next(page|batch)?"
+    r"(token|cursor|url|uri|link|href|marker|offset|key|id|start|number|path|range)?"
     r"|continuation(token|url|key)?|lastevaluated.*|(page|resumption|skip)token|scrollid",
-    Meaning.TOKEN: r"(end|after|query)?cursor(mark)?|token|marker|continue|bookmark|(search)?after(key|url)?",
+    Meaning.TOKEN: r"(end|after|query)?cursor(mark)?|token|marker|continue|bookmark"
+    r"|(search)?after(key|url)?",
     Meaning.OFFSET: r"offset",
-    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)|numfound|found|nbhits"
-    r"|estimatedtotal",
+    Meaning.TOTAL: r"total(count|size|num|number|records|items|results|elements|entries|rows)"
+    r"|numfound|found|nbhits|estimatedtotal",
     Meaning.LOOSE_TOTAL: r"total",
     Meaning.COUNT: r"count|num|number|sizeestimate",
     Meaning.PAGES: r"(total|num|number|nb|max)?pages|(total)?pages?count|totalpage",
@@ -160,12 +166,10 @@ class Signs:
     """What a reply says. Each sign goes by its key, which is all that a message may quote."""
 
     flags: list[str] = field(default_factory=list)  # It says outright that there is more.
-    tokens: list[str] = field(
-        default_factory=list
-    )  # It gives a way onward. Some APIs do so on the last page too.
-    cursors: list[str] = field(
-        default_factory=list
-    )  # The same, by a name that may only mark where this page ends.
+    # It gives a way onward. Some APIs do so on the last page too.
+    tokens: list[str] = field(default_factory=list)
+    # The same, by a name that may only mark where this page ends.
+    cursors: list[str] = field(default_factory=list)
     totals: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     pages: dict[str, int] = field(default_factory=dict)
@@ -178,7 +182,8 @@ class Signs:
     )
 
     def add(self, key: str, value: Any, meaning: Meaning | None) -> None:
-        truth, number = flag(value), whole_number(value)
+        truth = flag(value)
+        number = whole_number(value)
         match meaning:
             case Meaning.MORE | Meaning.NEXT if truth is not None:
                 self._add_flag(key, truth)
@@ -227,7 +232,10 @@ class Signs:
 
 
 def members(holder: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Its keys and values, with other spellings made plain: Elasticsearch's total and shards, and lists of links."""
+    """Its keys and values, with other spellings made plain.
+
+    Those are Elasticsearch's total and shards, and lists of links.
+    """
     for key, value in holder.items():
         if type(value) is dict and "value" in value and meaning_of(key) is Meaning.LOOSE_TOTAL:
             yield key, value["value"]

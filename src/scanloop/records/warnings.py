@@ -1,4 +1,8 @@
-"""Warnings. A note says how something was read. A warning says that the answer may be wrong, and how to settle that."""
+"""Warnings.
+
+A note says how something was read. A warning says that the answer may be wrong, and how to settle
+that.
+"""
 
 from typing import Literal
 
@@ -32,7 +36,10 @@ TITLES: dict[WarningCode, str] = {
 
 
 class ScanWarning(msgspec.Struct, frozen=True):
-    """Its message goes on a receipt, so it must hold no secret and nothing from outside the allowed fields."""
+    """Its message goes on a receipt.
+
+    So it must hold no secret, and nothing from outside the allowed fields.
+    """
 
     code: WarningCode
     message: str

@@ -22,7 +22,8 @@ from scanloop.rules.patterns import compiled
 
 TRUE = Constant("boolean", "constant", (), True)
 _MAX_BETWEENS = 3  # What it tests is evaluated twice, so each level doubles the work.
-_MAX_REWALKS = 2  # A list that is not the element's own is walked once for each element, which multiplies the work.
+# A list that is not the element's own is walked once for each element, which multiplies the work.
+_MAX_REWALKS = 2
 _UNITS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 _ORDERED: tuple[Type, ...] = ("number", "date", "datetime", "text")
 _SINGLE: tuple[Type, ...] = (*_ORDERED, "boolean")
@@ -75,7 +76,10 @@ def _negated(node: Node, negation: Token | None) -> Node:
 
 
 class Checker:
-    """One method for each kind of syntax, named as in the grammar. `reads` collects the fields' dotted names."""
+    """One method for each kind of syntax, named as in the grammar.
+
+    `reads` collects the fields' dotted names.
+    """
 
     def __init__(self, rule: str, fields: Sequence[Field], inputs: Sequence[Field]) -> None:
         self.rule = rule
@@ -93,7 +97,10 @@ class Checker:
         if node.type in types:
             return node
         if node.type == "list":
-            fix = f"Look inside it, as in any({self.source(tree)} where ...) or count({self.source(tree)})."
+            fix = (
+                f"Look inside it, as in any({self.source(tree)} "
+                f"where ...) or count({self.source(tree)})."
+            )
         elif types == ("boolean",):
             fix = "Compare it with something, as in amount > 100."
         else:
@@ -104,14 +111,15 @@ class Checker:
         first = self.expect(trees[0], *types)
         checked = [first]
         for tree in trees[1:]:
-            checked.append(other := self.expect(tree, *_SINGLE, "duration"))
+            other = self.expect(tree, *_SINGLE, "duration")
+            checked.append(other)
             if other.type != first.type:
-                fix = _WRITTEN[
-                    other.type
-                    if isinstance(first, Constant) and other.type in _WRITTEN
-                    else first.type
-                ]
-                sides = f"{self.source(trees[0])} is {_a(first.type)}, but {self.source(tree)} is {_a(other.type)}"
+                is_misspelled = isinstance(first, Constant) and other.type in _WRITTEN
+                fix = _WRITTEN[other.type if is_misspelled else first.type]
+                sides = (
+                    f"{self.source(trees[0])} is {_a(first.type)}, "
+                    f"but {self.source(tree)} is {_a(other.type)}"
+                )
                 raise self.error(tree, f"{sides}. {fix}")
         return checked
 
@@ -155,7 +163,8 @@ class Checker:
         return Constant("duration", "days" if seconds >= _UNITS["day"] else "hours", (), span)
 
     def typed_text(self, tree: Syntax, word: Token, quoted: Token) -> Node:
-        kind, text = word.lower(), quoted[1:-1]
+        kind = word.lower()
+        text = quoted[1:-1]
         if kind not in ("date", "datetime"):
             raise self.error(
                 tree, f"an operator is missing after {word:.64}. Add one, such as = or contains."
@@ -173,16 +182,16 @@ class Checker:
         *qualifier, name = [token.strip('"').lower() for token in tokens]
         if not qualifier and tokens[0].lower() in ("today", "now"):
             return nodes.Present("date" if name == "today" else "datetime", name, ())
-        places = (
-            [INPUTS]
-            if qualifier == ["input"]
-            else []
-            if qualifier
-            else range(len(self.frames) - 1, INPUTS, -1)
-        )
+        if qualifier == ["input"]:
+            places = [INPUTS]
+        elif qualifier:
+            places = []
+        else:
+            places = list(range(len(self.frames) - 1, INPUTS, -1))
         for place in places:
             prefix, fields = self.frames[place]
-            if field := next((field for field in fields if field.name == name), None):
+            field = next((field for field in fields if field.name == name), None)
+            if field:
                 if place != INPUTS:
                     self.reads[prefix + name] = None
                 kind = nodes.TextReference if field.type == "text" else Reference
@@ -196,14 +205,14 @@ class Checker:
             holder, _, inner = dotted.rpartition(".")
             if holder and name in (dotted, inner):
                 holder = holder.rpartition(".")[2]
-                return f"{inner} is inside the list {holder}. Write, for example, any({holder} where {inner} ...)."
+                return (
+                    f"{inner} is inside the list {holder}. "
+                    f"Write, for example, any({holder} where {inner} ...)."
+                )
         known = [field.name for _, fields in self.frames[RECORD:] for field in fields]
         known += [f"input.{field.name}" for field in self.frames[INPUTS][1]]
-        advice = (
-            "Double quotes name a field; text goes in single quotes."
-            if quoted
-            else suggest(name, known)
-        )
+        about_quotes = "Double quotes name a field; text goes in single quotes."
+        advice = about_quotes if quoted else suggest(name, known)
         if not quoted and not advice.startswith("Did"):
             advice += " If it is text, put it in single quotes."
         return f"there is no field {name:.64}. {advice}"
@@ -285,19 +294,23 @@ class Checker:
         return Function("number", "negate", [node], Decimal.copy_negate)
 
     def arithmetic(self, tree: Syntax, *parts: Any) -> Node:
-        signs, terms = "".join(parts[1::2]), list(parts[::2])
+        signs = "".join(parts[1::2])
+        terms = list(parts[::2])
         if terms[0].data == "duration" and signs[0] == "+":
             terms[:2] = terms[1], terms[0]
         first = self.expect(terms[0], "number", *(("date", "datetime") if signs[0] in "+-" else ()))
         operands = [first]
         for term in terms[1:]:
-            operands.append(
-                node := self.expect(term, "number") if first.type == "number" else self.check(term)
-            )
             if first.type == "number":
+                operands.append(self.expect(term, "number"))
                 continue
+            node = self.check(term)
+            operands.append(node)
             if node.type != "duration" or not isinstance(node, Constant):
-                fix = f"Add or take away a duration, as in {self.source(terms[0])} {signs[0]} 30 days."
+                fix = (
+                    "Add or take away a duration, "
+                    f"as in {self.source(terms[0])} {signs[0]} 30 days."
+                )
                 raise self.error(term, f"{self.source(term)} is {_a(node.type)}. {fix}")
             if first.type == "date" and (node.op != "days" or node.value % timedelta(days=1)):
                 raise self.error(
@@ -363,7 +376,10 @@ class Checker:
         field = next(field for field in self.frames[source.frame][1] if field.name == source.name)
         again = len(self.frames) - 1 > max(source.frame, RECORD)
         if again and self.rewalks == _MAX_REWALKS:
-            advice = f"lists that are not part of the element are nested more than {_MAX_REWALKS} deep. Move one out."
+            advice = (
+                "lists that are not part of the element are nested more "
+                f"than {_MAX_REWALKS} deep. Move one out."
+            )
             raise self.error(listed, advice)
         self.rewalks += again
         self.frames.append((source.dotted + ".", field.fields))

@@ -1,8 +1,8 @@
 """The typed tree of a rule, and how each node is evaluated.
 
-`None` is SQL's null, and so also the unknown result of comparing with one. `Unknown` is a result that could
-not be worked out, such as a division by zero. It spreads as null does, but `coalesce` and `is null` cannot
-turn it into an answer: that would make a non-match out of an error.
+`None` is SQL's null, and so also the unknown result of comparing with one. `Unknown` is a result
+that could not be worked out, such as a division by zero. It spreads as null does, but `coalesce`
+and `is null` cannot turn it into an answer: that would make a non-match out of an error.
 """
 
 import operator
@@ -20,10 +20,9 @@ from scanloop.records.numbers import EXACT, PRODUCT, QUOTIENT
 from scanloop.records.values import Values
 
 Type = Literal["text", "number", "boolean", "date", "datetime", "list", "duration"]
-INPUTS, RECORD = (
-    0,
-    1,
-)  # Places in `Scope.frames`. The elements of the lists being walked follow them.
+# Places in `Scope.frames`. The elements of the lists being walked follow them.
+INPUTS = 0
+RECORD = 1
 
 
 class Unknown(NamedTuple):
@@ -83,7 +82,10 @@ class Reference(Node):
 
 
 def composed(text: str) -> str:
-    """An accented letter has two encodings that look the same. One must not be a silent non-match for the other."""
+    """An accented letter has two encodings that look the same.
+
+    One must not be a silent non-match for the other.
+    """
     return unicodedata.normalize("NFC", text)
 
 
@@ -116,7 +118,8 @@ ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 @dataclass(slots=True, eq=False)
 class Ordering(Node):
     def evaluate(self, scope: Scope) -> Any:
-        left, right = self.operands[0].evaluate(scope), self.operands[1].evaluate(scope)
+        left = self.operands[0].evaluate(scope)
+        right = self.operands[1].evaluate(scope)
         if type(right) is Unknown:
             return right
         if left is None or type(left) is Unknown:
@@ -154,7 +157,8 @@ class Equality(Function):
     """The commonest function, with its two operands unrolled."""
 
     def evaluate(self, scope: Scope) -> Any:
-        left, right = self.operands[0].evaluate(scope), self.operands[1].evaluate(scope)
+        left = self.operands[0].evaluate(scope)
+        right = self.operands[1].evaluate(scope)
         if type(left) is Unknown or type(right) is Unknown:
             return left if type(left) is Unknown else right
         return None if left is None or right is None else self.apply(left, right)
@@ -239,7 +243,8 @@ class NullTest(Node):
 class Coalesce(Node):
     def evaluate(self, scope: Scope) -> Any:
         for operand in self.operands:
-            if (value := operand.evaluate(scope)) is not None:
+            value = operand.evaluate(scope)
+            if value is not None:
                 return value
         return None
 
@@ -255,4 +260,5 @@ def fixed_value(node: Node, scope: Scope) -> Any:
     """What it is for every record. None if it reads a field, or cannot be worked out."""
     if any(isinstance(one, Reference) for one in descendants(node)):
         return None
-    return None if undecided(value := node.evaluate(scope)) else value
+    value = node.evaluate(scope)
+    return None if undecided(value) else value

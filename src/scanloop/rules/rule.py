@@ -39,7 +39,7 @@ class Rule:
 
     @classmethod
     def undecidable(cls, fields: Sequence[Field]) -> Self:
-        """Stands in for a stored rule that cannot be read, which may have read any of the fields."""
+        """Stands in for a stored rule that cannot be read, and may have read any field."""
         rule = cls("true", fields)
         rule.root = Constant("boolean", "constant", (), None)
         rule.reads = [name for name, _ in walk(fields)]
@@ -49,9 +49,10 @@ class Rule:
         """The fields on both sides of a comparison whose sides are the same, as in doc != doc."""
         names = []
         for node in descendants(self.root):
-            if node.op in _COMPARING and _canonical(node.operands[0]) in map(
-                _canonical, node.operands[1:]
-            ):
+            if node.op not in _COMPARING:
+                continue
+            others = map(_canonical, node.operands[1:])
+            if _canonical(node.operands[0]) in others:
                 names += [
                     one.dotted
                     for one in descendants(node.operands[0])
@@ -62,7 +63,8 @@ class Rule:
     def decide(self, values: Values, inputs: Values, clock: Clock) -> tuple[bool | None, bool]:
         """The answer, which is None when unknown, and whether it is borderline."""
         scope = Scope([inputs, values], clock)
-        if type(answer := self.root.evaluate(scope)) is not bool:
+        answer = self.root.evaluate(scope)
+        if type(answer) is not bool:
             answer = None
         if scope.ties is None:
             return answer, False

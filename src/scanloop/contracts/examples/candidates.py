@@ -31,7 +31,8 @@ class Candidates:
 
     def values(self, field: Field, dotted: str) -> list[Any]:
         """The first is the most ordinary."""
-        near, clock = self._near[dotted], self._clock
+        near = self._near[dotted]
+        clock = self._clock
         values: list[Any] = [True, False]
         if field.type == "number":
             values = _numbers([one for one in near if isinstance(one, Decimal)][:12])
@@ -58,16 +59,17 @@ class Candidates:
             ]
             spans = [timedelta(days=days) for days in (-10, 10, 0, -1, 1, -400, 400)]
             spans += [sign * one for one in near if isinstance(one, timedelta) for sign in (1, -1)]
+            if kind is datetime:
+                spans += [timedelta(minutes=1), timedelta(minutes=-1)]
             values = []
             for anchor in anchors:
-                for span in spans + [timedelta(minutes=1), timedelta(minutes=-1)] * (
-                    kind is datetime
-                ):
+                for span in spans:
                     with suppress(OverflowError):
                         values.append(anchor + span)
         # A source cannot give a value that its field reads as null.
         possible = [value for value in dict.fromkeys(values) if not field.means_null(value)]
-        return (possible or values[:1]) + [None] * field.takes_null
+        possible = possible or values[:1]
+        return [*possible, None] if field.takes_null else possible
 
     def lengths(self, dotted: str) -> list[int]:
         counts = [
@@ -84,12 +86,14 @@ def _compared(node: Node) -> Iterator[Reference]:
     """Not those in a list's own conditions, which have their own values."""
     if isinstance(node, Reference):
         yield node
-    for operand in node.operands[::2] if isinstance(node, ListFunction) else node.operands:
+    operands = node.operands[::2] if isinstance(node, ListFunction) else node.operands
+    for operand in operands:
         yield from _compared(operand)
 
 
 def _fixed_parts(node: Node, scope: Scope) -> Iterator[Any]:
-    for operand in node.operands[2:] if isinstance(node, ListFunction) else node.operands:
+    operands = node.operands[2:] if isinstance(node, ListFunction) else node.operands
+    for operand in operands:
         value = fixed_value(operand, scope)
         yield from _fixed_parts(operand, scope) if value is None else [value]
 

@@ -1,4 +1,7 @@
-"""The five kinds of example that prove a rule. An example's kind is what it does now, so no label can go stale."""
+"""The five kinds of example that prove a rule.
+
+An example's kind is what it does now, so no label can go stale.
+"""
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
@@ -32,16 +35,14 @@ def kinds_of(plan: Plan, example: Example) -> set[Kind]:
     item = plan.judge_example(example)
     kinds: set[Kind] = {"threshold"} if item.borderline else set()
     if isinstance(item, Failed):
-        kinds |= (
-            {"missing"}
-            if item.code == "missing_field"
-            else {"malformed"}
-            if item.code == "malformed"
-            else set()
-        )
+        if item.code == "missing_field":
+            kinds.add("missing")
+        elif item.code == "malformed":
+            kinds.add("malformed")
     elif not item.borderline:
         kinds.add("match" if item.outcome == "matched" else "non_match")
-    # A log takes any text as a line, and an optional field may be absent. What comes of each is still worth seeing.
+    # A log takes any text as a line, and an optional field may be absent.
+    # What comes of each is still worth seeing.
     lacks = type(example.record) is dict and any(
         one.optional and one.location not in example.record for one in plan.fields
     )
@@ -83,17 +84,22 @@ class Drafter:
         return example.model_copy(update={"expect": plan.judge_example(example).outcome})
 
     def topped_up(self, example: Example, earlier: Collection[str]) -> Example:
-        """With ordinary values for fields that the rule does not read, and that were not among `earlier`."""
+        """With ordinary values for fields that the rule does not read and `earlier` lacks."""
 
         def add(record: Any, fields: Sequence[Field], prefix: str) -> None:
-            for field in fields if type(record) is dict else ():
-                dotted, there = prefix + field.name, find(record, field.location)
+            if type(record) is not dict:
+                return
+            for field in fields:
+                dotted = prefix + field.name
+                there = find(record, field.location)
                 if there is ABSENT and dotted not in earlier and dotted not in self.plan.rule.reads:
                     record.update(as_record(self._search.ordinary_values([field], prefix), [field]))
-                for element in there if type(there) is list else ():
-                    add(element, field.fields, dotted + ".")
+                if type(there) is list:
+                    for element in there:
+                        add(element, field.fields, dotted + ".")
 
-        add(record := deepcopy(example.record), self.plan.fields, "")
+        record = deepcopy(example.record)
+        add(record, self.plan.fields, "")
         return example.model_copy(update={"record": record})
 
     def draft(self, kind: Kind) -> Example | None:
@@ -101,22 +107,16 @@ class Drafter:
         tried: list[tuple[Case | None, dict[str, Any]]]
         inputs, values = case = self.typical
         match kind:
-            case "match" | "non_match":
-                found = (
-                    self._match
-                    if kind == "match"
-                    else self._search.find(case, False, borderline=False)
-                )
+            case "match":
+                tried = [(self._match, {}), (case, {"record": None})]
+            case "non_match":
+                found = self._search.find(case, False, borderline=False)
                 tried = [(found, {}), (case, {"record": None})]
             case "threshold":
-                tried = [
-                    (
-                        self._search.find(case, None, borderline=True)
-                        if self.has_threshold
-                        else None,
-                        {},
-                    )
-                ]
+                found = None
+                if self.has_threshold:
+                    found = self._search.find(case, None, borderline=True)
+                tried = [(found, {})]
             case "missing":
                 names = sorted(values, key=lambda name: name not in self.plan.rule.reads)
                 tried = [

@@ -13,7 +13,8 @@ from scanloop.rules.lists import ListFunction, inside
 from scanloop.rules.nodes import Junction, Node, Scope
 
 Case = list[Values]  # The inputs, and the record's values.
-STEPS, RESTART_AFTER = 3_000, 300
+STEPS = 3_000
+RESTART_AFTER = 300
 
 
 def _nearness(node: Node, scope: Scope, wanted: bool) -> float:
@@ -30,35 +31,39 @@ def _nearness(node: Node, scope: Scope, wanted: bool) -> float:
         for element in (node.operands[0].evaluate(scope) or ())[:3]:
             with inside(scope, element):
                 parts.append(_nearness(node.operands[1 if node.op == "any" else 2], scope, wanted))
-    return 0.9 * (sum(parts) / len(parts) if needs_each else max(parts)) if parts else 0
+    if not parts:
+        return 0
+    return 0.9 * (sum(parts) / len(parts) if needs_each else max(parts))
 
 
 class Search:
     """The same plan always gives the same cases."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._candidates = plan, Candidates(plan.rule.root, plan.clock)
+        self._plan = plan
+        self._candidates = Candidates(plan.rule.root, plan.clock)
         self._roots = ((plan.contract.inputs, "input."), (plan.fields, ""))
 
     def ordinary(self) -> Case:
         return [self.ordinary_values(fields, prefix) for fields, prefix in self._roots]
 
     def ordinary_values(self, fields: Sequence[Field], prefix: str) -> Values:
-        return {
-            field.name: [self.ordinary_values(field.fields, f"{prefix}{field.name}.")]
-            if field.type == "list"
-            else self._candidates.values(field, prefix + field.name)[0]
-            for field in fields
-        }
+        values: Values = {}
+        for field in fields:
+            dotted = prefix + field.name
+            if field.type == "list":
+                values[field.name] = [self.ordinary_values(field.fields, dotted + ".")]
+            else:
+                values[field.name] = self._candidates.values(field, dotted)[0]
+        return values
 
     def _changes(
         self, values: Values, fields: Sequence[Field], prefix: str
     ) -> Iterator[tuple[Values, str, list[Any]]]:
         """Each place that the rule reads, and what could stand there."""
         for field in fields:
-            if (
-                dotted := prefix + field.name
-            ) not in self._plan.rule.reads and not dotted.startswith("input."):
+            dotted = prefix + field.name
+            if dotted not in self._plan.rule.reads and not dotted.startswith("input."):
                 continue
             if field.type != "list":
                 yield values, field.name, self._candidates.values(field, dotted)
@@ -68,7 +73,7 @@ class Search:
                 [*elements, *[elements[-1]] * length][:length]
                 for length in self._candidates.lengths(dotted)
             ]
-            yield values, field.name, [*resized, *[None] * field.takes_null]
+            yield values, field.name, [*resized, None] if field.takes_null else resized
             for element in (values[field.name] or ())[:3]:
                 yield from self._changes(element, field.fields, dotted + ".")
 
@@ -87,7 +92,8 @@ class Search:
             return given is not None and answer in (None, given) and on_the_line == borderline
 
         case = deepcopy(start)
-        for holder, name, values in [] if found(case) else self._places(case):
+        places = [] if found(case) else self._places(case)
+        for holder, name, values in places:
             before = holder[name]
             for holder[name] in values:
                 if found(case):
@@ -98,19 +104,24 @@ class Search:
     def _tidied(self, case: Case, found: Callable[[Case], bool]) -> Case:
         """With the most ordinary value in each place that keeps it what it is."""
         for holder, name, values in self._places(case):
-            if not isinstance(before := holder[name], list):
+            before = holder[name]
+            if not isinstance(before, list):
                 for holder[name] in [*values, before]:
                     if found(case):
                         break
         return case
 
     def _wander(self, start: Case, wanted: bool, found: Callable[[Case], bool]) -> Case | None:
-        random, case, best = Random(0), start, 0.0
+        random = Random(0)
+        case = start
+        best = 0.0
         for step in range(STEPS):
-            if not (places := self._places(case)):
+            places = self._places(case)
+            if not places:
                 return None
             holder, name, values = random.choice(places)
-            before, holder[name] = holder[name], _apart(random.choice(values))
+            before = holder[name]
+            holder[name] = _apart(random.choice(values))
             if found(case):
                 return self._tidied(case, found)
             nearness = _nearness(self._plan.rule.root, Scope(list(case), self._plan.clock), wanted)

@@ -58,7 +58,10 @@ _LITERALS = {
 
 @dataclass
 class Side:
-    """What a subject is compared with: `value`, `today`, `days ago`, `days from now` and so on, or `field:NAME`."""
+    """What a subject is compared with.
+
+    That is `value`, `today`, `days ago`, `days from now` and so on, or `field:NAME`.
+    """
 
     kind: str = "value"
     value: str = ""
@@ -66,7 +69,7 @@ class Side:
 
 @dataclass
 class Part:
-    """`subject` is one of `Names.subjects()`, or `group`, or empty for a row that has not been filled in.
+    """`subject` is one of `Names.subjects()`, or `group`, or empty for a row not yet filled in.
 
     `parts` are those of a group, or the conditions on a list's elements.
     """
@@ -94,13 +97,16 @@ class Part:
 
 
 def side_count(comparison: str) -> int:
-    return (
-        0 if comparison in ("", "= true", "= false", *_NULLS) else 2 if comparison in _RANGE else 1
-    )
+    if comparison in ("", "= true", "= false", *_NULLS):
+        return 0
+    return 2 if comparison in _RANGE else 1
 
 
 class Names:
-    """The fields that can be named at one place in a rule. Inside a list, its elements' come first."""
+    """The fields that can be named at one place in a rule.
+
+    Inside a list, its elements' come first.
+    """
 
     def __init__(self, fields: Sequence[Field], inputs: Sequence[Field] = ()) -> None:
         self.fields = {one.name: one for one in fields} | {
@@ -171,7 +177,10 @@ class Names:
         return kinds | {f"field:{name}": name for name in alike if part.comparison != "matches"}
 
     def fit(self, part: Part) -> bool:
-        """Replace each choice that is not on offer with the first that is. True if none had to be."""
+        """Replace each choice that is not on offer with the first that is.
+
+        True if none had to be.
+        """
         before = (part.subject, part.comparison, [side.kind for side in part.sides])
         lost = any(
             side.kind.startswith("field:") and side.kind[6:] not in self.fields

@@ -54,7 +54,8 @@ class _Reader:
         if tree.data == "negation":
             return _negated(self._part(parts[1], names))
         try:
-            if names.fit(row := self._row(tree, names)):
+            row = self._row(tree, names)
+            if names.fit(row):
                 return row
         except _NoRow:
             pass
@@ -68,19 +69,20 @@ class _Reader:
         if tree.data not in ("comparison", "between", "membership", "null_test", "text_test"):
             raise _NoRow
         subject, sign, *rest = tree.children
-        row, negation = (
-            self._subject(_bare(subject), names, tuple(AGGREGATES)),
-            "not " if sign else "",
-        )
+        row = self._subject(_bare(subject), names, tuple(AGGREGATES))
+        negation = "not " if sign else ""
         match tree.data:
             case "comparison" if sign == "=" and rest[0].data == "boolean":
-                row.comparison, rest = f"= {rest[0].children[0].lower()}", []
+                row.comparison = f"= {rest[0].children[0].lower()}"
+                rest = []
             case "comparison":
                 row.comparison = "!=" if sign == "<>" else str(sign)
             case "null_test":
-                row.comparison, rest = f"is {negation}null", []
+                row.comparison = f"is {negation}null"
+                rest = []
             case "text_test":
-                row.comparison, rest = negation + " ".join(rest[0].lower().split()), rest[1:]
+                row.comparison = negation + " ".join(rest[0].lower().split())
+                rest = rest[1:]
             case _:
                 row.comparison = negation + ("between" if tree.data == "between" else "in")
         row.sides = [_side(_bare(one)) for one in rest]
@@ -100,11 +102,13 @@ class _Reader:
         if tree.data != "call":
             return Part(f"field:{_name(tree)}")
         word, distinct, arguments, source, condition = tree.children
-        form, first = word.lower(), _bare(arguments.children[0])
+        form = word.lower()
+        first = _bare(arguments.children[0])
         if form not in forms or distinct or (form == "all" and condition):
             raise _NoRow
         if form == "all":
-            steps, condition = [source], first
+            steps = [source]
+            condition = first
         else:
             steps = [source, first] if source else [first]
         row = Part(":".join([form, *map(_name, steps)]))
@@ -112,7 +116,8 @@ class _Reader:
             raise _NoRow
         if condition:
             inner = self.group(condition, names.inside(row))
-            row.mode, row.parts = inner.mode, inner.parts
+            row.mode = inner.mode
+            row.parts = inner.parts
         return row
 
 
@@ -139,8 +144,10 @@ def _side(tree: Any) -> Side:
             return Side(value=parts[0][1:-1].replace("''", "'"))
         case "typed_text" if parts[0].lower() == "date":
             return Side(value=str(date.fromisoformat(parts[1][1:-1])))
-        case "typed_text" if not (moment := datetime.fromisoformat(parts[1][1:-1])).microsecond:
-            return Side(value=instant(moment).removesuffix("Z"))
+        case "typed_text":
+            moment = datetime.fromisoformat(parts[1][1:-1])
+            if not moment.microsecond:
+                return Side(value=instant(moment).removesuffix("Z"))
         case "name" if len(parts) == 1 and parts[0].lower() in ("today", "now"):
             return Side(parts[0].lower())
         case "arithmetic" if (

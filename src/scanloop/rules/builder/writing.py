@@ -8,13 +8,19 @@ from scanloop.records.numbers import plain, read_number
 from scanloop.records.times import instant
 from scanloop.rules.builder.parts import QUANTIFIERS, Names, Part, Side
 
-_WORDS = "or and not between in is from where null distinct true false contains starts ends matches today now"
+_WORDS = (
+    "or and not between in is from "
+    "where null distinct true false contains starts ends matches today now"
+)
 _JOINS = re.compile(r"\b(and|or)\b", re.IGNORECASE).search
 _RESERVED = frozenset(_WORDS.split())
 
 
 def to_text(root: Part, names: Names) -> str:
-    """Raises Refusal for a row that is not finished. The parts must have been fitted to the names."""
+    """Raises Refusal for a row that is not finished.
+
+    The parts must have been fitted to the names.
+    """
     return _group(root, names, top=True)
 
 
@@ -26,7 +32,8 @@ def _name(name: str) -> str:
 
 def _group(group: Part, names: Names, *, top: bool = False) -> str:
     """Empty if it has no conditions."""
-    written = [(part, text) for part in group.parts if (text := _part(part, names))]
+    written = [(part, _part(part, names)) for part in group.parts]
+    written = [(part, text) for part, text in written if text]
     negated = group.mode in ("none", "not all")
     alone = top and len(written) == 1
     # Text that a person wrote may itself join conditions.
@@ -35,22 +42,16 @@ def _group(group: Part, names: Names, *, top: bool = False) -> str:
         for part, text in written
     ]
     joined = (" or " if group.mode in ("any", "none") else " and ").join(texts)
-    return (
-        f"not ({joined})"
-        if negated and texts
-        else joined
-        if top or len(texts) < 2
-        else f"({joined})"
-    )
+    if negated and texts:
+        return f"not ({joined})"
+    return joined if top or len(texts) < 2 else f"({joined})"
 
 
 def _part(part: Part, names: Names) -> str:
-    if part.form in ("", "group", "text"):
-        return (
-            _group(part, names)
-            if part.form == "group"
-            else "".join(side.value.strip() for side in part.sides)
-        )
+    if part.form == "group":
+        return _group(part, names)
+    if part.form in ("", "text"):
+        return "".join(side.value.strip() for side in part.sides)
     subject = _name(part.names[0])
     if part.on_a_list:
         condition = _group(part, names.inside(part), top=True)
@@ -60,10 +61,12 @@ def _part(part: Part, names: Names) -> str:
                 raise Refusal(f"Say what must be true of every one of the {part.names[0]}.", "rule")
             return f"all({condition} from {subject})"
         if part.form in QUANTIFIERS:
-            return f"{'not ' * (part.form == 'none')}any({subject}{where})"
+            call = f"any({subject}{where})"
+            return f"not {call}" if part.form == "none" else call
         each = f"{_name(part.names[1])} from " if part.names[1:] else ""
         subject = f"{part.form}({each}{subject}{where})"
-    kind, comparison = names.type_of(part), part.comparison
+    kind = names.type_of(part)
+    comparison = part.comparison
     try:
         if comparison in ("in", "not in"):
             if kind == "number" and re.search(r"\d,\d", part.sides[0].value):
@@ -74,7 +77,8 @@ def _part(part: Part, names: Names) -> str:
                 _literal(kind, one.strip()) for one in part.sides[0].value.split(",") if one.strip()
             ]
             return f"{subject} {comparison} ({', '.join(choices) or _literal('', '')})"
-        return f"{subject} {comparison} {' and '.join(_side(kind, side) for side in part.sides)}".strip()
+        sides = " and ".join(_side(kind, side) for side in part.sides)
+        return f"{subject} {comparison} {sides}".strip()
     except ValueError as error:
         raise Refusal(f"In the condition on {part.names[-1]}, {error}.", "rule") from None
 
@@ -85,7 +89,8 @@ def _side(kind: str, side: Side) -> str:
     unit, _, way = side.kind.partition(" ")
     if not way:
         return _name(unit.removeprefix("field:")) if unit.startswith("field:") else unit
-    if not re.fullmatch(r"[0-9]{1,6}", count := side.value.strip()):
+    count = side.value.strip()
+    if not re.fullmatch(r"[0-9]{1,6}", count):
         raise ValueError(f"enter a whole number of {unit}")
     return f"{'today' if kind == 'date' else 'now'} {'-' if way == 'ago' else '+'} {count} {unit}"
 
@@ -93,7 +98,8 @@ def _side(kind: str, side: Side) -> str:
 def _literal(kind: str, value: str) -> str:
     if kind == "text":
         return "'" + value.replace("'", "''") + "'"
-    if not (value := value.strip()):
+    value = value.strip()
+    if not value:
         raise ValueError("enter a value")
     try:
         if kind == "number":
