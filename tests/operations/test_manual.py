@@ -1,10 +1,26 @@
+"""The manual's links lead somewhere, and its commands and examples work."""
+
+import json
 import re
+import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from approvals.action import Action
+from scanledger import cli
+from scanloop import limits
+from scanloop.contracts.contract import Contract, Limits
+from scanloop.contracts.plan import Plan
+from scanloop.contracts.tool import Tool
+from scanloop.records.fields import Field
+from scanloop.rules.rule import Rule
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+DEV_ONLY_COMMANDS = {"test", "lint", "bench"}
 
 
 def links(page):
@@ -16,6 +32,28 @@ def links(page):
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def blocks(language, *pages):
+    """The text of each fenced block in that language."""
+    fenced = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    return [block for page in pages for block in fenced.findall(page.read_text())]
+
+
+def first_json(page):
+    return json.loads(blocks("json", DOCS / page)[0])
+
+
+def command_lines(*pages):
+    """The arguments of each `scanledger` command in a shell block."""
+    shell = "".join(blocks("sh", *pages))
+    found = re.findall(r"(?:\bscanledger|\./dev) ([^\n#<>)]+)", shell)
+    return [line.strip() for line in found if line.split()[0] not in DEV_ONLY_COMMANDS]
+
+
+def table_rows(page):
+    """The second cell of each row, by the first."""
+    return dict(re.findall(r"^\| (.+?) \| (.+?) \|", (DOCS / page).read_text(), re.MULTILINE))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,3 +68,97 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {to for to, _ in links(PAGES[0])}
+
+
+def test_every_path_in_the_repository_exists():
+    text = "".join(page.read_text() for page in PAGES)
+    paths = re.findall(r"[` ]((?:src|tests|benchmarks)/[\w/.]*\w)", text)
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("line", command_lines(*PAGES))
+def test_every_command_line_is_accepted(line):
+    words = shlex.split(line)
+    if words[0] == "manage":
+        words = words[:1]  # The rest is for Django.
+    assert cli._parser().parse_args(words).command == words[0]
+
+
+def test_the_reference_has_every_command_and_option(capsys):
+    def usage(*words):
+        with pytest.raises(SystemExit):
+            cli.main([*words, "--help"])
+        return capsys.readouterr().out
+
+    page = (DOCS / "reference/commands.md").read_text()
+    commands = set(re.findall(r"^    (\w+) ", usage(), re.MULTILINE))
+    assert "scan" in commands
+    assert [name for name in commands if f"`{name} " not in page] == []
+
+    usages = "".join(usage(name) for name in commands - {"manage"})
+    option = re.compile(r"--[a-z][a-z-]+")
+    assert set(option.findall(page)) == set(option.findall(usages))
+
+
+def test_every_json_example_parses():
+    examples = blocks("json", *PAGES)
+    examples += "".join(blocks("jsonl", *PAGES)).splitlines()
+    assert examples
+    for example in examples:
+        json.loads(example)
+
+
+def test_the_example_contract_fits_the_example_tool():
+    tool = Tool.parse(first_json("reference/tools.md"))
+    contract = Contract.parse(first_json("reference/contracts.md"))
+    assert contract.tool == tool.name
+    Plan(tool, contract, datetime.now(UTC))
+
+
+def test_the_example_action_is_accepted():
+    example = first_json("reference/approvals.md")
+    example["secrets"]["signing_key"] = "whsec_" + "A" * 32
+    Action.parse(example).check()
+
+
+@pytest.mark.parametrize("rule", blocks("sql", *PAGES))
+def test_every_rule_is_accepted(rule):
+    invoice = [{"name": "due", "type": "date"}, {"name": "paid", "type": "date", "nullable": True}]
+    account = [
+        {"name": "status", "type": "text"},
+        {"name": "balance", "type": "number", "nullable": True},
+        {"name": "invoices", "type": "list", "fields": invoice},
+    ]
+    Rule(rule, [Field.parse(field) for field in account])
+
+
+def test_the_stated_limits_and_defaults_are_those_of_the_code():
+    expected = {
+        "IDs in a set": f"{limits.MAX_IDS:,}",
+        "Characters in an ID": f"{limits.MAX_ID_LENGTH:,}",
+        "One record, once decompressed": f"{limits.MAX_RECORD_BYTES // 2**20} MB",
+        "Levels of nesting, in a record or a rule": f"{limits.MAX_NESTING:,}",
+        "Characters in a rule": f"{limits.MAX_RULE_LENGTH:,}",
+        "A number's exponent": f"{limits.MAX_EXPONENT:,}",
+    }
+    for name, field in Limits.model_fields.items():
+        expected[f"`{name}`"] = "none" if field.default is None else f"{field.default:,}"
+    stated = table_rows("reference/contracts.md")
+    assert {name: stated.get(name) for name in expected} == expected
+
+
+def test_the_quickstarts_scan_gives_the_receipt_that_it_shows(tmp_path, monkeypatch, capfd):
+    page = DOCS / "quickstart.md"
+    for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+
+    status = cli.main(shlex.split(command_lines(page)[0]))
+
+    receipt = json.loads(capfd.readouterr().out)
+    shown = json.loads(blocks("json", page)[-1])
+    assert status == 3
+    assert {key: receipt[key] for key in shown} == shown
+    assert [item["item_id"] for item in receipt["matches"]] == ["1001"]
+    assert [item["item_id"] for item in receipt["failures"]] == ["1004"]

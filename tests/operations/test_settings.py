@@ -71,7 +71,10 @@ def test_a_service_has_no_default_secret_and_lists_every_problem(tmp_path):
 
 def test_the_manual_has_each_setting_once():
     table = (
-        (ROOT / "docs/operations.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
+        (ROOT / "docs/reference/settings.md")
+        .read_text()
+        .partition("## Settings")[2]
+        .partition("\n## ")[0]
     )
     listed = [
         name
