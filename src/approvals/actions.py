@@ -18,7 +18,8 @@ _CHANGED = "The action was changed, which voids any approval."
 
 def find(actor: Actor, name: str) -> RegisteredAction:
     visible = RegisteredAction.objects.visible_to(actor.person)
-    if action := visible.filter(name=name).first():
+    action = visible.filter(name=name).first()
+    if action:
         return action
     advice = suggest(name, visible.values_list("name", flat=True))
     raise Refusal(f"There is no action {name!r:.80}. {advice}", "action")

@@ -31,7 +31,10 @@ def receipt_document(receipt: Receipt, chain: bool = False) -> dict[str, Any]:
 
 
 def whole_receipt(receipt: Receipt) -> dict[str, Any]:
-    """Everything but its items, contract and tool. This is what is signed, so a new key needs a new format."""
+    """Everything but its items, contract and tool.
+
+    This is what is signed, so a new key needs a new format.
+    """
     return _format_1(receipt) | (_added_by_format_2(receipt) if receipt.format >= 2 else {})
 
 

@@ -26,7 +26,8 @@ def hashed(items: Sequence[Item]) -> tuple[bytes, bytes]:
 
 def keep(receipt_id: int, items: Sequence[Item]) -> None:
     """Call it in the transaction that stores them."""
-    ordered, taken = sorted(items, key=attrgetter("position")), 0
+    ordered = sorted(items, key=attrgetter("position"))
+    taken = 0
     for _, neighbours in groupby(item.position - index for index, item in enumerate(ordered)):
         span = ordered[taken : (taken := taken + len(list(neighbours)))]
         if len(span) >= _SHORTEST:

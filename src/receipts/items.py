@@ -62,9 +62,8 @@ def _item(row: Sequence[Any]) -> Item:
 def write(receipt_id: int, items: Sequence[Item]) -> None:
     plain = ("not_matched", None, None, receipt_id)
     with connection.wrap_database_errors, connection.cursor() as cursor:
-        cursor.adapters.register_dumper(
-            bytes, BytesBinaryDumper
-        )  # The one that is chosen by type is not in C.
+        # The one that is chosen by type is not in C.
+        cursor.adapters.register_dumper(bytes, BytesBinaryDumper)
         with cursor.copy(
             f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)"
         ) as copy:

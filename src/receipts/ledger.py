@@ -43,7 +43,8 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 
     `detail` takes names, counts and hashes. It never takes a secret or a record's values.
     """
-    last, at = lock(), timezone.now()
+    last = lock()
+    at = timezone.now()
     columns = {"number": last.number + 1, "actor": actor.person and actor.person.username}
     columns |= {"action": action, "subject": subject}
     rest = {
@@ -61,7 +62,10 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 
 @transaction.atomic
 def note(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
-    """For what changes nothing, such as a read or an export. Call it first, so that one which crashes is on record."""
+    """For what changes nothing, such as a read or an export.
+
+    Call it first, so that one which crashes is on record.
+    """
     return append(actor, action, subject, **detail)
 
 

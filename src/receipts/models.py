@@ -55,15 +55,17 @@ class ReceiptQuerySet(models.QuerySet["Receipt"]):
 
 
 class Receipt(models.Model):
-    """Opened when a run starts, to hold its items. Nobody sees it until it is sealed, and then it never changes."""
+    """Opened when a run starts, to hold its items.
+
+    Nobody sees it until it is sealed, and then it never changes.
+    """
 
     public_id = models.UUIDField(unique=True, default=uuid.uuid4)
     title = models.CharField(max_length=200)
     tool_name = models.CharField(max_length=64)
     origins = origins_field()
-    tool_json = (
-        models.TextField()
-    )  # Frozen copies. They are text, because jsonb would rewrite their numbers.
+    # Frozen copies. They are text, because jsonb would rewrite their numbers.
+    tool_json = models.TextField()
     contract_json = models.TextField()
     as_of = models.DateTimeField()
     as_of_given = models.BooleanField()  # False when the server took the time from its own clock.
@@ -81,17 +83,15 @@ class Receipt(models.Model):
     borderline = models.IntegerField(default=0)
     gaps = models.JSONField(default=list)  # Why the ID set itself may be short of the truth.
     notes = models.JSONField(default=list)  # The gaps, and whatever else a reader should know.
-    warnings = models.JSONField(
-        default=list, db_default=[]
-    )  # For a retry, those of the whole chain.
+    # For a retry, those of the whole chain.
+    warnings = models.JSONField(default=list, db_default=[])
     data_ages = models.JSONField(default=list, db_default=[])
     failures_by_code = models.JSONField(default=dict)
     stop_reason = models.CharField(max_length=30, default="")
     reads = models.BigIntegerField(default=0)
     summary_json = models.TextField(null=True)
-    chain_counts = models.JSONField(
-        null=True
-    )  # For a retry: the counts over it and the runs before it.
+    # For a retry: the counts over it and the runs before it.
+    chain_counts = models.JSONField(null=True)
     chain_summary_json = models.TextField(null=True)
     digest = models.CharField(max_length=80, default="")
     digest_version = models.SmallIntegerField(default=0)
@@ -254,7 +254,8 @@ class Item(models.Model):
     """One ID's outcome. `receipts.items` writes and reads these in bulk."""
 
     pk = models.CompositePrimaryKey("receipt", "position")
-    # A trigger checks the receipt once for each statement. A foreign key would check it once for each row.
+    # A trigger checks the receipt once for each statement. A foreign key would check it once for
+    # each row.
     receipt = models.ForeignKey(
         Receipt, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="items"
     )
@@ -312,7 +313,10 @@ class CachedHashes(models.Model):
 
 
 class LedgerEntry(models.Model):
-    """`body` is the exact JSON that was hashed. The other columns repeat parts of it, for searching."""
+    """`body` is the exact JSON that was hashed.
+
+    The other columns repeat parts of it, for searching.
+    """
 
     number = models.BigIntegerField(primary_key=True)
     at = models.DateTimeField()
@@ -340,4 +344,5 @@ class LedgerEntry(models.Model):
 
     @property
     def detail(self) -> dict[str, Any]:
-        return detail if isinstance(detail := self.content.get("detail"), dict) else {}
+        detail = self.content.get("detail")
+        return detail if isinstance(detail, dict) else {}

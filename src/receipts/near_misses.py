@@ -16,7 +16,9 @@ from scanloop.records.numbers import shortest
 from scanloop.records.outcomes import Item, Matched, NotMatched
 from scanloop.records.values import quote, restore
 
-NEAREST, BINS, HEIGHT = 10, 24, 120
+NEAREST = 10
+BINS = 24
+HEIGHT = 120
 _TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)
 
 
@@ -70,22 +72,30 @@ class Nearness:
         return f"{gap:+,.10g}{unit}" if threshold is None else f"{float(threshold) + gap:,.10g}"
 
     def histogram(self) -> dict[str, Any] | None:
-        """The threshold is on the edge of a bin. The first and last bins also take the farthest 1 in 100."""
+        """The threshold is on the edge of a bin.
+
+        The first and last bins also take the farthest 1 in 100.
+        """
         ordered = sorted(gap for gaps in self.gaps.values() for gap in gaps)
         if not ordered:
             return None
-        low, high = min(ordered[len(ordered) // 100], 0), max(ordered[-1 - len(ordered) // 100], 0)
+        low = min(ordered[len(ordered) // 100], 0)
+        high = max(ordered[-1 - len(ordered) // 100], 0)
         step = _round_step((high - low) / BINS or 1, self.gauge.type)
-        first, last = min(math.floor(low / step), -1), max(math.ceil(high / step), 1)
+        first = min(math.floor(low / step), -1)
+        last = max(math.ceil(high / step), 1)
         counts = [dict.fromkeys(self.gaps, 0) for _ in range(first, last)]
         for outcome, gaps in self.gaps.items():
             ties_go_left = self.gauge.ties_count_as_below
             for gap in gaps:
                 place = math.ceil(gap / step) - 1 if ties_go_left else math.floor(gap / step)
                 counts[min(max(place, first), last - 1) - first][outcome] += 1
-        tallest, width, bars = max(sum(one.values()) for one in counts), 100 / len(counts), []
+        tallest = max(sum(one.values()) for one in counts)
+        width = 100 / len(counts)
+        bars = []
         for place, one in enumerate(counts):
-            y, parts = HEIGHT + 24, []
+            y = HEIGHT + 24
+            parts = []
             for name, count in one.items():
                 y -= (height := max(2, round(HEIGHT * count / tallest)) if count else 0)
                 parts += [{"name": name, "y": y, "height": height}] if count else []
@@ -125,9 +135,10 @@ def measure(results: Results, index: int) -> Nearness:
             or not results.reads_alike(link)
         ):
             continue
-        if one := found.gauge.measure(
+        one = found.gauge.measure(
             restore(item.values, judge.fields), restore(item.inputs or "{}", judge.contract.inputs)
-        ):
+        )
+        if one:
             found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
             if isinstance(item, NotMatched):
                 entry = (-abs(one.gap), -item.position, item, one)

@@ -23,10 +23,13 @@ _ANSWERED = ("matched", "not_matched")
 
 
 class Results:
-    """Each ID once, by its latest outcome. A retry takes over all that had failed or was not scanned.
+    """Each ID once, by its latest outcome.
 
-    The items that it gives are numbered through the whole chain: the first run's positions, and then each retry's.
-    With no retry, or without `chain`, those numbers are the receipt's own positions.
+    A retry takes over all that had failed or was not scanned.
+
+    The items that it gives are numbered through the whole chain: the first run's positions, and
+    then each retry's. With no retry, or without `chain`, those numbers are the receipt's own
+    positions.
     """
 
     def __init__(self, receipt: Receipt, chain: bool = True) -> None:
@@ -87,7 +90,10 @@ class Results:
         return selection.filter(Q(receipt=link, position__gte=position) | Q(receipt__in=later))
 
     def in_order(self, selection: QuerySet[StoredItem]) -> Iterator[tuple[Receipt, Item]]:
-        """Each with the receipt that holds it, and its position there. In flat memory, with no transaction held."""
+        """Each with the receipt that holds it, and its position there.
+
+        In flat memory, with no transaction held.
+        """
         for link in self.links:
             for item in items.in_order(selection.filter(receipt=link)):
                 yield link, item
@@ -110,7 +116,10 @@ class Results:
         return reverse(page, args=[link.public_id, position])
 
     def reads_alike(self, link: Receipt) -> bool:
-        """Whether its values have this receipt's types. A retry takes the tool's newest version, which may differ."""
+        """Whether its values have this receipt's types.
+
+        A retry takes the tool's newest version, which may differ.
+        """
         return self._types[link.pk] == self._types[self.receipt.pk]
 
     @cached_property
@@ -134,7 +143,10 @@ class Results:
 
     @transaction.atomic
     def summarise(self) -> dict[str, Any] | None:
-        """From the items. Matches whose values have other types are left out, which makes it partial."""
+        """From the items.
+
+        Matches whose values have other types are left out, which makes it partial.
+        """
         judge = self.receipt.judge
         if judge.contract.summary is None:
             return None

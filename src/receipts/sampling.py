@@ -19,13 +19,17 @@ MAX_SIZE = 1_000
 def draw(
     actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = ""
 ) -> LedgerEntry:
-    """The entry is the sample. It says whether its seed was given, since one can be chosen for its result."""
+    """The entry is the sample.
+
+    It says whether its seed was given, since one can be chosen for its result.
+    """
     actor.require("receipts.read")
     if not 1 <= size <= MAX_SIZE:
         raise Refusal(f"Give a number from 1 to {MAX_SIZE:,}.", "size")
     if len(seed) > 100 or not seed.isprintable():
         raise Refusal("Give one line of up to 100 characters.", "seed")
-    if not (among := getattr(receipt, outcome or "requested")):
+    among = getattr(receipt, outcome or "requested")
+    if not among:
         raise Refusal("The receipt has no such items.", "outcome")
     detail = {
         "seed": seed or secrets.token_hex(8),
@@ -37,7 +41,9 @@ def draw(
 
 
 def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
-    detail, picked, tries = sample.detail, set[int](), count()
+    detail = sample.detail
+    picked = set[int]()
+    tries = count()
     while len(picked) < min(detail["size"], detail["among"]):
         picked.add(
             int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"]

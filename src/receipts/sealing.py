@@ -38,7 +38,10 @@ def total_up(
     gaps: Sequence[str],
     observed: Observed,
 ) -> None:
-    """Fills in all that the receipt will say, and saves nothing. For a retry, `observed` is the whole chain's."""
+    """Fills in all that the receipt will say, and saves nothing.
+
+    For a retry, `observed` is the whole chain's.
+    """
     counts = _count(receipt, has_gaps=bool(gaps))
     combined = _across_chain(receipt, counts)
     for name in COUNTED:
@@ -64,14 +67,19 @@ def total_up(
 
 
 def seal(receipt: Receipt) -> None:
-    """The last step of a transaction, after `total_up`. The database refuses it unless the items add up."""
-    digest, hashing = Digest(receipt.judge), ItemsHash()
+    """The last step of a transaction, after `total_up`.
+
+    The database refuses it unless the items add up.
+    """
+    digest = Digest(receipt.judge)
+    hashing = ItemsHash()
     for hashes, lines in _hashed(receipt, receipt.requested):
         hashing.add(hashes)
         digest.add(lines)
     hash_cache.drop(receipt.pk)
     receipt.format = FORMAT
-    receipt.digest, receipt.digest_version = str(digest), DIGEST_VERSION
+    receipt.digest = str(digest)
+    receipt.digest_version = DIGEST_VERSION
     receipt.sealed_at = timezone.now()
     receipt.save()
     detail: dict[str, object] = {
@@ -117,7 +125,8 @@ def _as_json(summary: dict[str, Any] | None) -> str | None:
 
 def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
     """Gives the hash of the statement."""
-    key, tags = signing.current(), bytes(hashing.tags)
+    key = signing.current()
+    tags = bytes(hashing.tags)
     statement = Sealed(
         receipt=whole_receipt(receipt),
         contract_hash=sha256(receipt.contract_json),
@@ -132,7 +141,10 @@ def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
 
 
 def _across_chain(retry: Receipt, latest: Counts) -> Counts:
-    """Each ID counts once, by its latest outcome. A retry takes over all that had failed or was not scanned."""
+    """Each ID counts once, by its latest outcome.
+
+    A retry takes over all that had failed or was not scanned.
+    """
     earlier = retry.retry_of
     if earlier is None:
         return latest

@@ -1,6 +1,7 @@
 """The installation's signing keys.
 
-The database holds them encrypted under the secret key. So its owner can neither sign nor slip in a key of their own.
+The database holds them encrypted under the secret key. So its owner can neither sign nor slip in a
+key of their own.
 """
 
 from collections.abc import Iterable
@@ -45,23 +46,29 @@ def require_the_secret_key() -> None:
 
 def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
     for key in SigningKey.objects.filter(retired_at=None).order_by("-pk"):
-        if private := _decrypted(key).get("private"):
+        private = _decrypted(key).get("private")
+        if private:
             return key, Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private))
     return None
 
 
 def current() -> Ed25519PrivateKey:
     """It is made when first needed, and again if the secret key has changed: a run must still get its receipt."""
-    if found := _in_use():
+    found = _in_use()
+    if found:
         return found[1]
     with transaction.atomic():
         ledger.lock()
-        return found[1] if (found := _in_use()) else _make(WORKER, None)
+        found = _in_use()
+        return found[1] if found else _make(WORKER, None)
 
 
 @transaction.atomic
 def rotate(actor: Actor) -> str:
-    """The old key introduces the new one, and its private half is then erased. Gives the new fingerprint."""
+    """The old key introduces the new one, and its private half is then erased.
+
+    Gives the new fingerprint.
+    """
     actor.require_or_command("audit.rotate_keys")
     ledger.lock()
     old, signer = _in_use() or (None, None)
@@ -72,7 +79,10 @@ def rotate(actor: Actor) -> str:
 
 @transaction.atomic
 def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
-    """Vouch for keys that were made under a secret key that has been lost. Gives those that needed it."""
+    """Vouch for keys that were made under a secret key that has been lost.
+
+    Gives those that needed it.
+    """
     keys = SigningKey.objects.filter(fingerprint__in=set(fingerprints) - vouched_for())
     for key in (found := list(keys.order_by("pk"))):
         _retire(key)
@@ -81,10 +91,8 @@ def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
 
 
 def _retire(key: SigningKey) -> None:
-    key.locked, key.retired_at = (
-        _vault().encrypt({"fingerprint": key.fingerprint}),
-        key.retired_at or timezone.now(),
-    )
+    key.locked = _vault().encrypt({"fingerprint": key.fingerprint})
+    key.retired_at = key.retired_at or timezone.now()
     key.save()
 
 

@@ -14,7 +14,8 @@ def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str
     rows = []
     for field in fields:
         if field.name in values:
-            rows.append(row := {"field": field, "value": (value := values[field.name])})
+            row = {"field": field, "value": (value := values[field.name])}
+            rows.append(row)
             if field.type == "list" and value:
                 row["elements"] = [
                     value_rows(element, field.fields) for element in value[:MAX_ELEMENTS]
@@ -24,7 +25,8 @@ def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str
 
 def summary_tables(results: Results) -> dict[str, Any] | None:
     receipt = results.receipt
-    summary, request = results.summary, receipt.contract.summary
+    summary = results.summary
+    request = receipt.contract.summary
     if not (summary and request and results.counts.matched):
         return None
     numbers = {field.name for field in receipt.judge.fields if field.type == "number"}

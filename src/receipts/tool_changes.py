@@ -1,4 +1,7 @@
-"""A retry takes the tool's newest version. What that mended must not vouch for the answers that came before it."""
+"""A retry takes the tool's newest version.
+
+What that mended must not vouch for the answers that came before it.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -13,7 +16,8 @@ from scanloop.records.warnings import ScanWarning
 _ADVICE = "Run the contract again, so that every ID is read in one way."
 
 
-# Settings that leave it the same record in the same place: a newer copy of a file, a way of signing in, a check.
+# Settings that leave it the same record in the same place: a newer copy of a file, a way of signing
+# in, a check.
 _NOT_THE_PLACE = {
     *("upload", "path", "queries", "id_path", "error_path", "ok_path", "ca_certificate"),
     *("headers", "auth", "username", "key_name", "token_url", "client_id", "scope", "audience"),
@@ -29,7 +33,10 @@ def _place(judge: Judge) -> dict[str, Any]:
 
 
 def doubts_across(links: Sequence[Receipt]) -> Iterator[ScanWarning]:
-    """About a chain whose last link is totalled up. Runs with one version of the tool are weighed together."""
+    """About a chain whose last link is totalled up.
+
+    Runs with one version of the tool are weighed together.
+    """
     *earlier, latest = (list(runs) for _, runs in groupby(links, lambda link: link.tool_json))
     for runs in filter(_answered, earlier):
         yield from (one for one in runs[-1].scan_warnings if one.code == "no_values")
@@ -60,14 +67,16 @@ def _all_missing(runs: Sequence[Receipt], when: str) -> ScanWarning:
 
 def _changes(earlier: Judge, later: Judge) -> list[str]:
     """Those that could have given an earlier answer another value."""
-    before, after = _place(earlier), _place(later)
+    before = _place(earlier)
+    after = _place(later)
     names = [
         f"setting {key}" for key in sorted(before | after) if before.get(key) != after.get(key)
     ]
     later_readings = readings(later.fields)
     for name, reading in readings(earlier.fields).items():
         later_reading = later_readings.get(name, {})
-        # With no format, only what has one reading was read. So to add one cures failures, and changes no value.
+        # With no format, only what has one reading was read. So to add one cures failures, and
+        # changes no value.
         added = {} if reading["format"] else {"format": later_reading.get("format")}
         if reading | added != later_reading:
             names.append(f"field {name}")

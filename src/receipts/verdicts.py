@@ -61,7 +61,8 @@ def verdict(counts: Counts, stop_reason: str = "") -> Verdict:
 
 
 def _finding(counts: Counts, stop_reason: str) -> str:
-    answered, requested = counts.matched + counts.not_matched, counts.requested
+    answered = counts.matched + counts.not_matched
+    requested = counts.requested
     if not answered:
         return "There were no IDs to scan." if counts.covered else "Nothing was checked."
     if not counts.not_scanned:

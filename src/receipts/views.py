@@ -40,11 +40,13 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     found = find_receipt(request, receipt_id)
     results = Results(found)
     for name, words in {"items": "items", **_SECTIONS}.items():
-        if (listing := Listing(request, name)).exporting:
+        listing = Listing(request, name)
+        if listing.exporting:
             selection, code = _selection(results, listing)
             table = item_table(results, selection, words.lower())
             return export_listing(listing, table, outcome=name in _SECTIONS and name, cause=code)
-    if (outcome := request.headers.get("HX-Target", "")) in _SECTIONS:
+    outcome = request.headers.get("HX-Target", "")
+    if outcome in _SECTIONS:
         section = _section(request, results, outcome)
         return render(request, "receipts/section.html", {"receipt": found, "section": section})
     counts = results.counts
@@ -67,7 +69,8 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
 
 def _selection(results: Results, listing: Listing) -> tuple[QuerySet[StoredItem], str | None]:
     """A section's items, and the cause that they are narrowed to."""
-    cause, outcome = listing.parameter("cause"), listing.name if listing.name in OUTCOMES else None
+    cause = listing.parameter("cause")
+    outcome = listing.name if listing.name in OUTCOMES else None
     code = cause if outcome == "failed" and cause in results.receipt.failures_by_code else None
     selection = results.select(outcome=outcome, code=code, search=listing.search)
     return selection.filter(borderline=True) if listing.name == "borderline" else selection, code
@@ -104,8 +107,10 @@ def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, 
 
 
 def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
-    found, listing = find_receipt(request, receipt_id), Listing(request, "near")
-    if not (thresholds := captions(found.judge)):
+    found = find_receipt(request, receipt_id)
+    listing = Listing(request, "near")
+    thresholds = captions(found.judge)
+    if not thresholds:
         raise Http404
     index = next(
         (at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0

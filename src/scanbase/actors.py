@@ -1,4 +1,7 @@
-"""Who is asking, and by which route. Every service takes an actor, checks its rights and records it."""
+"""Who is asking, and by which route.
+
+Every service takes an actor, checks its rights and records it.
+"""
 
 import hashlib
 from collections.abc import Collection
@@ -40,12 +43,16 @@ def require_newest(based_on: int | None, newest: int) -> None:
     """So that one edit does not silently undo another."""
     if based_on is not None and based_on != newest:
         raise Conflict(
-            f"Version {newest} was saved after you opened this form. Copy your changes, and reload it."
+            f"Version {newest} was saved after you opened this form. "
+            "Copy your changes, and reload it."
         )
 
 
 class Narrowing(NamedTuple):
-    """How a token or the assistant has less than its owner. It is the user's `narrowing`, so every lookup sees it."""
+    """How a token or the assistant has less than its owner.
+
+    It is the user's `narrowing`, so every lookup sees it.
+    """
 
     read_only: bool = False
     tools: Collection[str] | None = None  # None for all that the owner may use.
@@ -61,7 +68,10 @@ class Idempotency(NamedTuple):
         return cls(key, hashlib.sha256(canonical_json(request)).hexdigest())
 
     def earlier(self, person: Any, theirs: QuerySet[Any]) -> Any:
-        """What this person made with this key, if anything. Two requests with one key take turns."""
+        """What this person made with this key, if anything.
+
+        Two requests with one key take turns.
+        """
         with connection.cursor() as cursor:
             cursor.execute(
                 "SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [self.key, person.pk]

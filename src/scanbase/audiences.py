@@ -11,7 +11,10 @@ QuerySetT = TypeVar("QuerySetT", bound=models.QuerySet[Any])
 
 
 class Audience(models.Model):
-    """The groups to which a tool is limited, with all that comes of it. A tool that is open to everyone has no row."""
+    """The groups to which a tool is limited, with all that comes of it.
+
+    A tool that is open to everyone has no row.
+    """
 
     tool_name = models.CharField(max_length=64, primary_key=True)
     groups = ArrayField(models.CharField(max_length=150))
@@ -30,8 +33,9 @@ def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
 def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
     """Those of a tool's history that the user may see.
 
-    `tool_name` is the lookup that leads to the tool's name, and `origins` that of the tools that its IDs came from.
-    Which IDs a tool matched is itself a finding, so they stay as closed as that tool, wherever they are used.
+    `tool_name` is the lookup that leads to the tool's name, and `origins` that of the tools that
+    its IDs came from. Which IDs a tool matched is itself a finding, so they stay as closed as that
+    tool, wherever they are used.
     """
     if not user.has_perm("receipts.read"):
         return rows.none()
@@ -65,10 +69,14 @@ def is_member(user: Any, *tool_names: str) -> bool:
 
 
 def require_member(user: Any, *tool_names: str) -> None:
-    """An auditor sees every tool's history. With another role as well, they must not be able to act on all of it."""
+    """An auditor sees every tool's history.
+
+    With another role as well, they must not be able to act on all of it.
+    """
     if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
-    if closed := closed_to(user).filter(tool_name__in=tool_names).first():
+    closed = closed_to(user).filter(tool_name__in=tool_names).first()
+    if closed:
         raise PermissionDenied(
             f"{closed['tool_name']} is limited to groups that you are not in. Ask an administrator."
         )

@@ -24,7 +24,8 @@ class Keeper(Protocol):
 
 def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
     """Secrets that are not given again are kept, unless they would now go to another host."""
-    values, optional = endpoint.secret_values(), endpoint.settings.optional_secrets()
+    values = endpoint.secret_values()
+    optional = endpoint.settings.optional_secrets()
     lacking = [name for name in endpoint.secret_names() if name not in values]
     wanted = {
         *lacking,
@@ -46,7 +47,10 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
 
 
 def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
-    """A secret that comes with a move was given for the new host. Only a person can say that it is for others too."""
+    """A secret that comes with a move was given for the new host.
+
+    Only a person can say that it is for others too.
+    """
     if not endpoint.secrets:
         return
     hosts = endpoint.settings.hosts_by_key()
@@ -72,14 +76,19 @@ def check_reach(endpoint: Endpoint) -> None:
 
 def check_and_encrypt(endpoint: Endpoint, keeper: Keeper | None = None) -> str:
     """Gives what to store."""
-    (endpoint := with_kept(endpoint, keeper)).check()
+    endpoint = with_kept(endpoint, keeper)
+    endpoint.check()
     check_reach(endpoint)
     return _vault().encrypt(endpoint.secret_values())
 
 
 def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
-    """Stores the secrets of an edit. If they have changed, it gives the detail for the ledger's entry."""
-    locked, before = check_and_encrypt(endpoint, keeper), keeper.locked_secrets
+    """Stores the secrets of an edit.
+
+    If they have changed, it gives the detail for the ledger's entry.
+    """
+    locked = check_and_encrypt(endpoint, keeper)
+    before = keeper.locked_secrets
     # Anything that was kept has just been unlocked, so this cannot fail where the edit would not.
     if not endpoint.secrets and (
         _vault().decrypt(locked) == _vault().decrypt(before) if locked else not before
@@ -93,7 +102,8 @@ def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
 def decrypt(endpoint: E, keeper: Keeper) -> E:
     """A version with its secrets. Give a keeper that has just been loaded.
 
-    Its secrets were then read before its newest version is, so an edit in between is seen as a change of host.
+    Its secrets were then read before its newest version is, so an edit in between is seen as a
+    change of host.
     """
     if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(
         endpoint, keeper

@@ -8,14 +8,16 @@ from psycopg.errors import LockNotAvailable
 
 T = TypeVar("T")
 
-STALL_SECONDS = (
-    15  # How long a process may be silent inside a transaction, before PostgreSQL hangs up on it.
-)
+# How long a process may be silent inside a transaction, before PostgreSQL hangs up on it.
+STALL_SECONDS = 15
 _LIMITS = f"SET LOCAL idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET LOCAL lock_timeout = '2s'"
 
 
 def taken(lock: Callable[[], T]) -> T:
-    """It keeps leaving the queue and joining again. Or each frozen process in the queue would stall in its turn."""
+    """It keeps leaving the queue and joining again.
+
+    Or each frozen process in the queue would stall in its turn.
+    """
     while True:
         try:
             with transaction.atomic(), connection.cursor() as cursor:

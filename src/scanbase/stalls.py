@@ -29,16 +29,21 @@ def mark_as_worker() -> None:
 
 @contextmanager
 def staying_awake() -> Iterator[None]:
-    """For a transaction that computes for a while and sends no query. A freeze stops these signs of life too."""
+    """For a transaction that computes for a while and sends no query.
+
+    A freeze stops these signs of life too.
+    """
     connection.ensure_connection()
-    done, session = threading.Event(), connection.connection
+    done = threading.Event()
+    session = connection.connection
 
     def stir() -> None:
         with suppress(psycopg.Error):
             while not done.wait(STALL_SECONDS / 5):
                 session.execute("SELECT")
 
-    (thread := threading.Thread(target=stir)).start()
+    thread = threading.Thread(target=stir)
+    thread.start()
     try:
         yield
     finally:

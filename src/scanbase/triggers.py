@@ -41,7 +41,8 @@ def final_once_sealed() -> list[Any]:
     ]
 
 
-# Once for each statement, so that COPY stays fast. The share lock makes a write wait for a seal that is under way.
+# Once for each statement, so that COPY stays fast. The share lock makes a write wait for a seal
+# that is under way.
 _RECEIPT_MUST_BE_OPEN = """
     IF EXISTS (
         WITH touched AS MATERIALIZED (SELECT DISTINCT receipt_id FROM changed)

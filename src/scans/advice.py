@@ -1,4 +1,7 @@
-"""Advice on a tool's name and description, by which people and agents choose it. None of it is enforced."""
+"""Advice on a tool's name and description, by which people and agents choose it.
+
+None of it is enforced.
+"""
 
 import re
 from collections.abc import Iterable

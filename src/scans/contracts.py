@@ -71,7 +71,8 @@ def _add_version(
         contract = contract.model_copy(update={"ids": ids})
     origins = {*(saved.tool_names if previous else ()), *(id_set.tool_names if id_set else ())}
     saved.origins = sorted(origins - {tool.name})
-    saved.name, saved.tool = contract.name, tool
+    saved.name = contract.name
+    saved.tool = tool
     try:
         saved.save()
     except IntegrityError:
@@ -79,7 +80,8 @@ def _add_version(
             f"A contract called {contract.name!r} exists. Choose another name, or edit that one.",
             "name",
         ) from None
-    number, text = previous.number + 1 if previous else 1, encode(contract.definition()).decode()
+    number = previous.number + 1 if previous else 1
+    text = encode(contract.definition()).decode()
     ContractVersion.objects.create(
         contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person
     )
@@ -102,7 +104,10 @@ def _choice_of_ids(contract: Contract) -> tuple[object, ...]:
 def expect_warning(
     actor: Actor, saved: SavedContract, receipt: Receipt, code: str
 ) -> SavedContract:
-    """Settles one of a receipt's warnings for later runs, in a new version. The receipt keeps it."""
+    """Settles one of a receipt's warnings for later runs, in a new version.
+
+    The receipt keeps it.
+    """
     if code not in {warning.code for warning in receipt.scan_warnings}:
         raise Refusal("This receipt has no such warning.")
     contract = saved.current.definition

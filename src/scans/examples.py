@@ -27,7 +27,8 @@ def drafter(saved: SavedContract) -> Drafter:
 def unproven(saved: SavedContract) -> str | None:
     """Why the contract may not run unattended."""
     try:
-        (drafts := drafter(saved)).plan.check_examples()
+        drafts = drafter(saved)
+        drafts.plan.check_examples()
     except Refusal as refusal:
         return f"The contract no longer fits its tool. {refusal.problems[0].message}"
     lacking = [KINDS[kind].lower() for kind in drafts.lacking()]

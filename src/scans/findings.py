@@ -19,7 +19,8 @@ from scans.rule_changes import no_longer_checked
 
 MAX_REASON = 2_000
 
-# Only a non-match closes a finding. For anything else that is not a match, the state stays and the doubt says why.
+# Only a non-match closes a finding. For anything else that is not a match, the state stays and the
+# doubt says why.
 _UPDATE_OPEN = """
     WITH seen AS (
         SELECT finding.id, item.position, item.label, CASE
@@ -58,8 +59,12 @@ _ADD_NEW = """
 
 
 def update_from_run(run: Run) -> dict[str, int] | None:
-    """Call it once the receipt is totalled up. None for a run that does not tell how things stand now."""
-    receipt, contract_id = run.receipt, run.contract_version.contract_id
+    """Call it once the receipt is totalled up.
+
+    None for a run that does not tell how things stand now.
+    """
+    receipt = run.receipt
+    contract_id = run.contract_version.contract_id
     if receipt.as_of_given or not SavedContract.objects.select_for_update(no_key=True).filter(
         pk=contract_id, listed=True
     ):
@@ -82,9 +87,8 @@ def update_from_run(run: Run) -> dict[str, int] | None:
         else "left",
     }
     with connection.cursor() as cursor:
-        cursor.execute(
-            "SET LOCAL enable_nestloop = off"
-        )  # The planner does not yet know how many items there are.
+        # The planner does not yet know how many items there are.
+        cursor.execute("SET LOCAL enable_nestloop = off")
         cursor.execute(_UPDATE_OPEN, given | {"dropped": list(no_longer_checked(run))})
         counts = Counter(dict(cursor.fetchall()))
         cursor.execute("SET LOCAL enable_nestloop = on")
@@ -115,7 +119,8 @@ def dismiss(
     until: datetime | None,
 ) -> int:
     """It lasts until `until`, or until the match is resolved. Gives how many were dismissed."""
-    if not 0 < len(reason := reason.strip()) <= MAX_REASON:
+    reason = reason.strip()
+    if not 0 < len(reason) <= MAX_REASON:
         raise Refusal(f"Say why, in up to {MAX_REASON:,} characters.", "reason")
     if until and until <= timezone.now():
         raise Refusal("Choose a day that has not ended, or leave it blank.", "until")
@@ -143,11 +148,11 @@ def _change(
 ) -> int:
     actor.require("scans.operate")
     require_member(actor.person, *saved.tool_names)
-    SavedContract.objects.select_for_update(no_key=True).get(
-        pk=saved.pk
-    )  # In turn with a run that is being sealed.
+    # In turn with a run that is being sealed.
+    SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
     chosen = saved.findings.open().filter(pk__in=finding_ids)
-    if not (item_ids := sorted(chosen.values_list("item_id", flat=True))):
+    item_ids = sorted(chosen.values_list("item_id", flat=True))
+    if not item_ids:
         raise Refusal("Tick at least one match that is not resolved.")
     chosen.update(**changes)
     ledger.append(actor, action, f"contract:{saved.pk}", item_ids=item_ids, **detail)

@@ -52,7 +52,9 @@ def freeze(
     chosen_at: datetime | None = None,
 ) -> IdSet:
     """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
-    set_id, count, remaining = uuid.uuid4(), 0, iter(entries)
+    set_id = uuid.uuid4()
+    count = 0
+    remaining = iter(entries)
     while chunk := list(islice(remaining, CHUNK)):
         IdChunk.objects.create(
             id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode()
@@ -160,13 +162,12 @@ def on_trial(actor: Actor, tool: RegisteredTool, contract: Contract) -> Iterator
 
 def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key: str) -> None:
     """Which IDs matched is itself a finding."""
-    limited, own = (
-        set(origin.current.definition.groups if origin else ()),
-        set(tool.current.definition.groups),
-    )
+    limited = set(origin.current.definition.groups if origin else ())
+    own = set(tool.current.definition.groups)
     if limited and not (own and own <= limited):
         raise Refusal(
-            f"These IDs come from a tool that is limited to groups, and more people may see {tool.name}.",
+            "These IDs come from a tool that is limited to groups, "
+            f"and more people may see {tool.name}.",
             key,
         )
 
@@ -204,11 +205,13 @@ def _from_receipt(
 ) -> IdSet:
     """It inherits the receipt's gaps and warnings, and has one more gap if it leaves out IDs that had no answer."""
     gaps = list(receipt.gaps)
-    if unanswered := sum(
+    unanswered = sum(
         getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes
-    ):
+    )
+    if unanswered:
         gaps.append(
-            f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
+            "These IDs come from a receipt, "
+            f"and leave out {unanswered:,} there that failed or were not scanned."
         )
     warnings = [
         ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED))

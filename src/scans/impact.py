@@ -32,9 +32,8 @@ class Impact:
     results: Results
     not_stored: list[str]
     replayed: int = 0
-    untold: int = (
-        0  # Of those, the ones whose values the receipt does not hold. Any of them may change too.
-    )
+    # Of those, the ones whose values the receipt does not hold. Any of them may change too.
+    untold: int = 0
     counts: Counter[tuple[Outcome, Outcome]] = field(default_factory=Counter)
     flips: list[Flip] = field(default_factory=list)
 

@@ -1,4 +1,7 @@
-"""Reads outside a run, with a tool's newest version and within its limits. Callers check who may ask."""
+"""Reads outside a run, with a tool's newest version and within its limits.
+
+Callers check who may ask.
+"""
 
 import time
 from collections.abc import Sequence
@@ -33,9 +36,8 @@ class Reading:
 
     result: Record | Fault
     values: Values = field(default_factory=dict)
-    faults: list[Fault] = field(
-        default_factory=list
-    )  # One for the read, or one for each field at fault.
+    # One for the read, or one for each field at fault.
+    faults: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     reply: str | None = None
     milliseconds: int = 0
@@ -107,7 +109,10 @@ def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
 def judge_again(
     tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
 ) -> tuple[list[Judged], bytes]:
-    """One turn of the loop. Gives the outcomes that it reached, and the marks that count the tries of the rest."""
+    """One turn of the loop.
+
+    Gives the outcomes that it reached, and the marks that count the tries of the rest.
+    """
     seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
 
     async def run(pacer: SharedPacer, slots: int) -> tuple[list[Judged], bytes]:

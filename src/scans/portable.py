@@ -14,8 +14,12 @@ from scans.models import ContractVersion, ToolVersion
 
 
 def exported(actor: Actor, version: ContractVersion) -> bytes:
-    """A set is written out as a list. One with gaps or warnings is not, since the list would look complete."""
-    contract, id_set = version.definition, version.id_set
+    """A set is written out as a list.
+
+    One with gaps or warnings is not, since the list would look complete.
+    """
+    contract = version.definition
+    id_set = version.id_set
     document: dict[str, Any] = contract.definition()
     if id_set and id_set.count and not (contract.ids.range or id_set.gaps or id_set.warnings):
         inputs = contract.inputs

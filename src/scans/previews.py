@@ -29,9 +29,8 @@ from scans.work.reservations import reserved
 
 FEW = 5
 COUNTING_SECONDS = 3
-ITEMS_A_SECOND = (
-    15_000  # About what a small server judges and stores, where the source is no limit.
-)
+# About what a small server judges and stores, where the source is no limit.
+ITEMS_A_SECOND = 15_000
 
 
 @dataclass
@@ -69,7 +68,10 @@ class Preview:
 def preview(
     actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False
 ) -> Preview:
-    """Of its first few IDs, or of `item_id`. A saved query is followed past those only with `count_ids`."""
+    """Of its first few IDs, or of `item_id`.
+
+    A saved query is followed past those only with `count_ids`.
+    """
     actor.require("scans.preview")
     registered = tools.find(actor, contract.tool)
     tried = Preview(
@@ -95,10 +97,8 @@ def preview(
                 entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
         began = time.monotonic()
         judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))
-        tried.call_seconds, tried.items = (
-            time.monotonic() - began,
-            sorted(judged, key=lambda item: item.position),
-        )
+        tried.call_seconds = time.monotonic() - began
+        tried.items = sorted(judged, key=lambda item: item.position)
         if len(judged) < len(entries):
             tried.trouble = (
                 f"{len(entries) - len(judged)} had no answer in time. "
@@ -125,7 +125,8 @@ def _fixed_entries(
         chosen = (
             entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id)
         )
-        tried.count, entries = id_set.count, list(islice(chosen, 1 if item_id else FEW))
+        tried.count = id_set.count
+        entries = list(islice(chosen, 1 if item_id else FEW))
     if item_id and not entries:
         raise Refusal(
             "The contract's inputs come with its IDs, and this is not one of those.", "item_id"
@@ -134,11 +135,13 @@ def _fixed_entries(
 
 
 async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[Entry]:
-    plan, ids = tried.plan, IdList()
+    plan = tried.plan
+    ids = IdList()
     async with plan.open_reader(uploads.guard()) as reader:
         await reader.prepare(None)
         by = time.monotonic() + COUNTING_SECONDS + plan.contract.limits.call_timeout_seconds
-        tried.counted_all, began = False, time.monotonic()
+        tried.counted_all = False
+        began = time.monotonic()
         pages = reader.list_ids(plan.contract.ids.query or "", lambda call: pacer.call(call, by))
         with suppress(TimeoutError, OutOfTime):
             async with asyncio.timeout(by - began), aclosing(pages):

@@ -32,7 +32,8 @@ def progress_of(run: Run) -> Progress:
         renewed=Max("lease_until"),
     )
     renewed = sums.pop("renewed")
-    scanned, now = sum(sums.values()), timezone.now()
+    scanned = sum(sums.values())
+    now = timezone.now()
     requested = run.id_set.count if run.id_set else 0
     counts = Counts(
         sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False

@@ -14,7 +14,10 @@ from scans.models import Finding, Run
 
 
 def no_longer_checked(run: Run) -> Iterator[int]:
-    """The open findings that this run does not match, but which their own rule may still. Gives their keys."""
+    """The open findings that this run does not match, but which their own rule may still.
+
+    Gives their keys.
+    """
     findings = Finding.objects.open().filter(
         contract=run.contract_version.contract_id, tool=run.tool_id
     )

@@ -43,7 +43,10 @@ def start(
 
 @transaction.atomic
 def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
-    """Scans what failed or was not reached. It takes the newest version of the tool, which may hold the cure."""
+    """Scans what failed or was not reached.
+
+    It takes the newest version of the tool, which may hold the cure.
+    """
     actor.require("scans.operate")
     require_member(actor.person, *run.receipt.tool_names)
     if once and (earlier := _started_with(actor, once)):
@@ -57,7 +60,8 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
             " Its list of IDs is incomplete, so run the contract again." if receipt.gaps else ""
         )
         raise Conflict(f"No ID failed or was left unscanned, so there is nothing to retry.{advice}")
-    if under_way := Run.objects.active().filter(receipt__retry_of=receipt).first():
+    under_way = Run.objects.active().filter(receipt__retry_of=receipt).first()
+    if under_way:
         if (
             once
         ):  # That run cannot hold this key too, so a repeat of the request would start another.
@@ -79,7 +83,10 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
 
 @transaction.atomic
 def cancel(actor: Actor, run: Run) -> None:
-    """Workers stop within a second, and the receipt keeps what they had. A run that has ended is left as it is."""
+    """Workers stop within a second, and the receipt keeps what they had.
+
+    A run that has ended is left as it is.
+    """
     actor.require("scans.operate")
     require_member(actor.person, *run.receipt.tool_names)
     if Run.objects.active().filter(pk=run.pk, interrupted=None).update(interrupted="cancelled"):
@@ -112,16 +119,19 @@ def _open(
     once: Idempotency | None,
     retry_of: Receipt | None = None,
 ) -> Run:
-    contract, run_id = version.definition, uuid.uuid4()
+    contract = version.definition
+    run_id = uuid.uuid4()
     tool = tools.find(actor, contract.tool)
     as_of = as_of or timezone.now().replace(microsecond=0)
-    if obstacle := tool.current.definition.obstacle:
+    obstacle = tool.current.definition.obstacle
+    if obstacle:
         raise Refusal(f"{tool.name} cannot be read. {obstacle}")
     try:
         plan = Plan(tool.current.definition, contract, as_of)
     except Refusal as refusal:
         raise Refusal(
-            f"The contract does not fit version {tool.current.number} of its tool. Edit it. {refusal}"
+            f"The contract does not fit version {tool.current.number} of its tool. "
+            f"Edit it. {refusal}"
         ) from None
     receipt = Receipt.objects.create(
         public_id=run_id,

@@ -49,7 +49,8 @@ def draft(
     )
     if registered and not shares_secrets:
         credentials.refuse_hosts_left_behind(tool, registered)
-    Endpoint.check(tool := credentials.with_kept(tool, registered))
+    tool = credentials.with_kept(tool, registered)
+    Endpoint.check(tool)
     credentials.check_reach(tool)
     return tool
 
@@ -75,9 +76,8 @@ def guess(
     try:
         unlocked = draft(kind, config, secrets, registered).plain_secrets()
     except Refusal:
-        unlocked = Secrets(
-            secrets
-        )  # Until it is whole, nothing says that stored secrets would go to their own host.
+        # Until it is whole, nothing says that stored secrets would go to their own host.
+        unlocked = Secrets(secrets)
     try:
         return async_to_sync(reader.guess)(config, _access(unlocked))
     except Fault as fault:
@@ -102,7 +102,8 @@ def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
 
 
 async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
-    access, fetched = _access(tool.plain_secrets()), Fetched()
+    access = _access(tool.plain_secrets())
+    fetched = Fetched()
     mask = access.secrets.mask
     async with tool.reader(tool.settings, access) as reader:
         try:

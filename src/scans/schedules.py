@@ -29,14 +29,16 @@ def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:
 
 
 def _require_examples(saved: SavedContract) -> None:
-    if obstacle := examples.unproven(saved):
+    obstacle = examples.unproven(saved)
+    if obstacle:
         raise Conflict(obstacle)
 
 
 @transaction.atomic
 def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Schedule:
     """Whoever saves it becomes its owner. One that is paused stays so."""
-    before, cron = _locked(actor, saved), " ".join(cron.split())
+    before = _locked(actor, saved)
+    cron = " ".join(cron.split())
     if not saved.listed:
         raise Conflict(
             "This contract came inside a request to run. Clone it, and schedule the clone."
@@ -49,9 +51,8 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
     given = {"cron": cron, "timezone": zone, "owner": actor.person, "due_at": due_at}
     schedule, created = Schedule.objects.update_or_create(contract=saved, defaults=given)
     if created:
-        SavedContract.objects.select_for_update(no_key=True).get(
-            pk=saved.pk
-        )  # In turn with a run that is ending.
+        # In turn with a run that is ending.
+        SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
         saved.findings.update(announced=True)  # The operator has seen these.
     ledger.append(actor, "schedule.saved", f"contract:{saved.pk}", cron=cron, timezone=zone)
     return schedule
@@ -59,7 +60,8 @@ def set_times(actor: Actor, saved: SavedContract, cron: str, zone: str) -> Sched
 
 @transaction.atomic
 def pause(actor: Actor, saved: SavedContract) -> None:
-    if (schedule := _locked(actor, saved)) and schedule.due_at:
+    schedule = _locked(actor, saved)
+    if schedule and schedule.due_at:
         schedule.due_at = None
         schedule.save()
         ledger.append(actor, "schedule.paused", f"contract:{saved.pk}")
@@ -68,7 +70,8 @@ def pause(actor: Actor, saved: SavedContract) -> None:
 @transaction.atomic
 def resume(actor: Actor, saved: SavedContract) -> None:
     """From now on. The times that passed while it was paused were not missed."""
-    if (schedule := _locked(actor, saved)) and not schedule.due_at:
+    schedule = _locked(actor, saved)
+    if schedule and not schedule.due_at:
         _require_examples(saved)
         schedule.due_at = next(times_after(timezone.now(), schedule.cron, schedule.timezone))
         schedule.save()
@@ -96,23 +99,27 @@ def start_due(now: datetime | None = None) -> None:
     due = Schedule.objects.filter(due_at__lte=now)
     for contract_id in due.values_list("pk", flat=True):
         with transaction.atomic():
-            if (
-                schedule := due.select_for_update(no_key=True, skip_locked=True)
-                .filter(pk=contract_id)
-                .first()
-            ):
+            schedule = (
+                due.select_for_update(no_key=True, skip_locked=True).filter(pk=contract_id).first()
+            )
+            if schedule:
                 _catch_up(schedule, now)
 
 
 def _catch_up(schedule: Schedule, now: datetime) -> None:
-    """Only the latest due time is run. While the run before goes on, it waits, until the next one overtakes it."""
+    """Only the latest due time is run.
+
+    While the run before goes on, it waits, until the next one overtakes it.
+    """
     assert schedule.due_at
     first = latest = last_missed = schedule.due_at
     missed = 0
     for following in times_after(first, schedule.cron, schedule.timezone):
         if following > now:
             break
-        missed, last_missed, latest = missed + 1, latest, following
+        missed = missed + 1
+        last_missed = latest
+        latest = following
     waits = Run.objects.active().filter(contract_version__contract=schedule.pk).exists()
     if missed or not waits:
         schedule.due_at = latest if waits else following
@@ -151,7 +158,8 @@ def _record_missed(
     tick = schedule.ticks.order_by("due_at").last()
     if not (tick and tick.missed and tick.note == why):
         tick = Tick(schedule=schedule, due_at=first, note=why)
-    tick.missed, tick.last_missed_at = tick.missed + count, last
+    tick.missed = tick.missed + count
+    tick.last_missed_at = last
     tick.save(update_fields=["missed", "last_missed_at"] if tick.pk else None)
     ledger.append(
         WORKER, "schedule.missed", f"contract:{schedule.pk}", count=count, first=first, last=last

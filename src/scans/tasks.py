@@ -1,4 +1,7 @@
-"""Celery's entry points. They take no arguments: a message only says that there may be work in PostgreSQL."""
+"""Celery's entry points.
+
+They take no arguments: a message only says that there may be work in PostgreSQL.
+"""
 
 from celery import shared_task
 from celery.signals import worker_init

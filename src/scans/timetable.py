@@ -1,7 +1,7 @@
 """When a cron expression falls due, in a time zone.
 
-As in Debian's cron, a fixed time that a clock change skips runs just after it, and one that it repeats runs once.
-An expression with * for its hour or minute follows the time that really passes.
+As in Debian's cron, a fixed time that a clock change skips runs just after it, and one that it
+repeats runs once. An expression with * for its hour or minute follows the time that really passes.
 """
 
 from collections.abc import Iterator
@@ -20,14 +20,14 @@ def times_after(moment: datetime, cron: str, zone: str) -> Iterator[datetime]:
         raise Refusal("Choose a time zone.", "timezone")
     if len(cron.split()) != 5 or len(cron) > 200:
         raise Refusal(
-            "Give five parts: minute, hour, day of the month, month and weekday, as in 0 7 * * 1-5.",
+            "Give five parts: "
+            "minute, hour, day of the month, month and weekday, as in 0 7 * * 1-5.",
             "cron",
         )
     try:
         for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
-            if (
-                due := local.astimezone(UTC)
-            ) > moment:  # In a repeated hour, it may give a time of the first pass.
+            due = local.astimezone(UTC)
+            if (due) > moment:  # In a repeated hour, it may give a time of the first pass.
                 yield (moment := due)
     except CronSimError as error:
         raise Refusal(

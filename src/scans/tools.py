@@ -24,7 +24,8 @@ from scans.models import Gate, RegisteredTool, ToolVersion
 
 def find(actor: Actor, name: str) -> RegisteredTool:
     visible = RegisteredTool.objects.usable_by(actor.person)
-    if tool := visible.filter(name=name).first():
+    tool = visible.filter(name=name).first()
+    if tool:
         return tool
     raise Refusal(
         f"There is no tool {name!r:.80}. {suggest(name, visible.values_list('name', flat=True))}",
@@ -34,7 +35,8 @@ def find(actor: Actor, name: str) -> RegisteredTool:
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
     actor.require("scans.register_tools")
-    locked = credentials.check_and_encrypt(tool := _pinned(tool, None))
+    tool = _pinned(tool, None)
+    locked = credentials.check_and_encrypt(tool)
     with transaction.atomic():
         try:
             registered = RegisteredTool.objects.create(name=tool.name, locked_secrets=locked)
@@ -54,7 +56,10 @@ def edit(
     *,
     shares_secrets: bool = False,
 ) -> RegisteredTool:
-    """This also ends any pause that the source asked for. `shares_secrets`: also with hosts that did not move."""
+    """This also ends any pause that the source asked for.
+
+    `shares_secrets`: also with hosts that did not move.
+    """
     actor.require("scans.register_tools")
     registered = RegisteredTool.objects.get(pk=registered.pk)
     if not shares_secrets:
@@ -66,7 +71,8 @@ def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
     """It may call the source, so it comes before any transaction."""
     if not tool.reader.attested:
         return tool
-    (whole := credentials.with_kept(tool, registered)).check()
+    whole = credentials.with_kept(tool, registered)
+    whole.check()
     credentials.check_reach(whole)
 
     async def ask() -> dict[str, Any]:

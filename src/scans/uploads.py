@@ -43,13 +43,12 @@ def check_size(size: int) -> None:
 def store(actor: Actor, name: str, content: IO[bytes]) -> Upload:
     if not (actor.person and actor.person.has_perm("scans.operate")):
         actor.require("scans.register_tools")
-    check_size(size := content.seek(0, 2))
+    size = content.seek(0, 2)
+    check_size(size)
     _delete_unused()
     content.seek(0)
-    upload, digest = (
-        Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person),
-        hashlib.sha256(),
-    )
+    upload = Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person)
+    digest = hashlib.sha256()
     for number, part in enumerate(iter(partial(content.read, PART_BYTES), b"")):
         digest.update(part)
         UploadPart.objects.create(upload_id=upload.id, number=number, content=part)
@@ -70,7 +69,8 @@ def _delete_unused() -> None:
     old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR).select_for_update(
         skip_locked=True
     )
-    if unused := list(old.values_list("pk", flat=True)):
+    unused = list(old.values_list("pk", flat=True))
+    if unused:
         UploadPart.objects.filter(upload__in=unused).delete()
         Upload.objects.filter(pk__in=unused).delete()
 
@@ -89,7 +89,8 @@ def keep(upload_id: str, key: str) -> None:
 
 @contextmanager
 def opened(upload_id: str) -> Iterator[Source]:
-    if (upload := find(upload_id)) is None:
+    upload = find(upload_id)
+    if upload is None:
         raise Fault("unreachable", _GONE)
     with tempfile.TemporaryFile() as copy:
         for number in range(-(-upload.size // PART_BYTES)):

@@ -53,7 +53,10 @@ def _standing(results: Results) -> dict[str, str]:
 
 
 def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Callable[[Any], Cell]]:
-    """For a list whose rows each have a receipt, or do not have one yet. A retry counts its whole chain."""
+    """For a list whose rows each have a receipt, or do not have one yet.
+
+    A retry counts its whole chain.
+    """
 
     def column(cell: Callable[[Receipt], Cell]) -> Callable[[Any], Cell]:
         return lambda row: (
@@ -73,7 +76,9 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
 
 def item_table(results: Results, selection: QuerySet[StoredItem], which: str) -> Table:
     receipt = results.receipt
-    tool, fields, inputs = receipt.tool_name, receipt.judge.fields, receipt.contract.inputs
+    tool = receipt.tool_name
+    fields = receipt.judge.fields
+    inputs = receipt.contract.inputs
     names = [field.name for field in fields]
     input_names = [field.name for field in inputs]
 

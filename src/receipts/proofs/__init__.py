@@ -1,6 +1,7 @@
 """What is signed and hashed, and how it is checked. docs/proofs.md defines the formats.
 
-Nothing here needs Django, so that the server's integrity check and `scanledger verify` are the same code.
+Nothing here needs Django, so that the server's integrity check and `scanledger verify` are the same
+code.
 """
 
 import hashlib

@@ -50,14 +50,16 @@ class Line(msgspec.Struct):
             raise Broken(f"Ledger entry {self.number} is malformed.") from None
         if entry.number != self.number:
             raise Broken(
-                f"Ledger entry {self.number} is out of place: it was written as entry {entry.number}."
+                f"Ledger entry {self.number} is out of place: "
+                f"it was written as entry {entry.number}."
             )
         return entry
 
     def entry_after(self, before: Mark) -> Entry:
         if self.number != before.number + 1:
             raise Broken(f"Ledger entry {before.number + 1} is missing or out of place.")
-        if (entry := self.entry()).previous != before.hash:
+        entry = self.entry()
+        if entry.previous != before.hash:
             raise Broken(
                 f"Ledger entry {before.number} was changed: entry {self.number} followed another."
             )
@@ -89,7 +91,8 @@ class Checkpoint(envelopes.Statement):
 def checkpoint_in(content: bytes) -> envelopes.Envelope:
     """From a file that someone kept."""
     try:
-        (envelope := envelopes.read(encode(decode_file(content)), "It")).unchecked(Checkpoint, "It")
+        envelope = envelopes.read(encode(decode_file(content)), "It")
+        envelope.unchecked(Checkpoint, "It")
     except (ValueError, Broken) as error:
         cause = error if isinstance(error, Broken) else f"It is not JSON: {error}."
         raise Refusal(f"This is not a checkpoint. {cause}") from None
@@ -100,9 +103,11 @@ def check_mark(signed: Mark, found: str | None, last: int, by: str) -> None:
     """`found` is the hash that the ledger now has at that number, and `last` the number of its last entry."""
     if signed.number > last:
         raise Broken(
-            f"The ledger was cut off: it ends at entry {last}, and {by} covers up to entry {signed.number}."
+            "The ledger was cut off: "
+            f"it ends at entry {last}, and {by} covers up to entry {signed.number}."
         )
     if signed.hash != found:
         raise Broken(
-            f"The ledger was rewritten at or before entry {signed.number}: it is not what {by} covers."
+            f"The ledger was rewritten at or before entry {signed.number}: "
+            f"it is not what {by} covers."
         )

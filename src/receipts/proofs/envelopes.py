@@ -44,9 +44,11 @@ class Envelope(msgspec.Struct, rename="camel"):
         if self.payload_type != _payload_type(kind):
             raise Broken(f"{what} holds another kind of statement.")
         try:
-            if (version := msgspec.json.decode(self.payload, type=Statement).version) != 1:
+            version = msgspec.json.decode(self.payload, type=Statement).version
+            if version != 1:
                 raise Broken(
-                    f"{what} has version {version} of its format, and this program reads 1. Upgrade it."
+                    f"{what} has version {version} of its format, "
+                    "and this program reads 1. Upgrade it."
                 )
             return msgspec.json.decode(self.payload, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -72,7 +74,8 @@ def read(text: str | bytes, what: str) -> Envelope:
 
 
 def sign(statement: Statement, key: Ed25519PrivateKey) -> Envelope:
-    payload_type, payload = _payload_type(type(statement)), canonical_json(statement)
+    payload_type = _payload_type(type(statement))
+    payload = canonical_json(statement)
     signature = _Signature(
         fingerprint(key.public_key()), key.sign(_signed_bytes(payload_type, payload))
     )

@@ -37,7 +37,10 @@ def item_hash(item: Item) -> bytes:
 
 
 class ItemsHash:
-    """The whole hash is the proof. The tags, each the start of one item's hash, only say which item differs."""
+    """The whole hash is the proof.
+
+    The tags, each the start of one item's hash, only say which item differs.
+    """
 
     def __init__(self) -> None:
         self._whole = sha256()
@@ -56,7 +59,8 @@ def checked(
     judge: Judge, items: Iterable[Item], count: int, hashing: ItemsHash, tags: bytes | None
 ) -> Iterator[Item]:
     """Passes the items on, and raises Broken at the first that is missing, changed or misjudged."""
-    position, after = 0, ""
+    position = 0
+    after = ""
     for item in items:
         hashing.add(item_hash(item))
         if item.position > position and position < count:
@@ -75,7 +79,8 @@ def checked(
         if fault:
             raise Broken(f"Item {item.position + 1:,}, {quote(item.item_id)}, {fault}.")
         yield item
-        position, after = position + 1, item.item_id
+        position = position + 1
+        after = item.item_id
     if position < count:
         place = f", after {quote(after)}," if position else ""
         raise Broken(f"Item {position + 1:,} of {count:,}{place} is missing.")

@@ -36,7 +36,8 @@ def keys_in(content: bytes) -> dict[str, Ed25519PublicKey]:
         keys = [load_pem_public_key(block.encode()) for block in blocks]
     except (ValueError, UnsupportedAlgorithm):
         raise Refusal("A key in it is damaged. Get the file again.") from None
-    if not (found := {fingerprint(key): key for key in keys if isinstance(key, Ed25519PublicKey)}):
+    found = {fingerprint(key): key for key in keys if isinstance(key, Ed25519PublicKey)}
+    if not found:
         raise Refusal(
             "It holds no Ed25519 public key in PEM form. Download the keys from the Audit pages."
         )
@@ -62,7 +63,8 @@ class Keyring:
         except (Refusal, ValueError):
             raise Broken(f"{what} does not hold one key.") from None
         self.made_at[name] = envelope.opened(Introduction, self.keys | {name: key}, what).ledger
-        self.keys[name], self._introduced_by[name] = key, envelope.signer
+        self.keys[name] = key
+        self._introduced_by[name] = envelope.signer
         return name
 
     def signs_entry(self, number: int) -> bool:

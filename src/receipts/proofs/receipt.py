@@ -20,9 +20,8 @@ from scanloop.records.jsondata import decode
 from scanloop.records.outcomes import Item
 from scanloop.records.values import canonical_json, one_line
 
-FORMAT = (
-    2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
-)
+# Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
+FORMAT = 2
 
 
 class Sealed(Statement):
@@ -64,7 +63,8 @@ def check(evidence: Evidence, keyring: Keyring) -> None:
     _check_against_ledger(evidence, own["run.started"], own["receipt.sealed"])
     judge = _judge(evidence)
     tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
-    items = checked(judge, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
+    hashing = ItemsHash()
+    items = checked(judge, evidence.items, receipt["requested"], hashing, tags)
     found = tally(
         judge, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"]
     )
@@ -110,13 +110,15 @@ def _signed(evidence: Evidence, keyring: Keyring, sealed: Entry) -> Sealed | Non
         raise Broken(f"Its signature is not the one that ledger entry {sealed.number} records.")
     if signed.ledger != Mark(sealed.number - 1, sealed.previous):
         raise Broken(
-            f"The ledger was rewritten at or before entry {signed.ledger.number}, which its signature covers."
+            f"The ledger was rewritten at or before entry {signed.ledger.number}, "
+            "which its signature covers."
         )
     return signed
 
 
 def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> None:
-    receipt, run = evidence.receipt, started.detail
+    receipt = evidence.receipt
+    run = started.detail
     stated = {key: value for key, value in sealed.detail.items() if key != "statement_hash"}
     _compare(receipt, stated, f"ledger entry {sealed.number} has")
     stated = {"started_by": started.actor, "tool": run.get("tool"), "retry_of": run.get("retry_of")}

@@ -103,7 +103,9 @@ def coverage(counts: Counts, legend: bool = True, unscanned: str = "Not scanned"
     }
     if counts.has_gaps:
         widths["gap"] = 12
-    scale, x, segments = 100 / (sum(widths.values()) or 1), 0.0, []
+    scale = 100 / (sum(widths.values()) or 1)
+    x = 0.0
+    segments = []
     for name, width in widths.items():
         segments.append({"name": name, "x": f"{x:.2f}", "width": f"{width * scale:.2f}"})
         x += width * scale

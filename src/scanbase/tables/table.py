@@ -27,23 +27,24 @@ class Table:
     subject: str  # In the ledger.
     columns: Sequence[str]
     rows: Iterable[Sequence[Cell]]
-    standing: Mapping[str, str] = field(
-        default_factory=dict
-    )  # More columns, the same on each row: how the scan went.
-    documents: Iterable[dict[str, Any]] | None = (
-        None  # For JSON Lines, where the rows would lose structure.
-    )
-    about: Mapping[str, str] = field(
-        default_factory=dict
-    )  # For a workbook, which has a sheet for it.
+    # More columns, the same on each row: how the scan went.
+    standing: Mapping[str, str] = field(default_factory=dict)
+    # For JSON Lines, where the rows would lose structure.
+    documents: Iterable[dict[str, Any]] | None = None
+    # For a workbook, which has a sheet for it.
+    about: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def heading(self) -> list[str]:
         return [*self.columns, *self.standing]
 
     def whole_rows(self) -> Iterator[Sequence[Cell]]:
-        """An empty list gets one row that has only the standing columns. Or it would look like a clean scan."""
-        standing, empty = tuple(self.standing.values()), True
+        """An empty list gets one row that has only the standing columns.
+
+        Or it would look like a clean scan.
+        """
+        standing = tuple(self.standing.values())
+        empty = True
         for row in self.rows:
             empty = False
             yield (*row, *standing)
@@ -67,10 +68,14 @@ def _attribute(path: str) -> Callable[[Any], Cell]:
 
 
 def _in_batches(rows: QuerySet[M]) -> Iterator[M]:
-    """The rows that the list has now, in its order. No cursor stays open while a slow client reads."""
+    """The rows that the list has now, in its order.
+
+    No cursor stays open while a slow client reads.
+    """
     keys = list(rows.values_list("pk", flat=True))
     for start in range(0, len(keys), _BATCH):
-        found = rows.in_bulk(batch := keys[start : start + _BATCH])
+        batch = keys[start : start + _BATCH]
+        found = rows.in_bulk(batch)
         yield from (found[key] for key in batch if key in found)
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from scanbase.tables.table import Cell, Table, written
 from scanloop.records.jsondata import encode
 
-# Wherever a cell could begin: many spreadsheets split at semicolons or tabs, whatever the quotes say.
+# Wherever a cell could begin: many spreadsheets split at semicolons or tabs, whatever the quotes
+# say.
 _NEEDS_GUARD = re.compile(
     r"""(?:^|(?<=[;\t\r\n]))(?='|[ "\0\xa0]*[-=+@\uff0d\uff1d\uff0b\uff20])|^(?=[\t\r\n])"""
 )
@@ -30,9 +31,8 @@ def _guarded(cell: Cell) -> str:
 
 def as_csv(table: Table) -> Iterator[bytes]:
     writer = csv.writer(_Echo())
-    yield "\ufeff".encode() + writer.writerow(
-        table.heading
-    )  # The mark tells Excel that it is UTF-8.
+    # The mark tells Excel that it is UTF-8.
+    yield "\ufeff".encode() + writer.writerow(table.heading)
     for row in table.whole_rows():
         yield writer.writerow(map(_guarded, row))
 
@@ -41,10 +41,8 @@ def as_json_lines(table: Table) -> Iterator[bytes]:
     def value(cell: Cell) -> Any:
         return written(cell) if isinstance(cell, Decimal) else cell
 
-    empty, rows = (
-        True,
-        (dict(zip(table.columns, map(value, row), strict=True)) for row in table.rows),
-    )
+    empty = True
+    rows = (dict(zip(table.columns, map(value, row), strict=True)) for row in table.rows)
     for document in rows if table.documents is None else table.documents:
         empty = False
         yield encode(document | dict(table.standing)) + b"\n"

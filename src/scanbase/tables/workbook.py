@@ -1,4 +1,7 @@
-"""XLSX. It is written here because openpyxl and XlsxWriter give their first byte only after the last row."""
+"""XLSX.
+
+It is written here because openpyxl and XlsxWriter give their first byte only after the last row.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,16 +15,15 @@ from scanbase.tables.zipping import Member, zipped
 MAX_ROWS, MAX_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell.
 _MAX_SHEET_BYTES = 2**30
 _EXACT_DIGITS = 15
-_DAY_ZERO, _FIRST_DAY = datetime(1899, 12, 30, tzinfo=UTC), date(1900, 3, 1)
+_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_FIRST_DAY = date(1900, 3, 1)
 _CUT = "… [Cut to fit a cell. CSV and JSON Lines have all of it.]"
 _SPECIAL = re.compile(r"[&<>\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN, _RELATED = (
-    f"{_SCHEMAS}/spreadsheetml/2006/main",
-    f"{_SCHEMAS}/officeDocument/2006/relationships",
-)
+_MAIN = f"{_SCHEMAS}/spreadsheetml/2006/main"
+_RELATED = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 MEDIA_TYPE = f"{_TYPE}.sheet"
 _TEXT, _HEADING, _DATE, _TIME = range(1, 5)
@@ -44,7 +46,8 @@ class _Workbook:
         self.rows = self.cut = 0
 
     def members(self, table: Table, about: Mapping[str, str]) -> Iterator[Member]:
-        rows, names = iter(table.whole_rows()), list[str]()
+        rows = iter(table.whole_rows())
+        names = list[str]()
         while (first := next(rows, None)) is not None or not names:
             names.append(f"List {len(names) + 1}" if names else "List")
             yield (
@@ -54,7 +57,8 @@ class _Workbook:
         facts = {**table.standing, **table.about, **about}
         if len(names) > 1:
             facts["sheets"] = (
-                f"The list is too long for one sheet. Its {self.rows:,} rows fill {len(names)} sheets."
+                "The list is too long for one sheet. "
+                f"Its {self.rows:,} rows fill {len(names)} sheets."
             )
             names = [f"List {number} of {len(names)}" for number in range(1, len(names) + 1)]
         if self.cut:
@@ -81,7 +85,8 @@ class _Workbook:
         size = 0
         for number, row in enumerate(rows, 2):
             yield (line := f'<row r="{number}">{"".join(map(self._cell, row))}</row>'.encode())
-            self.rows, size = self.rows + 1, size + len(line)
+            self.rows = self.rows + 1
+            size = size + len(line)
             if number == MAX_ROWS or size > _MAX_SHEET_BYTES:
                 break
         yield b"</sheetData></worksheet>"
@@ -96,10 +101,8 @@ class _Workbook:
             case bool():
                 return f'<c t="b"><v>{cell:d}</v></c>'
             case int() | Decimal():
-                if (
-                    len(digits := written(cell)) < 300
-                    and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS
-                ):
+                digits = written(cell)
+                if len(digits) < 300 and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS:
                     return f"<c><v>{digits}</v></c>"
             case datetime():
                 if (

@@ -30,7 +30,8 @@ class _Spout(io.RawIOBase):
         return len(data)
 
     def drained(self) -> bytes:
-        data, self.written = b"".join(self.written), []
+        data = b"".join(self.written)
+        self.written = []
         return data
 
 
@@ -39,7 +40,8 @@ def zipped(members: Iterable[Member], large: Collection[str] = ()) -> Iterator[b
     with zipfile.ZipFile(spout := _Spout(), "w") as archive:
         for name, pieces in members:
             info = zipfile.ZipInfo(name, time.gmtime()[:6])
-            info.compress_type, info.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+            info.compress_type = zipfile.ZIP_DEFLATED
+            info.external_attr = 0o644 << 16
             with archive.open(info, "w", force_zip64=name in large) as member:
                 for chunk in gathered(pieces):
                     member.write(chunk)

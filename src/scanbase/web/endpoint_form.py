@@ -17,7 +17,8 @@ class EndpointForm(EditForm):
         self, data: Any, kind: str, config_model: type[Config], current: Endpoint | None
     ) -> None:
         super().__init__(data)
-        self.kind, self._config_model = kind, config_model
+        self.kind = kind
+        self._config_model = config_model
         if current:
             self.initial.update(
                 current.model_dump(exclude={"config"}),
@@ -35,9 +36,8 @@ class EndpointForm(EditForm):
             for name, secret in config_model.named_secrets.items()
         }
         for name, box in named.items():
-            box.widget.attrs["id"] = name.replace(
-                ".", "-"
-            )  # htmx cannot preserve an element with a dot in its ID.
+            # htmx cannot preserve an element with a dot in its ID.
+            box.widget.attrs["id"] = name.replace(".", "-")
         # The first of its main settings says where calls go.
         self.aliases = {
             "config": next((name for name, field in config.items() if not field.part), "name")

@@ -62,7 +62,8 @@ class Form(forms.Form):
         steps = key.split(".")
         for length in range(len(steps), 0, -1):
             name = ".".join(steps[:length])
-            if (name := self.aliases.get(name, name)) in self.fields:
+            name = self.aliases.get(name, name)
+            if name in self.fields:
                 return name, steps[length:]
         return None, []
 

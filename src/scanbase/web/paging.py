@@ -1,4 +1,7 @@
-"""Lists whose page and search live in the URL. Several can share a page, each under its own name."""
+"""Lists whose page and search live in the URL.
+
+Several can share a page, each under its own name.
+"""
 
 from dataclasses import dataclass
 from typing import Any

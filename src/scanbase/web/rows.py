@@ -21,12 +21,15 @@ class RowsWidget(forms.Widget):
         self, columns: Mapping[str, forms.Field], noun: str, tucked: Collection[str]
     ) -> None:
         super().__init__()
-        self.columns, self.noun, self.tucked = columns, noun, tucked
+        self.columns = columns
+        self.noun = noun
+        self.tucked = tucked
 
     def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Typed:
         rows = Typed()
         for key in data:
-            if found := re.fullmatch(rf"{re.escape(name)}-(\d+)-(\w+)", key):
+            found = re.fullmatch(rf"{re.escape(name)}-(\d+)-(\w+)", key)
+            if found:
                 rows.setdefault(found[1], {})[found[2]] = data[key]
         return rows
 
@@ -43,7 +46,8 @@ class RowsWidget(forms.Widget):
     def _row(self, name: str, key: str, row: Row) -> dict[str, Any]:
         cells = []
         for column, field in self.columns.items():
-            place, value = f"{name}-{key}-{column}", row.get(column)
+            place = f"{name}-{key}-{column}"
+            value = row.get(column)
             control = field.widget.render(place, field.prepare_value(value), {"id": f"id_{place}"})
             cells.append({"name": column, "label": field.label, "control": control, "value": value})
         tucked = [cell for cell in cells if cell["name"] in self.tucked]
@@ -97,7 +101,10 @@ class Rows(forms.Field):
         )
 
     def chosen(self, value: Typed) -> list[tuple[int, Row]]:
-        """With their numbers. A row that was proposed from a sample counts only once it, or a part of it, is ticked."""
+        """With their numbers.
+
+        A row that was proposed from a sample counts only once it, or a part of it, is ticked.
+        """
         ticked = [row.get("name", "") for row in value.values() if "ticked" in row]
         return [
             (number, row)
@@ -113,7 +120,8 @@ class Rows(forms.Field):
             row = {}
             for column, field in self.columns.items():
                 try:
-                    if (cell := field.clean(typed.get(column, ""))) not in (None, "", []):
+                    cell = field.clean(typed.get(column, ""))
+                    if cell not in (None, "", []):
                         row[column] = cell
                 except forms.ValidationError as error:
                     raise forms.ValidationError(

@@ -44,7 +44,8 @@ class OneOrSeveral(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, list):
             return value
-        csv.writer(line := io.StringIO()).writerow(value)
+        line = io.StringIO()
+        csv.writer(line).writerow(value)
         return line.getvalue().strip()
 
     def clean(self, value: Any) -> Any:
@@ -63,7 +64,8 @@ class PastedJson(Lines):
 
     def clean(self, value: Any) -> Any:
         try:
-            return decode(text.encode()) if (text := super().clean(value)) else None
+            text = super().clean(value)
+            return decode(text.encode()) if text else None
         except ValueError as error:
             raise forms.ValidationError(f"This is not JSON: {error}. Paste it whole.") from None
 
@@ -100,7 +102,8 @@ class NestedRows(Rows):
 
 
 def secret_box(label: str, **options: Any) -> forms.Field:
-    # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The server never echoes it.
+    # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The
+    # server never echoes it.
     hidden = forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": "true"})
     return forms.CharField(label=label, required=False, widget=hidden, **options)
 
@@ -128,7 +131,8 @@ def fields_for(model: type[BaseModel], prefix: str) -> dict[str, Any]:
 
 def place(field: Any, part: str, when: Iterable[str] = ()) -> Any:
     """Says in which part of its form a field goes, and with which ways of signing in it is shown."""
-    field.part, field.when = part, " ".join(when)
+    field.part = part
+    field.when = " ".join(when)
     return field
 
 
@@ -184,7 +188,8 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
         return WholeNumber(widget=forms.TextInput({"inputmode": "numeric"}), **options)
     if "number" in arms:
         return Quantity(widget=forms.TextInput({"inputmode": "decimal"}), **options)
-    if values := arms.get("string", {}).get("enum"):
+    values = arms.get("string", {}).get("enum")
+    if values:
         named = list(part.get("labels", {}).items())
         return forms.ChoiceField(
             choices=named or choices(values, None if required or part["default"] else "Not set"),

@@ -28,9 +28,8 @@ class IdSet(models.Model):
     """A frozen list of IDs. A range is kept as its first number, and any other list in chunks."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    tool = models.ForeignKey(
-        RegisteredTool, models.PROTECT, null=True, related_name="+"
-    )  # Whose IDs these are.
+    # Whose IDs these are.
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, null=True, related_name="+")
     count = models.IntegerField()
     duplicates = models.IntegerField(default=0)
     first = models.DecimalField(max_digits=31, decimal_places=0, null=True)
@@ -39,7 +38,8 @@ class IdSet(models.Model):
     notes = models.JSONField(default=list)  # How its file was read.
     warnings = models.JSONField(default=list, db_default=[])
     origins = origins_field()
-    # When its IDs were chosen. Null for those that cannot go out of date: a range, or what a run has just listed.
+    # When its IDs were chosen. Null for those that cannot go out of date: a range, or what a run
+    # has just listed.
     chosen_at = models.DateTimeField(null=True)
 
     objects = IdSetQuerySet.as_manager()
@@ -84,14 +84,14 @@ class NamedSet(models.Model):
     name = models.CharField(max_length=200)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
-    # Only a contract says of which type an input is, so the file is kept for it, with how to read it again.
+    # Only a contract says of which type an input is, so the file is kept for it, with how to read
+    # it again.
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, related_name="+")
     column = models.TextField()
     layout = models.JSONField()
     input_columns = models.JSONField()
-    usual_inputs = (
-        models.JSONField()
-    )  # The fields that the form gives a contract which declares none.
+    # The fields that the form gives a contract which declares none.
+    usual_inputs = models.JSONField()
 
     objects = NamedSetQuerySet.as_manager()
 
@@ -148,9 +148,8 @@ class ContractVersion(models.Model):
     contract = models.ForeignKey(SavedContract, models.PROTECT, related_name="versions")
     number = models.IntegerField()
     json = models.TextField()  # A list of IDs is not in here: it has become a set.
-    id_set = models.ForeignKey(
-        IdSet, models.PROTECT, null=True, related_name="+"
-    )  # None for a saved query.
+    # None for a saved query.
+    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 

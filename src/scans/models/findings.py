@@ -50,17 +50,14 @@ class Finding(models.Model):
     item_key = models.BinaryField()  # An ID can be too long for an index.
     label = models.TextField(null=True)
     state = models.CharField(max_length=10)
-    doubt = models.CharField(
-        max_length=12, null=True
-    )  # Why the last run could not confirm the state.
+    # Why the last run could not confirm the state.
+    doubt = models.CharField(max_length=12, null=True)
     since = models.DateTimeField()  # When it began to match, or stopped.
-    receipt = models.ForeignKey(
-        Receipt, models.PROTECT, db_index=False, related_name="+"
-    )  # The last that read it.
+    # The last that read it.
+    receipt = models.ForeignKey(Receipt, models.PROTECT, db_index=False, related_name="+")
     position = models.IntegerField()
-    announced = (
-        models.BooleanField()
-    )  # A run by hand must not use up the news that a schedule is to pass on.
+    # A run by hand must not use up the news that a schedule is to pass on.
+    announced = models.BooleanField()
 
     dismissed_at = models.DateTimeField(null=True)
     dismissed_by = models.ForeignKey(

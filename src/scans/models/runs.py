@@ -22,7 +22,10 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(finished_at=None)
 
     def newest_of_each(self) -> Self:
-        """The last run of each contract's newest chain. The retry of an old run must not hide a newer one."""
+        """The last run of each contract's newest chain.
+
+        The retry of an old run must not hide a newer one.
+        """
         contract = "contract_version__contract_id"
         return self.filter(
             pk__in=self.order_by(contract, "-chain_began_at", "-created_at")
@@ -41,16 +44,14 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
-    id = models.UUIDField(
-        primary_key=True, default=uuid.uuid4
-    )  # Its receipt has the same public ID.
+    # Its receipt has the same public ID.
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     receipt = models.OneToOneField(Receipt, models.PROTECT, related_name="run")
     contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="runs")
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="runs")
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
-    id_set = models.ForeignKey(
-        IdSet, models.PROTECT, null=True, related_name="+"
-    )  # None until its query has run.
+    # None until its query has run.
+    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     via = models.TextField(db_default="")  # The token or agent that did it for them.
     idempotency_key = models.CharField(max_length=255, null=True)
@@ -60,28 +61,23 @@ class Run(models.Model):
     chain_began_at = models.DateTimeField(db_default=Now())  # For a retry, when the first run did.
     claimed_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField(null=True)
-    served_at = models.DateTimeField(
-        null=True
-    )  # The run that has waited longest gets the next free worker.
+    # The run that has waited longest gets the next free worker.
+    served_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
     sliced_to = models.IntegerField(default=0)  # Each position before this one is in a slice.
-    end = models.IntegerField(
-        default=0
-    )  # No position from this one on is wanted. It only ever moves down.
+    # No position from this one on is wanted. It only ever moves down.
+    end = models.IntegerField(default=0)
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
-    changes = models.JSONField(
-        null=True
-    )  # What it changed in its contract's memory, if it counts for that.
-    needs_snapshot = models.BooleanField(
-        default=False
-    )  # Its tool reads one file, which has not yet been parsed.
+    # What it changed in its contract's memory, if it counts for that.
+    changes = models.JSONField(null=True)
+    # Its tool reads one file, which has not yet been parsed.
+    needs_snapshot = models.BooleanField(default=False)
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
-    observed = models.JSONField(
-        null=True
-    )  # See scanloop.engine.observed. A retry starts with that of the run before.
+    # See scanloop.engine.observed. A retry starts with that of the run before.
+    observed = models.JSONField(null=True)
 
     objects = RunQuerySet.as_manager()
 
@@ -115,7 +111,10 @@ class Run(models.Model):
 
 
 class Slice(models.Model):
-    """The positions from `start` up to `stop`. The one empty slice of a run stands for the work of preparing it."""
+    """The positions from `start` up to `stop`.
+
+    The one empty slice of a run stands for the work of preparing it.
+    """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="slices")
     start = models.IntegerField()
@@ -125,21 +124,18 @@ class Slice(models.Model):
 
     attempt = models.IntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
-    slots = models.IntegerField(
-        default=0, db_column="lanes"
-    )  # The lease's share of the tool's concurrency.
-    draining = models.BooleanField(
-        default=False
-    )  # It starts no more calls, and waits for slow ones.
+    # The lease's share of the tool's concurrency.
+    slots = models.IntegerField(default=0, db_column="lanes")
+    # It starts no more calls, and waits for slow ones.
+    draining = models.BooleanField(default=False)
     lapses = models.IntegerField(default=0)  # Leases in a row that ran out with nothing to show.
 
     matched = models.IntegerField(default=0)
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(
-        null=True
-    )  # Items a second in each slot of its last lease, or 0 if calls were slow.
+    # Items a second in each slot of its last lease, or 0 if calls were slow.
+    rate = models.FloatField(null=True)
     observed = models.JSONField(null=True)
 
     class Meta:
@@ -159,7 +155,10 @@ class Slice(models.Model):
 
 
 class StagedChunk(models.Model):
-    """What a run's file holds for one chunk of its IDs, a line for each. It goes when the run ends."""
+    """What a run's file holds for one chunk of its IDs, a line for each.
+
+    It goes when the run ends.
+    """
 
     pk = models.CompositePrimaryKey("run", "number")
     run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="staged")

@@ -21,9 +21,8 @@ class Schedule(models.Model):
     )
     cron = models.CharField(max_length=200)
     timezone = models.CharField(max_length=64)
-    owner = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+"
-    )  # It runs in their name.
+    # It runs in their name.
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     due_at = models.DateTimeField(null=True, db_index=True)  # Null while it is paused.
 
     objects = ScheduleQuerySet.as_manager()

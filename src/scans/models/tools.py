@@ -59,9 +59,8 @@ class Gate(models.Model):
     tool = models.OneToOneField(
         RegisteredTool, models.PROTECT, primary_key=True, related_name="gate"
     )
-    concurrency = (
-        models.IntegerField()
-    )  # Those of the newest version, which bind runs of older ones too.
+    # Those of the newest version, which bind runs of older ones too.
+    concurrency = models.IntegerField()
     calls_per_second = models.FloatField(null=True)
     booked_until = models.DateTimeField(db_default=Now())
     paused_until = models.DateTimeField(db_default=Now())

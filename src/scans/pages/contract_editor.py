@@ -24,9 +24,11 @@ from scans.pages.runs import preview_parts
 def write(
     request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: bool = False
 ) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     model = find_contract(request, contract_id) if contract_id else None
-    saved, data = None if clone else model, posted(request)
+    saved = None if clone else model
+    data = posted(request)
     if "try" in request.POST:
         data = data.copy()
         data["name"] = "Untitled"
@@ -41,13 +43,15 @@ def write(
         form.errors.clear()
     elif form.is_valid():
         with form.showing_refusals():
-            contract, based_on = form.contract(), form.cleaned_data["based_on"]
+            contract = form.contract()
+            based_on = form.cleaned_data["based_on"]
             done = (
                 contracts.edit(actor, saved, contract, based_on)
                 if saved
                 else contracts.create(actor, contract)
             )
-            if remark := form.about_paste():
+            remark = form.about_paste()
+            if remark:
                 messages.info(request, remark)
             return go_to(request, _next_page(request, done))
     return show_long_form(request, "contracts/form.html", form, saved=saved)
@@ -64,7 +68,8 @@ def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> 
 
 
 def _next_page(request: HttpRequest, saved: SavedContract) -> str:
-    if stalled := hasattr(saved, "schedule") and examples.unproven(saved):
+    stalled = hasattr(saved, "schedule") and examples.unproven(saved)
+    if stalled:
         messages.warning(
             request, "Its schedule will not run this version until you confirm the examples."
         )
@@ -119,7 +124,8 @@ class ImportForm(Form):
 
 
 def take_in(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     form = ImportForm(posted(request), request.FILES or None)
     if form.is_valid():
         with form.showing_refusals(naming_keys=True):

@@ -80,7 +80,9 @@ class ContractForm(EditForm):
             "name": forms.CharField(label="Name", max_length=200),
             "goal": Lines(
                 label="Goal",
-                help_text="What you want to find, in a sentence. Reviewers and auditors will read it.",
+                help_text=(
+                    "What you want to find, in a sentence. Reviewers and auditors will read it."
+                ),
                 required=False,
                 widget=forms.Textarea({"rows": 2}),
             ),
@@ -102,7 +104,8 @@ class ContractForm(EditForm):
                 "input",
                 label="Inputs",
                 help_text="Values that come with each ID, such as a personal limit, which the rule reads as "
-                "input.limit. Paste them as further columns, in this order. An ID set brings its own.",
+                "input.limit. Paste them as further columns, in this order. "
+                "An ID set brings its own.",
             ),
             "rule": Lines(
                 label="Rule",
@@ -112,7 +115,9 @@ class ContractForm(EditForm):
             ),
             "examples": forms.BooleanField(
                 label="Remove the examples that no longer hold",
-                help_text="Do this only if the change is meant. New ones are drafted for you to confirm.",
+                help_text=(
+                    "Do this only if the change is meant. New ones are drafted for you to confirm."
+                ),
                 required=False,
             ),
             "fields": forms.MultipleChoiceField(
@@ -180,7 +185,10 @@ class ContractForm(EditForm):
         return self.under("summary")
 
     def declared_inputs(self) -> Sequence[Field]:
-        """As far as they make sense yet, for a form that is still being filled in. With none, those of its set."""
+        """As far as they make sense yet, for a form that is still being filled in.
+
+        With none, those of its set.
+        """
         with suppress(forms.ValidationError, Refusal):
             rows = self.fields["inputs"].clean(self["inputs"].value())
             named = (
@@ -192,7 +200,10 @@ class ContractForm(EditForm):
         return []
 
     def clean(self) -> None:
-        """The service checks all this too, but stops at the first fault. A form should show them together."""
+        """The service checks all this too, but stops at the first fault.
+
+        A form should show them together.
+        """
         self._keep_order_of_ticks()
         for name, message in id_sources.unanswered(self.cleaned_data).items():
             self.add_error(name, message)
@@ -206,7 +217,10 @@ class ContractForm(EditForm):
                 )
 
     def _keep_order_of_ticks(self) -> None:
-        """Boxes are posted in the page's order. Where the same are ticked, the stored order stays."""
+        """Boxes are posted in the page's order.
+
+        Where the same are ticked, the stored order stays.
+        """
         for name, ticked in self.cleaned_data.items():
             stored = self.initial.get(name)
             if (
@@ -218,7 +232,10 @@ class ContractForm(EditForm):
 
     @property
     def not_allowed(self) -> list[str]:
-        """What the rule reads outside the ticks. A list that is ticked allows its parts, and a part its list."""
+        """What the rule reads outside the ticks.
+
+        A list that is ticked allows its parts, and a part its list.
+        """
         ticked = self["fields"].value() or []
         covered = [
             name
@@ -230,9 +247,11 @@ class ContractForm(EditForm):
     @property
     def excerpt(self) -> tuple[str, str, str] | None:
         """The text around the rule's fault."""
-        if not isinstance(problem := self.editor.problem, RuleError):
+        problem = self.editor.problem
+        if not isinstance(problem, RuleError):
             return None
-        line, at = self.editor.text.split("\n")[problem.line - 1], problem.column - 1
+        line = self.editor.text.split("\n")[problem.line - 1]
+        at = problem.column - 1
         word = line[at:].partition(" ")[0]
         return line[:at][-60:], word[:60] or " ", line[at + len(word) :][:60]
 
@@ -245,7 +264,8 @@ class ContractForm(EditForm):
         )
 
     def contract(self) -> Contract:
-        given, current = self.cleaned_data, self._current
+        given = self.cleaned_data
+        current = self._current
         inputs = self.declared_inputs()
         same_inputs = current is not None and current.inputs == inputs
         parts = {
@@ -283,7 +303,10 @@ def _warning_fields() -> dict[str, forms.Field]:
     return {
         "max_data_age_days": Quantity(
             label="Warn when the data is older than this many days",
-            help_text="It applies to the tool's file, and to a frozen list of IDs. Leave it blank for no warning.",
+            help_text=(
+                "It applies to the tool's file, and to a frozen list of IDs. "
+                "Leave it blank for no warning."
+            ),
             required=False,
             widget=forms.TextInput({"inputmode": "decimal"}),
         ),

@@ -59,10 +59,8 @@ def index(request: HttpRequest) -> HttpResponseBase:
 
 def boundary(version: ContractVersion) -> dict[str, Any]:
     """What `contracts/boundary.html` shows."""
-    contract, tool = (
-        version.definition,
-        RegisteredTool.objects.get(name=version.definition.tool).current.definition,
-    )
+    contract = version.definition
+    tool = RegisteredTool.objects.get(name=version.definition.tool).current.definition
     editor = RuleEditor(None, contract.rule, tool.fields, contract.inputs)
     return {
         "contract": contract,

@@ -51,7 +51,8 @@ def _facts(version: ContractVersion) -> dict[str, str]:
 
 
 def differences(before: ContractVersion, after: ContractVersion) -> list[dict[str, Any]]:
-    old, new = _facts(before), _facts(after)
+    old = _facts(before)
+    new = _facts(after)
     rows = [
         {"title": title, **_marked(old[title], new[title])}
         for title in old
@@ -98,7 +99,8 @@ def _listed(what: str, ids: list[str]) -> list[tuple[str, bool]]:
     return (
         [
             (
-                f"{len(ids):,} {what}: {', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n",
+                f"{len(ids):,} {what}: "
+                f"{', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n",
                 True,
             )
         ]

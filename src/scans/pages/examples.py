@@ -97,7 +97,8 @@ class OwnForm(EditForm):
 
     def __init__(self, data: Any, drafter: Drafter) -> None:
         super().__init__(data)
-        plan, self._case = drafter.plan, deepcopy(drafter.typical)
+        plan = drafter.plan
+        self._case = deepcopy(drafter.typical)
         self._leaves = [
             *_leaves(self._case[1], plan.fields, ""),
             *_leaves(self._case[0], plan.contract.inputs, "input."),
@@ -131,10 +132,12 @@ class OwnForm(EditForm):
 
 
 def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
-    saved, step = find_contract(request, contract_id), request.POST.get("do", "")
+    saved = find_contract(request, contract_id)
+    step = request.POST.get("do", "")
     try:
         drafter = examples.drafter(saved)
-        plan, broken = drafter.plan, drafter.plan.broken_examples()
+        plan = drafter.plan
+        broken = drafter.plan.broken_examples()
         kept = [
             _shown(plan, one) | {"broken": broken.get(number)}
             for number, one in enumerate(plan.contract.examples)
@@ -146,13 +149,12 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         return redirect(saved)
     lacking = drafter.lacking()
     drafts = {kind: draft for kind, draft in lacking.items() if draft}
-    form, own = (
-        EditForm(None if step == "add" else posted(request)),
-        OwnForm(posted(request) if step == "add" else None, drafter),
-    )
+    form = EditForm(None if step == "add" else posted(request))
+    own = OwnForm(posted(request) if step == "add" else None, drafter)
     form.fields |= {kind: _expected(required=False) for kind in drafts}
     form.initial["based_on"] = own.initial["based_on"] = saved.current.number
-    if (given := own if step == "add" else form).is_valid():
+    given = own if step == "add" else form
+    if given.is_valid():
         with given.showing_refusals():
             added = (
                 [_own(request, saved, drafter, own)]
@@ -187,7 +189,8 @@ def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
     problems = [
         Problem(
             kind,
-            f"For {KINDS[kind].lower()}, the rule gives “{OUTCOMES[drafts[kind].expect]}”. If you are right, edit it.",
+            f"For {KINDS[kind].lower()}, the rule gives "
+            f"“{OUTCOMES[drafts[kind].expect]}”. If you are right, edit it.",
         )
         for kind, expected in answered.items()
         if expected != drafts[kind].expect

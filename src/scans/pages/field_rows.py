@@ -1,4 +1,7 @@
-"""Fields as the rows of a form. One that is inside a list is written with the list's name, as in invoices.due."""
+"""Fields as the rows of a form.
+
+One that is inside a list is written with the list's name, as in invoices.due.
+"""
 
 import csv
 import re
@@ -86,7 +89,8 @@ class FieldRows(Rows):
         ]
 
     def from_rows(self, rows: list[Row]) -> list[Row]:
-        by_name, top = {row["name"]: row for row in rows}, []
+        by_name = {row["name"]: row for row in rows}
+        top = []
         for name, row in by_name.items():
             holder, _, row["name"] = name.rpartition(".")
             row |= dict.fromkeys(row.pop("presence", "").split(), True)
@@ -96,7 +100,8 @@ class FieldRows(Rows):
                 by_name[holder].setdefault("fields", []).append(row)
             else:
                 raise forms.ValidationError(
-                    f"{name} would be inside a list called {holder}, and there is none. Add that list or, for a part "
+                    f"{name} would be inside a list called {holder}, and there is none. "
+                    "Add that list or, for a part "
                     f"of an object, call it {name.replace('.', '_')} and give {name} as its path."
                 )
         return top

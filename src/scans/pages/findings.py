@@ -40,11 +40,9 @@ class DismissForm(Form):
 
 
 def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
-    saved, form, listing = (
-        find_contract(request, contract_id),
-        DismissForm(posted(request)),
-        Listing(request),
-    )
+    saved = find_contract(request, contract_id)
+    form = DismissForm(posted(request))
+    listing = Listing(request)
     if form.is_valid():
         with form.showing_refusals():
             ids = [

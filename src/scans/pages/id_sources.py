@@ -106,7 +106,9 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
         ),
         "outcomes": forms.MultipleChoiceField(
             label="Its IDs with these outcomes",
-            help_text="Leaving out IDs that failed or were not scanned marks the new scan as incomplete.",
+            help_text=(
+                "Leaving out IDs that failed or were not scanned marks the new scan as incomplete."
+            ),
             choices=list(OUTCOMES.items()),
             initial=["matched"],
             required=False,

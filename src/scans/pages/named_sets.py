@@ -115,8 +115,12 @@ class SetForm(Form):
             raise Refusal(fault.reason, "ids") from None
 
     def look(self, source: Source) -> tuple[Layout, str, list[Field]]:
-        """Offers the columns, and gives what was chosen. A choice that the list does not have is guessed afresh."""
-        given, data = self.cleaned_data, self.data
+        """Offers the columns, and gives what was chosen.
+
+        A choice that the list does not have is guessed afresh.
+        """
+        given = self.cleaned_data
+        data = self.data
         stated = Layout.parse(
             {
                 name.removeprefix("layout."): value
@@ -125,13 +129,15 @@ class SetForm(Form):
             },
             "layout",
         )
-        # Pasted IDs may hold commas, as those of several columns do. Cells from a spreadsheet come with tabs.
+        # Pasted IDs may hold commas, as those of several columns do. Cells from a spreadsheet come
+        # with tabs.
         if self.is_pasted or holds_one_line_of_ids(source, stated):
             headless = as_plain_list(stated)
         else:
             headless = stated.model_copy(update={"header_row": 0})
         layout = headless if given["no_header"] else stated
-        seen, column = first_look(source, layout), given.get("column", "")
+        seen = first_look(source, layout)
+        column = given.get("column", "")
         if "looked" not in data and layout.header_row is None and starts_with_data(seen):
             data["no_header"], layout = "on", headless  # type: ignore[index]
             seen = first_look(source, layout)
@@ -161,9 +167,11 @@ def _as_choice(field: Field) -> tuple[str, str]:
 
 
 def write(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     data = request.POST.copy() if request.method == "POST" else None
-    form, preview = SetForm(data), None
+    form = SetForm(data)
+    preview = None
     if data is not None:
         try:
             _take_list(request, data)
@@ -192,8 +200,10 @@ def write(request: HttpRequest) -> HttpResponse:
 
 def _take_list(request: HttpRequest, data: QueryDict) -> None:
     """A new file or paste is looked at afresh."""
-    if upload := take_upload(request, "upload"):
-        data["upload"], data["pasted"] = upload, ""
+    upload = take_upload(request, "upload")
+    if upload:
+        data["upload"] = upload
+        data["pasted"] = ""
         data["name"] = data.get("name") or (request.FILES["upload-file"].name or "")[:200]  # type: ignore[union-attr]
     elif data.get("pasted", "").strip():
         data["upload"] = ""

@@ -24,7 +24,10 @@ class _Paste(NamedTuple):
 
 
 def read_pasted(text: str, inputs: Sequence[Field]) -> list[Any]:
-    """Entries for a contract's list. Cells are trimmed and blank lines skipped. Double quotes work as in CSV."""
+    """Entries for a contract's list.
+
+    Cells are trimmed and blank lines skipped. Double quotes work as in CSV.
+    """
     return _read(text, inputs).entries
 
 
@@ -48,7 +51,8 @@ def _read(text: str, inputs: Sequence[Field]) -> _Paste:
     on_one_line = None if inputs else split_line(text)
     if on_one_line:
         return _Paste(list(filter(None, on_one_line)), on_one_line.count(""), was_split=True)
-    # An ID may hold commas, so they part columns only where inputs are expected and there is no tab.
+    # An ID may hold commas, so they part columns only where inputs are expected and there is no
+    # tab.
     delimiter = "," if inputs and "\t" not in text else "\t"
     reader = csv.reader(io.StringIO(text.rstrip()), delimiter=delimiter, strict=True)
     keys = ["id", *(field.location for field in inputs)]
@@ -80,11 +84,15 @@ def _read(text: str, inputs: Sequence[Field]) -> _Paste:
 
 
 def as_pasted(id_set: IdSet, inputs: Sequence[Field]) -> str | None:
-    """The set as text to edit. None if it is too long, or if reading that text would not give the same set."""
+    """The set as text to edit.
+
+    None if it is too long, or if reading that text would not give the same set.
+    """
     if id_set.count > MAX_EDITABLE or id_set.gaps:
         return None
     entries = list(id_sets.every_entry(id_set))
-    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     for entry in entries:
         values = msgspec.json.decode(entry.inputs or "{}")
         writer.writerow([entry.item_id, *(values.get(field.name) for field in inputs)])

@@ -1,4 +1,7 @@
-"""The two views of a rule in the contract form: rows, and text. Whichever is shown is the one that counts."""
+"""The two views of a rule in the contract form: rows, and text.
+
+Whichever is shown is the one that counts.
+"""
 
 import re
 import secrets
@@ -24,24 +27,19 @@ def _every(part: Part) -> Iterator[Part]:
 
 def _posted(data: Any) -> Part:
     """Each row names the one that holds it, and comes after that one."""
-    parts, depths = (
-        {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")},
-        {"root": 0},
-    )
+    parts = {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")}
+    depths = {"root": 0}
     for name in data:
-        if (found := re.fullmatch(r"part-([0-9a-f]{8})-in", name)) and depths.get(
-            data[name], MAX_DEPTH
-        ) < MAX_DEPTH:
+        found = re.fullmatch(r"part-([0-9a-f]{8})-in", name)
+        if found and depths.get(data[name], MAX_DEPTH) < MAX_DEPTH:
             key = found[1]
             given = {
                 word: data.get(f"part-{key}-{word}", "").replace("\r\n", "\n")
                 for word in ("subject", "comparison", "mode", "kind0", "value0", "kind1", "value1")
             }
             sides = [Side(given[f"kind{number}"], given[f"value{number}"]) for number in range(2)]
-            parts[key], depths[key] = (
-                Part(given["subject"], given["comparison"], sides, given["mode"], key=key),
-                depths[data[name]] + 1,
-            )
+            parts[key] = Part(given["subject"], given["comparison"], sides, given["mode"], key=key)
+            depths[key] = depths[data[name]] + 1
             parts[data[name]].parts.append(parts[key])
     return parts["root"]
 
@@ -72,11 +70,10 @@ class Row:
 
     @property
     def sides(self) -> list[dict[str, Any]]:
-        part, kind = self.part, self.names.type_of(self.part)
-        kinds, listed = (
-            list(self.names.side_kinds(part).items()),
-            part.comparison in ("in", "not in"),
-        )
+        part = self.part
+        kind = self.names.type_of(self.part)
+        kinds = list(self.names.side_kinds(part).items())
+        listed = part.comparison in ("in", "not in")
         return [
             {
                 "side": side,
@@ -125,14 +122,15 @@ class RuleEditor:
     """`text` is the rule that it stands for, and `problem` is why that is not yet a sound one."""
 
     def __init__(self, data: Any, text: str, fields: list[Field], inputs: list[Field]) -> None:
-        self._fields, self._inputs, self._names = fields, inputs, Names(fields, inputs)
+        self._fields = fields
+        self._inputs = inputs
+        self._names = Names(fields, inputs)
         self.text = text.replace("\r\n", "\n")
         self.problem: Refusal | None = None
         self.reads: list[str] = []
         self.focus: str | None = None
-        steps = (
-            data.getlist("build") if data else ["builder"]
-        )  # Clicks that have not yet been answered, in order.
+        # Clicks that have not yet been answered, in order.
+        steps = data.getlist("build") if data else ["builder"]
         self.as_rows = bool(data) and data.get("rule_view") == "builder"
         self._root = Part("group")
         try:
@@ -145,7 +143,8 @@ class RuleEditor:
                 self._root = from_text(self.text, self._names)
         except Refusal as refusal:
             self.problem = refusal
-        if (views := [step for step in steps if step in ("builder", "text")]) and not self.problem:
+        views = [step for step in steps if step in ("builder", "text")]
+        if views and not self.problem:
             self.as_rows = views[-1] == "builder" and _depth(self._root) <= MAX_DEPTH
         self._root.key = "root"
         self._root.parts = self._root.parts or [Part()]
@@ -159,10 +158,8 @@ class RuleEditor:
         for step, _, key in (step.partition(":") for step in steps):
             for part in list(_every(self._root)):
                 if step == "remove" and key in [inner.key for inner in part.parts]:
-                    part.parts, self.focus = (
-                        [inner for inner in part.parts if inner.key != key],
-                        f"add-{part.key}",
-                    )
+                    part.parts = [inner for inner in part.parts if inner.key != key]
+                    self.focus = f"add-{part.key}"
                 elif part.key == key and step in ("row", "group"):
                     row = Part(key=secrets.token_hex(4))
                     group = Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
@@ -172,13 +169,15 @@ class RuleEditor:
 
     def _write(self) -> None:
         """Rows that say what the text said leave it as it was written."""
-        # A row is also blank when its field has gone from the tool. Leaving it out would silently change the rule.
+        # A row is also blank when its field has gone from the tool. Leaving it out would silently
+        # change the rule.
         if (
             any(not part.subject for part in _every(self._root))
             and len(list(_every(self._root))) > 2
         ):
             raise Refusal("Choose a field in each row, or remove the row.", "rule")
-        before, self.text = self.text, to_text(self._root, self._names)
+        before = self.text
+        self.text = to_text(self._root, self._names)
         try:
             Rule(before, self._fields, self._inputs)
             self.text = (

@@ -66,7 +66,8 @@ def detail(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
 
 
 def preview_parts(preview: previews.Preview) -> dict[str, Any]:
-    plan, rows = preview.plan, []
+    plan = preview.plan
+    rows = []
     for item in preview.items:
         document = item_document(plan.tool.name, item)
         values = value_rows(document["values"] or {}, plan.fields) + value_rows(
@@ -82,8 +83,12 @@ class _LimitForm(forms.Form):
 
 
 def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
-    """The whole boundary of a contract. The page then posts, to have its IDs counted and a few of them timed."""
-    (actor := Actor.of(request)).require("scans.operate")
+    """The whole boundary of a contract.
+
+    The page then posts, to have its IDs counted and a few of them timed.
+    """
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     saved = find_contract(request, contract_id)
     context = {"saved": saved, "version": saved.current, **boundary(saved.current)}
     try:
@@ -99,8 +104,10 @@ def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
 
 @require_POST
 def raise_limit(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
-    saved, form = find_contract(request, contract_id), _LimitForm(request.POST)
+    actor = Actor.of(request)
+    actor.require("scans.operate")
+    saved = find_contract(request, contract_id)
+    form = _LimitForm(request.POST)
     with flashing_refusals(request):
         if not form.is_valid():
             raise Refusal(f"The limit must be a whole number from 1 to {MAX_IDS:,}.")
@@ -141,7 +148,8 @@ def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
 
 @require_POST
 def expect_warning(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     run = _find(request, run_id)
     saved = find_contract(request, run.contract_version.contract_id)
     with flashing_refusals(request):

@@ -26,7 +26,8 @@ class ToolForm(EndpointForm):
     def __init__(self, data: Any, kind: str, current: Tool | None = None) -> None:
         reader = reader_for(kind)
         super().__init__(data, kind, reader.config_model, current)
-        self.title, self.blurb = reader.title, reader.blurb
+        self.title = reader.title
+        self.blurb = reader.blurb
         self.offered: dict[str, list[str]] = {}
         if "config.upload" in self.fields:
             self.fields["config.upload"] = place(
@@ -37,7 +38,9 @@ class ToolForm(EndpointForm):
                 label="I attest that this tool only reads",
                 help_text="Scanledger cannot check that. Your word is recorded in the ledger.",
                 error_messages={
-                    "required": "Tick the box once you have made sure that the tool changes nothing."
+                    "required": (
+                        "Tick the box once you have made sure that the tool changes nothing."
+                    )
                 },
             )
         groups = Group.objects.order_by("name").values_list("name", flat=True)
@@ -51,7 +54,10 @@ class ToolForm(EndpointForm):
             ),
             "sample_id": forms.CharField(
                 label="ID of a sample",
-                help_text="Leave it blank to take the first record that the source lists, if it lists any.",
+                help_text=(
+                    "Leave it blank to take the first record that the source lists, "
+                    "if it lists any."
+                ),
                 required=False,
                 widget=forms.TextInput(CODE),
             ),
@@ -66,17 +72,26 @@ class ToolForm(EndpointForm):
             "fields": FieldRows(
                 "field",
                 label="Fields",
-                help_text="Nothing else in a record can ever be seen. A part of a list is named as in invoices.due.",
+                help_text=(
+                    "Nothing else in a record can ever be seen. "
+                    "A part of a list is named as in invoices.due."
+                ),
             ),
             "label": forms.CharField(
                 label="Label",
-                help_text="The name of a ticked text field to show beside each ID, such as the customer's name.",
+                help_text=(
+                    "The name of a ticked text field to show beside each ID, "
+                    "such as the customer's name."
+                ),
                 required=False,
                 widget=forms.TextInput(CODE),
             ),
             "reviewers_see_reply": forms.BooleanField(
                 label="Reviewers may see the whole reply",
-                help_text="A record that they fetch live then shows all that the source gave, not just these fields.",
+                help_text=(
+                    "A record that they fetch live then shows all that the source gave, "
+                    "not just these fields."
+                ),
                 required=False,
             ),
             **fields_for(ToolLimits, "limits"),

@@ -61,12 +61,10 @@ class _Guide:
     """Fetching a sample fills in more of what was posted, and the form is then drawn from that."""
 
     def __init__(self, request: HttpRequest, kind: str, registered: RegisteredTool | None) -> None:
-        self.request, self.actor, self.kind, self.registered = (
-            request,
-            Actor.of(request),
-            kind,
-            registered,
-        )
+        self.request = request
+        self.actor = Actor.of(request)
+        self.kind = kind
+        self.registered = registered
         self.data: QueryDict | None = request.POST.copy() if request.method == "POST" else None
         self.fetched: samples.Fetched | None = None
         self.offered: dict[str, list[str]] = {}
@@ -79,7 +77,8 @@ class _Guide:
         return form
 
     def respond(self) -> HttpResponse:
-        sampling, refusal = "fetch" in self.request.POST, None
+        sampling = "fetch" in self.request.POST
+        refusal = None
         try:
             if self.data is not None:
                 self._take_file(self.data)
@@ -109,7 +108,8 @@ class _Guide:
             saved = tools.register(self.actor, form.tool())
             messages.success(self.request, f"{saved.name} is registered. Test it with one ID.")
         else:
-            based_on, shares = form.cleaned_data["based_on"], form.cleaned_data["shares_secrets"]
+            based_on = form.cleaned_data["based_on"]
+            shares = form.cleaned_data["shares_secrets"]
             saved = tools.edit(
                 self.actor, self.registered, form.tool(), based_on, shares_secrets=shares
             )
@@ -122,24 +122,30 @@ class _Guide:
 
     def _take_file(self, data: QueryDict) -> None:
         """A file that has just been chosen replaces a path, and a path replaces an earlier file."""
-        if upload := take_upload(self.request, "config.upload"):
-            data["config.upload"], data["config.path"] = upload, ""
+        upload = take_upload(self.request, "config.upload")
+        if upload:
+            data["config.upload"] = upload
+            data["config.path"] = ""
         elif data.get("config.path", "").strip():
             data["config.upload"] = ""
 
     def _sample(self, data: QueryDict) -> None:
-        (form := self._form()).is_valid()
-        config, secrets = form.given_config(), form.given_secrets()
+        form = self._form()
+        form.is_valid()
+        config = form.given_config()
+        secrets = form.given_secrets()
         guess = samples.guess(self.actor, self.kind, config, secrets, self.registered)
         self.offered = guess.choices
         for key, value in guess.settings.items():
-            if isinstance(rows := form.fields[f"config.{key}"], Rows):
+            rows = form.fields[f"config.{key}"]
+            if isinstance(rows, Rows):
                 _add_rows(data, f"config.{key}", rows, rows.to_rows(value))
             else:
                 data[f"config.{key}"] = (
                     rows.prepare_value([value] if isinstance(rows, OneOrSeveral) else value) or ""
                 )
-        (form := self._form()).is_valid()
+        form = self._form()
+        form.is_valid()
         if any(name.startswith(_BEFORE_A_SAMPLE) for name in form.errors):
             return
         shares = form.cleaned_data["shares_secrets"]
@@ -179,7 +185,8 @@ class _Guide:
 
     def _suggest_words(self, data: QueryDict, tool: Tool, item_id: str) -> None:
         source, thing = tool.settings.suggested_name()
-        if upload := uploads.find(tool.config.get("upload")):
+        upload = uploads.find(tool.config.get("upload"))
+        if upload:
             source = upload.name.partition(".")[0]
         if not (self.registered or data.get("name")):
             data["name"] = advice.suggested_name(source, thing)

@@ -50,7 +50,8 @@ def index(request: HttpRequest) -> HttpResponseBase:
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    registered, form = find_tool(request, name), TrialForm(posted(request))
+    registered = find_tool(request, name)
+    form = TrialForm(posted(request))
     version = chosen_version(request, registered.versions.all())
     context: dict[str, Any] = {
         "registered": registered,

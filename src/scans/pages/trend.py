@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 
 from scans.models import Run
 
-RUNS, HEIGHT = 30, 72
+RUNS = 30
+HEIGHT = 72
 CHARTED = ("matched", "failed", "not_scanned")
 
 
@@ -15,14 +16,17 @@ def trend(newest_first: QuerySet[Run]) -> list[dict[str, Any]]:
     runs = list(newest_first.exclude(finished_at=None).filter(receipt__retry_of=None)[:RUNS])[::-1]
     sizes = [{name: getattr(run.receipt, name) for name in CHARTED} for run in runs]
     totals = [sum(size.values()) for size in sizes]
-    bars, step = [], 100 / max(len(runs), 1)
+    bars = []
+    step = 100 / max(len(runs), 1)
     for place, (run, size) in enumerate(zip(runs, sizes, strict=True)):
-        y, parts = HEIGHT + 24, []
+        y = HEIGHT + 24
+        parts = []
         for name, count in size.items():
             if count:
                 y -= (height := max(2, round(HEIGHT * count / max(totals))))
                 parts.append({"name": name, "y": y, "height": height})
-        middle, width = (place + 0.5) * step, min(0.8 * step, 6)
+        middle = (place + 0.5) * step
+        width = min(0.8 * step, 6)
         across = {
             "x": f"{middle - width / 2:.2f}",
             "middle": f"{middle:.2f}",
@@ -33,7 +37,8 @@ def trend(newest_first: QuerySet[Run]) -> list[dict[str, Any]]:
             "total": totals[place],
             "tallest": place == totals.index(max(totals)),
         }
-        # A gap in the list or a warning has no size, and its run must not look like one that found nothing.
+        # A gap in the list or a warning has no size, and its run must not look like one that found
+        # nothing.
         label["in_doubt"] = bool(run.receipt.gaps or run.receipt.warnings)
         bars.append({"run": run, "parts": parts, **across, **label})
     return bars if len(bars) > 1 else []

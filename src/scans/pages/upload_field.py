@@ -26,6 +26,7 @@ def upload_field(label: str, help_text: str) -> forms.Field:
 
 def take_upload(request: HttpRequest, name: str) -> str | None:
     """The ID under which a newly chosen file has been stored. Raises Refusal."""
-    if (file := request.FILES.get(f"{name}-file")) is None:
+    file = request.FILES.get(f"{name}-file")
+    if file is None:
         return None
     return str(uploads.store(Actor.of(request), file.name or "", cast(IO[bytes], file.file)).pk)

@@ -1,1 +1,4 @@
-"""What a worker does: claim a slice, scan it, and seal the run when nothing is left. See docs/design.md."""
+"""What a worker does: claim a slice, scan it, and seal the run when nothing is left.
+
+See docs/design.md.
+"""

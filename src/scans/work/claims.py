@@ -16,16 +16,23 @@ from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
 from scans.work.reservations import slots_taken
 from scans.work.waking import wake
 
-# A process gets the slots that keep it near this many calls a second, so that a wide tool spreads over cores.
-PROCESS_RATE, FEWEST_SLOTS = 2_000, 32
-SLICE_CALLS, SLICE_ITEMS = 10_000, 50_000
-# A worker that waits on slow calls is no use to other runs. A run gets more only while its calls prove prompt.
+# A process gets the slots that keep it near this many calls a second, so that a wide tool spreads
+# over cores.
+PROCESS_RATE = 2_000
+FEWEST_SLOTS = 32
+SLICE_CALLS = 10_000
+SLICE_ITEMS = 50_000
+# A worker that waits on slow calls is no use to other runs. A run gets more only while its calls
+# prove prompt.
 MAX_WAITING_WORKERS = 2
 
 
 @transaction.atomic
 def claim(run_id: uuid.UUID) -> Lease | None:
-    """None if the run has nothing that can start now. Locks are taken in the order gate, run, slice."""
+    """None if the run has nothing that can start now.
+
+    Locks are taken in the order gate, run, slice.
+    """
     gate = locks.taken(
         Gate.objects.select_for_update(of=["self"])
         .annotate(now=Now())
@@ -71,9 +78,12 @@ def claim(run_id: uuid.UUID) -> Lease | None:
 
     chosen.attempt += 1
     chosen.slots = max(1, min(slots, chosen.stop - chosen.start))
-    chosen.lease_until, chosen.draining = now + LEASE, False
+    chosen.lease_until = now + LEASE
+    chosen.draining = False
     chosen.save()
-    run.claimed_at, run.deadline, run.served_at = run.claimed_at or now, deadline, now
+    run.claimed_at = run.claimed_at or now
+    run.deadline = deadline
+    run.served_at = now
     run.save(update_fields=["claimed_at", "deadline", "served_at", "sliced_to"])
     if free > chosen.slots and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
         wake()
@@ -85,7 +95,8 @@ def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
     waiting = run.slices.filter(done=False, lease_until=None).order_by("start")
     if not run.prepared:
         return waiting.first() if run.slices.exists() else Slice(run=run, start=0, stop=0, marks="")
-    if given_back := waiting.filter(start__lt=run.end).first():
+    given_back = waiting.filter(start__lt=run.end).first()
+    if given_back:
         return given_back
     if run.sliced_to >= run.end:
         return None
@@ -97,5 +108,6 @@ def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
         SLICE_ITEMS,
         run.end - run.sliced_to,
     )
-    start, run.sliced_to = run.sliced_to, run.sliced_to + size
+    start = run.sliced_to
+    run.sliced_to = run.sliced_to + size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)

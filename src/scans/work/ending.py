@@ -20,13 +20,15 @@ _NEVER_LISTED = "The run ended before its saved query had listed the IDs."
 @transaction.atomic
 def end_if_over(run_id: uuid.UUID) -> bool:
     found = Run.objects.active().filter(pk=run_id)
-    # Asked first without the lock, which would make another worker pass over a run that it could claim.
+    # Asked first without the lock, which would make another worker pass over a run that it could
+    # claim.
     if not any(map(_is_over, found)):
         return False
     run = found.select_for_update(no_key=True, skip_locked=True).first()
     if run is None or not _is_over(run):
         return False
-    receipt, requested = run.receipt, run.id_set.count if run.id_set else 0
+    receipt = run.receipt
+    requested = run.id_set.count if run.id_set else 0
     _, marks = joined_marks(run.slices.all())
     end, reason = final_cut(marks, requested, receipt.contract.limits, run.interrupted)  # type: ignore[arg-type]
     if reason == "finished":

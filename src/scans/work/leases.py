@@ -1,4 +1,7 @@
-"""A worker's hold on a slice. Every write names its attempt, so that one from a lease that was lost is refused."""
+"""A worker's hold on a slice.
+
+Every write names its attempt, so that one from a lease that was lost is refused.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -24,9 +27,8 @@ from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
 TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
-LONGEST_TURN_SECONDS = (
-    9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
-)
+# While nothing else waits. Each handover leaves the source idle for a moment.
+LONGEST_TURN_SECONDS = 9.0
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
@@ -65,7 +67,10 @@ class Lease:
         rate: float,
         observed: Observed | None = None,
     ) -> None:
-        """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
+        """Store outcomes and the marks that record them, together.
+
+        The last commit gives the slice back.
+        """
         marks = marks[: self.slice.stop - self.slice.start]
         changes: dict[str, Any] = (
             _RELEASED
@@ -93,10 +98,15 @@ class Lease:
             self._lower_end(any_failed=counts["failed"] > 0)
 
     def drain(self, reached: int, slots: int) -> None:
-        """Keep only the calls that are under way. The rest of the slice, and its idle slots, go to other workers."""
-        held, cut = self.slice, self.slice.start + reached
+        """Keep only the calls that are under way.
+
+        The rest of the slice, and its idle slots, go to other workers.
+        """
+        held = self.slice
+        cut = self.slice.start + reached
         held.draining = True
-        # A slice that was given back may have outcomes or tries beyond this point, and is then kept whole.
+        # A slice that was given back may have outcomes or tries beyond this point, and is then kept
+        # whole.
         splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
         with transaction.atomic():
             self._update(
@@ -114,9 +124,11 @@ class Lease:
     def commit_preparation(
         self, listing: Listing | None, index: Index | None, observed: Observed
     ) -> None:
-        id_set, end = self.run.id_set, self.run.end
+        id_set = self.run.id_set
+        end = self.run.end
         with transaction.atomic(), staying_awake():
-            self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
+            # This locks the slice, so the lease cannot be taken however long the rest takes.
+            self.renew()
             if listing:
                 id_set = id_sets.freeze(
                     self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else []
@@ -160,7 +172,8 @@ class Lease:
 
     def _lower_end(self, any_failed: bool) -> None:
         """This only saves reads. Sealing finds the true cut for itself."""
-        limits, slices = self.run.receipt.contract.limits, self.run.slices.all()
+        limits = self.run.receipt.contract.limits
+        slices = self.run.slices.all()
         cuts = []
         if limits.max_matches and slices.aggregate(all=Sum("matched"))["all"] >= limits.max_matches:
             cuts.append(match_cut(joined_marks(slices)[1], limits.max_matches))
@@ -169,8 +182,10 @@ class Lease:
             start, marks = joined_marks(
                 slices.filter(stop__gt=self.slice.start - reach, start__lt=self.slice.stop + reach)
             )
-            cuts.append((cut := failure_cut(marks, reach)) and start + cut)
-        if end := min(filter(None, cuts), default=None):
+            cut = failure_cut(marks, reach)
+            cuts.append(cut and start + cut)
+        end = min(filter(None, cuts), default=None)
+        if end:
             Run.objects.filter(pk=self.run.pk, end__gt=end).update(end=end)
 
 

@@ -1,4 +1,7 @@
-"""Slots for reads outside a run. They count against the tool's concurrency, and go ahead of the next slice."""
+"""Slots for reads outside a run.
+
+They count against the tool's concurrency, and go ahead of the next slice.
+"""
 
 import time
 from collections.abc import Iterator
@@ -27,7 +30,10 @@ def slots_taken(tool_id: int, up_to: Reservation | None = None) -> int:
 
 @contextmanager
 def reserved(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, int]]:
-    """Up to half of the tool's slots, for at most `seconds`. Raises Fault if they do not come free."""
+    """Up to half of the tool's slots, for at most `seconds`.
+
+    Raises Fault if they do not come free.
+    """
     with transaction.atomic():
         gate = Gate.objects.select_for_update().get(pk=tool_id)
         gate.reservations.filter(until__lte=Now()).delete()

@@ -27,7 +27,8 @@ HEARTBEAT_SECONDS = 0.5
 
 
 def carry_out(lease: Lease) -> None:
-    run, held = lease.run, lease.slice
+    run = lease.run
+    held = lease.slice
     plan = Plan(tools.with_secrets(run.tool_version), run.receipt.contract, run.receipt.as_of)
     pacer = SharedPacer(lease.gate)
     if run.id_set is None or run.needs_snapshot:
@@ -94,8 +95,10 @@ async def _scan(
     entries: list[Entry],
     matched_before: int,
 ) -> None:
-    held, began = lease.slice, time.monotonic()
-    until, reads = began + TURN_SECONDS, 0
+    held = lease.slice
+    began = time.monotonic()
+    until = began + TURN_SECONDS
+    reads = 0
     async with reader:
         loop = Loop(
             plan,
@@ -112,11 +115,9 @@ async def _scan(
 
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
-            judged, marks, rate = (
-                loop.take(),
-                bytes(loop.marks),
-                loop.reads / held.slots / (time.monotonic() - began),
-            )
+            judged = loop.take()
+            marks = bytes(loop.marks)
+            rate = loop.reads / held.slots / (time.monotonic() - began)
             observed = Observed.of(reader, loop.presence)
             await sync_to_async(lease.commit)(
                 judged, marks, loop.reads, last=last, rate=rate, observed=observed
@@ -139,9 +140,8 @@ async def _scan(
                 if await sync_to_async(lease.is_in_the_way)():
                     loop.wind_up()
                 elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
-                    loop.go_on(
-                        until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS)
-                    )
+                    until = min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS)
+                    loop.go_on(until)
                 if loop.slots_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
                     await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
             scanning.result()

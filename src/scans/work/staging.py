@@ -1,4 +1,7 @@
-"""A file is parsed once for a run. What it holds for the run's IDs is staged, by position, for the slices."""
+"""A file is parsed once for a run.
+
+What it holds for the run's IDs is staged, by position, for the slices.
+"""
 
 import zlib
 from collections.abc import Collection, Sequence
@@ -12,7 +15,8 @@ from scans import id_sets
 from scans.id_sets import CHUNK
 from scans.models import IdSet, Run, StagedChunk
 
-# Up to this many IDs, the parser is told which rows are wanted. Above it, the list would cost more than it saves.
+# Up to this many IDs, the parser is told which rows are wanted. Above it, the list would cost more
+# than it saves.
 MAX_WANTED = 200_000
 
 
@@ -23,7 +27,10 @@ def wanted_by(run: Run) -> Collection[str] | None:
 
 
 def stage(run: Run, id_set: IdSet, end: int, index: Index, *, in_order: bool) -> None:
-    """`in_order` says that the IDs are the file's own, each with one row. Nothing need then be looked up."""
+    """`in_order` says that the IDs are the file's own, each with one row.
+
+    Nothing need then be looked up.
+    """
     if in_order:
         chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), end)), CHUNK)
     else:

@@ -24,7 +24,8 @@ def take_turn() -> bool:
     waiting = Run.objects.active().order_by(F("served_at").asc(nulls_first=True), "created_at")
     for run_id in waiting.values_list("pk", flat=True):
         try:
-            if lease := claim(run_id):
+            lease = claim(run_id)
+            if lease:
                 _carry_out(lease)
             if not (end_if_over(run_id) or lease):
                 continue
