@@ -23,8 +23,8 @@ from scanloop.records.outcomes import Entry
 from scanloop.records.values import Values
 from scans import tools, uploads
 from scans.models import RegisteredTool
-from scans.work.leases import TURN_SECONDS
 from scans.work.pacing import SharedPacer
+from scans.work.policy import TURN_SECONDS
 from scans.work.reservations import reserved
 
 MAX_SLOTS = 16
@@ -64,7 +64,8 @@ def read_one(
     for one in tool.fields:
         values, problem = Extractor([one], access.secrets).extract(reading.result.data)
         reading.values |= values
-        reading.faults += [problem] if problem else []
+        if problem:
+            reading.faults.append(problem)
     return reading
 
 
@@ -78,14 +79,13 @@ async def _read_one(
         await reader.prepare({item_id})
         [result] = await reader.read([item_id])
         reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
-        reading.warnings = (
-            [*(one.message for one in reader.scan_warnings), *reader.notes] if warn else []
-        )
+        if warn:
+            reading.warnings = [one.message for one in reader.scan_warnings]
+            reading.warnings += reader.notes
         reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
         try:
-            reading.warnings += (
-                await reader.warnings() if warn and isinstance(result, Record) else []
-            )
+            if warn and isinstance(result, Record):
+                reading.warnings += await reader.warnings()
         except Fault as fault:
             reading.warnings += [f"The source's settings could not be checked. {fault.reason}"]
     reading.warnings = list(dict.fromkeys(map(access.secrets.mask, reading.warnings)))
@@ -133,8 +133,6 @@ def judge_again(
             raise Refusal(loop.halted)
         return loop.take(), bytes(loop.marks)
 
-    with reserved(tool_id, min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS), seconds) as (
-        gate,
-        slots,
-    ):
+    wanted = min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS)
+    with reserved(tool_id, wanted, seconds) as (gate, slots):
         return async_to_sync(run)(SharedPacer(gate), slots)

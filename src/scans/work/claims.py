@@ -1,6 +1,5 @@
 """Claiming the next slice of a run, within its tool's concurrency."""
 
-import math
 import time
 import uuid
 from datetime import datetime, timedelta
@@ -12,19 +11,10 @@ from scanbase import locks
 from scanloop.engine.stopping import UNTRIED
 from scanloop.net.pacing import PAUSED_PAST_DEADLINE
 from scans.models import Gate, Run, Slice
-from scans.work.leases import LEASE, TURN_SECONDS, Lease, interrupt
+from scans.work import policy
+from scans.work.leases import LEASE, Lease, interrupt
 from scans.work.reservations import slots_taken
 from scans.work.waking import wake
-
-# A process gets the slots that keep it near this many calls a second, so that a wide tool spreads
-# over cores.
-PROCESS_RATE = 2_000
-FEWEST_SLOTS = 32
-SLICE_CALLS = 10_000
-SLICE_ITEMS = 50_000
-# A worker that waits on slow calls is no use to other runs. A run gets more only while its calls
-# prove prompt.
-MAX_WAITING_WORKERS = 2
 
 
 @transaction.atomic
@@ -49,29 +39,26 @@ def claim(run_id: uuid.UUID) -> Lease | None:
         return None
     now: datetime = gate.now
     deadline = run.deadline or now + timedelta(seconds=run.receipt.contract.limits.deadline_seconds)
-    if gate.paused_until >= deadline > now:
+    timing = policy.timing(
+        now, deadline=deadline, paused_until=gate.paused_until, booked_until=gate.booked_until
+    )
+    if timing is policy.Timing.GIVE_UP:
         interrupt(run.pk, "deadline", PAUSED_PAST_DEADLINE)
         wake()
-        return None
-    if deadline <= now or max(gate.paused_until, gate.booked_until) > now + timedelta(
-        seconds=TURN_SECONDS
-    ):
+    if timing is not policy.Timing.START:
         return None
 
     free = gate.concurrency - slots_taken(gate.tool_id)
-    mine = list(run.slices.filter(lease_until__isnull=False).values_list("draining", flat=True))
-    # With a limit on matches, slices that ran side by side would each read ahead to that limit.
-    in_order = run.receipt.contract.limits.max_matches is not None
-    rate = run.slices.exclude(rate=None).order_by("-start").values_list("rate", flat=True).first()
-    prompt = bool(rate) and not any(mine)
-    if (
-        free <= 0
-        or (len(mine) >= MAX_WAITING_WORKERS and not prompt)
-        or (in_order and not all(mine))
-    ):
+    if free <= 0:
         return None
-    share = max(FEWEST_SLOTS, round(PROCESS_RATE / rate)) if rate and not in_order else free
-    slots = min(free, run.tool_version.definition.reader.max_slots, share)
+    slots = policy.slots_for_lease(
+        _load_of(run),
+        free=free,
+        most=run.tool_version.definition.reader.max_slots,
+        in_order=run.receipt.contract.limits.max_matches is not None,
+    )
+    if not slots:
+        return None
     chosen = _next_slice(run, slots, gate.concurrency)
     if chosen is None:
         return None
@@ -85,9 +72,21 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     run.deadline = deadline
     run.served_at = now
     run.save(update_fields=["claimed_at", "deadline", "served_at", "sliced_to"])
-    if free > chosen.slots and (run.sliced_to < run.end or chosen.stop < run.sliced_to):
+    has_more_work = run.sliced_to < run.end or chosen.stop < run.sliced_to
+    if free > chosen.slots and has_more_work:
         wake()
     return Lease(run, chosen, gate, deadline=time.monotonic() + (deadline - now).total_seconds())
+
+
+def _load_of(run: Run) -> policy.Load:
+    leased = run.slices.filter(lease_until__isnull=False)
+    draining = list(leased.values_list("draining", flat=True))
+    measured = run.slices.exclude(rate=None).order_by("-start")
+    return policy.Load(
+        scanning=draining.count(False),
+        draining=draining.count(True),
+        rate=measured.values_list("rate", flat=True).first(),
+    )
 
 
 def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
@@ -100,14 +99,13 @@ def _next_slice(run: Run, slots: int, concurrency: int) -> Slice | None:
         return given_back
     if run.sliced_to >= run.end:
         return None
-    batch = run.tool_version.definition.reader.batch_size
-    fair_share = math.ceil(run.end * slots / concurrency)
-    size = min(
-        max(fair_share, 4 * slots * batch),
-        SLICE_CALLS * batch,
-        SLICE_ITEMS,
-        run.end - run.sliced_to,
+    size = policy.slice_size(
+        total=run.end,
+        left=run.end - run.sliced_to,
+        slots=slots,
+        concurrency=concurrency,
+        batch_size=run.tool_version.definition.reader.batch_size,
     )
     start = run.sliced_to
-    run.sliced_to = run.sliced_to + size
+    run.sliced_to += size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)

@@ -1,13 +1,14 @@
 """Ending a run: when nothing is left, one transaction settles every ID and seals the receipt."""
 
 import uuid
+from typing import cast
 
 from django.db import transaction
 from django.db.models import Sum
 
 from receipts import items, sealing
 from scanloop.engine.observed import Observed
-from scanloop.engine.stopping import final_cut, open_count
+from scanloop.engine.stopping import StopReason, final_cut, open_count
 from scanloop.records.outcomes import NotScanned
 from scans import findings, id_sets
 from scans.models import IdSet, Run
@@ -30,9 +31,11 @@ def end_if_over(run_id: uuid.UUID) -> bool:
     receipt = run.receipt
     requested = run.id_set.count if run.id_set else 0
     _, marks = joined_marks(run.slices.all())
-    end, reason = final_cut(marks, requested, receipt.contract.limits, run.interrupted)  # type: ignore[arg-type]
+    interrupted = cast(StopReason | None, run.interrupted)
+    end, reason = final_cut(marks, requested, receipt.contract.limits, interrupted)
     if reason == "finished":
-        reason = (run.listing_stop if run.id_set else run.interrupted) or reason  # type: ignore[assignment]
+        listing_stop = cast(StopReason | None, run.listing_stop) if run.id_set else interrupted
+        reason = listing_stop or reason
     if len(marks) > end:
         items.drop_from(receipt, end)  # What was read ahead.
     if run.id_set:

@@ -1,6 +1,11 @@
 """A worker's hold on a slice.
 
 Every write names its attempt, so that one from a lease that was lost is refused.
+
+This stays apart from the general leased job in `scanbase.jobs`, for two reasons. It makes another
+promise: a lease here also holds a share of its tool's slots, and can split its slice while it is
+held. And it is the hot path: one UPDATE renews the lease, checks the attempt and stores the marks,
+in the transaction that copies in the items.
 """
 
 import uuid
@@ -26,9 +31,6 @@ from scans.work import staging
 from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
-TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
-# While nothing else waits. Each handover leaves the source idle for a moment.
-LONGEST_TURN_SECONDS = 9.0
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
@@ -72,15 +74,13 @@ class Lease:
         The last commit gives the slice back.
         """
         marks = marks[: self.slice.stop - self.slice.start]
-        changes: dict[str, Any] = (
-            _RELEASED
-            | {
-                "done": not open_count(marks[: max(0, self.run.end - self.slice.start)]),
+        changes: dict[str, Any] = {"lease_until": Now() + LEASE}
+        if last:
+            wanted = marks[: max(0, self.run.end - self.slice.start)]
+            changes = _RELEASED | {
+                "done": not open_count(wanted),
                 "rate": 0 if self.slice.draining else rate,
             }
-            if last
-            else {"lease_until": Now() + LEASE}
-        )
         counts = {
             "matched": marks.count(b"m"),
             "not_matched": marks.count(b"n"),
@@ -107,17 +107,15 @@ class Lease:
         held.draining = True
         # A slice that was given back may have outcomes or tries beyond this point, and is then kept
         # whole.
-        splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
+        rest = held.marks[reached:]
+        splits = held.start < cut < held.stop and not rest.strip(UNTRIED.decode())
+        changes: dict[str, Any] = {"slots": slots, "draining": True}
+        if splits:
+            changes |= {"stop": cut, "marks": Left("marks", reached)}
         with transaction.atomic():
-            self._update(
-                slots=slots,
-                draining=True,
-                **({"stop": cut, "marks": Left("marks", reached)} if splits else {}),
-            )
+            self._update(**changes)
             if splits:
-                Slice.objects.create(
-                    run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:]
-                )
+                Slice.objects.create(run=self.run, start=cut, stop=held.stop, marks=rest)
                 held.stop = cut
             wake()
 
@@ -192,7 +190,8 @@ class Lease:
 def joined_marks(slices: QuerySet[Slice]) -> tuple[int, bytes]:
     """The first position of neighbouring slices, and their marks from there."""
     rows = list(slices.order_by("start").values_list("start", "marks"))
-    return rows[0][0] if rows else 0, "".join(marks for _, marks in rows).encode()
+    first = rows[0][0] if rows else 0
+    return first, "".join(marks for _, marks in rows).encode()
 
 
 def interrupt(run_id: uuid.UUID, reason: StopReason, note: str = "") -> None:
@@ -210,15 +209,14 @@ def reclaim_expired() -> None:
     """Free the slices of workers that died or froze."""
     with transaction.atomic():
         expired = Slice.objects.filter(lease_until__lt=Now()).select_for_update(skip_locked=True)
-        lapsed = list(expired.values_list("pk", "run_id", "lapses"))
+        lapsed = list(expired.only("run_id", "lapses"))
         if lapsed:
-            Slice.objects.filter(pk__in=[pk for pk, _, _ in lapsed]).update(
-                lapses=F("lapses") + 1, **_RELEASED
-            )
-    for _, run_id, lapses in lapsed:
-        if lapses + 1 >= MAX_LAPSES:
+            freed = Slice.objects.filter(pk__in=[one.pk for one in lapsed])
+            freed.update(lapses=F("lapses") + 1, **_RELEASED)
+    for one in lapsed:
+        if one.lapses + 1 >= MAX_LAPSES:
             interrupt(
-                run_id,
+                one.run_id,
                 "error",
                 f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.",
             )

@@ -18,7 +18,8 @@ from scans.models import Gate
 _BOOK = """
     UPDATE scans_gate
     SET booked_until = greatest(booked_until, paused_until, statement_timestamp()) + %(length)s
-    WHERE tool_id = %(tool)s AND greatest(booked_until, paused_until) <= statement_timestamp() + %(within)s
+    WHERE tool_id = %(tool)s
+        AND greatest(booked_until, paused_until) <= statement_timestamp() + %(within)s
     RETURNING booked_until - %(length)s - statement_timestamp()
 """
 

@@ -14,6 +14,7 @@ from django.db.models.functions import Now
 
 from scanloop.errors import Fault
 from scans.models import Gate, Reservation, Run, Slice
+from scans.work import policy
 from scans.work.waking import wake
 
 PATIENCE_SECONDS = 8  # A slice is given back within a few seconds, unless its source is slow.
@@ -38,9 +39,8 @@ def reserved(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, 
         gate = Gate.objects.select_for_update().get(pk=tool_id)
         gate.reservations.filter(until__lte=Now()).delete()
         until = Now() + timedelta(seconds=PATIENCE_SECONDS + seconds + 1)
-        reservation = gate.reservations.create(
-            slots=max(1, min(wanted, gate.concurrency // 2)), until=until
-        )
+        slots = policy.slots_for_reservation(wanted, gate.concurrency)
+        reservation = gate.reservations.create(slots=slots, until=until)
     try:
         give_up = time.monotonic() + PATIENCE_SECONDS
         while slots_taken(tool_id, reservation) > gate.concurrency:

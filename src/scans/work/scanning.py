@@ -16,14 +16,11 @@ from scanloop.readers import Reader
 from scanloop.readers.snapshots import FileReader
 from scanloop.records.outcomes import Entry
 from scans import id_sets, tools, uploads
-from scans.work import staging
-from scans.work.claims import PROCESS_RATE
-from scans.work.leases import LONGEST_TURN_SECONDS, TURN_SECONDS, Lease, interrupt
+from scans.work import policy, staging
+from scans.work.leases import Lease, interrupt
 from scans.work.pacing import SharedPacer
 
 T = TypeVar("T")
-
-HEARTBEAT_SECONDS = 0.5
 
 
 def carry_out(lease: Lease) -> None:
@@ -53,7 +50,7 @@ async def _running(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T
 
 
 async def _ends_soon(task: asyncio.Task[Any]) -> bool:
-    await asyncio.wait([task], timeout=HEARTBEAT_SECONDS)
+    await asyncio.wait([task], timeout=policy.HEARTBEAT_SECONDS)
     return task.done()
 
 
@@ -96,8 +93,7 @@ async def _scan(
     matched_before: int,
 ) -> None:
     held = lease.slice
-    began = time.monotonic()
-    until = began + TURN_SECONDS
+    turn = policy.Turn(began=time.monotonic())
     reads = 0
     async with reader:
         loop = Loop(
@@ -106,7 +102,7 @@ async def _scan(
             pacer,
             entries,
             deadline=lease.deadline,
-            until=until,
+            until=turn.until,
             start=held.start,
             marks=held.marks.encode(),
             matched_before=matched_before,
@@ -117,7 +113,7 @@ async def _scan(
             # Taken with no await between them, so that the marks describe exactly these outcomes.
             judged = loop.take()
             marks = bytes(loop.marks)
-            rate = loop.reads / held.slots / (time.monotonic() - began)
+            rate = loop.reads / held.slots / (time.monotonic() - turn.began)
             observed = Observed.of(reader, loop.presence)
             await sync_to_async(lease.commit)(
                 judged, marks, loop.reads, last=last, rate=rate, observed=observed
@@ -129,22 +125,22 @@ async def _scan(
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
-                # Every slot is getting answers, and one process keeps up with them.
-                steady = (
-                    loop.slots_in_use
-                    == held.slots
-                    <= loop.reads - reads
-                    < PROCESS_RATE * HEARTBEAT_SECONDS
+                steady = policy.is_steady(
+                    slots=held.slots, slots_in_use=loop.slots_in_use, reads=loop.reads - reads
                 )
                 reads = loop.reads
-                if await sync_to_async(lease.is_in_the_way)():
-                    loop.wind_up()
-                elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
-                    until = min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS)
-                    loop.go_on(until)
-                if loop.slots_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
-                    await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
+                await _yield_or_go_on(lease, loop, turn, steady)
             scanning.result()
     if loop.halted:
         await sync_to_async(interrupt)(lease.run.pk, "error", loop.halted)
     await commit(last=True)
+
+
+async def _yield_or_go_on(lease: Lease, loop: Loop, turn: policy.Turn, steady: bool) -> None:
+    if await sync_to_async(lease.is_in_the_way)():
+        loop.wind_up()
+    elif turn.may_extend(time.monotonic(), steady=steady) and await sync_to_async(lease.is_alone)():
+        turn.extend(time.monotonic())
+        loop.go_on(turn.until)
+    if turn.must_drain(time.monotonic(), slots_in_use=loop.slots_in_use):
+        await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)

@@ -51,13 +51,11 @@ class Staged:
 
     def __init__(self, run: Run, start: int, entries: Sequence[Entry]) -> None:
         self.about = about_file(run)
-        chunks = run.staged.filter(
-            number__range=(start // CHUNK, (start + len(entries) - 1) // CHUNK)
-        )
+        last = start + len(entries) - 1
+        chunks = run.staged.filter(number__range=(start // CHUNK, last // CHUNK))
         packed = chunks.order_by("number").values_list("lines", flat=True)
-        lines = [line for chunk in packed for line in zlib.decompress(chunk).split(b"\n")][
-            start % CHUNK :
-        ]
+        lines = [line for chunk in packed for line in zlib.decompress(chunk).split(b"\n")]
+        lines = lines[start % CHUNK :]
         self._rows = {entry.item_id: line for entry, line in zip(entries, lines, strict=False)}
 
     def rows(self, ids: Sequence[str]) -> list[bytes]:
