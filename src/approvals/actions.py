@@ -5,13 +5,11 @@ from django.db import IntegrityError, transaction
 from approvals import gate
 from approvals.action import Action
 from approvals.delivery.holds import hold_unsent
-from approvals.models import ActionVersion, Proposal, RegisteredAction, Standing
+from approvals.models import Proposal, RegisteredAction, Standing
 from receipts import ledger
-from receipts.proofs import sha256
 from scanbase import credentials
-from scanbase.actors import Actor, Conflict, require_newest
+from scanbase.actors import Actor, Conflict
 from scanloop.errors import Refusal, suggest
-from scanloop.records.jsondata import encode
 
 _CHANGED = "The action was changed, which voids any approval."
 
@@ -36,7 +34,7 @@ def register(actor: Actor, action: Action) -> RegisteredAction:
         raise Conflict(
             f"An action called {action.name} exists. Choose another name, or edit it.", "name"
         ) from None
-    _add_version(actor, registered, action, 1)
+    _add_version(actor, registered, action)
     return registered
 
 
@@ -46,13 +44,13 @@ def edit(
 ) -> RegisteredAction:
     actor.require("approvals.register_actions")
     registered, _ = gate.lock_action(registered.pk)
-    require_newest(based_on, registered.current.number)
+    registered.require_current(based_on)
     if action.name != registered.name:
         raise Refusal("An action's name cannot change.", "name")
     new_secrets = credentials.update(action, registered)
-    if action.definition() != registered.current.definition.definition():
+    if registered.differs_from(action):
         _void_approvals(actor, registered)
-        _add_version(actor, registered, action, registered.current.number + 1)
+        _add_version(actor, registered, action)
     if new_secrets:
         ledger.append(actor, "action.secrets_set", f"action:{action.name}", **new_secrets)
     return RegisteredAction.objects.get(pk=registered.pk)
@@ -73,12 +71,7 @@ def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
         gate.close(actor, standing, "revoked", _CHANGED)
 
 
-def _add_version(actor: Actor, registered: RegisteredAction, action: Action, number: int) -> None:
-    text = encode(action.definition()).decode()
-    ActionVersion.objects.create(
-        action=registered, number=number, json=text, created_by=actor.person
-    )
-    verb = "action.registered" if number == 1 else "action.edited"
-    ledger.append(
-        actor, verb, f"action:{action.name}", version=number, definition_hash=sha256(text)
-    )
+def _add_version(actor: Actor, registered: RegisteredAction, action: Action) -> None:
+    version = registered.add_version(actor, action)
+    verb = "action.registered" if version.number == 1 else "action.edited"
+    ledger.append(actor, verb, f"action:{action.name}", **version.ledger_detail)

@@ -39,15 +39,6 @@ class Conflict(Refusal):
     """A sound request that the present state does not allow, such as a name that is taken."""
 
 
-def require_newest(based_on: int | None, newest: int) -> None:
-    """So that one edit does not silently undo another."""
-    if based_on is not None and based_on != newest:
-        raise Conflict(
-            f"Version {newest} was saved after you opened this form. "
-            "Copy your changes, and reload it."
-        )
-
-
 class Narrowing(NamedTuple):
     """How a token or the assistant has less than its owner.
 
@@ -84,9 +75,8 @@ class Idempotency(NamedTuple):
 
 @dataclass(frozen=True)
 class Actor:
-    person: (
-        Any  # A user, or None for the system. Its class belongs to the site, which no app imports.
-    )
+    # A user, or None for the system. Its class belongs to the site, which no app imports.
+    person: Any
     route: Route
     token: str | None = None
     via: str = ""  # What a page calls the token or agent that acts for the person.
@@ -101,18 +91,18 @@ class Actor:
             self.require(permission)
 
     def require(self, permission: str) -> None:
-        if not (self.person and self.person.has_perm(permission)):
-            if self.person and self.person.narrowing.read_only:
-                raise PermissionDenied(
-                    "This token may only read. Ask its owner for one that may do this."
-                )
-            if self.person and self.person.narrowing != Narrowing() and "register" in permission:
-                raise PermissionDenied(
-                    "A token that is narrowed to some tools cannot register any. Use another."
-                )
+        person = self.person
+        if person and person.has_perm(permission):
+            return
+        if person and person.narrowing.read_only:
             raise PermissionDenied(
-                f"This needs {_WHO_MAY[permission]}. Ask an administrator for it."
+                "This token may only read. Ask its owner for one that may do this."
             )
+        if person and person.narrowing != Narrowing() and "register" in permission:
+            raise PermissionDenied(
+                "A token that is narrowed to some tools cannot register any. Use another."
+            )
+        raise PermissionDenied(f"This needs {_WHO_MAY[permission]}. Ask an administrator for it.")
 
 
 COMMAND = Actor(None, "command")

@@ -8,13 +8,11 @@ from django.utils import timezone
 
 from receipts import ledger
 from receipts.models import Receipt
-from receipts.proofs import sha256
-from scanbase.actors import Actor, Conflict, require_newest
+from scanbase.actors import Actor, Conflict
 from scanbase.audiences import require_member
 from scanloop.contracts.contract import Contract, Ids
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
-from scanloop.records.jsondata import encode
 from scans import id_sets, tools
 from scans.models import ContractVersion, SavedContract, Schedule
 
@@ -38,13 +36,13 @@ def edit(
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
     require_member(actor.person, *saved.tool_names)
-    require_newest(based_on, saved.current.number)
+    saved.require_current(based_on)
     if contract.tool != saved.tool.name and saved.tool.current.definition.groups:
         raise Refusal(
             "Its tool is limited to groups, and so are its versions so far. Write a new contract.",
             "tool",
         )
-    if contract.definition() != saved.current.definition.definition():
+    if saved.differs_from(contract):
         # Nobody's schedule may go on in their name with what another person wrote.
         Schedule.objects.filter(contract=saved).update(owner=actor.person)
         _add_version(actor, saved, contract, saved.current, None)
@@ -60,16 +58,18 @@ def _add_version(
 ) -> None:
     tool = tools.find(actor, contract.tool)
     Plan(tool.current.definition, contract, as_of or timezone.now()).check_examples()
-    same_ids = previous and _choice_of_ids(previous.definition) == _choice_of_ids(contract)
-    id_set = (
-        previous.id_set if previous and same_ids else id_sets.for_contract(actor, tool, contract)
-    )
+    if previous and _same_ids(previous.definition, contract):
+        id_set = previous.id_set
+    else:
+        id_set = id_sets.for_contract(actor, tool, contract)
     if id_set and contract.ids.list is not None:
         contract = contract.model_copy(update={"ids": Ids(set=str(id_set.id))})
     if contract.ids.receipt:  # In the one spelling that links use.
         ids = contract.ids.model_copy(update={"receipt": str(uuid.UUID(contract.ids.receipt))})
         contract = contract.model_copy(update={"ids": ids})
-    origins = {*(saved.tool_names if previous else ()), *(id_set.tool_names if id_set else ())}
+    origins = set(saved.tool_names if previous else ())
+    if id_set:
+        origins |= id_set.tool_names
     saved.origins = sorted(origins - {tool.name})
     saved.name = contract.name
     saved.tool = tool
@@ -80,24 +80,22 @@ def _add_version(
             f"A contract called {contract.name!r} exists. Choose another name, or edit that one.",
             "name",
         ) from None
-    number = previous.number + 1 if previous else 1
-    text = encode(contract.definition()).decode()
-    ContractVersion.objects.create(
-        contract=saved, number=number, json=text, id_set=id_set, created_by=actor.person
-    )
+    version = saved.add_version(actor, contract, id_set=id_set)
     action = "contract.edited" if previous else "contract.saved"
-    ledger.append(
-        actor,
-        action,
-        f"contract:{saved.id}",
-        name=saved.name,
-        version=number,
-        definition_hash=sha256(text),
-    )
+    ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, **version.ledger_detail)
 
 
-def _choice_of_ids(contract: Contract) -> tuple[object, ...]:
-    return contract.tool, contract.ids, contract.inputs
+def _same_ids(one: Contract, other: Contract) -> bool:
+    return one.tool == other.tool and one.ids == other.ids and one.inputs == other.inputs
+
+
+def set_max_items(
+    actor: Actor, saved: SavedContract, max_items: int, based_on: int | None
+) -> SavedContract:
+    """Changes only the limit on items, in a new version."""
+    contract = saved.current.definition
+    limits = contract.limits.model_copy(update={"max_items": max_items})
+    return edit(actor, saved, contract.model_copy(update={"limits": limits}), based_on)
 
 
 @transaction.atomic

@@ -8,16 +8,14 @@ from django.db import IntegrityError, transaction
 from django.db.models.functions import Now
 
 from receipts import ledger
-from receipts.proofs import sha256
 from scanbase import credentials
-from scanbase.actors import Actor, Conflict, require_newest
+from scanbase.actors import Actor, Conflict
 from scanbase.audiences import Audience
 from scanloop.contracts.contract import Limits
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal, suggest
 from scanloop.readers import Access
 from scanloop.readers.snapshots import FileConfig
-from scanloop.records.jsondata import encode
 from scans import uploads
 from scans.models import Gate, RegisteredTool, ToolVersion
 
@@ -27,10 +25,8 @@ def find(actor: Actor, name: str) -> RegisteredTool:
     tool = visible.filter(name=name).first()
     if tool:
         return tool
-    raise Refusal(
-        f"There is no tool {name!r:.80}. {suggest(name, visible.values_list('name', flat=True))}",
-        "tool",
-    )
+    advice = suggest(name, visible.values_list("name", flat=True))
+    raise Refusal(f"There is no tool {name!r:.80}. {advice}", "tool")
 
 
 def register(actor: Actor, tool: Tool) -> RegisteredTool:
@@ -44,7 +40,7 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
             raise Conflict(
                 f"A tool called {tool.name} exists. Choose another name, or edit that one.", "name"
             ) from None
-        _add_version(actor, registered, tool, 1)
+        _add_version(actor, registered, tool)
     return registered
 
 
@@ -94,13 +90,13 @@ def _edit(
     actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None
 ) -> RegisteredTool:
     registered = RegisteredTool.objects.select_for_update(no_key=True).get(pk=registered.pk)
-    require_newest(based_on, registered.current.number)
+    registered.require_current(based_on)
     Gate.objects.filter(tool=registered).update(paused_until=Now())
     if tool.name != registered.name:
         raise Refusal("Contracts and source refs use a tool's name, so it cannot change.", "name")
     new_secrets = credentials.update(tool, registered)
-    if tool.definition() != registered.current.definition.definition():
-        _add_version(actor, registered, tool, registered.current.number + 1)
+    if registered.differs_from(tool):
+        _add_version(actor, registered, tool)
     if new_secrets:
         ledger.append(actor, "tool.secrets_set", f"tool:{tool.name}", **new_secrets)
     return RegisteredTool.objects.get(pk=registered.pk)
@@ -110,17 +106,19 @@ def with_secrets(version: ToolVersion) -> Tool:
     return credentials.decrypt(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
 
 
-def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool, number: int) -> None:
+def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool) -> None:
     _set_audience(tool)
     if isinstance(tool.settings, FileConfig) and tool.settings.upload:
         uploads.keep(tool.settings.upload, "config.upload")
-    text = encode(tool.definition()).decode()
-    ToolVersion.objects.create(tool=registered, number=number, json=text, created_by=actor.person)
+    version = registered.add_version(actor, tool)
     Gate.objects.update_or_create(tool=registered, defaults=tool.limits.model_dump())
-    action = "tool.registered" if number == 1 else "tool.edited"
-    detail = {"version": number, "definition_hash": sha256(text), "groups": tool.groups}
     ledger.append(
-        actor, action, f"tool:{tool.name}", **detail, attested_read_only=tool.reader.attested
+        actor,
+        "tool.registered" if version.number == 1 else "tool.edited",
+        f"tool:{tool.name}",
+        **version.ledger_detail,
+        groups=tool.groups,
+        attested_read_only=tool.reader.attested,
     )
 
 

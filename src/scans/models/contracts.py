@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from scanbase import triggers
 from scanbase.audiences import origins_field, readable
+from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.contract import Contract
 from scanloop.engine.data_age import dated
 from scanloop.engine.observed import Observed
@@ -70,11 +71,9 @@ class IdChunk(models.Model):
 
 class NamedSetQuerySet(models.QuerySet["NamedSet"]):
     def visible_to(self, user: Any) -> Self:
-        return (
-            self.select_related("id_set", "created_by")
-            if user.has_perm("receipts.read")
-            else self.none()
-        )
+        if not user.has_perm("receipts.read"):
+            return self.none()
+        return self.select_related("id_set", "created_by")
 
 
 class NamedSet(models.Model):
@@ -106,12 +105,14 @@ class NamedSet(models.Model):
         return list(map(Field.parse, self.usual_inputs))
 
 
-class ContractQuerySet(models.QuerySet["SavedContract"]):
+class ContractQuerySet(VersionedQuerySet["SavedContract"]):
     def visible_to(self, user: Any) -> Self:
         return readable(self, user, "tool__name", "origins")
 
 
-class SavedContract(models.Model):
+class SavedContract(Versioned):
+    current: "ContractVersion"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     name = models.CharField(max_length=200)
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="contracts")
@@ -139,27 +140,22 @@ class SavedContract(models.Model):
     def has_run(self) -> bool:
         return self.versions.filter(runs__isnull=False).exists()
 
-    @cached_property
-    def current(self) -> "ContractVersion":
-        return self.versions.select_related("id_set").latest("number")
 
+class ContractVersion(Version):
+    """A list of IDs is not in its `json`: it has become a set."""
 
-class ContractVersion(models.Model):
     contract = models.ForeignKey(SavedContract, models.PROTECT, related_name="versions")
-    number = models.IntegerField()
-    json = models.TextField()  # A list of IDs is not in here: it has become a set.
     # None for a saved query.
     id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    created_at = models.DateTimeField(auto_now_add=True)
 
-    class Meta:
+    loaded_with = ("id_set",)
+
+    class Meta(Version.Meta):
         constraints = [
             models.UniqueConstraint(
                 fields=["contract", "number"], name="one_contract_version_per_number"
             )
         ]
-        triggers = triggers.append_only()
 
     @cached_property
     def definition(self) -> Contract:

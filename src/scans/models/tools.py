@@ -1,18 +1,17 @@
 from functools import cached_property
 from typing import Any, Self
 
-from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
 
-from scanbase import triggers
 from scanbase.audiences import closed_to, readable
+from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.tool import Tool
 from scanloop.records.jsondata import decode_stored
 
 
-class ToolQuerySet(models.QuerySet["RegisteredTool"]):
+class ToolQuerySet(VersionedQuerySet["RegisteredTool"]):
     def visible_to(self, user: Any) -> Self:
         """An administrator sees every tool's definition, but not its contracts and receipts."""
         return self.all() if user.has_perm("scans.register_tools") else readable(self, user, "name")
@@ -21,7 +20,9 @@ class ToolQuerySet(models.QuerySet["RegisteredTool"]):
         return self.visible_to(user).exclude(name__in=closed_to(user))
 
 
-class RegisteredTool(models.Model):
+class RegisteredTool(Versioned):
+    current: "ToolVersion"
+
     name = models.CharField(max_length=64, unique=True)
     locked_secrets = models.TextField(default="")
 
@@ -30,23 +31,14 @@ class RegisteredTool(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("tool", args=[self.name])
 
-    @cached_property
-    def current(self) -> "ToolVersion":
-        return self.versions.latest("number")
 
-
-class ToolVersion(models.Model):
+class ToolVersion(Version):
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="versions")
-    number = models.IntegerField()
-    json = models.TextField()
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    created_at = models.DateTimeField(auto_now_add=True)
 
-    class Meta:
+    class Meta(Version.Meta):
         constraints = [
             models.UniqueConstraint(fields=["tool", "number"], name="one_tool_version_per_number")
         ]
-        triggers = triggers.append_only()
 
     @cached_property
     def definition(self) -> Tool:
