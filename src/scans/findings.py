@@ -1,11 +1,12 @@
-"""Memory between runs: which matches are new, still matching or resolved, and which have been dismissed."""
+"""Findings across runs: which matches are new, still matching, resolved or dismissed."""
 
 from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -14,7 +15,7 @@ from receipts.models import Receipt
 from scanbase.actors import Actor
 from scanbase.audiences import require_member
 from scanloop.errors import Refusal
-from scans.models import Run, SavedContract
+from scans.models import Doubt, Finding, FindingState, Run, SavedContract
 from scans.rule_changes import no_longer_checked
 
 MAX_REASON = 2_000
@@ -25,33 +26,39 @@ _UPDATE_OPEN = """
     WITH seen AS (
         SELECT finding.id, item.position, item.label, CASE
             WHEN item.outcome = 'matched' THEN 'still'
-            WHEN item.outcome = 'not_matched' THEN coalesce(%(doubt)s,
-                CASE WHEN finding.id = ANY(%(dropped)s::bigint[]) THEN 'dropped' ELSE 'resolved' END)
+            WHEN item.outcome = 'not_matched' THEN coalesce(%(doubt)s, CASE
+                WHEN finding.id = ANY(%(dropped)s::bigint[]) THEN 'dropped' ELSE 'resolved' END)
             ELSE coalesce(item.outcome, %(absent)s) END AS verdict
         FROM scans_finding AS finding LEFT JOIN receipts_item AS item
-            ON item.receipt_id = %(receipt)s AND item.item_id = finding.item_id AND finding.tool_id = %(tool)s
+            ON item.receipt_id = %(receipt)s AND item.item_id = finding.item_id
+                AND finding.tool_id = %(tool)s
         WHERE finding.contract_id = %(contract)s AND finding.state IN ('new', 'still')
     ), settled AS (
         UPDATE scans_finding AS finding
         SET state = verdict, doubt = NULL, receipt_id = %(receipt)s, position = seen.position,
-            label = coalesce(seen.label, finding.label), since = CASE verdict WHEN 'still' THEN since ELSE now() END
-        FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved', 'dropped') RETURNING verdict
+            label = coalesce(seen.label, finding.label),
+            since = CASE verdict WHEN 'still' THEN since ELSE now() END
+        FROM seen WHERE seen.id = finding.id AND verdict IN ('still', 'resolved', 'dropped')
+        RETURNING verdict
     ), doubted AS (
         UPDATE scans_finding AS finding SET doubt = verdict FROM seen
         WHERE seen.id = finding.id AND verdict NOT IN ('still', 'resolved', 'dropped')
             AND (verdict, doubt) IS DISTINCT FROM ('left', 'left')
         RETURNING CASE verdict WHEN 'left' THEN 'left' ELSE 'unchecked' END
     )
-    SELECT verdict, count(*) FROM (TABLE settled UNION ALL TABLE doubted) AS changed GROUP BY verdict
+    SELECT verdict, count(*) FROM (TABLE settled UNION ALL TABLE doubted) AS changed
+    GROUP BY verdict
 """
 _ADD_NEW = """
     INSERT INTO scans_finding AS finding
-        (contract_id, tool_id, item_id, item_key, label, state, since, receipt_id, position, announced)
+        (contract_id, tool_id, item_id, item_key, label,
+        state, since, receipt_id, position, announced)
     SELECT %(contract)s, %(tool)s, item_id, sha256(convert_to(item_id, 'UTF8')), label,
         'new', now(), receipt_id, position, false
     FROM receipts_item WHERE receipt_id = %(receipt)s AND outcome = 'matched'
     ON CONFLICT (contract_id, tool_id, item_key) DO UPDATE
-    SET state = 'new', since = now(), receipt_id = excluded.receipt_id, position = excluded.position,
+    SET state = 'new', since = now(),
+        receipt_id = excluded.receipt_id, position = excluded.position,
         label = excluded.label, announced = false,
         dismissed_at = CASE finding.state WHEN 'dropped' THEN finding.dismissed_at END
     WHERE finding.state IN ('resolved', 'dropped')
@@ -65,26 +72,24 @@ def update_from_run(run: Run) -> dict[str, int] | None:
     """
     receipt = run.receipt
     contract_id = run.contract_version.contract_id
-    if receipt.as_of_given or not SavedContract.objects.select_for_update(no_key=True).filter(
-        pk=contract_id, listed=True
-    ):
+    if receipt.as_of_given:
         return None
-    if Run.objects.filter(
+    listed = SavedContract.objects.filter(pk=contract_id, listed=True)
+    if not listed.select_for_update(no_key=True):
+        return None
+    newer = Run.objects.filter(
         contract_version__contract=contract_id,
         chain_began_at__gt=run.chain_began_at,
         changes__isnull=False,
-    ).exists():
+    )
+    if newer.exists():
         return None
     given: dict[str, Any] = {
         "contract": contract_id,
         "tool": run.tool_id,
         "receipt": receipt.pk,
         "doubt": _doubt_of_non_matches(receipt),
-        "absent": None
-        if receipt.retry_of_id
-        else "not_scanned"
-        if receipt.gaps or receipt.warnings
-        else "left",
+        "absent": _doubt_of_absent(receipt),
     }
     with connection.cursor() as cursor:
         # The planner does not yet know how many items there are.
@@ -100,14 +105,53 @@ def update_from_run(run: Run) -> dict[str, int] | None:
         }
 
 
-def _doubt_of_non_matches(receipt: Receipt) -> str | None:
+def _doubt_of_non_matches(receipt: Receipt) -> Doubt | None:
     """Why they cannot be trusted to close a finding."""
-    if not any(
+    read_any = any(
         one.items.filter(missing=False, values_hash__isnull=False).exists()
         for one in receipt.chain()
-    ):
-        return "failed"  # If every record is missing, the tool's address is probably wrong.
-    return "warned" if receipt.warnings else None
+    )
+    if not read_any:
+        return Doubt.FAILED  # If every record is missing, the tool's address is probably wrong.
+    return Doubt.WARNED if receipt.warnings else None
+
+
+def _doubt_of_absent(receipt: Receipt) -> Doubt | None:
+    """For a finding whose ID is not in the receipt. A retry says nothing of those."""
+    if receipt.retry_of_id:
+        return None
+    return Doubt.NOT_SCANNED if receipt.gaps or receipt.warnings else Doubt.LEFT
+
+
+class Category(NamedTuple):
+    title: str
+    findings: QuerySet[Finding]
+    is_open: bool = True
+
+
+def categories(saved: SavedContract) -> dict[str, Category]:
+    """A contract's findings, by the name that a URL gives. The blank name is the default."""
+    unresolved = saved.findings.open()
+    current = unresolved.not_dismissed().exclude(doubt=Doubt.LEFT)
+    resolved = saved.findings.filter(state=FindingState.RESOLVED)
+    dropped = saved.findings.filter(state=FindingState.DROPPED)
+    return {
+        "": Category("Open", current),
+        "new": Category("New", current.filter(state=FindingState.NEW)),
+        "still": Category("Still matching", current.filter(state=FindingState.STILL)),
+        "unchecked": Category("Not checked last time", current.exclude(doubt=None)),
+        "dismissed": Category("Dismissed", unresolved.dismissed()),
+        "left": Category("Left the set", unresolved.filter(doubt=Doubt.LEFT)),
+        "resolved": Category("Resolved", resolved, is_open=False),
+        "dropped": Category("No longer checked", dropped, is_open=False),
+    }
+
+
+def last_receipt(saved: SavedContract) -> Receipt | None:
+    """That of the newest scan, which says how far the findings can be trusted."""
+    ended = Run.objects.filter(contract_version__contract=saved).exclude(finished_at=None)
+    run = ended.newest_of_each().first()
+    return run.receipt if run else None
 
 
 @transaction.atomic

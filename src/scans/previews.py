@@ -17,6 +17,7 @@ from scanloop.contracts.judge import Judged
 from scanloop.contracts.plan import Plan
 from scanloop.engine.remarks import on_the_rule
 from scanloop.errors import Fault, Refusal
+from scanloop.limits import MAX_IDS
 from scanloop.net.pacing import OutOfTime
 from scanloop.readers.snapshots import FileReader
 from scanloop.records.ids import IdList, read_id
@@ -49,6 +50,12 @@ class Preview:
         return [warning for warning in on_the_rule(self.plan) if warning.code not in expected]
 
     @property
+    def roomy_limit(self) -> int:
+        """A limit on items that leaves the list room to grow: the next power of ten."""
+        digits = len(str(self.count))
+        return min(int(10**digits), MAX_IDS)
+
+    @property
     def seconds(self) -> float:
         """About how long a run would take, if the calls that were tried are typical."""
         tool = self.plan.tool
@@ -74,13 +81,9 @@ def preview(
     """
     actor.require("scans.preview")
     registered = tools.find(actor, contract.tool)
-    tried = Preview(
-        Plan(
-            tools.with_secrets(registered.current),
-            live.without_stops(contract),
-            timezone.now().replace(microsecond=0),
-        )
-    )
+    tool = tools.with_secrets(registered.current)
+    now = timezone.now().replace(microsecond=0)
+    tried = Preview(Plan(tool, live.without_stops(contract), now))
     entries = _fixed_entries(actor, registered, tried, item_id)
     ledger.note(
         actor,
@@ -91,9 +94,8 @@ def preview(
     )
     try:
         if entries is None:
-            with reserved(
-                registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds
-            ) as (gate, _):
+            seconds = COUNTING_SECONDS + contract.limits.call_timeout_seconds
+            with reserved(registered.pk, 1, seconds) as (gate, _):
                 entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
         began = time.monotonic()
         judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))
@@ -149,9 +151,8 @@ async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[E
                     async for page in pages:
                         for raw in page:
                             ids.add(plan.secrets.mask(read_id(raw)))
-                        if len(ids) >= FEW and not (
-                            count_ids and time.monotonic() < began + COUNTING_SECONDS
-                        ):
+                        counting = count_ids and time.monotonic() < began + COUNTING_SECONDS
+                        if len(ids) >= FEW and not counting:
                             break
                     else:
                         tried.counted_all = True

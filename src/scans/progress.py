@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Max, Sum
 from django.utils import timezone
 
 from scanloop.engine.receipt import Counts
@@ -25,19 +24,16 @@ class Progress:
 def progress_of(run: Run) -> Progress:
     if run.finished_at:
         return Progress(run.receipt.counts)
-    sums = run.slices.aggregate(
-        m=Sum("matched", default=0),
-        n=Sum("not_matched", default=0),
-        f=Sum("failed", default=0),
-        renewed=Max("lease_until"),
-    )
-    renewed = sums.pop("renewed")
-    scanned = sum(sums.values())
+    slices = run.slice_counts()
+    matched = sum(one.matched for one in slices)
+    not_matched = sum(one.not_matched for one in slices)
+    failed = sum(one.failed for one in slices)
+    scanned = matched + not_matched + failed
+    renewed = max((one.lease_until for one in slices if one.lease_until), default=None)
     now = timezone.now()
     requested = run.id_set.count if run.id_set else 0
-    counts = Counts(
-        sums["m"], sums["n"], sums["f"], max(0, requested - scanned), 0, 0, has_gaps=False
-    )
+    to_do = max(0, requested - scanned)
+    counts = Counts(matched, not_matched, failed, to_do, 0, 0, has_gaps=False)
     paused_until = run.tool.gate.paused_until if run.tool.gate.paused_until > now else None
     heard = renewed - LEASE if renewed else run.served_at or run.created_at
     if not paused_until and max(heard, run.tool.gate.booked_until) < now - LEASE:
@@ -52,9 +48,11 @@ def progress_of(run: Run) -> Progress:
 def wait_for(run: Run, seconds: float) -> Run:
     """The run as it is once it has ended, or after this long."""
     began = time.monotonic()
-    while (waited := time.monotonic() - began) < seconds and Run.objects.active().filter(
-        pk=run.pk
-    ).exists():
+    unfinished = Run.objects.active().filter(pk=run.pk)
+    while True:
+        waited = time.monotonic() - began
+        if waited >= seconds or not unfinished.exists():
+            break
         connection.close()  # Back to the pool, so that many callers can wait at once.
         time.sleep(min(0.01 + waited / 50, 0.25))
     return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)

@@ -10,19 +10,24 @@ from receipts.models import Receipt
 from scans.models.contracts import SavedContract
 from scans.models.tools import RegisteredTool
 
-STATES = {
-    "new": "New",
-    "still": "Still matching",
-    "resolved": "Resolved",
-    "dropped": "No longer checked",
-}
-OPEN = ("new", "still")
-DOUBTS = {
-    "failed": "It could not be checked",
-    "not_scanned": "It was not scanned",
-    "warned": "The scan has a warning",
-    "left": "It has left the set of IDs",
-}
+
+class FindingState(models.TextChoices):
+    NEW = "new", "New"
+    STILL = "still", "Still matching"
+    RESOLVED = "resolved", "Resolved"
+    DROPPED = "dropped", "No longer checked"
+
+
+class Doubt(models.TextChoices):
+    """Why the last run could not confirm a finding's state."""
+
+    FAILED = "failed", "It could not be checked"
+    NOT_SCANNED = "not_scanned", "It was not scanned"
+    WARNED = "warned", "The scan has a warning"
+    LEFT = "left", "It has left the set of IDs"
+
+
+OPEN = (FindingState.NEW, FindingState.STILL)
 _DISMISSED = Q(dismissed_at__isnull=False) & (
     Q(dismissed_until=None) | Q(dismissed_until__gt=Now())
 )
@@ -49,9 +54,8 @@ class Finding(models.Model):
     item_id = models.TextField(db_collation="C")
     item_key = models.BinaryField()  # An ID can be too long for an index.
     label = models.TextField(null=True)
-    state = models.CharField(max_length=10)
-    # Why the last run could not confirm the state.
-    doubt = models.CharField(max_length=12, null=True)
+    state = models.CharField(max_length=10)  # A FindingState.
+    doubt = models.CharField(max_length=12, null=True)  # A Doubt.
     since = models.DateTimeField()  # When it began to match, or stopped.
     # The last that read it.
     receipt = models.ForeignKey(Receipt, models.PROTECT, db_index=False, related_name="+")
@@ -73,20 +77,21 @@ class Finding(models.Model):
             models.UniqueConstraint(
                 fields=["contract", "tool", "item_key"], name="one_finding_per_item"
             ),
-            models.CheckConstraint(name="finding_state", condition=Q(state__in=list(STATES))),
+            models.CheckConstraint(
+                name="finding_state", condition=Q(state__in=FindingState.values)
+            ),
         ]
 
     @property
     def state_name(self) -> str:
-        return STATES[self.state]
+        return FindingState(self.state).label
 
     @property
     def doubt_words(self) -> str:
-        return DOUBTS.get(self.doubt or "", "")
+        return Doubt(self.doubt).label if self.doubt else ""
 
     @property
     def is_dismissed(self) -> bool:
-        return bool(
-            self.dismissed_at
-            and (self.dismissed_until is None or self.dismissed_until > timezone.now())
-        )
+        if not self.dismissed_at:
+            return False
+        return self.dismissed_until is None or self.dismissed_until > timezone.now()

@@ -1,4 +1,5 @@
 import uuid
+from enum import StrEnum
 from typing import Any, Self
 
 from django.conf import settings
@@ -12,6 +13,14 @@ from receipts.models import Receipt
 from scanbase.audiences import readable
 from scans.models.contracts import ContractVersion, IdSet
 from scans.models.tools import RegisteredTool, ToolVersion
+
+
+class RunState(StrEnum):
+    """It follows from a run's times, and is not stored."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -34,11 +43,22 @@ class RunQuerySet(models.QuerySet["Run"]):
         )
 
     def for_lists(self) -> Self:
-        of_receipt = ("tool_json", "contract_json", "summary_json", "chain_summary_json")
-        bulky = (*(f"receipt__{name}" for name in of_receipt), "contract_version__json", "observed")
+        """With all that a row shows, including the progress of a run that has not ended."""
         return (
-            self.select_related("receipt", "started_by", "contract_version", "tick")
-            .defer(*bulky)
+            self.select_related(
+                "receipt", "started_by", "contract_version", "tick", "id_set", "tool__gate"
+            )
+            .defer(
+                "receipt__tool_json",
+                "receipt__contract_json",
+                "receipt__summary_json",
+                "receipt__chain_summary_json",
+                "contract_version__json",
+                "observed",
+            )
+            .prefetch_related(
+                models.Prefetch("slices", _slice_counts(), to_attr="_prefetched_slice_counts")
+            )
             .order_by("-created_at")
         )
 
@@ -71,7 +91,7 @@ class Run(models.Model):
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
-    # What it changed in its contract's memory, if it counts for that.
+    # What it changed in its contract's findings, if it counts for that.
     changes = models.JSONField(null=True)
     # Its tool reads one file, which has not yet been parsed.
     needs_snapshot = models.BooleanField(default=False)
@@ -106,8 +126,21 @@ class Run(models.Model):
         return self.id_set_id is not None and not self.needs_snapshot
 
     @property
-    def state(self) -> str:
-        return "done" if self.finished_at else "running" if self.claimed_at else "queued"
+    def state(self) -> RunState:
+        if self.finished_at:
+            return RunState.DONE
+        return RunState.RUNNING if self.claimed_at else RunState.QUEUED
+
+    def slice_counts(self) -> list["Slice"]:
+        """Its slices, with only their counts and leases loaded."""
+        prefetched: list[Slice] | None = getattr(self, "_prefetched_slice_counts", None)
+        if prefetched is not None:
+            return prefetched
+        return list(_slice_counts().filter(run=self))
+
+
+def _slice_counts() -> "models.QuerySet[Slice]":
+    return Slice.objects.only("run_id", "matched", "not_matched", "failed", "lease_until")
 
 
 class Slice(models.Model):

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
-from django.utils import timezone
 
 from scanbase.web.forms import CODE, EditForm, dotted, filled
 from scanbase.web.schema_fields import Lines, Quantity, choices, fields_for
 from scanloop.contracts.contract import Contract, Limits
-from scanloop.contracts.examples.kinds import Drafter
-from scanloop.contracts.plan import Plan
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
 from scanloop.records.documents import Document, zone_names
 from scanloop.records.fields import Field, Fields, walk
 from scanloop.records.warnings import TITLES
 from scanloop.rules import RuleError
+from scans import examples
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
 from scans.pages.field_rows import FieldRows
@@ -45,13 +43,19 @@ class _Inputs(Document):
     inputs: Fields
 
 
+class Excerpt(NamedTuple):
+    before: str
+    word: str
+    after: str
+
+
 class ContractForm(EditForm):
     def __init__(
         self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None
     ) -> None:
-        super().__init__(
-            data and data.copy(), initial=_initial(current) | initial if current else initial
-        )
+        if current:
+            initial = _initial(current) | initial
+        super().__init__(data and data.copy(), initial=initial)
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
@@ -103,9 +107,11 @@ class ContractForm(EditForm):
             "inputs": FieldRows(
                 "input",
                 label="Inputs",
-                help_text="Values that come with each ID, such as a personal limit, which the rule reads as "
-                "input.limit. Paste them as further columns, in this order. "
-                "An ID set brings its own.",
+                help_text=(
+                    "Values that come with each ID, such as a personal limit, which the rule reads "
+                    "as input.limit. Paste them as further columns, in this order. "
+                    "An ID set brings its own."
+                ),
             ),
             "rule": Lines(
                 label="Rule",
@@ -191,12 +197,11 @@ class ContractForm(EditForm):
         """
         with suppress(forms.ValidationError, Refusal):
             rows = self.fields["inputs"].clean(self["inputs"].value())
-            named = (
-                id_sources.named_set(self["set"].value())
-                if self["source"].value() == "set"
-                else None
-            )
-            return named.inputs if named and not rows else _Inputs.parse({"inputs": rows}).inputs
+            if self["source"].value() == "set":
+                named = id_sources.named_set(self["set"].value())
+                if named and not rows:
+                    return named.inputs
+            return _Inputs.parse({"inputs": rows}).inputs
         return []
 
     def clean(self) -> None:
@@ -245,7 +250,7 @@ class ContractForm(EditForm):
         return [name for name in self.editor.reads if ticked and name not in covered]
 
     @property
-    def excerpt(self) -> tuple[str, str, str] | None:
+    def excerpt(self) -> Excerpt | None:
         """The text around the rule's fault."""
         problem = self.editor.problem
         if not isinstance(problem, RuleError):
@@ -253,15 +258,15 @@ class ContractForm(EditForm):
         line = self.editor.text.split("\n")[problem.line - 1]
         at = problem.column - 1
         word = line[at:].partition(" ")[0]
-        return line[:at][-60:], word[:60] or " ", line[at + len(word) :][:60]
+        return Excerpt(
+            before=line[:at][-60:], word=word[:60] or " ", after=line[at + len(word) :][:60]
+        )
 
     def about_paste(self) -> str:
         given = self.cleaned_data
-        return (
-            about_pasted(given["pasted"], self.declared_inputs())
-            if given["source"] == "list"
-            else ""
-        )
+        if given["source"] != "list":
+            return ""
+        return about_pasted(given["pasted"], self.declared_inputs())
 
     def contract(self) -> Contract:
         given = self.cleaned_data
@@ -281,21 +286,8 @@ class ContractForm(EditForm):
         contract = Contract.parse(filled(typed) | unchanged)
         if not (current and contract.examples and self.tool_definition):
             return contract
-        plan = Plan(self.tool_definition, contract, timezone.now())
-        with suppress(Refusal):  # The version before may not fit this tool.
-            earlier = dict(walk(Plan(self.tool_definition, current, plan.as_of).fields))
-            contract = contract.model_copy(
-                update={
-                    "examples": [Drafter(plan).topped_up(one, earlier) for one in contract.examples]
-                }
-            )
-        broken = (
-            Plan(self.tool_definition, contract, plan.as_of).broken_examples()
-            if given["examples"]
-            else {}
-        )
-        return contract.model_copy(
-            update={"examples": [one for n, one in enumerate(contract.examples) if n not in broken]}
+        return examples.carried_over(
+            self.tool_definition, current, contract, drop_broken=given["examples"]
         )
 
 

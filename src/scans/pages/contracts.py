@@ -36,16 +36,21 @@ def index(request: HttpRequest) -> HttpResponseBase:
         SavedContract.objects.visible_to(request.user)
         .filter(listed=True)
         .select_related("tool", "schedule")
+        .with_current()
         .order_by("name")
     )
     found = found.filter(
         Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search)
     )
     if listing.exporting:
-        columns = {"id": "id", "name": "name", "tool": "tool.name", "version": "current.number"}
-        return export_listing(
-            listing, table_of("contracts", found, columns | {"rule": "current.definition.rule"})
-        )
+        columns = {
+            "id": "id",
+            "name": "name",
+            "tool": "tool.name",
+            "version": "current.number",
+            "rule": "current.definition.rule",
+        }
+        return export_listing(listing, table_of("contracts", found, columns))
     paged = listing.page(found)
     newest = (
         Run.objects.visible_to(request.user)
@@ -94,11 +99,10 @@ def detail(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
 def compare(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     saved = find_contract(request, contract_id)
     after = chosen_version(request, saved.versions.all())
-    before = (
-        chosen_version(request, saved.versions.all(), "with")
-        if "with" in request.GET
-        else saved.versions.get(number=max(1, after.number - 1))
-    )
+    if "with" in request.GET:
+        before = chosen_version(request, saved.versions.all(), "with")
+    else:
+        before = saved.versions.get(number=max(1, after.number - 1))
     numbers = saved.versions.order_by("-number").values_list("number", flat=True)
     context = {
         "saved": saved,

@@ -1,7 +1,8 @@
 """A contract's matches over its runs, and dismissing them."""
 
 import uuid
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
 from django import forms
 from django.contrib import messages
@@ -18,10 +19,17 @@ from scanbase.tables.table import table_of
 from scanbase.web.forms import Form, posted, show
 from scanbase.web.paging import Listing
 from scans import findings
-from scans.models import Run
+from scans.models import SavedContract
 from scans.pages.contracts import find_contract
 
-_COLUMNS = {key: key for key in ("item_id", "label", "state", "since", "doubt")} | {
+_LAST_DAY = date(9000, 1, 1)
+_NEVER_RUN = {"scan": "incomplete", "scan_result": "It has not run."}
+_COLUMNS = {
+    "item_id": "item_id",
+    "label": "label",
+    "state": "state",
+    "since": "since",
+    "doubt": "doubt",
     "receipt": "receipt.public_id",
     "dismissed": "is_dismissed",
     "dismissed_by": "dismissed_by.username",
@@ -35,8 +43,15 @@ class DismissForm(Form):
     until = forms.DateField(
         label="Through this day, if not for good",
         required=False,
-        widget=forms.DateInput({"type": "date", "max": "9000-01-01"}),
+        widget=forms.DateInput({"type": "date", "max": str(_LAST_DAY)}),
     )
+
+    def end_of_day(self) -> datetime | None:
+        day = self.cleaned_data["until"]
+        if not day:
+            return None
+        next_day = min(day, _LAST_DAY) + timedelta(days=1)
+        return datetime.combine(next_day, time(), timezone.get_current_timezone())
 
 
 def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
@@ -45,74 +60,55 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponseBase:
     listing = Listing(request)
     if form.is_valid():
         with form.showing_refusals():
-            ids = [
-                int(one)
-                for one in request.POST.getlist("ticked")
-                if one.isdecimal() and len(one) < 18
-            ]
-            if "restore" in request.POST:
-                messages.success(
-                    request, f"Restored {findings.restore(Actor.of(request), saved, ids):,}."
-                )
-            else:
-                day = form.cleaned_data["until"]
-                until = day and datetime.combine(
-                    min(day, day.replace(9000, 1, 1)) + timedelta(1),
-                    time(),
-                    timezone.get_current_timezone(),
-                )
-                count = findings.dismiss(
-                    Actor.of(request), saved, ids, form.cleaned_data["reason"], until
-                )
-                messages.success(request, f"Dismissed {count:,}. The receipts are unchanged.")
+            messages.success(request, _dismiss_or_restore(request, saved, form))
             return redirect(request.get_full_path())
-    unresolved = saved.findings.open()
-    current = unresolved.not_dismissed().exclude(doubt="left")
-    views = {
-        "": ("Open", current),
-        "new": ("New", current.filter(state="new")),
-        "still": ("Still matching", current.filter(state="still")),
-        "unchecked": ("Not checked last time", current.exclude(doubt=None)),
-        "dismissed": ("Dismissed", unresolved.dismissed()),
-        "left": ("Left the set", unresolved.filter(doubt="left")),
-        "resolved": ("Resolved", saved.findings.filter(state="resolved")),
-        "dropped": ("No longer checked", saved.findings.filter(state="dropped")),
-    }
-    chosen = listing.parameter("state") if listing.parameter("state") in views else ""
-    found = views[chosen][1].filter(
-        Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search)
+    categories = findings.categories(saved)
+    chosen = listing.parameter("state")
+    if chosen not in categories:
+        chosen = ""
+    category = categories[chosen]
+    searched = Q(item_id__icontains=listing.search) | Q(label__icontains=listing.search)
+    found = (
+        category.findings.filter(searched)
+        .select_related("receipt", "dismissed_by")
+        .defer("receipt__tool_json", "receipt__contract_json")
+        .order_by("-since", "position")
     )
-    found = found.select_related("receipt", "dismissed_by").defer(
-        "receipt__tool_json", "receipt__contract_json"
-    )
-    found = found.order_by("-since", "position")
     if listing.exporting:
-        last = (
-            Run.objects.filter(contract_version__contract=saved)
-            .exclude(finished_at=None)
-            .newest_of_each()
-            .first()
-        )
-        standing = (
-            how_it_went(last.receipt)
-            if last
-            else {"scan": "incomplete", "scan_result": "It has not run."}
-        )
-        table = table_of(
-            f"{saved.name[:40]} matches", found, _COLUMNS, f"contract:{saved.pk}", **standing
-        )
-        return export_listing(listing, table, state=views[chosen][0])
+        last = findings.last_receipt(saved)
+        standing = how_it_went(last) if last else _NEVER_RUN
+        name = f"{saved.name[:40]} matches"
+        table = table_of(name, found, _COLUMNS, f"contract:{saved.pk}", **standing)
+        return export_listing(listing, table, state=category.title)
     filters = [
-        (name, words, rows.count(), listing.url(state=name, page=None))
-        for name, (words, rows) in views.items()
+        _Filter(name, one.title, one.findings.count(), listing.url(state=name, page=None))
+        for name, one in categories.items()
     ]
     context = {
         "saved": saved,
         "chosen": chosen,
-        "are_open": chosen not in ("resolved", "dropped"),
+        "are_open": category.is_open,
         "filters": filters,
         "paged": listing.page(found),
+        "ticked": request.POST.getlist("ticked"),
     }
-    return show(
-        request, "contracts/findings.html", form, **context, ticked=request.POST.getlist("ticked")
-    )
+    return show(request, "contracts/findings.html", form, **context)
+
+
+class _Filter(NamedTuple):
+    name: str
+    title: str
+    size: int
+    url: str
+
+
+def _dismiss_or_restore(request: HttpRequest, saved: SavedContract, form: DismissForm) -> str:
+    """Gives the message that says what was done."""
+    actor = Actor.of(request)
+    ticked = request.POST.getlist("ticked")
+    ids = [int(one) for one in ticked if one.isdecimal() and len(one) < 18]
+    if "restore" in request.POST:
+        count = findings.restore(actor, saved, ids)
+        return f"Restored {count:,}."
+    count = findings.dismiss(actor, saved, ids, form.cleaned_data["reason"], form.end_of_day())
+    return f"Dismissed {count:,}. The receipts are unchanged."

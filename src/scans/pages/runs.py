@@ -1,4 +1,4 @@
-"""Runs: the list, the review before the first, one run's progress, and the buttons that start, cancel and retry."""
+"""Runs: the list, the review before the first, progress, and starting, cancelling and retrying."""
 
 import uuid
 from typing import Any
@@ -70,9 +70,8 @@ def preview_parts(preview: previews.Preview) -> dict[str, Any]:
     rows = []
     for item in preview.items:
         document = item_document(plan.tool.name, item)
-        values = value_rows(document["values"] or {}, plan.fields) + value_rows(
-            document.get("inputs", {}), plan.contract.inputs
-        )
+        values = value_rows(document["values"] or {}, plan.fields)
+        values += value_rows(document.get("inputs", {}), plan.contract.inputs)
         rows.append({"item": document, "values": values})
     return {"preview": preview, "rows": rows}
 
@@ -93,10 +92,9 @@ def review(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     context = {"saved": saved, "version": saved.current, **boundary(saved.current)}
     try:
         if request.method == "POST":
-            context |= preview_parts(
-                previews.preview(actor, saved.current.definition, count_ids=True)
-            )
-            context["roomy_limit"] = min(10 ** len(str(context["preview"].count)), MAX_IDS)
+            preview = previews.preview(actor, saved.current.definition, count_ids=True)
+            context |= preview_parts(preview)
+            context["roomy_limit"] = preview.roomy_limit
     except Refusal as refusal:
         context["problem"] = refusal.problems[0].message
     return render(request, "contracts/review.html", context)
@@ -111,14 +109,8 @@ def raise_limit(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     with flashing_refusals(request):
         if not form.is_valid():
             raise Refusal(f"The limit must be a whole number from 1 to {MAX_IDS:,}.")
-        contract = saved.current.definition
-        limits = contract.limits.model_copy(update={"max_items": form.cleaned_data["max_items"]})
-        contracts.edit(
-            actor,
-            saved,
-            contract.model_copy(update={"limits": limits}),
-            form.cleaned_data["based_on"],
-        )
+        given = form.cleaned_data
+        contracts.set_max_items(actor, saved, given["max_items"], given["based_on"])
     return redirect("review_contract", saved.pk)
 
 
@@ -134,7 +126,8 @@ def start(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
 
 @require_POST
 def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
-    runs.cancel(Actor.of(request), run := _find(request, run_id))
+    run = _find(request, run_id)
+    runs.cancel(Actor.of(request), run)
     return redirect(run)
 
 

@@ -31,9 +31,12 @@ def find_tool(request: HttpRequest, name: str) -> RegisteredTool:
 
 def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
-    found = RegisteredTool.objects.visible_to(request.user).filter(name__icontains=listing.search)
-    found = found.annotate(uses=Count("contracts", filter=Q(contracts__listed=True))).order_by(
-        "name"
+    found = (
+        RegisteredTool.objects.visible_to(request.user)
+        .filter(name__icontains=listing.search)
+        .with_current()
+        .annotate(uses=Count("contracts", filter=Q(contracts__listed=True)))
+        .order_by("name")
     )
     if listing.exporting:
         columns = {
@@ -41,11 +44,9 @@ def index(request: HttpRequest) -> HttpResponseBase:
             "version": "current.number",
             "kind": "current.definition.kind",
             "contracts": "uses",
+            "description": "current.definition.description",
         }
-        return export_listing(
-            listing,
-            table_of("tools", found, columns | {"description": "current.definition.description"}),
-        )
+        return export_listing(listing, table_of("tools", found, columns))
     return render(request, "tools/index.html", {"paged": listing.page(found)})
 
 
@@ -53,6 +54,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     registered = find_tool(request, name)
     form = TrialForm(posted(request))
     version = chosen_version(request, registered.versions.all())
+    listed = registered.contracts.visible_to(request.user).filter(listed=True)
     context: dict[str, Any] = {
         "registered": registered,
         "version": version,
@@ -63,15 +65,12 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),
         "fields": list(walk(version.definition.fields)),
         "versions": registered.versions.select_related("created_by").order_by("-number")[:50],
-        "contracts": registered.contracts.visible_to(request.user)
-        .filter(listed=True)
-        .order_by("name")[:50],
+        "contracts": listed.order_by("name")[:50],
     }
     if form.is_valid():
         with form.showing_refusals():
-            context["trial"] = trial = trials.try_tool(
-                Actor.of(request), registered, form.cleaned_data["item_id"]
-            )
+            trial = trials.try_tool(Actor.of(request), registered, form.cleaned_data["item_id"])
+            context["trial"] = trial
             fields = registered.current.definition.fields
             context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
     return show(request, "tools/detail.html", form, **context)
