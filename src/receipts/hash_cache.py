@@ -1,11 +1,12 @@
-"""Hashes of neighbouring items, worked out as they are stored, so that sealing need not read them all again.
+"""Hashes of neighbouring items, made as they are stored, so that sealing need not read them again.
 
 This is only a cache. Its table is unlogged, so PostgreSQL empties it after a crash.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import attrgetter
+from typing import NamedTuple
 
 import psycopg
 from django.db import connection
@@ -16,7 +17,19 @@ from scanloop.engine.digest import digest_line
 from scanloop.records.outcomes import Item
 
 _SHORTEST = 100  # Fewer items are read again sooner than a row of their own is written.
-_INSERT = "INSERT INTO receipts_stretch (receipt_id, start, stop, hashes, lines) VALUES (%s, %s, %s, %s, %s)"
+_INSERT = """
+    INSERT INTO receipts_stretch (receipt_id, start, stop, hashes, lines)
+    VALUES (%s, %s, %s, %s, %s)
+"""
+
+
+class Span(NamedTuple):
+    """The items from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    hashes: bytes = b""
+    lines: bytes = b""
 
 
 def hashed(items: Sequence[Item]) -> tuple[bytes, bytes]:
@@ -29,7 +42,9 @@ def keep(receipt_id: int, items: Sequence[Item]) -> None:
     ordered = sorted(items, key=attrgetter("position"))
     taken = 0
     for _, neighbours in groupby(item.position - index for index, item in enumerate(ordered)):
-        span = ordered[taken : (taken := taken + len(list(neighbours)))]
+        count = len(list(neighbours))
+        span = ordered[taken : taken + count]
+        taken += count
         if len(span) >= _SHORTEST:
             with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
                 cursor.execute(
@@ -37,15 +52,18 @@ def keep(receipt_id: int, items: Sequence[Item]) -> None:
                 )
 
 
-def kept(receipt_id: int) -> Iterator[tuple[int, int, bytes, bytes]]:
-    """The start, stop, hashes and lines of each, in order. Call it inside a transaction."""
-    query = f"SELECT start, stop, hashes, lines FROM receipts_stretch WHERE receipt_id = {receipt_id:d} ORDER BY start"
+def kept(receipt_id: int) -> Iterator[Span]:
+    """In order. Call it inside a transaction."""
+    query = (
+        "SELECT start, stop, hashes, lines FROM receipts_stretch "
+        f"WHERE receipt_id = {receipt_id:d} ORDER BY start"
+    )
     with (
         connection.wrap_database_errors,
         connection.connection.cursor("cached_hashes", binary=True) as cursor,
     ):
         cursor.itersize = 10
-        yield from cursor.execute(query)
+        yield from starmap(Span, cursor.execute(query))
 
 
 def drop(receipt_id: int, beyond: int = 0) -> None:

@@ -30,6 +30,7 @@ _COLUMNS = ", ".join(f'"{name}"' for name in _TYPES)
 
 
 def _row(item: Item, receipt_id: int) -> tuple[Any, ...]:
+    """In the order of `_TYPES`. Rows are plain tuples, because this runs once for each item."""
     if type(item) is NotScanned:
         return (
             *astuple(item),
@@ -82,7 +83,9 @@ def drop_from(receipt: models.Receipt, position: int) -> None:
 
 def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:
     """Every item in order, in flat memory. Call it inside a transaction."""
-    which = f"receipt_id = {receipt_id:d}" + " AND outcome = 'matched'" * only_matches
+    which = f"receipt_id = {receipt_id:d}"
+    if only_matches:
+        which += " AND outcome = 'matched'"
     query = f"SELECT {_COLUMNS} FROM receipts_item WHERE {which} ORDER BY position"
     with (
         connection.wrap_database_errors,

@@ -23,9 +23,8 @@ _BATCH = 1_000
 
 
 def head() -> Mark:
-    return Mark(
-        *LedgerEntry.objects.order_by("-number").values_list("number", "hash").first() or ()
-    )
+    last = LedgerEntry.objects.order_by("-number").values_list("number", "hash").first()
+    return Mark(*last) if last else Mark()
 
 
 def lock() -> Mark:

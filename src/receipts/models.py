@@ -163,7 +163,7 @@ class Receipt(models.Model):
 
     @property
     def verdict(self) -> verdicts.Verdict:
-        """For a retry, that of the whole chain: its own few IDs could look clean when the scan is not."""
+        """For a retry, the whole chain's: its own few IDs could look clean when the scan is not."""
         return verdicts.verdict(self.combined) if self.retry_of_id else self.own_verdict
 
     @property
@@ -177,8 +177,8 @@ class Receipt(models.Model):
     def chain(self) -> list["Receipt"]:
         """The first receipt, and each retry up to this one."""
         chain = [self]
-        while earlier := chain[-1].retry_of:
-            chain.append(earlier)
+        while chain[-1].retry_of:
+            chain.append(chain[-1].retry_of)
         return chain[::-1]
 
     @property

@@ -6,7 +6,7 @@ from array import array
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
@@ -22,11 +22,20 @@ HEIGHT = 120
 _TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)
 
 
+class _Miss(NamedTuple):
+    """In order of nearness: the smallest gap, and then the first position, is the greatest."""
+
+    minus_gap: Decimal
+    minus_position: int
+    item: Item
+    measure: Measure
+
+
 @dataclass
 class Nearness:
     results: Results
     gauge: Gauge
-    nearest: list[tuple[Decimal, int, Item, Measure]] = field(default_factory=list)
+    nearest: list[_Miss] = field(default_factory=list)
     gaps: dict[str, "array[float]"] = field(
         default_factory=lambda: {"not_matched": array("d"), "matched": array("d")}
     )
@@ -38,36 +47,32 @@ class Nearness:
     def rows(self) -> list[dict[str, Any]]:
         return [
             {
-                "item": item,
-                "url": self.results.url_of(item.position),
-                "value": quote(measure.value),
-                "threshold": quote(measure.threshold),
-                "by": self._distance(measure.gap),
+                "item": miss.item,
+                "url": self.results.url_of(miss.item.position),
+                "value": quote(miss.measure.value),
+                "threshold": quote(miss.measure.threshold),
+                "by": self._distance(miss.measure.gap),
             }
-            for _, _, item, measure in sorted(self.nearest, reverse=True)
+            for miss in sorted(self.nearest, reverse=True)
         ]
 
     def _distance(self, gap: Decimal) -> str:
         if self.gauge.type == "number" or not gap:
             return shortest(abs(gap))
-        return (
-            str(timedelta(seconds=int(abs(gap))))
-            if self.gauge.type == "datetime"
-            else f"{abs(gap):,} day{'s' * (abs(gap) != 1)}"
-        )
+        size = abs(gap)
+        if self.gauge.type == "datetime":
+            return str(timedelta(seconds=int(size)))
+        return f"{size:,} {'day' if size == 1 else 'days'}"
 
     def _label(self, gap: float) -> str:
         threshold = self.gauge.threshold
         if isinstance(threshold, date):
             try:
-                moment = threshold + (
-                    timedelta(seconds=gap)
-                    if isinstance(threshold, datetime)
-                    else timedelta(days=gap)
-                )
+                if isinstance(threshold, datetime):
+                    return f"{threshold + timedelta(seconds=gap):%Y-%m-%d %H:%M}"
+                return str(threshold + timedelta(days=gap))
             except OverflowError:
                 return ""
-            return f"{moment:%Y-%m-%d %H:%M}" if isinstance(threshold, datetime) else str(moment)
         unit = {"date": " days", "datetime": " s"}.get(self.gauge.type, "")
         return f"{gap:+,.10g}{unit}" if threshold is None else f"{float(threshold) + gap:,.10g}"
 
@@ -97,15 +102,14 @@ class Nearness:
             y = HEIGHT + 24
             parts = []
             for name, count in one.items():
-                y -= (height := max(2, round(HEIGHT * count / tallest)) if count else 0)
-                parts += [{"name": name, "y": y, "height": height}] if count else []
+                if count:
+                    height = max(2, round(HEIGHT * count / tallest))
+                    y -= height
+                    parts.append({"name": name, "y": y, "height": height})
             ends = [self._label((first + place + end) * step) for end in (0, 1)]
             bars.append({"x": f"{place * width + 0.15:.2f}", "parts": parts, "ends": ends, **one})
         mark = -first * width
-        line = {
-            "x": f"{mark:.2f}",
-            "anchor": "start" if mark < 15 else "end" if mark > 85 else "middle",
-        }
+        line = {"x": f"{mark:.2f}", "anchor": _anchor(mark)}
         return {
             "bars": bars,
             "width": f"{width - 0.3:.2f}",
@@ -113,6 +117,13 @@ class Nearness:
             "tallest": tallest,
             "clipped": ordered[0] < first * step or ordered[-1] > last * step,
         }
+
+
+def _anchor(per_cent: float) -> str:
+    """So that a label near an edge stays inside the chart."""
+    if per_cent < 15:
+        return "start"
+    return "end" if per_cent > 85 else "middle"
 
 
 def _round_step(least: float, kind: str) -> float:
@@ -141,8 +152,9 @@ def measure(results: Results, index: int) -> Nearness:
         if one:
             found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
             if isinstance(item, NotMatched):
-                entry = (-abs(one.gap), -item.position, item, one)
-                (heapq.heappushpop if len(found.nearest) == NEAREST else heapq.heappush)(
-                    found.nearest, entry
-                )
+                miss = _Miss(-abs(one.gap), -item.position, item, one)
+                if len(found.nearest) == NEAREST:
+                    heapq.heappushpop(found.nearest, miss)
+                else:
+                    heapq.heappush(found.nearest, miss)
     return found

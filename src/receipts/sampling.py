@@ -1,4 +1,7 @@
-"""A random sample of a receipt's items, which its recorded seed gives again. docs/auditing.md has the method."""
+"""A random sample of a receipt's items, which its recorded seed gives again.
+
+docs/auditing.md has the method.
+"""
 
 import secrets
 from itertools import count
@@ -45,16 +48,12 @@ def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
     picked = set[int]()
     tries = count()
     while len(picked) < min(detail["size"], detail["among"]):
-        picked.add(
-            int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"]
-        )
+        digest = sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}")
+        picked.add(int(digest, 16) % detail["among"])
     if detail["outcome"]:
         ranked = items.select(receipt, outcome=detail["outcome"]).annotate(
             rank=Window(RowNumber(), order_by="position")
         )
-        picked = set(
-            ranked.filter(rank__in=[index + 1 for index in picked]).values_list(
-                "position", flat=True
-            )
-        )
+        ranks = [index + 1 for index in picked]
+        picked = set(ranked.filter(rank__in=ranks).values_list("position", flat=True))
     return items.select(receipt).filter(position__in=picked)

@@ -88,35 +88,35 @@ def seal(receipt: Receipt) -> None:
         "warning_count": len(receipt.warnings),
         "statement_hash": _sign(receipt, hashing),
     }
-    detail |= {"retry_of": str(receipt.retry_of.public_id)} if receipt.retry_of else {}
+    if receipt.retry_of:
+        detail["retry_of"] = str(receipt.retry_of.public_id)
     ledger.append(WORKER, "receipt.sealed", receipt.subject, **detail, **receipt.counts.document())
 
 
 def _count(receipt: Receipt, has_gaps: bool) -> Counts:
     counts: Counter[str] = Counter()
-    for outcome, missing, borderline, number in receipt.items.values_list(
-        "outcome", "missing", "borderline"
-    ).annotate(number=Count("*")):
-        counts.update(
-            {outcome: number, "not_found": number * missing, "borderline": number * borderline}
-        )
+    groups = receipt.items.values_list("outcome", "missing", "borderline")
+    for outcome, missing, borderline, number in groups.annotate(number=Count("*")):
+        counts[outcome] += number
+        if missing:
+            counts["not_found"] += number
+        if borderline:
+            counts["borderline"] += number
     return Counts(**{name: counts[name] for name in COUNTED}, has_gaps=has_gaps)
 
 
 def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
     """Every item, in order: from the hash cache, or else read again."""
     reached = 0
-    for start, stop, hashes, lines in chain(
-        hash_cache.kept(receipt.pk), [(requested, requested, b"", b"")]
-    ):
-        for first in range(reached, start, _STEP):
-            between = receipt.items.filter(
-                position__gte=first, position__lt=min(first + _STEP, start)
-            )
+    the_end = hash_cache.Span(requested, requested)
+    for span in chain(hash_cache.kept(receipt.pk), [the_end]):
+        for first in range(reached, span.start, _STEP):
+            stop = min(first + _STEP, span.start)
+            between = receipt.items.filter(position__gte=first, position__lt=stop)
             yield hash_cache.hashed(items.fetch(between.order_by("position")))
-        if hashes:
-            yield hashes, lines
-        reached = stop
+        if span.hashes:
+            yield span.hashes, span.lines
+        reached = span.stop
 
 
 def _as_json(summary: dict[str, Any] | None) -> str | None:

@@ -33,14 +33,16 @@ def _decrypted(key: SigningKey) -> dict[str, str]:
 
 def vouched_for() -> set[str]:
     """The fingerprints of the keys that whoever holds the secret key made, or confirmed."""
-    return {
-        opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _decrypted(key))
-    }
+    decrypted = map(_decrypted, SigningKey.objects.all())
+    return {content["fingerprint"] for content in decrypted if content}
 
 
 def require_the_secret_key() -> None:
     if SigningKey.objects.exists() and not vouched_for():
-        advice = "Set the one that the servers use. If that is lost, run `scanledger key --rotate` under the new one."
+        advice = (
+            "Set the one that the servers use. "
+            "If that is lost, run `scanledger key --rotate` under the new one."
+        )
         raise Refusal(f"It is not the key of this database. {advice}", "SCANLEDGER_SECRET_KEY")
 
 
@@ -53,7 +55,10 @@ def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
 
 
 def current() -> Ed25519PrivateKey:
-    """It is made when first needed, and again if the secret key has changed: a run must still get its receipt."""
+    """It is made when first needed.
+
+    It is made again if the secret key has changed, since a run must still get its receipt.
+    """
     found = _in_use()
     if found:
         return found[1]
@@ -84,7 +89,8 @@ def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
     Gives those that needed it.
     """
     keys = SigningKey.objects.filter(fingerprint__in=set(fingerprints) - vouched_for())
-    for key in (found := list(keys.order_by("pk"))):
+    found = list(keys.order_by("pk"))
+    for key in found:
         _retire(key)
         ledger.append(actor, "key.confirmed", f"key:{key.fingerprint}")
     return [key.fingerprint for key in found]

@@ -14,7 +14,8 @@ def value_rows(values: dict[str, Any], fields: Sequence[Field]) -> list[dict[str
     rows = []
     for field in fields:
         if field.name in values:
-            row = {"field": field, "value": (value := values[field.name])}
+            value = values[field.name]
+            row = {"field": field, "value": value}
             rows.append(row)
             if field.type == "list" and value:
                 row["elements"] = [

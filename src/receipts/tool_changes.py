@@ -42,11 +42,11 @@ def doubts_across(links: Sequence[Receipt]) -> Iterator[ScanWarning]:
         yield from (one for one in runs[-1].scan_warnings if one.code == "no_values")
         if _missing(runs) == _answered(runs):
             yield _all_missing(runs, "Before")
-        elif names := _changes(runs[-1].judge, latest[-1].judge):
-            message = (
-                f"The tool's {', '.join(names)} changed between the runs of this scan. {_ADVICE}"
-            )
-            yield ScanWarning("two_readings", message)
+            continue
+        names = _changes(runs[-1].judge, latest[-1].judge)
+        if names:
+            said = f"The tool's {', '.join(names)} changed between the runs of this scan."
+            yield ScanWarning("two_readings", f"{said} {_ADVICE}")
     if earlier and _missing(latest) == _answered(latest) >= FEWEST_MISSING:
         yield _all_missing(latest, "After")
 
@@ -61,7 +61,10 @@ def _missing(runs: Sequence[Receipt]) -> int:
 
 
 def _all_missing(runs: Sequence[Receipt], when: str) -> ScanWarning:
-    said = f"{when} the tool was changed, every record that it answered for was missing: {_missing(runs):,} in all."
+    said = (
+        f"{when} the tool was changed, every record that it answered for was missing: "
+        f"{_missing(runs):,} in all."
+    )
     return ScanWarning("all_missing", f"{said} {_ADVICE}")
 
 

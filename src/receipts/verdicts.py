@@ -56,8 +56,13 @@ def verdict(counts: Counts, stop_reason: str = "") -> Verdict:
     if counts.warning_count:
         some = "a warning" if counts.warning_count == 1 else f"{counts.warning_count:,} warnings"
         caveats.append(f"It has {some}, so the answer may be wrong.")
-    tone: Tone = "incomplete" if caveats else "matches" if counts.matched else "clean"
-    return Verdict(tone, _finding(counts, stop_reason), caveats)
+    return Verdict(_tone(counts, caveats), _finding(counts, stop_reason), caveats)
+
+
+def _tone(counts: Counts, caveats: list[str]) -> Tone:
+    if caveats:
+        return "incomplete"
+    return "matches" if counts.matched else "clean"
 
 
 def _finding(counts: Counts, stop_reason: str) -> str:

@@ -50,6 +50,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
         section = _section(request, results, outcome)
         return render(request, "receipts/section.html", {"receipt": found, "section": section})
     counts = results.counts
+    answered = counts.matched + counts.not_matched
     context = {
         "receipt": found,
         "sections": [
@@ -58,8 +59,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
         "every_item": Listing(request, "items"),
         "summary": summary_tables(results),
         "allowed": [name for name, _ in walk(found.judge.fields)],
-        "has_thresholds": bool(captions(found.judge))
-        and bool(counts.matched or counts.not_matched),
+        "has_thresholds": bool(captions(found.judge) and answered),
         "old_data": [age for age in found.ages if age.is_notable],
         "chain": results.links if found.retry_of_id else [],
         "retry": found.retries.order_by("pk").last(),
@@ -73,7 +73,9 @@ def _selection(results: Results, listing: Listing) -> tuple[QuerySet[StoredItem]
     outcome = listing.name if listing.name in OUTCOMES else None
     code = cause if outcome == "failed" and cause in results.receipt.failures_by_code else None
     selection = results.select(outcome=outcome, code=code, search=listing.search)
-    return selection.filter(borderline=True) if listing.name == "borderline" else selection, code
+    if listing.name == "borderline":
+        selection = selection.filter(borderline=True)
+    return selection, code
 
 
 def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, Any]:
@@ -112,9 +114,9 @@ def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     thresholds = captions(found.judge)
     if not thresholds:
         raise Http404
-    index = next(
-        (at for at in range(len(thresholds)) if str(at + 1) == listing.parameter("threshold")), 0
-    )
+    numbers = [str(at + 1) for at in range(len(thresholds))]
+    chosen = listing.parameter("threshold")
+    index = numbers.index(chosen) if chosen in numbers else 0
     nearness = measure(Results(found), index)
     context = {
         "receipt": found,

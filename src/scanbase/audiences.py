@@ -25,9 +25,8 @@ class Audience(models.Model):
 
 def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
     """The names of the tools that the user may not use."""
-    return Audience.objects.exclude(groups__overlap=user.groups.values_list("name")).values(
-        "tool_name"
-    )
+    own_groups = user.groups.values_list("name")
+    return Audience.objects.exclude(groups__overlap=own_groups).values("tool_name")
 
 
 def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
@@ -43,20 +42,18 @@ def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = N
         rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
         if origins:
             rows = rows.filter(**{f"{origins}__contained_by": list(user.narrowing.tools)})
-    return (
-        rows.all()
-        if user.has_perm("receipts.read_all")
-        else within_groups(rows, user, tool_name, origins)
-    )
+    if user.has_perm("receipts.read_all"):
+        return rows.all()
+    return within_groups(rows, user, tool_name, origins)
 
 
 def within_groups(
     rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None
 ) -> QuerySetT:
     rows = rows.exclude(**{f"{tool_name}__in": closed_to(user)})
-    return (
-        rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))}) if origins else rows
-    )
+    if origins:
+        rows = rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))})
+    return rows
 
 
 def origins_field() -> "ArrayField[Any, Any]":

@@ -1,4 +1,4 @@
-"""Keeping the secrets of a read tool or an action tool: encrypted, and only for the host that they were meant for."""
+"""The secrets of a read tool or an action tool: encrypted, and only for their own host."""
 
 from typing import Any, Protocol, TypeVar
 
@@ -27,17 +27,13 @@ def with_kept(endpoint: E, keeper: Keeper | None = None) -> E:
     values = endpoint.secret_values()
     optional = endpoint.settings.optional_secrets()
     lacking = [name for name in endpoint.secret_names() if name not in values]
-    wanted = {
-        *lacking,
-        *(() if optional & values.keys() else optional),
-    }  # Optional ones belong together.
+    wanted = set(lacking)
+    if not optional & values.keys():  # Optional ones belong together.
+        wanted.update(optional)
     if keeper and keeper.locked_secrets and wanted:
         if _same_hosts(endpoint, keeper):
-            values |= {
-                name: value
-                for name, value in _vault().decrypt(keeper.locked_secrets).items()
-                if name in wanted
-            }
+            stored = _vault().decrypt(keeper.locked_secrets)
+            values |= {name: value for name, value in stored.items() if name in wanted}
         elif lacking:
             raise Refusal(
                 f"Changing the host clears the secrets. Enter again: {', '.join(lacking)}.",
@@ -63,7 +59,10 @@ def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
         return
     if not endpoint.secret_values().items() <= _vault().decrypt(keeper.locked_secrets).items():
         key = left_behind[0]
-        message = f"This address is still on {hosts[key]}, so the new secrets would go there too. Change it."
+        message = (
+            f"This address is still on {hosts[key]}, so the new secrets would go there too. "
+            "Change it."
+        )
         raise Refusal.of([Problem(f"config.{key}", message), Problem("shares_secrets", _CONFIRM)])
 
 
@@ -87,16 +86,19 @@ def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
 
     If they have changed, it gives the detail for the ledger's entry.
     """
-    locked = check_and_encrypt(endpoint, keeper)
-    before = keeper.locked_secrets
-    # Anything that was kept has just been unlocked, so this cannot fail where the edit would not.
-    if not endpoint.secrets and (
-        _vault().decrypt(locked) == _vault().decrypt(before) if locked else not before
-    ):
+    encrypted = check_and_encrypt(endpoint, keeper)
+    if not endpoint.secrets and _same_secrets(encrypted, keeper.locked_secrets):
         return None
-    keeper.locked_secrets = locked
+    keeper.locked_secrets = encrypted
     keeper.save()
-    return {"names": sorted(endpoint.secrets), "held": sorted(_vault().decrypt(locked))}
+    return {"names": sorted(endpoint.secrets), "held": sorted(_vault().decrypt(encrypted))}
+
+
+def _same_secrets(encrypted: str, before: str) -> bool:
+    if not encrypted:
+        return not before
+    # Anything that was kept has just been decrypted, so this cannot fail where the edit would not.
+    return _vault().decrypt(encrypted) == _vault().decrypt(before)
 
 
 def decrypt(endpoint: E, keeper: Keeper) -> E:
@@ -105,9 +107,8 @@ def decrypt(endpoint: E, keeper: Keeper) -> E:
     Its secrets were then read before its newest version is, so an edit in between is seen as a
     change of host.
     """
-    if (endpoint.secret_names() or endpoint.settings.optional_secrets()) and not _same_hosts(
-        endpoint, keeper
-    ):
+    takes_secrets = endpoint.secret_names() or endpoint.settings.optional_secrets()
+    if takes_secrets and not _same_hosts(endpoint, keeper):
         raise Refusal(
             "The tool's host was changed during the run, which cleared its secrets. Retry."
         )

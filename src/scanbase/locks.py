@@ -1,4 +1,4 @@
-"""Taking a lock that much else waits for, in a way that a frozen process cannot turn into a long wait."""
+"""Taking a lock that much else waits for, so that a frozen process cannot cause a long wait."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,13 +10,16 @@ T = TypeVar("T")
 
 # How long a process may be silent inside a transaction, before PostgreSQL hangs up on it.
 STALL_SECONDS = 15
-_LIMITS = f"SET LOCAL idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET LOCAL lock_timeout = '2s'"
+_LIMITS = (
+    f"SET LOCAL idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; "
+    "SET LOCAL lock_timeout = '2s'"
+)
 
 
 def taken(lock: Callable[[], T]) -> T:
-    """It keeps leaving the queue and joining again.
+    """Calls `lock` until it succeeds, leaving the queue and joining again every two seconds.
 
-    Or each frozen process in the queue would stall in its turn.
+    Otherwise each frozen process in the queue would stall the rest in its turn.
     """
     while True:
         try:

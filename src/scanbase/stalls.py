@@ -1,4 +1,4 @@
-"""A worker that freezes, or whose machine vanishes, inside a transaction must not keep its locks."""
+"""A worker that freezes or vanishes inside a transaction must not keep its locks."""
 
 import threading
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ _NAME = "scanledger-worker"
 _END_STALLED = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = %s AND datname = current_database() AND usename = current_user
-        AND state = 'active' AND wait_event_type = 'Client' AND query_start < now() - make_interval(secs => %s)
+        AND state = 'active' AND wait_event_type = 'Client'
+        AND query_start < now() - make_interval(secs => %s)
 """
 
 

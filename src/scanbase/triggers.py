@@ -42,12 +42,13 @@ def final_once_sealed() -> list[Any]:
 
 
 # Once for each statement, so that COPY stays fast. The share lock makes a write wait for a seal
-# that is under way.
+# that is under way. The text must stay as the migrations have it, hence the backslash.
 _RECEIPT_MUST_BE_OPEN = """
     IF EXISTS (
         WITH touched AS MATERIALIZED (SELECT DISTINCT receipt_id FROM changed)
         SELECT FROM touched WHERE NOT EXISTS (
-            SELECT FROM receipts_receipt WHERE id = touched.receipt_id AND sealed_at IS NULL FOR SHARE)
+            SELECT FROM receipts_receipt WHERE id = touched.receipt_id \
+AND sealed_at IS NULL FOR SHARE)
     ) THEN
         RAISE EXCEPTION 'Cannot change the items of a sealed receipt';
     END IF;

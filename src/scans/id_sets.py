@@ -142,9 +142,8 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
     require_member(actor.person, *receipt.tool_names)
     _keep_within_groups(receipt.run.tool, tool, "ids.receipt")
-    if not (
-        contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)
-    ):
+    has_any = any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)
+    if not (contract.allow_empty or has_any):
         raise Refusal(
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.",
             "ids.outcomes",
@@ -173,10 +172,10 @@ def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key
 
 
 def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]) -> IdSet:
+    columns = set(map(folded, named.input_columns))
     for field in inputs:
-        if not {folded(field.location), folded(field.location.split(".")[0])} & set(
-            map(folded, named.input_columns)
-        ):
+        outermost = field.location.split(".")[0]
+        if folded(field.location) not in columns and folded(outermost) not in columns:
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
@@ -203,7 +202,10 @@ def for_retry(tool: RegisteredTool, receipt: Receipt) -> IdSet:
 def _from_receipt(
     tool: RegisteredTool, receipt: Receipt, outcomes: Collection[Outcome], inputs: Sequence[Field]
 ) -> IdSet:
-    """It inherits the receipt's gaps and warnings, and has one more gap if it leaves out IDs that had no answer."""
+    """It inherits the receipt's gaps and warnings.
+
+    It has one more gap if it leaves out IDs that had no answer.
+    """
     gaps = list(receipt.gaps)
     unanswered = sum(
         getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes

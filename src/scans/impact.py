@@ -64,17 +64,14 @@ def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
     if impact.not_stored:
         return impact
     with id_sets.on_trial(actor, tool, contract) as id_set:
-        inputs = (
-            {one.item_id: one.inputs for one in id_sets.every_entry(id_set)}
-            if id_set and contract.inputs
-            else {}
-        )
+        inputs = {}
+        if id_set and contract.inputs:
+            inputs = {one.item_id: one.inputs for one in id_sets.every_entry(id_set)}
         for link, item in results.stream():
             if contract.inputs and item.item_id not in inputs:
                 continue  # It has left the set.
-            outcome, why = replay(
-                plan, link.judge, item, restore(inputs.get(item.item_id) or "{}", contract.inputs)
-            )
+            given = restore(inputs.get(item.item_id) or "{}", contract.inputs)
+            outcome, why = replay(plan, link.judge, item, given)
             impact.replayed += 1
             if outcome == item.outcome:
                 impact.untold += _was_not_read(item)
@@ -92,7 +89,7 @@ def _was_not_read(item: Item) -> bool:
 
 
 def _last_receipt(actor: Actor, saved: SavedContract, tool_name: str) -> Receipt:
-    """The end of the newest chain that reached every ID, or else of the newest that answered for any."""
+    """The end of the newest chain that reached every ID, or else the newest that answered any."""
     found = Receipt.objects.visible_to(actor.person).filter(
         run__contract_version__contract=saved, tool_name=tool_name
     )

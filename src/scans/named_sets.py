@@ -37,11 +37,10 @@ def create(
         names = peek(source, found.layout, [found.column]).names
     except Fault as fault:
         raise Refusal(fault.reason, "ids") from None
-    columns = (
-        [field.location for field in inputs]
-        if inputs is not None
-        else [one for one in names if folded(one) != folded(found.column)]
-    )
+    if inputs is None:
+        columns = [one for one in names if folded(one) != folded(found.column)]
+    else:
+        columns = [field.location for field in inputs]
     with transaction.atomic():
         bare = (Entry(entry.item_id) for entry in found.ids)
         id_set = id_sets.freeze(

@@ -1,4 +1,4 @@
-"""Telling a match that was fixed from one that an edit of the contract or the tool has only stopped seeing."""
+"""Telling a match that was fixed from one that an edited contract or tool only stopped seeing."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -39,9 +39,8 @@ def no_longer_checked(run: Run) -> Iterator[int]:
         for item in items.in_order(missed):
             if isinstance(item, NotMatched) and item.missing:
                 # The record that matched is gone, unless the tool now looks elsewhere.
-                fixed = old.contract.not_found != "match" and _way_to_records(
-                    old.tool
-                ) == _way_to_records(new.tool)
+                same_place = _way_to_records(old.tool) == _way_to_records(new.tool)
+                fixed = old.contract.not_found != "match" and same_place
             else:
                 inputs = restore(old_inputs.get(item.item_id) or "{}", old.contract.inputs)
                 fixed = can_replay and replay(old, new, item, inputs)[0] == "not_matched"

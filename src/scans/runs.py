@@ -32,7 +32,8 @@ def start(
     actor.require("scans.operate")
     if isinstance(contract, SavedContract):
         require_member(actor.person, *contract.tool_names)
-    if once and (earlier := _started_with(actor, once)):
+    earlier = _started_with(actor, once) if once else None
+    if earlier:
         return earlier
     if isinstance(contract, Contract):
         contract = contracts.create(actor, contract, listed=False, as_of=as_of)
@@ -49,7 +50,8 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
     """
     actor.require("scans.operate")
     require_member(actor.person, *run.receipt.tool_names)
-    if once and (earlier := _started_with(actor, once)):
+    earlier = _started_with(actor, once) if once else None
+    if earlier:
         return earlier
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)  # Orders a double click.
     receipt = run.receipt
@@ -62,9 +64,8 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
         raise Conflict(f"No ID failed or was left unscanned, so there is nothing to retry.{advice}")
     under_way = Run.objects.active().filter(receipt__retry_of=receipt).first()
     if under_way:
-        if (
-            once
-        ):  # That run cannot hold this key too, so a repeat of the request would start another.
+        # That run cannot hold this key too, so a repeat of the request would start another.
+        if once:
             raise Conflict(
                 f"A retry is already under way, as {under_way.pk}. Wait for its receipt."
             )

@@ -69,17 +69,16 @@ def guess(
     """What the source shows about settings that are still blank."""
     actor.require("scans.register_tools")
     reader = reader_for(kind)
-    if getattr_static(reader, "guess") is not getattr_static(
-        Reader, "guess"
-    ):  # Most kinds ask their source nothing.
+    # Most kinds ask their source nothing.
+    if getattr_static(reader, "guess") is not getattr_static(Reader, "guess"):
         ledger.note(actor, "tool.explored", f"kind:{kind}")
     try:
-        unlocked = draft(kind, config, secrets, registered).plain_secrets()
+        decrypted = draft(kind, config, secrets, registered).plain_secrets()
     except Refusal:
         # Until it is whole, nothing says that stored secrets would go to their own host.
-        unlocked = Secrets(secrets)
+        decrypted = Secrets(secrets)
     try:
-        return async_to_sync(reader.guess)(config, _access(unlocked))
+        return async_to_sync(reader.guess)(config, _access(decrypted))
     except Fault as fault:
         raise Refusal(fault.reason, "config") from None
 

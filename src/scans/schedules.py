@@ -91,7 +91,10 @@ def why_it_cannot_run(schedule: Schedule) -> str | None:
 
 
 def _owner_may_not(schedule: Schedule) -> str:
-    return f"Its owner, {schedule.owner.username}, may no longer run it. Save the schedule to take it over."
+    return (
+        f"Its owner, {schedule.owner.username}, may no longer run it. "
+        "Save the schedule to take it over."
+    )
 
 
 def start_due(now: datetime | None = None) -> None:
@@ -117,7 +120,7 @@ def _catch_up(schedule: Schedule, now: datetime) -> None:
     for following in times_after(first, schedule.cron, schedule.timezone):
         if following > now:
             break
-        missed = missed + 1
+        missed += 1
         last_missed = latest
         latest = following
     waits = Run.objects.active().filter(contract_version__contract=schedule.pk).exists()
@@ -126,7 +129,10 @@ def _catch_up(schedule: Schedule, now: datetime) -> None:
         schedule.save()
     if missed:
         _record_missed(schedule, first, last_missed, missed, _DOWN)
-    if not waits and (obstacle := _start(schedule, latest)):
+    if waits:
+        return
+    obstacle = _start(schedule, latest)
+    if obstacle:
         _record_missed(schedule, latest, latest, 1, obstacle)
 
 
@@ -158,7 +164,7 @@ def _record_missed(
     tick = schedule.ticks.order_by("due_at").last()
     if not (tick and tick.missed and tick.note == why):
         tick = Tick(schedule=schedule, due_at=first, note=why)
-    tick.missed = tick.missed + count
+    tick.missed += count
     tick.last_missed_at = last
     tick.save(update_fields=["missed", "last_missed_at"] if tick.pk else None)
     ledger.append(

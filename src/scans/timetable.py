@@ -20,15 +20,16 @@ def times_after(moment: datetime, cron: str, zone: str) -> Iterator[datetime]:
         raise Refusal("Choose a time zone.", "timezone")
     if len(cron.split()) != 5 or len(cron) > 200:
         raise Refusal(
-            "Give five parts: "
-            "minute, hour, day of the month, month and weekday, as in 0 7 * * 1-5.",
+            "Give five parts: minute, hour, day of the month, month and weekday, "
+            "as in 0 7 * * 1-5.",
             "cron",
         )
     try:
         for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
             due = local.astimezone(UTC)
-            if (due) > moment:  # In a repeated hour, it may give a time of the first pass.
-                yield (moment := due)
+            if due > moment:  # In a repeated hour, it may give a time of the first pass.
+                moment = due
+                yield due
     except CronSimError as error:
         raise Refusal(
             f"This is not a cron expression: {str(error).lower()}. Correct it.", "cron"

@@ -25,7 +25,10 @@ from scans.models import Upload, UploadPart
 
 PART_BYTES = 2 * 1024 * 1024
 UNUSED_FOR = timedelta(days=1)
-_GONE = "There is no such upload. One that nothing uses is deleted after a day, so upload the file again."
+_GONE = (
+    "There is no such upload. "
+    "One that nothing uses is deleted after a day, so upload the file again."
+)
 
 
 class TooLarge(Refusal):
@@ -66,10 +69,8 @@ def store(actor: Actor, name: str, content: IO[bytes]) -> Upload:
 
 
 def _delete_unused() -> None:
-    old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR).select_for_update(
-        skip_locked=True
-    )
-    unused = list(old.values_list("pk", flat=True))
+    old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR)
+    unused = list(old.select_for_update(skip_locked=True).values_list("pk", flat=True))
     if unused:
         UploadPart.objects.filter(upload__in=unused).delete()
         Upload.objects.filter(pk__in=unused).delete()

@@ -59,9 +59,11 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
     """
 
     def column(cell: Callable[[Receipt], Cell]) -> Callable[[Any], Cell]:
-        return lambda row: (
-            cell(receipt) if (receipt := receipt_of(row)) and receipt.sealed_at else None
-        )
+        def of_row(row: Any) -> Cell:
+            receipt = receipt_of(row)
+            return cell(receipt) if receipt and receipt.sealed_at else None
+
+        return of_row
 
     def count(name: str) -> Callable[[Any], Cell]:
         return column(lambda receipt: int(getattr(receipt.combined, name)))
@@ -121,7 +123,8 @@ def item_table(results: Results, selection: QuerySet[StoredItem], which: str) ->
         "as of": instant(receipt.as_of),
         "digest": receipt.digest,
     }
-    about |= {"age of the data": " ".join(map(str, receipt.ages))} if receipt.ages else {}
+    if receipt.ages:
+        about["age of the data"] = " ".join(map(str, receipt.ages))
     return Table(name, receipt.subject, columns, rows, _standing(results), documents, about)
 
 

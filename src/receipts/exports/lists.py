@@ -29,7 +29,9 @@ def export(
     request: HttpRequest, actor: Actor, table: Table, form: Format, filters: Mapping[str, str]
 ) -> StreamingHttpResponse:
     # What someone searched for may be a record's value, which the ledger never holds.
-    noted = {key: "…" if key == _SEARCH else one_line(value, 200) for key, value in filters.items()}
+    noted = {key: one_line(value, 200) for key, value in filters.items()}
+    if _SEARCH in noted:
+        noted[_SEARCH] = "…"
     entry = ledger.note(
         actor, "list.exported", table.subject, name=table.name, format=form, filters=noted
     )

@@ -74,7 +74,8 @@ def followed(lines: Iterable[Line]) -> Iterator[Mark]:
     before = Mark()
     for line in lines:
         line.entry_after(before)
-        yield (before := line.mark)
+        before = line.mark
+        yield before
 
 
 class Checkpoint(envelopes.Statement):
@@ -82,9 +83,8 @@ class Checkpoint(envelopes.Statement):
     site: str
     at: datetime
     ledger: Mark
-    covers: list[
-        Mark
-    ] = []  # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
+    # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
+    covers: list[Mark] = []
     broken: str | None = None  # Why any of them is left out.
 
 
@@ -100,7 +100,7 @@ def checkpoint_in(content: bytes) -> envelopes.Envelope:
 
 
 def check_mark(signed: Mark, found: str | None, last: int, by: str) -> None:
-    """`found` is the hash that the ledger now has at that number, and `last` the number of its last entry."""
+    """`found` is the ledger's hash at that number now, and `last` the number of its last entry."""
     if signed.number > last:
         raise Broken(
             "The ledger was cut off: "

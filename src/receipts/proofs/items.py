@@ -15,7 +15,10 @@ TAG_BYTES = 4
 
 
 def item_hash(item: Item) -> bytes:
-    """What can quote a record goes in as one hash, so that it could be erased and the rest still be checked."""
+    """What can quote a record goes in as one hash.
+
+    It could then be erased, and the rest still be checked.
+    """
     inputs = item.inputs and Raw(item.inputs)
     if type(item) is NotScanned:
         return sha256(canonical_json((item.position, item.item_id, inputs, item.outcome))).digest()
@@ -65,21 +68,18 @@ def checked(
         hashing.add(item_hash(item))
         if item.position > position and position < count:
             break
-        fault = (
-            "does not belong here"
-            if item.position != position or position >= count
-            else _fault(judge, item)
-        )
-        if (
-            not fault
-            and tags is not None
-            and not tags.startswith(hashing.tags[-TAG_BYTES:], position * TAG_BYTES)
-        ):
-            fault = "is not as it was signed: its ID, values, wording, source version or read time was changed"
+        in_place = item.position == position and position < count
+        fault = _fault(judge, item) if in_place else "does not belong here"
+        tag = hashing.tags[-TAG_BYTES:]
+        if not fault and tags is not None and not tags.startswith(tag, position * TAG_BYTES):
+            fault = (
+                "is not as it was signed: "
+                "its ID, values, wording, source version or read time was changed"
+            )
         if fault:
             raise Broken(f"Item {item.position + 1:,}, {quote(item.item_id)}, {fault}.")
         yield item
-        position = position + 1
+        position += 1
         after = item.item_id
     if position < count:
         place = f", after {quote(after)}," if position else ""
@@ -91,15 +91,14 @@ def _fault(judge: Judge, item: Item) -> str | None:
         return None
     try:
         values = None if item.values is None else restore(item.values, judge.fields)
-        if (values is not None or item.values_hash is not None) and hash_values(
-            values
-        ) != item.values_hash:
+        was_read = values is not None or item.values_hash is not None
+        if was_read and hash_values(values) != item.values_hash:
             return "has values that were changed: they do not give their hash"
-        outcome, _ = replay(
-            judge, judge, item, restore(item.inputs, judge.contract.inputs) if item.inputs else {}
-        )
+        inputs = restore(item.inputs, judge.contract.inputs) if item.inputs else {}
+        outcome, _ = replay(judge, judge, item, inputs)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         return "has values or inputs that do not fit their fields"
     if outcome != item.outcome:
-        return f"is recorded as {item.outcome.replace('_', ' ')}, but the rule gives {outcome.replace('_', ' ')}"
+        recorded = item.outcome.replace("_", " ")
+        return f"is recorded as {recorded}, but the rule gives {outcome.replace('_', ' ')}"
     return None

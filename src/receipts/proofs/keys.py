@@ -57,9 +57,8 @@ class Keyring:
     def add(self, envelope: Envelope) -> str:
         what = f"The introduction of signing key {len(self.keys) + 1}"
         try:
-            [(name, key)] = keys_in(
-                envelope.unchecked(Introduction, what).public_key.encode()
-            ).items()
+            introduction = envelope.unchecked(Introduction, what)
+            [(name, key)] = keys_in(introduction.public_key.encode()).items()
         except (Refusal, ValueError):
             raise Broken(f"{what} does not hold one key.") from None
         self.made_at[name] = envelope.opened(Introduction, self.keys | {name: key}, what).ledger

@@ -44,9 +44,8 @@ class Evidence:
     items: Iterable[Item]
     signature: Envelope | None
     tags: bytes
-    entries: Sequence[
-        Entry
-    ]  # At least those about it, and those that saved its contract and its tool.
+    # At least those about it, and those that saved its contract and its tool.
+    entries: Sequence[Entry]
 
 
 def check(evidence: Evidence, keyring: Keyring) -> None:
@@ -85,7 +84,8 @@ def _judge(evidence: Evidence) -> Judge:
     for name, newest in (("format", FORMAT), ("digest_version", DIGEST_VERSION)):
         if receipt.get(name, 1) not in range(1, newest + 1):
             raise Broken(
-                f'Its "{name}" is {receipt[name]!r:.20}, and this program reads up to {newest}. Upgrade it.'
+                f'Its "{name}" is {receipt[name]!r:.20}, '
+                f"and this program reads up to {newest}. Upgrade it."
             )
     try:
         tool = Tool.restore(decode(evidence.tool))
@@ -128,11 +128,9 @@ def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> 
         for one in evidence.entries
     }
     for name in ("contract", "tool"):
-        if (
-            f"{name}:{run.get(name)}",
-            run.get(f"{name}_version"),
-            sha256(getattr(evidence, name)),
-        ) not in saved:
+        subject = f"{name}:{run.get(name)}"
+        version = run.get(f"{name}_version")
+        if (subject, version, sha256(getattr(evidence, name))) not in saved:
             raise Broken(f"Its {name} is not the version that the ledger records.")
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from functools import reduce
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -15,9 +14,8 @@ from scanloop.records.times import instant
 
 M = TypeVar("M", bound=Model)
 Cell = str | bool | int | Decimal | date | UUID | None
-Columns = Mapping[
-    str, str | Callable[[Any], Cell]
-]  # How each is got from a row: by a dotted path, or a function.
+# How each is got from a row: by a dotted path, or a function.
+Columns = Mapping[str, str | Callable[[Any], Cell]]
 _BATCH = 500
 
 
@@ -41,7 +39,7 @@ class Table:
     def whole_rows(self) -> Iterator[Sequence[Cell]]:
         """An empty list gets one row that has only the standing columns.
 
-        Or it would look like a clean scan.
+        Otherwise it would look like a clean scan.
         """
         standing = tuple(self.standing.values())
         empty = True
@@ -62,9 +60,15 @@ def table_of(
 
 def _attribute(path: str) -> Callable[[Any], Cell]:
     steps = path.split(".")
-    return lambda row: reduce(
-        lambda holder, name: None if holder is None else getattr(holder, name), steps, row
-    )
+
+    def follow(holder: Any) -> Any:
+        for name in steps:
+            if holder is None:
+                break
+            holder = getattr(holder, name)
+        return holder
+
+    return follow
 
 
 def _in_batches(rows: QuerySet[M]) -> Iterator[M]:
@@ -84,4 +88,6 @@ def written(cell: Cell) -> str:
         return "true" if cell else "false"
     if isinstance(cell, Decimal):
         return plain(cell)
-    return instant(cell) if isinstance(cell, datetime) else "" if cell is None else str(cell)
+    if isinstance(cell, datetime):
+        return instant(cell)
+    return "" if cell is None else str(cell)

@@ -12,7 +12,9 @@ from itertools import chain
 from scanbase.tables.table import Cell, Table, written
 from scanbase.tables.zipping import Member, zipped
 
-MAX_ROWS, MAX_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell.
+# Excel's limits, for a sheet and for a cell.
+MAX_ROWS = 1_048_576
+MAX_CHARACTERS = 32_767
 _MAX_SHEET_BYTES = 2**30
 _EXACT_DIGITS = 15
 _DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
@@ -27,14 +29,25 @@ _RELATED = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 MEDIA_TYPE = f"{_TYPE}.sheet"
 _TEXT, _HEADING, _DATE, _TIME = range(1, 5)
-_STYLES = f"""<styleSheet xmlns="{_MAIN}"><numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>
-<numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss &quot;UTC&quot;"/></numFmts><fonts count="2">
-<font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
-<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>
-<borders count="1"><border/></borders><cellStyleXfs count="1"><xf/></cellStyleXfs><cellXfs count="5"><xf/>
-<xf numFmtId="49" applyNumberFormat="1"/><xf fontId="1" applyFont="1"/><xf numFmtId="164" applyNumberFormat="1"/>
-<xf numFmtId="165" applyNumberFormat="1"/></cellXfs>
-<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
+_STYLES = (
+    f'<styleSheet xmlns="{_MAIN}">'
+    '<numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>\n'
+    '<numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss &quot;UTC&quot;"/></numFmts>'
+    '<fonts count="2">\n'
+    '<font><sz val="11"/><name val="Calibri"/></font>'
+    '<font><b/><sz val="11"/><name val="Calibri"/></font></fonts>\n'
+    '<fills count="2"><fill><patternFill patternType="none"/></fill>'
+    '<fill><patternFill patternType="gray125"/></fill></fills>\n'
+    '<borders count="1"><border/></borders>'
+    '<cellStyleXfs count="1"><xf/></cellStyleXfs>'
+    '<cellXfs count="5"><xf/>\n'
+    '<xf numFmtId="49" applyNumberFormat="1"/>'
+    '<xf fontId="1" applyFont="1"/>'
+    '<xf numFmtId="164" applyNumberFormat="1"/>\n'
+    '<xf numFmtId="165" applyNumberFormat="1"/></cellXfs>\n'
+    '<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles>'
+    "</styleSheet>"
+)
 
 
 def as_workbook(table: Table, about: Mapping[str, str]) -> Iterator[bytes]:
@@ -48,7 +61,10 @@ class _Workbook:
     def members(self, table: Table, about: Mapping[str, str]) -> Iterator[Member]:
         rows = iter(table.whole_rows())
         names = list[str]()
-        while (first := next(rows, None)) is not None or not names:
+        while True:
+            first = next(rows, None)
+            if first is None and names:  # Even an empty list gets one sheet.
+                break
             names.append(f"List {len(names) + 1}" if names else "List")
             yield (
                 f"xl/sheet{len(names)}.xml",
@@ -78,15 +94,18 @@ class _Workbook:
         """It takes as many of the rows as fit."""
         yield (
             f'<?xml version="1.0" encoding="UTF-8"?><worksheet xmlns="{_MAIN}"><sheetViews>'
-            '<sheetView workbookViewId="0"><pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
-            f'</sheetView></sheetViews><cols><col min="1" max="{len(heading)}" width="{width}" customWidth="1"/></cols>'
+            '<sheetView workbookViewId="0">'
+            '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
+            "</sheetView></sheetViews>"
+            f'<cols><col min="1" max="{len(heading)}" width="{width}" customWidth="1"/></cols>'
             f'<sheetData><row r="1">{"".join(self._text(name, _HEADING) for name in heading)}</row>'
         ).encode()
         size = 0
         for number, row in enumerate(rows, 2):
-            yield (line := f'<row r="{number}">{"".join(map(self._cell, row))}</row>'.encode())
-            self.rows = self.rows + 1
-            size = size + len(line)
+            line = f'<row r="{number}">{"".join(map(self._cell, row))}</row>'.encode()
+            yield line
+            self.rows += 1
+            size += len(line)
             if number == MAX_ROWS or size > _MAX_SHEET_BYTES:
                 break
         yield b"</sheetData></worksheet>"
@@ -105,25 +124,24 @@ class _Workbook:
                 if len(digits) < 300 and len(digits.replace(".", "").strip("-0")) <= _EXACT_DIGITS:
                     return f"<c><v>{digits}</v></c>"
             case datetime():
-                if (
-                    _FIRST_DAY < cell.date() < date.max
-                ):  # The last moments would round up, past Excel's calendar.
-                    return (
-                        f'<c s="{_TIME}"><v>{(cell - _DAY_ZERO).total_seconds() / 86_400}</v></c>'
-                    )
+                # The last moments would round up, past Excel's calendar.
+                if _FIRST_DAY < cell.date() < date.max:
+                    days = (cell - _DAY_ZERO).total_seconds() / 86_400
+                    return f'<c s="{_TIME}"><v>{days}</v></c>'
             case date() if cell >= _FIRST_DAY:
                 return f'<c s="{_DATE}"><v>{(cell - _DAY_ZERO.date()).days}</v></c>'
         return self._text(written(cell))
 
     def _text(self, text: str, style: int = _TEXT) -> str:
         # Excel counts a character as it does in UTF-16.
-        if (
-            len(text) > MAX_CHARACTERS // 2
-            and len(units := text.encode("utf-16-le")) > 2 * MAX_CHARACTERS
-        ):
-            text = units[: 2 * (MAX_CHARACTERS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
-            self.cut += 1
-        return f'<c t="inlineStr" s="{style}"><is><t xml:space="preserve">{_SPECIAL.sub(_escape, text)}</t></is></c>'
+        if len(text) > MAX_CHARACTERS // 2:
+            units = text.encode("utf-16-le")
+            if len(units) > 2 * MAX_CHARACTERS:
+                kept = units[: 2 * (MAX_CHARACTERS - len(_CUT))]
+                text = kept.decode("utf-16-le", "ignore") + _CUT
+                self.cut += 1
+        escaped = _SPECIAL.sub(_escape, text)
+        return f'<c t="inlineStr" s="{style}"><is><t xml:space="preserve">{escaped}</t></is></c>'
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -134,11 +152,12 @@ def _frame(names: Sequence[str]) -> dict[str, str]:
     """The parts that make a workbook of these sheets."""
 
     def related(parts: Iterable[tuple[str, str]]) -> str:
-        links = (
+        links = "".join(
             f'<Relationship Id="r{number}" Type="{_RELATED}/{kind}" Target="{target}"/>'
             for number, (kind, target) in enumerate(parts, 1)
         )
-        return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(links)}</Relationships>'
+        namespace = f"{_SCHEMAS}/package/2006/relationships"
+        return f'<Relationships xmlns="{namespace}">{links}</Relationships>'
 
     parts = [
         *(("worksheet", f"sheet{at}.xml") for at in range(1, len(names) + 1)),
@@ -152,11 +171,16 @@ def _frame(names: Sequence[str]) -> dict[str, str]:
         for kind, target in [("sheet.main", "workbook.xml"), *parts]
     )
     return {
-        "[Content_Types].xml": f'<Types xmlns="{_SCHEMAS}/package/2006/content-types"><Default Extension="rels" '
-        f'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>{types}</Types>',
+        "[Content_Types].xml": (
+            f'<Types xmlns="{_SCHEMAS}/package/2006/content-types"><Default Extension="rels" '
+            'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+            f"{types}</Types>"
+        ),
         "_rels/.rels": related([("officeDocument", "xl/workbook.xml")]),
-        "xl/workbook.xml": f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATED}"><bookViews><workbookView/></bookViews>'
-        f"<sheets>{sheets}</sheets></workbook>",
+        "xl/workbook.xml": (
+            f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATED}">'
+            f"<bookViews><workbookView/></bookViews><sheets>{sheets}</sheets></workbook>"
+        ),
         "xl/_rels/workbook.xml.rels": related(parts),
         "xl/styles.xml": _STYLES,
     }

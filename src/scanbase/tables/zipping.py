@@ -37,7 +37,8 @@ class _Spout(io.RawIOBase):
 
 def zipped(members: Iterable[Member], large: Collection[str] = ()) -> Iterator[bytes]:
     """Only the members named in `large` may pass 2 GB."""
-    with zipfile.ZipFile(spout := _Spout(), "w") as archive:
+    spout = _Spout()
+    with zipfile.ZipFile(spout, "w") as archive:
         for name, pieces in members:
             info = zipfile.ZipInfo(name, time.gmtime()[:6])
             info.compress_type = zipfile.ZIP_DEFLATED

@@ -65,16 +65,15 @@ class EndpointForm(EditForm):
         return self.under("config")
 
     def given_secrets(self) -> dict[str, str]:
-        """A box that is hidden, being for another way of signing in, may still hold what was typed in it."""
+        """A hidden box, for another way of signing in, may still hold what was typed in it."""
         way = self.cleaned_data.get("config.auth")
         shown = [
             name
             for name, secret in self._config_model.named_secrets.items()
             if not secret.when or way in secret.when
         ]
-        return filled({name: self.cleaned_data.get(f"secrets.{name}") for name in shown}) | filled(
-            self.cleaned_data.get("secrets", {})
-        )
+        named = {name: self.cleaned_data.get(f"secrets.{name}") for name in shown}
+        return filled(named) | filled(self.cleaned_data.get("secrets", {}))
 
     def given_config(self) -> dict[str, Any]:
         way = self.cleaned_data.get("config.auth")
@@ -87,10 +86,8 @@ class EndpointForm(EditForm):
 
     def given(self, *keys: str) -> dict[str, Any]:
         """The keys that every endpoint has, and these."""
-        config = self._config_model.parse(self.given_config(), "config").model_dump(
-            exclude_defaults=True
-        )
+        settings = self._config_model.parse(self.given_config(), "config")
+        config = settings.model_dump(exclude_defaults=True)
         shared = {"kind": self.kind, "config": config, "secrets": self.given_secrets()}
-        return (
-            filled({key: self.cleaned_data[key] for key in ("name", "description", *keys)}) | shared
-        )
+        typed = {key: self.cleaned_data[key] for key in ("name", "description", *keys)}
+        return filled(typed) | shared

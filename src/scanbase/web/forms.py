@@ -52,11 +52,13 @@ class Form(forms.Form):
             cleaned = dict(self.cleaned_data)
             for key, message in refusal.problems:
                 name, rest = self._field_for(key)
-                if name and rest and isinstance(rows := self.fields[name], Rows):
-                    message = rows.place(cleaned[name], rest) + message
-                self.add_error(
-                    name, f"{key}: {message}" if naming_keys and key and not name else message
-                )
+                if name and rest:
+                    field = self.fields[name]
+                    if isinstance(field, Rows):
+                        message = field.place(cleaned[name], rest) + message
+                if naming_keys and key and not name:
+                    message = f"{key}: {message}"
+                self.add_error(name, message)
 
     def _field_for(self, key: str) -> tuple[str | None, list[str]]:
         steps = key.split(".")

@@ -77,7 +77,7 @@ class Rows(forms.Field):
         super().__init__(widget=RowsWidget(columns, noun, tucked), required=False, **options)
 
     def to_rows(self, value: Any) -> list[Row]:
-        """By default, a mapping from each name to the `value` column, or to all the other columns."""
+        """By default, a mapping from each name to the `value` column, or to all the others."""
         return [
             {"name": name, **({"value": v} if "value" in self.columns else v)}
             for name, v in value.items()

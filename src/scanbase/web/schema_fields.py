@@ -94,11 +94,9 @@ class NestedRows(Rows):
 
     def place(self, value: Any, steps: Sequence[str]) -> str:
         column = self.columns.get(_NESTED.join(steps[1:]))
-        return (
-            f"{steps[0]}, {column.label}: "
-            if column and len(steps) > 2
-            else super().place(value, steps)
-        )
+        if column and len(steps) > 2:
+            return f"{steps[0]}, {column.label}: "
+        return super().place(value, steps)
 
 
 def secret_box(label: str, **options: Any) -> forms.Field:
@@ -113,8 +111,11 @@ def secret_rows() -> Rows:
         {"name": _name(), "value": secret_box("Value")},
         "secret",
         label="Secrets",
-        help_text="Write {secret.NAME} above, and give its value here. It is stored encrypted and never shown again. "
-        "Leave a value blank to keep the stored one.",
+        help_text=(
+            "Write {secret.NAME} above, and give its value here. "
+            "It is stored encrypted and never shown again. "
+            "Leave a value blank to keep the stored one."
+        ),
     )
 
 
@@ -122,15 +123,13 @@ def fields_for(model: type[BaseModel], prefix: str) -> dict[str, Any]:
     schema = model.model_json_schema()
     fields = {}
     for key, part in schema["properties"].items():
-        fields[f"{prefix}.{key}"] = field = _field(
-            part, schema.get("$defs", {}), key in schema.get("required", ())
-        )
-        place(field, part.get("part", ""), part.get("when", ()))
+        field = _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
+        fields[f"{prefix}.{key}"] = place(field, part.get("part", ""), part.get("when", ()))
     return fields
 
 
 def place(field: Any, part: str, when: Iterable[str] = ()) -> Any:
-    """Says in which part of its form a field goes, and with which ways of signing in it is shown."""
+    """Says in which part of its form a field goes, and for which ways of signing in it shows."""
     field.part = part
     field.when = " ".join(when)
     return field

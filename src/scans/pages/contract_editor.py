@@ -37,24 +37,23 @@ def write(
     )
     if "try" in request.POST:
         return _try(request, form, saved)
-    if (
-        "refresh" in request.POST
-    ):  # Another tool, input or row changes the choices. Nothing is wrong yet.
+    if "refresh" in request.POST:
+        # Another tool, input or row changes the choices. Nothing is wrong yet.
         form.errors.clear()
     elif form.is_valid():
         with form.showing_refusals():
-            contract = form.contract()
-            based_on = form.cleaned_data["based_on"]
-            done = (
-                contracts.edit(actor, saved, contract, based_on)
-                if saved
-                else contracts.create(actor, contract)
-            )
+            done = _save(actor, form, saved)
             remark = form.about_paste()
             if remark:
                 messages.info(request, remark)
             return go_to(request, _next_page(request, done))
     return show_long_form(request, "contracts/form.html", form, saved=saved)
+
+
+def _save(actor: Actor, form: ContractForm, saved: SavedContract | None) -> SavedContract:
+    if saved:
+        return contracts.edit(actor, saved, form.contract(), form.cleaned_data["based_on"])
+    return contracts.create(actor, form.contract())
 
 
 def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> dict[str, Any]:
@@ -74,11 +73,9 @@ def _next_page(request: HttpRequest, saved: SavedContract) -> str:
             request, "Its schedule will not run this version until you confirm the examples."
         )
     if "run" in request.POST:
-        return (
-            runs.start(Actor.of(request), saved).get_absolute_url()
-            if saved.has_run
-            else reverse("review_contract", args=[saved.pk])
-        )
+        if not saved.has_run:
+            return reverse("review_contract", args=[saved.pk])
+        return runs.start(Actor.of(request), saved).get_absolute_url()
     messages.success(request, f"Saved as version {saved.current.number}.")
     return reverse("examples", args=[saved.pk]) if stalled else saved.get_absolute_url()
 
@@ -88,16 +85,10 @@ def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) 
         with form.showing_refusals():
             if saved and request.POST["try"] == "impact":
                 found = impact.of_edit(Actor.of(request), saved, form.contract())
-                return render(
-                    request,
-                    "contracts/impact.html",
-                    {"impact": found, "counts": sorted(found.counts.items())},
-                )
-            return render(
-                request,
-                "contracts/preview.html",
-                preview_parts(previews.preview(Actor.of(request), form.contract())),
-            )
+                context = {"impact": found, "counts": sorted(found.counts.items())}
+                return render(request, "contracts/impact.html", context)
+            preview = previews.preview(Actor.of(request), form.contract())
+            return render(request, "contracts/preview.html", preview_parts(preview))
     return show(request, "forms/errors.html", form)
 
 

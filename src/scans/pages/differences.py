@@ -5,11 +5,11 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from scanloop.contracts.contract import Example
-from scanloop.records.fields import walk
+from scanloop.records.fields import Field, walk
 from scanloop.records.jsondata import encode
 from scanloop.records.values import quote
 from scans import id_sets
-from scans.models import ContractVersion
+from scans.models import ContractVersion, IdSet
 from scans.pages.contract_form import MISSING_MEANS
 
 MAX_COMPARED = 200_000
@@ -17,30 +17,25 @@ MAX_COMPARED = 200_000
 
 def _facts(version: ContractVersion) -> dict[str, str]:
     contract = version.definition
-    ids = (
-        f"the saved query {contract.ids.query}"
-        if version.id_set is None
-        else f"{version.id_set.count:,} IDs"
-    )
+    ids = f"the saved query {contract.ids.query}"
+    if version.id_set:
+        ids = f"{version.id_set.count:,} IDs"
+    if contract.allow_empty:
+        ids += ", which may list nothing"
+    allowed = "just what the rule reads" if contract.fields is None else ", ".join(contract.fields)
+    age = contract.max_data_age_days
     facts = {
         "Name": contract.name,
         "Goal": contract.goal,
         "Tool": contract.tool,
         "Rule": contract.rule,
-        "IDs": ids + ", which may list nothing" * contract.allow_empty,
-        "Inputs": "\n".join(
-            f"{name}: {', '.join(map(str, one.model_dump(exclude={'name', 'fields'}, exclude_defaults=True).values()))}"
-            for name, one in walk(contract.inputs)
-        ),
-        "Allowed fields": "just what the rule reads"
-        if contract.fields is None
-        else ", ".join(contract.fields),
+        "IDs": ids,
+        "Inputs": "\n".join(_input(name, field) for name, field in walk(contract.inputs)),
+        "Allowed fields": allowed,
         "A missing record": MISSING_MEANS[contract.not_found],
         "Time zone": contract.timezone,
         "Expected warnings": ", ".join(contract.expected_warnings) or "none",
-        "Greatest age of the data": f"{age:g} days"
-        if (age := contract.max_data_age_days)
-        else "any",
+        "Greatest age of the data": f"{age:g} days" if age else "any",
         "Summary": "\n".join(f"{key}: {value}" for key, value in (contract.summary or ()) if value),
     }
     titles = type(contract.limits).model_fields
@@ -48,6 +43,11 @@ def _facts(version: ContractVersion) -> dict[str, str]:
         titles[key].title or key: "none" if value is None else f"{value:.12g}"
         for key, value in contract.limits
     }
+
+
+def _input(name: str, field: Field) -> str:
+    settings = field.model_dump(exclude={"name", "fields"}, exclude_defaults=True)
+    return f"{name}: {', '.join(map(str, settings.values()))}"
 
 
 def differences(before: ContractVersion, after: ContractVersion) -> list[dict[str, Any]]:
@@ -58,36 +58,31 @@ def differences(before: ContractVersion, after: ContractVersion) -> list[dict[st
         for title in old
         if old[title] != new[title]
     ]
-    examples = [list(map(_example, one.definition.examples)) for one in (before, after)]
-    if examples[0] != examples[1]:
-        gone, come = (
-            [(text, True) for text in own if text not in other]
-            for own, other in (examples, examples[::-1])
-        )
+    old_examples = [_example(one) for one in before.definition.examples]
+    new_examples = [_example(one) for one in after.definition.examples]
+    if old_examples != new_examples:
+        gone = [(text, True) for text in old_examples if text not in new_examples]
+        come = [(text, True) for text in new_examples if text not in old_examples]
         rows.append({"title": "Examples", "old": gone, "new": come})
-    sets = [before.id_set, after.id_set]
-    if sets[0] and sets[1] and sets[0] != sets[1]:
-        if max(sets[0].count, sets[1].count) > MAX_COMPARED:
-            return [
-                *rows,
-                {
-                    "title": "Which IDs",
-                    "old": [],
-                    "new": [("Another set, too large to compare.", True)],
-                },
-            ]
-        was, now = (
-            {entry.item_id: entry.inputs for entry in id_sets.every_entry(one)}
-            for one in sets
-            if one
-        )
-        changed = [item_id for item_id in now if item_id in was and was[item_id] != now[item_id]]
-        removed = _listed("removed", [item_id for item_id in was if item_id not in now])
-        added = _listed("added", [item_id for item_id in now if item_id not in was]) + _listed(
-            "with other inputs", changed
-        )
-        rows += [{"title": "Which IDs", "old": removed, "new": added}] if removed or added else []
+    if before.id_set and after.id_set and before.id_set != after.id_set:
+        changes = _changed_ids(before.id_set, after.id_set)
+        if changes["old"] or changes["new"]:
+            rows.append({"title": "Which IDs", **changes})
     return rows
+
+
+def _changed_ids(before: IdSet, after: IdSet) -> dict[str, list[tuple[str, bool]]]:
+    if max(before.count, after.count) > MAX_COMPARED:
+        return {"old": [], "new": [("Another set, too large to compare.", True)]}
+    was = {entry.item_id: entry.inputs for entry in id_sets.every_entry(before)}
+    now = {entry.item_id: entry.inputs for entry in id_sets.every_entry(after)}
+    removed = [item_id for item_id in was if item_id not in now]
+    added = [item_id for item_id in now if item_id not in was]
+    changed = [item_id for item_id in now if item_id in was and was[item_id] != now[item_id]]
+    return {
+        "old": _listed("removed", removed),
+        "new": _listed("added", added) + _listed("with other inputs", changed),
+    }
 
 
 def _example(example: Example) -> str:
@@ -96,17 +91,12 @@ def _example(example: Example) -> str:
 
 
 def _listed(what: str, ids: list[str]) -> list[tuple[str, bool]]:
-    return (
-        [
-            (
-                f"{len(ids):,} {what}: "
-                f"{', '.join(map(quote, ids[:20]))}{' and others' * (len(ids) > 20)}\n",
-                True,
-            )
-        ]
-        if ids
-        else []
-    )
+    if not ids:
+        return []
+    shown = ", ".join(map(quote, ids[:20]))
+    if len(ids) > 20:
+        shown += " and others"
+    return [(f"{len(ids):,} {what}: {shown}\n", True)]
 
 
 def _marked(old: str, new: str) -> dict[str, list[tuple[str, bool]]]:

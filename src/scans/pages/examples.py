@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django import forms
@@ -39,9 +39,8 @@ def _expected(**options: Any) -> forms.Field:
 
 def _shown(plan: Plan, example: Example) -> dict[str, Any]:
     item = item_document(plan.tool.name, plan.judge_example(example))
-    values = value_rows(item["values"] or {}, plan.fields) + value_rows(
-        item.get("inputs", {}), plan.contract.inputs
-    )
+    values = value_rows(item["values"] or {}, plan.fields)
+    values += value_rows(item.get("inputs", {}), plan.contract.inputs)
     absent = [
         one.name
         for one in plan.fields
@@ -56,15 +55,20 @@ def _shown(plan: Plan, example: Example) -> dict[str, Any]:
     }
 
 
-def _leaves(
-    values: Values, fields: Sequence[Field], prefix: str
-) -> Iterator[tuple[str, Values, Field]]:
+class _Leaf(NamedTuple):
+    """A field that is not a list, and the values in which it is found."""
+
+    place: str
+    holder: Values
+    field: Field
+
+
+def _leaves(values: Values, fields: Sequence[Field], prefix: str) -> Iterator[_Leaf]:
     for field in fields:
         if field.type != "list":
-            yield prefix + field.name, values, field
-        for index, element in (
-            enumerate(values.get(field.name) or ()) if field.type == "list" else ()
-        ):
+            yield _Leaf(prefix + field.name, values, field)
+            continue
+        for index, element in enumerate(values.get(field.name) or ()):
             yield from _leaves(element, field.fields, f"{prefix}{field.name}[{index}].")
 
 
@@ -156,13 +160,12 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
     given = own if step == "add" else form
     if given.is_valid():
         with given.showing_refusals():
-            added = (
-                [_own(request, saved, drafter, own)]
-                if step == "add"
-                else []
-                if "remove" in request.POST
-                else _confirmed(form, drafts)
-            )
+            if step == "add":
+                added = [_own(request, saved, drafter, own)]
+            elif "remove" in request.POST:
+                added = []
+            else:
+                added = _confirmed(form, drafts)
             removed = [
                 int(number) for number in request.POST.getlist("remove") if number.isdecimal()
             ]
@@ -185,7 +188,7 @@ def page(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
 
 
 def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
-    answered = {kind: expected for kind in drafts if (expected := form.cleaned_data[kind])}
+    answered = {kind: form.cleaned_data[kind] for kind in drafts if form.cleaned_data[kind]}
     problems = [
         Problem(
             kind,
@@ -204,11 +207,10 @@ def _confirmed(form: EditForm, drafts: dict[Any, Example]) -> list[Example]:
 
 def _own(request: HttpRequest, saved: SavedContract, drafter: Drafter, form: OwnForm) -> Example:
     given = form.cleaned_data
-    example = (
-        examples.from_item(Actor.of(request), saved, given["item_id"])
-        if given["item_id"]
-        else drafter.example("My example", form.case())
-    )
+    if given["item_id"]:
+        example = examples.from_item(Actor.of(request), saved, given["item_id"])
+    else:
+        example = drafter.example("My example", form.case())
     return example.model_copy(
         update={"name": given["name"] or example.name, "expect": given["expect"]}
     )

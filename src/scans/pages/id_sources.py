@@ -44,7 +44,8 @@ def initial_ids(version: ContractVersion) -> dict[str, Any]:
         return {"source": "range", "first": ids.range[0], "last": ids.range[1]}
     if ids.receipt:
         return {"source": "receipt", "receipt": ids.receipt, "outcomes": ids.outcomes}
-    if ids.set and (named := named_set(ids.set)):
+    named = named_set(ids.set)
+    if named:
         return {"source": "set", "set": str(named.pk)}
     if version.id_set:
         pasted = as_pasted(version.id_set, version.definition.inputs)
@@ -150,13 +151,8 @@ def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:
         str(receipt.public_id): f"{receipt.title}, {_when(receipt.sealed_at)}: {receipt.verdict}"
         for receipt in recent[:RECENT]
     }
-    return list(
-        (
-            {chosen: "The same receipt as before"} | names
-            if chosen
-            else {"": "Choose a receipt"} | names
-        ).items()
-    )
+    first = {chosen: "The same receipt as before"} if chosen else {"": "Choose a receipt"}
+    return list((first | names).items())
 
 
 def unanswered(given: dict[str, Any]) -> dict[str, str]:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from django import forms
@@ -49,10 +49,9 @@ def index(request: HttpRequest) -> HttpResponseBase:
             "name": "name",
             "count": "id_set.count",
             "made_by": "created_by.username",
+            "made_at": "created_at",
         }
-        return export_listing(
-            listing, table_of("ID sets", found, columns | {"made_at": "created_at"})
-        )
+        return export_listing(listing, table_of("ID sets", found, columns))
     return render(request, "id_sets/index.html", {"paged": listing.page(found)})
 
 
@@ -63,6 +62,14 @@ def detail(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:
     return render(
         request, "id_sets/detail.html", {"named": named, "paged": paged, "entries": entries}
     )
+
+
+class Chosen(NamedTuple):
+    """How a list is to be read."""
+
+    layout: Layout
+    column: str
+    inputs: list[Field]
 
 
 class SetForm(Form):
@@ -114,7 +121,7 @@ class SetForm(Form):
         except Fault as fault:
             raise Refusal(fault.reason, "ids") from None
 
-    def look(self, source: Source) -> tuple[Layout, str, list[Field]]:
+    def look(self, source: Source) -> Chosen:
         """Offers the columns, and gives what was chosen.
 
         A choice that the list does not have is guessed afresh.
@@ -139,7 +146,8 @@ class SetForm(Form):
         seen = first_look(source, layout)
         column = given.get("column", "")
         if "looked" not in data and layout.header_row is None and starts_with_data(seen):
-            data["no_header"], layout = "on", headless  # type: ignore[index]
+            data["no_header"] = "on"  # type: ignore[index]
+            layout = headless
             seen = first_look(source, layout)
         if column not in seen.names:
             column = data["column"] = likely_id_column(seen) or ""  # type: ignore[index]
@@ -154,11 +162,8 @@ class SetForm(Form):
         self.fields["column"].widget.choices = choices(seen.names)
         self.fields["inputs"].widget.choices = list(map(_as_choice, offered))
         layout = layout.model_copy(update={"sheet": layout.sheet or seen.sheet})
-        return (
-            layout,
-            column,
-            [field for field in offered if field.location in (given["inputs"] or ())],
-        )
+        inputs = [field for field in offered if field.location in (given["inputs"] or ())]
+        return Chosen(layout, column, inputs)
 
 
 def _as_choice(field: Field) -> tuple[str, str]:
@@ -204,12 +209,12 @@ def _take_list(request: HttpRequest, data: QueryDict) -> None:
     if upload:
         data["upload"] = upload
         data["pasted"] = ""
-        data["name"] = data.get("name") or (request.FILES["upload-file"].name or "")[:200]  # type: ignore[union-attr]
+        file_name = request.FILES["upload-file"].name or ""  # type: ignore[union-attr]
+        data["name"] = data.get("name") or file_name[:200]
     elif data.get("pasted", "").strip():
         data["upload"] = ""
-    mark = sha256(
-        data.get("upload", "") + data.get("pasted", "").strip().partition("\n")[0].strip()
-    )
+    first_line = data.get("pasted", "").strip().partition("\n")[0].strip()
+    mark = sha256(data.get("upload", "") + first_line)
     if data.get("looked") != mark:
         for key in ("looked", "no_header", "column"):
             data.pop(key, None)

@@ -76,7 +76,10 @@ def _read(text: str, inputs: Sequence[Field]) -> _Paste:
             else:
                 blanks += 1
     except csv.Error:
-        causes = f"a double quote is not paired, or it is far past the limit of {MAX_ID_LENGTH:,} characters for an ID"
+        causes = (
+            "a double quote is not paired, "
+            f"or it is far past the limit of {MAX_ID_LENGTH:,} characters for an ID"
+        )
         raise Refusal(
             f"Line {reader.line_num:,} cannot be read: {causes}. Correct it.", "ids"
         ) from None

@@ -48,6 +48,15 @@ def _depth(part: Part) -> int:
     return 1 + max(map(_depth, part.parts), default=0)
 
 
+def _box(side: Side, kind: str, listed: bool) -> str | None:
+    """The type of the input in which the side is typed, if it has one."""
+    if " " in side.kind or listed:
+        return "text"
+    if side.kind == "value":
+        return _BOXES.get(kind, "text")
+    return None
+
+
 @dataclass
 class Row:
     """A part, with what the page offers for it."""
@@ -79,11 +88,7 @@ class Row:
                 "side": side,
                 "kinds": kinds,
                 "counts": " " in side.kind,
-                "box": "text"
-                if " " in side.kind or listed
-                else _BOXES.get(kind, "text")
-                if side.kind == "value"
-                else None,
+                "box": _box(side, kind, listed),
                 "numeric": kind == "number" and not listed,
             }
             for side in part.sides
@@ -95,13 +100,9 @@ class Row:
 
     @property
     def lead(self) -> str:
-        return (
-            "meets"
-            if self.part.form in QUANTIFIERS
-            else "taking those that meet"
-            if self.part.on_a_list
-            else ""
-        )
+        if self.part.form in QUANTIFIERS:
+            return "meets"
+        return "taking those that meet" if self.part.on_a_list else ""
 
     @property
     def modes(self) -> list[tuple[str, str]]:
@@ -171,20 +172,15 @@ class RuleEditor:
         """Rows that say what the text said leave it as it was written."""
         # A row is also blank when its field has gone from the tool. Leaving it out would silently
         # change the rule.
-        if (
-            any(not part.subject for part in _every(self._root))
-            and len(list(_every(self._root))) > 2
-        ):
+        parts = list(_every(self._root))
+        if len(parts) > 2 and any(not part.subject for part in parts):
             raise Refusal("Choose a field in each row, or remove the row.", "rule")
         before = self.text
         self.text = to_text(self._root, self._names)
         try:
             Rule(before, self._fields, self._inputs)
-            self.text = (
-                before
-                if to_text(from_text(before, self._names), self._names) == self.text
-                else self.text
-            )
+            if to_text(from_text(before, self._names), self._names) == self.text:
+                self.text = before
         except Refusal:
             return
 

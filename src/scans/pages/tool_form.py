@@ -63,8 +63,10 @@ class ToolForm(EndpointForm):
             ),
             "groups": forms.MultipleChoiceField(
                 label="Limit it to these groups",
-                help_text="Only their members can then use it, or see its contracts, receipts and proposals. Auditors "
-                "see every tool's history. Groups are kept under Admin.",
+                help_text=(
+                    "Only their members can then use it, or see its contracts, receipts and "
+                    "proposals. Auditors see every tool's history. Groups are kept under Admin."
+                ),
                 choices=choices(groups),
                 required=False,
                 widget=forms.CheckboxSelectMultiple,

@@ -162,9 +162,8 @@ class _Guide:
         rows = form.fields["fields"]
         assert isinstance(rows, Rows)
         kept = [row for _, row in rows.chosen(form["fields"].value()) if row.get("name")]
-        known = {_place(row["name"], row.get("path")) for row in kept} | {
-            row["name"] for row in kept
-        }
+        known: set[object] = {row["name"] for row in kept}
+        known |= {_place(row["name"], row.get("path")) for row in kept}
         for key in [key for key in data if key.startswith("fields-")]:
             del data[key]
         new = [

@@ -23,7 +23,8 @@ def trend(newest_first: QuerySet[Run]) -> list[dict[str, Any]]:
         parts = []
         for name, count in size.items():
             if count:
-                y -= (height := max(2, round(HEIGHT * count / max(totals))))
+                height = max(2, round(HEIGHT * count / max(totals)))
+                y -= height
                 parts.append({"name": name, "y": y, "height": height})
         middle = (place + 0.5) * step
         width = min(0.8 * step, 6)
