@@ -30,6 +30,7 @@ _COLUMNS = ", ".join(f'"{name}"' for name in _TYPES)
 
 
 def _row(item: Item, receipt_id: int) -> tuple[Any, ...]:
+    """In the order of `_TYPES`. Rows are plain tuples, because this runs once for each item."""
     if type(item) is NotScanned:
         return (
             *astuple(item),
@@ -62,9 +63,8 @@ def _item(row: Sequence[Any]) -> Item:
 def write(receipt_id: int, items: Sequence[Item]) -> None:
     plain = ("not_matched", None, None, receipt_id)
     with connection.wrap_database_errors, connection.cursor() as cursor:
-        cursor.adapters.register_dumper(
-            bytes, BytesBinaryDumper
-        )  # The one that is chosen by type is not in C.
+        # The one that is chosen by type is not in C.
+        cursor.adapters.register_dumper(bytes, BytesBinaryDumper)
         with cursor.copy(
             f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)"
         ) as copy:
@@ -83,7 +83,9 @@ def drop_from(receipt: models.Receipt, position: int) -> None:
 
 def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:
     """Every item in order, in flat memory. Call it inside a transaction."""
-    which = f"receipt_id = {receipt_id:d}" + " AND outcome = 'matched'" * only_matches
+    which = f"receipt_id = {receipt_id:d}"
+    if only_matches:
+        which += " AND outcome = 'matched'"
     query = f"SELECT {_COLUMNS} FROM receipts_item WHERE {which} ORDER BY position"
     with (
         connection.wrap_database_errors,

@@ -23,9 +23,8 @@ _BATCH = 1_000
 
 
 def head() -> Mark:
-    return Mark(
-        *LedgerEntry.objects.order_by("-number").values_list("number", "hash").first() or ()
-    )
+    last = LedgerEntry.objects.order_by("-number").values_list("number", "hash").first()
+    return Mark(*last) if last else Mark()
 
 
 def lock() -> Mark:
@@ -43,7 +42,8 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 
     `detail` takes names, counts and hashes. It never takes a secret or a record's values.
     """
-    last, at = lock(), timezone.now()
+    last = lock()
+    at = timezone.now()
     columns = {"number": last.number + 1, "actor": actor.person and actor.person.username}
     columns |= {"action": action, "subject": subject}
     rest = {
@@ -61,7 +61,10 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
 
 @transaction.atomic
 def note(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
-    """For what changes nothing, such as a read or an export. Call it first, so that one which crashes is on record."""
+    """For what changes nothing, such as a read or an export.
+
+    Call it first, so that one which crashes is on record.
+    """
     return append(actor, action, subject, **detail)
 
 

@@ -6,7 +6,7 @@ from array import array
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
@@ -16,15 +16,26 @@ from scanloop.records.numbers import shortest
 from scanloop.records.outcomes import Item, Matched, NotMatched
 from scanloop.records.values import quote, restore
 
-NEAREST, BINS, HEIGHT = 10, 24, 120
+NEAREST = 10
+BINS = 24
+HEIGHT = 120
 _TIME_STEPS = (1, 10, 60, 300, 900, 3_600, 21_600, 86_400)
+
+
+class _Miss(NamedTuple):
+    """In order of nearness: the smallest gap, and then the first position, is the greatest."""
+
+    minus_gap: Decimal
+    minus_position: int
+    item: Item
+    measure: Measure
 
 
 @dataclass
 class Nearness:
     results: Results
     gauge: Gauge
-    nearest: list[tuple[Decimal, int, Item, Measure]] = field(default_factory=list)
+    nearest: list[_Miss] = field(default_factory=list)
     gaps: dict[str, "array[float]"] = field(
         default_factory=lambda: {"not_matched": array("d"), "matched": array("d")}
     )
@@ -36,66 +47,69 @@ class Nearness:
     def rows(self) -> list[dict[str, Any]]:
         return [
             {
-                "item": item,
-                "url": self.results.url_of(item.position),
-                "value": quote(measure.value),
-                "threshold": quote(measure.threshold),
-                "by": self._distance(measure.gap),
+                "item": miss.item,
+                "url": self.results.url_of(miss.item.position),
+                "value": quote(miss.measure.value),
+                "threshold": quote(miss.measure.threshold),
+                "by": self._distance(miss.measure.gap),
             }
-            for _, _, item, measure in sorted(self.nearest, reverse=True)
+            for miss in sorted(self.nearest, reverse=True)
         ]
 
     def _distance(self, gap: Decimal) -> str:
         if self.gauge.type == "number" or not gap:
             return shortest(abs(gap))
-        return (
-            str(timedelta(seconds=int(abs(gap))))
-            if self.gauge.type == "datetime"
-            else f"{abs(gap):,} day{'s' * (abs(gap) != 1)}"
-        )
+        size = abs(gap)
+        if self.gauge.type == "datetime":
+            return str(timedelta(seconds=int(size)))
+        return f"{size:,} {'day' if size == 1 else 'days'}"
 
     def _label(self, gap: float) -> str:
         threshold = self.gauge.threshold
         if isinstance(threshold, date):
             try:
-                moment = threshold + (
-                    timedelta(seconds=gap)
-                    if isinstance(threshold, datetime)
-                    else timedelta(days=gap)
-                )
+                if isinstance(threshold, datetime):
+                    return f"{threshold + timedelta(seconds=gap):%Y-%m-%d %H:%M}"
+                return str(threshold + timedelta(days=gap))
             except OverflowError:
                 return ""
-            return f"{moment:%Y-%m-%d %H:%M}" if isinstance(threshold, datetime) else str(moment)
         unit = {"date": " days", "datetime": " s"}.get(self.gauge.type, "")
         return f"{gap:+,.10g}{unit}" if threshold is None else f"{float(threshold) + gap:,.10g}"
 
     def histogram(self) -> dict[str, Any] | None:
-        """The threshold is on the edge of a bin. The first and last bins also take the farthest 1 in 100."""
+        """The threshold is on the edge of a bin.
+
+        The first and last bins also take the farthest 1 in 100.
+        """
         ordered = sorted(gap for gaps in self.gaps.values() for gap in gaps)
         if not ordered:
             return None
-        low, high = min(ordered[len(ordered) // 100], 0), max(ordered[-1 - len(ordered) // 100], 0)
+        low = min(ordered[len(ordered) // 100], 0)
+        high = max(ordered[-1 - len(ordered) // 100], 0)
         step = _round_step((high - low) / BINS or 1, self.gauge.type)
-        first, last = min(math.floor(low / step), -1), max(math.ceil(high / step), 1)
+        first = min(math.floor(low / step), -1)
+        last = max(math.ceil(high / step), 1)
         counts = [dict.fromkeys(self.gaps, 0) for _ in range(first, last)]
         for outcome, gaps in self.gaps.items():
             ties_go_left = self.gauge.ties_count_as_below
             for gap in gaps:
                 place = math.ceil(gap / step) - 1 if ties_go_left else math.floor(gap / step)
                 counts[min(max(place, first), last - 1) - first][outcome] += 1
-        tallest, width, bars = max(sum(one.values()) for one in counts), 100 / len(counts), []
+        tallest = max(sum(one.values()) for one in counts)
+        width = 100 / len(counts)
+        bars = []
         for place, one in enumerate(counts):
-            y, parts = HEIGHT + 24, []
+            y = HEIGHT + 24
+            parts = []
             for name, count in one.items():
-                y -= (height := max(2, round(HEIGHT * count / tallest)) if count else 0)
-                parts += [{"name": name, "y": y, "height": height}] if count else []
+                if count:
+                    height = max(2, round(HEIGHT * count / tallest))
+                    y -= height
+                    parts.append({"name": name, "y": y, "height": height})
             ends = [self._label((first + place + end) * step) for end in (0, 1)]
             bars.append({"x": f"{place * width + 0.15:.2f}", "parts": parts, "ends": ends, **one})
         mark = -first * width
-        line = {
-            "x": f"{mark:.2f}",
-            "anchor": "start" if mark < 15 else "end" if mark > 85 else "middle",
-        }
+        line = {"x": f"{mark:.2f}", "anchor": _anchor(mark)}
         return {
             "bars": bars,
             "width": f"{width - 0.3:.2f}",
@@ -103,6 +117,13 @@ class Nearness:
             "tallest": tallest,
             "clipped": ordered[0] < first * step or ordered[-1] > last * step,
         }
+
+
+def _anchor(per_cent: float) -> str:
+    """So that a label near an edge stays inside the chart."""
+    if per_cent < 15:
+        return "start"
+    return "end" if per_cent > 85 else "middle"
 
 
 def _round_step(least: float, kind: str) -> float:
@@ -125,13 +146,15 @@ def measure(results: Results, index: int) -> Nearness:
             or not results.reads_alike(link)
         ):
             continue
-        if one := found.gauge.measure(
+        one = found.gauge.measure(
             restore(item.values, judge.fields), restore(item.inputs or "{}", judge.contract.inputs)
-        ):
+        )
+        if one:
             found.gaps[item.outcome].append(max(-1e100, min(float(one.gap), 1e100)))
             if isinstance(item, NotMatched):
-                entry = (-abs(one.gap), -item.position, item, one)
-                (heapq.heappushpop if len(found.nearest) == NEAREST else heapq.heappush)(
-                    found.nearest, entry
-                )
+                miss = _Miss(-abs(one.gap), -item.position, item, one)
+                if len(found.nearest) == NEAREST:
+                    heapq.heappushpop(found.nearest, miss)
+                else:
+                    heapq.heappush(found.nearest, miss)
     return found

@@ -1,4 +1,7 @@
-"""A random sample of a receipt's items, which its recorded seed gives again. docs/auditing.md has the method."""
+"""A random sample of a receipt's items, which its recorded seed gives again.
+
+docs/auditing.md has the method.
+"""
 
 import secrets
 from itertools import count
@@ -19,13 +22,17 @@ MAX_SIZE = 1_000
 def draw(
     actor: Actor, receipt: Receipt, size: int, outcome: Outcome | None = None, seed: str = ""
 ) -> LedgerEntry:
-    """The entry is the sample. It says whether its seed was given, since one can be chosen for its result."""
+    """The entry is the sample.
+
+    It says whether its seed was given, since one can be chosen for its result.
+    """
     actor.require("receipts.read")
     if not 1 <= size <= MAX_SIZE:
         raise Refusal(f"Give a number from 1 to {MAX_SIZE:,}.", "size")
     if len(seed) > 100 or not seed.isprintable():
         raise Refusal("Give one line of up to 100 characters.", "seed")
-    if not (among := getattr(receipt, outcome or "requested")):
+    among = getattr(receipt, outcome or "requested")
+    if not among:
         raise Refusal("The receipt has no such items.", "outcome")
     detail = {
         "seed": seed or secrets.token_hex(8),
@@ -37,18 +44,16 @@ def draw(
 
 
 def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
-    detail, picked, tries = sample.detail, set[int](), count()
+    detail = sample.detail
+    picked = set[int]()
+    tries = count()
     while len(picked) < min(detail["size"], detail["among"]):
-        picked.add(
-            int(sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}"), 16) % detail["among"]
-        )
+        digest = sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}")
+        picked.add(int(digest, 16) % detail["among"])
     if detail["outcome"]:
         ranked = items.select(receipt, outcome=detail["outcome"]).annotate(
             rank=Window(RowNumber(), order_by="position")
         )
-        picked = set(
-            ranked.filter(rank__in=[index + 1 for index in picked]).values_list(
-                "position", flat=True
-            )
-        )
+        ranks = [index + 1 for index in picked]
+        picked = set(ranked.filter(rank__in=ranks).values_list("position", flat=True))
     return items.select(receipt).filter(position__in=picked)

@@ -1,6 +1,7 @@
 """The installation's signing keys.
 
-The database holds them encrypted under the secret key. So its owner can neither sign nor slip in a key of their own.
+The database holds them encrypted under the secret key. So its owner can neither sign nor slip in a
+key of their own.
 """
 
 from collections.abc import Iterable
@@ -32,36 +33,47 @@ def _decrypted(key: SigningKey) -> dict[str, str]:
 
 def vouched_for() -> set[str]:
     """The fingerprints of the keys that whoever holds the secret key made, or confirmed."""
-    return {
-        opened["fingerprint"] for key in SigningKey.objects.all() if (opened := _decrypted(key))
-    }
+    decrypted = map(_decrypted, SigningKey.objects.all())
+    return {content["fingerprint"] for content in decrypted if content}
 
 
 def require_the_secret_key() -> None:
     if SigningKey.objects.exists() and not vouched_for():
-        advice = "Set the one that the servers use. If that is lost, run `scanledger key --rotate` under the new one."
+        advice = (
+            "Set the one that the servers use. "
+            "If that is lost, run `scanledger key --rotate` under the new one."
+        )
         raise Refusal(f"It is not the key of this database. {advice}", "SCANLEDGER_SECRET_KEY")
 
 
 def _in_use() -> tuple[SigningKey, Ed25519PrivateKey] | None:
     for key in SigningKey.objects.filter(retired_at=None).order_by("-pk"):
-        if private := _decrypted(key).get("private"):
+        private = _decrypted(key).get("private")
+        if private:
             return key, Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private))
     return None
 
 
 def current() -> Ed25519PrivateKey:
-    """It is made when first needed, and again if the secret key has changed: a run must still get its receipt."""
-    if found := _in_use():
+    """It is made when first needed.
+
+    It is made again if the secret key has changed, since a run must still get its receipt.
+    """
+    found = _in_use()
+    if found:
         return found[1]
     with transaction.atomic():
         ledger.lock()
-        return found[1] if (found := _in_use()) else _make(WORKER, None)
+        found = _in_use()
+        return found[1] if found else _make(WORKER, None)
 
 
 @transaction.atomic
 def rotate(actor: Actor) -> str:
-    """The old key introduces the new one, and its private half is then erased. Gives the new fingerprint."""
+    """The old key introduces the new one, and its private half is then erased.
+
+    Gives the new fingerprint.
+    """
     actor.require_or_command("audit.rotate_keys")
     ledger.lock()
     old, signer = _in_use() or (None, None)
@@ -72,19 +84,21 @@ def rotate(actor: Actor) -> str:
 
 @transaction.atomic
 def confirm(actor: Actor, fingerprints: Iterable[str]) -> list[str]:
-    """Vouch for keys that were made under a secret key that has been lost. Gives those that needed it."""
+    """Vouch for keys that were made under a secret key that has been lost.
+
+    Gives those that needed it.
+    """
     keys = SigningKey.objects.filter(fingerprint__in=set(fingerprints) - vouched_for())
-    for key in (found := list(keys.order_by("pk"))):
+    found = list(keys.order_by("pk"))
+    for key in found:
         _retire(key)
         ledger.append(actor, "key.confirmed", f"key:{key.fingerprint}")
     return [key.fingerprint for key in found]
 
 
 def _retire(key: SigningKey) -> None:
-    key.locked, key.retired_at = (
-        _vault().encrypt({"fingerprint": key.fingerprint}),
-        key.retired_at or timezone.now(),
-    )
+    key.locked = _vault().encrypt({"fingerprint": key.fingerprint})
+    key.retired_at = key.retired_at or timezone.now()
     key.save()
 
 

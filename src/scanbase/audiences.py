@@ -11,7 +11,10 @@ QuerySetT = TypeVar("QuerySetT", bound=models.QuerySet[Any])
 
 
 class Audience(models.Model):
-    """The groups to which a tool is limited, with all that comes of it. A tool that is open to everyone has no row."""
+    """The groups to which a tool is limited, with all that comes of it.
+
+    A tool that is open to everyone has no row.
+    """
 
     tool_name = models.CharField(max_length=64, primary_key=True)
     groups = ArrayField(models.CharField(max_length=150))
@@ -22,16 +25,16 @@ class Audience(models.Model):
 
 def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
     """The names of the tools that the user may not use."""
-    return Audience.objects.exclude(groups__overlap=user.groups.values_list("name")).values(
-        "tool_name"
-    )
+    own_groups = user.groups.values_list("name")
+    return Audience.objects.exclude(groups__overlap=own_groups).values("tool_name")
 
 
 def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None) -> QuerySetT:
     """Those of a tool's history that the user may see.
 
-    `tool_name` is the lookup that leads to the tool's name, and `origins` that of the tools that its IDs came from.
-    Which IDs a tool matched is itself a finding, so they stay as closed as that tool, wherever they are used.
+    `tool_name` is the lookup that leads to the tool's name, and `origins` that of the tools that
+    its IDs came from. Which IDs a tool matched is itself a finding, so they stay as closed as that
+    tool, wherever they are used.
     """
     if not user.has_perm("receipts.read"):
         return rows.none()
@@ -39,20 +42,18 @@ def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = N
         rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
         if origins:
             rows = rows.filter(**{f"{origins}__contained_by": list(user.narrowing.tools)})
-    return (
-        rows.all()
-        if user.has_perm("receipts.read_all")
-        else within_groups(rows, user, tool_name, origins)
-    )
+    if user.has_perm("receipts.read_all"):
+        return rows.all()
+    return within_groups(rows, user, tool_name, origins)
 
 
 def within_groups(
     rows: QuerySetT, user: Any, tool_name: str, origins: str | None = None
 ) -> QuerySetT:
     rows = rows.exclude(**{f"{tool_name}__in": closed_to(user)})
-    return (
-        rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))}) if origins else rows
-    )
+    if origins:
+        rows = rows.exclude(**{f"{origins}__overlap": ArraySubquery(closed_to(user))})
+    return rows
 
 
 def origins_field() -> "ArrayField[Any, Any]":
@@ -65,10 +66,14 @@ def is_member(user: Any, *tool_names: str) -> bool:
 
 
 def require_member(user: Any, *tool_names: str) -> None:
-    """An auditor sees every tool's history. With another role as well, they must not be able to act on all of it."""
+    """An auditor sees every tool's history.
+
+    With another role as well, they must not be able to act on all of it.
+    """
     if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
-    if closed := closed_to(user).filter(tool_name__in=tool_names).first():
+    closed = closed_to(user).filter(tool_name__in=tool_names).first()
+    if closed:
         raise PermissionDenied(
             f"{closed['tool_name']} is limited to groups that you are not in. Ask an administrator."
         )

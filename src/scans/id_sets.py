@@ -52,7 +52,9 @@ def freeze(
     chosen_at: datetime | None = None,
 ) -> IdSet:
     """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
-    set_id, count, remaining = uuid.uuid4(), 0, iter(entries)
+    set_id = uuid.uuid4()
+    count = 0
+    remaining = iter(entries)
     while chunk := list(islice(remaining, CHUNK)):
         IdChunk.objects.create(
             id_set_id=set_id, number=count // CHUNK, json=msgspec.json.encode(chunk).decode()
@@ -140,9 +142,8 @@ def for_contract(actor: Actor, tool: RegisteredTool, contract: Contract) -> IdSe
         raise Refusal(f"There is no receipt {ids.receipt!r:.80}. Check the ID.", "ids.receipt")
     require_member(actor.person, *receipt.tool_names)
     _keep_within_groups(receipt.run.tool, tool, "ids.receipt")
-    if not (
-        contract.allow_empty or any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)
-    ):
+    has_any = any(getattr(receipt.combined, outcome) for outcome in ids.outcomes)
+    if not (contract.allow_empty or has_any):
         raise Refusal(
             f"That receipt has no IDs that are {' or '.join(ids.outcomes)}. Choose other outcomes.",
             "ids.outcomes",
@@ -160,22 +161,21 @@ def on_trial(actor: Actor, tool: RegisteredTool, contract: Contract) -> Iterator
 
 def _keep_within_groups(origin: RegisteredTool | None, tool: RegisteredTool, key: str) -> None:
     """Which IDs matched is itself a finding."""
-    limited, own = (
-        set(origin.current.definition.groups if origin else ()),
-        set(tool.current.definition.groups),
-    )
+    limited = set(origin.current.definition.groups if origin else ())
+    own = set(tool.current.definition.groups)
     if limited and not (own and own <= limited):
         raise Refusal(
-            f"These IDs come from a tool that is limited to groups, and more people may see {tool.name}.",
+            "These IDs come from a tool that is limited to groups, "
+            f"and more people may see {tool.name}.",
             key,
         )
 
 
 def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]) -> IdSet:
+    columns = set(map(folded, named.input_columns))
     for field in inputs:
-        if not {folded(field.location), folded(field.location.split(".")[0])} & set(
-            map(folded, named.input_columns)
-        ):
+        outermost = field.location.split(".")[0]
+        if folded(field.location) not in columns and folded(outermost) not in columns:
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
@@ -202,13 +202,18 @@ def for_retry(tool: RegisteredTool, receipt: Receipt) -> IdSet:
 def _from_receipt(
     tool: RegisteredTool, receipt: Receipt, outcomes: Collection[Outcome], inputs: Sequence[Field]
 ) -> IdSet:
-    """It inherits the receipt's gaps and warnings, and has one more gap if it leaves out IDs that had no answer."""
+    """It inherits the receipt's gaps and warnings.
+
+    It has one more gap if it leaves out IDs that had no answer.
+    """
     gaps = list(receipt.gaps)
-    if unanswered := sum(
+    unanswered = sum(
         getattr(receipt, outcome) for outcome in _UNANSWERED if outcome not in outcomes
-    ):
+    )
+    if unanswered:
         gaps.append(
-            f"These IDs come from a receipt, and leave out {unanswered:,} there that failed or were not scanned."
+            "These IDs come from a receipt, "
+            f"and leave out {unanswered:,} there that failed or were not scanned."
         )
     warnings = [
         ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED))

@@ -1,4 +1,7 @@
-"""Reads outside a run, with a tool's newest version and within its limits. Callers check who may ask."""
+"""Reads outside a run, with a tool's newest version and within its limits.
+
+Callers check who may ask.
+"""
 
 import time
 from collections.abc import Sequence
@@ -20,8 +23,8 @@ from scanloop.records.outcomes import Entry
 from scanloop.records.values import Values
 from scans import tools, uploads
 from scans.models import RegisteredTool
-from scans.work.leases import TURN_SECONDS
 from scans.work.pacing import SharedPacer
+from scans.work.policy import TURN_SECONDS
 from scans.work.reservations import reserved
 
 MAX_SLOTS = 16
@@ -33,9 +36,8 @@ class Reading:
 
     result: Record | Fault
     values: Values = field(default_factory=dict)
-    faults: list[Fault] = field(
-        default_factory=list
-    )  # One for the read, or one for each field at fault.
+    # One for the read, or one for each field at fault.
+    faults: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     reply: str | None = None
     milliseconds: int = 0
@@ -62,7 +64,8 @@ def read_one(
     for one in tool.fields:
         values, problem = Extractor([one], access.secrets).extract(reading.result.data)
         reading.values |= values
-        reading.faults += [problem] if problem else []
+        if problem:
+            reading.faults.append(problem)
     return reading
 
 
@@ -76,14 +79,13 @@ async def _read_one(
         await reader.prepare({item_id})
         [result] = await reader.read([item_id])
         reading = Reading(result, milliseconds=round((time.monotonic() - began) * 1000))
-        reading.warnings = (
-            [*(one.message for one in reader.scan_warnings), *reader.notes] if warn else []
-        )
+        if warn:
+            reading.warnings = [one.message for one in reader.scan_warnings]
+            reading.warnings += reader.notes
         reading.reply = reader.last_reply and access.secrets.mask(reader.last_reply)
         try:
-            reading.warnings += (
-                await reader.warnings() if warn and isinstance(result, Record) else []
-            )
+            if warn and isinstance(result, Record):
+                reading.warnings += await reader.warnings()
         except Fault as fault:
             reading.warnings += [f"The source's settings could not be checked. {fault.reason}"]
     reading.warnings = list(dict.fromkeys(map(access.secrets.mask, reading.warnings)))
@@ -107,7 +109,10 @@ def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
 def judge_again(
     tool_id: int, plan: Plan, entries: Sequence[Entry], marks: bytes
 ) -> tuple[list[Judged], bytes]:
-    """One turn of the loop. Gives the outcomes that it reached, and the marks that count the tries of the rest."""
+    """One turn of the loop.
+
+    Gives the outcomes that it reached, and the marks that count the tries of the rest.
+    """
     seconds = TURN_SECONDS + plan.contract.limits.call_timeout_seconds + 2
 
     async def run(pacer: SharedPacer, slots: int) -> tuple[list[Judged], bytes]:
@@ -128,8 +133,6 @@ def judge_again(
             raise Refusal(loop.halted)
         return loop.take(), bytes(loop.marks)
 
-    with reserved(tool_id, min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS), seconds) as (
-        gate,
-        slots,
-    ):
+    wanted = min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS)
+    with reserved(tool_id, wanted, seconds) as (gate, slots):
         return async_to_sync(run)(SharedPacer(gate), slots)

@@ -17,6 +17,7 @@ from scanloop.contracts.judge import Judged
 from scanloop.contracts.plan import Plan
 from scanloop.engine.remarks import on_the_rule
 from scanloop.errors import Fault, Refusal
+from scanloop.limits import MAX_IDS
 from scanloop.net.pacing import OutOfTime
 from scanloop.readers.snapshots import FileReader
 from scanloop.records.ids import IdList, read_id
@@ -29,9 +30,8 @@ from scans.work.reservations import reserved
 
 FEW = 5
 COUNTING_SECONDS = 3
-ITEMS_A_SECOND = (
-    15_000  # About what a small server judges and stores, where the source is no limit.
-)
+# About what a small server judges and stores, where the source is no limit.
+ITEMS_A_SECOND = 15_000
 
 
 @dataclass
@@ -48,6 +48,12 @@ class Preview:
         """Those that any run would have, whatever it read."""
         expected = self.plan.contract.expected_warnings
         return [warning for warning in on_the_rule(self.plan) if warning.code not in expected]
+
+    @property
+    def roomy_limit(self) -> int:
+        """A limit on items that leaves the list room to grow: the next power of ten."""
+        digits = len(str(self.count))
+        return min(int(10**digits), MAX_IDS)
 
     @property
     def seconds(self) -> float:
@@ -69,16 +75,15 @@ class Preview:
 def preview(
     actor: Actor, contract: Contract, *, item_id: str | None = None, count_ids: bool = False
 ) -> Preview:
-    """Of its first few IDs, or of `item_id`. A saved query is followed past those only with `count_ids`."""
+    """Of its first few IDs, or of `item_id`.
+
+    A saved query is followed past those only with `count_ids`.
+    """
     actor.require("scans.preview")
     registered = tools.find(actor, contract.tool)
-    tried = Preview(
-        Plan(
-            tools.with_secrets(registered.current),
-            live.without_stops(contract),
-            timezone.now().replace(microsecond=0),
-        )
-    )
+    tool = tools.with_secrets(registered.current)
+    now = timezone.now().replace(microsecond=0)
+    tried = Preview(Plan(tool, live.without_stops(contract), now))
     entries = _fixed_entries(actor, registered, tried, item_id)
     ledger.note(
         actor,
@@ -89,16 +94,13 @@ def preview(
     )
     try:
         if entries is None:
-            with reserved(
-                registered.pk, 1, COUNTING_SECONDS + contract.limits.call_timeout_seconds
-            ) as (gate, _):
+            seconds = COUNTING_SECONDS + contract.limits.call_timeout_seconds
+            with reserved(registered.pk, 1, seconds) as (gate, _):
                 entries = async_to_sync(_listed)(tried, SharedPacer(gate), count_ids)
         began = time.monotonic()
         judged, _ = live.judge_again(registered.pk, tried.plan, entries, b"0" * len(entries))
-        tried.call_seconds, tried.items = (
-            time.monotonic() - began,
-            sorted(judged, key=lambda item: item.position),
-        )
+        tried.call_seconds = time.monotonic() - began
+        tried.items = sorted(judged, key=lambda item: item.position)
         if len(judged) < len(entries):
             tried.trouble = (
                 f"{len(entries) - len(judged)} had no answer in time. "
@@ -125,7 +127,8 @@ def _fixed_entries(
         chosen = (
             entry for entry in id_sets.every_entry(id_set) if item_id in (None, entry.item_id)
         )
-        tried.count, entries = id_set.count, list(islice(chosen, 1 if item_id else FEW))
+        tried.count = id_set.count
+        entries = list(islice(chosen, 1 if item_id else FEW))
     if item_id and not entries:
         raise Refusal(
             "The contract's inputs come with its IDs, and this is not one of those.", "item_id"
@@ -134,11 +137,13 @@ def _fixed_entries(
 
 
 async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[Entry]:
-    plan, ids = tried.plan, IdList()
+    plan = tried.plan
+    ids = IdList()
     async with plan.open_reader(uploads.guard()) as reader:
         await reader.prepare(None)
         by = time.monotonic() + COUNTING_SECONDS + plan.contract.limits.call_timeout_seconds
-        tried.counted_all, began = False, time.monotonic()
+        tried.counted_all = False
+        began = time.monotonic()
         pages = reader.list_ids(plan.contract.ids.query or "", lambda call: pacer.call(call, by))
         with suppress(TimeoutError, OutOfTime):
             async with asyncio.timeout(by - began), aclosing(pages):
@@ -146,9 +151,8 @@ async def _listed(tried: Preview, pacer: SharedPacer, count_ids: bool) -> list[E
                     async for page in pages:
                         for raw in page:
                             ids.add(plan.secrets.mask(read_id(raw)))
-                        if len(ids) >= FEW and not (
-                            count_ids and time.monotonic() < began + COUNTING_SECONDS
-                        ):
+                        counting = count_ids and time.monotonic() < began + COUNTING_SECONDS
+                        if len(ids) >= FEW and not counting:
                             break
                     else:
                         tried.counted_all = True

@@ -49,7 +49,8 @@ def draft(
     )
     if registered and not shares_secrets:
         credentials.refuse_hosts_left_behind(tool, registered)
-    Endpoint.check(tool := credentials.with_kept(tool, registered))
+    tool = credentials.with_kept(tool, registered)
+    Endpoint.check(tool)
     credentials.check_reach(tool)
     return tool
 
@@ -68,18 +69,16 @@ def guess(
     """What the source shows about settings that are still blank."""
     actor.require("scans.register_tools")
     reader = reader_for(kind)
-    if getattr_static(reader, "guess") is not getattr_static(
-        Reader, "guess"
-    ):  # Most kinds ask their source nothing.
+    # Most kinds ask their source nothing.
+    if getattr_static(reader, "guess") is not getattr_static(Reader, "guess"):
         ledger.note(actor, "tool.explored", f"kind:{kind}")
     try:
-        unlocked = draft(kind, config, secrets, registered).plain_secrets()
+        decrypted = draft(kind, config, secrets, registered).plain_secrets()
     except Refusal:
-        unlocked = Secrets(
-            secrets
-        )  # Until it is whole, nothing says that stored secrets would go to their own host.
+        # Until it is whole, nothing says that stored secrets would go to their own host.
+        decrypted = Secrets(secrets)
     try:
-        return async_to_sync(reader.guess)(config, _access(unlocked))
+        return async_to_sync(reader.guess)(config, _access(decrypted))
     except Fault as fault:
         raise Refusal(fault.reason, "config") from None
 
@@ -102,7 +101,8 @@ def fetch(actor: Actor, tool: Tool, item_id: str) -> Fetched:
 
 
 async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
-    access, fetched = _access(tool.plain_secrets()), Fetched()
+    access = _access(tool.plain_secrets())
+    fetched = Fetched()
     mask = access.secrets.mask
     async with tool.reader(tool.settings, access) as reader:
         try:

@@ -50,14 +50,16 @@ class Line(msgspec.Struct):
             raise Broken(f"Ledger entry {self.number} is malformed.") from None
         if entry.number != self.number:
             raise Broken(
-                f"Ledger entry {self.number} is out of place: it was written as entry {entry.number}."
+                f"Ledger entry {self.number} is out of place: "
+                f"it was written as entry {entry.number}."
             )
         return entry
 
     def entry_after(self, before: Mark) -> Entry:
         if self.number != before.number + 1:
             raise Broken(f"Ledger entry {before.number + 1} is missing or out of place.")
-        if (entry := self.entry()).previous != before.hash:
+        entry = self.entry()
+        if entry.previous != before.hash:
             raise Broken(
                 f"Ledger entry {before.number} was changed: entry {self.number} followed another."
             )
@@ -72,7 +74,8 @@ def followed(lines: Iterable[Line]) -> Iterator[Mark]:
     before = Mark()
     for line in lines:
         line.entry_after(before)
-        yield (before := line.mark)
+        before = line.mark
+        yield before
 
 
 class Checkpoint(envelopes.Statement):
@@ -80,16 +83,16 @@ class Checkpoint(envelopes.Statement):
     site: str
     at: datetime
     ledger: Mark
-    covers: list[
-        Mark
-    ] = []  # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
+    # In a bundle: its entries, each of which the signer found on the chain to `ledger`.
+    covers: list[Mark] = []
     broken: str | None = None  # Why any of them is left out.
 
 
 def checkpoint_in(content: bytes) -> envelopes.Envelope:
     """From a file that someone kept."""
     try:
-        (envelope := envelopes.read(encode(decode_file(content)), "It")).unchecked(Checkpoint, "It")
+        envelope = envelopes.read(encode(decode_file(content)), "It")
+        envelope.unchecked(Checkpoint, "It")
     except (ValueError, Broken) as error:
         cause = error if isinstance(error, Broken) else f"It is not JSON: {error}."
         raise Refusal(f"This is not a checkpoint. {cause}") from None
@@ -97,12 +100,14 @@ def checkpoint_in(content: bytes) -> envelopes.Envelope:
 
 
 def check_mark(signed: Mark, found: str | None, last: int, by: str) -> None:
-    """`found` is the hash that the ledger now has at that number, and `last` the number of its last entry."""
+    """`found` is the ledger's hash at that number now, and `last` the number of its last entry."""
     if signed.number > last:
         raise Broken(
-            f"The ledger was cut off: it ends at entry {last}, and {by} covers up to entry {signed.number}."
+            "The ledger was cut off: "
+            f"it ends at entry {last}, and {by} covers up to entry {signed.number}."
         )
     if signed.hash != found:
         raise Broken(
-            f"The ledger was rewritten at or before entry {signed.number}: it is not what {by} covers."
+            f"The ledger was rewritten at or before entry {signed.number}: "
+            f"it is not what {by} covers."
         )

@@ -36,7 +36,8 @@ def keys_in(content: bytes) -> dict[str, Ed25519PublicKey]:
         keys = [load_pem_public_key(block.encode()) for block in blocks]
     except (ValueError, UnsupportedAlgorithm):
         raise Refusal("A key in it is damaged. Get the file again.") from None
-    if not (found := {fingerprint(key): key for key in keys if isinstance(key, Ed25519PublicKey)}):
+    found = {fingerprint(key): key for key in keys if isinstance(key, Ed25519PublicKey)}
+    if not found:
         raise Refusal(
             "It holds no Ed25519 public key in PEM form. Download the keys from the Audit pages."
         )
@@ -56,13 +57,13 @@ class Keyring:
     def add(self, envelope: Envelope) -> str:
         what = f"The introduction of signing key {len(self.keys) + 1}"
         try:
-            [(name, key)] = keys_in(
-                envelope.unchecked(Introduction, what).public_key.encode()
-            ).items()
+            introduction = envelope.unchecked(Introduction, what)
+            [(name, key)] = keys_in(introduction.public_key.encode()).items()
         except (Refusal, ValueError):
             raise Broken(f"{what} does not hold one key.") from None
         self.made_at[name] = envelope.opened(Introduction, self.keys | {name: key}, what).ledger
-        self.keys[name], self._introduced_by[name] = key, envelope.signer
+        self.keys[name] = key
+        self._introduced_by[name] = envelope.signer
         return name
 
     def signs_entry(self, number: int) -> bool:

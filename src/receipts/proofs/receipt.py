@@ -20,9 +20,8 @@ from scanloop.records.jsondata import decode
 from scanloop.records.outcomes import Item
 from scanloop.records.values import canonical_json, one_line
 
-FORMAT = (
-    2  # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
-)
+# Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
+FORMAT = 2
 
 
 class Sealed(Statement):
@@ -45,9 +44,8 @@ class Evidence:
     items: Iterable[Item]
     signature: Envelope | None
     tags: bytes
-    entries: Sequence[
-        Entry
-    ]  # At least those about it, and those that saved its contract and its tool.
+    # At least those about it, and those that saved its contract and its tool.
+    entries: Sequence[Entry]
 
 
 def check(evidence: Evidence, keyring: Keyring) -> None:
@@ -64,7 +62,8 @@ def check(evidence: Evidence, keyring: Keyring) -> None:
     _check_against_ledger(evidence, own["run.started"], own["receipt.sealed"])
     judge = _judge(evidence)
     tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
-    items = checked(judge, evidence.items, receipt["requested"], hashing := ItemsHash(), tags)
+    hashing = ItemsHash()
+    items = checked(judge, evidence.items, receipt["requested"], hashing, tags)
     found = tally(
         judge, items, receipt["stop_reason"], reads=receipt["reads"], gaps=receipt["gaps"]
     )
@@ -85,7 +84,8 @@ def _judge(evidence: Evidence) -> Judge:
     for name, newest in (("format", FORMAT), ("digest_version", DIGEST_VERSION)):
         if receipt.get(name, 1) not in range(1, newest + 1):
             raise Broken(
-                f'Its "{name}" is {receipt[name]!r:.20}, and this program reads up to {newest}. Upgrade it.'
+                f'Its "{name}" is {receipt[name]!r:.20}, '
+                f"and this program reads up to {newest}. Upgrade it."
             )
     try:
         tool = Tool.restore(decode(evidence.tool))
@@ -110,13 +110,15 @@ def _signed(evidence: Evidence, keyring: Keyring, sealed: Entry) -> Sealed | Non
         raise Broken(f"Its signature is not the one that ledger entry {sealed.number} records.")
     if signed.ledger != Mark(sealed.number - 1, sealed.previous):
         raise Broken(
-            f"The ledger was rewritten at or before entry {signed.ledger.number}, which its signature covers."
+            f"The ledger was rewritten at or before entry {signed.ledger.number}, "
+            "which its signature covers."
         )
     return signed
 
 
 def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> None:
-    receipt, run = evidence.receipt, started.detail
+    receipt = evidence.receipt
+    run = started.detail
     stated = {key: value for key, value in sealed.detail.items() if key != "statement_hash"}
     _compare(receipt, stated, f"ledger entry {sealed.number} has")
     stated = {"started_by": started.actor, "tool": run.get("tool"), "retry_of": run.get("retry_of")}
@@ -126,11 +128,9 @@ def _check_against_ledger(evidence: Evidence, started: Entry, sealed: Entry) -> 
         for one in evidence.entries
     }
     for name in ("contract", "tool"):
-        if (
-            f"{name}:{run.get(name)}",
-            run.get(f"{name}_version"),
-            sha256(getattr(evidence, name)),
-        ) not in saved:
+        subject = f"{name}:{run.get(name)}"
+        version = run.get(f"{name}_version")
+        if (subject, version, sha256(getattr(evidence, name))) not in saved:
             raise Broken(f"Its {name} is not the version that the ledger records.")
 
 

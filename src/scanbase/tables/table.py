@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from functools import reduce
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -15,9 +14,8 @@ from scanloop.records.times import instant
 
 M = TypeVar("M", bound=Model)
 Cell = str | bool | int | Decimal | date | UUID | None
-Columns = Mapping[
-    str, str | Callable[[Any], Cell]
-]  # How each is got from a row: by a dotted path, or a function.
+# How each is got from a row: by a dotted path, or a function.
+Columns = Mapping[str, str | Callable[[Any], Cell]]
 _BATCH = 500
 
 
@@ -27,23 +25,24 @@ class Table:
     subject: str  # In the ledger.
     columns: Sequence[str]
     rows: Iterable[Sequence[Cell]]
-    standing: Mapping[str, str] = field(
-        default_factory=dict
-    )  # More columns, the same on each row: how the scan went.
-    documents: Iterable[dict[str, Any]] | None = (
-        None  # For JSON Lines, where the rows would lose structure.
-    )
-    about: Mapping[str, str] = field(
-        default_factory=dict
-    )  # For a workbook, which has a sheet for it.
+    # More columns, the same on each row: how the scan went.
+    standing: Mapping[str, str] = field(default_factory=dict)
+    # For JSON Lines, where the rows would lose structure.
+    documents: Iterable[dict[str, Any]] | None = None
+    # For a workbook, which has a sheet for it.
+    about: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def heading(self) -> list[str]:
         return [*self.columns, *self.standing]
 
     def whole_rows(self) -> Iterator[Sequence[Cell]]:
-        """An empty list gets one row that has only the standing columns. Or it would look like a clean scan."""
-        standing, empty = tuple(self.standing.values()), True
+        """An empty list gets one row that has only the standing columns.
+
+        Otherwise it would look like a clean scan.
+        """
+        standing = tuple(self.standing.values())
+        empty = True
         for row in self.rows:
             empty = False
             yield (*row, *standing)
@@ -61,16 +60,26 @@ def table_of(
 
 def _attribute(path: str) -> Callable[[Any], Cell]:
     steps = path.split(".")
-    return lambda row: reduce(
-        lambda holder, name: None if holder is None else getattr(holder, name), steps, row
-    )
+
+    def follow(holder: Any) -> Any:
+        for name in steps:
+            if holder is None:
+                break
+            holder = getattr(holder, name)
+        return holder
+
+    return follow
 
 
 def _in_batches(rows: QuerySet[M]) -> Iterator[M]:
-    """The rows that the list has now, in its order. No cursor stays open while a slow client reads."""
+    """The rows that the list has now, in its order.
+
+    No cursor stays open while a slow client reads.
+    """
     keys = list(rows.values_list("pk", flat=True))
     for start in range(0, len(keys), _BATCH):
-        found = rows.in_bulk(batch := keys[start : start + _BATCH])
+        batch = keys[start : start + _BATCH]
+        found = rows.in_bulk(batch)
         yield from (found[key] for key in batch if key in found)
 
 
@@ -79,4 +88,6 @@ def written(cell: Cell) -> str:
         return "true" if cell else "false"
     if isinstance(cell, Decimal):
         return plain(cell)
-    return instant(cell) if isinstance(cell, datetime) else "" if cell is None else str(cell)
+    if isinstance(cell, datetime):
+        return instant(cell)
+    return "" if cell is None else str(cell)

@@ -44,7 +44,8 @@ class OneOrSeveral(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, list):
             return value
-        csv.writer(line := io.StringIO()).writerow(value)
+        line = io.StringIO()
+        csv.writer(line).writerow(value)
         return line.getvalue().strip()
 
     def clean(self, value: Any) -> Any:
@@ -63,7 +64,8 @@ class PastedJson(Lines):
 
     def clean(self, value: Any) -> Any:
         try:
-            return decode(text.encode()) if (text := super().clean(value)) else None
+            text = super().clean(value)
+            return decode(text.encode()) if text else None
         except ValueError as error:
             raise forms.ValidationError(f"This is not JSON: {error}. Paste it whole.") from None
 
@@ -92,15 +94,14 @@ class NestedRows(Rows):
 
     def place(self, value: Any, steps: Sequence[str]) -> str:
         column = self.columns.get(_NESTED.join(steps[1:]))
-        return (
-            f"{steps[0]}, {column.label}: "
-            if column and len(steps) > 2
-            else super().place(value, steps)
-        )
+        if column and len(steps) > 2:
+            return f"{steps[0]}, {column.label}: "
+        return super().place(value, steps)
 
 
 def secret_box(label: str, **options: Any) -> forms.Field:
-    # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The server never echoes it.
+    # hx-preserve keeps a typed secret in the browser when the form comes back with errors. The
+    # server never echoes it.
     hidden = forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": "true"})
     return forms.CharField(label=label, required=False, widget=hidden, **options)
 
@@ -110,8 +111,11 @@ def secret_rows() -> Rows:
         {"name": _name(), "value": secret_box("Value")},
         "secret",
         label="Secrets",
-        help_text="Write {secret.NAME} above, and give its value here. It is stored encrypted and never shown again. "
-        "Leave a value blank to keep the stored one.",
+        help_text=(
+            "Write {secret.NAME} above, and give its value here. "
+            "It is stored encrypted and never shown again. "
+            "Leave a value blank to keep the stored one."
+        ),
     )
 
 
@@ -119,16 +123,15 @@ def fields_for(model: type[BaseModel], prefix: str) -> dict[str, Any]:
     schema = model.model_json_schema()
     fields = {}
     for key, part in schema["properties"].items():
-        fields[f"{prefix}.{key}"] = field = _field(
-            part, schema.get("$defs", {}), key in schema.get("required", ())
-        )
-        place(field, part.get("part", ""), part.get("when", ()))
+        field = _field(part, schema.get("$defs", {}), key in schema.get("required", ()))
+        fields[f"{prefix}.{key}"] = place(field, part.get("part", ""), part.get("when", ()))
     return fields
 
 
 def place(field: Any, part: str, when: Iterable[str] = ()) -> Any:
-    """Says in which part of its form a field goes, and with which ways of signing in it is shown."""
-    field.part, field.when = part, " ".join(when)
+    """Says in which part of its form a field goes, and for which ways of signing in it shows."""
+    field.part = part
+    field.when = " ".join(when)
     return field
 
 
@@ -184,7 +187,8 @@ def _field(part: Schema, definitions: Schema, required: bool) -> forms.Field:
         return WholeNumber(widget=forms.TextInput({"inputmode": "numeric"}), **options)
     if "number" in arms:
         return Quantity(widget=forms.TextInput({"inputmode": "decimal"}), **options)
-    if values := arms.get("string", {}).get("enum"):
+    values = arms.get("string", {}).get("enum")
+    if values:
         named = list(part.get("labels", {}).items())
         return forms.ChoiceField(
             choices=named or choices(values, None if required or part["default"] else "Not set"),

@@ -1,4 +1,5 @@
 import uuid
+from enum import StrEnum
 from typing import Any, Self
 
 from django.conf import settings
@@ -14,6 +15,14 @@ from scans.models.contracts import ContractVersion, IdSet
 from scans.models.tools import RegisteredTool, ToolVersion
 
 
+class RunState(StrEnum):
+    """It follows from a run's times, and is not stored."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+
+
 class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: Any) -> Self:
         return readable(self, user, "tool__name", "receipt__origins")
@@ -22,7 +31,10 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(finished_at=None)
 
     def newest_of_each(self) -> Self:
-        """The last run of each contract's newest chain. The retry of an old run must not hide a newer one."""
+        """The last run of each contract's newest chain.
+
+        The retry of an old run must not hide a newer one.
+        """
         contract = "contract_version__contract_id"
         return self.filter(
             pk__in=self.order_by(contract, "-chain_began_at", "-created_at")
@@ -31,26 +43,35 @@ class RunQuerySet(models.QuerySet["Run"]):
         )
 
     def for_lists(self) -> Self:
-        of_receipt = ("tool_json", "contract_json", "summary_json", "chain_summary_json")
-        bulky = (*(f"receipt__{name}" for name in of_receipt), "contract_version__json", "observed")
+        """With all that a row shows, including the progress of a run that has not ended."""
         return (
-            self.select_related("receipt", "started_by", "contract_version", "tick")
-            .defer(*bulky)
+            self.select_related(
+                "receipt", "started_by", "contract_version", "tick", "id_set", "tool__gate"
+            )
+            .defer(
+                "receipt__tool_json",
+                "receipt__contract_json",
+                "receipt__summary_json",
+                "receipt__chain_summary_json",
+                "contract_version__json",
+                "observed",
+            )
+            .prefetch_related(
+                models.Prefetch("slices", _slice_counts(), to_attr="_prefetched_slice_counts")
+            )
             .order_by("-created_at")
         )
 
 
 class Run(models.Model):
-    id = models.UUIDField(
-        primary_key=True, default=uuid.uuid4
-    )  # Its receipt has the same public ID.
+    # Its receipt has the same public ID.
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     receipt = models.OneToOneField(Receipt, models.PROTECT, related_name="run")
     contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="runs")
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="runs")
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
-    id_set = models.ForeignKey(
-        IdSet, models.PROTECT, null=True, related_name="+"
-    )  # None until its query has run.
+    # None until its query has run.
+    id_set = models.ForeignKey(IdSet, models.PROTECT, null=True, related_name="+")
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     via = models.TextField(db_default="")  # The token or agent that did it for them.
     idempotency_key = models.CharField(max_length=255, null=True)
@@ -60,28 +81,23 @@ class Run(models.Model):
     chain_began_at = models.DateTimeField(db_default=Now())  # For a retry, when the first run did.
     claimed_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField(null=True)
-    served_at = models.DateTimeField(
-        null=True
-    )  # The run that has waited longest gets the next free worker.
+    # The run that has waited longest gets the next free worker.
+    served_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
     sliced_to = models.IntegerField(default=0)  # Each position before this one is in a slice.
-    end = models.IntegerField(
-        default=0
-    )  # No position from this one on is wanted. It only ever moves down.
+    # No position from this one on is wanted. It only ever moves down.
+    end = models.IntegerField(default=0)
     interrupted = models.CharField(max_length=30, null=True)  # Why it must stop at once.
     listing_stop = models.CharField(max_length=30, null=True)  # Why its query was cut short.
     note = models.TextField(default="")
-    changes = models.JSONField(
-        null=True
-    )  # What it changed in its contract's memory, if it counts for that.
-    needs_snapshot = models.BooleanField(
-        default=False
-    )  # Its tool reads one file, which has not yet been parsed.
+    # What it changed in its contract's findings, if it counts for that.
+    changes = models.JSONField(null=True)
+    # Its tool reads one file, which has not yet been parsed.
+    needs_snapshot = models.BooleanField(default=False)
     about_file = models.TextField(null=True)  # See scanloop.readers.snapshots.About.
-    observed = models.JSONField(
-        null=True
-    )  # See scanloop.engine.observed. A retry starts with that of the run before.
+    # See scanloop.engine.observed. A retry starts with that of the run before.
+    observed = models.JSONField(null=True)
 
     objects = RunQuerySet.as_manager()
 
@@ -110,12 +126,28 @@ class Run(models.Model):
         return self.id_set_id is not None and not self.needs_snapshot
 
     @property
-    def state(self) -> str:
-        return "done" if self.finished_at else "running" if self.claimed_at else "queued"
+    def state(self) -> RunState:
+        if self.finished_at:
+            return RunState.DONE
+        return RunState.RUNNING if self.claimed_at else RunState.QUEUED
+
+    def slice_counts(self) -> list["Slice"]:
+        """Its slices, with only their counts and leases loaded."""
+        prefetched: list[Slice] | None = getattr(self, "_prefetched_slice_counts", None)
+        if prefetched is not None:
+            return prefetched
+        return list(_slice_counts().filter(run=self))
+
+
+def _slice_counts() -> "models.QuerySet[Slice]":
+    return Slice.objects.only("run_id", "matched", "not_matched", "failed", "lease_until")
 
 
 class Slice(models.Model):
-    """The positions from `start` up to `stop`. The one empty slice of a run stands for the work of preparing it."""
+    """The positions from `start` up to `stop`.
+
+    The one empty slice of a run stands for the work of preparing it.
+    """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="slices")
     start = models.IntegerField()
@@ -125,21 +157,18 @@ class Slice(models.Model):
 
     attempt = models.IntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
-    slots = models.IntegerField(
-        default=0, db_column="lanes"
-    )  # The lease's share of the tool's concurrency.
-    draining = models.BooleanField(
-        default=False
-    )  # It starts no more calls, and waits for slow ones.
+    # The lease's share of the tool's concurrency.
+    slots = models.IntegerField(default=0, db_column="lanes")
+    # It starts no more calls, and waits for slow ones.
+    draining = models.BooleanField(default=False)
     lapses = models.IntegerField(default=0)  # Leases in a row that ran out with nothing to show.
 
     matched = models.IntegerField(default=0)
     not_matched = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     reads = models.IntegerField(default=0)
-    rate = models.FloatField(
-        null=True
-    )  # Items a second in each slot of its last lease, or 0 if calls were slow.
+    # Items a second in each slot of its last lease, or 0 if calls were slow.
+    rate = models.FloatField(null=True)
     observed = models.JSONField(null=True)
 
     class Meta:
@@ -159,7 +188,10 @@ class Slice(models.Model):
 
 
 class StagedChunk(models.Model):
-    """What a run's file holds for one chunk of its IDs, a line for each. It goes when the run ends."""
+    """What a run's file holds for one chunk of its IDs, a line for each.
+
+    It goes when the run ends.
+    """
 
     pk = models.CompositePrimaryKey("run", "number")
     run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="staged")

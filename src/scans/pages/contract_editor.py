@@ -24,9 +24,11 @@ from scans.pages.runs import preview_parts
 def write(
     request: HttpRequest, contract_id: uuid.UUID | None = None, *, clone: bool = False
 ) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     model = find_contract(request, contract_id) if contract_id else None
-    saved, data = None if clone else model, posted(request)
+    saved = None if clone else model
+    data = posted(request)
     if "try" in request.POST:
         data = data.copy()
         data["name"] = "Untitled"
@@ -35,22 +37,23 @@ def write(
     )
     if "try" in request.POST:
         return _try(request, form, saved)
-    if (
-        "refresh" in request.POST
-    ):  # Another tool, input or row changes the choices. Nothing is wrong yet.
+    if "refresh" in request.POST:
+        # Another tool, input or row changes the choices. Nothing is wrong yet.
         form.errors.clear()
     elif form.is_valid():
         with form.showing_refusals():
-            contract, based_on = form.contract(), form.cleaned_data["based_on"]
-            done = (
-                contracts.edit(actor, saved, contract, based_on)
-                if saved
-                else contracts.create(actor, contract)
-            )
-            if remark := form.about_paste():
+            done = _save(actor, form, saved)
+            remark = form.about_paste()
+            if remark:
                 messages.info(request, remark)
             return go_to(request, _next_page(request, done))
     return show_long_form(request, "contracts/form.html", form, saved=saved)
+
+
+def _save(actor: Actor, form: ContractForm, saved: SavedContract | None) -> SavedContract:
+    if saved:
+        return contracts.edit(actor, saved, form.contract(), form.cleaned_data["based_on"])
+    return contracts.create(actor, form.contract())
 
 
 def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> dict[str, Any]:
@@ -64,16 +67,15 @@ def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> 
 
 
 def _next_page(request: HttpRequest, saved: SavedContract) -> str:
-    if stalled := hasattr(saved, "schedule") and examples.unproven(saved):
+    stalled = hasattr(saved, "schedule") and examples.unproven(saved)
+    if stalled:
         messages.warning(
             request, "Its schedule will not run this version until you confirm the examples."
         )
     if "run" in request.POST:
-        return (
-            runs.start(Actor.of(request), saved).get_absolute_url()
-            if saved.has_run
-            else reverse("review_contract", args=[saved.pk])
-        )
+        if not saved.has_run:
+            return reverse("review_contract", args=[saved.pk])
+        return runs.start(Actor.of(request), saved).get_absolute_url()
     messages.success(request, f"Saved as version {saved.current.number}.")
     return reverse("examples", args=[saved.pk]) if stalled else saved.get_absolute_url()
 
@@ -83,16 +85,10 @@ def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) 
         with form.showing_refusals():
             if saved and request.POST["try"] == "impact":
                 found = impact.of_edit(Actor.of(request), saved, form.contract())
-                return render(
-                    request,
-                    "contracts/impact.html",
-                    {"impact": found, "counts": sorted(found.counts.items())},
-                )
-            return render(
-                request,
-                "contracts/preview.html",
-                preview_parts(previews.preview(Actor.of(request), form.contract())),
-            )
+                context = {"impact": found, "counts": sorted(found.counts.items())}
+                return render(request, "contracts/impact.html", context)
+            preview = previews.preview(Actor.of(request), form.contract())
+            return render(request, "contracts/preview.html", preview_parts(preview))
     return show(request, "forms/errors.html", form)
 
 
@@ -119,7 +115,8 @@ class ImportForm(Form):
 
 
 def take_in(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("scans.operate")
+    actor = Actor.of(request)
+    actor.require("scans.operate")
     form = ImportForm(posted(request), request.FILES or None)
     if form.is_valid():
         with form.showing_refusals(naming_keys=True):

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
-from django.utils import timezone
 
 from scanbase.web.forms import CODE, EditForm, dotted, filled
 from scanbase.web.schema_fields import Lines, Quantity, choices, fields_for
 from scanloop.contracts.contract import Contract, Limits
-from scanloop.contracts.examples.kinds import Drafter
-from scanloop.contracts.plan import Plan
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
 from scanloop.records.documents import Document, zone_names
 from scanloop.records.fields import Field, Fields, walk
 from scanloop.records.warnings import TITLES
 from scanloop.rules import RuleError
+from scans import examples
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
 from scans.pages.field_rows import FieldRows
@@ -45,13 +43,19 @@ class _Inputs(Document):
     inputs: Fields
 
 
+class Excerpt(NamedTuple):
+    before: str
+    word: str
+    after: str
+
+
 class ContractForm(EditForm):
     def __init__(
         self, data: Any, user: Any, initial: dict[str, Any], current: ContractVersion | None = None
     ) -> None:
-        super().__init__(
-            data and data.copy(), initial=_initial(current) | initial if current else initial
-        )
+        if current:
+            initial = _initial(current) | initial
+        super().__init__(data and data.copy(), initial=initial)
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
@@ -80,7 +84,9 @@ class ContractForm(EditForm):
             "name": forms.CharField(label="Name", max_length=200),
             "goal": Lines(
                 label="Goal",
-                help_text="What you want to find, in a sentence. Reviewers and auditors will read it.",
+                help_text=(
+                    "What you want to find, in a sentence. Reviewers and auditors will read it."
+                ),
                 required=False,
                 widget=forms.Textarea({"rows": 2}),
             ),
@@ -101,8 +107,11 @@ class ContractForm(EditForm):
             "inputs": FieldRows(
                 "input",
                 label="Inputs",
-                help_text="Values that come with each ID, such as a personal limit, which the rule reads as "
-                "input.limit. Paste them as further columns, in this order. An ID set brings its own.",
+                help_text=(
+                    "Values that come with each ID, such as a personal limit, which the rule reads "
+                    "as input.limit. Paste them as further columns, in this order. "
+                    "An ID set brings its own."
+                ),
             ),
             "rule": Lines(
                 label="Rule",
@@ -112,7 +121,9 @@ class ContractForm(EditForm):
             ),
             "examples": forms.BooleanField(
                 label="Remove the examples that no longer hold",
-                help_text="Do this only if the change is meant. New ones are drafted for you to confirm.",
+                help_text=(
+                    "Do this only if the change is meant. New ones are drafted for you to confirm."
+                ),
                 required=False,
             ),
             "fields": forms.MultipleChoiceField(
@@ -180,19 +191,24 @@ class ContractForm(EditForm):
         return self.under("summary")
 
     def declared_inputs(self) -> Sequence[Field]:
-        """As far as they make sense yet, for a form that is still being filled in. With none, those of its set."""
+        """As far as they make sense yet, for a form that is still being filled in.
+
+        With none, those of its set.
+        """
         with suppress(forms.ValidationError, Refusal):
             rows = self.fields["inputs"].clean(self["inputs"].value())
-            named = (
-                id_sources.named_set(self["set"].value())
-                if self["source"].value() == "set"
-                else None
-            )
-            return named.inputs if named and not rows else _Inputs.parse({"inputs": rows}).inputs
+            if self["source"].value() == "set":
+                named = id_sources.named_set(self["set"].value())
+                if named and not rows:
+                    return named.inputs
+            return _Inputs.parse({"inputs": rows}).inputs
         return []
 
     def clean(self) -> None:
-        """The service checks all this too, but stops at the first fault. A form should show them together."""
+        """The service checks all this too, but stops at the first fault.
+
+        A form should show them together.
+        """
         self._keep_order_of_ticks()
         for name, message in id_sources.unanswered(self.cleaned_data).items():
             self.add_error(name, message)
@@ -206,7 +222,10 @@ class ContractForm(EditForm):
                 )
 
     def _keep_order_of_ticks(self) -> None:
-        """Boxes are posted in the page's order. Where the same are ticked, the stored order stays."""
+        """Boxes are posted in the page's order.
+
+        Where the same are ticked, the stored order stays.
+        """
         for name, ticked in self.cleaned_data.items():
             stored = self.initial.get(name)
             if (
@@ -218,7 +237,10 @@ class ContractForm(EditForm):
 
     @property
     def not_allowed(self) -> list[str]:
-        """What the rule reads outside the ticks. A list that is ticked allows its parts, and a part its list."""
+        """What the rule reads outside the ticks.
+
+        A list that is ticked allows its parts, and a part its list.
+        """
         ticked = self["fields"].value() or []
         covered = [
             name
@@ -228,24 +250,27 @@ class ContractForm(EditForm):
         return [name for name in self.editor.reads if ticked and name not in covered]
 
     @property
-    def excerpt(self) -> tuple[str, str, str] | None:
+    def excerpt(self) -> Excerpt | None:
         """The text around the rule's fault."""
-        if not isinstance(problem := self.editor.problem, RuleError):
+        problem = self.editor.problem
+        if not isinstance(problem, RuleError):
             return None
-        line, at = self.editor.text.split("\n")[problem.line - 1], problem.column - 1
+        line = self.editor.text.split("\n")[problem.line - 1]
+        at = problem.column - 1
         word = line[at:].partition(" ")[0]
-        return line[:at][-60:], word[:60] or " ", line[at + len(word) :][:60]
+        return Excerpt(
+            before=line[:at][-60:], word=word[:60] or " ", after=line[at + len(word) :][:60]
+        )
 
     def about_paste(self) -> str:
         given = self.cleaned_data
-        return (
-            about_pasted(given["pasted"], self.declared_inputs())
-            if given["source"] == "list"
-            else ""
-        )
+        if given["source"] != "list":
+            return ""
+        return about_pasted(given["pasted"], self.declared_inputs())
 
     def contract(self) -> Contract:
-        given, current = self.cleaned_data, self._current
+        given = self.cleaned_data
+        current = self._current
         inputs = self.declared_inputs()
         same_inputs = current is not None and current.inputs == inputs
         parts = {
@@ -261,21 +286,8 @@ class ContractForm(EditForm):
         contract = Contract.parse(filled(typed) | unchanged)
         if not (current and contract.examples and self.tool_definition):
             return contract
-        plan = Plan(self.tool_definition, contract, timezone.now())
-        with suppress(Refusal):  # The version before may not fit this tool.
-            earlier = dict(walk(Plan(self.tool_definition, current, plan.as_of).fields))
-            contract = contract.model_copy(
-                update={
-                    "examples": [Drafter(plan).topped_up(one, earlier) for one in contract.examples]
-                }
-            )
-        broken = (
-            Plan(self.tool_definition, contract, plan.as_of).broken_examples()
-            if given["examples"]
-            else {}
-        )
-        return contract.model_copy(
-            update={"examples": [one for n, one in enumerate(contract.examples) if n not in broken]}
+        return examples.carried_over(
+            self.tool_definition, current, contract, drop_broken=given["examples"]
         )
 
 
@@ -283,7 +295,10 @@ def _warning_fields() -> dict[str, forms.Field]:
     return {
         "max_data_age_days": Quantity(
             label="Warn when the data is older than this many days",
-            help_text="It applies to the tool's file, and to a frozen list of IDs. Leave it blank for no warning.",
+            help_text=(
+                "It applies to the tool's file, and to a frozen list of IDs. "
+                "Leave it blank for no warning."
+            ),
             required=False,
             widget=forms.TextInput({"inputmode": "decimal"}),
         ),

@@ -1,4 +1,7 @@
-"""The two views of a rule in the contract form: rows, and text. Whichever is shown is the one that counts."""
+"""The two views of a rule in the contract form: rows, and text.
+
+Whichever is shown is the one that counts.
+"""
 
 import re
 import secrets
@@ -24,30 +27,34 @@ def _every(part: Part) -> Iterator[Part]:
 
 def _posted(data: Any) -> Part:
     """Each row names the one that holds it, and comes after that one."""
-    parts, depths = (
-        {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")},
-        {"root": 0},
-    )
+    parts = {"root": Part("group", mode=data.get("part-root-mode", ""), key="root")}
+    depths = {"root": 0}
     for name in data:
-        if (found := re.fullmatch(r"part-([0-9a-f]{8})-in", name)) and depths.get(
-            data[name], MAX_DEPTH
-        ) < MAX_DEPTH:
+        found = re.fullmatch(r"part-([0-9a-f]{8})-in", name)
+        if found and depths.get(data[name], MAX_DEPTH) < MAX_DEPTH:
             key = found[1]
             given = {
                 word: data.get(f"part-{key}-{word}", "").replace("\r\n", "\n")
                 for word in ("subject", "comparison", "mode", "kind0", "value0", "kind1", "value1")
             }
             sides = [Side(given[f"kind{number}"], given[f"value{number}"]) for number in range(2)]
-            parts[key], depths[key] = (
-                Part(given["subject"], given["comparison"], sides, given["mode"], key=key),
-                depths[data[name]] + 1,
-            )
+            parts[key] = Part(given["subject"], given["comparison"], sides, given["mode"], key=key)
+            depths[key] = depths[data[name]] + 1
             parts[data[name]].parts.append(parts[key])
     return parts["root"]
 
 
 def _depth(part: Part) -> int:
     return 1 + max(map(_depth, part.parts), default=0)
+
+
+def _box(side: Side, kind: str, listed: bool) -> str | None:
+    """The type of the input in which the side is typed, if it has one."""
+    if " " in side.kind or listed:
+        return "text"
+    if side.kind == "value":
+        return _BOXES.get(kind, "text")
+    return None
 
 
 @dataclass
@@ -72,21 +79,16 @@ class Row:
 
     @property
     def sides(self) -> list[dict[str, Any]]:
-        part, kind = self.part, self.names.type_of(self.part)
-        kinds, listed = (
-            list(self.names.side_kinds(part).items()),
-            part.comparison in ("in", "not in"),
-        )
+        part = self.part
+        kind = self.names.type_of(self.part)
+        kinds = list(self.names.side_kinds(part).items())
+        listed = part.comparison in ("in", "not in")
         return [
             {
                 "side": side,
                 "kinds": kinds,
                 "counts": " " in side.kind,
-                "box": "text"
-                if " " in side.kind or listed
-                else _BOXES.get(kind, "text")
-                if side.kind == "value"
-                else None,
+                "box": _box(side, kind, listed),
                 "numeric": kind == "number" and not listed,
             }
             for side in part.sides
@@ -98,13 +100,9 @@ class Row:
 
     @property
     def lead(self) -> str:
-        return (
-            "meets"
-            if self.part.form in QUANTIFIERS
-            else "taking those that meet"
-            if self.part.on_a_list
-            else ""
-        )
+        if self.part.form in QUANTIFIERS:
+            return "meets"
+        return "taking those that meet" if self.part.on_a_list else ""
 
     @property
     def modes(self) -> list[tuple[str, str]]:
@@ -125,14 +123,15 @@ class RuleEditor:
     """`text` is the rule that it stands for, and `problem` is why that is not yet a sound one."""
 
     def __init__(self, data: Any, text: str, fields: list[Field], inputs: list[Field]) -> None:
-        self._fields, self._inputs, self._names = fields, inputs, Names(fields, inputs)
+        self._fields = fields
+        self._inputs = inputs
+        self._names = Names(fields, inputs)
         self.text = text.replace("\r\n", "\n")
         self.problem: Refusal | None = None
         self.reads: list[str] = []
         self.focus: str | None = None
-        steps = (
-            data.getlist("build") if data else ["builder"]
-        )  # Clicks that have not yet been answered, in order.
+        # Clicks that have not yet been answered, in order.
+        steps = data.getlist("build") if data else ["builder"]
         self.as_rows = bool(data) and data.get("rule_view") == "builder"
         self._root = Part("group")
         try:
@@ -145,7 +144,8 @@ class RuleEditor:
                 self._root = from_text(self.text, self._names)
         except Refusal as refusal:
             self.problem = refusal
-        if (views := [step for step in steps if step in ("builder", "text")]) and not self.problem:
+        views = [step for step in steps if step in ("builder", "text")]
+        if views and not self.problem:
             self.as_rows = views[-1] == "builder" and _depth(self._root) <= MAX_DEPTH
         self._root.key = "root"
         self._root.parts = self._root.parts or [Part()]
@@ -159,10 +159,8 @@ class RuleEditor:
         for step, _, key in (step.partition(":") for step in steps):
             for part in list(_every(self._root)):
                 if step == "remove" and key in [inner.key for inner in part.parts]:
-                    part.parts, self.focus = (
-                        [inner for inner in part.parts if inner.key != key],
-                        f"add-{part.key}",
-                    )
+                    part.parts = [inner for inner in part.parts if inner.key != key]
+                    self.focus = f"add-{part.key}"
                 elif part.key == key and step in ("row", "group"):
                     row = Part(key=secrets.token_hex(4))
                     group = Part("group", mode="any" if part.mode == "all" else "all", parts=[row])
@@ -172,20 +170,17 @@ class RuleEditor:
 
     def _write(self) -> None:
         """Rows that say what the text said leave it as it was written."""
-        # A row is also blank when its field has gone from the tool. Leaving it out would silently change the rule.
-        if (
-            any(not part.subject for part in _every(self._root))
-            and len(list(_every(self._root))) > 2
-        ):
+        # A row is also blank when its field has gone from the tool. Leaving it out would silently
+        # change the rule.
+        parts = list(_every(self._root))
+        if len(parts) > 2 and any(not part.subject for part in parts):
             raise Refusal("Choose a field in each row, or remove the row.", "rule")
-        before, self.text = self.text, to_text(self._root, self._names)
+        before = self.text
+        self.text = to_text(self._root, self._names)
         try:
             Rule(before, self._fields, self._inputs)
-            self.text = (
-                before
-                if to_text(from_text(before, self._names), self._names) == self.text
-                else self.text
-            )
+            if to_text(from_text(before, self._names), self._names) == self.text:
+                self.text = before
         except Refusal:
             return
 

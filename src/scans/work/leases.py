@@ -1,4 +1,12 @@
-"""A worker's hold on a slice. Every write names its attempt, so that one from a lease that was lost is refused."""
+"""A worker's hold on a slice.
+
+Every write names its attempt, so that one from a lease that was lost is refused.
+
+This stays apart from the general leased job in `scanbase.jobs`, for two reasons. It makes another
+promise: a lease here also holds a share of its tool's slots, and can split its slice while it is
+held. And it is the hot path: one UPDATE renews the lease, checks the attempt and stores the marks,
+in the transaction that copies in the items.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -23,10 +31,6 @@ from scans.work import staging
 from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
-TURN_SECONDS = 2.0  # How long a lease may go on starting calls.
-LONGEST_TURN_SECONDS = (
-    9.0  # While nothing else waits. Each handover leaves the source idle for a moment.
-)
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
@@ -65,17 +69,18 @@ class Lease:
         rate: float,
         observed: Observed | None = None,
     ) -> None:
-        """Store outcomes and the marks that record them, together. The last commit gives the slice back."""
+        """Store outcomes and the marks that record them, together.
+
+        The last commit gives the slice back.
+        """
         marks = marks[: self.slice.stop - self.slice.start]
-        changes: dict[str, Any] = (
-            _RELEASED
-            | {
-                "done": not open_count(marks[: max(0, self.run.end - self.slice.start)]),
+        changes: dict[str, Any] = {"lease_until": Now() + LEASE}
+        if last:
+            wanted = marks[: max(0, self.run.end - self.slice.start)]
+            changes = _RELEASED | {
+                "done": not open_count(wanted),
                 "rate": 0 if self.slice.draining else rate,
             }
-            if last
-            else {"lease_until": Now() + LEASE}
-        )
         counts = {
             "matched": marks.count(b"m"),
             "not_matched": marks.count(b"n"),
@@ -93,30 +98,35 @@ class Lease:
             self._lower_end(any_failed=counts["failed"] > 0)
 
     def drain(self, reached: int, slots: int) -> None:
-        """Keep only the calls that are under way. The rest of the slice, and its idle slots, go to other workers."""
-        held, cut = self.slice, self.slice.start + reached
+        """Keep only the calls that are under way.
+
+        The rest of the slice, and its idle slots, go to other workers.
+        """
+        held = self.slice
+        cut = self.slice.start + reached
         held.draining = True
-        # A slice that was given back may have outcomes or tries beyond this point, and is then kept whole.
-        splits = held.start < cut < held.stop and not held.marks[reached:].strip(UNTRIED.decode())
+        # A slice that was given back may have outcomes or tries beyond this point, and is then kept
+        # whole.
+        rest = held.marks[reached:]
+        splits = held.start < cut < held.stop and not rest.strip(UNTRIED.decode())
+        changes: dict[str, Any] = {"slots": slots, "draining": True}
+        if splits:
+            changes |= {"stop": cut, "marks": Left("marks", reached)}
         with transaction.atomic():
-            self._update(
-                slots=slots,
-                draining=True,
-                **({"stop": cut, "marks": Left("marks", reached)} if splits else {}),
-            )
+            self._update(**changes)
             if splits:
-                Slice.objects.create(
-                    run=self.run, start=cut, stop=held.stop, marks=held.marks[reached:]
-                )
+                Slice.objects.create(run=self.run, start=cut, stop=held.stop, marks=rest)
                 held.stop = cut
             wake()
 
     def commit_preparation(
         self, listing: Listing | None, index: Index | None, observed: Observed
     ) -> None:
-        id_set, end = self.run.id_set, self.run.end
+        id_set = self.run.id_set
+        end = self.run.end
         with transaction.atomic(), staying_awake():
-            self.renew()  # This locks the slice, so the lease cannot be taken however long the rest takes.
+            # This locks the slice, so the lease cannot be taken however long the rest takes.
+            self.renew()
             if listing:
                 id_set = id_sets.freeze(
                     self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else []
@@ -160,7 +170,8 @@ class Lease:
 
     def _lower_end(self, any_failed: bool) -> None:
         """This only saves reads. Sealing finds the true cut for itself."""
-        limits, slices = self.run.receipt.contract.limits, self.run.slices.all()
+        limits = self.run.receipt.contract.limits
+        slices = self.run.slices.all()
         cuts = []
         if limits.max_matches and slices.aggregate(all=Sum("matched"))["all"] >= limits.max_matches:
             cuts.append(match_cut(joined_marks(slices)[1], limits.max_matches))
@@ -169,15 +180,18 @@ class Lease:
             start, marks = joined_marks(
                 slices.filter(stop__gt=self.slice.start - reach, start__lt=self.slice.stop + reach)
             )
-            cuts.append((cut := failure_cut(marks, reach)) and start + cut)
-        if end := min(filter(None, cuts), default=None):
+            cut = failure_cut(marks, reach)
+            cuts.append(cut and start + cut)
+        end = min(filter(None, cuts), default=None)
+        if end:
             Run.objects.filter(pk=self.run.pk, end__gt=end).update(end=end)
 
 
 def joined_marks(slices: QuerySet[Slice]) -> tuple[int, bytes]:
     """The first position of neighbouring slices, and their marks from there."""
     rows = list(slices.order_by("start").values_list("start", "marks"))
-    return rows[0][0] if rows else 0, "".join(marks for _, marks in rows).encode()
+    first = rows[0][0] if rows else 0
+    return first, "".join(marks for _, marks in rows).encode()
 
 
 def interrupt(run_id: uuid.UUID, reason: StopReason, note: str = "") -> None:
@@ -195,15 +209,14 @@ def reclaim_expired() -> None:
     """Free the slices of workers that died or froze."""
     with transaction.atomic():
         expired = Slice.objects.filter(lease_until__lt=Now()).select_for_update(skip_locked=True)
-        lapsed = list(expired.values_list("pk", "run_id", "lapses"))
+        lapsed = list(expired.only("run_id", "lapses"))
         if lapsed:
-            Slice.objects.filter(pk__in=[pk for pk, _, _ in lapsed]).update(
-                lapses=F("lapses") + 1, **_RELEASED
-            )
-    for _, run_id, lapses in lapsed:
-        if lapses + 1 >= MAX_LAPSES:
+            freed = Slice.objects.filter(pk__in=[one.pk for one in lapsed])
+            freed.update(lapses=F("lapses") + 1, **_RELEASED)
+    for one in lapsed:
+        if one.lapses + 1 >= MAX_LAPSES:
             interrupt(
-                run_id,
+                one.run_id,
                 "error",
                 f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.",
             )

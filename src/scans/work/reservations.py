@@ -1,4 +1,7 @@
-"""Slots for reads outside a run. They count against the tool's concurrency, and go ahead of the next slice."""
+"""Slots for reads outside a run.
+
+They count against the tool's concurrency, and go ahead of the next slice.
+"""
 
 import time
 from collections.abc import Iterator
@@ -11,6 +14,7 @@ from django.db.models.functions import Now
 
 from scanloop.errors import Fault
 from scans.models import Gate, Reservation, Run, Slice
+from scans.work import policy
 from scans.work.waking import wake
 
 PATIENCE_SECONDS = 8  # A slice is given back within a few seconds, unless its source is slow.
@@ -27,14 +31,16 @@ def slots_taken(tool_id: int, up_to: Reservation | None = None) -> int:
 
 @contextmanager
 def reserved(tool_id: int, wanted: int, seconds: float) -> Iterator[tuple[Gate, int]]:
-    """Up to half of the tool's slots, for at most `seconds`. Raises Fault if they do not come free."""
+    """Up to half of the tool's slots, for at most `seconds`.
+
+    Raises Fault if they do not come free.
+    """
     with transaction.atomic():
         gate = Gate.objects.select_for_update().get(pk=tool_id)
         gate.reservations.filter(until__lte=Now()).delete()
         until = Now() + timedelta(seconds=PATIENCE_SECONDS + seconds + 1)
-        reservation = gate.reservations.create(
-            slots=max(1, min(wanted, gate.concurrency // 2)), until=until
-        )
+        slots = policy.slots_for_reservation(wanted, gate.concurrency)
+        reservation = gate.reservations.create(slots=slots, until=until)
     try:
         give_up = time.monotonic() + PATIENCE_SECONDS
         while slots_taken(tool_id, reservation) > gate.concurrency:

@@ -16,18 +16,16 @@ from scanloop.readers import Reader
 from scanloop.readers.snapshots import FileReader
 from scanloop.records.outcomes import Entry
 from scans import id_sets, tools, uploads
-from scans.work import staging
-from scans.work.claims import PROCESS_RATE
-from scans.work.leases import LONGEST_TURN_SECONDS, TURN_SECONDS, Lease, interrupt
+from scans.work import policy, staging
+from scans.work.leases import Lease, interrupt
 from scans.work.pacing import SharedPacer
 
 T = TypeVar("T")
 
-HEARTBEAT_SECONDS = 0.5
-
 
 def carry_out(lease: Lease) -> None:
-    run, held = lease.run, lease.slice
+    run = lease.run
+    held = lease.slice
     plan = Plan(tools.with_secrets(run.tool_version), run.receipt.contract, run.receipt.as_of)
     pacer = SharedPacer(lease.gate)
     if run.id_set is None or run.needs_snapshot:
@@ -52,7 +50,7 @@ async def _running(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T
 
 
 async def _ends_soon(task: asyncio.Task[Any]) -> bool:
-    await asyncio.wait([task], timeout=HEARTBEAT_SECONDS)
+    await asyncio.wait([task], timeout=policy.HEARTBEAT_SECONDS)
     return task.done()
 
 
@@ -94,8 +92,9 @@ async def _scan(
     entries: list[Entry],
     matched_before: int,
 ) -> None:
-    held, began = lease.slice, time.monotonic()
-    until, reads = began + TURN_SECONDS, 0
+    held = lease.slice
+    turn = policy.Turn(began=time.monotonic())
+    reads = 0
     async with reader:
         loop = Loop(
             plan,
@@ -103,7 +102,7 @@ async def _scan(
             pacer,
             entries,
             deadline=lease.deadline,
-            until=until,
+            until=turn.until,
             start=held.start,
             marks=held.marks.encode(),
             matched_before=matched_before,
@@ -112,11 +111,9 @@ async def _scan(
 
         async def commit(last: bool) -> None:
             # Taken with no await between them, so that the marks describe exactly these outcomes.
-            judged, marks, rate = (
-                loop.take(),
-                bytes(loop.marks),
-                loop.reads / held.slots / (time.monotonic() - began),
-            )
+            judged = loop.take()
+            marks = bytes(loop.marks)
+            rate = loop.reads / held.slots / (time.monotonic() - turn.began)
             observed = Observed.of(reader, loop.presence)
             await sync_to_async(lease.commit)(
                 judged, marks, loop.reads, last=last, rate=rate, observed=observed
@@ -128,23 +125,22 @@ async def _scan(
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
                 loop.stop_at(0 if end is None else end - held.start)
-                # Every slot is getting answers, and one process keeps up with them.
-                steady = (
-                    loop.slots_in_use
-                    == held.slots
-                    <= loop.reads - reads
-                    < PROCESS_RATE * HEARTBEAT_SECONDS
+                steady = policy.is_steady(
+                    slots=held.slots, slots_in_use=loop.slots_in_use, reads=loop.reads - reads
                 )
                 reads = loop.reads
-                if await sync_to_async(lease.is_in_the_way)():
-                    loop.wind_up()
-                elif steady and time.monotonic() < until and await sync_to_async(lease.is_alone)():
-                    loop.go_on(
-                        until := min(time.monotonic() + TURN_SECONDS, began + LONGEST_TURN_SECONDS)
-                    )
-                if loop.slots_in_use and time.monotonic() > until + HEARTBEAT_SECONDS:
-                    await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
+                await _yield_or_go_on(lease, loop, turn, steady)
             scanning.result()
     if loop.halted:
         await sync_to_async(interrupt)(lease.run.pk, "error", loop.halted)
     await commit(last=True)
+
+
+async def _yield_or_go_on(lease: Lease, loop: Loop, turn: policy.Turn, steady: bool) -> None:
+    if await sync_to_async(lease.is_in_the_way)():
+        loop.wind_up()
+    elif turn.may_extend(time.monotonic(), steady=steady) and await sync_to_async(lease.is_alone)():
+        turn.extend(time.monotonic())
+        loop.go_on(turn.until)
+    if turn.must_drain(time.monotonic(), slots_in_use=loop.slots_in_use):
+        await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
