@@ -1,7 +1,7 @@
 """From a receipt's matches and a template to each item's exact payload. Nothing here is stored."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -73,7 +73,8 @@ class Composer:
                 send.payload, send.state = self.payload(item), "proposed"
             except HeldBack as cause:
                 send.state, send.note = "held", str(cause)
-            if (size := size + len(send.payload or "")) > MAX_TOTAL_BYTES:
+            size += len(send.payload or "")
+            if size > MAX_TOTAL_BYTES:
                 raise Refusal(
                     f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items."
                 )
@@ -84,10 +85,10 @@ class Composer:
 def _keys_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from _keys_in(inner)
+        yield from _keys_in(list(value.values()))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _keys_in(inner)
 
 
 def matches_of(results: Results, item_ids: Collection[object] | None = None) -> list[Matched]:
@@ -95,11 +96,9 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     found = results.select(outcome="matched")
     matched = results.counts.matched
     elsewhere = results.receipt.combined.matched - matched
-    hint = (
-        f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
-        if elsewhere
-        else ""
-    )
+    hint = ""
+    if elsewhere:
+        hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
     if (count := matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
         raise Refusal(
             f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
@@ -114,13 +113,13 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    if wanted and matched <= 4 * len(
-        wanted
-    ):  # Sifting here is quicker than a long list in the query.
+    if wanted and matched <= 4 * len(wanted):
+        # Sifting here is quicker than a long list in the query.
         fetched = [item for item in results.fetch(found) if item.item_id in wanted]
     else:
         fetched = results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
-    if wanted and (others := wanted - {item.item_id for item in fetched}):
+    others = wanted - {item.item_id for item in fetched} if wanted else set()
+    if others:
         named = ", ".join(map(quote, sorted(others)[:5]))
         raise Refusal(
             f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}",
@@ -134,10 +133,38 @@ def open_elsewhere(
 ) -> dict[str, Send]:
     """By ID: the items that an open proposal of this action holds."""
     keys = list(map(key_of, item_ids))
-    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN).defer(
-        "payload"
+    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN)
+    if than:
+        found = found.exclude(proposal=than)
+    return {send.item_id: send for send in found.defer("payload")}
+
+
+class Choice(NamedTuple):
+    free: list[str]
+    taken: dict[str, Send]  # By ID: those that another open proposal holds.
+
+
+def choose(action_id: int, item_ids: list[str], editing: Proposal | None) -> Choice:
+    """Too many IDs are not looked up, since proposing them is refused anyway."""
+    if len(item_ids) > MAX_ITEMS:
+        return Choice(item_ids, {})
+    taken = open_elsewhere(action_id, item_ids, editing)
+    free = [item_id for item_id in item_ids if item_id not in taken]
+    return Choice(free, taken)
+
+
+def kept_positions(proposal: Proposal) -> Iterable[int]:
+    """The items that an edit starts with. One that a reviewer struck stays out."""
+    kept = proposal.sends.filter(state__in=["proposed", "held"])
+    return kept.values_list("position", flat=True)
+
+
+def last_proposal(user: Any, action_id: int, contract_id: Any) -> Proposal | None:
+    """The newest of this action for this contract. A new proposal starts from its template."""
+    earlier = Proposal.objects.visible_to(user).filter(
+        action=action_id, receipt__run__contract_version__contract=contract_id
     )
-    return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
+    return earlier.order_by("created_at").last()
 
 
 def _went(action_id: int) -> QuerySet[Send]:

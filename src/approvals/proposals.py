@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, cast
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from approvals import gate, notices, standings
@@ -12,7 +11,7 @@ from approvals.drafts import Composer, matches_of, open_elsewhere
 from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
-from approvals.rights import require_proposer
+from approvals.rights import require_own, require_proposer
 from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.stalls import staying_awake
@@ -36,10 +35,10 @@ def propose(
 ) -> Proposal:
     """With `chain`, the matches of a retry are those of the runs before it too."""
     require_proposer(actor, receipt.tool_names)
-    if once and (
-        earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))
-    ):
-        return cast(Proposal, earlier)
+    if once:
+        earlier = once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))
+        if earlier:
+            return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
     proposal = Proposal(
         receipt=receipt,
@@ -98,10 +97,8 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
 
 
 def _require_proposer(actor: Actor, request: Request) -> None:
-    """Or someone could write a payload into another's proposal, and then approve it."""
     require_proposer(actor, request.tool_names)
-    if actor.person.pk != request.proposer_id:
-        raise PermissionDenied("Only the person who proposed it may change it.")
+    require_own(actor.person, request)
 
 
 def _fill(

@@ -27,7 +27,8 @@ Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
 async def application(scope: dict[str, Any], receive: Receive, send: Send) -> None:
     if scope["type"] == "http" and scope["path"].rstrip("/") == "/mcp":
-        # Its SDK is slow to load, so that waits for the first agent, and holds up no other request.
+        # Its SDK takes 0.8 s to import. That waits for the first agent, and is done in a thread so
+        # that it holds up no other request.
         mcp = await asyncio.to_thread(import_module, "scanledger.agents.mcp")
         await mcp.application(scope, receive, send)
     elif scope["type"] == "http":
@@ -39,9 +40,9 @@ async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send)
     given = dict(scope["headers"])
     received = int(given.get(b"content-length", 0))
     # A file of just the limit comes with the rest of its form.
-    limit = MAX_UPLOAD_BYTES + (
-        2**20 if given.get(b"content-type", b"").startswith(b"multipart/") else 0
-    )
+    limit = MAX_UPLOAD_BYTES
+    if given.get(b"content-type", b"").startswith(b"multipart/"):
+        limit += 2**20
 
     async def refuse() -> None:
         headers = [(b"content-type", b"application/problem+json")]

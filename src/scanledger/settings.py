@@ -136,6 +136,7 @@ INSTALLED_APPS = [
     "scanledger.followups",
     "scanledger.audit",
     "scanledger.assistant",
+    "scanledger",
 ]
 
 MIDDLEWARE = [

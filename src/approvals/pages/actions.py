@@ -90,7 +90,10 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 def choose_kind(request: HttpRequest) -> HttpResponse:
     Actor.of(request).require("approvals.register_actions")
-    kinds = [(kind, sender.title, sender.blurb) for kind, sender in SENDERS.items()]
+    kinds = [
+        {"name": name, "title": sender.title, "blurb": sender.blurb}
+        for name, sender in SENDERS.items()
+    ]
     return render(request, "actions/kinds.html", {"kinds": kinds})
 
 

@@ -23,12 +23,16 @@ class Picks:
         ticked = _numbers(" ".join(data.getlist("ticked")))
         for position in _numbers(data.get("shown", "")):
             picks._set(position, position in ticked)
-        for position in found if pick and found is not None else ():
-            picks._set(position, pick == "all")
+        if pick and found is not None:
+            for position in found:
+                picks._set(position, pick == "all")
         return picks
 
     def _set(self, position: int, ticked: bool) -> None:
-        (self.others.discard if ticked == self.every else self.others.add)(position)
+        if ticked == self.every:
+            self.others.discard(position)
+        else:
+            self.others.add(position)
 
     def __contains__(self, position: int) -> bool:
         return (position in self.others) != self.every

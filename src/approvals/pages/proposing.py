@@ -1,11 +1,10 @@
-"""An operator's pages: choosing an action, writing a proposal with its preview, and asking for a standing approval."""
+"""An operator's pages: choosing an action, writing a proposal, asking for a standing approval."""
 
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +12,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from approvals import proposals, standings
 from approvals.drafts import (
     MAX_ITEMS,
+    Choice,
     Composer,
+    choose,
+    kept_positions,
+    last_proposal,
     matches_of,
     open_elsewhere,
     struck_before,
@@ -24,6 +27,7 @@ from approvals.pages.actions import find_action
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm, StandingForm
 from approvals.placeholders import names_for
+from approvals.rights import require_own
 from receipts.models import Receipt
 from receipts.proofs import sha256
 from receipts.results import Results
@@ -51,15 +55,14 @@ def choose_action(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
 
 def propose(request: HttpRequest, receipt_id: uuid.UUID, name: str) -> HttpResponse:
     Actor.of(request).require("approvals.propose")
-    return _Editor(
-        request, find_receipt(request, receipt_id), find_action(request, name), None
-    ).respond()
+    receipt = find_receipt(request, receipt_id)
+    action = find_action(request, name)
+    return _Editor(request, receipt, action, editing=None).respond()
 
 
 def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
     proposal = _find(request, request_id)
-    if proposal.proposer_id != request.user.pk:
-        raise PermissionDenied("Only the person who proposed it may change it.")
+    require_own(request.user, proposal)
     if not proposal.undecided:
         messages.error(request, "It has been decided, so it cannot be edited.")
         return go_to(request, proposal.get_absolute_url())
@@ -79,10 +82,7 @@ class _Editor:
         self.request, self.receipt, self.action, self.editing = request, receipt, action, editing
         self.results = editing.results if editing else Results(receipt)
         contract = receipt.run.contract_version.contract_id
-        earlier = Proposal.objects.visible_to(request.user).filter(
-            action=action, receipt__run__contract_version__contract=contract
-        )
-        model = editing or earlier.order_by("created_at").last()
+        model = editing or last_proposal(request.user, action.pk, contract)
         self.form = ProposalForm(
             posted(request),
             action.current.definition,
@@ -90,79 +90,72 @@ class _Editor:
             model.template if model else None,
         )
         self.form.initial["based_on"] = editing.revision if editing else None
-        searched = request.POST.get("searched", "").replace("\0", "")
-        found = (number for number, _ in self._matches(searched)) if searched else None
-        self.picks = Picks.posted(request.POST, found) if request.method == "POST" else Picks()
+        self.picks = self._picks()
         self.obstacle: str | None = None
-        if editing and request.method != "POST":
-            kept = editing.sends.filter(state__in=["proposed", "held"]).values_list(
-                "position", flat=True
-            )
-            self.picks = Picks(every=False, others=set(kept))
+
+    def _picks(self) -> Picks:
+        if self.request.method == "POST":
+            searched = self.request.POST.get("searched", "").replace("\0", "")
+            found = (number for number, _ in self._matches(searched)) if searched else None
+            return Picks.posted(self.request.POST, found)
+        if self.editing:
+            return Picks(every=False, others=set(kept_positions(self.editing)))
+        return Picks()
 
     def respond(self) -> HttpResponse:
-        form, composer, submitting = self.form, None, "submit" in self.request.POST
-        if form.is_bound:
-            template = form.template()
-            if not submitting:
-                form.errors.pop("reason", None)
+        form = self.form
+        if not form.is_bound:
+            return self._show(self._first_preview())
+        submitting = "submit" in self.request.POST
+        template = form.template()
+        if not submitting:
+            form.errors.pop("reason", None)
+        composer = None
+        if template is not None:
             with form.showing_refusals():
-                composer = (
-                    None
-                    if template is None
-                    else Composer(self.receipt, self.action.current, template)
-                )
-                if composer and submitting and not form.errors:
+                composer = Composer(self.receipt, self.action.current, template)
+                if submitting and not form.errors:
                     return self._submit(composer)
-        else:
-            composer = self._first_preview()
+        return self._show(composer)
+
+    def _show(self, composer: Composer | None) -> HttpResponse:
         context = {
             "receipt": self.receipt,
             "registered": self.action,
             "editing": self.editing,
             **self._rows(composer),
-        }
-        context |= {
+            **self._tally(composer),
             "obstacle": self.obstacle,
             "names": names_for(self.receipt.judge),
             "matched": self.results.counts.matched,
             "previewed": composer and _mark(composer),
         }
-        return show_long_form(self.request, "approvals/propose.html", form, **context)
+        return show_long_form(self.request, "approvals/propose.html", self.form, **context)
 
     def _first_preview(self) -> Composer | None:
-        initial = self.form.initial
-        mail = {key: initial.get(f"payload.{key}") for key in ("to", "subject", "body")}
+        template = self.form.payload_form.initial_template()
         try:
-            template = mail if self.form.is_mail else initial.get("payload", initial.get("json"))
             return Composer(self.receipt, self.action.current, template)
         except Refusal as refusal:
-            self.obstacle = next(
-                (message for key, message in refusal.problems if key == "action"), None
-            )
+            about_the_action = (message for key, message in refusal.problems if key == "action")
+            self.obstacle = next(about_the_action, None)
             return None
 
     def _matches(self, search: str = "") -> Iterator[tuple[int, str]]:
         yield from self.results.numbered_ids(self.results.select(outcome="matched", search=search))
 
-    def _chosen(self) -> tuple[list[str], dict[str, Send]]:
-        """The IDs that are ticked and free, and the ticked ones that another open proposal holds."""
+    def _chosen(self) -> Choice:
         ticked = [item_id for number, item_id in self._matches() if number in self.picks]
-        if len(ticked) > MAX_ITEMS:
-            return ticked, {}
-        taken = open_elsewhere(self.action.pk, ticked, self.editing)
-        return [item_id for item_id in ticked if item_id not in taken], taken
+        return choose(self.action.pk, ticked, self.editing)
 
     def _submit(self, composer: Composer) -> HttpResponse:
-        if self.request.POST.get("previewed") != _mark(composer):
-            why = (
-                "have changed since you saw them"
-                if self.request.POST.get("previewed")
-                else "are now shown"
-            )
+        previewed = self.request.POST.get("previewed")
+        if previewed != _mark(composer):
+            why = "have changed since you saw them" if previewed else "are now shown"
             raise Refusal(f"The payloads {why}. Check them below, then submit.")
-        actor, given = Actor.of(self.request), self.form.cleaned_data
-        details = (given["reason"], composer.template, self._chosen()[0])
+        actor = Actor.of(self.request)
+        given = self.form.cleaned_data
+        details = (given["reason"], composer.template, self._chosen().free)
         if self.editing:
             proposal = proposals.edit(actor, self.editing, *details, based_on=given["based_on"])
         else:
@@ -173,9 +166,8 @@ class _Editor:
         data = self.request.POST
         search = data.get("search", "").replace("\0", "").strip()
         number = data.get("go") or (data.get("page") if search == data.get("searched") else 1)
-        page: Any = Paginator(
-            self.results.select(outcome="matched", search=search), PER_PAGE
-        ).get_page(number)
+        found = self.results.select(outcome="matched", search=search)
+        page: Any = Paginator(found, PER_PAGE).get_page(number)
         shown = [item for item in self.results.fetch(page.object_list) if isinstance(item, Matched)]
         blank = [
             Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown
@@ -191,31 +183,34 @@ class _Editor:
             pk__in={send.proposal_id for send in taken.values()}
         )
         rows = [
-            {"send": send, "evidence": item.evidence, "ticked": item.position in self.picks}
-            | {
+            {
+                "send": send,
+                "evidence": item.evidence,
+                "ticked": item.position in self.picks,
                 "taken": taken.get(item.item_id),
                 "went": went.get(item.item_id),
                 "struck": struck.get(item.item_id),
             }
             for item, send in zip(shown, sends, strict=True)
         ]
+        return {
+            "rows": rows,
+            "linked": set(visible.values_list("pk", flat=True)),
+            "page": page,
+            "search": search,
+            "picks": self.picks,
+        }
+
+    def _tally(self, composer: Composer | None) -> dict[str, int]:
         chosen, left_out = self._chosen()
         counts = {
             "chosen": len(chosen),
             "left_out": len(left_out),
-            "repeats": len(went_before(user, self.action.pk, chosen)),
+            "repeats": len(went_before(self.request.user, self.action.pk, chosen)),
         }
         if composer and 0 < len(chosen) <= MAX_ITEMS:
             counts["held"] = composer.count_held(matches_of(self.results, chosen))
-        linked = set(visible.values_list("pk", flat=True))
-        return {
-            "rows": rows,
-            "linked": linked,
-            "page": page,
-            "search": search,
-            "picks": self.picks,
-            **counts,
-        }
+        return counts
 
 
 def _mark(composer: Composer) -> str:

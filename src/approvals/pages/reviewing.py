@@ -1,7 +1,7 @@
-"""The one page of a proposal or a standing approval: what is asked, the verdict, and then the delivery."""
+"""The page of a proposal or standing approval: what is asked, the verdict, and the delivery."""
 
 import uuid
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -13,10 +13,10 @@ from approvals import interventions, proposals, reviews, standings
 from approvals.drafts import count_repeats, struck_before, went_before
 from approvals.models import Proposal, Request, Send, Standing
 from approvals.models.sends import STATES
+from approvals.rights import is_reviewer_for
 from receipts.exports.items import how_it_went
 from receipts.exports.lists import export_listing
 from scanbase.actors import Actor
-from scanbase.audiences import is_member
 from scanbase.tables.table import table_of
 from scanbase.web.forms import Form, posted, show
 from scanbase.web.paging import Listing
@@ -39,13 +39,22 @@ class VerdictForm(Form):
     )
 
 
+class _Tab(NamedTuple):
+    state: str
+    title: str
+    items: int
+    url: str
+
+
 def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
     def load() -> Proposal | Standing:
         return get_object_or_404(Request.objects.visible_to(request.user), pk=request_id).specific
 
     asked, form = load(), VerdictForm(posted(request))
-    if isinstance(asked, Proposal) and (listing := Listing(request, "items")).exporting:
-        return _exported(listing, asked)
+    if isinstance(asked, Proposal):
+        listing = Listing(request, "items")
+        if listing.exporting:
+            return _exported(listing, asked)
     if form.is_valid():
         with form.showing_refusals():
             _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
@@ -55,9 +64,7 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
             load()
         )  # After a strike or a refusal, the page comes back with the comment as it was typed.
     mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
-    reviewer = request.user.has_perm("approvals.review") and is_member(
-        request.user, *asked.tool_names
-    )
+    reviewer = is_reviewer_for(request.user, asked)
     context = {
         "asked": asked,
         "action": asked.action_version.definition,
@@ -152,13 +159,13 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     waiting = [send.item_id for send in shown if send.state == "proposed"]
     went = went_before(request.user, proposal.action_id, waiting)
     struck = struck_before(request.user, proposal.action_id, waiting)
+    under_way = counts["queued"] + counts["sending"]
+    unknown = proposal.sends.filter(state="unknown").order_by("position")
     return {
         "receipt": proposal.receipt,
         "earlier_matches": proposal.receipt.combined.matched - results.counts.matched,
         "counts": {name: counts[name] for name in STATES},
-        "progress": round(
-            100 * (1 - (counts["queued"] + counts["sending"]) / max(1, counts.total()))
-        ),
+        "progress": round(100 * (1 - under_way / max(1, counts.total()))),
         "repeats": count_repeats(request.user, proposal) if proposal.undecided else 0,
         "paged": paged,
         "rows": [
@@ -175,29 +182,25 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
         "state": state,
         "every_state": listing.url(state=None, page=None),
         "states": [
-            (name, STATES[name], counts[name], listing.url(state=name, page=None))
+            _Tab(name, STATES[name], counts[name], listing.url(state=name, page=None))
             for name in STATES
             if counts[name]
         ],
-        "unknown": proposal.sends.filter(state="unknown").order_by("position")[:100]
-        if counts["unknown"]
-        else [],
+        "unknown": unknown[:100] if counts["unknown"] else [],
     }
 
 
 def _standing_parts(request: HttpRequest, standing: Standing) -> dict[str, Any]:
     example = standing.example
-    same = (example.template_json, example.action_version_id) == (
-        standing.template_json,
-        standing.action_version_id,
+    unchanged = (
+        example.template_json == standing.template_json
+        and example.action_version_id == standing.action_version_id
     )
+    samples = example.sends.current().exclude(payload=None).order_by("position")
+    covered = Request.objects.filter(covered_by=standing).for_lists()
     return {
         "contract": standing.contract_version.definition,
         "template_text": readable(standing.template_json.encode()),
-        "samples": example.sends.current().exclude(payload=None).order_by("position")[:3]
-        if same
-        else [],
-        "paged": Listing(request, "covered").page(
-            Request.objects.filter(covered_by=standing).for_lists(), per_page=10
-        ),
+        "samples": samples[:3] if unchanged else [],
+        "paged": Listing(request, "covered").page(covered, per_page=10),
     }

@@ -1,4 +1,7 @@
-"""The kinds of action tool."""
+"""The kinds of action tool.
+
+To add a kind, write a module with a `SenderConfig` and a `Sender` (see base.py), and list it here.
+"""
 
 from typing import Any
 

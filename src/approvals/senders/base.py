@@ -2,15 +2,24 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from approvals.placeholders import Filler
+from approvals.senders.payload_forms import JsonBodyForm, PayloadForm
 from scanloop.net.endpoint import Config
 from scanloop.net.guard import Guard
+from scanloop.records.jsondata import encode, readable
 from scanloop.secrets import Secrets
 
 # All that is sent for one item, with {secret.NAME} where a secret goes. This is what a reviewer approves.
 Payload = dict[str, Any]
+
+
+class Line(NamedTuple):
+    """A line of a preview. The page escapes both parts, and shows the label muted."""
+
+    label: str = ""
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,14 +74,22 @@ ConfigT = TypeVar("ConfigT", bound=SenderConfig)
 
 
 class Sender(ABC, Generic[ConfigT]):
+    """A kind of action: how its payload is written, how a reviewer sees it, and how it is sent."""
+
     title: ClassVar[str]
     blurb: ClassVar[str]
     config_model: ClassVar[type[SenderConfig]]
+    payload_form: ClassVar[type[PayloadForm]] = JsonBodyForm
     payload_help: ClassVar[str] = "Any JSON object. It is the body of the request."  # For an agent.
     usual_secret: ClassVar[str | None] = None
 
     def __init__(self, config: ConfigT, secrets: Secrets, guard: Guard) -> None:
         self.config, self.secrets, self.guard = config, secrets, guard
+
+    @classmethod
+    def preview(cls, payload: Payload) -> list[Line]:
+        """What a reviewer reads before approving, so it must leave out nothing that is sent."""
+        return [Line(text=readable(encode(payload)))]
 
     @abstractmethod
     async def send(self, payload: Payload, key: str) -> Result:

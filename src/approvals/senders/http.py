@@ -7,13 +7,13 @@ from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
 from approvals.senders.answers import AnswerReader
-from approvals.senders.base import NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.base import Line, NotSent, Payload, Result, Sender, SenderConfig, Unknown
 from scanloop.errors import Fault
 from scanloop.net import templates
 from scanloop.net.guard import Guard
 from scanloop.net.web import MaybeSent, Origin, Receiver
 from scanloop.records.fields import Path
-from scanloop.records.jsondata import encode
+from scanloop.records.jsondata import encode, readable
 from scanloop.secrets import Secrets
 
 
@@ -114,6 +114,14 @@ class RequestSender(Sender[RequestT]):
         super().__init__(config, secrets, guard)
         self._receiver = Receiver(_origin(config.url), guard, {}, config.timeout_seconds)
         self._answers = AnswerReader(secrets, config.ok_path, config.error_path)
+
+    @classmethod
+    def preview(cls, payload: Payload) -> list[Line]:
+        lines = [Line(f"{payload['method']} {payload['url']}")]
+        lines += [Line(f"{name}:", value) for name, value in payload["headers"].items()]
+        if payload["body"] is not None:
+            lines.append(Line(text=readable(encode(payload["body"]))))
+        return lines
 
     def key_headers(self, key: str, body: bytes | None) -> dict[str, str]:
         return {"idempotency-key": key}

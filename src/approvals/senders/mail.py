@@ -14,11 +14,24 @@ from email.utils import formataddr, formatdate, getaddresses, parseaddr
 from typing import Any, Literal
 
 import pydantic
+from django import forms
 from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
-from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.base import (
+    Arrived,
+    Line,
+    NotSent,
+    Payload,
+    Result,
+    Sender,
+    SenderConfig,
+    Unknown,
+)
 from approvals.senders.explanations import safe_to_show
+from approvals.senders.payload_forms import FixedKeysForm
+from scanbase.web.forms import CODE
+from scanbase.web.schema_fields import Lines
 from scanloop.errors import Fault, Refusal
 from scanloop.net.guard import Address, Guard
 from scanloop.records.documents import Document
@@ -49,7 +62,8 @@ def _fits_a_line(value: str) -> str:
 
 
 def _fits_a_body(value: str) -> str:
-    if _CONTROLS.search(value := value.replace("\r\n", "\n")):
+    value = value.replace("\r\n", "\n")
+    if _CONTROLS.search(value):
         raise ValueError("has a control character, so it cannot go in a mail")
     return value
 
@@ -58,6 +72,15 @@ class MailTemplate(Document):
     to: str = pydantic.Field(min_length=1)
     subject: str = pydantic.Field(min_length=1)
     body: str = pydantic.Field(min_length=1)
+
+
+class MailForm(FixedKeysForm):
+    def fields(self) -> dict[str, forms.Field]:
+        return {
+            "to": forms.CharField(label="Recipient", widget=forms.TextInput(CODE)),
+            "subject": forms.CharField(label="Subject"),
+            "body": Lines(label="Text", widget=forms.Textarea({"rows": 6})),
+        }
 
 
 class MailConfig(SenderConfig):
@@ -140,7 +163,9 @@ def _message(payload: Payload, key: str) -> bytes:
     )
     # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
     plain = subject.isascii() and "=?" not in subject and len(subject) < 70
-    message["Subject"] = subject if plain else Header(subject, "utf-8", header_name="Subject")  # type: ignore[assignment]
+    if not plain:
+        subject = Header(subject, "utf-8", header_name="Subject")
+    message["Subject"] = subject
     message["Message-ID"] = f"<{key}@{sender.rpartition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_payload(payload["text"], _TEXT)
@@ -172,7 +197,18 @@ class MailSender(Sender[MailConfig]):
     title = "Email"
     blurb = "A plain-text mail for each item, through an SMTP server."
     config_model = MailConfig
+    payload_form = MailForm
     payload_help = "An object with the text keys to, subject and body."
+
+    @classmethod
+    def preview(cls, payload: Payload) -> list[Line]:
+        return [
+            Line("From:", payload["from"]),
+            Line("To:", payload["to"]),
+            Line("Subject:", payload["subject"]),
+            Line(),
+            Line(text=payload["text"]),
+        ]
 
     async def send(self, payload: Payload, key: str) -> Result:
         try:

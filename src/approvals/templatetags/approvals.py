@@ -2,9 +2,11 @@ from typing import Any
 
 from django import template
 
+from approvals.action import Action
 from approvals.inbox import waiting_for
-from approvals.models import Request
+from approvals.models import Request, Send
 from approvals.pages.wording import HISTORY, Status, status_of
+from approvals.senders.base import Line
 from receipts.models import Receipt
 
 register = template.Library()
@@ -27,6 +29,11 @@ def proposals_for(receipt: Receipt, user: Any) -> list[Request]:
 @register.filter
 def status(request: Request) -> Status:
     return status_of(request)
+
+
+@register.filter
+def preview(send: Send, action: Action) -> list[Line]:
+    return action.sender.preview(send.parts)
 
 
 @register.filter

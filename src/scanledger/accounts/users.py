@@ -1,12 +1,12 @@
 """Creating and changing users."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.sessions.models import Session
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 
 from receipts import ledger
@@ -38,6 +38,24 @@ class _Access(NamedTuple):
 def fingerprint(user: User) -> str:
     """It changes whenever something that their form shows does."""
     return sha256(canonical_json(list(_Access.of(user))))
+
+
+@transaction.atomic
+def add_user(actor: Actor, name: str, **details: Any) -> User:
+    """As `save_user`, but it refuses a name that is taken."""
+    actor.require_or_command("accounts.manage")
+    ledger.lock()  # Or the second of two who add one name would change the first's user.
+    if User.objects.filter(username__iexact=name).exists():
+        raise Conflict("There is already a user with this name.", "name")
+    return save_user(actor, name, **details)
+
+
+def require_a_password(user: User) -> None:
+    """Someone with only single sign-on must not gain a way in that the provider cannot close."""
+    if not user.has_usable_password():
+        raise PermissionDenied(
+            "You have no password. An administrator can give you a link to choose one."
+        )
 
 
 @transaction.atomic

@@ -1,4 +1,8 @@
-"""The `scanledger` command."""
+"""The `scanledger` command. Each subcommand is the `run` of the module that has its name.
+
+A command finds or starts its database before it sets Django up, and models cannot be imported
+until then. So it imports whatever needs them inside `joined` or `prepared`.
+"""
 
 import argparse
 import sys
@@ -177,8 +181,9 @@ def _run(words: list[str]) -> int:
     if words[:1] != ["manage"]:
         options = vars(_parser().parse_args(words))
     try:
-        # Loaded by name, so that `scan` does not pay for Django.
-        status: int = import_module(f"scanledger.cli.{options.pop('command')}").run(**options)
+        # Loaded by name: importing every command would double the start of `scan`, from 0.5 s.
+        command = import_module(f"scanledger.cli.{options.pop('command')}")
+        status: int = command.run(**options)
         exiting.flush_output()  # An answer that could not be written is not a success.
     except Refusal as refusal:
         print(refusal, file=sys.stderr)

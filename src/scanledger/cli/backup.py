@@ -4,15 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import IO
 
 from receipts.proofs.chain import Mark
 from scanbase.actors import COMMAND
+from scanledger.local import archives
 from scanledger.local.installation import joined
-from scanledger.operations import archives
 from scanloop.errors import Refusal
 
 
@@ -39,7 +38,9 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
 
 def run(file: Path) -> int:
     with _new_file(file) as out, joined(migrate=False), TemporaryDirectory() as scratch:
-        ledger, key = import_module("receipts.ledger"), os.environ["SCANLEDGER_SECRET_KEY"]
+        from receipts import ledger  # Needs Django to be set up.
+
+        key = os.environ["SCANLEDGER_SECRET_KEY"]
         entry = ledger.note(COMMAND, "backup.made", "installation:backup")
         manifest = archives.Manifest(archives.VERSION, entry.at, Mark(entry.number, entry.hash))
         archives.write(out, Path(scratch), manifest, key, os.environ["DATABASE_URL"])

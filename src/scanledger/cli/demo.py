@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import suppress
-from importlib import import_module
 
 from scanledger.local import installation
 from scanledger.local.home import Home
@@ -38,12 +37,10 @@ def run(port: int) -> int:
         _start(processes, "billing", [ports["billing"]], {"BILLING_KEY": api_key})
         _start(processes, "receiver", [ports["receiver"], ports["smtp"]], arrivals)
         passwords = {name: home.secret(f"{name}-password", 6) for name in _USERS}
-        billing, receiver = (f"http://127.0.0.1:{ports[name]}" for name in ("billing", "receiver"))
-        # These need Django to be set up.
-        seed, expenses, sample_actions = (
-            import_module(f"scanledger.demo.{name}")
-            for name in ("seed", "expenses", "sample_actions")
-        )
+        billing = f"http://127.0.0.1:{ports['billing']}"
+        receiver = f"http://127.0.0.1:{ports['receiver']}"
+        from scanledger.demo import expenses, sample_actions, seed  # Needs Django to be set up.
+
         people = seed.plant_users(passwords)
         seed.plant(*people, billing, api_key, home.path / "sources")
         expenses.plant(*people, home.path / "sources")

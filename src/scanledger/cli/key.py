@@ -1,7 +1,6 @@
 """`scanledger key`."""
 
 import sys
-from importlib import import_module
 from pathlib import Path
 
 from receipts.proofs.keys import keys_in
@@ -13,7 +12,8 @@ from scanledger.local.installation import joined
 def run(rotate: bool, confirm_file: Path | None) -> int:
     confirmed = read_file(confirm_file, keys_in) if confirm_file else {}
     with joined(migrate=True, checked=not (rotate or confirm_file)):
-        signing = import_module("receipts.signing")
+        from receipts import signing  # Needs Django to be set up.
+
         for fingerprint in signing.confirm(COMMAND, confirmed):
             print(f"Confirmed {fingerprint}.", file=sys.stderr)
         if rotate:

@@ -2,14 +2,12 @@
 
 import os
 import sys
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scanbase.actors import COMMAND
-from scanledger.local import installation
+from scanledger.local import archives, installation
 from scanledger.local.home import Home
-from scanledger.operations import archives
 from scanloop.errors import Refusal
 from scanloop.records.times import instant
 
@@ -31,12 +29,14 @@ def run(file: Path) -> int:
             raise Refusal(f"{file} cannot be unpacked: {error.strerror}.") from None
         _adopt(secret_key)
         with installation.joined(migrate=False, checked=False, may_create=True):
+            # These need Django to be set up.
+            from approvals import interventions
+            from receipts import ledger
+
             archives.load(Path(scratch), manifest, os.environ["DATABASE_URL"])
             installation.migrate_database()
-            ledger, made_at = import_module("receipts.ledger"), instant(manifest.made_at)
-            stopped, revoked = import_module("approvals.interventions").stop_all_after_a_restore(
-                COMMAND
-            )
+            made_at = instant(manifest.made_at)
+            stopped, revoked = interventions.stop_all_after_a_restore(COMMAND)
             ledger.note(COMMAND, "backup.restored", "installation:backup", made_at=made_at)
             archives.finish(os.environ["DATABASE_URL"])
     print(

@@ -1,7 +1,6 @@
 """`scanledger serve`."""
 
 import os
-from importlib import import_module
 from typing import NoReturn
 
 from scanledger.environment import Environment
@@ -12,12 +11,14 @@ def run(service: str, host: str, port: int, processes: int | None) -> NoReturn:
     Environment.read(for_a_service=True)
     with installation.joined(migrate=False, may_create=True):
         if service == "web":
+            from receipts import signing  # Needs Django to be set up.
+
             installation.migrate_database()
-            import_module(
-                "receipts.signing"
-            ).current()  # From now on, a service with another secret key is refused.
+            signing.current()  # From now on, a service with another secret key is refused.
     if service == "web":
         child = services.web(port, host, processes)
+    elif service == "beat":
+        child = services.beat()
     else:
-        child = services.beat() if service == "beat" else services.worker(service, processes)
+        child = services.worker(service, processes)
     os.execv(child.command[0], list(child.command))

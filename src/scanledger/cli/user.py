@@ -2,7 +2,7 @@
 
 import sys
 from getpass import getpass
-from importlib import import_module
+from typing import Any
 
 from scanbase.actors import COMMAND
 from scanledger.local.installation import joined
@@ -14,15 +14,14 @@ def run(
     invite: bool,
     reset_totp: bool,
     switch_on: bool,
-    **changes: object,
+    **changes: Any,
 ) -> int:
     password = None
     if password_stdin:
         password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
     with joined(migrate=True, may_create=bool(changes["roles"])):
-        users, invitations, totp = (
-            import_module(f"scanledger.accounts.{one}") for one in ("users", "invitations", "totp")
-        )
+        from scanledger.accounts import invitations, totp, users  # Needs Django to be set up.
+
         user = users.save_user(COMMAND, name, password=password, **changes)
         if switch_on:
             users.set_active(COMMAND, user, True)

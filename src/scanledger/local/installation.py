@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException
-from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,10 +20,10 @@ from filelock import Timeout
 
 from scanledger.environment import Environment
 from scanledger.local import services
+from scanledger.local.archives import UNFINISHED
 from scanledger.local.home import Home
 from scanledger.local.processes import Processes
 from scanledger.local.servers import start_postgres, start_redis
-from scanledger.operations.archives import UNFINISHED
 from scanledger.operations.heartbeats import QUEUES
 from scanloop.errors import Refusal
 
@@ -115,11 +114,9 @@ def _set_up_django(*, checked: bool = True, may_create: bool = True) -> None:
     try:
         psycopg.connect(os.environ["DATABASE_URL"], connect_timeout=10).close()
     except psycopg.Error as error:
-        cause = (
-            str(error).split("\n")[0]
-            if isinstance(error, psycopg.OperationalError)
-            else "it is not a valid URL"
-        )
+        cause = "it is not a valid URL"
+        if isinstance(error, psycopg.OperationalError):
+            cause = str(error).split("\n")[0]
         raise Refusal(f"PostgreSQL cannot be reached: {cause}", "DATABASE_URL") from None
     os.environ["DJANGO_SETTINGS_MODULE"] = "scanledger.settings"
     django.setup()
@@ -136,7 +133,9 @@ def _require_a_sound_start() -> None:
             "A restore was interrupted, so things could be sent twice. Run the same restore again."
         )
     if "receipts_signingkey" in tables:
-        import_module("receipts.signing").require_the_secret_key()
+        from receipts import signing  # Needs Django to be set up.
+
+        signing.require_the_secret_key()
 
 
 def migrate_database() -> None:
@@ -219,7 +218,9 @@ def serve(home: Home, processes: Processes, port: int, greeting: str) -> NoRetur
     home.write(
         _RUNNING, json.dumps({name: os.environ[name] for name in _SHARED if name in os.environ})
     )
-    for child in (*map(services.worker, QUEUES), services.beat(), site := services.web(port)):
+    workers = [services.worker(queue) for queue in QUEUES]
+    site = services.web(port)
+    for child in (*workers, services.beat(), site):
         processes.start(child)
     processes.wait_until(site.name, lambda: _healthy(port))
     address = f"http://127.0.0.1:{port}"

@@ -7,7 +7,6 @@ from allauth.account.views import password_change
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -88,17 +87,14 @@ def account(request: HttpRequest) -> HttpResponse:
         "tokens": live,
         "email_form": email_form,
         "sends_mail": bool(settings.EMAIL_HOST),
+        "has_totp": totp.is_set_up(actor.person),
+        "needs_totp": totp.is_required(actor.person),
     }
-    codes = {"has_totp": totp.is_set_up(actor.person), "needs_totp": totp.is_required(actor.person)}
-    return show(request, "account/account.html", form, **context, **codes)
+    return show(request, "account/account.html", form, **context)
 
 
 def change_password(request: HttpRequest) -> HttpResponse:
-    """Someone who has only single sign-on must not give themselves a way in that the provider cannot close."""
-    if not Actor.of(request).person.has_usable_password():
-        raise PermissionDenied(
-            "You have no password. An administrator can give you a link to choose one."
-        )
+    users.require_a_password(Actor.of(request).person)
     return password_change(request)  # type: ignore[no-any-return]
 
 
@@ -107,6 +103,5 @@ def revoke_token(request: HttpRequest, token_id: uuid.UUID) -> HttpResponse:
     tokens.revoke(Actor.of(request), token_id)
     messages.success(request, "The token was revoked.")
     back = request.POST.get("next", "")
-    return redirect(
-        back if url_has_allowed_host_and_scheme(back, None) and back.startswith("/") else "account"
-    )
+    is_local = url_has_allowed_host_and_scheme(back, None) and back.startswith("/")
+    return redirect(back if is_local else "account")

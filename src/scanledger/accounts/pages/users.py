@@ -6,14 +6,12 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import Group
-from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
-from receipts import ledger
 from receipts.exports.lists import export_listing
-from scanbase.actors import Actor, Conflict
+from scanbase.actors import Actor
 from scanbase.tables.table import Columns, table_of
 from scanbase.web.forms import Form, flashing_refusals, posted, show
 from scanbase.web.paging import Listing
@@ -95,11 +93,8 @@ def index(request: HttpRequest) -> HttpResponseBase:
 def new(request: HttpRequest) -> HttpResponse:
     actor, form = administrator(request), UserForm(posted(request))
     if form.is_valid():
-        with form.showing_refusals(), transaction.atomic():
-            ledger.lock()  # Or the second of two who add one name would change the first's user.
-            if User.objects.filter(username__iexact=form.cleaned_data["name"]).exists():
-                raise Conflict("There is already a user with this name.", "name")
-            user = users.save_user(actor, **form.cleaned_data)
+        with form.showing_refusals():
+            user = users.add_user(actor, **form.cleaned_data)
             messages.success(request, f"{user.username} was added.")
             return redirect(user)
     return show(request, "users/new.html", form)
@@ -111,9 +106,8 @@ def _take_step(request: HttpRequest, actor: Actor, user: User, step: str) -> Non
         messages.success(request, "The authenticator app was removed.")
     elif step != "invite":
         users.set_active(actor, user, step == "on")
-    elif (
-        user != actor.person
-    ):  # It is shown after a redirect, since a reload of the POST would void it.
+    elif user != actor.person:
+        # It is shown after a redirect, since a reload of the POST would void it.
         request.session[f"link:{user.pk}"] = invitations.invite(actor, user)
 
 
