@@ -23,7 +23,8 @@ class Action(Endpoint):
     def sender(self) -> type[Sender[Any]]:
         if self.kind not in SENDERS:
             raise Refusal(
-                f"There is no kind of action called {self.kind!r:.80}. {suggest(self.kind, SENDERS)}",
+                f"There is no kind of action called {self.kind!r:.80}. "
+                f"{suggest(self.kind, SENDERS)}",
                 "kind",
             )
         return SENDERS[self.kind]

@@ -28,9 +28,12 @@ class Composer:
     """Raises Refusal if the template or the action does not fit the receipt."""
 
     def __init__(self, receipt: Receipt, version: ActionVersion, template: dict[str, Any]) -> None:
-        self.receipt, self.version, self.template = receipt, version, template
+        self.receipt = receipt
+        self.version = version
+        self.template = template
         self.template_json = encode(template).decode()
-        self._config, known = version.definition.settings, names_for(receipt.judge)
+        self._config = version.definition.settings
+        known = names_for(receipt.judge)
         if len(self.template_json) > MAX_TEMPLATE_BYTES:
             raise Refusal(
                 f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.",
@@ -65,18 +68,23 @@ class Composer:
         return held
 
     def draft(self, matches: Sequence[Matched]) -> list[Send]:
-        sends, size = [], 0
+        sends = []
+        size = 0
         for item in matches:
             send = Send(action_id=self.version.action_id, position=item.position, label=item.label)
-            send.item_id, send.item_key = item.item_id, key_of(item.item_id)
+            send.item_id = item.item_id
+            send.item_key = key_of(item.item_id)
             try:
-                send.payload, send.state = self.payload(item), "proposed"
+                send.payload = self.payload(item)
+                send.state = "proposed"
             except HeldBack as cause:
-                send.state, send.note = "held", str(cause)
+                send.state = "held"
+                send.note = str(cause)
             size += len(send.payload or "")
             if size > MAX_TOTAL_BYTES:
                 raise Refusal(
-                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items."
+                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. "
+                    "Choose fewer items."
                 )
             sends.append(send)
         return sends
@@ -99,7 +107,8 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     hint = ""
     if elsewhere:
         hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
-    if (count := matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
+    count = matched if item_ids is None else len(item_ids)
+    if count > MAX_ITEMS:
         raise Refusal(
             f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
             "item_ids",
@@ -172,7 +181,9 @@ def _went(action_id: int) -> QuerySet[Send]:
 
 
 def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
-    """By ID: the last time that this action went to the item, or may have, in a proposal that the user may see."""
+    """By ID: the last time that this action went to the item, or may have, in a proposal that the
+    user may see.
+    """
     keys = list(map(key_of, item_ids))
     found = _went(action_id).filter(
         item_key__in=keys, proposal__in=Request.objects.visible_to(user)
@@ -181,7 +192,10 @@ def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[st
 
 
 def strikes(action_id: int) -> QuerySet[Decision]:
-    """Those that no reviewer took back. An edit replaces the rows, so only the history still knows them."""
+    """Those that no reviewer took back.
+
+    An edit replaces the rows, so only the history still knows them.
+    """
     later = Decision.objects.filter(
         request=OuterRef("request"), item_id=OuterRef("item_id"), pk__gt=OuterRef("pk")
     )
@@ -201,7 +215,9 @@ def struck_before(
 
 
 def count_repeats(user: Any, proposal: Proposal) -> int:
-    """Whoever could approve a second send is told of every first one, even in a proposal that is closed to them."""
+    """Whoever could approve a second send is told of every first one, even in a proposal that is
+    closed to them.
+    """
     went = _went(proposal.action_id).filter(item_key=OuterRef("item_key"))
     if user.pk == proposal.proposer_id or not user.has_perm("approvals.review"):
         went = went.filter(proposal__in=Request.objects.visible_to(user))

@@ -13,7 +13,8 @@ HASH_VERSION = 1
 
 def header_of(request: Request) -> dict[str, Any]:
     """All that its hash covers, but for the payloads."""
-    version, specific = request.action_version, request.specific
+    version = request.action_version
+    specific = request.specific
     header: dict[str, Any] = {
         "version": HASH_VERSION,
         "id": str(request.id),

@@ -10,7 +10,9 @@ from scanbase.audiences import within_groups
 
 
 def to_review(user: Any) -> QuerySet[Request]:
-    """Others' requests that need this reviewer's verdict, or that have a send whose outcome is unknown."""
+    """Others' requests that need this reviewer's verdict, or that have a send whose outcome is
+    unknown.
+    """
     if not user.has_perm("approvals.review"):
         return Request.objects.none()
     approved = Decision.objects.filter(

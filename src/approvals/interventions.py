@@ -1,4 +1,4 @@
-"""What a person can do after approval: stop the sending, and settle a send whose outcome is unknown."""
+"""What a person can do after approval: stop the sending, and settle an unknown outcome."""
 
 import uuid
 from collections.abc import Collection
@@ -30,7 +30,10 @@ def stop(actor: Actor, proposal: Proposal, comment: str) -> None:
 
 
 def stop_all_after_a_restore(actor: Actor) -> tuple[int, int]:
-    """What a backup shows as unsent may have gone since. Gives how many deliveries and standing approvals it ended."""
+    """What a backup shows as unsent may have gone since.
+
+    Gives how many deliveries and standing approvals it ended.
+    """
     why = "The installation was restored from a backup."
     delivering = list(Proposal.objects.exclude(next_turn_at=None).filter(stopped_because=""))
     for found in delivering:
@@ -69,13 +72,15 @@ def settle(
             chosen.update(state="sent", note=f"{who} found that it arrived.")
         elif finding == "not_arrived":
             chosen.update(state="failed", note=f"{who} found that it did not arrive.")
-        elif cause := why_it_must_stop(proposal, now):
-            raise Conflict(f"{cause} Mark it as not arrived, and propose it again.")
         else:
+            cause = why_it_must_stop(proposal, now)
+            if cause:
+                raise Conflict(f"{cause} Mark it as not arrived, and propose it again.")
             chosen.update(
                 state="queued", note=f"{who} asked to send it again.", looked_at=None, look_tries=0
             )
-            proposal.next_turn_at, proposal.troubles = now, 0
+            proposal.next_turn_at = now
+            proposal.troubles = 0
             proposal.save()
             wake()
         ending = {} if proposal.next_turn_at else ending_of(proposal)

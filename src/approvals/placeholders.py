@@ -1,4 +1,7 @@
-"""Templates that only substitute. Filling is one pass, so a value that looks like a placeholder stays a value."""
+"""Templates that only substitute.
+
+Filling is one pass, so a value that looks like a placeholder stays a value.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,7 +13,8 @@ from scanloop.contracts.judge import Judge
 from scanloop.errors import Refusal, suggest
 from scanloop.records.outcomes import Matched, source_ref
 
-# Doubled braces stand for single ones. Secrets are not placeholders here: they are filled in only when sending.
+# Doubled braces stand for single ones.
+# Secrets are not placeholders here: they are filled in only when sending.
 PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)
 # Not a bare { id } inside longer text, which GraphQL has.
 _NEAR_MISS = re.compile(
@@ -30,16 +34,21 @@ def names_for(judge: Judge) -> list[str]:
 
 def check_names(texts: Iterable[str], known: list[str], whose: str, key: str) -> None:
     for text in texts:
-        if stray := _NEAR_MISS.search(PLACEHOLDER.sub("x", text)):
+        stray = _NEAR_MISS.search(PLACEHOLDER.sub("x", text))
+        if stray:
             raise Refusal(
-                f"{stray[0]:.80} is not a placeholder. Write only a name in single braces, such as {{id}}.",
+                f"{stray[0]:.80} is not a placeholder. "
+                f"Write only a name in single braces, such as {{id}}.",
                 key,
             )
         for _, name in PLACEHOLDER.findall(text):
             if name and name not in known:
                 advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])
                 if name.startswith("values."):
-                    advice += " If the tool has that field, add it to the contract's fields and scan again."
+                    advice += (
+                        " If the tool has that field, add it to the "
+                        "contract's fields and scan again."
+                    )
                 raise Refusal(
                     f"{whose} uses {{{name:.80}}}, which this receipt does not hold. {advice}", key
                 )
@@ -61,7 +70,9 @@ class Filler:
             }
 
     def text(self, template: str, fit: Callable[[str], str] = str) -> str:
-        """`fit` makes a value safe for its place, or raises ValueError with the rest of a sentence."""
+        """`fit` makes a value safe for its place, or raises ValueError with the rest
+        of a sentence.
+        """
 
         def filled(found: re.Match[str]) -> str:
             if found[1]:

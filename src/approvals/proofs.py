@@ -1,4 +1,7 @@
-"""The hashes of a request, and checking its record against the ledger. It needs no Django, as `receipts.proofs`."""
+"""The hashes of a request, and checking its record against the ledger.
+
+It needs no Django, as `receipts.proofs`.
+"""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -92,7 +95,8 @@ def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence
     same_action = request.header["action"][1] == sha256(request.action)
     if not same_action or request_hash(request.header, payloads) != decided[-1].detail["hash"]:
         raise Broken(
-            f"Its action, scope or payloads are not those that ledger entry {decided[-1].number} records."
+            "Its action, scope or payloads are not those that ledger "
+            f"entry {decided[-1].number} records."
         )
     _check_sends(request, sends, entries)
 
@@ -100,7 +104,9 @@ def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence
 def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
     action = msgspec.json.decode(request.action)
     needed = approvers_for(action["effect"], action.get("approvers"))
-    state, reason, standing = None, None, None
+    state = None
+    reason = None
+    standing = None
     approvers: dict[str, set[str | None]] = {}
     for index, entry in enumerate(entries):
         if index == len(request.decisions):
@@ -153,7 +159,8 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
     for name, value in (given | {"approvers_needed": needed}).items():
         if getattr(request, name) != value:
             raise Broken(
-                f'Its "{name}" is {quote(getattr(request, name))}, but the ledger gives {quote(value)}.'
+                f'Its "{name}" is {quote(getattr(request, name))}, '
+                f"but the ledger gives {quote(value)}."
             )
 
 
@@ -166,18 +173,21 @@ def _check_sends(
     for send in sends:
         if send.state in _ONLY_IF_APPROVED and not (send.in_hash and request.state == "approved"):
             raise Broken(
-                f"The send to {quote(send.item_id)} is recorded as {send.state}, but was never approved."
+                f"The send to {quote(send.item_id)} is recorded as {send.state}, "
+                "but was never approved."
             )
         if send.position in arrived and send.state != "sent":
             said = f"ledger entry {arrived[send.position]} has it as sent"
             raise Broken(
                 f"The send to {quote(send.item_id)} is recorded as {send.state}, but {said}."
             )
-    at_rest, finished = None, False
+    at_rest = None
+    finished = False
     for entry in entries:
         # Only a person's asking to send again sets a delivery going once more.
         if entry.action == "proposal.resent":
-            at_rest, finished = None, False
+            at_rest = None
+            finished = False
         elif "sends_hash" in entry.detail and not (
             at_rest and entry.action == "proposal.delivered"
         ):

@@ -75,7 +75,8 @@ def edit(
         gate.require_state(proposal, now, *UNDECIDED)
         if based_on not in (None, proposal.revision):
             raise Conflict(
-                "It has changed since you opened this form, perhaps by a reviewer's strike. Open it again."
+                "It has changed since you opened this form, perhaps by a reviewer's strike. "
+                "Open it again."
             )
         proposal.sends.current().update(state=REPLACED)
         count = _fill(actor, proposal, now, reason, template, item_ids)
@@ -123,7 +124,8 @@ def _fill(
             f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}",
             "payload",
         )
-    if taken := open_elsewhere(proposal.action_id, [send.item_id for send in ready]):
+    taken = open_elsewhere(proposal.action_id, [send.item_id for send in ready])
+    if taken:
         item_id, other = next(iter(taken.items()))
         is_visible = Request.objects.visible_to(actor.person).filter(pk=other.proposal_id).exists()
         where = f"the open proposal {other.proposal_id}" if is_visible else "an open proposal"
@@ -132,9 +134,11 @@ def _fill(
             "for the same action. Leave them out, or settle that one first.",
             "item_ids",
         )
-    proposal.action_version, proposal.template_json = version, composer.template_json
+    proposal.action_version = version
+    proposal.template_json = composer.template_json
     proposal.approvers_needed = version.definition.approvers_needed
-    proposal.state, proposal.expires_at = "pending", now + version.definition.lifetime
+    proposal.state = "pending"
+    proposal.expires_at = now + version.definition.lifetime
     proposal.hash = ""  # The rows need a pending proposal, and its hash needs the rows.
     proposal.save()
     for send in sends:

@@ -20,9 +20,8 @@ from scans import live, tools
 @dataclass
 class Look:
     reading: live.Reading
-    judged: (
-        dict[str, Any] | None
-    )  # The item by the rule as of now, unless the contract no longer fits the tool.
+    # The item by the rule as of now, unless the contract no longer fits the tool.
+    judged: dict[str, Any] | None
     rows: list[dict[str, Any]]
 
     outcome_then: str

@@ -1,6 +1,7 @@
 """What a reviewer does: strikes rows, then approves, rejects or sends back.
 
-Each takes `seen`, the hash that the reviewer's page showed, so that nobody decides on what they have not seen.
+Each takes `seen`, the hash that the reviewer's page showed, so that nobody decides on what they
+have not seen.
 """
 
 import uuid
@@ -82,12 +83,11 @@ def _approve(
             "What is stored is not what was proposed, so it cannot be approved. Send it back."
         )
     if isinstance(request, Standing):
-        count, has_gaps = request.cap, False
+        count = request.cap
+        has_gaps = False
     else:
-        count, has_gaps = (
-            request.sends.filter(state="proposed").count(),
-            request.receipt.verdict.tone == "incomplete",
-        )
+        count = request.sends.filter(state="proposed").count()
+        has_gaps = request.receipt.verdict.tone == "incomplete"
     if not count:
         raise Conflict(
             "Every row is struck, so there is nothing to approve. Reject it, or restore a row."
@@ -103,7 +103,8 @@ def _approve(
         if enough and isinstance(request, Proposal):
             release(request, now)
         elif enough and isinstance(request, Standing):
-            request.state, request.expires_at = "approved", request.valid_until
+            request.state = "approved"
+            request.expires_at = request.valid_until
             request.save()
 
 

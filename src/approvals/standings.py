@@ -16,7 +16,8 @@ from approvals.rights import may_propose, require_proposer
 from scanbase.actors import WORKER, Actor, Conflict
 from scanloop.errors import Refusal
 
-MAX_CAP, MAX_DAYS = 1_000_000, 366
+MAX_CAP = 1_000_000
+MAX_DAYS = 366
 _WENT = "This action already went to it, and a standing approval never sends twice."
 _REFUSED = (
     "A reviewer has struck, rejected or sent back this action for it, "
@@ -39,7 +40,8 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
     for key, number, most in (("cap", cap, MAX_CAP), ("days", days, MAX_DAYS)):
         if not 1 <= number <= most:
             raise Refusal(f"Give a number from 1 to {most:,}.", key)
-    valid_until, run = now + timedelta(days=days), example.receipt.run
+    valid_until = now + timedelta(days=days)
+    run = example.receipt.run
     standing = Standing(
         title=example.title,
         tool=run.tool,
@@ -87,7 +89,10 @@ def why_it_covers_nothing(standing: Standing) -> str | None:
 
 
 def cover(proposal: Proposal, now: datetime) -> bool:
-    """Approve a new proposal under a standing approval, if one covers it. Call it under the action's lock."""
+    """Approve a new proposal under a standing approval, if one covers it.
+
+    Call it under the action's lock.
+    """
     approved = Standing.objects.filter(
         state="approved",
         proposer=proposal.proposer_id,
@@ -113,7 +118,8 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     )
     count = ready.filter(~went, ~refused).count()
     for standing in candidates:
-        if not (obstacle := _obstacle(standing, proposal, count)):
+        obstacle = _obstacle(standing, proposal, count)
+        if not obstacle:
             break
     else:
         gate.record(WORKER, proposal, "uncovered", obstacle or "")

@@ -1,1 +1,1 @@
-"""The site: settings, URLs, the command line, local servers, accounts, the REST API and the demo."""
+"""The site: settings, URLs, commands, local servers, accounts, the REST API and the demo."""

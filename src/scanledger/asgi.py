@@ -36,7 +36,9 @@ async def application(scope: dict[str, Any], receive: Receive, send: Send) -> No
 
 
 async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send) -> None:
-    """Django spools a whole body to disk before it looks at its size, so one that is too large is stopped here."""
+    """Django spools a whole body to disk before it looks at its size, so one that is too large is
+    stopped here.
+    """
     given = dict(scope["headers"])
     received = int(given.get(b"content-length", 0))
     # A file of just the limit comes with the rest of its form.

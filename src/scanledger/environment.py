@@ -124,18 +124,29 @@ class Environment(Document):
 
     @classmethod
     def read(cls, *, for_a_service: bool = False) -> Self:
-        """A blank counts as not set. A service has no home, so it takes no default for where its state is."""
+        """A blank counts as not set.
+
+        A service has no home, so it takes no default for where its state is.
+        """
         given = {name: value for name, value in os.environ.items() if value.strip()}
-        known, problems = [*cls.model_fields, *_READ_ELSEWHERE], []
+        known = [*cls.model_fields, *_READ_ELSEWHERE]
+        problems = []
         for name in sorted(given.keys() - set(known)):
-            # An orchestrator sets variables of its own with this prefix, so only a near miss is refused.
-            if name.startswith("SCANLEDGER_") and (close := get_close_matches(name, known, 1, 0.9)):
+            # An orchestrator sets variables of its own with this prefix, so only a near miss is
+            # refused.
+            if not name.startswith("SCANLEDGER_"):
+                continue
+            close = get_close_matches(name, known, 1, 0.9)
+            if close:
                 problems.append(
                     Problem(name, f"There is no such setting. Did you mean {close[0]}?")
                 )
-        needed = [*_SERVICE_NEEDS * for_a_service, *_OIDC * any(name in given for name in _OIDC)]
+        needed = list(_SERVICE_NEEDS) if for_a_service else []
+        if any(name in given for name in _OIDC):
+            needed += _OIDC
         problems += [Problem(name, "It must be set.") for name in needed if name not in given]
-        if for_a_service and 0 < len(given.get(key := "SCANLEDGER_SECRET_KEY", "")) < 32:
+        key = "SCANLEDGER_SECRET_KEY"
+        if for_a_service and 0 < len(given.get(key, "")) < 32:
             problems.append(
                 Problem(key, "It needs at least 32 characters. Make one with: openssl rand -hex 32")
             )

@@ -1,4 +1,4 @@
-"""What holds for every page: a sign-in, the reader's time zone, and a strict content security policy."""
+"""What holds for every page: a sign-in, the reader's time zone, and a content security policy."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,10 @@ from scanloop.records.documents import zone_names
 
 View = Callable[[HttpRequest], HttpResponse]
 
-POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+POLICY = (
+    "default-src 'self'; object-src 'none'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
 
 
 def page_frame(get_response: View) -> View:
@@ -38,15 +41,14 @@ def page_frame(get_response: View) -> View:
 
 class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, *view: Any) -> Any:
-        is_api = (
-            request.resolver_match and request.resolver_match.namespace == "api"
-        )  # It checks tokens itself.
+        # It checks tokens itself.
+        is_api = request.resolver_match and request.resolver_match.namespace == "api"
         return None if is_api else super().process_view(request, *view)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
-        if page := request.headers.get(
-            "HX-Current-URL"
-        ):  # A poll must not put the sign-in form inside a page.
+        # A poll must not put the sign-in form inside a page.
+        page = request.headers.get("HX-Current-URL")
+        if page:
             return HttpResponseClientRedirect(
                 redirect_to_login(urlunsplit(("", "", *urlsplit(page)[2:]))).url
             )

@@ -31,7 +31,8 @@ class ActionForm(EndpointForm):
     def __init__(self, data: Any, kind: str, current: Action | None = None) -> None:
         sender = SENDERS[kind]
         super().__init__(data, kind, sender.config_model, current)
-        self.title, self.blurb = sender.title, sender.blurb
+        self.title = sender.title
+        self.blurb = sender.blurb
         if sender.usual_secret and not current:
             self.initial["secrets"] = {sender.usual_secret: ""}
         self.fields |= {
@@ -98,7 +99,8 @@ def choose_kind(request: HttpRequest) -> HttpResponse:
 
 
 def register(request: HttpRequest, kind: str) -> HttpResponse:
-    (actor := Actor.of(request)).require("approvals.register_actions")
+    actor = Actor.of(request)
+    actor.require("approvals.register_actions")
     if kind not in SENDERS:
         raise Http404
     form = ActionForm(posted(request), kind)
@@ -114,7 +116,8 @@ def register(request: HttpRequest, kind: str) -> HttpResponse:
 
 
 def edit(request: HttpRequest, name: str) -> HttpResponse:
-    (actor := Actor.of(request)).require("approvals.register_actions")
+    actor = Actor.of(request)
+    actor.require("approvals.register_actions")
     registered = find_action(request, name)
     form = ActionForm(
         posted(request), registered.current.definition.kind, registered.current.definition

@@ -15,7 +15,10 @@ class Picks:
 
     @classmethod
     def posted(cls, data: Any, found: Iterable[int] | None) -> Self:
-        """`found` is what the page's search finds, if it has one. Ticking all or none then keeps to those."""
+        """`found` is what the page's search finds, if it has one.
+
+        Ticking all or none then keeps to those.
+        """
         pick = data.get("pick")
         if pick and found is None:
             return cls(pick == "all")

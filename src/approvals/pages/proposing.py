@@ -79,7 +79,10 @@ class _Editor:
         action: RegisteredAction,
         editing: Proposal | None,
     ):
-        self.request, self.receipt, self.action, self.editing = request, receipt, action, editing
+        self.request = request
+        self.receipt = receipt
+        self.action = action
+        self.editing = editing
         self.results = editing.results if editing else Results(receipt)
         contract = receipt.run.contract_version.contract_id
         model = editing or last_proposal(request.user, action.pk, contract)
@@ -172,13 +175,12 @@ class _Editor:
         blank = [
             Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown
         ]
-        sends, ids = composer.draft(shown) if composer else blank, [item.item_id for item in shown]
+        sends = composer.draft(shown) if composer else blank
+        ids = [item.item_id for item in shown]
         user = self.request.user
         taken = open_elsewhere(self.action.pk, ids, self.editing)
-        went, struck = (
-            went_before(user, self.action.pk, ids),
-            struck_before(user, self.action.pk, ids),
-        )
+        went = went_before(user, self.action.pk, ids)
+        struck = struck_before(user, self.action.pk, ids)
         visible = Request.objects.visible_to(user).filter(
             pk__in={send.proposal_id for send in taken.values()}
         )
@@ -218,8 +220,10 @@ def _mark(composer: Composer) -> str:
 
 
 def ask_standing(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
-    (actor := Actor.of(request)).require("approvals.propose")
-    example, form = _find(request, request_id), StandingForm(posted(request))
+    actor = Actor.of(request)
+    actor.require("approvals.propose")
+    example = _find(request, request_id)
+    form = StandingForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
             return redirect(standings.ask(actor, example, **form.cleaned_data))

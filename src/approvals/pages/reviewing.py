@@ -50,7 +50,8 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
     def load() -> Proposal | Standing:
         return get_object_or_404(Request.objects.visible_to(request.user), pk=request_id).specific
 
-    asked, form = load(), VerdictForm(posted(request))
+    asked = load()
+    form = VerdictForm(posted(request))
     if isinstance(asked, Proposal):
         listing = Listing(request, "items")
         if listing.exporting:
@@ -60,10 +61,10 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
             _carry_out(Actor.of(request), asked, request.POST, form.cleaned_data)
             if "do" in request.POST:
                 return redirect(asked)
-        asked = (
-            load()
-        )  # After a strike or a refusal, the page comes back with the comment as it was typed.
-    mine, approvals = asked.proposer_id == request.user.pk, list(asked.approvals())
+        # After a strike or a refusal, the page comes back with the comment as it was typed.
+        asked = load()
+    mine = asked.proposer_id == request.user.pk
+    approvals = list(asked.approvals())
     reviewer = is_reviewer_for(request.user, asked)
     context = {
         "asked": asked,
@@ -79,8 +80,10 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
         return show(
             request, "approvals/standing.html", form, **context, **_standing_parts(request, asked)
         )
-    parts, watching = _proposal_parts(request, asked), request.headers.get("X-Watching")
-    # A poll names how many unknown outcomes its page shows. More than the progress changes with those, and at the end.
+    parts = _proposal_parts(request, asked)
+    watching = request.headers.get("X-Watching")
+    # A poll names how many unknown outcomes its page shows.
+    # More than the progress changes with those, and at the end.
     only_progress = asked.next_turn_at and watching == str(parts["counts"]["unknown"])
     response = show(
         request, "approvals/proposal.html", form, **context, **parts, only_progress=only_progress
@@ -91,7 +94,8 @@ def review(request: HttpRequest, request_id: uuid.UUID) -> HttpResponseBase:
 
 
 def _carry_out(actor: Actor, asked: Proposal | Standing, data: Any, given: dict[str, Any]) -> None:
-    seen, comment = data.get("seen", ""), given["comment"]
+    seen = data.get("seen", "")
+    comment = given["comment"]
     match asked, data.get("do"):
         case _, "approve":
             reviews.approve(actor, asked, seen, comment, gaps_acknowledged=given["acknowledged"])
@@ -118,7 +122,8 @@ def _carry_out(actor: Actor, asked: Proposal | Standing, data: Any, given: dict[
 
 def _send_ids(texts: list[str]) -> list[uuid.UUID]:
     try:
-        if found := list(map(uuid.UUID, texts)):
+        found = list(map(uuid.UUID, texts))
+        if found:
             return found
     except ValueError:
         pass
@@ -129,7 +134,8 @@ def _chosen(listing: Listing, proposal: Proposal) -> tuple[QuerySet[Send], str |
     """Its items as the list has them, and the state that they are narrowed to."""
     state = listing.parameter("state") if listing.parameter("state") in STATES else None
     sends = proposal.sends.filter(state=state) if state else proposal.sends.current()
-    if search := listing.search:
+    search = listing.search
+    if search:
         sends = sends.filter(
             Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search)
         )
@@ -141,7 +147,8 @@ def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
     columns = {
         key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")
     }
-    name, standing = f"{proposal.action.name} sends", how_it_went(proposal.receipt)
+    name = f"{proposal.action.name} sends"
+    standing = how_it_went(proposal.receipt)
     return export_listing(
         listing,
         table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing),
@@ -150,7 +157,8 @@ def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
 
 
 def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
-    listing, counts = Listing(request, "items"), proposal.counts()
+    listing = Listing(request, "items")
+    counts = proposal.counts()
     sends, state = _chosen(listing, proposal)
     paged = listing.page(sends)
     shown = list(paged.page)

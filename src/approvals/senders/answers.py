@@ -47,9 +47,8 @@ class AnswerReader:
                 return Unknown("Its reply is too large to read.", retryable=False)
             return Arrived("")
         try:
-            reply = decode(
-                answer.body.decode(errors="replace").encode()
-            )  # Only the signs matter, and they are ASCII.
+            # Only the signs matter, and they are ASCII.
+            reply = decode(answer.body.decode(errors="replace").encode())
         except ValueError:
             if self.ok_path or (self.error_path and answer.body.strip()):
                 return Unknown("Its reply is not JSON.", retryable=False)
@@ -104,9 +103,8 @@ def _by_usual_signs(reply: Any, sent: Any) -> Result | None:
     own = {key.lower(): value for key, value in as_written.items()}
     says_failed = any(own.get(key) is False for key in _FLAGS)
     has_error = any(is_an_error(own.get(key)) for key in _ERRORS) or own.get("status") in _FAILED
-    made_something = "jsonrpc" not in reply and _names_something(
-        as_written
-    )  # JSON-RPC's id names the request.
+    # JSON-RPC's id names the request.
+    made_something = "jsonrpc" not in reply and _names_something(as_written)
     if says_failed and not made_something:
         return NotSent("Its reply says that it failed.")
     if has_error and not made_something and own.keys() <= _ENVELOPE:

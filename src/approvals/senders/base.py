@@ -11,7 +11,8 @@ from scanloop.net.guard import Guard
 from scanloop.records.jsondata import encode, readable
 from scanloop.secrets import Secrets
 
-# All that is sent for one item, with {secret.NAME} where a secret goes. This is what a reviewer approves.
+# All that is sent for one item, with {secret.NAME} where a secret goes.
+# This is what a reviewer approves.
 Payload = dict[str, Any]
 
 
@@ -84,7 +85,9 @@ class Sender(ABC, Generic[ConfigT]):
     usual_secret: ClassVar[str | None] = None
 
     def __init__(self, config: ConfigT, secrets: Secrets, guard: Guard) -> None:
-        self.config, self.secrets, self.guard = config, secrets, guard
+        self.config = config
+        self.secrets = secrets
+        self.guard = guard
 
     @classmethod
     def preview(cls, payload: Payload) -> list[Line]:

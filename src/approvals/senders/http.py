@@ -46,7 +46,9 @@ class RequestConfig(SenderConfig):
     honours_key: bool = pydantic.Field(
         False,
         title="The receiver ignores a repeat of an idempotency key",
-        description="Tick this only if you know it. A send with no clear answer is then repeated unasked.",
+        description=(
+            "Tick this only if you know it. A send with no clear answer is then repeated unasked."
+        ),
     )
     ok_path: Path | None = pydantic.Field(
         None,

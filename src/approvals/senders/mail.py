@@ -40,7 +40,8 @@ from scanloop.records.values import one_line
 PASSWORD = "password"
 _WRONG_PASSWORD = 535
 _CLOSING = 421  # A server may say it at any moment, so it is no verdict on a mail.
-# One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
+# One bare address.
+# It leaves out quoting and source routes (% and !), which can send mail somewhere else.
 _ADDRESS = re.compile(
     r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII
 )
@@ -146,22 +147,20 @@ class MailConfig(SenderConfig):
         to = fill.text(template["to"]).strip()
         if not _is_address(to):
             raise HeldBack(f"The recipient {one_line(to, 80)!r} is not one plain address.")
-        subject, body = (
-            fill.text(template["subject"], _fits_a_line),
-            fill.text(template["body"], _fits_a_body),
-        )
+        subject = fill.text(template["subject"], _fits_a_line)
+        body = fill.text(template["body"], _fits_a_body)
         return {"from": self.sender, "to": to, "subject": subject.strip(), "text": body}
 
 
 def _message(payload: Payload, key: str) -> bytes:
     name, sender = parseaddr(payload["from"])
-    subject, message = payload["subject"], Message()
-    message["From"], message["To"], message["Date"] = (
-        formataddr((name, sender)),
-        payload["to"],
-        formatdate(),
-    )
-    # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
+    subject = payload["subject"]
+    message = Message()
+    message["From"] = formataddr((name, sender))
+    message["To"] = payload["to"]
+    message["Date"] = formatdate()
+    # Text that looks like an encoded word is itself encoded,
+    # or the reader's program would decode it.
     plain = subject.isascii() and "=?" not in subject and len(subject) < 70
     if not plain:
         subject = Header(subject, "utf-8", header_name="Subject")
@@ -176,7 +175,8 @@ class _Pinned(smtplib.SMTP):
     """Connects to an address that the guard passed, and checks the certificate against the name."""
 
     def __init__(self, config: MailConfig, addresses: Sequence[Address]) -> None:
-        self._config, self._addresses = config, addresses
+        self._config = config
+        self._addresses = addresses
         super().__init__(config.host, config.port, "scanledger.invalid", config.timeout_seconds)
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
@@ -218,7 +218,8 @@ class MailSender(Sender[MailConfig]):
         return await asyncio.to_thread(self._send, addresses[:3], payload, _message(payload, key))
 
     def _send(self, addresses: Sequence[Address], payload: Payload, message: bytes) -> Result:
-        server, handing_over = None, False
+        server = None
+        handing_over = False
         try:
             server = _Pinned(self.config, addresses)
             self._greet(server)
@@ -239,7 +240,8 @@ class MailSender(Sender[MailConfig]):
             return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")
         except (smtplib.SMTPNotSupportedError, UnicodeError):
             return NotSent(
-                "The mail server does not take this encryption or sign-in. Check the action's settings."
+                "The mail server does not take this encryption or sign-in. "
+                "Check the action's settings."
             )
         except OSError:
             if handing_over:

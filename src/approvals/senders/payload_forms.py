@@ -48,7 +48,7 @@ class FixedKeysForm(PayloadForm):
         return self.form.under("payload")
 
     def initial_template(self) -> dict[str, Any]:
-        return {key: self.form.initial.get(f"payload.{key}") for key in self.fields()}
+        return {key: self.form.initial.get(f"payload.{key}", "") for key in self.fields()}
 
     def template(self) -> dict[str, Any]:
         return self.form.values_under("payload")

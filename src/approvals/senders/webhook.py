@@ -27,7 +27,10 @@ class WebhookConfig(RequestConfig):
 
 class WebhookSender(RequestSender[WebhookConfig]):
     title = "Signed webhook"
-    blurb = "A JSON POST for each item, signed as Standard Webhooks describes, with the secret signing_key."
+    blurb = (
+        "A JSON POST for each item, signed as Standard Webhooks describes, "
+        "with the secret signing_key."
+    )
     config_model = WebhookConfig
     usual_secret = SIGNING_KEY
 

@@ -60,9 +60,8 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
     def add_message(
         self, request: HttpRequest, level: int, template: str = "", *args: Any, **options: Any
     ) -> None:
-        if not template.endswith(
-            ("logged_in.txt", "logged_out.txt", "activated.txt")
-        ):  # The page itself shows these.
+        # The page itself shows these.
+        if not template.endswith(("logged_in.txt", "logged_out.txt", "activated.txt")):
             super().add_message(request, level, template, *args, **options)
 
 

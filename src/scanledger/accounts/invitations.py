@@ -28,7 +28,8 @@ def invite(actor: Actor, user: User) -> str:
     user.refresh_from_db(fields=["is_active", "email", "last_login"])
     if not user.is_active:
         raise Refusal(
-            f"{user.username} is switched off, so a link would not let them in. Switch them on first."
+            f"{user.username} is switched off, so a link would not let them in. "
+            "Switch them on first."
         )
     user.set_unusable_password()
     user.save(update_fields=["password"])

@@ -43,9 +43,8 @@ class Token(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True)
     read_only = models.BooleanField(db_default=False)
-    tools = ArrayField(
-        models.CharField(max_length=64), null=True
-    )  # Both are null unless it is narrowed.
+    # Both are null unless it is narrowed.
+    tools = ArrayField(models.CharField(max_length=64), null=True)
     actions = ArrayField(models.CharField(max_length=64), null=True)
 
     @property

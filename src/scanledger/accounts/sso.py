@@ -1,4 +1,7 @@
-"""Single sign-on. The provider says who someone is; only an administrator says which user that is, and their roles."""
+"""Single sign-on.
+
+The provider says who someone is; only an administrator says which user that is, and their roles.
+"""
 
 from typing import Any, NoReturn
 
@@ -23,11 +26,11 @@ def _refusal(request: HttpRequest, why: str, status: int) -> HttpResponse:
 
 class KnownPeopleOnly(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """An address counts only if the provider has verified it, since some let people type any."""
-        subject, verified = (
-            sociallogin.account.uid,
-            [one.email for one in sociallogin.email_addresses if one.verified],
-        )
+        """An address counts only if the provider has verified it, since some let
+        people type any.
+        """
+        subject = sociallogin.account.uid
+        verified = [one.email for one in sociallogin.email_addresses if one.verified]
         user = User.objects.filter(sso_identity=subject).first()
         for address in verified:
             user = user or User.objects.filter(sso_identity__iexact=address).first()
@@ -37,7 +40,8 @@ class KnownPeopleOnly(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 "Ask an administrator to add you with that."
             )
             raise ImmediateHttpResponse(_refusal(request, why, 403))
-        sociallogin.user, sociallogin.state["process"] = user, "login"
+        sociallogin.user = user
+        sociallogin.state["process"] = "login"
 
     def on_authentication_error(self, request: HttpRequest, *_: Any, **__: Any) -> NoReturn:
         raise ImmediateHttpResponse(_refusal(request, _FAILED, 401))

@@ -1,4 +1,7 @@
-"""API tokens. Each has 256 random bits, so one round of SHA-256 is enough to keep it from being recovered."""
+"""API tokens.
+
+Each has 256 random bits, so one round of SHA-256 is enough to keep it from being recovered.
+"""
 
 import secrets
 import uuid

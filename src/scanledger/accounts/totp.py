@@ -51,10 +51,13 @@ def reset(actor: Actor, user: User) -> None:
 
 
 class CodeRequired(MiddlewareMixin):
-    """A sign-in from before the code was required, or before it was set up elsewhere, has not given one."""
+    """A sign-in from before the code was required, or before it was set up elsewhere, has not given
+    one.
+    """
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
-        user, match = request.user, request.resolver_match
+        user = request.user
+        match = request.resolver_match
         if not (
             getattr(view, "login_required", True) and isinstance(user, User) and is_required(user)
         ):

@@ -154,7 +154,8 @@ def _sign_out(user: User) -> None:
 def _identity(user: User, identity: str) -> str | None:
     if not (identity.isprintable() and len(identity) <= 255):
         raise Refusal("An identity is one line of up to 255 characters.", "sso_identity")
-    if other := User.objects.filter(sso_identity__iexact=identity).exclude(pk=user.pk).first():
+    other = User.objects.filter(sso_identity__iexact=identity).exclude(pk=user.pk).first()
+    if other:
         raise Conflict(
             f"{other.username} already signs in as that. Clear it there first.", "sso_identity"
         )

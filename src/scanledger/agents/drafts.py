@@ -1,4 +1,7 @@
-"""A contract as a model writes it. A strict schema has no unions and few optional keys, so this is flatter."""
+"""A contract as a model writes it.
+
+A strict schema has no unions and few optional keys, so this is flatter.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,14 +24,16 @@ from scans.models import NamedSet
 
 RULES = (
     "A condition on one record, like a SQL WHERE clause, over the tool's fields. "
-    "Values: 'text', 12.50, true, date '2024-01-31', datetime '2024-01-31T09:00:00Z', today, now, 30 days "
-    "(weeks, hours, minutes). Compare: = != < <= > >=, between A and B, in (A, B), is [not] null. "
-    "Text, which is case-sensitive: contains, starts with, ends with, matches (a regular expression), lower(x), "
-    "length(x). Combine: not, and, or, parentheses. Compute: + - * /, abs(x), round(x, 2), coalesce(x, y). "
-    "Lists: any(LIST where COND), count(LIST where COND), and sum, min, max, all as f(EXPR from LIST where COND); "
-    "inside, a name is the element's field. An ID set's columns are input.NAME. "
-    "A comparison with null is undecidable and fails the item, so guard a nullable field with is not null. "
-    "Example: status = 'active' and any(invoices where paid is null and due < today - 30 days)"
+    "Values: 'text', 12.50, true, date '2024-01-31', datetime '2024-01-31T09:00:00Z', today, now, "
+    "30 days (weeks, hours, minutes). Compare: = != < <= > >=, between A and B, in (A, B), is "
+    "[not] null. Text, which is case-sensitive: contains, starts with, ends with, matches (a "
+    "regular expression), lower(x), length(x). Combine: not, and, or, parentheses. "
+    "Compute: + - * /, abs(x), round(x, 2), coalesce(x, y). "
+    "Lists: any(LIST where COND), count(LIST where COND), and sum, min, max, all as f(EXPR from "
+    "LIST where COND); inside, a name is the element's field. An ID set's columns are input.NAME. "
+    "A comparison with null is undecidable and fails the item, so guard a nullable field with is "
+    "not null. Example: status = 'active' and any(invoices where paid is null and due < today - "
+    "30 days)"
 )
 _FORMS = {
     "range": '["1", "200"]',
@@ -43,8 +48,11 @@ _SUMMARY = ("totals", "group_by", "order_by")
 class Ids(Document):
     source: Literal["list", "range", "query", "set", "receipt"]
     values: list[str] = Field(
-        description='For list, the IDs: ["A-1", "A-2"]. For range, its ends: ["1", "200"]. For query, the name of one '
-        'saved query of the tool. For set, the ID of one ID set. For receipt, its ID and outcomes: [ID, "matched"].'
+        description=(
+            'For list, the IDs: ["A-1", "A-2"]. For range, its ends: ["1", "200"]. '
+            "For query, the name of one saved query of the tool. For set, the ID of one ID set. "
+            'For receipt, its ID and outcomes: [ID, "matched"].'
+        )
     )
 
     def written(self) -> dict[str, Any]:
@@ -101,7 +109,8 @@ class Trial(Document):
         """Those that come with the IDs, where the rule has a use for any."""
         if "input" not in self.rule.lower() or self.ids.source not in ("set", "receipt"):
             return []
-        key, person = as_uuid(self.ids.values[0]), caller.actor.person
+        key = as_uuid(self.ids.values[0])
+        person = caller.actor.person
         for named in NamedSet.objects.visible_to(person).filter(pk=key):
             return named.inputs
         return [
@@ -115,7 +124,10 @@ class Draft(Trial):
     name: str = Field(description="A short title that people will see, such as Overdue accounts.")
     fields: list[str] | None = Field(
         None,
-        description="Fields to store beside those that the rule reads, such as any that a proposal will need.",
+        description=(
+            "Fields to store beside those that the rule reads, "
+            "such as any that a proposal will need."
+        ),
     )
     totals: list[str] | None = Field(None, description="Number fields to add up over the matches.")
     group_by: str | None = Field(None, description="A field to count and total the matches by.")

@@ -52,7 +52,8 @@ def _tool(registered: RegisteredTool) -> Result:
 
 
 def _contract(saved: SavedContract) -> Result:
-    contract, ids = saved.current.definition, saved.current.id_set
+    contract = saved.current.definition
+    ids = saved.current.id_set
     about = {
         "goal": one_line(contract.goal, 200),
         "tool": contract.tool,
@@ -143,12 +144,15 @@ def _holding(shelf: _Shelf, rows: QuerySet[Any], words: list[str]) -> QuerySet[A
 
 
 def _find(caller: Caller, given: Find) -> Answer:
-    shelf, offset = _SHELVES[given.kind], given.offset
+    shelf = _SHELVES[given.kind]
+    offset = given.offset
     rows = shelf.rows(caller.actor.person)
-    if given.kind == "tools" and (named := rows.filter(name=given.query or "").first()):
+    named = rows.filter(name=given.query or "").first() if given.kind == "tools" else None
+    if named:
         return Answer(_one_tool(named, offset), f"tool:{named.name}")
     found = _holding(shelf, rows, (given.query or "").split())
-    total, page = found.count(), list(map(shelf.row, found[offset : offset + PAGE]))
+    total = found.count()
+    page = list(map(shelf.row, found[offset : offset + PAGE]))
     if not total:
         others = rows.count()
         advice = (
@@ -185,13 +189,12 @@ def _one_tool(registered: RegisteredTool, offset: int) -> Result:
 TOOL = AgentTool(
     NAME,
     "Look things up",
-    "Returns what you may use, with names beside IDs: read tools with their fields and saved queries, saved contracts, "
-    "uploaded ID sets, actions, or recent receipts and proposals. "
+    "Returns what you may use, with names beside IDs: read tools with their fields and saved "
+    "queries, saved contracts, uploaded ID sets, actions, or recent receipts and proposals. "
     "Use it first, and whenever you need a name or an ID; never guess one. "
     f"It does not search the records themselves: {PREFIX}run_scan does that. "
-    'Give a kind and optionally words, as in {"kind": "tools", "query": "billing"}; '
-    "a tool's exact name gives all its fields. "
-    "It is read-only, and changes nothing.",
+    'Give a kind and optionally words, as in {"kind": "tools", "query": "billing"}; a tool\'s '
+    "exact name gives all its fields. It is read-only, and changes nothing.",
     Find,
     _find,
 )

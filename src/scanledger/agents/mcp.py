@@ -1,4 +1,7 @@
-"""The MCP server. It keeps no state, so each request gets a server of its own, bound to its token."""
+"""The MCP server.
+
+It keeps no state, so each request gets a server of its own, bound to its token.
+"""
 
 from importlib.metadata import version
 from typing import Any
@@ -27,19 +30,23 @@ _VERSION = version("scanledger")
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     headers = Headers(scope=scope)
     async with ThreadSensitiveContext():
-        if "origin" in headers and headers["origin"] != "{0.scheme}://{0.netloc}".format(
-            urlsplit(settings.SITE_URL)
-        ):
-            return await _problem(403, "A page on another site may not call this server.")(
-                scope, receive, send
+        own_origin = "{0.scheme}://{0.netloc}".format(urlsplit(settings.SITE_URL))
+        if headers.get("origin", own_origin) != own_origin:
+            advice = "A page on another site may not call this server."
+            return await _problem(403, advice)(scope, receive, send)
+        actor = await sync_to_async(_actor)(headers.get("authorization", ""))
+        if not actor:
+            advice = (
+                "Send a valid token as Authorization: Bearer TOKEN. "
+                f"Make one at {settings.SITE_URL}/agents/."
             )
-        if not (actor := await sync_to_async(_actor)(headers.get("authorization", ""))):
-            advice = f"Send a valid token as Authorization: Bearer TOKEN. Make one at {settings.SITE_URL}/agents/."
             return await _problem(401, advice, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-        if (
-            int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES
-        ):  # The SDK's refusal does not name the limit.
-            advice = f"The request is past the limit of {MAX_REQUEST_BYTES >> 20} MB. Upload a long list as an ID set."
+        # The SDK's refusal does not name the limit.
+        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+            advice = (
+                f"The request is past the limit of {MAX_REQUEST_BYTES >> 20} MB. "
+                "Upload a long list as an ID set."
+            )
             return await _problem(413, advice)(scope, receive, send)
         manager = StreamableHTTPSessionManager(
             _server(actor),
@@ -88,7 +95,8 @@ def _server(actor: Actor) -> Server[Any]:
         return types.ListToolsResult(tools=list(map(_described, toolset.offered_to(actor))))
 
     async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
-        # Text alone. With structured content beside it, some clients would give the model everything twice.
+        # Text alone.
+        # With structured content beside it, some clients would give the model everything twice.
         outcome = await sync_to_async(toolset.call)(caller, asked.name, asked.arguments or {})
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=outcome.text)], is_error=outcome.is_error

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from typing import NamedTuple
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -15,9 +16,15 @@ from scanledger.agents.toolset import TOOLS
 from scanledger.audit.sentences import told
 
 
-def client_settings(token: str) -> list[tuple[str, str, str]]:
-    """For each client: its name, where the text goes, and the text."""
-    url, bearer = f"{settings.SITE_URL}/mcp", f"Bearer {token}"
+class ClientSetting(NamedTuple):
+    client: str
+    where: str
+    text: str
+
+
+def client_settings(token: str) -> list[ClientSetting]:
+    url = f"{settings.SITE_URL}/mcp"
+    bearer = f"Bearer {token}"
     server = {"url": url, "headers": {"Authorization": bearer}}
     # It starts only local programs from this file, so a bridge reaches the server.
     bridge = {
@@ -41,18 +48,22 @@ def client_settings(token: str) -> list[tuple[str, str, str]]:
         return json.dumps({key: {"scanledger": entry}}, indent=2)
 
     return [
-        ("Claude Code", "In a terminal", shlex.join(command)),
-        ("Claude Desktop", "In claude_desktop_config.json", file("mcpServers", bridge)),
-        ("Cursor", "In ~/.cursor/mcp.json", file("mcpServers", server)),
-        ("VS Code", "In mcp.json", file("servers", {"type": "http", **server})),
-        ("Any other", "Over Streamable HTTP", f"{url}\nAuthorization: {bearer}"),
+        ClientSetting("Claude Code", "In a terminal", shlex.join(command)),
+        ClientSetting(
+            "Claude Desktop", "In claude_desktop_config.json", file("mcpServers", bridge)
+        ),
+        ClientSetting("Cursor", "In ~/.cursor/mcp.json", file("mcpServers", server)),
+        ClientSetting("VS Code", "In mcp.json", file("servers", {"type": "http", **server})),
+        ClientSetting("Any other", "Over Streamable HTTP", f"{url}\nAuthorization: {bearer}"),
     ]
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("receipts.read")
+    actor = Actor.of(request)
+    actor.require("receipts.read")
     form = TokenForm(posted(request), actor.person)
-    if issued := form.issue(actor):
+    issued = form.issue(actor)
+    if issued:
         form = TokenForm(None, actor.person)
     paged = Listing(request).page(calls_visible_to(actor.person))
     context = {

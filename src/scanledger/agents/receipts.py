@@ -30,7 +30,9 @@ _NOUNS = {
     "not_scanned": "unscanned IDs",
     "not_matched": "non-matches",
 }
-_FIRST, _FEW = 10, 5  # How many matches and failures a first look has.
+# How many matches and failures a first look has.
+_FIRST = 10
+_FEW = 5
 _AFTER_A_STOP = {
     "max_items": "Scan again with a higher max_items.",
     "max_matches": "Scan again with a higher max_matches, if you need them all.",
@@ -50,13 +52,15 @@ class GetItem(Document):
 
 
 def find_run(caller: Caller, receipt_id: str) -> Run:
-    if run := Run.objects.visible_to(caller.actor.person).filter(pk=as_uuid(receipt_id)).first():
+    run = Run.objects.visible_to(caller.actor.person).filter(pk=as_uuid(receipt_id)).first()
+    if run:
         return run
     raise Refusal(f"There is no receipt {receipt_id!r:.80}. {pointer('receipts')}", "receipt_id")
 
 
 def find_sealed(caller: Caller, receipt_id: str) -> Receipt:
-    if not (run := find_run(caller, receipt_id)).finished_at:
+    run = find_run(caller, receipt_id)
+    if not run.finished_at:
         raise Refusal(
             f"The scan has not finished. Call {GET_RECEIPT}, which waits for it.", "receipt_id"
         )
@@ -97,7 +101,8 @@ def answer(
             f"Call {GET_RECEIPT} to wait."
         )
         return Answer(head | {"complete": False, "result": unfinished}, run.receipt.subject)
-    receipt, named = run.receipt, bool(run.receipt.tool.label)
+    receipt = run.receipt
+    named = bool(run.receipt.tool.label)
     head |= _standing(receipt)
     listed = outcome or "matched"
     failures = [] if outcome or offset else page_of(receipt, "failed", 0, _FEW)
@@ -140,7 +145,8 @@ def answer(
 
 
 def _standing(receipt: Receipt) -> Result:
-    counts, verdict = receipt.combined, receipt.verdict
+    counts = receipt.combined
+    verdict = receipt.verdict
     complete = verdict.tone != "incomplete"
     standing = {
         "complete": complete,
@@ -161,9 +167,11 @@ def _standing(receipt: Receipt) -> Result:
         fix = _AFTER_A_STOP.get(receipt.stop_reason, retry)
         fix += " Pass on its warnings, which only a person can settle." if receipt.warnings else ""
         standing["warning"] = (
-            f"INCOMPLETE: there may be more matches, and your answer must say so. {fix.strip()}".strip()
+            "INCOMPLETE: there may be more matches, and your answer must say so. "
+            f"{fix.strip()}".strip()
         )
-    if old := [str(age) for age in receipt.ages if age.is_notable]:
+    old = [str(age) for age in receipt.ages if age.is_notable]
+    if old:
         standing["data_age"] = " ".join(old)
     if receipt.retry_of_id:
         earlier = {
@@ -174,7 +182,8 @@ def _standing(receipt: Receipt) -> Result:
 
 
 def _summary(receipt: Receipt) -> Result | None:
-    if not (summary := Results(receipt).summary):
+    summary = Results(receipt).summary
+    if not summary:
         return None
     groups = [[one["value"], one["count"], one["totals"]] for one in summary["groups"][:10]]
     return filled(
@@ -221,8 +230,12 @@ def _get_item(caller: Caller, given: GetItem) -> Answer:
         for link in receipt.chain()[::-1]
         for item in items.fetch(link.items.with_id(given.item_id))
     )
-    if (item := next(found, None)) is None:
-        advice = f"IDs are exact. Call {GET_RECEIPT} to list its IDs, or {PREFIX}run_scan to check another."
+    item = next(found, None)
+    if item is None:
+        advice = (
+            "IDs are exact. "
+            f"Call {GET_RECEIPT} to list its IDs, or {PREFIX}run_scan to check another."
+        )
         raise Refusal(f"This receipt has no item {quote(given.item_id)}. {advice}", "item_id")
     document = item_document(receipt.tool_name, item)
     values = list(
@@ -255,10 +268,10 @@ TOOLS = (
     AgentTool(
         GET_RECEIPT,
         "Get a receipt",
-        "Returns a scan's receipt: whether it is complete, its counts, "
-        "and up to 20 items with their names and evidence. "
-        "Use it to wait for a scan that is still running, or to page through matches, failures or unscanned IDs. "
-        "Do not page through everything just to count or add up: the counts and totals are already in it. "
+        "Returns a scan's receipt: whether it is complete, its counts, and up to 20 items with "
+        "their names and evidence. Use it to wait for a scan that is still running, or to page "
+        "through matches, failures or unscanned IDs. Do not page through everything just to count "
+        "or add up: the counts and totals are already in it. "
         'Give a receipt\'s ID, as in {"receipt_id": "5b0e…", "outcome": "failed", "offset": 20}. '
         "It is read-only, and does not call the source.",
         GetReceipt,
@@ -267,9 +280,8 @@ TOOLS = (
     AgentTool(
         f"{PREFIX}get_item",
         "Get one item",
-        "Returns one named item of a receipt: its outcome, why, and the allowed values that the scan stored, "
-        "never the raw record. "
-        "Use it to explain a single match or failure. "
+        "Returns one named item of a receipt: its outcome, why, and the allowed values that the "
+        "scan stored, never the raw record. Use it to explain a single match or failure. "
         "Do not call it for each item of a list: write a scan whose rule asks the question. "
         'Give both IDs exactly, as in {"receipt_id": "5b0e…", "item_id": "A-1042"}. '
         "It is read-only, and does not call the source.",

@@ -31,13 +31,16 @@ def showing(noun: str, count: int, total: int, offset: int, how: str = "call aga
 
 def as_many_as_fit(rows: Sequence[Any], build: Callable[[Sequence[Any]], Result]) -> Result:
     for count in range(len(rows), 1, -1):
-        if _fits(result := build(rows[:count])):
+        result = build(rows[:count])
+        if _fits(result):
             return result
     return build(rows[:1])
 
 
 def bounded(result: Result) -> str:
-    """For when even one row is too much: long text is cut, and then long lists, and the result says so."""
+    """For when even one row is too much: long text is cut, and then long lists, and the result says
+    so.
+    """
     if _fits(result):
         return text_of(result)
     for length, count in ((1_100, 100), (300, 50), (160, 10), (100, 3), (40, 1)):

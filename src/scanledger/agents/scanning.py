@@ -45,7 +45,10 @@ def _preview(caller: Caller, given: Trial) -> Answer:
         tried = previews.preview(caller.actor, given.contract(caller), count_ids=True)
     named = bool(tried.plan.tool.label)
     result = {
-        "result": f"The rule is sound. This tried {len(tried.items)} IDs, and says nothing about the rest.",
+        "result": (
+            "The rule is sound. "
+            f"This tried {len(tried.items)} IDs, and says nothing about the rest."
+        ),
         "ids": tried.count if tried.counted_all else f"at least {tried.count:,}",
         "estimated_seconds": round(tried.seconds, 1),
         "columns": f"outcome, ID, {'name, ' * named}why",
@@ -65,16 +68,15 @@ def _run(caller: Caller, given: RunScan) -> Answer:
     if given.contract:
         with in_the_drafts_terms("contract."):
             run = runs.start(caller.actor, given.contract.contract(caller), once=caller.once(given))
-    elif (
-        saved := SavedContract.objects.visible_to(caller.actor.person)
-        .filter(pk=as_uuid(given.contract_id or ""))
-        .first()
-    ):
-        run = runs.start(caller.actor, saved, once=caller.once(given))
     else:
-        raise Refusal(
-            f"There is no contract {given.contract_id!r:.80}. {pointer('contracts')}", "contract_id"
-        )
+        visible = SavedContract.objects.visible_to(caller.actor.person)
+        saved = visible.filter(pk=as_uuid(given.contract_id or "")).first()
+        if not saved:
+            raise Refusal(
+                f"There is no contract {given.contract_id!r:.80}. {pointer('contracts')}",
+                "contract_id",
+            )
+        run = runs.start(caller.actor, saved, once=caller.once(given))
     return receipts.answer(caller, run, None, 0, **_if_repeated(run, run.created_at < began))
 
 
@@ -96,13 +98,12 @@ def _if_repeated(run: Run, repeated: bool) -> dict[str, str]:
 PREVIEW = AgentTool(
     f"{PREFIX}preview_contract",
     "Preview a contract",
-    "Checks a rule against a tool's fields, and returns its outcomes for the first five IDs, "
-    "how many IDs there are and "
-    "about how long a scan would take. "
+    "Checks a rule against a tool's fields, and returns its outcomes for the first five IDs, how "
+    "many IDs there are and about how long a scan would take. "
     "Use it before a large scan, or when you are unsure of a rule. "
     f"Do not answer a question from it: only {RUN_SCAN} covers every ID. "
-    'Give the tool, IDs and rule, as in {"tool": "billing_get_account", "ids": {"source": "list", "values": ["A-1"]}, '
-    '"rule": "balance > 1000"}. '
+    'Give the tool, IDs and rule, as in {"tool": "billing_get_account", "ids": {"source": "list", '
+    '"values": ["A-1"]}, "rule": "balance > 1000"}. '
     "It is read-only: it reads a few records, and stores none.",
     Trial,
     _preview,
@@ -112,15 +113,13 @@ PREVIEW = AgentTool(
 RUN = AgentTool(
     RUN_SCAN,
     "Run a scan",
-    "Checks every ID against a rule, in code, and returns a small receipt: counts, the first matches with evidence, "
-    "and "
-    "whatever could not be checked. "
-    "Use it for any question of the form which of these meet this condition, however long the list. "
-    "Do not use it to read a receipt again, or to retry failures: "
-    f"{receipts.GET_RECEIPT} and {PREFIX}retry_failures do that. "
-    'Give a saved contract_id or a contract, as in {"contract": {"name": "Large balances", "tool": '
-    '"billing_get_account", '
-    '"ids": {"source": "list", "values": ["A-1", "A-2"]}, "rule": "balance > 1000"}, "idempotency_key": "7f3c…"}. '
+    "Checks every ID against a rule, in code, and returns a small receipt: counts, the first "
+    "matches with evidence, and whatever could not be checked. "
+    "Use it for any question of the form which of these meet this condition, however long the "
+    f"list. Do not use it to read a receipt again, or to retry failures: {receipts.GET_RECEIPT} "
+    f"and {PREFIX}retry_failures do that. Give a saved contract_id or a contract, as in "
+    '{"contract": {"name": "Large balances", "tool": "billing_get_account", "ids": {"source": '
+    '"list", "values": ["A-1", "A-2"]}, "rule": "balance > 1000"}, "idempotency_key": "7f3c…"}. '
     "It writes a permanent receipt that people can see, and only reads the source.",
     RunScan,
     _run,
@@ -130,11 +129,10 @@ RUN = AgentTool(
 RETRY = AgentTool(
     f"{PREFIX}retry_failures",
     "Retry what failed",
-    "Scans again just the IDs that failed or were not scanned, "
-    "and returns a new receipt whose counts cover both scans. "
-    "Use it once after temporary trouble, such as timeouts or a deadline. "
-    "Do not use it for failures that would repeat, such as not_found, missing_field or undecidable: "
-    "change the contract, or report them. "
+    "Scans again just the IDs that failed or were not scanned, and returns a new receipt whose "
+    "counts cover both scans. Use it once after temporary trouble, such as timeouts or a "
+    "deadline. Do not use it for failures that would repeat, such as not_found, missing_field or "
+    "undecidable: change the contract, or report them. "
     'Give the newest receipt\'s ID, as in {"receipt_id": "5b0e…", "idempotency_key": "9a1d…"}. '
     "It writes a permanent receipt, and only reads the source.",
     Retry,

@@ -20,7 +20,10 @@ from scanledger.api.protocol import Bearer, ExactParser, ExactRenderer
 api = NinjaAPI(
     title="Scanledger",
     version=version("scanledger"),
-    description="Bounded, read-only scans, with a receipt that accounts for every ID. Errors are RFC 9457 problems.",
+    description=(
+        "Bounded, read-only scans, with a receipt that accounts for every ID. "
+        "Errors are RFC 9457 problems."
+    ),
     urls_namespace="api",
     auth=Bearer(),
     parser=ExactParser(),

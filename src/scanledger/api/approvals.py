@@ -92,7 +92,8 @@ def _action(registered: RegisteredAction) -> dict[str, Any]:
 
 
 def _proposal(proposal: Proposal) -> dict[str, Any]:
-    counts, history = proposal.counts(), proposal.decisions.select_related("person").order_by("pk")
+    counts = proposal.counts()
+    history = proposal.decisions.select_related("person").order_by("pk")
     return {
         **{
             key: getattr(proposal, key)
@@ -142,7 +143,9 @@ def list_actions(request: Call) -> list[dict[str, Any]]:
     "/proposals", response={201: ProposalReply, **PROBLEMS}, auth=Bearer("approvals.propose")
 )
 def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Status[Any]:
-    """Propose an action for a receipt's matches. No route approves: another person does that at url, signed in."""
+    """Propose an action for a receipt's matches. No route approves: another person does that at
+    url, signed in.
+    """
     receipt = get_object_or_404(
         Receipt.objects.visible_to(request.auth.person), public_id=body.receipt_id
     )
@@ -171,7 +174,9 @@ def get_proposal(request: Call, proposal_id: UUID) -> dict[str, Any]:
 def list_sends(
     request: Call, proposal_id: UUID, limit: int = 100, cursor: str = ""
 ) -> dict[str, Any]:
-    """Each item's exact payload and state, in the receipt's order. Pass next_cursor as cursor for the next page."""
+    """Each item's exact payload and state, in the receipt's order. Pass next_cursor as cursor for
+    the next page.
+    """
     sends = (
         _find(request, proposal_id).sends.current().filter(position__gte=page_start(limit, cursor))
     )

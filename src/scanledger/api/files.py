@@ -46,7 +46,9 @@ def upload_ids(
     delimiter: Form[str] = "",
     encoding: Form[str] = "",
 ) -> Status[Any]:
-    """Freeze the IDs of a CSV, TSV, XLSX or JSON Lines file. A contract's inputs can read its other columns."""
+    """Freeze the IDs of a CSV, TSV, XLSX or JSON Lines file. A contract's inputs can read its other
+    columns.
+    """
     given = {"sheet": sheet, "header_row": header_row, "delimiter": delimiter, "encoding": encoding}
     for key in request.POST.keys() - given.keys() - {"column", "name"}:
         raise Refusal(f"Unknown key {key!r:.80}. {suggest(key, ['column', 'name', *given])}")

@@ -58,7 +58,8 @@ def _refused(refusal: Refusal) -> HttpResponse:
 
 
 def _invalid(error: ValidationError) -> HttpResponse:
-    # Ninja starts each place with where the value came from and, for a body, the name of the view's argument.
+    # Ninja starts each place with where the value came from and, for a body, the name of the view's
+    # argument.
     places = [
         one | {"loc": one["loc"][2 if one["loc"][0] == "body" else 1 :]} for one in error.errors
     ]
@@ -77,7 +78,10 @@ def _unparsed(error: HttpError) -> HttpResponse:
 
 def _unreadable(_: Exception) -> HttpResponse:
     """Django reads a form or a query only when it is asked for, which is inside the route."""
-    advice = "Send a file as multipart/form-data, with a boundary, a short name, and only the keys of the route."
+    advice = (
+        "Send a file as multipart/form-data, with a boundary, a short name, "
+        "and only the keys of the route."
+    )
     return problem(422, f"The request's form or query cannot be read. {advice}")
 
 
@@ -101,7 +105,11 @@ def install(api: NinjaAPI) -> None:
         Exception: _crashed,
     }
     for kind, answer in answers.items():
-        api.add_exception_handler(kind, lambda _, error, answer=answer: answer(error))  # type: ignore[misc]
+        api.add_exception_handler(kind, _handler(answer))
+
+
+def _handler(answer: Callable[[Any], HttpResponse]) -> Callable[[Any, Any], HttpResponse]:
+    return lambda _request, error: answer(error)
 
 
 def no_route(request: HttpRequest) -> HttpResponse:

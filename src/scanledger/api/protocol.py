@@ -12,7 +12,12 @@ from scanbase.actors import Actor, Idempotency
 from scanledger.accounts.tokens import actor_for
 from scanloop.records.jsondata import decode, encode
 
-KEY: Any = Header(None, alias="Idempotency-Key", min_length=1, max_length=255)  # type: ignore[type-arg]
+KEY: Any = Header(  # type: ignore[type-arg]
+    None,
+    alias="Idempotency-Key",
+    min_length=1,
+    max_length=255,
+)
 
 
 class Call(HttpRequest):
@@ -27,7 +32,8 @@ class Bearer(HttpBearer):
         self._needs = needs
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        if actor := actor_for(token, "api"):
+        actor = actor_for(token, "api")
+        if actor:
             actor.require(self._needs)
         return actor
 

@@ -107,7 +107,9 @@ def _find(request: Call, receipt_id: UUID) -> Receipt:
 
 @router.get("/receipts/{receipt_id}", response={200: ReceiptReply, **PROBLEMS})
 def get_receipt(request: Call, receipt_id: UUID, chain: bool = False) -> dict[str, Any]:
-    """The receipt, with at most 20 matches and 20 failures. With chain, a retry takes in the runs before it."""
+    """The receipt, with at most 20 matches and 20 failures. With chain, a retry takes in the runs
+    before it.
+    """
     return receipt_document(_find(request, receipt_id), chain)
 
 

@@ -77,7 +77,9 @@ def start_run(request: Call, body: RunRequest, key: str | None = KEY) -> Status[
 
 @router.get("/runs/{run_id}", response={200: RunReply, **PROBLEMS})
 def get_run(request: Call, run_id: UUID, wait: float = 0, chain: bool = False) -> dict[str, Any]:
-    """A run and, once it is done, its receipt. With wait, the reply is held until then, for up to 60 seconds."""
+    """A run and, once it is done, its receipt. With wait, the reply is held until then, for up to
+    60 seconds.
+    """
     if not wait >= 0:
         raise Refusal("Give a number of seconds, 0 or more.", "wait")
     return _reply(wait_for(_find(request, run_id), min(wait, MAX_WAIT_SECONDS)), chain)

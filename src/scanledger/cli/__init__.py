@@ -16,7 +16,9 @@ from scanledger.accounts.roles import ROLES
 from scanledger.cli import exiting
 from scanloop.errors import Refusal
 
-REFUSED, CRASHED, INTERRUPTED = 2, 3, 130
+REFUSED = 2
+CRASHED = 3
+INTERRUPTED = 130
 
 
 def _port(text: str) -> int:

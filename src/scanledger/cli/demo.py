@@ -9,7 +9,8 @@ from scanledger.local.home import Home
 from scanledger.local.processes import Child, Processes
 
 _USERS = ("admin", "operator", "reviewer", "reviewer2", "auditor")
-_GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as reviewer to decide on one:
+_GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as \
+reviewer to decide on one:
 
 {sign_ins}
 
@@ -29,10 +30,8 @@ def run(port: int) -> int:
         os.environ["SCANLEDGER_SMTP_URL"] = f"smtp://127.0.0.1:{ports['smtp']}"
 
     with suppress(KeyboardInterrupt), installation.prepared(home, port, choose_ports) as processes:
-        api_key, signing_key = (
-            home.secret("billing-key", 12),
-            "whsec_" + home.secret("signing-key", 16),
-        )
+        api_key = home.secret("billing-key", 12)
+        signing_key = "whsec_" + home.secret("signing-key", 16)
         arrivals = {"SIGNING_KEY": signing_key, "ARRIVALS_FILE": str(home.path / "arrivals.jsonl")}
         _start(processes, "billing", [ports["billing"]], {"BILLING_KEY": api_key})
         _start(processes, "receiver", [ports["receiver"], ports["smtp"]], arrivals)

@@ -13,10 +13,14 @@ from scanloop.records.times import instant
 
 
 def _adopt(secret_key: str) -> None:
-    if not (in_use := os.environ.get("SCANLEDGER_SECRET_KEY")):
+    in_use = os.environ.get("SCANLEDGER_SECRET_KEY")
+    if not in_use:
         in_use = Home(Home.default_path()).secret(archives.KEY, initial=secret_key)
     if in_use != secret_key:
-        advice = f"Restore into a new home, or set the backup's key, which this prints: tar -xOf FILE {archives.KEY}"
+        advice = (
+            "Restore into a new home, or set the backup's key, which this prints: "
+            f"tar -xOf FILE {archives.KEY}"
+        )
         raise Refusal(f"This installation has another secret key than the backup. {advice}")
 
 
@@ -43,7 +47,8 @@ def run(file: Path) -> int:
         f"Restored the backup of {made_at}, which reaches ledger entry {manifest.ledger.number:,}."
     )
     print(
-        f"So that nothing is sent twice, deliveries were stopped: {stopped}. Standing approvals revoked: {revoked}."
+        f"So that nothing is sent twice, deliveries were stopped: {stopped}. "
+        f"Standing approvals revoked: {revoked}."
     )
     print("Start Scanledger, and have an auditor run an integrity check.")
     return 0

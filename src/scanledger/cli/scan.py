@@ -30,22 +30,18 @@ def _as_of(text: str | None) -> datetime | None:
 
 def run(contract_file: Path, tool_file: Path, as_of: str | None, items_file: Path | None) -> int:
     tool = read_file(tool_file, Tool.load, MAX_UPLOAD_BYTES)
-    contract, moment = read_file(contract_file, Contract.load, MAX_UPLOAD_BYTES), _as_of(as_of)
+    contract = read_file(contract_file, Contract.load, MAX_UPLOAD_BYTES)
+    moment = _as_of(as_of)
     with ExitStack() as stack:
         try:
-            # Opened first, so that a bad path wastes no scan, and emptied last, so that a refusal loses nothing.
+            # Opened first, so that a bad path wastes no scan, and emptied last, so that a refusal
+            # loses nothing.
             items = items_file and stack.enter_context(items_file.open("ab"))
         except OSError as error:
             raise Refusal(f"{items_file} cannot be written: {error.strerror}.", "--items") from None
         stack.enter_context(redirect_stdout(sys.stderr))  # openpyxl prints some of its complaints.
-        done = asyncio.run(
-            scan(
-                tool,
-                contract,
-                guard=Guard(unrestricted=True, commands=commands.from_environment()),
-                as_of=moment,
-            )
-        )
+        guard = Guard(unrestricted=True, commands=commands.from_environment())
+        done = asyncio.run(scan(tool, contract, guard=guard, as_of=moment))
         if items and items_file:
             if items_file.is_file():
                 items.truncate(0)

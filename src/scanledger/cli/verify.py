@@ -40,12 +40,14 @@ def _report(
 ) -> Iterator[str]:
     if kept_files and not ledger_file:
         raise Refusal(
-            "A checkpoint is checked against the whole ledger. Export that, and give it with --ledger."
+            "A checkpoint is checked against the whole ledger. "
+            "Export that, and give it with --ledger."
         )
     trusted = read_file(key_file, keys_in) if key_file else None
     kept = {str(path): read_file(path, checkpoint_in) for path in kept_files}
     with ExitStack() as stack:
-        yield from _findings(verified := verify(Files(bundle, stack), trusted))
+        verified = verify(Files(bundle, stack), trusted)
+        yield from _findings(verified)
     if ledger_file:
         with ledger_file.open("rb") as file:
             end = check_against_ledger(verified, json_lines(file, str(ledger_file), Line), kept)
@@ -61,7 +63,10 @@ def _report(
         yield f"  It agrees with {about}. {reach} the receipt."
     yield f"Signer: {verified.signer}"
     if trusted is None:
-        yield "The signer is unconfirmed: anyone can make a key. Check the fingerprint, or give a key with --key."
+        yield (
+            "The signer is unconfirmed: anyone can make a key. "
+            "Check the fingerprint, or give a key with --key."
+        )
     else:
         how = "is" if verified.signer in trusted else "replaced"
         yield f"The signer {how} a key in {key_file}."
@@ -72,22 +77,43 @@ def _findings(verified: Verified) -> Iterator[str]:
     counts = Counts.of(receipt)
     yield f"Verified receipt {receipt['id']}: {receipt['title']}"
     if receipt["combined"]:
-        yield f"  It is a retry. With the runs before it: {verdicts.verdict(Counts(**receipt['combined']))}"
-    yield f"  {'Its own result: ' if receipt['combined'] else ''}{verdicts.verdict(counts, receipt['stop_reason'])}"
-    if stop := verdicts.STOPS.get(receipt["stop_reason"]):
+        combined = verdicts.verdict(Counts(**receipt["combined"]))
+        yield f"  It is a retry. With the runs before it: {combined}"
+    lead = "Its own result: " if receipt["combined"] else ""
+    yield f"  {lead}{verdicts.verdict(counts, receipt['stop_reason'])}"
+    stop = verdicts.STOPS.get(receipt["stop_reason"])
+    if stop:
         yield f"  {stop}"
     for warning in receipt.get("warnings", ()):
         yield f"  Warning {warning['code']}: {warning['message']}"
     if verified.receipt_signer:
         yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
     else:
-        yield f"  It was sealed before signing began. Ledger entry {verified.sealed_in:,} covers its digest and counts."
-        yield "  Its notes, wording, source versions and read times are covered only from the time of this bundle."
-    yield f"  Its items ({counts.requested:,}) give its digest, and the rule gives the outcome of each that was read."
+        yield (
+            "  It was sealed before signing began. "
+            f"Ledger entry {verified.sealed_in:,} covers its digest and counts."
+        )
+        yield (
+            "  Its notes, wording, source versions and read times are covered "
+            "only from the time of this bundle."
+        )
+    yield (
+        f"  Its items ({counts.requested:,}) give its digest, "
+        "and the rule gives the outcome of each that was read."
+    )
     if verified.requests:
         decisions = sum(len(request.decisions) for request in verified.requests)
-        counted = f"requests ({len(verified.requests):,}), decisions ({decisions:,}) and sends ({verified.sends:,})"
+        counted = (
+            f"requests ({len(verified.requests):,}), "
+            f"decisions ({decisions:,}) and sends ({verified.sends:,})"
+        )
         yield f"  The ledger agrees with its {counted}."
     if any(request.delivering for request in verified.requests):
-        yield "  A delivery was still under way. Its sends are not counted, and how they ended is not proved."
-    yield f"  A checkpoint at entry {verified.checkpoint.ledger.number:,} covers its entries in the ledger."
+        yield (
+            "  A delivery was still under way. "
+            "Its sends are not counted, and how they ended is not proved."
+        )
+    yield (
+        f"  A checkpoint at entry {verified.checkpoint.ledger.number:,} "
+        "covers its entries in the ledger."
+    )

@@ -1,4 +1,6 @@
-"""A sample billing API on loopback: 40 accounts, with due dates that keep their distance from today."""
+"""A sample billing API on loopback: 40 accounts, with due dates that keep their distance from
+today.
+"""
 
 import json
 import os
@@ -11,7 +13,8 @@ from random import Random
 from typing import Any
 
 ACCOUNT_IDS = [f"A-{number}" for number in range(1001, 1041)]
-# Days past due of an unpaid invoice. A-1019 is exactly on the sample contract's threshold, and A-1026 is closed.
+# Days past due of an unpaid invoice.
+# A-1019 is exactly on the sample contract's threshold, and A-1026 is closed.
 UNPAID = {
     "A-1004": 47,
     "A-1009": 12,
@@ -21,17 +24,18 @@ UNPAID = {
     "A-1026": 120,
     "A-1037": 58,
 }
-CLOSED, MISSING_FIELD, MALFORMED, SILENT = "A-1026", "A-1015", "A-1029", "A-1033"
+CLOSED = "A-1026"
+MISSING_FIELD = "A-1015"
+MALFORMED = "A-1029"
+SILENT = "A-1033"
 _PLACES = ("Harbour", "Orchard", "Summit", "Meadow", "Canal", "Granite", "Lantern", "Juniper")
 _TRADES = ("Bakery", "Freight", "Printworks", "Dental", "Cycles")
 
 
 def account(account_id: str) -> dict[str, Any]:
-    random, index, today = (
-        Random(account_id),
-        ACCOUNT_IDS.index(account_id),
-        datetime.now(UTC).date(),
-    )
+    random = Random(account_id)
+    index = ACCOUNT_IDS.index(account_id)
+    today = datetime.now(UTC).date()
 
     def invoice(days_past_due: int, paid: bool) -> dict[str, Any]:
         due = today - timedelta(days=days_past_due)
@@ -52,7 +56,8 @@ def account(account_id: str) -> dict[str, Any]:
         "plan": random.choice(("starter", "team", "enterprise")),
         "balance": invoices[-1]["amount"] if account_id in UNPAID else "0.00",
         "email": f"{account_id.lower()}@example.com",
-        "bank_account": f"SAMPLE-{random.randint(10**7, 10**8)}",  # Never registered, so it is never seen.
+        # Never registered, so it is never seen.
+        "bank_account": f"SAMPLE-{random.randint(10**7, 10**8)}",
         "invoices": invoices,
     }
     if account_id == MISSING_FIELD:

@@ -24,7 +24,8 @@ def _write(file: Path, day: int) -> None:
     """Claims are added each day. On some, one employee's are paid back, or one cannot be read."""
     random = Random(5)
     with file.open("w", newline="") as table:
-        (writer := csv.writer(table)).writerow(["Employee", "Category", "Amount"])
+        writer = csv.writer(table)
+        writer.writerow(["Employee", "Category", "Amount"])
         for number, employee in enumerate(EMPLOYEES):
             claims = [f"{random.uniform(20, 260):.2f}" for _ in range(10)][: 4 + day]
             if day >= 3 and number % 5 == 1:
@@ -44,12 +45,16 @@ def plant(admin: Actor, operator: Actor, sources: Path) -> None:
         {"name": "category", "type": "text"},
         {"name": "amount", "type": "number", "description": "In euros."},
     ]
+    file = sources / "expenses.csv"
     tool = {
         "name": TOOL,
-        "description": "Sample data. One employee's expense claims this quarter, by a staff number such as E-07.",
+        "description": (
+            "Sample data. "
+            "One employee's expense claims this quarter, by a staff number such as E-07."
+        ),
         "kind": "table",
         "config": {
-            "path": str(file := sources / "expenses.csv"),
+            "path": str(file),
             "id_column": "Employee",
             "many": True,
         },

@@ -5,15 +5,21 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
-LOG, FOLDER, SHEET = "gateway.log", "exports", "suppliers.csv"
+LOG = "gateway.log"
+FOLDER = "exports"
+SHEET = "suppliers.csv"
 
 
 def _log(random: Random) -> str:
     """Some lines have no code, and some hold the digits of one elsewhere."""
-    moment, lines = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1), []
+    moment = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
+    lines = []
     for _ in range(200):
         moment += timedelta(seconds=random.randint(1, 30))
-        request = f"POST /payments/{random.choice((4012, random.randint(1000, 9999)))} ms={random.randint(20, 900)}"
+        request = (
+            f"POST /payments/{random.choice((4012, random.randint(1000, 9999)))} "
+            f"ms={random.randint(20, 900)}"
+        )
         events = (
             f"INFO {request}",
             f"WARN {request} code=E2001 slow",

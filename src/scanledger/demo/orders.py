@@ -11,7 +11,8 @@ ROWS = 100_000
 
 
 def _orders() -> Iterator[tuple[object, ...]]:
-    random, today = Random(1), datetime.now(UTC).date()
+    random = Random(1)
+    today = datetime.now(UTC).date()
     for number in range(1, ROWS + 1):
         placed = today - timedelta(days=(ROWS - number) * 365 // ROWS + 7)
         shipped = (
@@ -30,13 +31,15 @@ def _orders() -> Iterator[tuple[object, ...]]:
 
 
 def create(folder: Path) -> Path:
-    file, draft = folder / "orders.sqlite", folder / "orders.draft"
+    file = folder / "orders.sqlite"
+    draft = folder / "orders.draft"
     if not file.exists():
         folder.mkdir(exist_ok=True)
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as database, database:
             database.execute(
-                "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer, region, total, placed_on, shipped_on)"
+                "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer, region, total, placed_on, "
+                "shipped_on)"
             )
             database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?)", _orders())
         draft.rename(file)

@@ -13,12 +13,15 @@ from typing import Any
 from aiosmtpd.controller import Controller
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
-_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" \
+content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Sample receiver</title>
-<style>body {{ max-width: 46rem; margin: 2rem auto; padding: 0 1rem; font: 15px/1.5 system-ui, sans-serif }}
+<style>body {{ max-width: 46rem; margin: 2rem auto; padding: 0 1rem; font: 15px/1.5 \
+system-ui, sans-serif }}
 article {{ margin: 1rem 0; padding: 0 1rem; border: 1px solid #8886; border-radius: 8px }}
 h2 {{ font-size: 1rem }} pre {{ white-space: pre-wrap; overflow-wrap: anywhere }}</style>
-<main><h1>Sample receiver</h1><p>The mail and webhooks that the demo has sent, newest first. None leaves this machine.
+<main><h1>Sample receiver</h1><p>The mail and webhooks that the demo has sent, newest \
+first. None leaves this machine.
 <a href="/">Reload</a></p>{}</main></html>"""
 
 

@@ -22,7 +22,9 @@ def _definitions(receiver_url: str, smtp_port: int, signing_key: str) -> list[di
     return [
         {
             "name": "suspend_account",
-            "description": "Sample action. Suspends an account until it pays. Billing can lift the suspension.",
+            "description": (
+                "Sample action. Suspends an account until it pays. Billing can lift the suspension."
+            ),
             "config": {"url": f"{receiver_url}/suspend"},
             "effect": "reversible",
             **signed,
@@ -56,9 +58,8 @@ def plant(
         elif (
             registered.current.definition.settings.destinations() != action.settings.destinations()
         ):
-            actions.edit(
-                admin, registered, action
-            )  # The sample receiver has had to move to another port.
+            # The sample receiver has had to move to another port.
+            actions.edit(admin, registered, action)
     overdue = SavedContract.objects.filter(name="Overdue accounts", listed=True).first()
     if first_start and overdue:
         _propose(operator, overdue)
@@ -70,7 +71,10 @@ def _propose(operator: Actor, overdue: SavedContract) -> None:
         pass
     run.receipt.refresh_from_db()
     if run.receipt.matched:
-        reason = "These accounts are more than 30 days overdue, and have had two reminders (sample data)."
+        reason = (
+            "These accounts are more than 30 days overdue, "
+            "and have had two reminders (sample data)."
+        )
         payload = {"account": "{id}", "customer": "{values.name}", "owed": "{values.balance}"}
         proposals.propose(
             operator, run.receipt, actions.find(operator, "suspend_account"), reason, payload

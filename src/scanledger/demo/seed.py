@@ -29,7 +29,9 @@ def _billing(url: str, key: str) -> dict[str, Any]:
     ]
     return {
         "name": "billing_get_account",
-        "description": "Sample data. One billing account with its invoices, by account number such as A-1004.",
+        "description": (
+            "Sample data. One billing account with its invoices, by account number such as A-1004."
+        ),
         "kind": "http",
         "config": {
             "url": url + "/accounts/{id}",
@@ -59,7 +61,9 @@ def _billing(url: str, key: str) -> dict[str, Any]:
 def _orders(file: Path) -> dict[str, Any]:
     return {
         "name": "shop_get_order",
-        "description": "Sample data. One order, by its number from 1 to 100000. Slowed down, to be watched.",
+        "description": (
+            "Sample data. One order, by its number from 1 to 100000. Slowed down, to be watched."
+        ),
         "kind": "sql",
         "config": {"url": f"sqlite:///{file}", "query": "SELECT * FROM orders", "id_column": "id"},
         "label": "customer",
@@ -78,7 +82,9 @@ def _log(sources: Path) -> dict[str, Any]:
     pattern = r"^(?P<at>\S+) (?P<level>[A-Z]+) .* ms=(?P<ms>\d+)(?: code=(?P<code>E\d+))?"
     return {
         "name": "gateway_get_line",
-        "description": "Sample data. One line of a payment gateway's log, by its number such as 17.",
+        "description": (
+            "Sample data. One line of a payment gateway's log, by its number such as 17."
+        ),
         "kind": "log",
         "config": {"path": str(sources / files.LOG), "pattern": pattern},
         "fields": [
@@ -103,7 +109,9 @@ def _log(sources: Path) -> dict[str, Any]:
 def _exports(sources: Path) -> dict[str, Any]:
     return {
         "name": "exports_get_file",
-        "description": "Sample data. One file of the exports folder, by its path such as sales/week-01.json.",
+        "description": (
+            "Sample data. One file of the exports folder, by its path such as sales/week-01.json."
+        ),
         "kind": "directory",
         "config": {"root": str(sources / files.FOLDER)},
         "fields": [
@@ -126,7 +134,10 @@ _CONTRACTS: list[dict[str, Any]] = [
     },
     {
         "name": "Large orders not shipped",
-        "goal": "Find orders above 1,000 euros that are still not shipped after two weeks (sample data).",
+        "goal": (
+            "Find orders above 1,000 euros that are still not shipped "
+            "after two weeks (sample data)."
+        ),
         "tool": "shop_get_order",
         "ids": {"query": "all"},
         "fields": ["customer", "region", "total", "placed", "shipped"],
@@ -136,7 +147,9 @@ _CONTRACTS: list[dict[str, Any]] = [
     },
     {
         "name": "Declined cards in the log",
-        "goal": "Find the error code E4012 in the first 200 lines of the gateway's log (sample data).",
+        "goal": (
+            "Find the error code E4012 in the first 200 lines of the gateway's log (sample data)."
+        ),
         "tool": "gateway_get_line",
         "ids": {"range": [1, 200]},
         "fields": ["line", "at", "code"],
@@ -178,6 +191,5 @@ def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, sou
                 for contract in (one for one in _CONTRACTS if one["tool"] == tool.name):
                     contracts.create(operator, Contract.parse(contract))
         elif registered.current.definition.settings.destinations() != tool.settings.destinations():
-            tools.edit(
-                admin, registered, tool
-            )  # The sample source has had to move to another port.
+            # The sample source has had to move to another port.
+            tools.edit(admin, registered, tool)

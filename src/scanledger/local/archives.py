@@ -1,4 +1,7 @@
-"""A backup's file: a tar of a manifest, the secret key and a dump of the database. Nothing here needs Django."""
+"""A backup's file: a tar of a manifest, the secret key and a dump of the database.
+
+Nothing here needs Django.
+"""
 
 import os
 import shutil
@@ -17,8 +20,11 @@ from scanledger.local import programs
 from scanloop.errors import Refusal
 
 VERSION = 1
-MANIFEST, KEY, DUMP = "manifest.json", "secret-key", "database.dump"
-UNFINISHED = "restore_unfinished"  # A table that stands from before the load until nothing can be sent twice.
+MANIFEST = "manifest.json"
+KEY = "secret-key"
+DUMP = "database.dump"
+# A table that stands from before the load until nothing can be sent twice.
+UNFINISHED = "restore_unfinished"
 
 
 class Manifest(msgspec.Struct):
@@ -68,11 +74,10 @@ def unpack(file: IO[bytes], scratch: Path) -> tuple[Manifest, str]:
     try:
         with tarfile.open(fileobj=file, mode="r|*") as archive:
             for member in archive:
-                if (
-                    member.name in (MANIFEST, KEY, DUMP)
-                    and member.isfile()
-                    and (content := archive.extractfile(member))
-                ):
+                if member.name not in (MANIFEST, KEY, DUMP) or not member.isfile():
+                    continue
+                content = archive.extractfile(member)
+                if content:
                     with (scratch / member.name).open("wb") as copy:
                         shutil.copyfileobj(content, copy)
         (scratch / DUMP).stat()
@@ -95,12 +100,13 @@ def load(scratch: Path, manifest: Manifest, url: str) -> None:
         )
         tables = {name for (name,) in found}
         if tables - {UNFINISHED}:
-            if UNFINISHED in tables and database.execute(f"TABLE {UNFINISHED}").fetchall() == [
-                (manifest.ledger.hash,)
-            ]:
-                return
+            if UNFINISHED in tables:
+                loaded = database.execute(f"TABLE {UNFINISHED}").fetchall()
+                if loaded == [(manifest.ledger.hash,)]:
+                    return
             raise Refusal(
-                "The database is not empty, so nothing was changed. Restore into a new home or database."
+                "The database is not empty, so nothing was changed. "
+                "Restore into a new home or database."
             )
         database.execute(
             f"DROP TABLE IF EXISTS {UNFINISHED}; CREATE TABLE {UNFINISHED} (backup text)"

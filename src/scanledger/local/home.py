@@ -27,9 +27,8 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         try:
-            make_folder(
-                self.path, 0o711
-            )  # Under root, PostgreSQL runs as another user and must pass through.
+            # Under root, PostgreSQL runs as another user and must pass through.
+            make_folder(self.path, 0o711)
             tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
             raise Refusal(
@@ -40,7 +39,8 @@ class Home:
 
     @staticmethod
     def default_path() -> Path:
-        if given := os.environ.get("SCANLEDGER_HOME"):
+        given = os.environ.get("SCANLEDGER_HOME")
+        if given:
             return Path(given)
         return (
             Path("/var/lib/scanledger") if is_root() else platformdirs.user_data_path("scanledger")

@@ -153,17 +153,19 @@ def _close_pool() -> None:
 
 @contextmanager
 def joined(*, migrate: bool, checked: bool = True, may_create: bool = False) -> Iterator[None]:
-    """Django, on the servers that are given, or those of a running `up`, or else private ones for this command.
+    """Django, on the servers that are given, or those of a running `up`, or else private ones for
+    this command.
 
-    Only a command that can repair a wrong secret key or an interrupted restore goes without `checked`.
-    Only one that makes sense on a new installation has `may_create`.
+    Only a command that can repair a wrong secret key or an interrupted restore goes without
+    `checked`. Only one that makes sense on a new installation has `may_create`.
     """
     Environment.read()
     if not may_create:
         _require_an_installation()
     if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
         home = Home(Home.default_path())
-        if (running := _take(home)) is None:
+        running = _take(home)
+        if running is None:
             with _holding(home) as processes:
                 if not may_create:  # Again, now that the record of an `up` that was killed is gone.
                     _require_an_installation()
@@ -191,10 +193,12 @@ def prepared(
 ) -> Iterator[Processes]:
     """The servers running and the database migrated. SIGINT and SIGTERM raise KeyboardInterrupt.
 
-    `configure` may set the environment. It is called once what an earlier start left running is gone.
+    `configure` may set the environment. It is called once what an earlier start left running is
+    gone.
     """
     Environment.read()
-    if running := _take(home):
+    running = _take(home)
+    if running:
         raise Refusal(
             f"Scanledger is already running in {home.path}, at {running['SCANLEDGER_URL']}."
         )
@@ -203,7 +207,8 @@ def prepared(
             processes.reserve(port)
         except OSError as error:
             raise Refusal(
-                f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port."
+                f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. "
+                "Choose another with --port."
             ) from None
         _by_default("SCANLEDGER_URL", f"http://127.0.0.1:{port}")
         configure(processes)

@@ -1,4 +1,4 @@
-"""Child processes that are restarted when they die, stopped in order, and cleared away after a kill."""
+"""Child processes: restarted when they die, stopped in order, and cleared away after a kill."""
 
 import json
 import os
@@ -53,7 +53,10 @@ def _wait(processes: list[psutil.Process], seconds: float) -> None:
 
 
 def _session(leader: int, born: float) -> list[psutil.Process]:
-    """A child and all that it forked, even if it has died. Empty if its ID has gone to another process."""
+    """A child and all that it forked, even if it has died.
+
+    Empty if its ID has gone to another process.
+    """
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(leader)
         return (
@@ -118,7 +121,8 @@ class Processes:
         options = child.options | {
             "env": child.options.get("env", os.environ) | {_MARK: str(self._home.path)}
         }
-        # In a session of its own, so that Ctrl-C reaches only this process, which stops the rest in order.
+        # In a session of its own, so that Ctrl-C reaches only this process, which stops the rest in
+        # order.
         child.process = subprocess.Popen(
             child.command, stdin=subprocess.DEVNULL, start_new_session=True, **options
         )

@@ -1,4 +1,6 @@
-"""The PostgreSQL and Redis programs: pinned conda-forge builds, fetched once into a cache that all homes share."""
+"""The PostgreSQL and Redis programs: pinned conda-forge builds, fetched once into a cache that all
+homes share.
+"""
 
 import asyncio
 import os
@@ -17,11 +19,15 @@ from filelock import FileLock
 from scanledger.local.home import is_root, make_folder
 from scanloop.errors import Refusal
 
-POSTGRES, REDIS = "17.10", "7.2.11"
+POSTGRES = "17.10"
+REDIS = "7.2.11"
 
 
 def find(program: str) -> Path:
-    """`postgres` or `redis-server`. Where the builds cannot be had, one that is already installed."""
+    """`postgres` or `redis-server`.
+
+    Where the builds cannot be had, one that is already installed.
+    """
     try:
         return _fetched() / "bin" / program
     except Exception as error:  # Rattler's errors share no base class.
@@ -29,7 +35,8 @@ def find(program: str) -> Path:
             os.environ.get("PATH", ""),
             *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True),
         ]
-        if installed := shutil.which(program, path=os.pathsep.join(folders)):
+        installed = shutil.which(program, path=os.pathsep.join(folders))
+        if installed:
             print(
                 f"Using {installed}, since the pinned build could not be fetched.", file=sys.stderr
             )
@@ -42,9 +49,11 @@ def find(program: str) -> Path:
 
 def find_client(program: str, server: int) -> Path:
     """`pg_dump` or `pg_restore`, which must be no older than the server's major version."""
-    if installed := shutil.which(program):
+    installed = shutil.which(program)
+    if installed:
         said = subprocess.run([installed, "--version"], capture_output=True, text=True).stdout
-        if (major := re.search(r"\d+", said)) and int(major[0]) >= server:
+        major = re.search(r"\d+", said)
+        if major and int(major[0]) >= server:
             return Path(installed)
     return find(program)
 

@@ -41,15 +41,18 @@ def _as_postgres_user() -> dict[str, Any]:
 
 
 def _postgres_folder(home: Home) -> Path:
-    folder, user = home.path / "postgres", _as_postgres_user()
+    folder = home.path / "postgres"
+    user = _as_postgres_user()
     if not (folder.exists() or folder.is_symlink()):
         if subprocess.run(["test", "-x", str(home.path)], **user).returncode == 0:
             folder.mkdir(0o700)
         else:
-            make_folder(elsewhere := Path("/var/lib/scanledger-postgres"), 0o711)
+            elsewhere = Path("/var/lib/scanledger-postgres")
+            make_folder(elsewhere, 0o711)
             folder.symlink_to(tempfile.mkdtemp(dir=elsewhere))
             print(
-                f"PostgreSQL's user cannot reach {home.path}, so its data is in {folder.resolve()}.",
+                f"PostgreSQL's user cannot reach {home.path}, "
+                f"so its data is in {folder.resolve()}.",
                 file=sys.stderr,
             )
     if not folder.exists():
@@ -61,7 +64,8 @@ def _postgres_folder(home: Home) -> Path:
 
 
 def _create_cluster(binaries: Path, data: Path, password: str) -> None:
-    draft, user = data.with_name("draft"), _as_postgres_user()
+    draft = data.with_name("draft")
+    user = _as_postgres_user()
     shutil.rmtree(draft, ignore_errors=True)
     with tempfile.NamedTemporaryFile("w", dir=data.parent) as password_file:
         password_file.write(password)
@@ -83,14 +87,13 @@ def _create_cluster(binaries: Path, data: Path, password: str) -> None:
 
 def start_postgres(home: Home, processes: Processes, settings: Sequence[str] = ()) -> str:
     """Gives its URL."""
-    program, data, password = (
-        programs.find("postgres"),
-        _postgres_folder(home) / "data",
-        home.secret("postgres-password"),
-    )
+    program = programs.find("postgres")
+    data = _postgres_folder(home) / "data"
+    password = home.secret("postgres-password")
     if not data.exists():
         _create_cluster(program.parent, data, password)
-    # Its last server is known to be gone, but after a crash that process ID may belong to something else.
+    # Its last server is known to be gone, but after a crash that process ID may belong to something
+    # else.
     (data / "postmaster.pid").unlink(missing_ok=True)
     port = free_port()
     flags = [
@@ -123,7 +126,8 @@ def start_postgres(home: Home, processes: Processes, settings: Sequence[str] = (
 
 def start_redis(home: Home, processes: Processes) -> str:
     """Gives its URL. It saves nothing to disk, since it holds nothing that cannot be lost."""
-    port, password = free_port(), home.secret("redis-password")
+    port = free_port()
+    password = home.secret("redis-password")
     lines = [
         "bind 127.0.0.1",
         f"port {port}",

@@ -10,7 +10,8 @@ import redis
 
 QUEUES = ("scans", "deliveries", "assistant")
 SERVICES = (*QUEUES, "beat")
-EVERY_SECONDS, LASTS_SECONDS = 3, 15
+EVERY_SECONDS = 3
+LASTS_SECONDS = 15
 
 
 @cache

@@ -1,4 +1,7 @@
-"""What goes into the log. An address can hold an ID, a search or a one-time link, so only its pattern does."""
+"""What goes into the log.
+
+An address can hold an ID, a search or a one-time link, so only its pattern does.
+"""
 
 import logging
 import time
@@ -22,13 +25,15 @@ class OwnFieldsOnly(logging.Filter):
         vars(record).pop("data", None)
         request = vars(record).pop("request", None)
         if record.name == "django.request" and request:
-            record.msg, record.args = "%s %s failed.", (request.method, _route(request))
+            record.msg = "%s %s failed."
+            record.args = (request.method, _route(request))
         return True
 
 
 def log_requests(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        began, response = time.monotonic(), get_response(request)
+        began = time.monotonic()
+        response = get_response(request)
         if logger.isEnabledFor(logging.INFO) and request.path != "/healthz":
             user = getattr(getattr(request, "auth", None), "person", None) or getattr(
                 request, "user", None

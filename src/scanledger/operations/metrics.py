@@ -1,4 +1,7 @@
-"""Prometheus metrics. Each is read from PostgreSQL or Redis when asked for, so every web server gives the same."""
+"""Prometheus metrics.
+
+Each is read from PostgreSQL or Redis when asked for, so every web server gives the same.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -25,7 +28,8 @@ def _by(label: str, name: str, about: str, values: Mapping[str, float]) -> Metri
 
 class _Installation(Collector):
     def collect(self) -> Iterator[Metric]:
-        now, sealed = status.now(), Receipt.objects.exclude(sealed_at=None)
+        now = status.now()
+        sealed = Receipt.objects.exclude(sealed_at=None)
         alive = {one.name: len(one.hosts) for one in now.services} or dict.fromkeys(
             heartbeats.SERVICES, 0
         )

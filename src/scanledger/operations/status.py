@@ -1,4 +1,7 @@
-"""How the installation stands, and the page that says so. It gives counts, and names no tool or contract."""
+"""How the installation stands, and the page that says so.
+
+It gives counts, and names no tool or contract.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,7 +61,8 @@ class Status:
 
 def services() -> list[Service]:
     try:
-        alive, broker = heartbeats.alive(settings.REDIS_URL), heartbeats.client(settings.REDIS_URL)
+        alive = heartbeats.alive(settings.REDIS_URL)
+        broker = heartbeats.client(settings.REDIS_URL)
         waiting = {name: broker.llen(name) for name in heartbeats.QUEUES}
     except redis.RedisError:
         return []
@@ -74,7 +78,8 @@ def troubles(found: list[Service]) -> list[str]:
 
 
 def now() -> Status:
-    queued, unsettled = Q(claimed_at=None), ("queued", "sending", "unknown")
+    queued = Q(claimed_at=None)
+    unsettled = ("queued", "sending", "unknown")
     runs = Run.objects.active().aggregate(
         queued_runs=Count("pk", filter=queued),
         running_runs=Count("pk", filter=~queued),

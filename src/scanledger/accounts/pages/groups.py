@@ -27,7 +27,8 @@ class MembersForm(Form):
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    actor, form = administrator(request), NameForm(posted(request))
+    actor = administrator(request)
+    form = NameForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
             return redirect("group", groups.add(actor, form.cleaned_data["name"]).pk)
@@ -41,7 +42,8 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, group_id: int) -> HttpResponse:
-    actor, group = administrator(request), get_object_or_404(Group, pk=group_id)
+    actor = administrator(request)
+    group = get_object_or_404(Group, pk=group_id)
     if "remove" in request.POST:
         with flashing_refusals(request):
             groups.remove(actor, group)

@@ -79,7 +79,8 @@ def account(request: HttpRequest) -> HttpResponse:
             users.set_own_email(actor, email_form.cleaned_data["email"])
             messages.success(request, "Your address was saved.")
             return redirect("account")
-    if issued := form.issue(actor):
+    issued = form.issue(actor)
+    if issued:
         form = TokenForm(None, actor.person)
     live = tokens.live(actor.person)
     context = {

@@ -48,7 +48,10 @@ class UserForm(Form):
     )
     sso_identity = forms.CharField(
         label="Single sign-on identity",
-        help_text="Their address at the provider, which it must have verified, or else their subject ID there.",
+        help_text=(
+            "Their address at the provider, which it must have verified, "
+            "or else their subject ID there."
+        ),
         required=False,
     )
     roles = forms.MultipleChoiceField(
@@ -66,14 +69,16 @@ class UserForm(Form):
             self.initial["seen"] = users.fingerprint(user)
         if not settings.SOCIALACCOUNT_PROVIDERS:
             del self.fields["sso_identity"]
-        if names := Group.objects.order_by("name").values_list("name", flat=True):
+        names = Group.objects.order_by("name").values_list("name", flat=True)
+        if names:
             self.fields["groups"].choices = choices(names)  # type: ignore[attr-defined]
         else:
             del self.fields["groups"]
 
 
 def administrator(request: HttpRequest) -> Actor:
-    (actor := Actor.of(request)).require("accounts.manage")
+    actor = Actor.of(request)
+    actor.require("accounts.manage")
     return actor
 
 
@@ -91,7 +96,8 @@ def index(request: HttpRequest) -> HttpResponseBase:
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    actor, form = administrator(request), UserForm(posted(request))
+    actor = administrator(request)
+    form = UserForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
             user = users.add_user(actor, **form.cleaned_data)
@@ -112,11 +118,9 @@ def _take_step(request: HttpRequest, actor: Actor, user: User, step: str) -> Non
 
 
 def detail(request: HttpRequest, user_id: int) -> HttpResponse:
-    actor, user, step = (
-        administrator(request),
-        get_object_or_404(User, pk=user_id),
-        request.POST.get("do"),
-    )
+    actor = administrator(request)
+    user = get_object_or_404(User, pk=user_id)
+    step = request.POST.get("do")
     form = UserForm(request.POST if step == "save" else None, user)
     # Only for a program's user. With a person's token, an administrator could act in their name.
     token_form = None
@@ -135,7 +139,8 @@ def detail(request: HttpRequest, user_id: int) -> HttpResponse:
             _take_step(request, actor, user, step)
         return redirect(user)
     link = request.session.pop(f"link:{user.pk}", None)
-    if issued := token_form and token_form.issue(actor, user):
+    issued = token_form and token_form.issue(actor, user)
+    if issued:
         token_form = TokenForm(None, actor.person)
     context = {"person": user, "link": link, "issued": issued, "has_totp": totp.is_set_up(user)}
     return show(
