@@ -1,7 +1,7 @@
 """From a receipt's matches and a template to each item's exact payload. Nothing here is stored."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -28,9 +28,12 @@ class Composer:
     """Raises Refusal if the template or the action does not fit the receipt."""
 
     def __init__(self, receipt: Receipt, version: ActionVersion, template: dict[str, Any]) -> None:
-        self.receipt, self.version, self.template = receipt, version, template
+        self.receipt = receipt
+        self.version = version
+        self.template = template
         self.template_json = encode(template).decode()
-        self._config, known = version.definition.settings, names_for(receipt.judge)
+        self._config = version.definition.settings
+        known = names_for(receipt.judge)
         if len(self.template_json) > MAX_TEMPLATE_BYTES:
             raise Refusal(
                 f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.",
@@ -65,17 +68,23 @@ class Composer:
         return held
 
     def draft(self, matches: Sequence[Matched]) -> list[Send]:
-        sends, size = [], 0
+        sends = []
+        size = 0
         for item in matches:
             send = Send(action_id=self.version.action_id, position=item.position, label=item.label)
-            send.item_id, send.item_key = item.item_id, key_of(item.item_id)
+            send.item_id = item.item_id
+            send.item_key = key_of(item.item_id)
             try:
-                send.payload, send.state = self.payload(item), "proposed"
+                send.payload = self.payload(item)
+                send.state = "proposed"
             except HeldBack as cause:
-                send.state, send.note = "held", str(cause)
-            if (size := size + len(send.payload or "")) > MAX_TOTAL_BYTES:
+                send.state = "held"
+                send.note = str(cause)
+            size += len(send.payload or "")
+            if size > MAX_TOTAL_BYTES:
                 raise Refusal(
-                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. Choose fewer items."
+                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. "
+                    "Choose fewer items."
                 )
             sends.append(send)
         return sends
@@ -84,10 +93,10 @@ class Composer:
 def _keys_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from _keys_in(inner)
+        yield from _keys_in(list(value.values()))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _keys_in(inner)
 
 
 def matches_of(results: Results, item_ids: Collection[object] | None = None) -> list[Matched]:
@@ -95,12 +104,11 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     found = results.select(outcome="matched")
     matched = results.counts.matched
     elsewhere = results.receipt.combined.matched - matched
-    hint = (
-        f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
-        if elsewhere
-        else ""
-    )
-    if (count := matched if item_ids is None else len(item_ids)) > MAX_ITEMS:
+    hint = ""
+    if elsewhere:
+        hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
+    count = matched if item_ids is None else len(item_ids)
+    if count > MAX_ITEMS:
         raise Refusal(
             f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
             "item_ids",
@@ -114,13 +122,13 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    if wanted and matched <= 4 * len(
-        wanted
-    ):  # Sifting here is quicker than a long list in the query.
+    if wanted and matched <= 4 * len(wanted):
+        # Sifting here is quicker than a long list in the query.
         fetched = [item for item in results.fetch(found) if item.item_id in wanted]
     else:
         fetched = results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
-    if wanted and (others := wanted - {item.item_id for item in fetched}):
+    others = wanted - {item.item_id for item in fetched} if wanted else set()
+    if others:
         named = ", ".join(map(quote, sorted(others)[:5]))
         raise Refusal(
             f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}",
@@ -134,10 +142,38 @@ def open_elsewhere(
 ) -> dict[str, Send]:
     """By ID: the items that an open proposal of this action holds."""
     keys = list(map(key_of, item_ids))
-    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN).defer(
-        "payload"
+    found = Send.objects.filter(action=action_id, item_key__in=keys, state__in=OPEN)
+    if than:
+        found = found.exclude(proposal=than)
+    return {send.item_id: send for send in found.defer("payload")}
+
+
+class Choice(NamedTuple):
+    free: list[str]
+    taken: dict[str, Send]  # By ID: those that another open proposal holds.
+
+
+def choose(action_id: int, item_ids: list[str], editing: Proposal | None) -> Choice:
+    """Too many IDs are not looked up, since proposing them is refused anyway."""
+    if len(item_ids) > MAX_ITEMS:
+        return Choice(item_ids, {})
+    taken = open_elsewhere(action_id, item_ids, editing)
+    free = [item_id for item_id in item_ids if item_id not in taken]
+    return Choice(free, taken)
+
+
+def kept_positions(proposal: Proposal) -> Iterable[int]:
+    """The items that an edit starts with. One that a reviewer struck stays out."""
+    kept = proposal.sends.filter(state__in=["proposed", "held"])
+    return kept.values_list("position", flat=True)
+
+
+def last_proposal(user: Any, action_id: int, contract_id: Any) -> Proposal | None:
+    """The newest of this action for this contract. A new proposal starts from its template."""
+    earlier = Proposal.objects.visible_to(user).filter(
+        action=action_id, receipt__run__contract_version__contract=contract_id
     )
-    return {send.item_id: send for send in (found.exclude(proposal=than) if than else found)}
+    return earlier.order_by("created_at").last()
 
 
 def _went(action_id: int) -> QuerySet[Send]:
@@ -145,7 +181,9 @@ def _went(action_id: int) -> QuerySet[Send]:
 
 
 def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[str, Send]:
-    """By ID: the last time that this action went to the item, or may have, in a proposal that the user may see."""
+    """By ID: the last time that this action went to the item, or may have, in a proposal that the
+    user may see.
+    """
     keys = list(map(key_of, item_ids))
     found = _went(action_id).filter(
         item_key__in=keys, proposal__in=Request.objects.visible_to(user)
@@ -154,7 +192,10 @@ def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[st
 
 
 def strikes(action_id: int) -> QuerySet[Decision]:
-    """Those that no reviewer took back. An edit replaces the rows, so only the history still knows them."""
+    """Those that no reviewer took back.
+
+    An edit replaces the rows, so only the history still knows them.
+    """
     later = Decision.objects.filter(
         request=OuterRef("request"), item_id=OuterRef("item_id"), pk__gt=OuterRef("pk")
     )
@@ -174,7 +215,9 @@ def struck_before(
 
 
 def count_repeats(user: Any, proposal: Proposal) -> int:
-    """Whoever could approve a second send is told of every first one, even in a proposal that is closed to them."""
+    """Whoever could approve a second send is told of every first one, even in a proposal that is
+    closed to them.
+    """
     went = _went(proposal.action_id).filter(item_key=OuterRef("item_key"))
     if user.pk == proposal.proposer_id or not user.has_perm("approvals.review"):
         went = went.filter(proposal__in=Request.objects.visible_to(user))

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, cast
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from approvals import gate, notices, standings
@@ -12,7 +11,7 @@ from approvals.drafts import Composer, matches_of, open_elsewhere
 from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
-from approvals.rights import require_proposer
+from approvals.rights import require_own, require_proposer
 from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.stalls import staying_awake
@@ -36,10 +35,10 @@ def propose(
 ) -> Proposal:
     """With `chain`, the matches of a retry are those of the runs before it too."""
     require_proposer(actor, receipt.tool_names)
-    if once and (
-        earlier := once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))
-    ):
-        return cast(Proposal, earlier)
+    if once:
+        earlier = once.earlier(actor.person, Proposal.objects.filter(proposer=actor.person))
+        if earlier:
+            return cast(Proposal, earlier)
     action, now = gate.lock_action(action.pk)
     proposal = Proposal(
         receipt=receipt,
@@ -76,7 +75,8 @@ def edit(
         gate.require_state(proposal, now, *UNDECIDED)
         if based_on not in (None, proposal.revision):
             raise Conflict(
-                "It has changed since you opened this form, perhaps by a reviewer's strike. Open it again."
+                "It has changed since you opened this form, perhaps by a reviewer's strike. "
+                "Open it again."
             )
         proposal.sends.current().update(state=REPLACED)
         count = _fill(actor, proposal, now, reason, template, item_ids)
@@ -98,10 +98,8 @@ def withdraw(actor: Actor, request: Request, comment: str) -> None:
 
 
 def _require_proposer(actor: Actor, request: Request) -> None:
-    """Or someone could write a payload into another's proposal, and then approve it."""
     require_proposer(actor, request.tool_names)
-    if actor.person.pk != request.proposer_id:
-        raise PermissionDenied("Only the person who proposed it may change it.")
+    require_own(actor.person, request)
 
 
 def _fill(
@@ -126,7 +124,8 @@ def _fill(
             f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}",
             "payload",
         )
-    if taken := open_elsewhere(proposal.action_id, [send.item_id for send in ready]):
+    taken = open_elsewhere(proposal.action_id, [send.item_id for send in ready])
+    if taken:
         item_id, other = next(iter(taken.items()))
         is_visible = Request.objects.visible_to(actor.person).filter(pk=other.proposal_id).exists()
         where = f"the open proposal {other.proposal_id}" if is_visible else "an open proposal"
@@ -135,9 +134,11 @@ def _fill(
             "for the same action. Leave them out, or settle that one first.",
             "item_ids",
         )
-    proposal.action_version, proposal.template_json = version, composer.template_json
+    proposal.action_version = version
+    proposal.template_json = composer.template_json
     proposal.approvers_needed = version.definition.approvers_needed
-    proposal.state, proposal.expires_at = "pending", now + version.definition.lifetime
+    proposal.state = "pending"
+    proposal.expires_at = now + version.definition.lifetime
     proposal.hash = ""  # The rows need a pending proposal, and its hash needs the rows.
     proposal.save()
     for send in sends:

@@ -14,11 +14,24 @@ from email.utils import formataddr, formatdate, getaddresses, parseaddr
 from typing import Any, Literal
 
 import pydantic
+from django import forms
 from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
-from approvals.senders.base import Arrived, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.base import (
+    Arrived,
+    Line,
+    NotSent,
+    Payload,
+    Result,
+    Sender,
+    SenderConfig,
+    Unknown,
+)
 from approvals.senders.explanations import safe_to_show
+from approvals.senders.payload_forms import FixedKeysForm
+from scanbase.web.forms import CODE
+from scanbase.web.schema_fields import Lines
 from scanloop.errors import Fault, Refusal
 from scanloop.net.guard import Address, Guard
 from scanloop.records.documents import Document
@@ -27,7 +40,8 @@ from scanloop.records.values import one_line
 PASSWORD = "password"
 _WRONG_PASSWORD = 535
 _CLOSING = 421  # A server may say it at any moment, so it is no verdict on a mail.
-# One bare address. It leaves out quoting and source routes (% and !), which can send mail somewhere else.
+# One bare address.
+# It leaves out quoting and source routes (% and !), which can send mail somewhere else.
 _ADDRESS = re.compile(
     r"[\w#$&'*+/=^`{|}~-]+(\.[\w#$&'*+/=^`{|}~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", re.ASCII
 )
@@ -49,7 +63,8 @@ def _fits_a_line(value: str) -> str:
 
 
 def _fits_a_body(value: str) -> str:
-    if _CONTROLS.search(value := value.replace("\r\n", "\n")):
+    value = value.replace("\r\n", "\n")
+    if _CONTROLS.search(value):
         raise ValueError("has a control character, so it cannot go in a mail")
     return value
 
@@ -58,6 +73,15 @@ class MailTemplate(Document):
     to: str = pydantic.Field(min_length=1)
     subject: str = pydantic.Field(min_length=1)
     body: str = pydantic.Field(min_length=1)
+
+
+class MailForm(FixedKeysForm):
+    def fields(self) -> dict[str, forms.Field]:
+        return {
+            "to": forms.CharField(label="Recipient", widget=forms.TextInput(CODE)),
+            "subject": forms.CharField(label="Subject"),
+            "body": Lines(label="Text", widget=forms.Textarea({"rows": 6})),
+        }
 
 
 class MailConfig(SenderConfig):
@@ -123,24 +147,24 @@ class MailConfig(SenderConfig):
         to = fill.text(template["to"]).strip()
         if not _is_address(to):
             raise HeldBack(f"The recipient {one_line(to, 80)!r} is not one plain address.")
-        subject, body = (
-            fill.text(template["subject"], _fits_a_line),
-            fill.text(template["body"], _fits_a_body),
-        )
+        subject = fill.text(template["subject"], _fits_a_line)
+        body = fill.text(template["body"], _fits_a_body)
         return {"from": self.sender, "to": to, "subject": subject.strip(), "text": body}
 
 
 def _message(payload: Payload, key: str) -> bytes:
     name, sender = parseaddr(payload["from"])
-    subject, message = payload["subject"], Message()
-    message["From"], message["To"], message["Date"] = (
-        formataddr((name, sender)),
-        payload["to"],
-        formatdate(),
-    )
-    # Text that looks like an encoded word is itself encoded, or the reader's program would decode it.
+    subject = payload["subject"]
+    message = Message()
+    message["From"] = formataddr((name, sender))
+    message["To"] = payload["to"]
+    message["Date"] = formatdate()
+    # Text that looks like an encoded word is itself encoded,
+    # or the reader's program would decode it.
     plain = subject.isascii() and "=?" not in subject and len(subject) < 70
-    message["Subject"] = subject if plain else Header(subject, "utf-8", header_name="Subject")  # type: ignore[assignment]
+    if not plain:
+        subject = Header(subject, "utf-8", header_name="Subject")
+    message["Subject"] = subject
     message["Message-ID"] = f"<{key}@{sender.rpartition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_payload(payload["text"], _TEXT)
@@ -151,7 +175,8 @@ class _Pinned(smtplib.SMTP):
     """Connects to an address that the guard passed, and checks the certificate against the name."""
 
     def __init__(self, config: MailConfig, addresses: Sequence[Address]) -> None:
-        self._config, self._addresses = config, addresses
+        self._config = config
+        self._addresses = addresses
         super().__init__(config.host, config.port, "scanledger.invalid", config.timeout_seconds)
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
@@ -172,7 +197,18 @@ class MailSender(Sender[MailConfig]):
     title = "Email"
     blurb = "A plain-text mail for each item, through an SMTP server."
     config_model = MailConfig
+    payload_form = MailForm
     payload_help = "An object with the text keys to, subject and body."
+
+    @classmethod
+    def preview(cls, payload: Payload) -> list[Line]:
+        return [
+            Line("From:", payload["from"]),
+            Line("To:", payload["to"]),
+            Line("Subject:", payload["subject"]),
+            Line(),
+            Line(text=payload["text"]),
+        ]
 
     async def send(self, payload: Payload, key: str) -> Result:
         try:
@@ -182,7 +218,8 @@ class MailSender(Sender[MailConfig]):
         return await asyncio.to_thread(self._send, addresses[:3], payload, _message(payload, key))
 
     def _send(self, addresses: Sequence[Address], payload: Payload, message: bytes) -> Result:
-        server, handing_over = None, False
+        server = None
+        handing_over = False
         try:
             server = _Pinned(self.config, addresses)
             self._greet(server)
@@ -203,7 +240,8 @@ class MailSender(Sender[MailConfig]):
             return NotSent(f"The TLS certificate of {self.config.host} is not trusted.")
         except (smtplib.SMTPNotSupportedError, UnicodeError):
             return NotSent(
-                "The mail server does not take this encryption or sign-in. Check the action's settings."
+                "The mail server does not take this encryption or sign-in. "
+                "Check the action's settings."
             )
         except OSError:
             if handing_over:

@@ -3,14 +3,14 @@
 import os
 import sys
 from contextlib import suppress
-from importlib import import_module
 
 from scanledger.local import installation
 from scanledger.local.home import Home
 from scanledger.local.processes import Child, Processes
 
 _USERS = ("admin", "operator", "reviewer", "reviewer2", "auditor")
-_GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as reviewer to decide on one:
+_GREETING = """Everything in it is sample data. Sign in as operator to run a scan, or as \
+reviewer to decide on one:
 
 {sign_ins}
 
@@ -30,20 +30,16 @@ def run(port: int) -> int:
         os.environ["SCANLEDGER_SMTP_URL"] = f"smtp://127.0.0.1:{ports['smtp']}"
 
     with suppress(KeyboardInterrupt), installation.prepared(home, port, choose_ports) as processes:
-        api_key, signing_key = (
-            home.secret("billing-key", 12),
-            "whsec_" + home.secret("signing-key", 16),
-        )
+        api_key = home.secret("billing-key", 12)
+        signing_key = "whsec_" + home.secret("signing-key", 16)
         arrivals = {"SIGNING_KEY": signing_key, "ARRIVALS_FILE": str(home.path / "arrivals.jsonl")}
         _start(processes, "billing", [ports["billing"]], {"BILLING_KEY": api_key})
         _start(processes, "receiver", [ports["receiver"], ports["smtp"]], arrivals)
         passwords = {name: home.secret(f"{name}-password", 6) for name in _USERS}
-        billing, receiver = (f"http://127.0.0.1:{ports[name]}" for name in ("billing", "receiver"))
-        # These need Django to be set up.
-        seed, expenses, sample_actions = (
-            import_module(f"scanledger.demo.{name}")
-            for name in ("seed", "expenses", "sample_actions")
-        )
+        billing = f"http://127.0.0.1:{ports['billing']}"
+        receiver = f"http://127.0.0.1:{ports['receiver']}"
+        from scanledger.demo import expenses, sample_actions, seed  # Needs Django to be set up.
+
         people = seed.plant_users(passwords)
         seed.plant(*people, billing, api_key, home.path / "sources")
         expenses.plant(*people, home.path / "sources")

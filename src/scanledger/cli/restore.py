@@ -2,23 +2,25 @@
 
 import os
 import sys
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scanbase.actors import COMMAND
-from scanledger.local import installation
+from scanledger.local import archives, installation
 from scanledger.local.home import Home
-from scanledger.operations import archives
 from scanloop.errors import Refusal
 from scanloop.records.times import instant
 
 
 def _adopt(secret_key: str) -> None:
-    if not (in_use := os.environ.get("SCANLEDGER_SECRET_KEY")):
+    in_use = os.environ.get("SCANLEDGER_SECRET_KEY")
+    if not in_use:
         in_use = Home(Home.default_path()).secret(archives.KEY, initial=secret_key)
     if in_use != secret_key:
-        advice = f"Restore into a new home, or set the backup's key, which this prints: tar -xOf FILE {archives.KEY}"
+        advice = (
+            "Restore into a new home, or set the backup's key, which this prints: "
+            f"tar -xOf FILE {archives.KEY}"
+        )
         raise Refusal(f"This installation has another secret key than the backup. {advice}")
 
 
@@ -31,19 +33,22 @@ def run(file: Path) -> int:
             raise Refusal(f"{file} cannot be unpacked: {error.strerror}.") from None
         _adopt(secret_key)
         with installation.joined(migrate=False, checked=False, may_create=True):
+            # These need Django to be set up.
+            from approvals import interventions
+            from receipts import ledger
+
             archives.load(Path(scratch), manifest, os.environ["DATABASE_URL"])
             installation.migrate_database()
-            ledger, made_at = import_module("receipts.ledger"), instant(manifest.made_at)
-            stopped, revoked = import_module("approvals.interventions").stop_all_after_a_restore(
-                COMMAND
-            )
+            made_at = instant(manifest.made_at)
+            stopped, revoked = interventions.stop_all_after_a_restore(COMMAND)
             ledger.note(COMMAND, "backup.restored", "installation:backup", made_at=made_at)
             archives.finish(os.environ["DATABASE_URL"])
     print(
         f"Restored the backup of {made_at}, which reaches ledger entry {manifest.ledger.number:,}."
     )
     print(
-        f"So that nothing is sent twice, deliveries were stopped: {stopped}. Standing approvals revoked: {revoked}."
+        f"So that nothing is sent twice, deliveries were stopped: {stopped}. "
+        f"Standing approvals revoked: {revoked}."
     )
     print("Start Scanledger, and have an auditor run an integrity check.")
     return 0

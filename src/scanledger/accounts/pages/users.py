@@ -6,14 +6,12 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import Group
-from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
-from receipts import ledger
 from receipts.exports.lists import export_listing
-from scanbase.actors import Actor, Conflict
+from scanbase.actors import Actor
 from scanbase.tables.table import Columns, table_of
 from scanbase.web.forms import Form, flashing_refusals, posted, show
 from scanbase.web.paging import Listing
@@ -50,7 +48,10 @@ class UserForm(Form):
     )
     sso_identity = forms.CharField(
         label="Single sign-on identity",
-        help_text="Their address at the provider, which it must have verified, or else their subject ID there.",
+        help_text=(
+            "Their address at the provider, which it must have verified, "
+            "or else their subject ID there."
+        ),
         required=False,
     )
     roles = forms.MultipleChoiceField(
@@ -68,14 +69,16 @@ class UserForm(Form):
             self.initial["seen"] = users.fingerprint(user)
         if not settings.SOCIALACCOUNT_PROVIDERS:
             del self.fields["sso_identity"]
-        if names := Group.objects.order_by("name").values_list("name", flat=True):
+        names = Group.objects.order_by("name").values_list("name", flat=True)
+        if names:
             self.fields["groups"].choices = choices(names)  # type: ignore[attr-defined]
         else:
             del self.fields["groups"]
 
 
 def administrator(request: HttpRequest) -> Actor:
-    (actor := Actor.of(request)).require("accounts.manage")
+    actor = Actor.of(request)
+    actor.require("accounts.manage")
     return actor
 
 
@@ -93,13 +96,11 @@ def index(request: HttpRequest) -> HttpResponseBase:
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    actor, form = administrator(request), UserForm(posted(request))
+    actor = administrator(request)
+    form = UserForm(posted(request))
     if form.is_valid():
-        with form.showing_refusals(), transaction.atomic():
-            ledger.lock()  # Or the second of two who add one name would change the first's user.
-            if User.objects.filter(username__iexact=form.cleaned_data["name"]).exists():
-                raise Conflict("There is already a user with this name.", "name")
-            user = users.save_user(actor, **form.cleaned_data)
+        with form.showing_refusals():
+            user = users.add_user(actor, **form.cleaned_data)
             messages.success(request, f"{user.username} was added.")
             return redirect(user)
     return show(request, "users/new.html", form)
@@ -111,18 +112,15 @@ def _take_step(request: HttpRequest, actor: Actor, user: User, step: str) -> Non
         messages.success(request, "The authenticator app was removed.")
     elif step != "invite":
         users.set_active(actor, user, step == "on")
-    elif (
-        user != actor.person
-    ):  # It is shown after a redirect, since a reload of the POST would void it.
+    elif user != actor.person:
+        # It is shown after a redirect, since a reload of the POST would void it.
         request.session[f"link:{user.pk}"] = invitations.invite(actor, user)
 
 
 def detail(request: HttpRequest, user_id: int) -> HttpResponse:
-    actor, user, step = (
-        administrator(request),
-        get_object_or_404(User, pk=user_id),
-        request.POST.get("do"),
-    )
+    actor = administrator(request)
+    user = get_object_or_404(User, pk=user_id)
+    step = request.POST.get("do")
     form = UserForm(request.POST if step == "save" else None, user)
     # Only for a program's user. With a person's token, an administrator could act in their name.
     token_form = None
@@ -141,7 +139,8 @@ def detail(request: HttpRequest, user_id: int) -> HttpResponse:
             _take_step(request, actor, user, step)
         return redirect(user)
     link = request.session.pop(f"link:{user.pk}", None)
-    if issued := token_form and token_form.issue(actor, user):
+    issued = token_form and token_form.issue(actor, user)
+    if issued:
         token_form = TokenForm(None, actor.person)
     context = {"person": user, "link": link, "issued": issued, "has_totp": totp.is_set_up(user)}
     return show(
