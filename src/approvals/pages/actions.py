@@ -62,6 +62,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = (
         RegisteredAction.objects.visible_to(request.user)
+        .with_current()
         .filter(name__icontains=listing.search)
         .order_by("name")
     )

@@ -48,7 +48,9 @@ def choose_action(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     Actor.of(request).require("approvals.propose")
     context = {
         "receipt": find_receipt(request, receipt_id),
-        "actions": RegisteredAction.objects.visible_to(request.user).order_by("name"),
+        "actions": RegisteredAction.objects.visible_to(request.user)
+        .with_current()
+        .order_by("name"),
     }
     return render(request, "approvals/choose_action.html", context)
 

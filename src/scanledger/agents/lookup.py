@@ -101,13 +101,22 @@ class _Shelf(NamedTuple):
 
 _SHELVES: dict[Kind, _Shelf] = {
     "tools": _Shelf(
-        lambda user: RegisteredTool.objects.usable_by(user).order_by("name"), (), _tool
+        lambda user: RegisteredTool.objects.usable_by(user).with_current().order_by("name"),
+        (),
+        _tool,
     ),
     "actions": _Shelf(
-        lambda user: RegisteredAction.objects.visible_to(user).order_by("name"), (), _action
+        lambda user: RegisteredAction.objects.visible_to(user).with_current().order_by("name"),
+        (),
+        _action,
     ),
     "contracts": _Shelf(
-        lambda user: SavedContract.objects.visible_to(user).filter(listed=True).order_by("name"),
+        lambda user: (
+            SavedContract.objects.visible_to(user)
+            .filter(listed=True)
+            .with_current()
+            .order_by("name")
+        ),
         ("name", "tool__name"),
         _contract,
     ),

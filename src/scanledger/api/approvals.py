@@ -135,7 +135,9 @@ def list_actions(request: Call) -> list[dict[str, Any]]:
     """The newest version of each action tool, by name."""
     return [
         _action(one)
-        for one in RegisteredAction.objects.visible_to(request.auth.person).order_by("name")
+        for one in RegisteredAction.objects.visible_to(request.auth.person)
+        .with_current()
+        .order_by("name")
     ]
 
 

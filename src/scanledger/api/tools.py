@@ -42,5 +42,7 @@ def list_tools(request: Call) -> list[dict[str, Any]]:
     """The newest version of each tool, by name."""
     return [
         _reply(tool)
-        for tool in RegisteredTool.objects.visible_to(request.auth.person).order_by("name")
+        for tool in RegisteredTool.objects.visible_to(request.auth.person)
+        .with_current()
+        .order_by("name")
     ]
