@@ -1,4 +1,7 @@
-"""Celery's entry points, all on the deliveries queue. As for scans, a message only says that there may be work."""
+"""Celery's entry points, all on the deliveries queue.
+
+As for scans, a message only says that there may be work.
+"""
 
 from celery import shared_task
 
@@ -13,7 +16,7 @@ def deliver() -> None:
 
 @shared_task(name="approvals.notify")
 def notify() -> None:
-    notices.send_due()
+    notices.OUTBOX.send_in_background()
 
 
 @shared_task(name="approvals.sweep")

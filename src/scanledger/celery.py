@@ -7,7 +7,13 @@ from typing import Any
 
 import uvloop
 from celery import Celery, bootsteps
-from celery.signals import after_task_publish, setup_logging, task_postrun, worker_process_init
+from celery.signals import (
+    after_task_publish,
+    setup_logging,
+    task_postrun,
+    worker_process_init,
+    worker_process_shutdown,
+)
 from django.conf import settings
 from django.db import close_old_connections
 from kombu.transport.virtual import QoS
@@ -56,14 +62,27 @@ def return_connection(**_: object) -> None:
     close_old_connections()
 
 
+@worker_process_shutdown.connect
+def _finish_notices(**_: object) -> None:
+    from scanbase import outbox  # It defines a model, and this module loads before Django's apps.
+
+    outbox.shut_down()
+
+
 @worker_process_init.connect
 def _collect_seldom(**_: object) -> None:
-    """A scan makes millions of objects and hardly a cycle. By default the collector keeps going over all of Django."""
+    """A scan makes millions of objects and hardly a cycle.
+
+    By default the collector keeps going over all of Django.
+    """
     gc.freeze()
     gc.set_threshold(100_000)
 
 
 @worker_process_init.connect
 def _use_uvloop(**_: object) -> None:
-    """Each reply wakes the event loop from the HTTP client's thread, and this loop does that in half the time."""
+    """Each reply wakes the event loop from the HTTP client's thread.
+
+    This loop does that in half the time.
+    """
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())

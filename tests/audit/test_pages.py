@@ -240,6 +240,7 @@ def test_a_check_goes_on_from_turn_to_turn_and_after_its_worker_died(
     monkeypatch.setattr(integrity, "TURN_SECONDS", 0)
     scan_now()
     check = integrity.start(auditor)
+    assert "Waiting for a worker" in signed_in(auditor).get(f"/audit/checks/{check.pk}/").text
     while not check.signed:
         assert integrity.take_turn()
         check.refresh_from_db()

@@ -55,7 +55,6 @@ WORKING_STATE = {
     "assistant_conversation": {
         "winding_up",
         "due_at",
-        "attempt",
         "tries",
         "turns",
         "context_tokens",
@@ -69,9 +68,8 @@ WORKING_STATE = {
     "approvals_notice": EVERYTHING,
     "followups_notice": EVERYTHING,
     "followups_channel": {"trouble"},
-    "audit_subscription": {"due_at", "trouble"},
+    "audit_subscription": {"due_at", "tries", "trouble"},
     "audit_check": {
-        "attempt",
         "lease_until",
         "entries_done",
         "last_hash",

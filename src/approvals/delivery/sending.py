@@ -71,6 +71,7 @@ async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send,
 
 
 def _lease(action: Action) -> Any:
+    """Not a leased job's: when this lease runs out, the send is unknown and is not taken over."""
     return Now() + timedelta(seconds=action.settings.timeout_seconds + LEASE_MARGIN_SECONDS)
 
 

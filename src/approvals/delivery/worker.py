@@ -1,11 +1,13 @@
-"""One turn of a delivery worker, and the sweeper that makes up for lost workers and lost messages.
+"""One turn of a delivery worker, and the sweeper that makes up for lost workers and messages.
 
-A turn is a recheck at a batch, or the sending of one. Putting off `next_turn_at` keeps other workers away meanwhile,
-but nothing depends on that: each send moves only from the state in which it was found.
+A turn is a recheck of a batch, or the sending of one. It is a leased job, but the lease only keeps
+other workers away. Each send moves only from the state in which it was found, and a turn records
+what it sent even if its lease has run out.
 """
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -15,11 +17,12 @@ from approvals.delivery import recheck, sending
 from approvals.delivery.holds import hold_unsent, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
-from approvals.models import Notice, Proposal, Send
+from approvals.models import Proposal, Send
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
 from scanbase.actors import WORKER
 from scanbase.faults import DATABASE_LOST, log_unforeseen
+from scanbase.jobs import JobQueue, Lease, LeaseLost
 from scanloop.errors import Refusal
 from scanloop.net.pacing import MAX_PAUSE_SECONDS
 from scans.work import waking
@@ -30,50 +33,61 @@ RETRY_BATCH = 20  # Each pause has them read again, and the source should not pa
 FRESH = timedelta(seconds=30)  # An older look is made again.
 MAX_BACKOFF_SECONDS = 300
 
+# The first lease only has to last until the batch is chosen. It is then renewed to fit the batch.
+DELIVERIES = JobQueue(Proposal.objects.all(), timedelta(seconds=5), due_field="next_turn_at")
+
 Tried = Sequence[tuple[Send, Result]]
+
+
+class _Batch(NamedTuple):
+    proposal: Proposal
+    sends: list[Send]
+    cleared: list[Send]  # Those of `sends` that a recent recheck allows to go.
 
 
 def take_turn() -> bool:
     """False if no proposal is due."""
-    for due in Proposal.objects.filter(next_turn_at__lte=Now()).order_by("next_turn_at"):
-        if claimed := _claim(due):
-            proposal, cleared, unread = claimed
-            tried: Tried = []
-            trouble = None
-            try:
-                if cleared:
-                    tried = sending.send_batch(proposal, cleared)
-                elif unread:
-                    trouble = recheck.look(proposal, unread)
-            except DATABASE_LOST:
-                raise  # The turn will fall due again.
-            except Refusal as refusal:
-                trouble = refusal.problems[0].message
-            except Exception as error:
-                trouble = log_unforeseen(proposal.subject, error)
-            _end_turn(proposal, tried, trouble)
-            return True
-    return False
+    lease = DELIVERIES.claim()
+    if lease is None:
+        return False
+    try:
+        batch = _choose_batch(lease)
+    except LeaseLost:
+        return True
+    tried: Tried = []
+    trouble = None
+    try:
+        if batch.cleared:
+            tried = sending.send_batch(batch.proposal, batch.cleared)
+        elif batch.sends:
+            trouble = recheck.look(batch.proposal, batch.sends)
+    except DATABASE_LOST:
+        raise  # The turn will fall due again.
+    except Refusal as refusal:
+        trouble = refusal.problems[0].message
+    except Exception as error:
+        trouble = log_unforeseen(batch.proposal.subject, error)
+    _end_turn(batch.proposal, tried, trouble)
+    return True
 
 
-def _claim(due: Proposal) -> tuple[Proposal, list[Send], list[Send]] | None:
-    with gate.locked(due) as (proposal, now):
-        if proposal.next_turn_at is None or proposal.next_turn_at > now:
-            return None
-        if cause := why_it_must_stop(proposal, now):
+def _choose_batch(lease: Lease[Proposal]) -> _Batch:
+    with gate.locked(lease.job) as (proposal, now):
+        cause = why_it_must_stop(proposal, now)
+        if cause:
             hold_unsent(proposal, cause)
         # Those that have had the fewest tries go first, so that one bad item holds up no other.
         queued = proposal.sends.filter(state="queued").order_by("attempts", "position")
-        batch = list(queued.filter(attempts=0)[:BATCH])
-        batch += queued.filter(attempts__gt=0)[: min(RETRY_BATCH, BATCH - len(batch))]
-        cleared = [send for send in batch if send.looked_at and send.looked_at > now - FRESH]
+        sends = list(queued.filter(attempts=0)[:BATCH])
+        room_for_retries = min(RETRY_BATCH, BATCH - len(sends))
+        sends += queued.filter(attempts__gt=0)[:room_for_retries]
+        cleared = [send for send in sends if send.looked_at and send.looked_at > now - FRESH]
         if cleared:
             seconds = proposal.action_version.definition.settings.timeout_seconds
         else:
             seconds = proposal.receipt.contract.limits.call_timeout_seconds + PATIENCE_SECONDS
-        proposal.next_turn_at = now + timedelta(seconds=seconds + sending.TURN_SECONDS + 1)
-        proposal.save(update_fields=["next_turn_at"])
-    return proposal, cleared, batch
+        lease.renew(timedelta(seconds=seconds + sending.TURN_SECONDS + 1))
+    return _Batch(proposal, sends, cleared)
 
 
 def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
@@ -132,7 +146,7 @@ def _settle_lapsed() -> None:
 def sweep() -> None:
     gate.expire_overdue()
     _settle_lapsed()
-    if Proposal.objects.filter(next_turn_at__lte=Now()).exists():
+    if DELIVERIES.due().exists():
         wake()
-    if Notice.objects.filter(due_at__lte=Now()).exists():
+    if notices.OUTBOX.queue.due().exists():
         waking.wake("approvals.notify")

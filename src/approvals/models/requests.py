@@ -17,6 +17,7 @@ from receipts.models import Receipt
 from receipts.results import Results
 from scanbase import triggers
 from scanbase.audiences import origins_field, readable
+from scanbase.outbox import Outgoing
 from scanloop.records.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 
@@ -208,11 +209,9 @@ class Decision(models.Model):
         triggers = [*triggers.append_only(), *gate.on_decisions()]
 
 
-class Notice(models.Model):
+class Notice(Outgoing):
     """A mail that is due to a reviewer. One mail covers all that waits for them."""
 
     person = models.OneToOneField(
         settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
     )
-    due_at = models.DateTimeField(db_default=Now())
-    tries = models.IntegerField(default=0)

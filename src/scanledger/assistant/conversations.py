@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import PermissionDenied
@@ -13,6 +14,7 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.proofs import sha256
 from scanbase.actors import WORKER, Actor, Conflict
+from scanbase.jobs import JobQueue
 from scanledger.accounts.models import User
 from scanledger.agents.toolset import Outcome
 from scanledger.assistant import budgets, configuring, prompt
@@ -24,6 +26,7 @@ from scans.work import waking
 
 MAX_CHARACTERS, MAX_AT_ONCE = 20_000, 3
 _GRACE_SECONDS = 30  # For a worker to take up a conversation whose time has run out.
+TURNS = JobQueue(Conversation.objects.working(), timedelta(seconds=10), counts_tries=True)
 
 
 def wake() -> None:
@@ -137,9 +140,10 @@ def rest(
     assert ending in ENDINGS
     transcript = Transcript(conversation)
     transcript.add("ending", [{"type": "ending", "ending": ending, "words": words, **shown}])
-    conversation.seconds_before, conversation.ending = conversation.seconds, ending
-    conversation.attempt, conversation.tries = conversation.attempt + 1, 0
-    conversation.save(update_fields=["seconds_before", "ending", "attempt", "tries"])
+    conversation.seconds_before = conversation.seconds
+    conversation.ending = ending
+    conversation.tries = 0
+    conversation.save(update_fields=["seconds_before", "ending", "tries"])
     used = {
         "turns": conversation.turns,
         "tokens": conversation.tokens,
@@ -157,10 +161,11 @@ def rest(
 
 
 def sweep() -> None:
-    for due in Conversation.objects.working().filter(due_at__lte=Now()):
+    for due in TURNS.due():
         if due.seconds < due.setup.budget.seconds + budgets.SUMMARY_SECONDS + _GRACE_SECONDS:
             wake()
             continue
         with locked(due) as conversation:
-            if conversation.attempt == due.attempt:
+            # A worker may have claimed it, or its user stopped it, before the lock was held.
+            if not conversation.ending and conversation.due_at == due.due_at:
                 rest(conversation, "no_worker")

@@ -76,7 +76,6 @@ class Conversation(models.Model):
         max_length=10, null=True
     )  # The budget for which a summary has been asked.
     due_at = models.DateTimeField(db_default=Now())  # During a turn, when its lease runs out.
-    attempt = models.IntegerField(default=0)
     tries = models.IntegerField(default=0)  # Turns in a row that got no reply.
 
     turns = models.IntegerField(default=0)
@@ -105,6 +104,11 @@ class Conversation(models.Model):
     @cached_property
     def setup(self) -> Setup:
         return Setup.parse(self.document)
+
+    @property
+    def was_claimed(self) -> bool:
+        """The two times start out equal, and a worker's claim moves one of them."""
+        return self.due_at != self.created_at
 
     @property
     def tokens(self) -> int:

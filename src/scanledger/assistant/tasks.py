@@ -1,6 +1,7 @@
-"""Celery's entry points. Turns have a queue of their own, so that a slow model holds no scan's worker."""
+"""Celery's entry points.
 
-from importlib import import_module
+Turns have a queue of their own, so that a slow model holds no scan's worker.
+"""
 
 from celery import shared_task
 
@@ -9,9 +10,9 @@ from scanledger.assistant import conversations
 
 @shared_task(name="assistant.turn")
 def turn() -> None:
-    import_module(
-        "scanledger.assistant.worker"
-    ).take_turn()  # Only this queue's workers need to load the SDK.
+    from scanledger.assistant import worker  # Only this queue's workers need to load the SDK.
+
+    worker.take_turn()
 
 
 @shared_task(name="conversations.sweep")

@@ -1,7 +1,7 @@
 """One turn: a request to the model, and the calls that its reply asks for.
 
-A turn holds a lease, and each of its writes names its attempt. One that is taken over after a crash finds the reply
-stored, and makes the same calls with the same idempotency keys.
+A turn is a leased job. One that is taken over after a crash finds the reply stored, and makes the
+same calls with the same idempotency keys.
 """
 
 import asyncio
@@ -13,12 +13,12 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import F
-from django.db.models.functions import Now
 
 from scanbase.actors import Actor, Narrowing
 from scanbase.faults import DATABASE_LOST, log_unforeseen
+from scanbase.jobs import Lease, LeaseLost
 from scanledger.accounts.models import User
 from scanledger.agents import toolset
 from scanledger.agents.calls import Caller
@@ -32,46 +32,39 @@ from scanloop.records.values import one_line
 
 T = TypeVar("T")
 
-LEASE = timedelta(seconds=10)
 AT_ONCE, MAX_CALLS = 4, 12  # In one turn.
 MAX_TRIES, REQUEST_SECONDS = 4, 180
 _OVERRUN_SECONDS = 2
 _FINAL = ("refusal", "model_context_window_exceeded", "schema_enforcement_failed", "max_tokens")
 
 
-class _Over(Exception):
-    """The conversation is at rest, or another worker has it."""
+class _AtRest(Exception):
+    """This turn has brought the conversation to rest."""
 
 
 def take_turn() -> bool:
     """False if no conversation is due."""
-    with transaction.atomic():
-        due = Conversation.objects.working().filter(due_at__lte=Now()).order_by("due_at")
-        if not (found := due.select_for_update(no_key=True, skip_locked=True).first()):
-            return False
-        found.attempt, found.tries = found.attempt + 1, found.tries + 1
-        due.filter(pk=found.pk).update(
-            attempt=found.attempt, tries=found.tries, due_at=Now() + LEASE
-        )
-    turn = _Turn(found)
-    with suppress(_Over):
+    lease = conversations.TURNS.claim()
+    if lease is None:
+        return False
+    turn = _Turn(lease)
+    with suppress(_AtRest, LeaseLost):
         try:
             turn.take()
-        except (_Over, *DATABASE_LOST):
+        except (_AtRest, LeaseLost, *DATABASE_LOST):
             raise
         except Refusal as refusal:
             turn.rest("fault", cause=refusal.problems[0].message)
         except Exception as error:
-            turn.rest("fault", cause=log_unforeseen(found.subject, error))
+            turn.rest("fault", cause=log_unforeseen(lease.job.subject, error))
     return True
 
 
 class _Turn:
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._transcript = conversation, Transcript(conversation)
-        self._held = Conversation.objects.working().filter(
-            pk=conversation.pk, attempt=conversation.attempt
-        )
+    def __init__(self, lease: Lease[Conversation]) -> None:
+        self._lease = lease
+        self._conversation = lease.job
+        self._transcript = Transcript(lease.job)
 
     def take(self) -> None:
         self._actor()
@@ -88,21 +81,20 @@ class _Turn:
             self._hand_back(0, tries=0)
 
     @contextmanager
-    def _writing(self, **changes: object) -> Iterator[None]:
-        with transaction.atomic():
-            if not self._held.update(**{"due_at": Now() + LEASE, **changes}):
-                raise _Over
+    def _writing(self, **changes: Any) -> Iterator[None]:
+        with self._lease.writing(**changes):
             yield
         self._conversation.refresh_from_db()
 
     def _hand_back(self, seconds: float, **changes: object) -> None:
-        with self._writing(due_at=Now() + timedelta(seconds=seconds), **changes):
-            conversations.wake()
+        self._lease.release(timedelta(seconds=seconds), **changes)
+        conversations.wake()
 
     def rest(self, ending: str, words: str = "", **shown: Any) -> NoReturn:
-        with self._writing():
-            conversations.rest(self._held.get(), ending, words, **shown)
-        raise _Over
+        with self._lease.writing():
+            current = Conversation.objects.get(pk=self._conversation.pk)
+            conversations.rest(current, ending, words, **shown)
+        raise _AtRest
 
     def _actor(self) -> Actor:
         """With the tools that were opted in at the start, and still are."""

@@ -15,12 +15,15 @@ from receipts import ledger, signing
 from receipts.proofs import envelopes
 from receipts.proofs.chain import Checkpoint, Mark
 from scanbase.actors import Actor, Conflict
+from scanbase.jobs import Lease
+from scanbase.outbox import Outbox
 from scanledger.audit.models import KeptCheckpoint, Subscription
 from scans.work.waking import wake
 
 _MAIL = """The attached checkpoint covers the ledger of {site} up to entry {number}.
 
-Keep it where the people who run that server cannot change it. To learn later whether history was rewritten, give it to
+Keep it where the people who run that server cannot change it. To learn later whether \
+history was rewritten, give it to
 an integrity check, or to scanledger verify:
 
 {url}
@@ -75,15 +78,21 @@ def unsubscribe(actor: Actor) -> None:
         ledger.append(actor, "checkpoint.unsubscribed", "ledger:")
 
 
-def mail_due() -> None:
-    for due in Subscription.objects.filter(due_at__lte=Now()).select_related("person"):
-        same = Subscription.objects.filter(pk=due.pk)
-        # Put off first, so that no other worker sends it too, and so that a failure or a crash brings it back.
-        if same.filter(due_at=due.due_at).update(due_at=Now() + timedelta(hours=1)):
-            if trouble := _mail(Actor(due.person, "schedule")):
-                same.update(trouble=trouble)
-            else:
-                same.update(trouble="", due_at=Now() + timedelta(days=1))
+class CheckpointMail(Outbox[Subscription]):
+    """A subscription is never used up or given up. It only falls due again."""
+
+    def send(self, notice: Subscription) -> str | None:
+        return _mail(Actor(notice.person, "schedule"))
+
+    def arrived(self, lease: Lease[Subscription]) -> None:
+        lease.release(timedelta(days=1), trouble="", tries=0)
+
+    def failed(self, lease: Lease[Subscription], trouble: str) -> None:
+        lease.release(timedelta(hours=1), trouble=trouble)
+
+
+OUTBOX = CheckpointMail(Subscription.objects.select_related("person"))
+mail_due = OUTBOX.send_due
 
 
 def _mail(actor: Actor) -> str | None:

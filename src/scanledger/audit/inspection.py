@@ -21,6 +21,7 @@ from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
 from receipts.proofs.keys import Keyring
 from scanbase.faults import DATABASE_LOST, log_unforeseen
+from scanbase.jobs import LeaseLost
 from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.records.outcomes import Item
 from scanloop.records.values import quote
@@ -33,10 +34,6 @@ _VERSIONS: dict[str, tuple[Any, str, tuple[str, ...]]] = {
     "action": (ActionVersion, "action__name", ("action.registered", "action.edited")),
     "contract": (ContractVersion, "contract_id", ("contract.saved", "contract.edited")),
 }
-
-
-class LeaseLost(Exception):
-    """Another worker has taken the check over."""
 
 
 class Inspection:

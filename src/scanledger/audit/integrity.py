@@ -1,12 +1,16 @@
-"""Running an integrity check: in turns, under a lease, so that it survives its worker and starves no scan."""
+"""Running an integrity check.
+
+It is a leased job, done in turns, so that it survives its worker and starves no scan.
+"""
 
 import time
 from contextlib import suppress
 from datetime import timedelta
 from itertools import chain
+from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F, Sum
+from django.db.models import Sum
 from django.db.models.functions import Now
 
 from receipts import ledger
@@ -14,12 +18,15 @@ from receipts.models import LedgerEntry, Receipt
 from receipts.proofs import sha256
 from receipts.proofs.chain import checkpoint_in
 from scanbase.actors import WORKER, Actor, Conflict
-from scanledger.audit.inspection import Inspection, LeaseLost
+from scanbase.jobs import JobQueue, Lease, LeaseLost
+from scanledger.audit.inspection import Inspection
 from scanledger.audit.models import Check
 from scans.work.waking import wake
 
-TURN_SECONDS, HEARTBEAT_SECONDS = 3.0, 0.5
+TURN_SECONDS = 3.0
+HEARTBEAT_SECONDS = 0.5
 LEASE = timedelta(seconds=30)
+CHECKS = JobQueue(Check.objects.filter(finished_at=None), LEASE, due_field="lease_until")
 _PROGRESS = (
     "entries_done",
     "last_hash",
@@ -55,66 +62,55 @@ def start(actor: Actor, checkpoint: bytes | None = None) -> Check:
 @transaction.atomic
 def cancel(actor: Actor, check: Check) -> None:
     actor.require("audit.inspect")
-    if Check.objects.filter(pk=check.pk, finished_at=None).update(
-        finished_at=Now(), cancelled=True, attempt=F("attempt") + 1
-    ):
+    running = Check.objects.filter(pk=check.pk, finished_at=None)
+    if running.update(finished_at=Now(), cancelled=True):
         ledger.append(actor, "check.cancelled", f"check:{check.pk}")
 
 
 def sweep() -> None:
-    if Check.objects.filter(finished_at=None, lease_until__lte=Now()).exists():
+    if CHECKS.due().exists():
         wake("integrity.work")
 
 
 def take_turn() -> bool:
     """False if no check waits."""
-    with transaction.atomic():
-        free = Check.objects.filter(finished_at=None, lease_until__lte=Now()).order_by(
-            "lease_until"
-        )
-        if not (check := free.select_for_update(skip_locked=True).first()):
-            return False
-        check.attempt += 1
-        Check.objects.filter(pk=check.pk).update(attempt=check.attempt, lease_until=Now() + LEASE)
+    lease = CHECKS.claim()
+    if lease is None:
+        return False
     with suppress(LeaseLost):
-        _Turn(check).work()
+        _Turn(lease).work()
     return True
 
 
 class _Turn:
-    def __init__(self, check: Check) -> None:
-        self._check = check
+    def __init__(self, lease: Lease[Check]) -> None:
+        self._lease = lease
+        self._check = lease.job
         self._began = self._last_heartbeat = time.monotonic()
 
-    def _write(self, **changes: object) -> None:
-        if not Check.objects.filter(pk=self._check.pk, attempt=self._check.attempt).update(
-            **changes
-        ):
-            raise LeaseLost
-
-    def _save(self, **changes: object) -> None:
-        self._write(**{name: getattr(self._check, name) for name in _PROGRESS}, **changes)
+    def _progress(self) -> dict[str, Any]:
+        return {name: getattr(self._check, name) for name in _PROGRESS}
 
     def _heartbeat(self) -> None:
         if time.monotonic() > self._last_heartbeat + HEARTBEAT_SECONDS:
             self._last_heartbeat = time.monotonic()
-            self._save(lease_until=Now() + LEASE)
+            self._lease.renew(**self._progress())
 
     def work(self) -> None:
-        check, inspection = self._check, Inspection(self._check, self._heartbeat)
-        rest = LedgerEntry.objects.filter(number__lte=check.entries)
-        for entry in chain.from_iterable(
-            ledger.batches(rest.filter(number__gt=check.entries_done) if check.last_hash else rest)
-        ):
+        check = self._check
+        inspection = Inspection(check, self._heartbeat)
+        unchecked = LedgerEntry.objects.filter(number__lte=check.entries)
+        if check.last_hash:
+            unchecked = unchecked.filter(number__gt=check.entries_done)
+        for entry in chain.from_iterable(ledger.batches(unchecked)):
             inspection.entry(entry)
             self._heartbeat()
             if time.monotonic() > self._began + TURN_SECONDS:
-                self._save(lease_until=Now())
+                self._lease.release(**self._progress())
                 wake("integrity.work")
                 return
         inspection.ending()
-        with transaction.atomic():
-            self._save(finished_at=Now())
+        with self._lease.writing(finished_at=Now(), **self._progress()):
             ledger.append(
                 WORKER,
                 "check.finished",

@@ -5,10 +5,14 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from scanbase import triggers
+from scanbase.outbox import Outgoing
 
 
 class KeptCheckpoint(models.Model):
-    """A copy of one that was handed out. It shows a clumsy rewrite. Only the copy that left shows a careful one."""
+    """A copy of one that was handed out.
+
+    It shows a clumsy rewrite. Only the copy that left shows a careful one.
+    """
 
     number = models.BigIntegerField()  # Of the last entry that it covers.
     envelope = models.TextField()
@@ -20,13 +24,12 @@ class KeptCheckpoint(models.Model):
         triggers = triggers.append_only()
 
 
-class Subscription(models.Model):
+class Subscription(Outgoing):
     """An auditor who is mailed a checkpoint each day."""
 
     person = models.OneToOneField(
         settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
     )
-    due_at = models.DateTimeField(db_default=Now())
     trouble = models.TextField(default="")  # Why the last one did not go.
 
 
@@ -37,13 +40,11 @@ class Check(models.Model):
     started_at = models.DateTimeField(db_default=Now())
     finished_at = models.DateTimeField(null=True)
     cancelled = models.BooleanField(default=False)
-    checkpoint = models.TextField(
-        null=True
-    )  # One that was kept elsewhere, and given for this check.
+    # One that was kept elsewhere, and given for this check.
+    checkpoint = models.TextField(null=True)
     entries = models.BigIntegerField()  # How many there were at the start.
     items = models.BigIntegerField()
 
-    attempt = models.IntegerField(default=0)
     lease_until = models.DateTimeField(db_default=Now())
     entries_done = models.BigIntegerField(default=0)
     last_hash = models.CharField(max_length=64, null=True)
@@ -60,6 +61,11 @@ class Check(models.Model):
                 fields=["started_by"], condition=Q(finished_at=None), name="one_check_at_a_time"
             )
         ]
+
+    @property
+    def was_claimed(self) -> bool:
+        """The two times start out equal, and a worker's claim moves one of them."""
+        return self.lease_until != self.started_at
 
     @property
     def percent(self) -> int:

@@ -1,4 +1,7 @@
-"""Celery's entry points. A check can be long, so it runs beside the scans, and never delays a send."""
+"""Celery's entry points.
+
+A check can be long, so it runs beside the scans, and never delays a send.
+"""
 
 from celery import shared_task
 
@@ -13,4 +16,4 @@ def work() -> None:
 @shared_task(name="audit.sweep")
 def sweep() -> None:
     integrity.sweep()
-    checkpoints.mail_due()
+    checkpoints.OUTBOX.send_in_background()

@@ -2,9 +2,9 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Now
 
 from approvals.models import RegisteredAction
+from scanbase.outbox import Outgoing
 from scans.models import Schedule
 
 EVENTS = {
@@ -43,7 +43,7 @@ class FollowUp(models.Model):
     )
 
 
-class Notice(models.Model):
+class Notice(Outgoing):
     """One that has yet to arrive. It holds counts and a link, and nothing that a source gave."""
 
     person = models.ForeignKey(
@@ -52,8 +52,6 @@ class Notice(models.Model):
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="+")
     subject = models.TextField()
     text = models.TextField()
-    due_at = models.DateTimeField(db_default=Now())
-    tries = models.IntegerField(default=0)
 
     class Meta:
         constraints = [

@@ -1,56 +1,39 @@
-"""Sending notices. One is tried until it arrives, so a crash can repeat it."""
+"""Sending a schedule's notices, by mail and to channels."""
 
-import logging
 import re
-from datetime import timedelta
 from html import escape
 from urllib.parse import unquote, urlsplit
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.core.mail import send_mail
-from django.db.models.functions import Now
 
 from approvals.senders.answers import AnswerReader
 from approvals.senders.base import Arrived
+from scanbase.outbox import Outbox
 from scanledger.followups.models import Channel, Notice
 from scanloop.errors import Fault, Refusal
 from scanloop.net.web import Answer, MaybeSent, Receiver, origin_of
 from scanloop.records.jsondata import encode
 from scanloop.secrets import Secrets, Vault
 
-logger = logging.getLogger(__name__)
-
-MAX_TRIES, TIMEOUT_SECONDS = 8, 10
+TIMEOUT_SECONDS = 10
 
 
-def send_due() -> None:
-    for notice in (
-        Notice.objects.filter(due_at__lte=Now()).select_related("person", "channel").order_by("pk")
-    ):
-        # Put off first, so that no other worker sends it too, and so that a failure or a crash brings it back.
-        later = {"due_at": Now() + timedelta(minutes=2**notice.tries), "tries": notice.tries + 1}
-        if not Notice.objects.filter(pk=notice.pk, tries=notice.tries).update(**later):
-            continue
-        trouble = (
-            post(notice.channel, f"{notice.subject}\n{notice.text}")
-            if notice.channel
-            else _mail(notice)
-        )
-        if trouble:
-            logger.warning("A notice was not sent: %s", trouble)
-        if not trouble or notice.tries + 1 >= MAX_TRIES:
-            notice.delete()
+class ScheduleNotices(Outbox[Notice]):
+    def send(self, notice: Notice) -> str | None:
+        if notice.channel:
+            return post(notice.channel, f"{notice.subject}\n{notice.text}")
+        assert notice.person
+        try:
+            send_mail(notice.subject, notice.text + "\n", None, [notice.person.email])
+        except (OSError, ValueError) as error:
+            return str(error) or type(error).__name__
+        return None
 
 
-def _mail(notice: Notice) -> str | None:
-    try:
-        send_mail(
-            notice.subject, notice.text + "\n", None, [notice.person.email if notice.person else ""]
-        )
-    except (OSError, ValueError) as error:
-        return str(error) or type(error).__name__
-    return None
+OUTBOX = ScheduleNotices(Notice.objects.select_related("person", "channel"))
+send_due = OUTBOX.send_due
 
 
 def post(channel: Channel, text: str) -> str | None:

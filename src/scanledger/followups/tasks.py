@@ -8,4 +8,4 @@ from scanledger.followups import following, notices
 @shared_task(name="followups.sweep")
 def sweep() -> None:
     following.follow_up_due()
-    notices.send_due()
+    notices.OUTBOX.send_in_background()
