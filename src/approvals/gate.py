@@ -10,7 +10,16 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from approvals.evidence import header_of
-from approvals.models import Decision, Proposal, RegisteredAction, Request, Send, Standing
+from approvals.models import (
+    Decision,
+    Proposal,
+    RegisteredAction,
+    Request,
+    RequestState,
+    Send,
+    SendState,
+    Standing,
+)
 from approvals.models.requests import UNDECIDED
 from approvals.proofs import request_hash
 from receipts import ledger
@@ -24,22 +33,22 @@ from scanloop.records.times import instant
 R = TypeVar("R", bound=Request)
 
 MAX_COMMENT = 2_000
-_SETTLED = {
-    "returned": "It was sent back to its proposer.",
-    "approved": "It has already been approved.",
-    "rejected": "It has been rejected.",
-    "withdrawn": "Its proposer has withdrawn it.",
-    "expired": "It has expired.",
-    "revoked": "It has been revoked.",
+_SETTLED: dict[str, str] = {
+    RequestState.RETURNED: "It was sent back to its proposer.",
+    RequestState.APPROVED: "It has already been approved.",
+    RequestState.REJECTED: "It has been rejected.",
+    RequestState.WITHDRAWN: "Its proposer has withdrawn it.",
+    RequestState.EXPIRED: "It has expired.",
+    RequestState.REVOKED: "It has been revoked.",
 }
 
 
 def lock_action(action_id: int) -> tuple[RegisteredAction, datetime]:
     """Gives the action, and the database's time once the lock is held."""
     found = RegisteredAction.objects.filter(pk=action_id)
-    return locks.taken(found.select_for_update(no_key=True).get), found.values_list(
-        Now(), flat=True
-    ).get()
+    action = locks.taken(found.select_for_update(no_key=True).get)
+    now = found.values_list(Now(), flat=True).get()
+    return action, now
 
 
 @contextmanager
@@ -65,7 +74,8 @@ def require_state(request: Request, now: datetime, *states: str) -> None:
 
 def written(text: str, key: str, missing: str) -> str:
     """A reason or a comment."""
-    if not (text := text.strip()):
+    text = text.strip()
+    if not text:
         raise Refusal(missing, key)
     if len(text) > MAX_COMMENT or "\0" in text:
         raise Refusal(f"Write plain text of at most {MAX_COMMENT:,} characters.", key)
@@ -73,7 +83,7 @@ def written(text: str, key: str, missing: str) -> str:
 
 
 def hash_of(request: Request) -> str:
-    sends = Send.objects.filter(proposal=request.pk, state="proposed").order_by("position")
+    sends = Send.objects.filter(proposal=request.pk, state=SendState.PROPOSED).order_by("position")
     return request_hash(header_of(request), sends.values_list("item_id", "payload"))
 
 
@@ -88,7 +98,8 @@ def revise(request: Request) -> None:
 def recording(
     actor: Actor, request: Request, kind: str, comment: str = "", **more: Any
 ) -> Iterator[dict[str, Any]]:
-    """A line of history, then what follows from it, and last the ledger's entry, whose detail the caller may add to.
+    """A line of history, then what follows from it, and last the ledger's entry, whose detail the
+    caller may add to.
 
     A comment may quote values, so the ledger gets only its hash.
     """
@@ -120,16 +131,17 @@ def close(actor: Actor, request: Request, state: str, comment: str = "") -> None
     """End a request that was never approved, and free its items."""
     request.state = state
     request.save(update_fields=["state"])
-    if isinstance(specific := request.specific, Proposal):
-        specific.sends.filter(state="proposed").update(state="dropped")
+    specific = request.specific
+    if isinstance(specific, Proposal):
+        specific.sends.filter(state=SendState.PROPOSED).update(state=SendState.DROPPED)
     record(actor, request, state, comment)
 
 
 def expire_overdue() -> None:
     undecided = Request.objects.filter(state__in=UNDECIDED, expires_at__lte=Now())
-    run_out = Standing.objects.filter(state="approved", valid_until__lte=Now())
+    run_out = Standing.objects.filter(state=RequestState.APPROVED, valid_until__lte=Now())
     for overdue in (*undecided, *run_out):
         with locked(overdue) as (request, now):
             # It may have been approved or edited while this waited for the lock.
             if request.state == overdue.state and request.expires_at <= now:
-                close(WORKER, request, "expired")
+                close(WORKER, request, RequestState.EXPIRED)

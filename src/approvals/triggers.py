@@ -1,4 +1,7 @@
-"""The gate, as the database holds it. The services check the same, and give the reasons in words."""
+"""The gate, as the database holds it. The services check the same, and give the reasons in words.
+
+A migration holds each function's SQL, so a change to its text needs a new migration.
+"""
 
 from typing import Any
 

@@ -14,9 +14,8 @@ from scanloop.net import commands
 from scanloop.net.guard import Guard
 
 _given = Environment.read()
-gc.set_threshold(
-    20_000
-)  # By default, a quarter of each start goes on searching the modules just loaded for garbage.
+# By default, a quarter of each start goes on searching the modules just loaded for garbage.
+gc.set_threshold(20_000)
 
 # A wheel keeps templates and static files inside the package. A checkout keeps them beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -26,18 +25,15 @@ SECRET_KEY = _given.SCANLEDGER_SECRET_KEY
 SITE_URL = _given.SCANLEDGER_URL
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
-if SITE_URL.startswith(
-    "https://"
-):  # Then a proxy stands in front, and it alone can reach the web server.
+# With HTTPS a proxy stands in front, and it alone can reach the web server.
+if SITE_URL.startswith("https://"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
     SECURE_REDIRECT_EXEMPT = ["^healthz$"]
-    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = (
-        365 * 24 * 3600,
-        True,
-        True,
-    )
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_PRELOAD = True
     ALLAUTH_TRUSTED_PROXY_COUNT = 1  # Or one person's wrong passwords would count against everyone.
 
 GUARD = Guard(
@@ -66,7 +62,8 @@ CACHES = {  # Holds only the counts of failed sign-ins, and the codes that were 
     }
 }
 
-# Messages only wake workers. PostgreSQL holds the work, so one that is lost or comes twice does no harm.
+# Messages only wake workers. PostgreSQL holds the work, so one that is lost or comes twice does no
+# harm.
 CELERY_BROKER_URL = REDIS_URL
 CELERY_BROKER_TRANSPORT_OPTIONS = {**_REDIS_TIMEOUTS, "max_retries": 0, "ack_emulation": False}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
@@ -83,12 +80,10 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True  # With a prefetch of 1, no message waits behind a busy process.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
-CELERY_DB_REUSE_MAX = (
-    1_000_000  # Or Celery closes the whole pool after each task. See scanledger.celery.
-)
-CELERY_BEAT_SCHEDULER = (
-    "celery.beat:Scheduler"  # Due times live in PostgreSQL, so beat keeps no file.
-)
+# Or Celery closes the whole pool after each task. See scanledger.celery.
+CELERY_DB_REUSE_MAX = 1_000_000
+# Due times live in PostgreSQL, so beat keeps no file.
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {
@@ -102,13 +97,13 @@ CELERY_BEAT_SCHEDULE = {
 
 # For notices. An action that sends mail has a server of its own.
 _smtp = urlsplit(_given.SCANLEDGER_SMTP_URL)
-EMAIL_HOST, EMAIL_PORT = _smtp.hostname or "", _smtp.port or SMTP_PORTS.get(_smtp.scheme, 25)
-EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
-EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = (
-    _smtp.scheme == "smtp+starttls",
-    _smtp.scheme == "smtps",
-    10,
-)
+EMAIL_HOST = _smtp.hostname or ""
+EMAIL_PORT = _smtp.port or SMTP_PORTS.get(_smtp.scheme, 25)
+EMAIL_HOST_USER = unquote(_smtp.username or "")
+EMAIL_HOST_PASSWORD = unquote(_smtp.password or "")
+EMAIL_USE_TLS = _smtp.scheme == "smtp+starttls"
+EMAIL_USE_SSL = _smtp.scheme == "smtps"
+EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = _given.SCANLEDGER_MAIL_FROM
 
 ASSISTANT_URL = _given.SCANLEDGER_ASSISTANT_URL
@@ -228,7 +223,7 @@ SOCIALACCOUNT_PROVIDERS = (
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-_OWN = ("scanledger", "approvals", "scans", "receipts")
+_OWN = ("scanledger", "approvals", "scans", "receipts", "scanbase")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

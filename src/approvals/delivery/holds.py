@@ -4,21 +4,23 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from approvals.models import Proposal, Send
+from approvals.models import Proposal, RequestState, Send, SendState
 
 
 def hold(sends: QuerySet[Send], why: str) -> None:
     """One that may already have arrived is never shown as if it had not."""
-    queued = sends.filter(state="queued")
-    queued.filter(maybe_arrived=False).update(state="held", note=why)
+    queued = sends.filter(state=SendState.QUEUED)
+    queued.filter(maybe_arrived=False).update(state=SendState.HELD, note=why)
     queued.update(
-        state="unknown", note=f"An earlier try may have arrived, and it was not repeated. {why}"
+        state=SendState.UNKNOWN,
+        note=f"An earlier try may have arrived, and it was not repeated. {why}",
     )
 
 
 def hold_unsent(proposal: Proposal, why: str) -> None:
     """Call it under the action's lock."""
-    proposal.stopped_because, proposal.waiting_because = why, ""
+    proposal.stopped_because = why
+    proposal.waiting_because = ""
     proposal.save(update_fields=["stopped_because", "waiting_because"])
     hold(proposal.sends.all(), why)
 
@@ -28,7 +30,7 @@ def why_it_must_stop(proposal: Proposal, now: datetime) -> str | None:
         return proposal.stopped_because
     if proposal.action_version_id != proposal.action.current.pk:
         return "The action was changed after the approval."
-    if proposal.covered_by and proposal.covered_by.state == "revoked":
+    if proposal.covered_by and proposal.covered_by.state == RequestState.REVOKED:
         return "Its standing approval was revoked."
     if (
         proposal.covered_by

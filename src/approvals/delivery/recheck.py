@@ -7,7 +7,7 @@ from django.db.models import Case, F, Value, When
 from approvals import gate
 from approvals.delivery.holds import hold
 from approvals.drafts import Composer
-from approvals.models import Proposal, Send
+from approvals.models import Proposal, Send, SendState
 from approvals.placeholders import HeldBack
 from scanloop.contracts.judge import Judged
 from scanloop.errors import Fault, Refusal
@@ -17,7 +17,8 @@ from scans import live
 
 def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
     """Clears or holds the items that it gets to. Gives the reason if it could get to none."""
-    receipt, sends = proposal.receipt, proposal.sends.filter(state="queued")
+    receipt = proposal.receipt
+    sends = proposal.sends.filter(state=SendState.QUEUED)
     stored = proposal.results.at(send.position for send in batch)
     entries = [Entry(send.item_id, stored[send.position].inputs) for send in batch]
     tries = "".join(str(send.look_tries) for send in batch).encode()
@@ -25,11 +26,9 @@ def look(proposal: Proposal, batch: Sequence[Send]) -> str | None:
         plan = live.plan_as_of_now(proposal.tool, receipt)
         judged, marks = live.judge_again(proposal.tool_id, plan, entries, tries)
     except Refusal as refusal:
+        cause = refusal.problems[0].message
         with gate.locked(proposal):
-            hold(
-                sends,
-                f"It could not be read again, since the tool has changed. {refusal.problems[0].message}",
-            )
+            hold(sends, f"It could not be read again, since the tool has changed. {cause}")
         return None
     except Fault as fault:
         return fault.reason

@@ -1,4 +1,7 @@
-"""Sending. Each try is recorded before it is made, so that a crash leaves it unknown and never forgotten."""
+"""Sending.
+
+Each try is recorded before it is made, so that a crash leaves it unknown and never forgotten.
+"""
 
 import asyncio
 import time
@@ -14,7 +17,7 @@ from django.db.models.functions import Now
 from approvals import gate
 from approvals.action import Action
 from approvals.evidence import ending_of
-from approvals.models import Proposal, RegisteredAction, Send
+from approvals.models import Proposal, RegisteredAction, Send, SendState
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
 from scanbase import credentials
@@ -40,20 +43,27 @@ def is_trouble(result: Result) -> bool:
 
 async def _send_batch(action: Action, batch: Sequence[Send]) -> list[tuple[Send, Result]]:
     sender = action.sender(action.settings, action.plain_secrets(), settings.GUARD)
-    waiting, until = iter(batch), time.monotonic() + TURN_SECONDS
+    waiting = iter(batch)
+    until = time.monotonic() + TURN_SECONDS
     results: list[tuple[Send, Result]] = []
     troubled = False
 
     async def slot() -> None:
         nonlocal troubled
-        while not troubled and time.monotonic() < until and (send := next(waiting, None)):
+        while not troubled and time.monotonic() < until:
+            send = next(waiting, None)
+            if send is None:
+                return
             if await sync_to_async(_begin)(send, action):
                 sending = asyncio.create_task(sender.send(send.parts, str(send.pk)))
                 # A mail server has the whole timeout for each of its answers.
-                while not (await asyncio.wait([sending], timeout=action.settings.timeout_seconds))[
-                    0
-                ]:
-                    still = Send.objects.filter(pk=send.pk, attempts=send.attempts, state="sending")
+                while True:
+                    await asyncio.wait([sending], timeout=action.settings.timeout_seconds)
+                    if sending.done():
+                        break
+                    still = Send.objects.filter(
+                        pk=send.pk, attempts=send.attempts, state=SendState.SENDING
+                    )
                     await still.aupdate(lease_until=_lease(action))
                 result = sending.result()
                 troubled |= is_trouble(result)
@@ -77,29 +87,27 @@ def _lease(action: Action) -> Any:
 
 def _begin(send: Send, action: Action) -> bool:
     """False if it has been held meanwhile, or another worker has tried it."""
-    untouched = Send.objects.filter(pk=send.pk, state="queued", attempts=send.attempts)
+    untouched = Send.objects.filter(pk=send.pk, state=SendState.QUEUED, attempts=send.attempts)
     send.attempts += 1
     return bool(
-        untouched.update(state="sending", attempts=F("attempts") + 1, lease_until=_lease(action))
+        untouched.update(
+            state=SendState.SENDING, attempts=F("attempts") + 1, lease_until=_lease(action)
+        )
     )
 
 
 def _finish(send: Send, action: Action, result: Result) -> bool:
     """False if the sweeper has given up on this try, and recorded it as unknown."""
-    this_try, changes = (
-        Send.objects.filter(pk=send.pk, attempts=send.attempts),
-        after(send, action, result),
-    )
-    if this_try.filter(state="sending").update(**changes):
+    this_try = Send.objects.filter(pk=send.pk, attempts=send.attempts)
+    changes = after(send, action, result)
+    if this_try.filter(state=SendState.SENDING).update(**changes):
         return True
-    if isinstance(
-        result, Arrived
-    ):  # Its real answer is still the better one, unless the send has moved on.
+    # Its real answer is still the better one, unless the send has moved on.
+    if isinstance(result, Arrived):
         with gate.locked(send.proposal) as (proposal, _):
-            if this_try.filter(state="unknown").update(**changes):
-                record(
-                    proposal, [(send, result)], {} if proposal.next_turn_at else ending_of(proposal)
-                )
+            if this_try.filter(state=SendState.UNKNOWN).update(**changes):
+                ending = {} if proposal.next_turn_at else ending_of(proposal)
+                record(proposal, [(send, result)], ending)
             else:
                 ledger.append(
                     WORKER, "proposal.answered_late", proposal.subject, item_id=send.item_id
@@ -108,7 +116,9 @@ def _finish(send: Send, action: Action, result: Result) -> bool:
 
 
 def record(proposal: Proposal, tried: Sequence[tuple[Send, Result]], more: dict[str, str]) -> None:
-    """One entry in the ledger for a batch, with each item's position on the receipt under how its try went."""
+    """One entry in the ledger for a batch, with each item's position on the receipt under how its
+    try went.
+    """
     kinds = {"arrived": Arrived, "not_sent": NotSent, "unknown": Unknown}
     went = {
         name: sorted(send.position for send, result in tried if isinstance(result, kind))
@@ -122,18 +132,19 @@ def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
     changes: dict[str, Any] = {"note": result.note, "lease_until": None}
     may_repeat = send.attempts < MAX_ATTEMPTS
     if isinstance(result, Arrived):
-        return changes | {"state": "sent", "sent_at": Now()}
-    again = {"state": "queued", "looked_at": None}  # A look clears one try. The next needs another.
+        return changes | {"state": SendState.SENT, "sent_at": Now()}
+    # A recheck clears one try. The next needs another.
+    again = {"state": SendState.QUEUED, "looked_at": None}
     if isinstance(result, Unknown):
         changes |= {"maybe_arrived": True, "sent_at": Now()}
         repeats = result.retryable and may_repeat and action.settings.repeats_are_safe
-        return changes | (again if repeats else {"state": "unknown"})
+        return changes | (again if repeats else {"state": SendState.UNKNOWN})
     assert isinstance(result, NotSent)
     if result.retryable and may_repeat:
         return changes | again
     if send.maybe_arrived:
         return changes | {
-            "state": "unknown",
+            "state": SendState.UNKNOWN,
             "note": f"An earlier try may have arrived. {result.note}",
         }
-    return changes | {"state": "failed"}
+    return changes | {"state": SendState.FAILED}

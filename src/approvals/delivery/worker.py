@@ -17,7 +17,7 @@ from approvals.delivery import recheck, sending
 from approvals.delivery.holds import hold_unsent, why_it_must_stop
 from approvals.delivery.queueing import wake
 from approvals.evidence import ending_of
-from approvals.models import Proposal, Send
+from approvals.models import Proposal, Send, SendState
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
 from receipts import ledger
 from scanbase.actors import WORKER
@@ -77,7 +77,7 @@ def _choose_batch(lease: Lease[Proposal]) -> _Batch:
         if cause:
             hold_unsent(proposal, cause)
         # Those that have had the fewest tries go first, so that one bad item holds up no other.
-        queued = proposal.sends.filter(state="queued").order_by("attempts", "position")
+        queued = proposal.sends.filter(state=SendState.QUEUED).order_by("attempts", "position")
         sends = list(queued.filter(attempts=0)[:BATCH])
         room_for_retries = min(RETRY_BATCH, BATCH - len(sends))
         sends += queued.filter(attempts__gt=0)[:room_for_retries]
@@ -108,14 +108,17 @@ def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
 
 def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Tried) -> None:
     """Call it under the action's lock."""
-    counts, was_open = proposal.counts(), proposal.next_turn_at is not None
-    if counts["queued"] or counts["sending"]:
-        proposal.next_turn_at = now + timedelta(seconds=pause if counts["queued"] else 1)
+    counts = proposal.counts()
+    was_open = proposal.next_turn_at is not None
+    if counts[SendState.QUEUED] or counts[SendState.SENDING]:
+        seconds = pause if counts[SendState.QUEUED] else 1
+        proposal.next_turn_at = now + timedelta(seconds=seconds)
     else:
-        proposal.next_turn_at, proposal.waiting_because = None, ""
+        proposal.next_turn_at = None
+        proposal.waiting_because = ""
     proposal.save(update_fields=["next_turn_at", "troubles", "waiting_because"])
     if pause:  # A retry is read after its wait, even if it was another item that caused the wait.
-        retries = proposal.sends.filter(state="queued", attempts__gt=0)
+        retries = proposal.sends.filter(state=SendState.QUEUED, attempts__gt=0)
         retries.exclude(looked_at=None).update(looked_at=None)
     if proposal.next_turn_at == now:
         wake()
@@ -125,14 +128,16 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
         sending.record(proposal, tried, {} if finished else ending)
     if finished:
         ledger.append(WORKER, "proposal.delivered", proposal.subject, **counts, **ending)
-    first_unknown = 0 < counts["unknown"] <= sum(isinstance(result, Unknown) for _, result in tried)
-    if first_unknown or (finished and counts["unknown"]):
+    unknown = counts[SendState.UNKNOWN]
+    unknown_this_turn = sum(isinstance(result, Unknown) for _, result in tried)
+    first_unknown = 0 < unknown <= unknown_this_turn
+    if first_unknown or (finished and unknown):
         notices.tell_reviewers(proposal)
 
 
 def _settle_lapsed() -> None:
     """A worker died, or froze, between a send and its record."""
-    lapsed = Q(state="sending", lease_until__lt=Now())
+    lapsed = Q(state=SendState.SENDING, lease_until__lt=Now())
     for found in Proposal.objects.filter(pk__in=Send.objects.filter(lapsed).values("proposal")):
         with gate.locked(found) as (proposal, now):
             lost = Unknown("The worker stopped before it could record an answer.")

@@ -1,6 +1,6 @@
 from approvals.models.actions import ActionVersion, RegisteredAction
-from approvals.models.requests import Decision, Notice, Proposal, Request, Standing
-from approvals.models.sends import Send
+from approvals.models.requests import Decision, Notice, Proposal, Request, RequestState, Standing
+from approvals.models.sends import Send, SendState
 
 __all__ = [
     "ActionVersion",
@@ -9,6 +9,8 @@ __all__ = [
     "Proposal",
     "RegisteredAction",
     "Request",
+    "RequestState",
     "Send",
+    "SendState",
     "Standing",
 ]

@@ -21,8 +21,19 @@ from scanbase.outbox import Outgoing
 from scanloop.records.jsondata import decode_stored
 from scans.models import ContractVersion, RegisteredTool, ToolVersion
 
-UNDECIDED = ("pending", "returned")
-STATES = (*UNDECIDED, "approved", "rejected", "withdrawn", "expired", "revoked")
+
+class RequestState(models.TextChoices):
+    PENDING = "pending"
+    RETURNED = "returned"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    EXPIRED = "expired"
+    REVOKED = "revoked"
+
+
+UNDECIDED = (RequestState.PENDING, RequestState.RETURNED)
+STATES = tuple(RequestState)
 
 R = TypeVar("R", bound="Request")
 
@@ -53,10 +64,9 @@ class Request(models.Model):
     request_hash = models.CharField(max_length=64, null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
-    state = models.CharField(max_length=20, default="pending")
-    revision = models.IntegerField(
-        default=0
-    )  # It is in the hash, so that undoing an edit revives no approval.
+    state = models.CharField(max_length=20, default=RequestState.PENDING.value)
+    # It is in the hash, so that undoing an edit revives no approval.
+    revision = models.IntegerField(default=0)
     hash = models.CharField(max_length=64)
     approvers_needed = models.IntegerField()
     expires_at = models.DateTimeField()  # Once it is approved, this is when the approval runs out.
@@ -110,10 +120,12 @@ class Request(models.Model):
     def state_at(self, now: datetime) -> str:
         """It expires when its time is up, and not when the sweeper comes to record that."""
         if self.undecided and self.expires_at <= now:
-            return "expired"
+            return RequestState.EXPIRED
         specific = self.specific
         run_out = isinstance(specific, Standing) and specific.valid_until <= now
-        return "expired" if run_out and self.state == "approved" else self.state
+        if run_out and self.state == RequestState.APPROVED:
+            return RequestState.EXPIRED
+        return self.state
 
     @property
     def state_now(self) -> str:
@@ -133,9 +145,8 @@ class Request(models.Model):
 
 class Proposal(Request):
     receipt = models.ForeignKey(Receipt, models.PROTECT, related_name="proposals")
-    chain = models.BooleanField(
-        db_default=False
-    )  # Its receipt is a retry, and the runs before it count too.
+    # Its receipt is a retry, and the runs before it count too.
+    chain = models.BooleanField(db_default=False)
     next_turn_at = models.DateTimeField(null=True)  # Null when there is nothing to deliver.
     troubles = models.IntegerField(default=0)  # Turns in a row that got nothing through.
     waiting_because = models.TextField(default="")
@@ -164,9 +175,8 @@ class Standing(Request):
 
     contract_version = models.ForeignKey(ContractVersion, models.PROTECT, related_name="+")
     tool_version = models.ForeignKey(ToolVersion, models.PROTECT, related_name="+")
-    example = models.ForeignKey(
-        Proposal, models.PROTECT, related_name="+"
-    )  # Shows reviewers what it would send.
+    # Shows reviewers what it would send.
+    example = models.ForeignKey(Proposal, models.PROTECT, related_name="+")
     cap = models.IntegerField()
     used = models.IntegerField(default=0)
     valid_until = models.DateTimeField()

@@ -11,21 +11,26 @@ from approvals.models.actions import RegisteredAction
 from approvals.models.requests import Proposal, Request, Standing
 from scanloop.records.jsondata import decode_stored, encode, readable
 
-STATES = {
-    "proposed": "To approve",
-    "queued": "Queued",
-    "sending": "Sending",
-    "sent": "Sent",
-    "unknown": "Outcome unknown",
-    "failed": "Failed",
-    "held": "Held",
-    "struck": "Struck",
-    "dropped": "Not approved",
-}
-REPLACED = "replaced"  # By an edit. It is kept for the record, and shown nowhere.
-UNDER_WAY = ("queued", "sending")
-OPEN = ("proposed", *UNDER_WAY, "unknown")
-WENT = ("sent", "unknown")
+
+class SendState(models.TextChoices):
+    PROPOSED = "proposed", "To approve"
+    QUEUED = "queued", "Queued"
+    SENDING = "sending", "Sending"
+    SENT = "sent", "Sent"
+    UNKNOWN = "unknown", "Outcome unknown"
+    FAILED = "failed", "Failed"
+    HELD = "held", "Held"
+    STRUCK = "struck", "Struck"
+    DROPPED = "dropped", "Not approved"
+    REPLACED = "replaced"  # By an edit. It is kept for the record, and shown nowhere.
+
+
+REPLACED = SendState.REPLACED
+# The states that are shown, with their labels.
+STATES = {state.value: state.label for state in SendState if state != REPLACED}
+UNDER_WAY = (SendState.QUEUED, SendState.SENDING)
+OPEN = (SendState.PROPOSED, *UNDER_WAY, SendState.UNKNOWN)
+WENT = (SendState.SENT, SendState.UNKNOWN)
 
 
 def key_of(item_id: str) -> uuid.UUID:
@@ -69,7 +74,7 @@ class Send(models.Model):
             models.CheckConstraint(name="send_state", condition=Q(state__in=[*STATES, REPLACED])),
             models.CheckConstraint(
                 name="only_a_payload_is_proposed",
-                condition=Q(payload__isnull=False) | Q(state__in=["held", REPLACED]),
+                condition=Q(payload__isnull=False) | Q(state__in=[SendState.HELD, REPLACED]),
             ),
             models.UniqueConstraint(
                 fields=["action", "item_key"],
@@ -90,7 +95,7 @@ class Send(models.Model):
             models.Index(fields=["item_key"], name="sends_of_an_item"),
             models.Index(
                 fields=["state"],
-                condition=Q(state__in=["sending", "unknown"]),
+                condition=Q(state__in=[SendState.SENDING, SendState.UNKNOWN]),
                 name="unsettled_sends",
             ),
         ]
@@ -102,14 +107,17 @@ class Send(models.Model):
 
     @property
     def may_have(self) -> bool:
-        return self.state == "unknown"
+        return self.state == SendState.UNKNOWN
 
     def was_put_forward(self, request: Request) -> bool:
-        """Whether the request's hash covers it. A standing approval marks what it releases, and holds the rest."""
+        """Whether the request's hash covers it.
+
+        A standing approval marks what it releases, and holds the rest.
+        """
         held_back = self.payload is None or (
             request.covered_by_id is not None and self.standing_id is None
         )
-        return self.state not in ("struck", REPLACED) and not held_back
+        return self.state not in (SendState.STRUCK, REPLACED) and not held_back
 
     @cached_property
     def parts(self) -> dict[str, Any]:

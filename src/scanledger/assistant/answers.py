@@ -8,6 +8,7 @@ from typing import Any
 from receipts.models import Receipt
 from receipts.results import Results
 from scanledger.agents.toolset import TOOLS
+from scanledger.assistant.models import Author
 from scanledger.assistant.prompt import Submission
 from scanledger.assistant.transcript import Call, Transcript
 from scanloop.errors import Refusal
@@ -28,11 +29,8 @@ _OF_A_TOTAL = re.compile(_OF, re.IGNORECASE)
 
 def runs_in(calls: Iterable[Call], user: Any) -> list[Run]:
     """Those that the calls started or read, newest last. A retry stands for the runs before it."""
-    keys = list(
-        dict.fromkeys(
-            key for call in calls if isinstance(key := call.document.get("receipt_id"), str)
-        )
-    )
+    given = (call.document.get("receipt_id") for call in calls)
+    keys = list(dict.fromkeys(key for key in given if isinstance(key, str)))
     found = (
         Run.objects.visible_to(user)
         .filter(pk__in=map(as_uuid, keys))
@@ -52,7 +50,8 @@ def check_submission(submission: Submission, transcript: Transcript, user: Any) 
                 "With no receipt, nothing is known: give matched 0, complete false and no item_ids."
             )
         return None
-    if not (run := known.get(submission.receipt_id)):
+    run = known.get(submission.receipt_id)
+    if not run:
         choices = ", ".join(list(known)[-3:]) or "none, so run a scan or leave it empty"
         raise Refusal(
             f"Give the newest receipt of a scan in this conversation: {choices}.", "receipt_id"
@@ -103,7 +102,9 @@ class Facts:
             call.document | {"name": ""} for call in calls
         ]  # A scan's name is the model's own text.
         texts = [*_strings(found), *(str(draft.get("rule", "")) for draft in drafts)]
-        texts += [message.said for message in transcript.messages if message.author == "person"]
+        texts += [
+            message.said for message in transcript.messages if message.author == Author.PERSON
+        ]
         self._words = {word.casefold() for text in texts for word in _WORD.findall(text)}
         dates = [date for text in texts for date in _DATE.findall(text)]
         self._words |= {"-".join(date) for date in dates}
@@ -125,18 +126,21 @@ class Facts:
         self._counts |= groups | {count for count in counts.values() if type(count) is int}
 
     def checked(self, text: str) -> str:
-        """With each figure or ID that has no such source blanked out. Words with no digit cannot be checked."""
+        """With each figure or ID that has no such source blanked out.
+
+        Words with no digit cannot be checked.
+        """
 
         def judged(found: re.Match[str]) -> str:
-            word, start, end = found[0], found.start(), found.end()
+            word = found[0]
+            start = found.start()
+            end = found.end()
             if not any(map(str.isdigit, word)) or (
                 text[start - 1 : start] in ("", "\n") and _LIST_MARK.match(text, start)
             ):
                 return word
-            number, is_total = (
-                _value(word),
-                re.search(r"\d (out )?of (the )?$", text[max(0, start - 14) : start]),
-            )
+            number = _value(word)
+            is_total = re.search(r"\d (out )?of (the )?$", text[max(0, start - 14) : start])
             if number is not None and (
                 is_total or _OF_A_TOTAL.match(text, end) or _MATCHES.match(text, end)
             ):

@@ -37,15 +37,15 @@ def summary_tokens(conversation: Conversation, transcript: Transcript) -> int:
 
 
 def too_little_left(conversation: Conversation, transcript: Transcript) -> str | None:
-    """The name of a budget that has no room for another turn and then a summary, at their dearest."""
-    if name := spent(conversation):
+    """The name of a budget with no room for another turn and then a summary, at their dearest."""
+    name = spent(conversation)
+    if name:
         return name
-    budget, prices = conversation.setup.budget, conversation.setup.prices
+    budget = conversation.setup.budget
+    prices = conversation.setup.prices
     request = _request_tokens(conversation, transcript)
-    read, written = (
-        2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN,
-        REPLY_TOKENS + SUMMARY_TOKENS,
-    )
+    read = 2 * request + REPLY_TOKENS + MAX_BYTES // _BYTES_A_TOKEN
+    written = REPLY_TOKENS + SUMMARY_TOKENS
     cost = (read * max(prices.input, prices.cache_write) + written * prices.output) / 10**6
     needs = {"turns": 2, "tokens": read + written, "dollars": cost}
     return next(
@@ -60,9 +60,11 @@ def too_little_left(conversation: Conversation, transcript: Transcript) -> str |
 
 def room_for_results(conversation: Conversation) -> int:
     """How many results of the largest size the summary could still afford to read."""
-    budget, prices = conversation.setup.budget, conversation.setup.prices
+    budget = conversation.setup.budget
+    prices = conversation.setup.prices
     read = budget.tokens - conversation.tokens - SUMMARY_TOKENS
-    if dearest := max(prices.input, prices.cache_write):
+    dearest = max(prices.input, prices.cache_write)
+    if dearest:
         left = (
             budget.dollars - float(conversation.dollars)
         ) * 10**6 - SUMMARY_TOKENS * prices.output

@@ -18,13 +18,14 @@ from scanbase.jobs import JobQueue
 from scanledger.accounts.models import User
 from scanledger.agents.toolset import Outcome
 from scanledger.assistant import budgets, configuring, prompt
-from scanledger.assistant.models import ENDINGS, Configuration, Conversation
+from scanledger.assistant.models import ENDINGS, Author, Configuration, Conversation, Ending
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
 from scanloop.records.values import one_line
 from scans.work import waking
 
-MAX_CHARACTERS, MAX_AT_ONCE = 20_000, 3
+MAX_CHARACTERS = 20_000
+MAX_AT_ONCE = 3
 _GRACE_SECONDS = 30  # For a worker to take up a conversation whose time has run out.
 TURNS = JobQueue(Conversation.objects.working(), timedelta(seconds=10), counts_tries=True)
 
@@ -43,7 +44,8 @@ def _may_work(actor: Actor, words: str) -> str:
     actor.require("scans.operate")
     if not configuring.current():
         raise Conflict("The assistant is off. An administrator can turn it on.")
-    if not (words := words.strip()):
+    words = words.strip()
+    if not words:
         raise Refusal("Write something first.", "words")
     if len(words) > MAX_CHARACTERS:
         raise Refusal(
@@ -53,20 +55,23 @@ def _may_work(actor: Actor, words: str) -> str:
     User.objects.select_for_update(no_key=True).get(pk=actor.person.pk)
     if Conversation.objects.working().filter(person=actor.person).count() >= MAX_AT_ONCE:
         raise Conflict(
-            f"The assistant is working on {MAX_AT_ONCE} of your questions. Wait for one, or stop it."
+            f"The assistant is working on {MAX_AT_ONCE} of your questions. Wait for one, or "
+            "stop it."
         )
     return words
 
 
 def _afford(conversation: Conversation, transcript: Transcript, advice: str) -> None:
-    if name := budgets.too_little_left(conversation, transcript):
+    name = budgets.too_little_left(conversation, transcript)
+    if name:
         noun = {"dollars": "cost", "seconds": "time"}.get(name, name)
         raise Conflict(f"The limit on {noun} leaves no room for another turn. {advice}")
 
 
 @transaction.atomic
 def start(actor: Actor, words: str, zone: str = "UTC") -> Conversation:
-    words, now = _may_work(actor, words), timezone.now()
+    words = _may_work(actor, words)
+    now = timezone.now()
     setup = Configuration.objects.get().setup
     conversation = Conversation.objects.create(
         person=actor.person,
@@ -77,7 +82,8 @@ def start(actor: Actor, words: str, zone: str = "UTC") -> Conversation:
         tools_json=json.dumps(prompt.tool_list(setup)),
         working_since=now,
     )
-    (transcript := Transcript(conversation)).add("person", [text(words)])
+    transcript = Transcript(conversation)
+    transcript.add(Author.PERSON, [text(words)])
     _afford(conversation, transcript, "Ask an administrator to raise it.")
     wake()
     ledger.append(actor, "conversation.started", conversation.subject, model=setup.model)
@@ -103,7 +109,7 @@ def go_on(actor: Actor, conversation: Conversation, words: str) -> None:
                 else "It is still working."
             )
         transcript = Transcript(conversation)
-        if conversation.ending == "asked":
+        if conversation.ending == Ending.ASKED:
             blocks = [result_of(use, Outcome(words, False)) for use in transcript.unanswered()]
         else:
             notes = [
@@ -111,7 +117,7 @@ def go_on(actor: Actor, conversation: Conversation, words: str) -> None:
                 for use in transcript.unanswered()
             ]
             blocks = [*(result_of(use, Outcome(note, False)) for use, note in notes), text(words)]
-        transcript.add("person", blocks)
+        transcript.add(Author.PERSON, blocks)
         _afford(conversation, transcript, "Start a new conversation.")
         Conversation.objects.filter(pk=conversation.pk).update(
             ending=None, working_since=timezone.now(), due_at=Now()
@@ -125,7 +131,7 @@ def stop(actor: Actor, conversation: Conversation) -> None:
     _require_owner(actor, conversation)
     with locked(conversation) as conversation:
         if not conversation.ending:
-            rest(conversation, "stopped", actor=actor)
+            rest(conversation, Ending.STOPPED, actor=actor)
 
 
 def rest(
@@ -136,10 +142,13 @@ def rest(
     actor: Actor = WORKER,
     **shown: object,
 ) -> None:
-    """Call it under the lock. `words` are the model's, and `shown` is whatever else the page needs."""
+    """Call it under the lock.
+
+    `words` are the model's, and `shown` is whatever else the page needs.
+    """
     assert ending in ENDINGS
     transcript = Transcript(conversation)
-    transcript.add("ending", [{"type": "ending", "ending": ending, "words": words, **shown}])
+    transcript.add(Author.ENDING, [{"type": "ending", "ending": ending, "words": words, **shown}])
     conversation.seconds_before = conversation.seconds
     conversation.ending = ending
     conversation.tries = 0
@@ -168,4 +177,4 @@ def sweep() -> None:
         with locked(due) as conversation:
             # A worker may have claimed it, or its user stopped it, before the lock was held.
             if not conversation.ending and conversation.due_at == due.due_at:
-                rest(conversation, "no_worker")
+                rest(conversation, Ending.NO_WORKER)

@@ -54,7 +54,8 @@ async def ask(
     *,
     no_tools: bool,
 ) -> Reply | NoReply:
-    # The SDK would obey a Retry-After of any length, and take its address and key from the environment.
+    # The SDK would obey a Retry-After of any length, and take its address and key from the
+    # environment.
     client = anthropic.AsyncAnthropic(
         api_key=key, base_url=settings.ASSISTANT_URL, max_retries=0, timeout=seconds
     )

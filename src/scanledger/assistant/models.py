@@ -16,27 +16,50 @@ from scanledger.assistant.setup import Setup
 
 Block = dict[str, Any]
 
-# Why the assistant last stopped. After the first two, a conversation can go on.
-ENDINGS = {
-    "answered": "It answered.",
-    "asked": "It asked a question.",
-    "turns": "It reached its limit on turns.",
-    "tokens": "It reached its limit on tokens.",
-    "dollars": "It reached its limit on cost.",
-    "seconds": "It reached its limit on time.",
-    "repeated": "It made the same call three times.",
-    "errors": "More than three of its calls in a row were refused.",
-    "max_tokens": "The model's reply was too long, and was cut off.",
-    "refusal": "The model declined to go on.",
-    "model_context_window_exceeded": "The conversation no longer fits the model.",
-    "schema_enforcement_failed": "The model could not keep to a tool's schema.",
-    "unknown_stop": "The model stopped for a reason that Scanledger does not know.",
-    "model_error": "The model's service did not answer properly.",
-    "stopped": "It was stopped by hand.",
-    "not_allowed": "The assistant was turned off, or its user may no longer run scans.",
-    "no_worker": "No worker took it up in time.",
-    "fault": "Scanledger failed.",
-}
+
+class Ending(models.TextChoices):
+    """Why the assistant last stopped. After the first two, a conversation can go on."""
+
+    ANSWERED = "answered", "It answered."
+    ASKED = "asked", "It asked a question."
+    TURNS = "turns", "It reached its limit on turns."
+    TOKENS = "tokens", "It reached its limit on tokens."
+    DOLLARS = "dollars", "It reached its limit on cost."
+    SECONDS = "seconds", "It reached its limit on time."
+    REPEATED = "repeated", "It made the same call three times."
+    ERRORS = "errors", "More than three of its calls in a row were refused."
+    MAX_TOKENS = "max_tokens", "The model's reply was too long, and was cut off."
+    REFUSAL = "refusal", "The model declined to go on."
+    MODEL_CONTEXT_WINDOW_EXCEEDED = (
+        "model_context_window_exceeded",
+        "The conversation no longer fits the model.",
+    )
+    SCHEMA_ENFORCEMENT_FAILED = (
+        "schema_enforcement_failed",
+        "The model could not keep to a tool's schema.",
+    )
+    UNKNOWN_STOP = "unknown_stop", "The model stopped for a reason that Scanledger does not know."
+    MODEL_ERROR = "model_error", "The model's service did not answer properly."
+    STOPPED = "stopped", "It was stopped by hand."
+    NOT_ALLOWED = (
+        "not_allowed",
+        "The assistant was turned off, or its user may no longer run scans.",
+    )
+    NO_WORKER = "no_worker", "No worker took it up in time."
+    FAULT = "fault", "Scanledger failed."
+
+
+ENDINGS = dict(Ending.choices)
+
+
+class Author(models.TextChoices):
+    """The model sees the first three as the user. An ending is for people, and is never sent."""
+
+    PERSON = "person"
+    TOOLS = "tools"
+    NOTICE = "notice"
+    MODEL = "model"
+    ENDING = "ending"
 
 
 class Configuration(models.Model):
@@ -72,9 +95,8 @@ class Conversation(models.Model):
 
     ending = models.CharField(max_length=40, null=True)  # Null while it works.
     working_since = models.DateTimeField()
-    winding_up = models.CharField(
-        max_length=10, null=True
-    )  # The budget for which a summary has been asked.
+    # The budget for which a summary has been asked.
+    winding_up = models.CharField(max_length=10, null=True)
     due_at = models.DateTimeField(db_default=Now())  # During a turn, when its lease runs out.
     tries = models.IntegerField(default=0)  # Turns in a row that got no reply.
 
@@ -147,7 +169,7 @@ class Conversation(models.Model):
 
     @property
     def can_go_on(self) -> bool:
-        return self.ending in ("answered", "asked")
+        return self.ending in (Ending.ANSWERED, Ending.ASKED)
 
 
 class Message(models.Model):
@@ -158,8 +180,7 @@ class Message(models.Model):
     )
     number = models.IntegerField()
     at = models.DateTimeField(db_default=Now())
-    # The model sees the first three as the user's. `ending` is ours, for people, and is never sent.
-    author = models.CharField(max_length=10)  # person, tools, notice, model or ending
+    author = models.CharField(max_length=10)  # An Author.
     content = models.TextField()
     stop_reason = models.TextField(null=True)
 

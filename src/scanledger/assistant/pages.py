@@ -16,7 +16,7 @@ from scanbase.web.forms import Form, flashing_refusals, json_file, posted, show
 from scanbase.web.paging import Listing
 from scanbase.web.schema_fields import Lines
 from scanledger.assistant import configuring, conversations
-from scanledger.assistant.models import Conversation
+from scanledger.assistant.models import Conversation, Ending
 from scanledger.assistant.timeline import Timeline
 from scanledger.assistant.transcript import Transcript
 from scanloop.records.jsondata import encode
@@ -33,7 +33,9 @@ class AskForm(Form):
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    actor, form, configuration = Actor.of(request), AskForm(posted(request)), configuring.current()
+    actor = Actor.of(request)
+    form = AskForm(posted(request))
+    configuration = configuring.current()
     sets = {
         str(named.pk): named
         for named in NamedSet.objects.visible_to(request.user).order_by("-created_at")[:100]
@@ -49,7 +51,8 @@ def index(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             words = form.cleaned_data["words"]
-            if words and (named := sets.get(form.cleaned_data.get("set", ""))):
+            named = sets.get(form.cleaned_data.get("set", ""))
+            if words and named:
                 words += f"\n\nUse the ID set {named.name} ({named.pk})."
             return redirect(conversations.start(actor, words, timezone.get_current_timezone_name()))
     found = (
@@ -72,8 +75,11 @@ def _find(request: HttpRequest, conversation_id: uuid.UUID) -> Conversation:
 
 
 def conversation(request: HttpRequest, conversation_id: uuid.UUID) -> HttpResponse:
-    found, form = _find(request, conversation_id), AskForm(posted(request))
-    form.fields["words"].label = "Your reply" if found.ending == "asked" else "Ask something more"
+    found = _find(request, conversation_id)
+    form = AskForm(posted(request))
+    form.fields["words"].label = (
+        "Your reply" if found.ending == Ending.ASKED else "Ask something more"
+    )
     if "stop" in request.POST:
         conversations.stop(Actor.of(request), found)
         return redirect(found)

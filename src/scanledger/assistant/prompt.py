@@ -10,33 +10,38 @@ from scanledger.agents.toolset import ASSISTANTS_TOOLS, STRATEGY
 from scanledger.assistant.setup import Setup
 from scanloop.records.documents import Document
 
-SUBMIT, ASK = "submit_result", "ask_user"
+SUBMIT = "submit_result"
+ASK = "ask_user"
 SUMMARISE = (
-    "Scanledger: the budget is spent, and no further tool will run. In a few sentences, say what you found so far, "
+    "Scanledger: the budget is spent, and no further tool will run. In a few sentences, say "
+    "what you found so far, "
     "what was not checked, and what the user could do next. Answer directly, with no deliberation."
 )
 _SYSTEM = """\
-You are the assistant inside Scanledger. An operator asks which items of a long list meet some condition. Your goal \
-is to turn that into one contract, run it, and explain its receipt.
+You are the assistant inside Scanledger. An operator asks which items of a long list meet some \
+condition. Your goal is to turn that into one contract, run it, and explain its receipt.
 
 # Tools
 {strategy}
-Calls that do not depend on each other can go in one turn. A scan's call returns once the scan has ended.
+Calls that do not depend on each other can go in one turn. A scan's call returns once the scan \
+has ended.
 
 # Done
-You are done when a receipt answers the question, or when you know that no tool can. Then call {submit}, alone. The \
-page shows the receipt's own counts and matches above your words, so keep those to a few plain sentences with no \
-Markdown: what the rule asked, what was found, and what was not checked. Quote figures and IDs only as the tools gave \
-them, and do no arithmetic of your own: any other is blanked out.
+You are done when a receipt answers the question, or when you know that no tool can. Then call \
+{submit}, alone. The page shows the receipt's own counts and matches above your words, so keep \
+those to a few plain sentences with no Markdown: what the rule asked, what was found, and what \
+was not checked. Quote figures and IDs only as the tools gave them, and do no arithmetic of your \
+own: any other is blanked out.
 
 # When you are stuck
-If the request could mean things that give different answers, call {ask} once, with the choices. If a call is \
-refused, its error says how to fix it. The same call three times, or more than three refusals in a row, ends the \
-conversation, so change something or give up and say why. Never invent a tool, a field or an ID.
+If the request could mean things that give different answers, call {ask} once, with the choices. \
+If a call is refused, its error says how to fix it. The same call three times, or more than three \
+refusals in a row, ends the conversation, so change something or give up and say why. Never \
+invent a tool, a field or an ID.
 
 # Budget
-For the whole conversation: {budget.turns} turns, {budget.tokens:,} tokens, {budget.dollars:g} dollars and \
-{budget.seconds:g} seconds of work. Most questions need three or four turns.
+For the whole conversation: {budget.turns} turns, {budget.tokens:,} tokens, {budget.dollars:g} \
+dollars and {budget.seconds:g} seconds of work. Most questions need three or four turns.
 
 It began on {now:%Y-%m-%d}, in the user's time zone {zone}."""
 
@@ -64,17 +69,21 @@ class Question(Document):
 _OWN: dict[str, tuple[str, type[Document]]] = {
     SUBMIT: (
         "Gives the user your answer, and returns only if it disagrees with the receipt. "
-        "Use it once, alone in its turn, when you are done. Do not use it while a scan could still settle the "
+        "Use it once, alone in its turn, when you are done. Do not use it while a scan could "
+        "still settle the "
         "question. "
-        'Copy the figures from the receipt, as in {"answer": "Two accounts are overdue.", "receipt_id": "5b0e…", '
+        "Copy the figures from the receipt, as in "
+        '{"answer": "Two accounts are overdue.", "receipt_id": "5b0e…", '
         '"matched": 2, "complete": true, "item_ids": ["A-1", "A-7"]}. It changes nothing.',
         Submission,
     ),
     ASK: (
         "Asks the user one question, and returns their reply. "
-        "Use it, alone in its turn, when the request is ambiguous in a way that changes the answer. "
+        "Use it, alone in its turn, when the request is ambiguous in a way that changes the "
+        "answer. "
         "Do not use it for what you can look up. "
-        'Name the choices, as in {"question": "Overdue by due date, or by invoice date?"}. It changes nothing.',
+        'Name the choices, as in {"question": "Overdue by due date, or by invoice date?"}. '
+        "It changes nothing.",
         Question,
     ),
 }

@@ -57,7 +57,8 @@ class SetupForm(Form):
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("assistant.configure")
+    actor = Actor.of(request)
+    actor.require("assistant.configure")
     if "off" in request.POST:
         configuring.turn_off(actor)
         messages.success(request, "The assistant is off, and its key is erased.")

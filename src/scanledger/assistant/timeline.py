@@ -13,13 +13,14 @@ from scanledger.agents.receipts import page_of
 from scanledger.agents.toolset import TOOLS
 from scanledger.assistant import prompt
 from scanledger.assistant.answers import BLANK, Facts, runs_in
-from scanledger.assistant.models import ENDINGS, Conversation, Message
+from scanledger.assistant.models import ENDINGS, Author, Conversation, Ending, Message
 from scanledger.assistant.transcript import Call, Transcript
 from scanloop.records.outcomes import item_document
 from scans.id_sets import as_uuid
 from scans.models import Run
 
-_LISTED, _TRAIL = 10, 6
+_LISTED = 10
+_TRAIL = 6
 _OWN_TITLES = {prompt.SUBMIT: "Give the answer", prompt.ASK: "Ask a question"}
 
 
@@ -57,7 +58,8 @@ class Step:
     @property
     def raw(self) -> str:
         given = json.dumps(self.call.arguments, indent=2, ensure_ascii=False)
-        return f"{self.call.name} {given}\n\n{self.call.result['content'] if self.call.result else ''}".strip()
+        result = self.call.result["content"] if self.call.result else ""
+        return f"{self.call.name} {given}\n\n{result}".strip()
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Answer:
 
     @property
     def partial(self) -> str:
-        return "" if self.ending in ("answered", "asked") else ENDINGS[self.ending]
+        return "" if self.ending in (Ending.ANSWERED, Ending.ASKED) else ENDINGS[self.ending]
 
     @property
     def others_incomplete(self) -> bool:
@@ -89,7 +91,8 @@ class Answer:
 
 class Timeline:
     def __init__(self, conversation: Conversation, user: Any) -> None:
-        self._conversation, self._user = conversation, user
+        self._conversation = conversation
+        self._user = user
         self._transcript = Transcript(conversation)
         self._facts = Facts(self._transcript, user)
 
@@ -101,22 +104,21 @@ class Timeline:
         ).most_common()
 
     def parts(self) -> Iterator[tuple[str, Any]]:
-        messages, since = self._transcript.messages, 0
+        messages = self._transcript.messages
+        since = 0
         for message, following in zip(messages, [*messages[1:], None], strict=True):
-            if message.author == "person":
-                since = (
-                    message.number
-                    if messages[message.number - 1].blocks[0].get("ending") != "asked"
-                    or not message.number
-                    else since
-                )
+            if message.author == Author.PERSON:
+                before = messages[message.number - 1].blocks[0]
+                is_a_reply = message.number > 0 and before.get("ending") == Ending.ASKED
+                if not is_a_reply:
+                    since = message.number
                 yield "person", message.said
-            elif message.author == "ending":
+            elif message.author == Author.ENDING:
                 yield "answer", self._answer(message, since)
-            elif message.author == "model":
+            elif message.author == Author.MODEL:
                 is_the_answer = (
                     following
-                    and following.author == "ending"
+                    and following.author == Author.ENDING
                     and following.blocks[0]["words"] == message.text
                 )
                 if message.text.strip() and not is_the_answer:
@@ -148,19 +150,17 @@ class Timeline:
         ]
         cited = Call("", {}, {"content": json.dumps({"receipt_id": shown.get("receipt_id")})})
         runs = runs_in([*calls, cited], self._user)[::-1]
-        runs += [
-            run
-            for call in calls
-            if not call.document.get("receipt_id")
-            and (run := self._started_by(call))
-            and run not in runs
-        ]
+        started = [self._started_by(call) for call in calls if not call.document.get("receipt_id")]
+        runs += [run for run in started if run and run not in runs]
         runs.sort(key=lambda run: str(run.pk) != shown.get("receipt_id"))
-        proposed = [as_uuid(key) for call in calls if (key := call.document.get("proposal_id"))]
+        keys = (call.document.get("proposal_id") for call in calls)
+        proposed = [as_uuid(key) for key in keys if key]
         proposals = list(Request.objects.visible_to(self._user).filter(pk__in=proposed).for_lists())
         # The figures in a question are choices, and not findings.
         words = (
-            shown["words"] if shown["ending"] == "asked" else self._facts.checked(shown["words"])
+            shown["words"]
+            if shown["ending"] == Ending.ASKED
+            else self._facts.checked(shown["words"])
         )
         answer = Answer(shown["ending"], words, shown.get("cause", ""), runs, proposals)
         if runs and runs[0].finished_at:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scanledger.agents.toolset import Outcome
-from scanledger.assistant.models import Block, Conversation, Message
+from scanledger.assistant.models import Author, Block, Conversation, Message
 from scanledger.assistant.prompt import ASK
 
-MAX_REPEATS, MAX_ERRORS = 3, 3
+MAX_REPEATS = 3
+MAX_ERRORS = 3
 
 
 class Call(NamedTuple):
@@ -26,13 +27,11 @@ class Call(NamedTuple):
     def document(self) -> dict[str, Any]:
         """The result of a question is the person's own words, and so never a document."""
         is_reply = self.name == ASK and not self.refused
-        with suppress(ValueError):
-            if (
-                self.result
-                and not is_reply
-                and isinstance(found := json.loads(self.result["content"]), dict)
-            ):
-                return found
+        if self.result and not is_reply:
+            with suppress(ValueError):
+                found = json.loads(self.result["content"])
+                if isinstance(found, dict):
+                    return found
         return {}
 
     @property
@@ -60,9 +59,12 @@ class Transcript:
         self._conversation = conversation
         self.messages = list(conversation.messages.order_by("number"))
 
-    def add(self, author: str, blocks: Sequence[Block], stop_reason: str | None = None) -> Message:
+    def add(
+        self, author: Author, blocks: Sequence[Block], stop_reason: str | None = None
+    ) -> Message:
         """Call it under the conversation's lock."""
-        number, content = len(self.messages), json.dumps(blocks)
+        number = len(self.messages)
+        content = json.dumps(blocks)
         message = self._conversation.messages.create(
             number=number, author=author, content=content, stop_reason=stop_reason
         )
@@ -71,13 +73,13 @@ class Transcript:
 
     @property
     def sent(self) -> list[Message]:
-        return [message for message in self.messages if message.author != "ending"]
+        return [message for message in self.messages if message.author != Author.ENDING]
 
     def for_the_model(self) -> list[dict[str, Any]]:
         """Roles take turns, and no message is empty."""
         turns: list[dict[str, Any]] = []
         for message in self.sent:
-            role = "assistant" if message.author == "model" else "user"
+            role = "assistant" if message.author == Author.MODEL else "user"
             blocks = [
                 block
                 for block in message.blocks
@@ -90,7 +92,9 @@ class Transcript:
         return turns
 
     def since_the_model(self) -> list[Message]:
-        replies = [index for index, message in enumerate(self.sent) if message.author == "model"]
+        replies = [
+            index for index, message in enumerate(self.sent) if message.author == Author.MODEL
+        ]
         return self.sent[replies[-1] + 1 :] if replies else self.sent
 
     def unanswered(self) -> list[Block]:
@@ -120,14 +124,16 @@ class Transcript:
     @property
     def last_asked(self) -> int:
         """The number of the person's last message."""
-        return max(message.number for message in self.messages if message.author == "person")
+        return max(message.number for message in self.messages if message.author == Author.PERSON)
 
     def repeats_itself(self) -> bool:
         counts = Counter(call.signature for call in self.calls(self.last_asked))
         return max(counts.values(), default=0) >= MAX_REPEATS
 
     def keeps_failing(self) -> bool:
-        """Calls that fail together are one mistake, until the model has seen their errors and failed again."""
+        """Calls that fail together are one mistake, until the model has seen their errors and
+        failed again.
+        """
         streak: list[int] = []  # The message of each.
         for message in self.messages[self.last_asked :]:
             for call in self.calls_in(message):

@@ -25,15 +25,17 @@ from scanledger.agents.calls import Caller
 from scanledger.agents.toolset import Outcome, refused
 from scanledger.assistant import answers, budgets, configuring, conversations, messages_api, prompt
 from scanledger.assistant.messages_api import NoReply
-from scanledger.assistant.models import Block, Configuration, Conversation, Message
+from scanledger.assistant.models import Author, Block, Configuration, Conversation, Ending, Message
 from scanledger.assistant.transcript import Transcript, result_of, text
 from scanloop.errors import Refusal
 from scanloop.records.values import one_line
 
 T = TypeVar("T")
 
-AT_ONCE, MAX_CALLS = 4, 12  # In one turn.
-MAX_TRIES, REQUEST_SECONDS = 4, 180
+AT_ONCE = 4  # Calls, in one turn.
+MAX_CALLS = 12  # In one turn.
+MAX_TRIES = 4
+REQUEST_SECONDS = 180
 _OVERRUN_SECONDS = 2
 _FINAL = ("refusal", "model_context_window_exceeded", "schema_enforcement_failed", "max_tokens")
 
@@ -54,9 +56,9 @@ def take_turn() -> bool:
         except (_AtRest, LeaseLost, *DATABASE_LOST):
             raise
         except Refusal as refusal:
-            turn.rest("fault", cause=refusal.problems[0].message)
+            turn.rest(Ending.FAULT, cause=refusal.problems[0].message)
         except Exception as error:
-            turn.rest("fault", cause=log_unforeseen(lease.job.subject, error))
+            turn.rest(Ending.FAULT, cause=log_unforeseen(lease.job.subject, error))
     return True
 
 
@@ -69,10 +71,10 @@ class _Turn:
     def take(self) -> None:
         self._actor()
         if self._conversation.tries > MAX_TRIES:
-            self.rest("fault", cause="Its worker kept stopping.")
+            self.rest(Ending.FAULT, cause="Its worker kept stopping.")
         last: Message | None = self._transcript.sent[-1]
         if last and (
-            last.author != "model"
+            last.author != Author.MODEL
             or (last.stop_reason == "pause_turn" and not self._transcript.unanswered())
         ):
             last = self._ask_the_model()
@@ -98,13 +100,11 @@ class _Turn:
 
     def _actor(self) -> Actor:
         """With the tools that were opted in at the start, and still are."""
-        person, now, then = (
-            User.objects.get(pk=self._conversation.person_id),
-            configuring.current(),
-            self._conversation.setup,
-        )
+        person = User.objects.get(pk=self._conversation.person_id)
+        now = configuring.current()
+        then = self._conversation.setup
         if not (now and person.has_perm("scans.operate")):
-            self.rest("not_allowed")
+            self.rest(Ending.NOT_ALLOWED)
         person.narrowing = Narrowing(
             False, {*then.tools} & {*now.setup.tools}, {*then.actions} & {*now.setup.actions}
         )
@@ -112,7 +112,8 @@ class _Turn:
 
     def _together(self, jobs: Sequence[Callable[[], T]], seconds: float) -> list["Future[T]"]:
         """On threads, while this one keeps the lease. What has not begun by the end never does."""
-        pool, give_up = ThreadPoolExecutor(AT_ONCE), time.monotonic() + seconds + _OVERRUN_SECONDS
+        pool = ThreadPoolExecutor(AT_ONCE)
+        give_up = time.monotonic() + seconds + _OVERRUN_SECONDS
         try:
             futures = [pool.submit(job) for job in jobs]
             while wait(futures, timeout=0.5).not_done and time.monotonic() < give_up:
@@ -125,13 +126,15 @@ class _Turn:
 
     def _ask_the_model(self) -> Message | None:
         """None if it is to be tried again."""
-        conversation, transcript = self._conversation, self._transcript
-        if not conversation.winding_up and (
-            short := budgets.too_little_left(conversation, transcript)
-        ):
-            with self._writing(winding_up=short):
-                transcript.add("notice", [text(prompt.SUMMARISE)])
-        most, seconds = budgets.REPLY_TOKENS, min(conversation.seconds_left, REQUEST_SECONDS)
+        conversation = self._conversation
+        transcript = self._transcript
+        if not conversation.winding_up:
+            short = budgets.too_little_left(conversation, transcript)
+            if short:
+                with self._writing(winding_up=short):
+                    transcript.add(Author.NOTICE, [text(prompt.SUMMARISE)])
+        most = budgets.REPLY_TOKENS
+        seconds = min(conversation.seconds_left, REQUEST_SECONDS)
         if conversation.winding_up:
             most = budgets.summary_tokens(conversation, transcript)
             seconds = budgets.SUMMARY_SECONDS
@@ -149,7 +152,7 @@ class _Turn:
             return None
         with self._writing(context_tokens=sum(reply.usage.counters().values())):
             return transcript.add(
-                "model", reply.content, reply.stop_reason and one_line(reply.stop_reason, 100)
+                Author.MODEL, reply.content, reply.stop_reason and one_line(reply.stop_reason, 100)
             )
 
     def _counted(self, reply: messages_api.Reply | NoReply) -> messages_api.Reply | NoReply:
@@ -179,15 +182,17 @@ class _Turn:
             or conversation.tries >= MAX_TRIES
             or pause > conversation.seconds_left
         ):
-            self.rest("model_error", cause=failure.reason)
+            self.rest(Ending.MODEL_ERROR, cause=failure.reason)
         return self._hand_back(pause)
 
     def _act_on(self, reply: Message) -> None:
-        uses, reason = self._transcript.unanswered(), reply.stop_reason
-        if budget := self._conversation.winding_up:
+        uses = self._transcript.unanswered()
+        reason = reply.stop_reason
+        budget = self._conversation.winding_up
+        if budget:
             self._close_with(reply, budget)
         if reason in ("end_turn", "stop_sequence"):
-            self.rest("answered", reply.text)
+            self.rest(Ending.ANSWERED, reply.text)
         if reason == "pause_turn" and not uses:
             return
         if reason in ("max_tokens", "pause_turn") and uses:  # The last call's input may be cut.
@@ -198,13 +203,13 @@ class _Turn:
             outcomes = self._call(uses)
         else:
             self.rest(
-                reason if reason in _FINAL else "unknown_stop",
+                reason if reason in _FINAL else Ending.UNKNOWN_STOP,
                 reply.text if reason == "max_tokens" else "",
             )
         with self._writing():
-            self._transcript.add("tools", list(map(result_of, uses, outcomes)))
+            self._transcript.add(Author.TOOLS, list(map(result_of, uses, outcomes)))
         if self._transcript.keeps_failing() and not budgets.spent(self._conversation):
-            self.rest("errors")
+            self.rest(Ending.ERRORS)
 
     def _close_with(self, summary: Message, budget: str) -> NoReturn:
         usable = summary.stop_reason in ("end_turn", "stop_sequence", "tool_use", "max_tokens")
@@ -220,11 +225,12 @@ class _Turn:
             except Refusal as refusal:
                 problem = refused(str(refusal))
             if self._transcript.repeats_itself():
-                self.rest("repeated")
+                self.rest(Ending.REPEATED)
             return [problem]
         if self._transcript.repeats_itself():
-            self.rest("repeated")
-        actor, conversation = self._actor(), self._conversation
+            self.rest(Ending.REPEATED)
+        actor = self._actor()
+        conversation = self._conversation
 
         def call(number: int, use: Block) -> Outcome:
             if use["name"] in (prompt.SUBMIT, prompt.ASK):
@@ -254,12 +260,13 @@ class _Turn:
         if use["name"] == prompt.ASK:
             question = prompt.Question.parse(use["input"]).question
             self.rest(
-                budgets.too_little_left(self._conversation, self._transcript) or "asked", question
+                budgets.too_little_left(self._conversation, self._transcript) or Ending.ASKED,
+                question,
             )
         submission = prompt.Submission.parse(use["input"])
         run = answers.check_submission(submission, self._transcript, self._actor().person)
         self.rest(
-            "answered",
+            Ending.ANSWERED,
             submission.answer,
             receipt_id=run and str(run.pk),
             item_ids=submission.item_ids,

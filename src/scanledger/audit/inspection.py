@@ -28,7 +28,8 @@ from scanloop.records.values import quote
 from scans.models import ContractVersion, Run, ToolVersion
 
 MAX_FAULTS = 20
-# The model of each kind of version, the lookup of what the ledger calls its owner, and the actions that add one.
+# The model of each kind of version, the lookup of what the ledger calls its owner, and the actions
+# that add one.
 _VERSIONS: dict[str, tuple[Any, str, tuple[str, ...]]] = {
     "tool": (ToolVersion, "tool__name", ("tool.registered", "tool.edited")),
     "action": (ActionVersion, "action__name", ("action.registered", "action.edited")),
@@ -40,7 +41,8 @@ class Inspection:
     """It writes what it finds on `check`, and calls `heartbeat` during long work."""
 
     def __init__(self, check: Check, heartbeat: Callable[[], None]) -> None:
-        self._check, self._heartbeat = check, heartbeat
+        self._check = check
+        self._heartbeat = heartbeat
         self._keyring = Keyring()
         for key in SigningKey.objects.order_by("pk"):
             with self._noting(url=reverse("keys")):
@@ -61,9 +63,8 @@ class Inspection:
             raise
         except Exception as error:
             text = f"It could not be checked. {log_unforeseen(f'check:{self._check.pk}', error)}"
-        if (
-            fault := {"text": f"{about}: {text}" if about else text, "url": url}
-        ) in self._check.faults:
+        fault = {"text": f"{about}: {text}" if about else text, "url": url}
+        if fault in self._check.faults:
             return
         if len(self._check.faults) < MAX_FAULTS:
             self._check.faults.append(fault)
@@ -72,7 +73,8 @@ class Inspection:
 
     def entry(self, stored: LedgerEntry) -> None:
         """Give it each in turn."""
-        check, before = self._check, Mark(self._check.entries_done, self._check.last_hash)
+        check = self._check
+        before = Mark(self._check.entries_done, self._check.last_hash)
         with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
             entry = stored.line.entry_after(before)
             if any(
@@ -80,7 +82,8 @@ class Inspection:
                 for name in ("at", "actor", "action", "subject")
             ):
                 raise Broken(
-                    f"Ledger entry {stored.number} was changed: its columns do not say what its text does."
+                    f"Ledger entry {stored.number} was changed: its columns do not say what "
+                    "its text does."
                 )
         kind, _, name = stored.subject.partition(":")
         if stored.action == "receipt.sealed":
@@ -93,16 +96,14 @@ class Inspection:
         elif stored.action == "key.created" and name not in self._keyring.keys:
             with self._noting(url=reverse("keys")):
                 raise Broken(f"The signing key of ledger entry {stored.number} is missing.")
-        check.entries_done, check.last_hash = stored.number, stored.hash
+        check.entries_done = stored.number
+        check.last_hash = stored.hash
 
     def _receipt(self, public_id: str, number: int) -> None:
         receipt = None
         with self._noting():
-            if not (
-                receipt := Receipt.objects.exclude(sealed_at=None)
-                .filter(public_id=public_id)
-                .first()
-            ):
+            receipt = Receipt.objects.exclude(sealed_at=None).filter(public_id=public_id).first()
+            if not receipt:
                 raise Broken(
                     f"Receipt {public_id}, which ledger entry {number} sealed, is missing."
                 )
@@ -118,10 +119,8 @@ class Inspection:
                 _check_run(receipt, evidence.entries)
                 self._check.signed += evidence.signature is not None
                 self._check.unsigned += evidence.signature is None
-            self._check.items_done, self._check.items_in_hand = (
-                self._check.items_done + receipt.requested,
-                0,
-            )
+            self._check.items_done = self._check.items_done + receipt.requested
+            self._check.items_in_hand = 0
 
     def _counted(self, items: Iterable[Item]) -> Iterator[Item]:
         for count, item in enumerate(items, 1):
@@ -137,7 +136,8 @@ class Inspection:
             ),
             snapshot(),
         ):
-            if not (request := Request.objects.filter(pk=request_id).first()):
+            request = Request.objects.filter(pk=request_id).first()
+            if not request:
                 raise Broken("It is missing.")
             entries = [
                 one.line.entry()
@@ -147,7 +147,9 @@ class Inspection:
             _check_listing(request.specific)
 
     def ending(self) -> None:
-        """What the entries alone cannot show: that the ledger is the one that was signed, and that it omits nothing."""
+        """What the entries alone cannot show: that the ledger is the one that was signed, and that
+        it omits nothing.
+        """
         vouched_for = signing.vouched_for()
         for name, mark in self._keyring.made_at.items():
             with self._noting(url=reverse("keys")):
@@ -175,9 +177,8 @@ class Inspection:
         for kind, (model, _, actions) in _VERSIONS.items():
             with self._noting(), snapshot():
                 if model.objects.count() > LedgerEntry.objects.filter(action__in=actions).count():
-                    raise Broken(
-                        f"A version of a{'n' * (kind == 'action')} {kind} has no entry in the ledger."
-                    )
+                    article = "an" if kind == "action" else "a"
+                    raise Broken(f"A version of {article} {kind} has no entry in the ledger.")
 
     def _checkpoint(self, text: str, name: str) -> None:
         what = name[0].upper() + name[1:]
@@ -227,7 +228,8 @@ def _check_version(kind: str, name: str, entry: Entry) -> None:
     version = model.objects.filter(**{lookup: name}, number=entry.detail["version"]).first()
     if version is None or sha256(version.json) != entry.detail["definition_hash"]:
         raise Broken(
-            f"Version {entry.detail['version']} of {kind} {name} is not what ledger entry {entry.number} records."
+            f"Version {entry.detail['version']} of {kind} {name} is not what ledger entry "
+            f"{entry.number} records."
         )
 
 
@@ -235,5 +237,6 @@ def _check_recorded(rows: QuerySet[Any], key: str, action: str) -> None:
     kind = action.partition(".")[0]
     subject = Concat(Value(f"{kind}:"), Cast(OuterRef(key), CharField()))
     unrecorded = rows.filter(~Exists(LedgerEntry.objects.filter(subject=subject, action=action)))
-    if name := unrecorded.values_list(key, flat=True).first():
+    name = unrecorded.values_list(key, flat=True).first()
+    if name:
         raise Broken(f"{kind.capitalize()} {name} has no entry in the ledger.")

@@ -53,7 +53,8 @@ def _with_id(detail: Detail) -> str:
 def _sealed(detail: Detail) -> str:
     verdict = verdicts.verdict(Counts.of(detail), detail["stop_reason"])
     which = f"a retry of {_IT}. Of its own IDs:" if detail.get("retry_of") else f"{_IT}."
-    return f"sealed{' and signed' * ('statement_hash' in detail)} the receipt of {which} {str(verdict)[:-1]}"
+    verb = "sealed and signed" if "statement_hash" in detail else "sealed"
+    return f"{verb} the receipt of {which} {str(verdict)[:-1]}"
 
 
 def _tried(detail: Detail) -> str:
@@ -83,7 +84,8 @@ def _token(detail: Detail) -> str:
         if detail.get("tools")
         else ""
     )
-    return f"issued the {'read-only ' * detail.get('read_only', False)}token {_IT} to {detail['user']}{only}"
+    kind = "read-only token" if detail.get("read_only") else "token"
+    return f"issued the {kind} {_IT} to {detail['user']}{only}"
 
 
 def _called(detail: Detail) -> str:
@@ -135,7 +137,8 @@ def _exported(detail: Detail) -> str:
     filters = ", ".join(
         "a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items()
     )
-    return f"exported a list of {_IT} as {FORMATS[detail['format']]}{filters and ', narrowed to '}{filters}"
+    narrowed = f", narrowed to {filters}" if filters else ""
+    return f"exported a list of {_IT} as {FORMATS[detail['format']]}{narrowed}"
 
 
 def _sampled(detail: Detail) -> str:
@@ -254,14 +257,17 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "conversation.started": "began {it}",
     "conversation.continued": "went on with {it}",
     "conversation.exported": "downloaded the transcript of {it}",
-    "conversation.rested": "left {it} after {turns:,} turns and {tokens:,} tokens, with the reason {ending}",
+    "conversation.rested": (
+        "left {it} after {turns:,} turns and {tokens:,} tokens, with the reason {ending}"
+    ),
     "key.created": lambda d: (
         f"made the signing key {_IT}"
         + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
     ),
     "key.confirmed": "vouched for the signing key {it}",
     "checkpoint.made": lambda d: (
-        f"took a checkpoint of the ledger{', to be mailed to ' + d['mailed_to'] if d['mailed_to'] else ''}"
+        "took a checkpoint of the ledger"
+        + (f", to be mailed to {d['mailed_to']}" if d["mailed_to"] else "")
     ),
     "checkpoint.subscribed": "asked for a checkpoint by mail each day",
     "checkpoint.unsubscribed": "stopped their checkpoints by mail",
@@ -300,7 +306,7 @@ class Told(NamedTuple):
 
 
 def wording(entry: LedgerEntry) -> str:
-    """Raises LookupError, TypeError or ValueError for an entry that is not as Scanledger writes it."""
+    """Raises LookupError, TypeError or ValueError for an entry that Scanledger would not write."""
     sentence = _SENTENCES[entry.action]
     return (
         sentence(entry.detail)
@@ -311,23 +317,24 @@ def wording(entry: LedgerEntry) -> str:
 
 def told(entries: Sequence[LedgerEntry]) -> list[Told]:
     tokens = [f"token:{entry.content['token']}" for entry in entries if entry.content.get("token")]
-    names, sentences = _names([*map(_topic, entries), *tokens]), []
+    names = _names([*map(_topic, entries), *tokens])
+    sentences = []
     for entry in entries:
-        kind, _, key = (topic := _topic(entry)).partition(":")
+        topic = _topic(entry)
+        kind, _, key = topic.partition(":")
         try:
             before, named, after = f"{wording(entry)}.".partition(_IT)
         except (LookupError, TypeError, ValueError):
-            before, named, after = (
-                f"left an entry {entry.action} about ",
-                _IT,
-                ", which cannot be read.",
-            )
+            before = f"left an entry {entry.action} about "
+            named = _IT
+            after = ", which cannot be read."
         name = names.get(topic) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
         url = None
         with suppress(KeyError, NoReverseMatch):
             url = reverse(_PAGES[kind], args=[key])
         route = ROUTES.get(str(entry.content.get("route")), "Unknown")
-        if token := entry.content.get("token"):
+        token = entry.content.get("token")
+        if token:
             route += f", token {names.get(f'token:{token}', token)}"
         who = entry.actor or (
             "Someone at the command line" if route == ROUTES["command"] else "Scanledger"

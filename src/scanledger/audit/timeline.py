@@ -37,9 +37,8 @@ class Event:
     item: dict[str, Any] | None = None
     proposal: Proposal | None = None
     decision: Decision | None = None
-    send: Send | None = (
-        None  # With a decision, how the item last stood in that proposal. None if an edit removed it.
-    )
+    # With a decision, how the item last stood in that proposal. None if an edit removed it.
+    send: Send | None = None
 
     @property
     def standing(self) -> Request | None:
@@ -85,7 +84,10 @@ class Event:
 
 
 class Timeline:
-    """Newest first, and sliced like a list. An ID can be on every receipt, so scans are counted in the database."""
+    """Newest first, and sliced like a list.
+
+    An ID can be on every receipt, so scans are counted in the database.
+    """
 
     def __init__(
         self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]
@@ -113,7 +115,8 @@ class Timeline:
         others += [one for one in _of_proposals(user, item_id) if tool in ("", one.tool)]
 
         self.was_ever_listed = bool(groups)
-        # No index has this order. With one, the planner walks the newest receipts whole, however large they are.
+        # No index has this order. With one, the planner walks the newest receipts whole, however
+        # large they are.
         self._scans = scans.filter(inside).order_by(F("receipt__sealed_at").desc(nulls_last=True))
         self._others = [one for one in others if period[0] <= one.at < period[1]]
         self.counts = Counter(one.kind for one in self._others)
@@ -186,7 +189,8 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
                 moment, proposal=proposals[sends[moment.key].proposal_id], send=sends[moment.key]
             )
         if moment.kind == "decision":
-            request = (decision := decisions[moment.key]).request_id
+            decision = decisions[moment.key]
+            request = decision.request_id
             return Event(
                 moment, proposal=proposals[request], decision=decision, send=send_of.get(request)
             )

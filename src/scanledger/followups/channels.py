@@ -18,7 +18,8 @@ _NEEDS = "followups.register_channels"
 def register(actor: Actor, name: str, url: str) -> Channel:
     actor.require(_NEEDS)
     try:
-        settings.GUARD.check_literal(host := origin_of(url).host)
+        host = origin_of(url).host
+        settings.GUARD.check_literal(host)
         channel = Channel.objects.create(
             name=name, host=host, locked_url=Vault(settings.SECRET_KEY).encrypt({"url": url})
         )
@@ -40,5 +41,6 @@ def remove(actor: Actor, channel: Channel) -> None:
 def try_out(actor: Actor, channel: Channel) -> None:
     actor.require(_NEEDS)
     ledger.note(actor, "channel.tested", f"channel:{channel.name}")
-    if trouble := notices.post(channel, "This is a test from Scanledger."):
+    trouble = notices.post(channel, "This is a test from Scanledger.")
+    if trouble:
         raise Refusal(trouble)

@@ -69,7 +69,7 @@ def set_proposal(
     reason: str = "",
     template: dict[str, Any] | None = None,
 ) -> None:
-    """Its proposals are made in its owner's name, so whoever writes the payload becomes the owner."""
+    """Its proposals are made in its owner's name, so the payload's writer becomes the owner."""
     actor.require("approvals.propose")
     require_member(actor.person, *schedule.contract.tool_names)
     Schedule.objects.select_for_update(no_key=True).get(pk=schedule.pk)

@@ -11,7 +11,7 @@ from receipts.models import Receipt
 from scanbase.actors import Actor
 from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanledger.followups.choosing import may_be_told
-from scanledger.followups.models import FollowUp, Notice
+from scanledger.followups.models import Event, FollowUp, Notice
 from scanledger.followups.status import why_it_cannot_draft
 from scanloop.errors import Refusal
 from scanloop.records.jsondata import decode_stored
@@ -23,26 +23,24 @@ def follow_up_due() -> None:
     due = Tick.objects.filter(Q(run=None) | Q(run__finished_at__isnull=False), followed_up=False)
     for tick_id in due.order_by("pk").values_list("pk", flat=True):
         with transaction.atomic():
-            if (
-                tick := due.select_for_update(of=["self"], no_key=True, skip_locked=True)
-                .filter(pk=tick_id)
-                .first()
-            ):
-                chosen = FollowUp.objects.filter(schedule=tick.schedule_id).first() or FollowUp(
-                    schedule=tick.schedule
-                )
-                if tick.run:
-                    _after_run(tick, tick.run, chosen)
-                else:
-                    times = "once" if tick.missed == 1 else f"{tick.missed:,} times"
-                    _tell(
-                        chosen,
-                        {"missed"},
-                        f"its schedule did not run {times}",
-                        tick.schedule.get_absolute_url(),
-                    )
-                tick.followed_up = True
-                tick.save(update_fields=["followed_up", "note"])
+            free = due.select_for_update(of=["self"], no_key=True, skip_locked=True)
+            tick = free.filter(pk=tick_id).first()
+            if tick:
+                _follow_up(tick)
+
+
+def _follow_up(tick: Tick) -> None:
+    chosen = FollowUp.objects.filter(schedule=tick.schedule_id).first()
+    if chosen is None:
+        chosen = FollowUp(schedule=tick.schedule)
+    if tick.run:
+        _after_run(tick, tick.run, chosen)
+    else:
+        times = "once" if tick.missed == 1 else f"{tick.missed:,} times"
+        path = tick.schedule.get_absolute_url()
+        _tell(chosen, {Event.MISSED}, f"its schedule did not run {times}", path)
+    tick.followed_up = True
+    tick.save(update_fields=["followed_up", "note"])
 
 
 def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
@@ -50,21 +48,21 @@ def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
     news = saved.findings.not_dismissed().open().filter(announced=False, receipt=run.receipt)
     item_ids = list(news.order_by("position").values_list("item_id", flat=True))
     news.update(announced=True)
-    verdict, lines = run.receipt.verdict, []
-    events = {"new"} if item_ids else set()
-    events |= {"incomplete"} if verdict.tone == "incomplete" else set()
     if item_ids and chosen.action:
         tick.note = _propose(chosen, run, item_ids)
-        lines = (
-            ["Its proposal could not be drafted. The schedule's page says why."]
-            if tick.note
-            else []
-        )
-    found = [f"{len(item_ids):,} new match{'' if len(item_ids) == 1 else 'es'}"] if item_ids else []
-    subject = ", and ".join(found + ["the scan is incomplete"] * ("incomplete" in events))
-    _tell(
-        chosen, events, subject, run.get_absolute_url(), str(verdict), *_doubts(run.receipt), *lines
-    )
+
+    verdict = run.receipt.verdict
+    headlines = {}
+    if item_ids:
+        noun = "match" if len(item_ids) == 1 else "matches"
+        headlines[Event.NEW] = f"{len(item_ids):,} new {noun}"
+    if verdict.tone == "incomplete":
+        headlines[Event.INCOMPLETE] = "the scan is incomplete"
+    lines = [str(verdict), *_doubts(run.receipt)]
+    if item_ids and chosen.action and tick.note:
+        lines.append("Its proposal could not be drafted. The schedule's page says why.")
+    subject = ", and ".join(headlines.values())
+    _tell(chosen, set(headlines), subject, run.get_absolute_url(), *lines)
 
 
 def _doubts(receipt: Receipt) -> list[str]:
@@ -83,7 +81,8 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
             if obstacle:
                 return f"No proposal was drafted. {obstacle}"
             taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])
-            if free := [item_id for item_id in item_ids if item_id not in taken]:
+            free = [item_id for item_id in item_ids if item_id not in taken]
+            if free:
                 template = decode_stored(chosen.template_json)
                 proposals.propose(
                     Actor(owner, "schedule"),
@@ -104,7 +103,7 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
     return ""
 
 
-def _tell(chosen: FollowUp, events: set[str], what: str, path: str, *lines: str) -> None:
+def _tell(chosen: FollowUp, events: set[Event], what: str, path: str, *lines: str) -> None:
     if not events & set(chosen.events):
         return
     saved = chosen.schedule.contract

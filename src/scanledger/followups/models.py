@@ -7,11 +7,16 @@ from approvals.models import RegisteredAction
 from scanbase.outbox import Outgoing
 from scans.models import Schedule
 
-EVENTS = {
-    "new": "There are new matches",
-    "incomplete": "A scan is incomplete",
-    "missed": "The schedule did not run",
-}
+
+class Event(models.TextChoices):
+    """What a schedule can send a notice of."""
+
+    NEW = "new", "There are new matches"
+    INCOMPLETE = "incomplete", "A scan is incomplete"
+    MISSED = "missed", "The schedule did not run"
+
+
+EVENTS = dict(Event.choices)
 
 
 class Channel(models.Model):
@@ -37,7 +42,8 @@ class FollowUp(models.Model):
     action = models.ForeignKey(RegisteredAction, models.PROTECT, null=True, related_name="+")
     template_json = models.TextField(default="{}")
     reason = models.TextField(default="")
-    # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve it as another's.
+    # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve
+    # it as another's.
     written_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )

@@ -27,13 +27,12 @@ from scans.timetable import in_words
 
 
 def schedule(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
-    saved, actor = find_contract(request, contract_id), Actor.of(request)
+    saved = find_contract(request, contract_id)
+    actor = Actor.of(request)
     if request.method == "POST":
         actor.require("scans.operate")
-    current, follow_up = (
-        getattr(saved, "schedule", None),
-        FollowUp.objects.filter(schedule=saved.pk).first(),
-    )
+    current = getattr(saved, "schedule", None)
+    follow_up = FollowUp.objects.filter(schedule=saved.pk).first()
     form = ScheduleForm(posted(request), request.user, saved, follow_up)
     if "outlook" in request.POST:
         return render(request, "schedules/outlook.html", {"form": form})
@@ -67,7 +66,8 @@ def _find(request: HttpRequest, contract_id: uuid.UUID) -> Schedule:
 
 @require_POST
 def change(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
-    found, actor = _find(request, contract_id), Actor.of(request)
+    found = _find(request, contract_id)
+    actor = Actor.of(request)
     with flashing_refusals(request):
         if "stop_proposing" in request.POST:
             choosing.set_proposal(actor, found, None)
@@ -79,8 +79,10 @@ def change(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
 
 
 def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpResponse:
-    (actor := Actor.of(request)).require("approvals.propose")
-    found, action = _find(request, contract_id), find_action(request, name)
+    actor = Actor.of(request)
+    actor.require("approvals.propose")
+    found = _find(request, contract_id)
+    action = find_action(request, name)
     # The last proposal's payload is the one that a standing approval is likeliest to cover.
     earlier = Proposal.objects.visible_to(request.user).filter(
         action=action, receipt__run__contract_version__contract=found.pk
@@ -128,9 +130,8 @@ class ChannelForm(Form):
 
 
 def channel_list(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require(
-        "followups.register_channels" if request.method == "POST" else "receipts.read"
-    )
+    actor = Actor.of(request)
+    actor.require("followups.register_channels" if request.method == "POST" else "receipts.read")
     form = ChannelForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
@@ -143,7 +144,8 @@ def channel_list(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def change_channel(request: HttpRequest, channel_id: int) -> HttpResponse:
-    channel, removing = get_object_or_404(Channel, pk=channel_id), "remove" in request.POST
+    channel = get_object_or_404(Channel, pk=channel_id)
+    removing = "remove" in request.POST
     with flashing_refusals(request):
         (channels.remove if removing else channels.try_out)(Actor.of(request), channel)
         messages.success(

@@ -42,7 +42,8 @@ def _as_choices(cron: str) -> dict[str, Any]:
         pattern = template.replace("*", r"\*").format(
             **{name: f"(?P<{name}>{part})" for name, part in _PARTS.items()}
         )
-        if found := re.fullmatch(pattern, cron):
+        found = re.fullmatch(pattern, cron)
+        if found:
             given = found.groupdict()
             return {
                 "every": every,
@@ -93,7 +94,8 @@ class ScheduleForm(Form):
         super().__init__(
             data, initial={"timezone": saved.current.definition.timezone, "people": [user.pk]}
         )
-        if schedule := getattr(saved, "schedule", None):
+        schedule = getattr(saved, "schedule", None)
+        if schedule:
             self.initial.update(
                 _as_choices(schedule.cron), cron=schedule.cron, timezone=schedule.timezone
             )
@@ -148,7 +150,8 @@ class ScheduleForm(Form):
     @property
     def outlook(self) -> dict[str, Any]:
         try:
-            cron, zone = self.expression(), self["timezone"].value() or ""
+            cron = self.expression()
+            zone = self["timezone"].value() or ""
             times: list[datetime] = list(islice(times_after(timezone.now(), cron, zone), 5))
         except Refusal as refusal:
             return {"problem": refusal.problems[0].message}

@@ -9,7 +9,9 @@ from msgspec import Raw
 from receipts.proofs.envelopes import Statement
 from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, Outcome
 
-MANIFEST, ITEMS, TAGS = "manifest.json", "items.jsonl", "items.tags"
+MANIFEST = "manifest.json"
+ITEMS = "items.jsonl"
+TAGS = "items.tags"
 _NULL = Raw(b"null")
 
 
@@ -47,10 +49,8 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     def of(item: Item) -> "ItemLine":
         line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs))
         if not isinstance(item, NotScanned):
-            line.values, line.values_hash = (
-                _raw(item.values),
-                item.values_hash.hex() if item.values_hash else None,
-            )
+            line.values = _raw(item.values)
+            line.values_hash = item.values_hash.hex() if item.values_hash else None
             for name in (
                 "label",
                 "source_version",

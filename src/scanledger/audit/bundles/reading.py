@@ -17,7 +17,8 @@ from scanledger.audit.bundles.layout import ITEMS, MANIFEST
 
 T = TypeVar("T")
 
-MAX_FILE_BYTES, MAX_LINE_BYTES = 500 * 2**20, 64 * 2**20
+MAX_FILE_BYTES = 500 * 2**20
+MAX_LINE_BYTES = 64 * 2**20
 _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}  # What a desktop adds to a folder.
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
@@ -64,7 +65,8 @@ class Files:
                 for one in archive.infolist()
             ):
                 raise Broken(
-                    "It is compressed in a way that is not read here. Unpack it, and give the folder."
+                    "It is compressed in a way that is not read here. Unpack it, and give "
+                    "the folder."
                 )
             sizes = [
                 (one.filename, one.file_size)
@@ -75,11 +77,11 @@ class Files:
         sizes = [
             (name, size) for name, size in sizes if not _CLUTTER & set(PurePosixPath(name).parts)
         ]
-        if twice := [
-            name for name, count in Counter(name for name, _ in sizes).items() if count > 1
-        ]:
+        twice = [name for name, count in Counter(name for name, _ in sizes).items() if count > 1]
+        if twice:
             raise Broken(f"It holds {twice[0]} twice.")
-        if not (manifests := [name for name, _ in sizes if PurePosixPath(name).name == MANIFEST]):
+        manifests = [name for name, _ in sizes if PurePosixPath(name).name == MANIFEST]
+        if not manifests:
             raise Broken(f"It is not a bundle: it has no {MANIFEST}.")
         folder = min(manifests, key=len).removesuffix(MANIFEST)
         self._full = {

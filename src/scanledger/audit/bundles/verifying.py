@@ -40,14 +40,18 @@ class Verified:
 
 
 def verify(files: Files, trusted: Collection[str] | None) -> Verified:
-    """Raises Broken. Hashes of whole files come last, since the other checks can say what in a file is wrong."""
+    """Raises Broken.
+
+    Hashes of whole files come last, since the other checks can say what in a file is wrong.
+    """
     envelope = envelopes.read(files.content(MANIFEST), MANIFEST)
     envelope.unchecked(Manifest, "The bundle")  # Another version may keep its keys elsewhere.
     keyring = Keyring(files.lines("keys.jsonl", Envelope))
     manifest = envelope.opened(Manifest, keyring.keys, "The bundle")
     if trusted is not None and envelope.signer not in keyring.descended_from(trusted):
         raise Broken(
-            f"It is signed by {envelope.signer}, which is not a key that you gave, and did not replace one."
+            f"It is signed by {envelope.signer}, which is not a key that you gave, and did "
+            "not replace one."
         )
     try:
         verified = _contents(files, manifest, keyring, envelope)
@@ -115,7 +119,8 @@ def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt
             except ValueError:
                 raise Broken(f"Item {line.position + 1:,} is malformed.") from None
 
-    receipt, signed = files.json("receipt.json", dict[str, Any]), "signature.json" in files.names
+    receipt = files.json("receipt.json", dict[str, Any])
+    signed = "signature.json" in files.names
     if receipt.get("id") != manifest.receipt:
         raise Broken("receipt.json is that of another receipt.")
     return receipt_proofs.Evidence(
@@ -140,13 +145,12 @@ def _requests(
             and entry.subject.partition(":")[2] not in manifest.requests
         ):
             raise Broken(f"The proposal of ledger entry {entry.number} is missing.")
-    requests, count = [], 0
+    requests = []
+    count = 0
     for request_id in manifest.requests:
         record_file, sends_file = request_files(request_id)
-        request, sends = (
-            files.json(record_file, RequestRecord),
-            list(files.lines(sends_file, SendRecord)),
-        )
+        request = files.json(record_file, RequestRecord)
+        sends = list(files.lines(sends_file, SendRecord))
         own = [entry for entry in entries if entry.subject == f"{request.kind}:{request_id}"]
         try:
             request_proofs.check(request, sends, own)
@@ -164,7 +168,10 @@ def _requests(
 def check_against_ledger(
     verified: Verified, lines: Iterable[Line], kept: Mapping[str, Envelope]
 ) -> Mark:
-    """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer. Gives its end."""
+    """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer.
+
+    Gives its end.
+    """
     marks = [
         (name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger)
         for name, envelope in kept.items()

@@ -96,7 +96,8 @@ def _about(receipt: Receipt) -> Iterator[Member]:
     yield "receipt.json", _indented(whole_receipt(receipt))
     yield "contract.json", [receipt.contract_json.encode()]
     yield "tool.json", [receipt.tool_json.encode()]
-    if signature := Signature.objects.filter(receipt=receipt).first():
+    signature = Signature.objects.filter(receipt=receipt).first()
+    if signature:
         yield "signature.json", [signature.envelope.encode()]
         yield TAGS, [bytes(signature.tags)]
     # Any other key may have been slipped in, and must not ride on this bundle's signature.
@@ -115,12 +116,17 @@ def _entries(receipt: Receipt, requests: list[Request]) -> list[LedgerEntry]:
 
 
 def _ledger(entries: list[LedgerEntry], key: Ed25519PrivateKey) -> Iterator[Member]:
-    """The entries between these are other tools' business. So the chain is followed here, and the result signed."""
-    covers, broken = [entry.line.mark for entry in entries], None
+    """The entries between these are other tools' business.
+
+    So the chain is followed here, and the result signed.
+    """
+    covers = [entry.line.mark for entry in entries]
+    broken = None
     try:
         _follow(entries[0])
     except Broken as error:
-        covers, broken = [], str(error)
+        covers = []
+        broken = str(error)
     yield "ledger.jsonl", [_encode(entry.line) + b"\n" for entry in entries]
     yield (
         "checkpoint.json",
@@ -129,7 +135,10 @@ def _ledger(entries: list[LedgerEntry], key: Ed25519PrivateKey) -> Iterator[Memb
 
 
 def _follow(first: LedgerEntry) -> None:
-    """From there to the end. Anyone can mend a chain's hashes, so it must also be the chain that was signed before."""
+    """From there to the end.
+
+    Anyone can mend a chain's hashes, so it must also be the chain that was signed before.
+    """
     for key in SigningKey.objects.all():
         ledger.check_signed(key.statement.ledger, f"signing key {key.fingerprint[:16]}")
     signed = dict(_signed_marks())
@@ -138,7 +147,8 @@ def _follow(first: LedgerEntry) -> None:
         ledger.batches(LedgerEntry.objects.filter(number__gte=first.number))
     ):
         entry.line.entry_after(before)
-        signed.pop(before := entry.line.mark, None)
+        before = entry.line.mark
+        signed.pop(before, None)
     for mark in sorted(
         (mark for mark in signed if mark.number >= first.number), key=lambda mark: mark.number
     ):
@@ -146,7 +156,9 @@ def _follow(first: LedgerEntry) -> None:
 
 
 def _signed_marks() -> Iterator[tuple[Mark, str]]:
-    """No signature is checked here: to forge one of these is to remove it, which only a kept checkpoint can show."""
+    """No signature is checked here: to forge one of these is to remove it, which only a kept
+    checkpoint can show.
+    """
     kinds: list[tuple[Any, Any, str]] = [
         (Signature, Sealed, "a receipt"),
         (KeptCheckpoint, Checkpoint, "a checkpoint"),
@@ -160,7 +172,8 @@ def _signed_marks() -> Iterator[tuple[Mark, str]]:
 def _request(request: Request) -> Iterator[Member]:
     record, sends = request_files(str(request.pk))
     yield record, _indented(request_record(request))
-    spool: IO[bytes] = SpooledTemporaryFile(2**16)  # noqa: SIM115 - It is closed once it has been sent.
+    # It is closed once it has been sent.
+    spool: IO[bytes] = SpooledTemporaryFile(2**16)  # noqa: SIM115
     for send in send_records(request):
         spool.write(_encode(send) + b"\n")
     yield sends, _read_back(spool)

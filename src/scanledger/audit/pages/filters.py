@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from scanbase.web.forms import Form
 
-_FIRST, _LAST = date(1970, 1, 1), date(9000, 1, 1)
+_FIRST = date(1970, 1, 1)
+_LAST = date(9000, 1, 1)
 _ENDS = {"from": _FIRST, "to": _LAST}
 
 
@@ -27,7 +28,10 @@ def named(names: Iterable[str]) -> list[tuple[str, str]]:
 
 
 class Filters(Form):
-    """A filter that is mistyped lists nothing. Were it ignored, the list would answer another question."""
+    """A filter that is mistyped lists nothing.
+
+    Were it ignored, the list would answer another question.
+    """
 
     def __init__(self, request: HttpRequest, **fields: forms.Field) -> None:
         super().__init__(request.GET, auto_id="filter_%s")
@@ -42,7 +46,8 @@ class Filters(Form):
             )
 
     def clean(self) -> None:
-        first, last = self.cleaned_data.get("from"), self.cleaned_data.get("to")
+        first = self.cleaned_data.get("from")
+        last = self.cleaned_data.get("to")
         if first and last and last < first:
             self.add_error("to", "This is before the first day. Swap them.")
 

@@ -63,7 +63,8 @@ def page(request: HttpRequest) -> HttpResponseBase:
         person=person_filter(),
         verdict=choice("Verdict", "Any", _VERDICTS.items()),
     )
-    chosen, listing = form.chosen, Listing(request)
+    chosen = form.chosen
+    listing = Listing(request)
     found = Receipt.objects.visible_to(request.user) if form.is_valid() else Receipt.objects.none()
     found = found.filter(
         form.within("sealed_at"), **{_LOOKUPS[key]: chosen[key] for key in chosen.keys() & _LOOKUPS}

@@ -43,18 +43,22 @@ def page(request: HttpRequest) -> HttpResponseBase:
         max_length=MAX_ID_LENGTH,
         widget=forms.TextInput(CODE),
     )
-    form, listing = Filters(request, id=wanted, tool=tool_filter(request)), Listing(request)
-    if not (item_id := form.chosen.get("id")):
+    form = Filters(request, id=wanted, tool=tool_filter(request))
+    listing = Listing(request)
+    item_id = form.chosen.get("id")
+    if not item_id:
         return show(request, "audit/item.html", form)
     tool = form.chosen.get("tool", "")
     found = timeline.Timeline(request.user, item_id, tool, form.period)
     if item_id.strip() not in ("", item_id) and not found.was_ever_listed:
-        found = timeline.Timeline(request.user, item_id := item_id.strip(), tool, form.period)
+        item_id = item_id.strip()
+        found = timeline.Timeline(request.user, item_id, tool, form.period)
     if listing.exporting:
         columns = [*_COLUMNS, *_MORE_COLUMNS, *_APPROVAL_COLUMNS]
         table = Table("timeline", "list:timeline", columns, _rows(item_id, found[:]))
         return export_listing(listing, table, **form.chosen)
-    paged, counts = listing.page(found), found.counts
+    paged = listing.page(found)
+    counts = found.counts
     context = {
         "item_id": item_id,
         "counts": counts,
@@ -70,7 +74,8 @@ def page(request: HttpRequest) -> HttpResponseBase:
 def _rows(item_id: str, found: Sequence[timeline.Moment]) -> Iterator[list[Cell]]:
     for start in range(0, len(found), 200):
         for event in timeline.events(item_id, found[start : start + 200]):
-            receipt, proposal = event.receipt or event.proposal.receipt, event.proposal  # type: ignore[union-attr]
+            receipt = event.receipt or event.proposal.receipt  # type: ignore[union-attr]
+            proposal = event.proposal
             scan = [
                 event.moment.tool,
                 receipt.title,
@@ -95,7 +100,8 @@ def _what(event: timeline.Event) -> list[Cell]:
             detail,
             event.receipt.started_by.username,
         ]
-    if decision := event.decision:
+    decision = event.decision
+    if decision:
         detail = ". ".join(filter(None, [event.aside, decision.comment]))
         return [
             "decision",

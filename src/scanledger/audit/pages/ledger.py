@@ -60,7 +60,8 @@ def page(request: HttpRequest) -> HttpResponseBase:
             required=False, widget=forms.HiddenInput, min_value=1, max_value=2**62
         ),
     )
-    found, listing = _chosen(form), Listing(request)
+    found = _chosen(form)
+    listing = Listing(request)
     if listing.exporting and form.is_valid():
         chosen = {"q" if key == "text" else key: value for key, value in form.chosen.items()}
         return export_listing(
@@ -120,4 +121,5 @@ def _rows(found: QuerySet[LedgerEntry]) -> Iterator[list[Cell]]:
         for sentence in told(batch):
             entry = sentence.entry
             said = [entry.number, entry.at, str(sentence), entry.actor, sentence.route]
-            yield [*said, entry.action, entry.subject, entry.hash, entry.body]  # type: ignore[list-item]
+            stored = [entry.action, entry.subject, entry.hash, entry.body]
+            yield [*said, *stored]  # type: ignore[list-item]

@@ -22,12 +22,16 @@ _MAX_CHECKPOINT_BYTES = 2**20
 class CheckForm(Form):
     checkpoint = forms.FileField(
         label="A checkpoint that you kept (optional)",
-        help_text="Without one, a check cannot tell that the newest entries were removed, with all that they speak of.",
+        help_text=(
+            "Without one, a check cannot tell that the newest entries were removed, with all "
+            "that they speak of."
+        ),
         required=False,
     )
 
     def clean_checkpoint(self) -> bytes | None:
-        if (file := self.cleaned_data["checkpoint"]) and file.size > _MAX_CHECKPOINT_BYTES:
+        file = self.cleaned_data["checkpoint"]
+        if file and file.size > _MAX_CHECKPOINT_BYTES:
             raise forms.ValidationError(
                 "This is not a checkpoint. It is larger than the limit of 1 MB."
             )
@@ -35,7 +39,8 @@ class CheckForm(Form):
 
 
 def checks(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("audit.inspect")
+    actor = Actor.of(request)
+    actor.require("audit.inspect")
     form = CheckForm(posted(request), request.FILES or None)
     if form.is_valid():
         with form.showing_refusals():
@@ -63,7 +68,8 @@ def check(request: HttpRequest, check_id: int) -> HttpResponse:
 
 
 def keys(request: HttpRequest) -> HttpResponse:
-    (actor := Actor.of(request)).require("receipts.read")
+    actor = Actor.of(request)
+    actor.require("receipts.read")
     if request.method == "POST":
         with flashing_refusals(request):
             messages.success(request, _carry_out(actor, request.POST.get("do")))

@@ -34,11 +34,9 @@ class SampleForm(Form):
 def samples(
     request: HttpRequest, receipt_id: uuid.UUID, number: int | None = None
 ) -> HttpResponseBase:
-    receipt, form, listing = (
-        find_receipt(request, receipt_id),
-        SampleForm(posted(request)),
-        Listing(request),
-    )
+    receipt = find_receipt(request, receipt_id)
+    form = SampleForm(posted(request))
+    listing = Listing(request)
     if form.is_valid():
         with form.showing_refusals():
             given = form.cleaned_data
@@ -61,7 +59,8 @@ def samples(
             table,
             **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")},
         )
-    paged, rows = listing.page(items.fetch(found)), []
+    paged = listing.page(items.fetch(found))
+    rows = []
     for item in paged.rows:
         document = item_document(receipt.tool_name, item) | {"position": item.position}
         rows.append(
