@@ -223,7 +223,7 @@ def test_rotation_keeps_old_signatures_and_old_key_files_good(
         assert [verify(files, key=keys)[0] for keys in (first, signing.public_keys())] == [0, 0]
     status, said = verify(before, key=pem(Ed25519PrivateKey.generate().public_key()))
     assert (status, "not a key that you gave" in said) == (1, True)
-    assert ["private" in signing._unlocked(key) for key in SigningKey.objects.order_by("pk")] == [
+    assert ["private" in signing._decrypted(key) for key in SigningKey.objects.order_by("pk")] == [
         False,
         False,
         True,

@@ -201,6 +201,6 @@ def test_a_notice_gives_the_age_of_the_data_and_tells_when_it_is_too_old(source,
     [mail] = mailbox.mails
     assert mail["Subject"] == "Large accounts: the scan is incomplete"
     assert mail.get_content().splitlines()[1:3] == [
-        "Warning: The data is old.",
+        "Warning: The list of IDs is old.",
         "The list of IDs was 45 days old.",
     ]

@@ -17,12 +17,12 @@ USE_IT = """
 import json
 from pathlib import Path
 from django.test import Client
-from receipts.actors import COMMAND, Actor
+from scanbase.actors import COMMAND, Actor
 from receipts.documents import receipt_document
 from scanledger.accounts.users import save_user
 from scanledger.audit import integrity
 from scans import runs
-from scans.work.turns import take_turn
+from scans.work.worker import take_turn
 
 person = save_user(COMMAND, "everything", ["admin", "operator", "auditor"])
 client = Client(SERVER_NAME="localhost")

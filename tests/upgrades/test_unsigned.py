@@ -9,7 +9,7 @@ from tests.upgrades.dumps import migrated
 USE_IT = """
 from pathlib import Path
 from django.test import Client
-from receipts.actors import Actor
+from scanbase.actors import Actor
 from scanledger.audit import integrity
 from scanledger.accounts.users import save_user
 
