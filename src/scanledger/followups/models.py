@@ -2,16 +2,21 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Now
 
 from approvals.models import RegisteredAction
+from scanbase.outbox import Outgoing
 from scans.models import Schedule
 
-EVENTS = {
-    "new": "There are new matches",
-    "incomplete": "A scan is incomplete",
-    "missed": "The schedule did not run",
-}
+
+class Event(models.TextChoices):
+    """What a schedule can send a notice of."""
+
+    NEW = "new", "There are new matches"
+    INCOMPLETE = "incomplete", "A scan is incomplete"
+    MISSED = "missed", "The schedule did not run"
+
+
+EVENTS = dict(Event.choices)
 
 
 class Channel(models.Model):
@@ -37,13 +42,14 @@ class FollowUp(models.Model):
     action = models.ForeignKey(RegisteredAction, models.PROTECT, null=True, related_name="+")
     template_json = models.TextField(default="{}")
     reason = models.TextField(default="")
-    # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve it as another's.
+    # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve
+    # it as another's.
     written_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
 
 
-class Notice(models.Model):
+class Notice(Outgoing):
     """One that has yet to arrive. It holds counts and a link, and nothing that a source gave."""
 
     person = models.ForeignKey(
@@ -52,8 +58,6 @@ class Notice(models.Model):
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="+")
     subject = models.TextField()
     text = models.TextField()
-    due_at = models.DateTimeField(db_default=Now())
-    tries = models.IntegerField(default=0)
 
     class Meta:
         constraints = [
