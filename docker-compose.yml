@@ -1,4 +1,4 @@
-# docs/deploying.md says what to put in .env.
+# docs/how-to/deploy.md says what to put in .env.
 x-scanledger: &scanledger
   build: .
   restart: unless-stopped

@@ -1,1 +1,4 @@
-"""Measurements through the whole product. docs/benchmarks.md has the method and the figures."""
+"""Measurements through the whole product.
+
+docs/design/benchmarks.md has the method and the figures.
+"""

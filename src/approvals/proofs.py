@@ -67,7 +67,7 @@ def approvers_for(effect: str, approvers: int | None) -> int:
 
 
 def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | None]]) -> str:
-    """What an approval is bound to. docs/approvals.md defines it."""
+    """What an approval is bound to. docs/reference/approvals.md defines it."""
     return _hash_of_lines([header], payloads)
 
 

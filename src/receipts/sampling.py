@@ -1,6 +1,6 @@
 """A random sample of a receipt's items, which its recorded seed gives again.
 
-docs/auditing.md has the method.
+docs/how-to/audit.md has the method.
 """
 
 import secrets

@@ -1,4 +1,4 @@
-"""The settings that an administrator gives, checked. docs/operations.md has their table."""
+"""The settings that an administrator gives, checked. docs/reference/settings.md has their table."""
 
 import os
 import re

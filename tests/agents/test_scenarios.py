@@ -1,4 +1,4 @@
-"""The assistant's loop, through the real SDK. docs/agents.md says how to run these against a live model.
+"""The assistant's loop, through the real SDK. docs/reference/agents.md says how to run these against a live model.
 
 A scenario that is marked `either_way` holds for any sensible model. The others need the script, since no live model can
 be made to misbehave on cue: a live run still plays their questions, and holds them to what `play` asks of every one.

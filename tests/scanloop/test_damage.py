@@ -2,7 +2,7 @@
 
 A receipt that is still complete must still have the whole source's answer.
 
-The exceptions are the cuts that leave no trace, which docs/receipts.md names. Each test says how it
+The exceptions are the cuts that leave no trace, which docs/reference/receipts.md names. Each test says how it
 leaves them out.
 """
 

@@ -9,7 +9,7 @@ from django.db.models import Q
 from approvals import triggers
 from approvals.models.actions import RegisteredAction
 from approvals.models.requests import Proposal, Request, Standing
-from scanloop.records.jsondata import decode_stored, encode, readable
+from scanloop.records.jsondata import decode_stored
 
 
 class SendState(models.TextChoices):
@@ -122,7 +122,3 @@ class Send(models.Model):
     @cached_property
     def parts(self) -> dict[str, Any]:
         return dict(decode_stored(self.payload)) if self.payload else {}
-
-    @property
-    def body_text(self) -> str:
-        return "" if self.parts.get("body") is None else readable(encode(self.parts["body"]))

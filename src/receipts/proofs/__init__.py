@@ -1,4 +1,4 @@
-"""What is signed and hashed, and how it is checked. docs/proofs.md defines the formats.
+"""What is signed and hashed, and how it is checked. docs/reference/proofs.md defines the formats.
 
 Nothing here needs Django, so that the server's integrity check and `scanledger verify` are the same
 code.

@@ -1,6 +1,6 @@
 """The digest of a scan.
 
-docs/receipts.md defines its canonical form; any change needs a new version.
+docs/reference/receipts.md defines its canonical form; any change needs a new version.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
 """What a worker does: claim a slice, scan it, and seal the run when nothing is left.
 
-See docs/design.md.
+See docs/design/architecture.md.
 """

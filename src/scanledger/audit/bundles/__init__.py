@@ -1,1 +1,1 @@
-"""A receipt with its proofs, in one zip. docs/proofs.md defines the format."""
+"""A receipt with its proofs, in one zip. docs/reference/proofs.md defines the format."""
