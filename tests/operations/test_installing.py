@@ -39,6 +39,7 @@ def test_the_wheel_holds_every_page_and_style_and_no_test(wheel):
     assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {
         "scanledger",
         "approvals",
+        "scanbase",
         "scans",
         "receipts",
         "scanloop",

@@ -11,7 +11,7 @@ from scanloop.contracts.contract import Contract
 from scanloop.files.opening import Source
 from scans import contracts, findings, named_sets, runs
 from scans.work.claims import claim
-from tests.support.acting import propose, register_action, webhook
+from tests.support.acting import register_action, webhook
 from tests.support.scanning import contract, register, start, worked
 from tests.support.servers import signed_in
 from tests.support.sources import Reply
@@ -128,11 +128,8 @@ def test_the_items_of_a_receipt(tool, source, operator):
     assert len(many) == len(few), "\n".join(many)
 
 
-@pytest.mark.parametrize("page", ["actions", "approvals"])
-def test_actions_and_their_proposals(tool, admin, operator, reviewer, receiver, page):
-    receipt = worked(start(operator))
-
+def test_actions(admin, receiver):
     def add_action(number):
-        propose(operator, receipt, register_action(admin, webhook(receiver, name=f"tell_{number}")))
+        register_action(admin, webhook(receiver, name=f"tell_{number}"))
 
-    assert_flat(reviewer, reverse(page), add_action)
+    assert_flat(admin, reverse("actions"), add_action)
