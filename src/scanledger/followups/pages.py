@@ -8,7 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals.models import Proposal, RegisteredAction
+from approvals.drafts import last_proposal
+from approvals.models import RegisteredAction
 from approvals.pages.actions import find_action
 from approvals.pages.proposal_form import ProposalForm
 from approvals.placeholders import names_for
@@ -84,13 +85,8 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
     found = _find(request, contract_id)
     action = find_action(request, name)
     # The last proposal's payload is the one that a standing approval is likeliest to cover.
-    earlier = Proposal.objects.visible_to(request.user).filter(
-        action=action, receipt__run__contract_version__contract=found.pk
-    )
-    model = (
-        FollowUp.objects.filter(schedule=found, action=action).first()
-        or earlier.order_by("created_at").last()
-    )
+    chosen = FollowUp.objects.filter(schedule=found, action=action).first()
+    model = chosen or last_proposal(request.user, action.pk, found.pk)
     form = ProposalForm(
         posted(request),
         action.current.definition,
