@@ -34,7 +34,7 @@ def register(actor: Actor, action: Action) -> RegisteredAction:
         raise Conflict(
             f"An action called {action.name} exists. Choose another name, or edit it.", "name"
         ) from None
-    _add_version(actor, registered, action)
+    add_version(actor, registered, action)
     return registered
 
 
@@ -49,6 +49,7 @@ def edit(
 ) -> RegisteredAction:
     actor.require("approvals.register_actions")
     registered, _ = gate.lock_action(registered.pk)
+    registered.require_in_use()
     registered.require_current(based_on)
     if action.name != registered.name:
         raise Refusal("An action's name cannot change.", "name")
@@ -56,18 +57,19 @@ def edit(
         credentials.refuse_hosts_left_behind(action, registered)
     new_secrets = credentials.update(action, registered)
     if registered.differs_from(action):
-        _void_approvals(actor, registered)
-        _add_version(actor, registered, action)
+        void_approvals(actor, registered, _CHANGED)
+        add_version(actor, registered, action)
     if new_secrets:
         ledger.append(actor, "action.secrets_set", f"action:{action.name}", **new_secrets)
     return RegisteredAction.objects.get(pk=registered.pk)
 
 
-def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
+def void_approvals(actor: Actor, registered: RegisteredAction, why: str) -> None:
+    """Call it under the action's lock."""
     proposals = Proposal.objects.filter(action=registered)
     for proposal in proposals.exclude(next_turn_at=None).filter(stopped_because=""):
-        hold_unsent(proposal, _CHANGED)
-        gate.record(actor, proposal, DecisionKind.STOPPED, _CHANGED)
+        hold_unsent(proposal, why)
+        gate.record(actor, proposal, DecisionKind.STOPPED, why)
     for proposal in proposals.filter(state=RequestState.PENDING):
         proposal.state = RequestState.RETURNED
         gate.revise(proposal)
@@ -75,15 +77,15 @@ def _void_approvals(actor: Actor, registered: RegisteredAction) -> None:
             actor,
             proposal,
             DecisionKind.RETURNED,
-            f"{_CHANGED} Check the payloads, and submit it again.",
+            f"{why} Check the payloads, and submit it again.",
         )
     for standing in Standing.objects.filter(
         action=registered, state__in=[RequestState.PENDING, RequestState.APPROVED]
     ):
-        gate.close(actor, standing, RequestState.REVOKED, _CHANGED)
+        gate.close(actor, standing, RequestState.REVOKED, why)
 
 
-def _add_version(actor: Actor, registered: RegisteredAction, action: Action) -> None:
+def add_version(actor: Actor, registered: RegisteredAction, action: Action) -> None:
     version = registered.add_version(actor, action)
     verb = "action.registered" if version.number == 1 else "action.edited"
     ledger.append(actor, verb, f"action:{action.name}", **version.ledger_detail)

@@ -1,12 +1,11 @@
-"""From a receipt's matches and a template to each item's exact payload. Nothing here is stored."""
+"""Which of a receipt's matches a proposal takes, and what this action has done for them before."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.models import (
-    ActionVersion,
     Decision,
     DecisionKind,
     Proposal,
@@ -15,98 +14,13 @@ from approvals.models import (
     SendState,
 )
 from approvals.models.sends import OPEN, WENT, key_of
-from approvals.placeholders import PLACEHOLDER, Filler, HeldBack, check_names, names_for
-from receipts.models import Receipt
 from receipts.results import Results
 from scanloop.errors import Refusal
-from scanloop.net.templates import strings_in
 from scanloop.records.ids import read_id
-from scanloop.records.jsondata import encode
 from scanloop.records.outcomes import Matched
 from scanloop.records.values import quote
-from scanloop.secrets import REFERENCE
 
 MAX_ITEMS = 50_000
-MAX_TEMPLATE_BYTES = 20_000
-MAX_PAYLOAD_BYTES = 64 * 1024
-MAX_TOTAL_BYTES = 100 * 1024 * 1024
-
-
-class Composer:
-    """Raises Refusal if the template or the action does not fit the receipt."""
-
-    def __init__(self, receipt: Receipt, version: ActionVersion, template: dict[str, Any]) -> None:
-        self.receipt = receipt
-        self.version = version
-        self.template = template
-        self.template_json = encode(template).decode()
-        self._config = version.definition.settings
-        self._parameters = receipt.parameters
-        known = names_for(receipt.judge)
-        if len(self.template_json) > MAX_TEMPLATE_BYTES:
-            raise Refusal(
-                f"The template is longer than the limit of {MAX_TEMPLATE_BYTES:,} characters.",
-                "payload",
-            )
-        if REFERENCE.search(self.template_json):
-            raise Refusal(
-                "A payload cannot hold a secret. Only the action's address and headers can.",
-                "payload",
-            )
-        if any(map(PLACEHOLDER.search, _keys_in(template))):
-            raise Refusal("A placeholder can fill a value, but not a name. Move it.", "payload")
-        self._config.check_template(template)
-        check_names(self._config.templates(), known, "The action", "action")
-        for key, part in template.items():
-            check_names(strings_in(part), known, "The payload", f"payload.{key}")
-
-    def payload(self, item: Matched) -> str:
-        """Raises HeldBack."""
-        filler = Filler(self.receipt.tool_name, item, self._parameters)
-        payload = encode(self._config.compose(self.template, filler))
-        if len(payload) > MAX_PAYLOAD_BYTES:
-            raise HeldBack(f"Its payload is larger than the limit of {MAX_PAYLOAD_BYTES >> 10} kB.")
-        return payload.decode()
-
-    def count_held(self, matches: Sequence[Matched]) -> int:
-        held = 0
-        for item in matches:
-            try:
-                self.payload(item)
-            except HeldBack:
-                held += 1
-        return held
-
-    def draft(self, matches: Sequence[Matched]) -> list[Send]:
-        sends = []
-        size = 0
-        for item in matches:
-            send = Send(action_id=self.version.action_id, position=item.position, label=item.label)
-            send.item_id = item.item_id
-            send.item_key = key_of(item.item_id)
-            try:
-                send.payload = self.payload(item)
-                send.state = SendState.PROPOSED
-            except HeldBack as cause:
-                send.state = SendState.HELD
-                send.note = str(cause)
-            size += len(send.payload or "")
-            if size > MAX_TOTAL_BYTES:
-                raise Refusal(
-                    f"The payloads pass the limit of {MAX_TOTAL_BYTES >> 20} MB in all. "
-                    "Choose fewer items."
-                )
-            sends.append(send)
-        return sends
-
-
-def _keys_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-        yield from _keys_in(list(value.values()))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _keys_in(inner)
 
 
 def matches_of(results: Results, item_ids: Collection[object] | None = None) -> list[Matched]:
@@ -199,6 +113,17 @@ def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[st
         item_key__in=keys, proposal__in=Request.objects.visible_to(user)
     )
     return {send.item_id: send for send in found.defer("payload").order_by("sent_at")}
+
+
+def left_undone(sends: QuerySet[Send]) -> QuerySet[Send]:
+    """Those that no later proposal of the same action has taken up."""
+    later = Send.objects.filter(
+        action=OuterRef("action"),
+        item_key=OuterRef("item_key"),
+        proposal__created_at__gt=OuterRef("proposal__created_at"),
+        state__in=[*OPEN, SendState.SENT, SendState.FAILED],
+    )
+    return sends.filter(~Exists(later))
 
 
 def strikes(action_id: int) -> QuerySet[Decision]:

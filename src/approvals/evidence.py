@@ -22,6 +22,8 @@ def header_of(request: Request) -> dict[str, Any]:
         "action": [version.number, sha256(version.json)],
         "template": request.template_json,
     }
+    if request.grouping_json:
+        header["grouping"] = request.grouping_json
     if not isinstance(specific, Standing):
         return header | {"receipt": specific.receipt.digest}
     header |= {"contract": sha256(specific.contract_version.json), "cap": specific.cap}
@@ -70,7 +72,7 @@ def request_record(request: Request) -> RequestRecord:
 def send_records(request: Request) -> Iterator[SendRecord]:
     for send in Send.objects.filter(proposal=request.pk).current().order_by("position").iterator():
         in_hash = send.was_put_forward(request)
-        ending = (send.state, send.attempts, send.sent_at, send.note)
+        ending = (send.state, send.attempts, send.sent_at, send.note, send.reply)
         yield SendRecord(str(send.pk), send.position, send.item_id, send.payload, in_hash, *ending)
 
 

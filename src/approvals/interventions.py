@@ -61,11 +61,9 @@ def settle(
         raise PermissionDenied("Nobody decides on their own proposal. Another reviewer must.")
     with gate.locked(proposal) as (proposal, now):
         comment = gate.written(comment, "comment", "Say how you know. It stays in the history.")
-        chosen = proposal.sends.filter(pk__in=send_ids, state=SendState.UNKNOWN)
-        item_ids = list(
-            chosen.select_for_update().order_by("position").values_list("item_id", flat=True)
-        )
-        if len(item_ids) != len(set(send_ids)):
+        chosen = proposal.sends.messages().filter(pk__in=send_ids, state=SendState.UNKNOWN)
+        keys = list(chosen.select_for_update().values_list("pk", flat=True))
+        if len(keys) != len(set(send_ids)):
             raise Conflict("Some of these have been settled meanwhile. Look at them again.")
         kind = DecisionKind(finding)
         who = actor.person.username
@@ -88,6 +86,7 @@ def settle(
             proposal.save()
             wake()
         ending = {} if proposal.next_turn_at else ending_of(proposal)
-        for item_id in item_ids:
+        listed = proposal.sends.in_messages(keys).order_by("position")
+        for item_id in listed.values_list("item_id", flat=True):
             with gate.recording(actor, proposal, kind, comment, item_id=item_id) as detail:
                 detail |= ending

@@ -1,16 +1,26 @@
-"""Mail that tells reviewers that something waits. It carries only a count and a link."""
+"""Mail to reviewers and proposers. It carries counts, a link and a reviewer's own words."""
 
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.core.mail import send_mail
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from approvals.inbox import to_review
-from approvals.models import Notice, Request
+from approvals.models import (
+    Decision,
+    DecisionKind,
+    Notice,
+    ProposerNotice,
+    Request,
+    Send,
+    SendState,
+)
 from scanbase.audiences import is_member
 from scanbase.outbox import Outbox
+from scanloop.records.values import one_line
 from scans.work.waking import wake
 
 
@@ -48,12 +58,48 @@ class ReviewerMail(Outbox[Notice]):
             sentence = f"{count:,} requests wait for your review"
             path = reverse("approvals")
         text = f"{sentence}:\n\n{settings.SITE_URL}{path}\n"
-        try:
-            send_mail(f"Scanledger: {sentence}", text, None, [person.email])
-        except (OSError, ValueError) as error:
-            return f"The mail server did not take the mail to {person.username}: {error}"
-        return None
+        return _mail(person, sentence, text)
 
 
-OUTBOX = ReviewerMail(Notice.objects.select_related("person"))
-send_due = OUTBOX.send_due
+def tell_proposer(request: Request, decision: Decision | None = None) -> None:
+    """Of a reviewer's decision, or else of the sends that failed."""
+    if settings.EMAIL_HOST:
+        ProposerNotice.objects.create(request=request, decision=decision)
+        wake("approvals.notify")
+
+
+class ProposerMail(Outbox[ProposerNotice]):
+    def send(self, notice: ProposerNotice) -> str | None:
+        request = notice.request
+        person = request.proposer
+        if not (person.email and Request.objects.visible_to(person).filter(pk=request.pk).exists()):
+            return None
+        name = one_line(f"{request.action.name} for {request.title}", 150)
+        link = settings.SITE_URL + request.get_absolute_url()
+        decision = notice.decision
+        if decision and decision.person:
+            verb = "rejected" if decision.kind == DecisionKind.REJECTED else "sent back"
+            sentence = f"{decision.person.username} {verb} {name}"
+            return _mail(person, sentence, f"{sentence}:\n\n{decision.comment}\n\n{link}\n")
+        failed = Send.objects.filter(proposal=request.pk, state=SendState.FAILED).count()
+        sentence = f"{name} failed for {failed:,} item{pluralize(failed)}"
+        return _mail(person, sentence, f"{sentence}. To see why, or to resend:\n\n{link}\n")
+
+
+def _mail(person: Any, subject: str, text: str) -> str | None:
+    try:
+        send_mail(f"Scanledger: {subject}", text, None, [person.email])
+    except (OSError, ValueError) as error:
+        return f"The mail server did not take the mail to {person.username}: {error}"
+    return None
+
+
+OUTBOXES = (
+    ReviewerMail(Notice.objects.select_related("person")),
+    ProposerMail(ProposerNotice.objects.all()),
+)
+
+
+def send_due() -> None:
+    for outbox in OUTBOXES:
+        outbox.send_due()

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from scanloop.contracts.judge import Judge
-from scanloop.errors import Refusal, suggest
+from scanloop.errors import Problems, suggest
 from scanloop.records.outcomes import Matched, source_ref
 
 # Doubled braces stand for single ones.
@@ -20,6 +20,9 @@ PLACEHOLDER = re.compile(r"\{(\{[\w.]+\})\}|\{(?!secret\.)([\w.]+)\}", re.ASCII)
 _NEAR_MISS = re.compile(
     r"\{\s*(values|inputs|param)\.[^{}]*\}|\{\{\s*(id|evidence|source_ref)\b[^{}]*\}\}|^\{\s*id\s*\}$"
 )
+
+
+OF_A_GROUP = ["items", "count"]
 
 
 class HeldBack(Exception):
@@ -33,43 +36,46 @@ def names_for(judge: Judge) -> list[str]:
     return ["id", *values, *inputs, *parameters, "evidence", "source_ref"]
 
 
+def names_in(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for _, name in PLACEHOLDER.findall(text) if name}
+
+
 def check_names(texts: Iterable[str], known: list[str], whose: str, key: str) -> None:
+    """Its refusal names every one that is wrong."""
+    problems = Problems()
     for text in texts:
-        stray = _NEAR_MISS.search(PLACEHOLDER.sub("x", text))
-        if stray:
-            raise Refusal(
-                f"{stray[0]:.80} is not a placeholder. "
-                f"Write only a name in single braces, such as {{id}}.",
-                key,
-            )
-        for _, name in PLACEHOLDER.findall(text):
-            if name and name not in known:
-                advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])
-                if name.startswith("values."):
-                    advice += (
-                        " If the tool has that field, add it to the "
-                        "contract's fields and scan again."
-                    )
-                raise Refusal(
-                    f"{whose} uses {{{name:.80}}}, which this receipt does not hold. {advice}", key
-                )
+        for stray in _NEAR_MISS.finditer(PLACEHOLDER.sub("x", text)):
+            advice = "Write only a name in single braces, such as {id}."
+            problems.add(f"{stray[0]:.80} is not a placeholder. {advice}", key)
+        for name in sorted(names_in([text]) - set(known)):
+            problems.add(f"{whose} uses {{{name:.80}}}, {_why_unknown(name, known)}", key)
+    problems.refuse_if_any()
+
+
+def _why_unknown(name: str, known: list[str]) -> str:
+    if name in OF_A_GROUP:
+        return "which only the message of a group has."
+    advice = suggest(f"{{{name}}}", [f"{{{one}}}" for one in known])
+    if name.startswith("values."):
+        advice += " If the tool has that field, add it to the contract's fields and scan again."
+    return f"which this receipt does not hold. {advice}"
+
+
+def values_of(tool: str, item: Matched, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """By placeholder."""
+    values = {"id": item.item_id, "evidence": item.evidence, "source_ref": source_ref(tool, item)}
+    values |= {f"param.{name}": value for name, value in parameters.items()}
+    for prefix, stored in (("values", item.values), ("inputs", item.inputs)):
+        decoded = msgspec.json.decode(stored or "{}")
+        values |= {f"{prefix}.{name}": value for name, value in decoded.items()}
+    return values
 
 
 class Filler:
-    """Fills templates for one match."""
+    """Fills templates for one match, or for one group of them."""
 
-    def __init__(self, tool: str, item: Matched, parameters: Mapping[str, Any]) -> None:
-        self._values = {
-            "id": item.item_id,
-            "evidence": item.evidence,
-            "source_ref": source_ref(tool, item),
-        }
-        self._values |= {f"param.{name}": value for name, value in parameters.items()}
-        for prefix, stored in (("values", item.values), ("inputs", item.inputs)):
-            self._values |= {
-                f"{prefix}.{name}": value
-                for name, value in msgspec.json.decode(stored or "{}").items()
-            }
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
 
     def text(self, template: str, fit: Callable[[str], str] = str) -> str:
         """`fit` makes a value safe for its place.

@@ -50,7 +50,7 @@ class RequestRecord(msgspec.Struct):
     decisions: list[DecisionRecord]
 
 
-class SendRecord(msgspec.Struct):
+class SendRecord(msgspec.Struct, omit_defaults=True):
     key: str
     position: int
     item_id: str
@@ -60,6 +60,7 @@ class SendRecord(msgspec.Struct):
     attempts: int
     sent_at: datetime | None
     note: str
+    reply: dict[str, str] | None = None
 
 
 def approvers_for(effect: str, approvers: int | None) -> int:
@@ -75,6 +76,7 @@ def sends_hash(sends: Iterable[SendRecord]) -> str:
     """How each send ended."""
     return _hash_of_lines(
         (one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at, one.note)
+        + ((one.reply,) if one.reply else ())
         for one in sends
     )
 

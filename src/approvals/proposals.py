@@ -7,7 +7,9 @@ from typing import Any, cast
 from django.db import transaction
 
 from approvals import gate, notices, standings
-from approvals.drafts import Composer, matches_of, open_elsewhere
+from approvals.composing import Composer
+from approvals.drafts import matches_of, open_elsewhere
+from approvals.grouping import Grouping
 from approvals.models import (
     DecisionKind,
     Proposal,
@@ -24,7 +26,7 @@ from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.audiences import first_private
 from scanbase.stalls import staying_awake
-from scanloop.errors import Refusal
+from scanloop.errors import Problems, Refusal
 from scanloop.records.values import quote
 
 ItemIds = Collection[object] | None
@@ -41,6 +43,7 @@ def propose(
     once: Idempotency | None = None,
     *,
     chain: bool = False,
+    grouping: Grouping | None = None,
 ) -> Proposal:
     """With `chain`, the matches of a retry are those of the runs before it too."""
     require_proposer(actor, receipt.tool_names)
@@ -65,7 +68,7 @@ def propose(
         idempotency_key=once.key if once else None,
         request_hash=once.request_hash if once else None,
     )
-    count = _fill(actor, proposal, now, reason, template, item_ids)
+    count = _fill(actor, proposal, now, reason, template, item_ids, grouping)
     with gate.recording(
         actor, proposal, DecisionKind.PROPOSED, proposal.reason, items=count
     ) as detail:
@@ -82,6 +85,7 @@ def edit(
     template: dict[str, Any],
     item_ids: ItemIds = None,
     based_on: int | None = None,
+    grouping: Grouping | None = None,
 ) -> Proposal:
     """It takes the action's newest version, voids every approval, and waits for review again."""
     with gate.locked(proposal) as (proposal, now):
@@ -93,7 +97,7 @@ def edit(
                 "Open it again."
             )
         proposal.sends.current().update(state=REPLACED)
-        count = _fill(actor, proposal, now, reason, template, item_ids)
+        count = _fill(actor, proposal, now, reason, template, item_ids, grouping)
         gate.record(actor, proposal, DecisionKind.EDITED, proposal.reason, items=count)
         notices.tell_reviewers(proposal)
     return proposal
@@ -123,15 +127,23 @@ def _fill(
     reason: str,
     template: dict[str, Any],
     item_ids: ItemIds,
+    grouping: Grouping | None,
 ) -> int:
     """Gives how many items wait for approval."""
     version = proposal.action.current
-    proposal.reason = gate.written(
-        reason, "reason", "Say why this should be done. The reviewer reads it first."
-    )
-    composer = Composer(proposal.receipt, version, template)
+    proposal.action.require_in_use("action")
+    problems = Problems()
+    with problems.noting():
+        proposal.reason = gate.written(
+            reason, "reason", "Say why this should be done. The reviewer reads it first."
+        )
+    with problems.noting():
+        composer = Composer(proposal.receipt, version, template, grouping)
+    with problems.noting(), staying_awake():
+        matches = matches_of(proposal.results, item_ids)
+    problems.refuse_if_any()
     with staying_awake():
-        sends = composer.draft(matches_of(proposal.results, item_ids))
+        sends = composer.draft(matches)
     ready = [send for send in sends if send.state == SendState.PROPOSED]
     if not ready:
         raise Refusal(
@@ -150,6 +162,7 @@ def _fill(
         )
     proposal.action_version = version
     proposal.template_json = composer.template_json
+    proposal.grouping_json = composer.grouping_json
     proposal.approvers_needed = version.definition.approvers_needed
     proposal.state = RequestState.PENDING
     proposal.expires_at = now + version.definition.lifetime

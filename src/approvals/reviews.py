@@ -40,11 +40,12 @@ def _reviewing(
 def strike(
     actor: Actor, proposal: Proposal, seen: str, send_id: uuid.UUID, *, undo: bool = False
 ) -> None:
+    """A group's message is struck whole."""
     before = SendState.STRUCK if undo else SendState.PROPOSED
     after = SendState.PROPOSED if undo else SendState.STRUCK
     kind = DecisionKind.RESTORED if undo else DecisionKind.STRUCK
     with _reviewing(actor, proposal, seen) as (current, _):
-        send = proposal.sends.filter(pk=send_id, state=before).first()
+        send = proposal.sends.messages().filter(pk=send_id, state=before).first()
         if send is None:
             raise Conflict(_CHANGED)
         try:
@@ -55,7 +56,9 @@ def strike(
             ) from None
         voids_another = current.approvals().exclude(person=actor.person).exists()
         gate.revise(current)
-        gate.record(actor, current, kind, item_id=send.item_id)
+        listed = proposal.sends.in_messages([send_id]).order_by("position")
+        for item_id in listed.values_list("item_id", flat=True):
+            gate.record(actor, current, kind, item_id=item_id)
         if voids_another:
             notices.tell_reviewers(current, but=actor.person)
 
@@ -115,6 +118,7 @@ def reject(actor: Actor, request: Request, seen: str, comment: str) -> None:
     with _reviewing(actor, request, seen) as (current, _):
         comment = gate.written(comment, "comment", _SAY_WHY)
         gate.close(actor, current, RequestState.REJECTED, comment)
+        notices.tell_proposer(current, current.history().last())
 
 
 def send_back(actor: Actor, proposal: Proposal, seen: str, comment: str) -> None:
@@ -123,3 +127,4 @@ def send_back(actor: Actor, proposal: Proposal, seen: str, comment: str) -> None
         current.state = RequestState.RETURNED
         gate.revise(current)
         gate.record(actor, current, DecisionKind.RETURNED, comment)
+        notices.tell_proposer(current, current.history().last())

@@ -19,6 +19,10 @@ from scanloop.errors import Refusal
 MAX_CAP = 1_000_000
 MAX_DAYS = 366
 _WENT = "This action already went to it, and a standing approval never sends twice."
+_WOULD_CHANGE = (
+    "A message lists an item that has had this action, or that a reviewer refused, "
+    "and a message is never changed."
+)
 _REFUSED = (
     "A reviewer has struck, rejected or sent back this action for it, "
     "and a standing approval never overrules that."
@@ -32,6 +36,7 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may ask for a standing approval.")
     action, now = gate.lock_action(example.action_id)
+    action.require_in_use()
     example.refresh_from_db()
     if example.action_version != action.current:
         raise Conflict(
@@ -49,6 +54,7 @@ def ask(actor: Actor, example: Proposal, reason: str, cap: int, days: int) -> St
         action=action,
         action_version=action.current,
         template_json=example.template_json,
+        grouping_json=example.grouping_json,
         reason=gate.written(
             reason, "reason", "Say why these proposals should not need a review each."
         ),
@@ -77,6 +83,9 @@ def why_it_covers_nothing(standing: Standing) -> str | None:
     saved = standing.contract_version.contract
     if standing.used >= standing.cap:
         return "Its cap is used up."
+    archived = saved.why_unusable or standing.tool.why_unusable
+    if archived:
+        return archived
     if standing.contract_version_id != saved.current.pk:
         return "The contract has a newer version."
     if standing.has_a_newer_tool:
@@ -124,6 +133,8 @@ def cover(proposal: Proposal, now: datetime) -> bool:
     count = ready.filter(~went, ~refused).count()
     for standing in candidates:
         obstacle = _obstacle(standing, proposal, count)
+        if not obstacle and proposal.grouping_json and count < ready.count():
+            obstacle = _WOULD_CHANGE
         if not obstacle:
             break
     else:
@@ -159,6 +170,7 @@ def _obstacle(standing: Standing, proposal: Proposal, count: int) -> str | None:
         "It is for another version of the action.": standing.action_version_id
         != proposal.action_version_id,
         "It is for another payload.": standing.template_json != proposal.template_json,
+        "It is for another grouping.": standing.grouping_json != proposal.grouping_json,
         "The scan is incomplete.": receipt.verdict.tone == "incomplete",
         "The scan's as-of time was given by its caller.": receipt.as_of_given,
         "Every item has had this action already, or a reviewer refused it.": not count,

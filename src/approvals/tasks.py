@@ -16,7 +16,8 @@ def deliver() -> None:
 
 @shared_task(name="approvals.notify")
 def notify() -> None:
-    notices.OUTBOX.send_in_background()
+    for outbox in notices.OUTBOXES:
+        outbox.send_in_background()
 
 
 @shared_task(name="approvals.sweep")

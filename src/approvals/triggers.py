@@ -28,8 +28,9 @@ _REQUEST = """
     IF (NEW.proposer_id, NEW.route, NEW.action_id) <> (OLD.proposer_id, OLD.route, OLD.action_id) THEN
         RAISE EXCEPTION 'Cannot change who proposed what';
     END IF;
-    IF (NEW.template_json, NEW.action_version_id, NEW.approvers_needed, NEW.reason)
-        <> (OLD.template_json, OLD.action_version_id, OLD.approvers_needed, OLD.reason) AND NEW.hash = OLD.hash THEN
+    IF (NEW.template_json, NEW.grouping_json, NEW.action_version_id, NEW.approvers_needed, NEW.reason)
+        <> (OLD.template_json, OLD.grouping_json, OLD.action_version_id, OLD.approvers_needed, OLD.reason)
+        AND NEW.hash = OLD.hash THEN
         RAISE EXCEPTION 'Cannot edit without voiding the approvals';
     END IF;
     IF OLD.state NOT IN ('pending', 'returned') THEN
@@ -45,7 +46,7 @@ _REQUEST = """
             SELECT FROM approvals_request s JOIN approvals_standing ON request_ptr_id = s.id
             WHERE s.id = NEW.covered_by_id AND s.state = 'approved' AND valid_until > now()
               AND s.proposer_id = NEW.proposer_id AND s.action_version_id = NEW.action_version_id
-              AND s.template_json = NEW.template_json))
+              AND s.template_json = NEW.template_json AND s.grouping_json = NEW.grouping_json))
     )) THEN
         RAISE EXCEPTION 'Cannot be approved without its approvers';
     END IF;
@@ -55,7 +56,8 @@ _REQUEST = """
 _SEND = """
     IF TG_OP = 'UPDATE' THEN
         IF (NEW.id, NEW.proposal_id, NEW.action_id, NEW.item_id, NEW.item_key, NEW.payload)
-            IS DISTINCT FROM (OLD.id, OLD.proposal_id, OLD.action_id, OLD.item_id, OLD.item_key, OLD.payload) THEN
+            IS DISTINCT FROM (OLD.id, OLD.proposal_id, OLD.action_id, OLD.item_id, OLD.item_key, OLD.payload)
+            OR (NEW.lead_id, NEW.group_size) IS DISTINCT FROM (OLD.lead_id, OLD.group_size) THEN
             RAISE EXCEPTION 'Cannot change a payload';
         END IF;
         IF NEW.state <> OLD.state AND (OLD.state, NEW.state) NOT IN (MOVES) THEN
@@ -74,6 +76,17 @@ _SEND = """
     END IF;
     RETURN NEW;
 """
+# One message has one fate. Its other items are read again before each try, as its lead is.
+_FOLLOW = """
+    UPDATE approvals_send
+    SET state = NEW.state, note = NEW.note, attempts = NEW.attempts, sent_at = NEW.sent_at,
+        maybe_arrived = NEW.maybe_arrived, reply = NEW.reply,
+        looked_at = CASE WHEN NEW.looked_at IS NOT NULL THEN looked_at END,
+        look_tries = least(look_tries, NEW.look_tries)
+    WHERE lead_id = NEW.id;
+    RETURN NULL;
+"""
+
 _MOVES = {
     "proposed": ("struck", "queued", "held", "dropped", "replaced"),
     "struck": ("proposed", "replaced"),
@@ -106,5 +119,12 @@ def on_sends() -> list[Any]:
     )
     return [
         _before("gate", pgtrigger.Insert | pgtrigger.Update, _SEND.replace("MOVES", moves)),
+        pgtrigger.Trigger(
+            name="follow",
+            when=pgtrigger.After,
+            operation=pgtrigger.Update,
+            condition=pgtrigger.Condition("NEW.group_size > 1 AND NEW.state <> OLD.state"),
+            func=_FOLLOW,
+        ),
         *_kept(),
     ]

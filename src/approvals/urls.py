@@ -14,5 +14,6 @@ urlpatterns = [
     path("approvals/", inbox.index, name="approvals"),
     path("approvals/<uuid:request_id>/", reviewing.review, name="review"),
     path("approvals/<uuid:request_id>/edit/", proposing.edit, name="edit_proposal"),
+    path("approvals/<uuid:request_id>/again/<slug:state>/", proposing.again, name="propose_again"),
     path("approvals/<uuid:request_id>/standing/", proposing.ask_standing, name="ask_standing"),
 ]

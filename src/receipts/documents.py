@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from receipts.browsing.selections import Selection
 from receipts.models import Receipt
 from receipts.proofs import sha256
 from receipts.proofs.receipt import counted
 from receipts.results import Results
 from scanloop.records.jsondata import decode_stored
-from scanloop.records.outcomes import Outcome, item_document
+from scanloop.records.outcomes import item_document
 from scanloop.records.times import instant
 
 LISTED = 20
@@ -96,9 +97,17 @@ def _format_1(receipt: Receipt) -> dict[str, Any]:
     }
 
 
-def item_page(results: Results, outcome: Outcome | None, start: int, limit: int) -> dict[str, Any]:
-    found = results.fetch(results.starting_at(results.select(outcome=outcome), start)[: limit + 1])
+def item_page(selection: Selection, start: int, limit: int) -> dict[str, Any]:
+    """`start` is an item's number or, where they are sorted, a count of items."""
+    results = selection.results
+    if selection.is_sorted:
+        found = selection.slice(start, start + limit + 1).items
+    else:
+        found = results.fetch(results.starting_at(selection.items, start)[: limit + 1])
+    following = None
+    if len(found) > limit:
+        following = str(start + limit if selection.is_sorted else found[limit].position)
     return {
         "items": [item_document(results.receipt.tool_name, item) for item in found[:limit]],
-        "next_cursor": str(found[limit].position) if len(found) > limit else None,
+        "next_cursor": following,
     }

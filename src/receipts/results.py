@@ -1,9 +1,10 @@
 """What a scan found: one receipt's items, or those of a retry together with the runs before it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import accumulate, groupby
+from operator import itemgetter, or_
 from typing import Any, cast
 
 from django.db import transaction
@@ -20,6 +21,7 @@ from scanloop.records.fields import walk
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.outcomes import Item, Matched
 
+_BATCH = 2_000
 _ANSWERED = ("matched", "not_matched")
 
 
@@ -74,16 +76,31 @@ class Results:
     def numbered_ids(self, selection: QuerySet[Any]) -> QuerySet[Any, tuple[int, str]]:
         return selection.values_list("number", "item_id")
 
-    def at(self, numbers: Iterable[int]) -> dict[int, Item]:
+    def numbered(self, numbers: Iterable[int]) -> Q:
+        """The condition for the items that have these numbers."""
         positions: dict[Receipt, list[int]] = {}
         for number in numbers:
             link, position = self.locate(number)
             positions.setdefault(link, []).append(position)
-        return {
-            item.position: item
-            for link, wanted in positions.items()
-            for item in self.fetch(self.select().filter(receipt=link, position__in=wanted))
-        }
+        each = (Q(receipt=link, position__in=wanted) for link, wanted in positions.items())
+        return reduce(or_, each, Q(position__in=[]))
+
+    def at(self, numbers: Iterable[int]) -> dict[int, Item]:
+        found = self.fetch(self.select().filter(self.numbered(numbers)))
+        return {item.position: item for item in found}
+
+    def in_order_of(self, numbers: Sequence[int]) -> Iterator[tuple[Receipt, Iterator[Item]]]:
+        """As `by_link`, for any order. A receipt comes again whenever the order returns to it."""
+        for link, run in groupby(self._located(numbers), itemgetter(0)):
+            yield link, (item for _, item in run)
+
+    def _located(self, numbers: Sequence[int]) -> Iterator[tuple[Receipt, Item]]:
+        for start in range(0, len(numbers), _BATCH):
+            batch = numbers[start : start + _BATCH]
+            found = self.at(batch)
+            for number in batch:
+                link, found[number].position = self.locate(number)
+                yield link, found[number]
 
     def starting_at(self, selection: QuerySet[StoredItem], number: int) -> QuerySet[StoredItem]:
         link, position = self.locate(number)
@@ -135,6 +152,13 @@ class Results:
         A retry takes the tool's newest version, which may differ.
         """
         return self._types[link.pk] == self._types[self.receipt.pk]
+
+    def links_that_share(self, name: str) -> tuple[int, ...] | None:
+        """The keys of those in which a field has the type that it has here. None for all."""
+        own = self._types[self.receipt.pk][name]
+        if all(types.get(name, own) == own for types in self._types.values()):
+            return None
+        return tuple(pk for pk, types in self._types.items() if types.get(name) == own)
 
     @cached_property
     def _types(self) -> dict[int, dict[str, str]]:

@@ -1,18 +1,18 @@
 """The pages of a receipt, of one item and of one related list."""
 
 import uuid
-from typing import Any
 
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from receipts import items
-from receipts.exports.items import item_table
+from receipts.browsing.addresses import EVERY_ID, selection_in, with_new_condition
+from receipts.browsing.sections import TITLES, Section
+from receipts.browsing.summaries import GroupTable, summary_tables
+from receipts.exports.items import export_items
 from receipts.exports.lists import export_listing
 from receipts.exports.related import record_table
-from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.near_misses import measure
 from receipts.related import coverage
@@ -21,19 +21,22 @@ from receipts.related.partners import lists_of
 from receipts.related.records import STATES, NoSuchList, RecordList, Records
 from receipts.related.tables import cells_of, columns_of, group_sections
 from receipts.results import Results
-from receipts.tables import summary_tables, value_rows
-from receipts.templatetags.display import OUTCOMES
+from receipts.tables import value_rows
+from scanbase.actors import Actor
+from scanbase.web.downloads import FORMATS
+from scanbase.web.forms import flashing_refusals
 from scanbase.web.paging import Listing
 from scanloop.contracts.nearness import captions
 from scanloop.records.fields import walk
 from scanloop.records.outcomes import Item, item_document
 
-_SECTIONS = {
-    "matched": "Matches",
-    "failed": "Failures",
-    "borderline": "Borderline",
-    "not_scanned": "Not scanned",
-    "not_matched": "Non-matches",
+_FILE_NAMES = {
+    EVERY_ID: "items",
+    "matched": "matches",
+    "failed": "failures",
+    "borderline": "borderline",
+    "not_scanned": "not scanned",
+    "not_matched": "non-matches",
 }
 
 
@@ -45,25 +48,30 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     """A retry's page is that of its whole chain."""
     found = find_receipt(request, receipt_id)
     results = Results(found)
-    for name, words in {"items": "items", **_SECTIONS}.items():
+    for name in _FILE_NAMES:
         listing = Listing(request, name)
         if listing.exporting:
-            selection, code = _selection(results, listing)
-            table = item_table(results, selection, words.lower())
-            return export_listing(listing, table, outcome=name in _SECTIONS and name, cause=code)
-    outcome = request.headers.get("HX-Target", "")
-    if outcome in _SECTIONS:
-        section = _section(request, results, outcome)
+            return _exported(listing, results)
+        address = with_new_condition(listing)
+        if address:
+            return redirect(request.path + address)
+    summary = summary_tables(Listing(request, "groups"), results)
+    groups: GroupTable | None = summary["groups"] if summary else None
+    if groups and groups.listing.exporting:
+        return groups.exported()
+
+    target = request.headers.get("HX-Target", "")
+    if target in TITLES:
+        section = Section(Listing(request, target), results)
         return render(request, "receipts/section.html", {"receipt": found, "section": section})
+
     counts = results.counts
     answered = counts.matched + counts.not_matched
     context = {
         "receipt": found,
-        "sections": [
-            _section(request, results, outcome) for outcome in _SECTIONS if getattr(counts, outcome)
-        ],
-        "every_item": Listing(request, "items"),
-        "summary": summary_tables(results),
+        "sections": {name: Section(Listing(request, name), results) for name in TITLES},
+        "formats": FORMATS,
+        "summary": summary,
         "sides": coverage.side_rows(found),
         "waiting": coverage.waiting(found),
         "group_sections": group_sections(request, results),
@@ -76,45 +84,18 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     return render(request, "receipts/receipt.html", context)
 
 
-def _selection(results: Results, listing: Listing) -> tuple[QuerySet[StoredItem], str | None]:
-    """A section's items, and the cause that they are narrowed to."""
-    cause = listing.parameter("cause")
-    outcome = listing.name if listing.name in OUTCOMES else None
-    code = cause if outcome == "failed" and cause in results.receipt.failures_by_code else None
-    selection = results.select(outcome=outcome, code=code, search=listing.search)
-    if listing.name == "borderline":
-        selection = selection.filter(borderline=True)
-    return selection, code
-
-
-def _section(request: HttpRequest, results: Results, outcome: str) -> dict[str, Any]:
-    listing = Listing(request, outcome)
-    receipt = results.receipt
-    total = getattr(results.counts, outcome)
-    by_code = receipt.failures_by_code if outcome == "failed" else {}
-    selection, code = _selection(results, listing)
-    if outcome == "failed":
-        selection = selection.order_by("code", "position")
-    count = None if listing.search else by_code.get(code, total)
-    paged = listing.page(
-        selection, count, per_page=25 if outcome in ("matched", "failed", "not_scanned") else 10
-    )
-    return {
-        "outcome": outcome,
-        "title": _SECTIONS[outcome],
-        "count": total,
-        "paged": paged,
-        "rows": [
-            item_document(receipt.tool_name, item) | {"url": results.url_of(item.position)}
-            for item in results.fetch(paged.rows)
-        ],
-        "code": code,
-        "every_cause": listing.url(cause=None, page=None),
-        "causes": [
-            (name, count, listing.url(cause=name, page=None))
-            for name, count in sorted(by_code.items())
-        ],
-    }
+def _exported(listing: Listing, results: Results) -> HttpResponseBase:
+    request = listing.request
+    with flashing_refusals(request):
+        return export_items(
+            request,
+            Actor.of(request),
+            selection_in(listing, results),
+            listing.exporting or "csv",
+            _FILE_NAMES[listing.name],
+            listing.parameters("column") or None,
+        )
+    return redirect(results.receipt)
 
 
 def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:

@@ -22,6 +22,28 @@ def append_only() -> list[Any]:
     ]
 
 
+def kept_while_owner_exists(table: str, column: str) -> list[Any]:
+    """A row never changes, and goes only in the transaction that deletes what it belongs to."""
+    return [
+        pgtrigger.Protect(name="no_update", operation=pgtrigger.Update),
+        pgtrigger.Trigger(
+            name="goes_with_owner",
+            when=pgtrigger.After,
+            timing=pgtrigger.Deferred,
+            operation=pgtrigger.Delete,
+            func=f"IF EXISTS (SELECT FROM {table} WHERE id = OLD.{column}) "
+            "THEN RAISE EXCEPTION 'Cannot delete a part of history'; END IF; RETURN NULL;",
+        ),
+        no_truncate(),
+    ]
+
+
+def fixed_until_deleted(but_for: list[str] | None = None) -> list[Any]:
+    if but_for:
+        return [pgtrigger.ReadOnly(name="fixed", exclude=but_for), no_truncate()]
+    return [pgtrigger.Protect(name="no_update", operation=pgtrigger.Update), no_truncate()]
+
+
 def fixed_columns(*fields: str) -> list[Any]:
     return [pgtrigger.ReadOnly(name="fixed_scope", fields=list(fields))]
 

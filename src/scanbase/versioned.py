@@ -1,8 +1,8 @@
 """The base of tools, contracts and actions: a definition whose every edit is a new version.
 
 A kind of definition is two models. One extends `Versioned`. The other extends `Version`, and has a
-foreign key to the first with `related_name="versions"`, and a unique constraint on that key and
-`number`.
+foreign key to the first with `related_name="versions"`, a unique constraint on that key and
+`number`, and the triggers of `kept_while_owner_exists`.
 """
 
 import hashlib
@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 from django.conf import settings
 from django.db import models
 
-from scanbase import triggers
 from scanbase.actors import Actor, Conflict
+from scanbase.archiving import Archivable, ArchivableQuerySet
 from scanloop.records.jsondata import encode
 
 _PREFETCHED = "_newest_versions"
@@ -36,7 +36,6 @@ class Version(models.Model):
 
     class Meta:
         abstract = True
-        triggers = triggers.append_only()
 
     @property
     def ledger_detail(self) -> dict[str, Any]:
@@ -45,7 +44,7 @@ class Version(models.Model):
         return {"version": self.number, "definition_hash": digest}
 
 
-class Versioned(models.Model):
+class Versioned(Archivable):
     """Lock its row before an edit, so that edits take turns."""
 
     class Meta:
@@ -90,7 +89,7 @@ class Versioned(models.Model):
 V = TypeVar("V", bound=Versioned)
 
 
-class VersionedQuerySet(models.QuerySet[V]):
+class VersionedQuerySet(ArchivableQuerySet[V]):
     def with_current(self) -> Self:
         """For a list: one query loads the current version of every row."""
         version_model: Any = self.model._meta.get_field("versions").related_model

@@ -9,4 +9,5 @@ class SiteConfig(AppConfig):
     def ready(self) -> None:
         # So that every Django process sends tasks to the site's broker. Celery's manual puts this
         # in the package's __init__.py, where `scan` and `verify` would load Django too.
-        import scanledger.celery  # noqa: F401
+        import scanledger.celery
+        import scanledger.lifecycle.effects  # noqa: F401  Connects its receivers.

@@ -48,6 +48,10 @@ class SignInRequired(LoginRequiredMiddleware):
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         # A poll must not put the sign-in form inside a page.
         page = request.headers.get("HX-Current-URL")
+        if page and request.method == "POST":
+            return HttpResponse(
+                status=401
+            )  # The page keeps what was typed, and asks for a sign-in.
         if page:
             return HttpResponseClientRedirect(
                 redirect_to_login(urlunsplit(("", "", *urlsplit(page)[2:]))).url

@@ -57,7 +57,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = _given.REDIS_URL
 _REDIS_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
-CACHES = {  # Holds only the counts of failed sign-ins, and the codes that were just used.
+CACHES = {  # Holds only the counts of failed sign-ins, and the codes and forms just used.
     "default": {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
         "LOCATION": REDIS_URL,
@@ -95,6 +95,7 @@ CELERY_BEAT_SCHEDULE = {
         "followups.sweep": 1,
         "conversations.sweep": 2,
         "audit.sweep": 10,
+        "followups.daily_mail": 30,
     }.items()
 }
 
@@ -149,6 +150,7 @@ MIDDLEWARE = [
     "scanledger.middleware.page_frame",
     "scanledger.middleware.SignInRequired",
     "scanledger.accounts.totp.CodeRequired",
+    "scanledger.double_posts.once_per_form",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",

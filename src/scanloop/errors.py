@@ -46,6 +46,27 @@ class Refusal(Exception):
         return "\n".join(map(str, self.problems))
 
 
+class Problems:
+    """Gathers the refusals of several checks, so that a form shows them together."""
+
+    def __init__(self) -> None:
+        self._found: list[Problem] = []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            self._found += refusal.problems
+
+    def add(self, message: str, key: str = "") -> None:
+        self._found.append(Problem(key, message))
+
+    def refuse_if_any(self) -> None:
+        if self._found:
+            raise Refusal.of(list(dict.fromkeys(self._found)))
+
+
 @contextmanager
 def under(key: str) -> Iterator[None]:
     """A refusal from inside names its keys as parts of this one."""

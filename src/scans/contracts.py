@@ -2,20 +2,22 @@
 
 import uuid
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from django.contrib.auth import get_user_model
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from receipts import ledger
 from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict
-from scanbase.audiences import require_member
+from scanbase.audiences import is_member, require_member
 from scanloop.contracts.contract import Contract, Ids, Related
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
 from scans import id_sets, sides, tools
 from scans.models import ContractVersion, SavedContract, Schedule
+from scans.models.contracts import SEVERITIES
 
 Limited = TypeVar("Limited", Contract, Related)
 
@@ -39,7 +41,10 @@ def edit(
     actor.require("scans.operate")
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
     require_member(actor.person, *saved.tool_names)
+    saved.require_in_use()
     saved.require_current(based_on)
+    if saved.current.definition.accepting_needs_review and not contract.accepting_needs_review:
+        _require_administrator(actor)
     if contract.tool != saved.tool.name and saved.tool.current.definition.is_limited:
         raise Refusal(
             "Its tool is limited to groups, and so are its versions so far. Write a new contract.",
@@ -50,6 +55,24 @@ def edit(
         Schedule.objects.filter(contract=saved).update(owner=actor.person)
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)
+
+
+def _require_administrator(actor: Actor) -> None:
+    """Or an operator could take the second person away, and then accept a risk alone."""
+    if not actor.person.has_perm("accounts.manage"):
+        raise Refusal(
+            "Only an operator who is also an administrator can turn the second person off.",
+            "accepting_needs_review",
+        )
+
+
+def _owner(contract: Contract, tool_names: list[str]) -> Any:
+    if contract.owner is None:
+        return None
+    person = get_user_model().objects.filter(username__iexact=contract.owner).first()
+    if not (person and person.has_perm("receipts.read") and is_member(person, *tool_names)):
+        raise Refusal(f"No user called {contract.owner!r} may see this contract.", "owner")
+    return person
 
 
 def _add_version(
@@ -82,11 +105,15 @@ def _add_version(
     saved.origins = sorted(origins - {tool.name})
     saved.name = contract.name
     saved.tool = tool
+    saved.severity = SEVERITIES.index(contract.severity)
+    if not (previous and previous.definition.owner == contract.owner):
+        saved.owner = _owner(contract, saved.tool_names)
     try:
         saved.save()
     except IntegrityError:
         raise Conflict(
-            f"A contract called {contract.name!r} exists. Choose another name, or edit that one.",
+            f"A contract called {contract.name!r} exists, and may be archived. "
+            "Choose another name, or edit that one.",
             "name",
         ) from None
     version = saved.add_version(actor, contract, id_set=id_set)

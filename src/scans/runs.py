@@ -119,6 +119,7 @@ def _open(
     once: Idempotency | None,
     retry_of: Receipt | None = None,
 ) -> Run:
+    SavedContract.objects.get(pk=version.contract_id).require_in_use()
     contract = version.definition
     run_id = uuid.uuid4()
     tool = tools.find(actor, contract.tool)

@@ -1,6 +1,6 @@
 """Fetching a sample for a tool that is still being written."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import getattr_static
 from typing import Any
 
@@ -129,3 +129,23 @@ async def _fetch(tool: Tool, item_id: str | None, zone: str) -> Fetched:
         fetched.queries = await live.tried_queries(reader)
         fetched.reply = reader.last_reply and mask(reader.last_reply)[:20_000]
     return fetched
+
+
+def lacking(actor: Actor, tool: Tool, registered: RegisteredTool) -> list[str]:
+    """What an edited tool names, and its source does not have. Raises Refusal."""
+    drops.require_writer(actor, tool.kind, tool.config, registered)
+    if getattr_static(tool.reader, "lacking") is getattr_static(Reader, "lacking"):
+        return []
+    whole = credentials.with_kept(tool, registered)
+    whole.check()
+    credentials.check_reach(whole)
+    access = replace(_access(whole.plain_secrets()), fields=tool.fields)
+
+    async def look() -> list[str]:
+        async with whole.reader(whole.settings, access) as reader:
+            return await reader.lacking()
+
+    try:
+        return async_to_sync(look)()
+    except Fault as fault:
+        return [f"Its source cannot be read. {fault.reason}"]

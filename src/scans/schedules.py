@@ -19,7 +19,7 @@ from scanloop.errors import Refusal
 from scanloop.records.jsondata import encode
 from scanloop.records.values import Values
 from scans import examples, runs
-from scans.models import Run, SavedContract, Schedule, Tick
+from scans.models import RegisteredTool, Run, SavedContract, Schedule, Tick
 from scans.timetable import times_after
 
 _DOWN = "Scanledger was not running, or the run before had not ended."
@@ -32,7 +32,10 @@ def _require_operator(actor: Actor, saved: SavedContract) -> None:
 
 def _locked(actor: Actor, saved: SavedContract) -> Schedule | None:
     _require_operator(actor, saved)
-    return Schedule.objects.select_for_update(no_key=True).filter(contract=saved).first()
+    schedule = Schedule.objects.select_for_update(no_key=True).filter(contract=saved).first()
+    for one in filter(None, (saved, schedule)):
+        one.require_in_use()
+    return schedule
 
 
 def _require_examples(saved: SavedContract) -> None:
@@ -126,11 +129,20 @@ def why_it_cannot_run(schedule: Schedule) -> str | None:
     # A member of all its tools needs only this to see it.
     if not schedule.owner.has_perm("receipts.read"):
         return _owner_may_not(schedule)
+    archived = saved.tool.why_unusable or _archived_related_tool(saved)
+    if archived:
+        return archived
     try:
         values_at(schedule, timezone.now())
     except Refusal as refusal:
         return f"{refusal.problems[0].message} Check the schedule's parameters, and save it."
     return examples.unproven(saved)
+
+
+def _archived_related_tool(saved: SavedContract) -> str | None:
+    names = saved.current.definition.related_tools
+    found = RegisteredTool.objects.archived().filter(name__in=names).first() if names else None
+    return found.why_unusable if found else None
 
 
 def _owner_may_not(schedule: Schedule) -> str:

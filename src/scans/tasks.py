@@ -8,6 +8,7 @@ from celery.signals import worker_init
 
 from scanbase import stalls
 from scans import schedules
+from scans.findings import risks
 from scans.work import worker
 
 
@@ -25,3 +26,4 @@ def work() -> None:
 def sweep() -> None:
     worker.sweep()
     schedules.start_due()
+    risks.expire_overdue()

@@ -21,11 +21,12 @@ from scans.models import Gate, RegisteredTool, SavedContract, ToolVersion
 
 
 def find(actor: Actor, name: str) -> RegisteredTool:
-    visible = RegisteredTool.objects.usable_by(actor.person)
+    visible = RegisteredTool.objects.open_to(actor.person)
     tool = visible.filter(name=name).first()
     if tool:
+        tool.require_in_use("tool")
         return tool
-    advice = suggest(name, visible.values_list("name", flat=True))
+    advice = suggest(name, visible.in_use().values_list("name", flat=True))
     raise Refusal(f"There is no tool {name!r:.80}. {advice}", "tool")
 
 
@@ -69,9 +70,11 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
             )
         except IntegrityError:
             raise Conflict(
-                f"A tool called {tool.name} exists. Choose another name, or edit that one.", "name"
+                f"A tool called {tool.name} exists, and may be archived. "
+                "Choose another name, or edit that one.",
+                "name",
             ) from None
-        _add_version(actor, registered, tool)
+        add_version(actor, registered, tool)
     return registered
 
 
@@ -123,13 +126,14 @@ def _edit(
     actor: Actor, registered: RegisteredTool, tool: Tool, based_on: int | None
 ) -> RegisteredTool:
     registered = RegisteredTool.objects.select_for_update(no_key=True).get(pk=registered.pk)
+    registered.require_in_use()
     registered.require_current(based_on)
     Gate.objects.filter(tool=registered).update(paused_until=Now())
     if tool.name != registered.name:
         raise Refusal("Contracts and source refs use a tool's name, so it cannot change.", "name")
     new_secrets = credentials.update(tool, registered)
     if registered.differs_from(tool):
-        _add_version(actor, registered, tool)
+        add_version(actor, registered, tool)
     if new_secrets:
         ledger.append(actor, "tool.secrets_set", f"tool:{tool.name}", **new_secrets)
     return RegisteredTool.objects.get(pk=registered.pk)
@@ -139,7 +143,7 @@ def with_secrets(version: ToolVersion) -> Tool:
     return credentials.decrypt(version.definition, RegisteredTool.objects.get(pk=version.tool_id))
 
 
-def _add_version(actor: Actor, registered: RegisteredTool, tool: Tool) -> None:
+def add_version(actor: Actor, registered: RegisteredTool, tool: Tool) -> None:
     _set_audience(tool, registered)
     for upload_id in tool.settings.upload_ids():
         uploads.keep(upload_id, "config.upload")

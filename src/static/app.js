@@ -51,10 +51,12 @@ on("click", "[data-more]", (button) => {
   button.setAttribute("aria-expanded", !tucked.hidden);
 });
 
-// A menu closes on a choice, on a click elsewhere, and on Escape.
+// A menu closes on a choice, on a click elsewhere, and on Escape. A panel holds a form, and stays.
 const openMenus = () => document.querySelectorAll(".menu[open]");
 document.addEventListener("click", ({ target }) =>
-  openMenus().forEach((menu) => (menu.open = menu.firstElementChild.contains(target))),
+  openMenus().forEach(
+    (menu) => (menu.open = menu.contains(target) && !!target.closest("summary, .panel")),
+  ),
 );
 on("keydown", ".menu[open]", (menu, { key }) => {
   if (key !== "Escape") return;
@@ -76,6 +78,21 @@ on("click", "[data-tick-all]", (button) =>
     .forEach((box) => (box.checked = true)),
 );
 
+// A bar of bulk actions says whether it will act on the ticked rows, or on all of them.
+on("change", "[data-ticks]", (table, { target }) => {
+  const boxes = [...table.querySelectorAll("tbody [type=checkbox]")];
+  if (target.matches("[data-tick-page]")) boxes.forEach((box) => (box.checked = target.checked));
+  const count = boxes.filter((box) => box.checked).length;
+  const tally = document.querySelector(`[data-tally="${boxes[0].name}"]`);
+  const everyRow = boxes[0].form.elements.all;
+  if (everyRow && count) everyRow.checked = false;
+  tally.querySelector("[data-none]").hidden = count > 0;
+  tally.querySelector("[data-some]").hidden = count === 0;
+  tally.querySelector("[data-some]").textContent = `${count} ticked`;
+});
+
+on("change", "[data-submits-on-change]", (form) => form.requestSubmit());
+
 // A chosen file is looked at straight away. One past the limit is not even sent.
 on("change", "[data-upload]", (box) => {
   const large = [...box.files].find((file) => file.size > box.dataset.upload);
@@ -90,7 +107,7 @@ on("change", "[data-upload]", (box) => {
 
 // A placeholder goes where the cursor last was in the payload.
 let lastTyped;
-on("focusin", "[name^='payload.'], [name$=-value], [name=json]", (box) => (lastTyped = box.id));
+on("focusin", "[name^='payload.'], [name='group.line'], [name$=-value], [name=json]", (box) => (lastTyped = box.id));
 on("click", "[data-insert]", (button) => {
   const box = document.getElementById(lastTyped);
   if (!box) return toast("First put the cursor where it should go.", 3);
@@ -139,21 +156,13 @@ on("keydown", "[data-sends]", (box, { key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) box.form.requestSubmit();
 });
 
-// A double click must not start two runs.
-on("submit", "form[method=post]:not([hx-post], [target], [data-download])", (form, event) => {
-  if (form.ariaBusy) event.preventDefault();
-  form.ariaBusy = "true";
-});
-addEventListener("pageshow", () =>
-  document.querySelectorAll("form[aria-busy]").forEach((form) => (form.ariaBusy = null)),
-);
-
 document.addEventListener("htmx:load", (event) =>
   event.target.querySelector?.("[data-focus]")?.focus(),
 );
 document.addEventListener("htmx:sendError", () =>
   toast("Scanledger cannot be reached. This page may be out of date.", 5),
 );
-document.addEventListener("htmx:responseError", (event) =>
-  toast(`Scanledger answered with an error (${event.detail.xhr.status}). Reload the page.`, 8),
-);
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  if (xhr.status === 401) return askToSignIn();
+  toast(`Scanledger answered with an error (${xhr.status}). Reload the page.`, 8);
+});

@@ -5,6 +5,7 @@ import pytest
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from approvals import proposals, standings
 from approvals.models import Proposal
@@ -14,7 +15,7 @@ from scanledger.followups.models import Notice
 from scanloop.errors import Refusal
 from scanloop.net.guard import Guard
 from scans import contracts, runs
-from scans.findings import dismiss
+from scans.findings import risks
 from tests.support.acting import PAYLOAD, approve, delivered, propose, states
 from tests.support.pages import text_of
 from tests.support.scanning import register, worked
@@ -88,10 +89,12 @@ def test_a_schedule_that_did_not_run_says_so(saved, mailbox):
     assert mailbox.mails[0]["Subject"] == f"{NAME}: its schedule did not run 2 times"
 
 
-def test_a_run_by_hand_does_not_use_up_the_news_and_a_dismissal_does(operator, saved, mailbox):
+def test_a_run_by_hand_does_not_use_up_the_news_and_an_acceptance_does(operator, saved, mailbox):
     worked(runs.start(operator, saved))
     assert not mailbox.mails
-    dismiss(operator, saved, [saved.findings.get(item_id="8").pk], "Known.", None)
+    risks.accept(
+        operator, saved.findings.filter(item_id="8"), "Known.", timezone.now() + timedelta(9)
+    )
     tick(saved)
     assert mailbox.mails[0]["Subject"] == f"{NAME}: 2 new matches"
 

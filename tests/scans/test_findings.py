@@ -1,14 +1,12 @@
 from datetime import timedelta
 
 import pytest
-from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
-from scanloop.errors import Refusal
 from scans import contracts, runs, tools
-from scans.findings import dismiss, restore
+from scans.findings import risks
 from tests.support.pages import text_of
 from tests.support.scanning import AS_OF, contract, register, worked
 from tests.support.scheduling import memory
@@ -77,40 +75,6 @@ def test_a_mistyped_address_resolves_nothing(saved, run, source):
     assert memory(saved) == {"8": "resolved", "9": "still, failed", "10": "still, failed"}
 
 
-@pytest.mark.rewrites_history
-def test_a_dismissal_lasts_until_it_expires_or_the_match_is_resolved(
-    saved, run, source, operator, auditor
-):
-    def dismissed():
-        return set(saved.findings.dismissed().values_list("item_id", flat=True))
-
-    ids, receipt = dict(saved.findings.values_list("item_id", "pk")), saved.findings.first().receipt
-    for actor, reason, until in (
-        (auditor, "No.", None),
-        (operator, " ", None),
-        (operator, "Past.", timezone.now()),
-    ):
-        with pytest.raises((PermissionDenied, Refusal)):
-            dismiss(actor, saved, [ids["8"]], reason, until)
-    dismiss(operator, saved, ids.values(), "On a payment plan.", timezone.now() + timedelta(1))
-    receipt.refresh_from_db()
-    assert (dismissed(), receipt.matched, receipt.items.filter(outcome="matched").count()) == (
-        {"8", "9", "10"},
-        3,
-        3,
-    )
-    saved.findings.filter(item_id="9").update(dismissed_until=timezone.now())
-    for amount in (0, 99):
-        source.replies["8"] = {"amount": amount}
-        run()
-    assert (dismissed(), memory(saved)["8"], saved.findings.not_dismissed().count()) == (
-        {"10"},
-        "new",
-        2,
-    )
-    assert (restore(operator, saved, [ids["10"]]), dismissed()) == (1, set())
-
-
 def test_nor_does_a_retry_that_finds_no_record(saved, run, source, operator):
     source.default = lambda call: Reply(status=403)
     failed = run(not_found="no_match")
@@ -173,8 +137,9 @@ def test_a_record_that_is_missing_at_another_address_was_not_fixed(saved, run, s
     assert memory(saved)["8"] == "dropped"
 
 
-def test_a_dismissal_outlasts_an_edit_that_is_undone(saved, run, operator):
-    dismiss(operator, saved, [saved.findings.get(item_id="8").pk], "On a payment plan.", None)
+def test_an_accepted_risk_outlasts_an_edit_that_is_undone(saved, run, operator):
+    until = timezone.now() + timedelta(1)
+    risks.accept(operator, saved.findings.filter(item_id="8"), "On a payment plan.", until)
     run(rule="amount > 9")
     run()
-    assert [finding.item_id for finding in saved.findings.dismissed()] == ["8"]
+    assert [finding.item_id for finding in saved.findings.accepted()] == ["8"]

@@ -1,13 +1,16 @@
 """A list page must make as many queries for several rows as it does for one."""
 
 import io
+from datetime import timedelta
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from scanloop.contracts.contract import Contract
 from scanloop.files.opening import Source
-from scans import contracts, findings, named_sets, runs
+from scans import contracts, named_sets, runs
+from scans.findings import risks
 from scans.work.claims import claim
 from tests.support.queries import AS_PAGE_AND_EXPORT, assert_flat, fetch
 from tests.support.scanning import contract, register, start, worked
@@ -88,7 +91,8 @@ def test_findings(tool, operator, query):
     keys = list(saved.findings.values_list("pk", flat=True))
 
     def dismiss(number):
-        findings.dismiss(operator, saved, [keys[number]], "It is known.", None)
+        until = timezone.now() + timedelta(1)
+        risks.accept(operator, saved.findings.filter(pk=keys[number]), "It is known.", until)
 
     url = reverse("findings", args=[saved.pk]) + "?list_state=dismissed" + query
     assert_flat(operator, url, dismiss)

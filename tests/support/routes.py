@@ -42,6 +42,8 @@ VISITORS = {
 }
 _TABLE = """
 aoruxns GET  /healthz
+aoruxn. GET  /session/
+aoruxn. POST /daily-mail/
 aoruxns GET  /sign-in/
 aoruxns GET  /sign-out/
 aoruxns GET  /account/inactive/
@@ -99,7 +101,24 @@ aoru... GET  /contracts/{contract}/export/
 aoru... GET  /contracts/{contract}/examples/
 .o..... POST /contracts/{contract}/examples/ remove=0
 aoru... GET  /contracts/{contract}/matches/
-.o..... POST /contracts/{contract}/matches/ restore=1
+.o..... POST /contracts/{contract}/matches/ do=end&ticked={finding}
+aoruxn. GET  /findings/
+aoru... GET  /findings/{finding}/
+.or.... POST /findings/{finding}/
+.o..... POST /findings/{finding}/ do=apply&status=fixed
+.o..... POST /findings/{finding}/ do=accept
+..r.... POST /findings/{finding}/ do=approve
+aoru... GET  /receipts/{receipt}/findings/
+aoruxn. GET  /files/
+a...x.. GET  /manage/tool/accounts/
+a...x.. POST /manage/tool/accounts/ do=archive
+a...x.. GET  /manage/tool/accounts/restore-version/?version=1
+a...x.. POST /manage/action/notify/ do=archive
+.o..... GET  /manage/contract/{contract}/
+.o..... POST /manage/contract/{contract}/ do=archive
+.o..... GET  /manage/contract/{contract}/restore-version/?version=1
+.o..... POST /manage/schedule/{contract}/ do=delete
+.o..x.. POST /manage/id_set/{id_set}/ do=delete
 .o..... GET  /contracts/{contract}/review/
 .o..... POST /contracts/{contract}/raise-limit/
 .o..... GET  /contracts/{contract}/edit/
@@ -144,6 +163,7 @@ aoru... GET  /approvals/{proposal}/
 .o..... POST /approvals/{proposal}/ do=withdraw
 .o..... GET  /approvals/{proposal}/edit/
 .o..... GET  /approvals/{proposal}/standing/
+.o..... GET  /approvals/{proposal}/again/failed/
 
 aorux.. GET  /audit/
 aorux.. GET  /audit/item/?id=8
@@ -247,6 +267,7 @@ def filled(site, source, receiver):
         "group": Group.objects.get().pk,
         "id_set": Api(operator).client.post("/api/v1/id-sets", {"file": ids}).json()["id"],
         "contract": saved.pk,
+        "finding": saved.findings.get(item_id="8").pk,
         "channel": channels.register(admin, "Team", receiver.url).pk,
         "receipt": receipt.public_id,
         "sample": sampling.draw(auditor, receipt, 3).number,

@@ -19,7 +19,8 @@ def scheduled(operator, *arguments, cron="0 7 * * *", people=(), channels=(), **
     saved = proven(
         operator, contracts.create(operator, Contract.parse(contract(*arguments, **changes)))
     )
-    choosing.save_schedule(operator, saved, cron, "UTC", list(EVENTS), people, channels)
+    events = list(EVENTS) if people or channels else []
+    choosing.save_schedule(operator, saved, cron, "UTC", events, people, channels)
     return saved
 
 

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from django.db.models import QuerySet
+from approvals.models import Proposal, RequestState, SendState
+from approvals.models.sends import SendQuerySet
 
-from approvals.models import Proposal, RequestState, Send, SendState
 
-
-def hold(sends: QuerySet[Send], why: str) -> None:
+def hold(sends: SendQuerySet, why: str) -> None:
     """One that may already have arrived is never shown as if it had not."""
-    queued = sends.filter(state=SendState.QUEUED)
+    queued = sends.messages().filter(state=SendState.QUEUED)
     queued.filter(maybe_arrived=False).update(state=SendState.HELD, note=why)
     queued.update(
         state=SendState.UNKNOWN,

@@ -1,26 +1,32 @@
 """The recheck before sending: is each item still a match, with the payload that was approved?"""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 from uuid import UUID
 
 from django.db.models import Case, F, Value, When
 from django.utils import timezone
 
 from approvals import gate
+from approvals.composing import Composer
 from approvals.delivery.holds import hold
-from approvals.drafts import Composer
 from approvals.models import Proposal, Send, SendState
 from approvals.placeholders import HeldBack
 from scanloop.contracts.judge import Judged
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Fault, Refusal
-from scanloop.records.outcomes import Entry, Failed, Item, NotMatched
+from scanloop.records.outcomes import Entry, Failed, Item, Matched, NotMatched
+from scanloop.records.values import quote
 from scans import live
 from scans.rechecks import Recheck
 
 _UNLISTED = "The contract's saved query no longer lists it."
+
+
+WhyHold = Callable[[Send, Judged], str | None]
 
 
 class _Verdicts(NamedTuple):
@@ -36,12 +42,13 @@ def recheck(proposal: Proposal, batch: Sequence[Send]) -> str | None:
     sends = proposal.sends.filter(state=SendState.QUEUED)
     stored = proposal.results.at(send.position for send in batch)
     matches = [stored[send.position] for send in batch]
+    why_hold = partial(_why_hold, Composer.of(proposal, proposal.receipt), stored)
     try:
         plan = live.plan_as_of_now(proposal.tool, proposal.receipt)
         if plan.relations:
-            seen = _with_related(proposal, batch, Recheck(proposal.results, plan, matches))
+            seen = _with_related(batch, Recheck(proposal.results, plan, matches), why_hold)
         else:
-            seen = _alone(proposal, batch, plan, matches)
+            seen = _alone(proposal, batch, plan, matches, why_hold)
     except Refusal as refusal:
         with gate.locked(proposal):
             cause = refusal.problems[0].message
@@ -57,12 +64,10 @@ def recheck(proposal: Proposal, batch: Sequence[Send]) -> str | None:
         if send.pk in seen.read_at
     ]
     with gate.locked(proposal):
-        for why in set(seen.reasons.values()):
-            alike = sends.filter(pk__in=[pk for pk, one in seen.reasons.items() if one == why])
-            if why:
-                hold(alike, why)
-            else:
-                alike.update(looked_at=Case(*read_at), look_tries=0)
+        for why, keys in _messages_to_hold(batch, seen.reasons).items():
+            hold(sends.filter(pk__in=keys), why)
+        cleared = [pk for pk, why in seen.reasons.items() if not why]
+        sends.filter(pk__in=cleared).update(looked_at=Case(*read_at), look_tries=0)
         for pk, more in seen.tries.items():
             sends.filter(pk=pk).update(look_tries=F("look_tries") + more)
     if seen.reasons or seen.tries:
@@ -70,17 +75,34 @@ def recheck(proposal: Proposal, batch: Sequence[Send]) -> str | None:
     return "The tool is paused, or its rate limit is used up."
 
 
+def _messages_to_hold(
+    batch: Sequence[Send], reasons: dict[UUID, str | None]
+) -> dict[str, list[UUID]]:
+    """Their keys, by the reason. One item that fails holds the whole of its group's message."""
+    held = defaultdict(list)
+    for send in batch:
+        why = reasons.get(send.pk)
+        if why and (send.lead_id or send.group_size > 1):
+            why = f"The whole message is held because of {quote(send.item_id)}. {why}"
+        if why:
+            held[why].append(send.message_key)
+    return held
+
+
 def _alone(
-    proposal: Proposal, batch: Sequence[Send], plan: Plan, matches: Sequence[Item]
+    proposal: Proposal,
+    batch: Sequence[Send],
+    plan: Plan,
+    matches: Sequence[Item],
+    why_hold: WhyHold,
 ) -> _Verdicts:
     entries = [Entry(item.item_id, item.inputs) for item in matches]
     tries = "".join(str(send.look_tries) for send in batch).encode()
     seconds = plan.contract.limits.deadline_seconds
     judged, marks = live.judge_again(proposal.tool_id, plan, entries, tries, seconds)
-    composer = Composer(proposal.receipt, proposal.action_version, proposal.template)
     pairs = [(batch[item.position], item) for item in judged]
     return _Verdicts(
-        reasons={send.pk: _why_hold(composer, send, item) for send, item in pairs},
+        reasons={send.pk: why_hold(send, item) for send, item in pairs},
         read_at={send.pk: item.read_at for send, item in pairs},
         tries={
             send.pk: after - before
@@ -90,12 +112,11 @@ def _alone(
     )
 
 
-def _with_related(proposal: Proposal, batch: Sequence[Send], reading: Recheck) -> _Verdicts:
-    composer = Composer(proposal.receipt, proposal.action_version, proposal.template)
+def _with_related(batch: Sequence[Send], reading: Recheck, why_hold: WhyHold) -> _Verdicts:
     reasons: dict[UUID, str | None] = {}
     for judged in reading.passes():
         reasons = {
-            send.pk: _why_hold(composer, send, judged[send.item_id])
+            send.pk: why_hold(send, judged[send.item_id])
             for send in batch
             if send.item_id in judged
         }
@@ -106,13 +127,15 @@ def _with_related(proposal: Proposal, batch: Sequence[Send], reading: Recheck) -
     return _Verdicts(reasons, read_at=dict.fromkeys(reasons, timezone.now()), tries={})
 
 
-def _why_hold(composer: Composer, send: Send, item: Judged) -> str | None:
+def _why_hold(
+    composer: Composer, approved: dict[int, Item], send: Send, item: Judged
+) -> str | None:
     if isinstance(item, Failed):
         return f"It could not be read again. {item.reason}"
     if isinstance(item, NotMatched):
         return "It no longer matches the rule."
     try:
-        same = composer.payload(item) == send.payload
+        same = composer.would_send_the_same(send, cast(Matched, approved[send.position]), item)
     except HeldBack as cause:
         return f"Its payload would now differ: {cause}"
     return None if same else "Its payload would now differ from the one that was approved."

@@ -133,7 +133,8 @@ def after(send: Send, action: Action, result: Result) -> dict[str, Any]:
     changes: dict[str, Any] = {"note": result.note, "lease_until": None}
     may_repeat = send.attempts < MAX_ATTEMPTS
     if isinstance(result, Arrived):
-        return changes | {"state": SendState.SENT, "sent_at": Now()}
+        kept = {"reply": result.kept} if result.kept else {}
+        return changes | kept | {"state": SendState.SENT, "sent_at": Now()}
     # A recheck clears one try. The next needs another.
     again = {"state": SendState.QUEUED, "looked_at": None}
     if isinstance(result, Unknown):

@@ -7,7 +7,9 @@ what it sent even if its lease has run out.
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import accumulate
 from typing import NamedTuple
+from uuid import UUID
 
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -30,6 +32,7 @@ from scans.work import waking
 BATCH = 200
 RETRY_BATCH = 20  # Each pause has them read again, and the source should not pay much for that.
 FRESH = timedelta(seconds=30)  # An older recheck is made again.
+FRESH_PER_ITEM = timedelta(seconds=2)  # More for a group, whose items are read in turn.
 MAX_BACKOFF_SECONDS = 300
 
 DELIVERIES = JobQueue(Proposal.objects.all(), HOLD, due_field="next_turn_at")
@@ -39,8 +42,8 @@ Tried = Sequence[tuple[Send, Result]]
 
 class _Batch(NamedTuple):
     proposal: Proposal
-    sends: list[Send]
-    cleared: list[Send]  # Those of `sends` that a recent recheck allows to go.
+    unread: list[Send]  # Items that have had no recent recheck.
+    cleared: list[Send]  # Messages whose every item has.
 
 
 def take_turn() -> bool:
@@ -58,8 +61,8 @@ def take_turn() -> bool:
         with renewing(lease.renew):
             if batch.cleared:
                 tried = sending.send_batch(batch.proposal, batch.cleared)
-            elif batch.sends:
-                trouble = recheck.recheck(batch.proposal, batch.sends)
+            elif batch.unread:
+                trouble = recheck.recheck(batch.proposal, batch.unread)
     except DATABASE_LOST:
         raise  # The turn will fall due again.
     except Refusal as refusal:
@@ -77,12 +80,32 @@ def _choose_batch(lease: Lease[Proposal]) -> _Batch:
             hold_unsent(proposal, cause)
         # Those that have had the fewest tries go first, so that one bad item holds up no other.
         queued = proposal.sends.filter(state=SendState.QUEUED).order_by("attempts", "position")
-        sends = list(queued.filter(attempts=0)[:BATCH])
-        room_for_retries = min(RETRY_BATCH, BATCH - len(sends))
-        sends += queued.filter(attempts__gt=0)[:room_for_retries]
-        cleared = [send for send in sends if send.looked_at and send.looked_at > now - FRESH]
+        found = list(queued.messages().filter(attempts=0)[:BATCH])
+        room_for_retries = min(RETRY_BATCH, BATCH - len(found))
+        found += queued.messages().filter(attempts__gt=0)[:room_for_retries]
+        messages = _within_a_batch(found)
+        groups = [key for key, message in messages.items() if message.group_size > 1]
+        items = [*messages.values(), *queued.filter(lead__in=groups)]
+        unread = [one for one in items if not _is_fresh(one, messages[one.message_key], now)]
         lease.renew()
-    return _Batch(proposal, sends, cleared)
+    waiting = {one.message_key for one in unread}
+    cleared = [message for key, message in messages.items() if key not in waiting]
+    return _Batch(proposal, unread, cleared)
+
+
+def _within_a_batch(messages: list[Send]) -> dict[UUID, Send]:
+    """By key. The first is taken however many items it has."""
+    sizes = accumulate(message.group_size for message in messages)
+    return {
+        message.pk: message
+        for message, size in zip(messages, sizes, strict=True)
+        if size <= BATCH or message is messages[0]
+    }
+
+
+def _is_fresh(item: Send, message: Send, now: datetime) -> bool:
+    allowed = FRESH + FRESH_PER_ITEM * (message.group_size - 1)
+    return item.looked_at is not None and item.looked_at > now - allowed
 
 
 def _end_turn(proposal: Proposal, tried: Tried, trouble: str | None) -> None:
@@ -131,10 +154,14 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
     if finished:
         ledger.append(WORKER, "proposal.delivered", proposal.subject, **counts, **ending)
     unknown = counts[SendState.UNKNOWN]
-    unknown_this_turn = sum(isinstance(result, Unknown) for _, result in tried)
+    unknown_this_turn = sum(
+        send.group_size for send, result in tried if isinstance(result, Unknown)
+    )
     first_unknown = 0 < unknown <= unknown_this_turn
     if first_unknown or (finished and unknown):
         notices.tell_reviewers(proposal)
+    if finished and counts[SendState.FAILED]:
+        notices.tell_proposer(proposal)
 
 
 def _settle_lapsed() -> None:
@@ -155,5 +182,5 @@ def sweep() -> None:
     _settle_lapsed()
     if DELIVERIES.due().exists():
         wake()
-    if notices.OUTBOX.queue.due().exists():
+    if any(outbox.queue.due().exists() for outbox in notices.OUTBOXES):
         waking.wake("approvals.notify")

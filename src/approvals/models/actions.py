@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 
 from approvals.action import Action
+from scanbase import triggers
 from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.records.jsondata import decode_stored
 
@@ -28,6 +29,10 @@ class RegisteredAction(Versioned):
 
     objects = ActionQuerySet.as_manager()
 
+    @property
+    def in_words(self) -> str:
+        return f"the action {self.name}"
+
     def get_absolute_url(self) -> str:
         return reverse("action", args=[self.name])
 
@@ -41,6 +46,7 @@ class ActionVersion(Version):
                 fields=["action", "number"], name="one_action_version_per_number"
             )
         ]
+        triggers = triggers.kept_while_owner_exists("approvals_registeredaction", "action_id")
 
     @cached_property
     def definition(self) -> Action:

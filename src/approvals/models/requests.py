@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals import triggers as gate
+from approvals.grouping import Grouping
 from approvals.models.actions import ActionVersion, RegisteredAction
 from receipts.models import Receipt
 from receipts.results import Results
@@ -56,6 +57,9 @@ class Request(models.Model):
     action = models.ForeignKey(RegisteredAction, models.PROTECT, related_name="requests")
     action_version = models.ForeignKey(ActionVersion, models.PROTECT, related_name="+")
     template_json = models.TextField()
+    grouping_json = models.TextField(
+        default="", db_default=""
+    )  # Blank for a message for each item.
     reason = models.TextField()
     proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     route = models.CharField(max_length=20)
@@ -114,6 +118,10 @@ class Request(models.Model):
         return dict(decode_stored(self.template_json))
 
     @property
+    def grouping(self) -> Grouping | None:
+        return Grouping.stored(self.grouping_json)
+
+    @property
     def undecided(self) -> bool:
         return self.state in UNDECIDED
 
@@ -133,6 +141,13 @@ class Request(models.Model):
 
     def history(self) -> "models.QuerySet[Decision]":
         return self.decisions.select_related("person").order_by("pk")
+
+    @property
+    def last_word(self) -> "Decision | None":
+        """Why it was rejected or sent back, while it stands so."""
+        if self.state not in (RequestState.REJECTED, RequestState.RETURNED):
+            return None
+        return self.history().filter(kind=self.state).last()
 
     def approvals(self) -> "models.QuerySet[Decision]":
         """Those that still count."""
@@ -271,3 +286,10 @@ class Notice(Outgoing):
     person = models.OneToOneField(
         settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
     )
+
+
+class ProposerNotice(Outgoing):
+    """A mail that is due to a proposer: of a reviewer's decision, or else of sends that failed."""
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="+")
+    decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="+")

@@ -1,5 +1,6 @@
 import hashlib
 import uuid
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, Self
 
@@ -42,6 +43,13 @@ class SendQuerySet(models.QuerySet["Send"]):
     def current(self) -> Self:
         return self.exclude(state=REPLACED)
 
+    def messages(self) -> Self:
+        """Those that are sent. Move only these: the other items of a group follow by a trigger."""
+        return self.filter(lead=None)
+
+    def in_messages(self, keys: Collection[uuid.UUID]) -> Self:
+        return self.filter(Q(pk__in=keys) | Q(lead__in=keys))
+
 
 class Send(models.Model):
     """One item of a proposal. `approvals.triggers` lists how its state may move."""
@@ -58,6 +66,11 @@ class Send(models.Model):
     label = models.TextField(null=True)
     payload = models.TextField(null=True)  # Null if none could be made.
 
+    # In a grouped proposal, the first item of each group carries its message, and leads the others.
+    lead = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
+    group_value = models.TextField(null=True)
+    group_size = models.IntegerField(db_default=1)
+    reply = models.JSONField(null=True)  # The values that its action keeps from the answer.
     state = models.CharField(max_length=20)
     note = models.TextField(default="")
     looked_at = models.DateTimeField(null=True)
@@ -94,6 +107,12 @@ class Send(models.Model):
             ),
             models.Index(fields=["item_key"], name="sends_of_an_item"),
             models.Index(
+                fields=["lead"], condition=Q(lead__isnull=False), name="sends_of_a_message"
+            ),
+            models.Index(
+                fields=["proposal"], condition=Q(state=SendState.FAILED), name="failed_sends"
+            ),
+            models.Index(
                 fields=["state"],
                 condition=Q(state__in=[SendState.SENDING, SendState.UNKNOWN]),
                 name="unsettled_sends",
@@ -104,6 +123,11 @@ class Send(models.Model):
     @property
     def state_name(self) -> str:
         return STATES[self.state]
+
+    @property
+    def message_key(self) -> uuid.UUID:
+        """The idempotency key of the message that it is in."""
+        return self.lead_id or self.pk
 
     @property
     def may_have(self) -> bool:

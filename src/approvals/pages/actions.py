@@ -14,6 +14,7 @@ from approvals.listing import with_status
 from approvals.models import RegisteredAction, Request
 from approvals.senders import SENDERS
 from receipts.exports.lists import export_listing
+from scanbase import consequences
 from scanbase.actors import Actor
 from scanbase.tables.table import table_of
 from scanbase.web.endpoint_form import EndpointForm
@@ -65,6 +66,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
         .filter(name__icontains=listing.search)
         .order_by("name")
     )
+    found, shelves = listing.shelf(found)
     if listing.exporting:
         columns = {
             key: f"current.definition.{key}" for key in ("name", "kind", "effect", "description")
@@ -72,7 +74,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
         return export_listing(
             listing, table_of("actions", found, columns | {"version": "current.number"})
         )
-    return render(request, "actions/index.html", {"paged": listing.page(found)})
+    return render(request, "actions/index.html", {"paged": listing.page(found), "shelves": shelves})
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
@@ -125,9 +127,21 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
     form.initial["based_on"] = registered.current.number
     if form.is_valid():
         with form.showing_refusals():
-            based_on = form.cleaned_data["based_on"]
-            shares = form.cleaned_data["shares_secrets"]
-            edited = actions.edit(actor, registered, form.action(), based_on, shares_secrets=shares)
-            messages.success(request, f"Saved as version {edited.current.number}.")
-            return go_to(request, edited.get_absolute_url())
+            if form.confirms(consequences.of_edit(actor, registered, form.action())):
+                return _save_edit(request, registered, form)
     return show(request, "actions/form.html", form, registered=registered)
+
+
+def _save_edit(
+    request: HttpRequest, registered: RegisteredAction, form: ActionForm
+) -> HttpResponse:
+    given = form.cleaned_data
+    edited = actions.edit(
+        Actor.of(request),
+        registered,
+        form.action(),
+        given["based_on"],
+        shares_secrets=given["shares_secrets"],
+    )
+    messages.success(request, f"Saved as version {edited.current.number}.")
+    return go_to(request, edited.get_absolute_url())

@@ -1,29 +1,38 @@
 """The page of a proposal or standing approval: what is asked, the verdict, and the delivery."""
 
 import uuid
+from collections import Counter
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from approvals import interventions, proposals, reviews, standings
-from approvals.drafts import count_repeats, struck_before, went_before
+from approvals.drafts import count_repeats, left_undone
 from approvals.listing import with_status
-from approvals.models import Proposal, Request, Send, SendState, Standing
-from approvals.models.sends import STATES
+from approvals.models import Proposal, Request, SendState, Standing
+from approvals.models.sends import STATES, SendQuerySet
+from approvals.pages.message_rows import message_rows
+from approvals.pages.wording import NOT_GONE
 from approvals.rights import is_reviewer_for
 from receipts.exports.items import how_it_went
 from receipts.exports.lists import export_listing
 from scanbase.actors import Actor
-from scanbase.tables.table import table_of
+from scanbase.tables.table import Columns, table_of
 from scanbase.web.forms import Form, posted, show
 from scanbase.web.paging import Listing
 from scanbase.web.schema_fields import Lines
 from scanloop.errors import Refusal
-from scanloop.records.jsondata import readable
+from scanloop.records.jsondata import encode, readable
+
+_MORE_COLUMNS: Columns = {
+    "key": "message_key",
+    "group": "group_value",
+    "reply": lambda send: encode(send.reply).decode() if send.reply else None,
+}
 
 
 class VerdictForm(Form):
@@ -131,20 +140,22 @@ def _send_ids(texts: list[str]) -> list[uuid.UUID]:
     raise Refusal("Tick at least one item.")
 
 
-def _chosen(listing: Listing, proposal: Proposal) -> tuple[QuerySet[Send], str | None]:
+def _chosen(listing: Listing, proposal: Proposal) -> tuple[SendQuerySet, str | None]:
     """Its items as the list has them, and the state that they are narrowed to."""
     state = listing.parameter("state") if listing.parameter("state") in STATES else None
     sends = proposal.sends.filter(state=state) if state else proposal.sends.current()
-    search = listing.search
-    if search:
-        sends = sends.filter(
-            Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search)
-        )
     return sends.order_by("position"), state
+
+
+def _holding(search: str) -> Q:
+    if not search:
+        return Q()
+    return Q(item_id__icontains=search) | Q(label__icontains=search) | Q(payload__icontains=search)
 
 
 def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
     sends, state = _chosen(listing, proposal)
+    sends = sends.filter(_holding(listing.search))
     columns = {
         key: key for key in ("item_id", "label", "state", "note", "attempts", "sent_at", "payload")
     }
@@ -152,7 +163,7 @@ def _exported(listing: Listing, proposal: Proposal) -> HttpResponseBase:
     standing = how_it_went(proposal.receipt)
     return export_listing(
         listing,
-        table_of(name, sends, columns | {"key": "pk"}, proposal.subject, **standing),
+        table_of(name, sends, {**columns, **_MORE_COLUMNS}, proposal.subject, **standing),
         state=state,
     )
 
@@ -161,33 +172,23 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     listing = Listing(request, "items")
     counts = proposal.counts()
     sends, state = _chosen(listing, proposal)
-    paged = listing.page(sends)
-    shown = list(paged.page)
-    results = proposal.results
-    matches = results.at(send.position for send in shown)
-    waiting = [send.item_id for send in shown if send.state == SendState.PROPOSED]
-    went = went_before(request.user, proposal.action_id, waiting)
-    struck = struck_before(request.user, proposal.action_id, waiting)
+    messages = sends.messages()
+    if listing.search:
+        found = sends.filter(_holding(listing.search))
+        messages = messages.filter(Q(pk__in=found.values("pk")) | Q(pk__in=found.values("lead")))
+    paged = listing.page(messages)
     under_way = counts[SendState.QUEUED] + counts[SendState.SENDING]
-    unknown = proposal.sends.filter(state=SendState.UNKNOWN).order_by("position")
+    unknown = proposal.sends.messages().filter(state=SendState.UNKNOWN).order_by("position")
     return {
         "receipt": proposal.receipt,
-        "earlier_matches": proposal.receipt.combined.matched - results.counts.matched,
+        "earlier_matches": proposal.receipt.combined.matched - proposal.results.counts.matched,
         "counts": {name: counts[name] for name in STATES},
         "progress": round(100 * (1 - under_way / max(1, counts.total()))),
         "repeats": count_repeats(request.user, proposal) if proposal.undecided else 0,
         "paged": paged,
-        "rows": [
-            {
-                "send": send,
-                "evidence": getattr(matches[send.position], "evidence", None),
-                "url": results.url_of(send.position),
-                "live_url": results.url_of(send.position, "live_record"),
-                "went": went.get(send.item_id),
-                "struck": struck.get(send.item_id),
-            }
-            for send in shown
-        ],
+        "rows": message_rows(request.user, proposal, list(paged.page)),
+        "message_count": _message_count(proposal),
+        "undone": _undone(proposal, counts),
         "state": state,
         "every_state": listing.url(state=None, page=None),
         "states": [
@@ -199,13 +200,32 @@ def _proposal_parts(request: HttpRequest, proposal: Proposal) -> dict[str, Any]:
     }
 
 
+def _message_count(proposal: Proposal) -> int | None:
+    if not proposal.grouping_json:
+        return None
+    messages = proposal.sends.current().messages().exclude(payload=None)
+    return messages.exclude(state=SendState.STRUCK).count()
+
+
+def _undone(proposal: Proposal, counts: Counter[str]) -> list[tuple[str, str, int]]:
+    """For each state from which some could be proposed again: its name, words and count."""
+    if proposal.undecided or proposal.next_turn_at:
+        return []
+    return [
+        (state, words, left_undone(proposal.sends.filter(state=state)).count())
+        for state, words in NOT_GONE.items()
+        if counts[state]
+    ]
+
+
 def _standing_parts(request: HttpRequest, standing: Standing) -> dict[str, Any]:
     example = standing.example
     unchanged = (
         example.template_json == standing.template_json
+        and example.grouping_json == standing.grouping_json
         and example.action_version_id == standing.action_version_id
     )
-    samples = example.sends.current().exclude(payload=None).order_by("position")
+    samples = example.sends.current().messages().exclude(payload=None).order_by("position")
     covered = with_status(Request.objects.filter(covered_by=standing))
     return {
         "contract": standing.contract_version.definition,

@@ -27,6 +27,12 @@ HISTORY: dict[str, str] = {
     DecisionKind.NOT_ARRIVED: "found that it did not arrive for",
     DecisionKind.RESENT: "asked to send again for",
 }
+# The states from which an item can be proposed again.
+NOT_GONE: dict[str, str] = {
+    SendState.FAILED: "failed",
+    SendState.HELD: "were held",
+    SendState.DROPPED: "were not approved",
+}
 _CLOSED: dict[str, str] = {RequestState.RETURNED: "Sent back to its proposer."} | {
     state: f"{state.capitalize()}. Nothing was sent."
     for state in (RequestState.REJECTED, RequestState.WITHDRAWN, RequestState.EXPIRED)

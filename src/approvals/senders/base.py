@@ -28,8 +28,9 @@ class Result:
     note: str
 
 
+@dataclass(frozen=True)
 class Arrived(Result):
-    pass
+    kept: dict[str, str] | None = None  # Values of the reply that the action asks for.
 
 
 @dataclass(frozen=True)

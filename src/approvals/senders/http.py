@@ -9,7 +9,17 @@ from pydantic import field_validator
 
 from approvals.placeholders import PLACEHOLDER, Filler, HeldBack
 from approvals.senders.answers import AnswerReader
-from approvals.senders.base import Line, NotSent, Payload, Result, Sender, SenderConfig, Unknown
+from approvals.senders.base import (
+    Arrived,
+    Line,
+    NotSent,
+    Payload,
+    Result,
+    Sender,
+    SenderConfig,
+    Unknown,
+)
+from approvals.senders.kept_values import MAX_KEPT, with_kept
 from scanloop.errors import Fault
 from scanloop.net import templates
 from scanloop.net.guard import Guard
@@ -17,7 +27,7 @@ from scanloop.net.login_config import LoginConfig
 from scanloop.net.logins import Login
 from scanloop.net.statuses import Unauthorized
 from scanloop.net.web import Answer, MaybeSent, Origin, Receiver
-from scanloop.records.fields import Path
+from scanloop.records.fields import Name, Path
 from scanloop.records.jsondata import encode, readable
 from scanloop.secrets import Secrets
 
@@ -64,6 +74,19 @@ class RequestConfig(LoginConfig, SenderConfig):
         None,
         title="Path to errors",
         description="Anything here in the reply fails the send, such as GraphQL's errors.",
+    )
+    keep: dict[Name, Path] = pydantic.Field(
+        {},
+        max_length=MAX_KEPT,
+        title="Values to keep from the reply",
+        description=(
+            "A name, and its path in the reply, such as ticket and key. "
+            "The finding shows them, and an address as a link."
+        ),
+        json_schema_extra={
+            "noun": "kept value",
+            "additionalProperties": {"type": "string", "title": "Path"},
+        },
     )
     timeout_seconds: float = pydantic.Field(15, gt=0, le=120, title="Timeout, in seconds")
 
@@ -194,7 +217,10 @@ class RequestSender(Sender[RequestT]):
             )
         except MaybeSent as error:
             return Unknown(str(error))
-        return self._answers.result_of(answer, payload["body"])
+        result = self._answers.result_of(answer, payload["body"])
+        if isinstance(result, Arrived) and self.config.keep:
+            return with_kept(result, answer.body, self.config.keep, self.secrets)
+        return result
 
     async def close(self) -> None:
         await self._receiver.close()

@@ -32,7 +32,7 @@ from approvals.senders.explanations import safe_to_show
 from approvals.senders.payload_forms import FixedKeysForm
 from scanbase.web.forms import CODE
 from scanbase.web.schema_fields import Lines
-from scanloop.errors import Fault, Refusal
+from scanloop.errors import Fault, Problems
 from scanloop.net.guard import Address, Guard
 from scanloop.records.documents import Document
 from scanloop.records.values import one_line
@@ -139,16 +139,20 @@ class MailConfig(SenderConfig):
         guard.check_literal(self.host)
 
     def check_template(self, template: dict[str, Any]) -> None:
-        mail = MailTemplate.parse(template, "payload")
-        if not (PLACEHOLDER.search(mail.to) or _is_address(mail.to.strip())):
-            raise Refusal(
-                "Give one address, or a placeholder such as {values.email}.", "payload.to"
-            )
+        problems = Problems()
+        with problems.noting():
+            MailTemplate.parse(template, "payload")
+        texts = {key: text for key, text in template.items() if isinstance(text, str) and text}
+        to = texts.get("to")
+        if to and not (PLACEHOLDER.search(to) or _is_address(to.strip())):
+            problems.add("Give one address, or a placeholder such as {values.email}.", "payload.to")
         for key, fits in (("subject", _fits_a_line), ("body", _fits_a_body)):
             try:
-                fits(template[key])
+                if key in texts:
+                    fits(texts[key])
             except ValueError as error:
-                raise Refusal(f"This {error}.", f"payload.{key}") from None
+                problems.add(f"This {error}.", f"payload.{key}")
+        problems.refuse_if_any()
 
     def compose(self, template: dict[str, Any], fill: Filler) -> Payload:
         to = fill.text(template["to"]).strip()

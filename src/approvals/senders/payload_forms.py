@@ -28,7 +28,7 @@ class PayloadForm(ABC):
 
     @abstractmethod
     def template(self) -> dict[str, Any]:
-        """What was typed. It is called only when the fields are valid."""
+        """What was typed, leaving out any field that has an error."""
 
 
 class FixedKeysForm(PayloadForm):
@@ -86,7 +86,7 @@ class JsonBodyForm(PayloadForm):
 
     def template(self) -> dict[str, Any]:
         given = self.form.cleaned_data
-        return dict(given["json"] or given["payload"])
+        return dict(given.get("json") or given.get("payload") or {})
 
 
 class _PastedObject(PastedJson):

@@ -1,16 +1,19 @@
 """A receipt's items as a table, and the columns that say how a scan went."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import starmap
 from typing import Any
 
-from django.db.models import QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
 
-from receipts.models import Item as StoredItem
+from receipts.browsing.selections import Selection
+from receipts.exports.lists import export
 from receipts.models import Receipt
 from receipts.related.partners import RelatedIds, with_related_ids
 from receipts.results import Results
+from scanbase.actors import Actor
 from scanbase.tables.table import Cell, Table
+from scanbase.web.downloads import Format
 from scanloop.engine.remarks import EXPECTED
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Item, NotScanned, item_document, source_ref
@@ -43,7 +46,7 @@ def how_it_went(receipt: Receipt) -> dict[str, str]:
     }
 
 
-def _standing(results: Results) -> dict[str, str]:
+def standing_of(results: Results) -> dict[str, str]:
     """A file of only a retry's own items must not pass for the whole scan."""
     receipt = results.receipt
     standing = {"receipt_id": str(receipt.public_id), **how_it_went(receipt)}
@@ -79,11 +82,14 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
     }
 
 
-def item_table(results: Results, selection: QuerySet[StoredItem], which: str) -> Table:
+def item_table(selection: Selection, which: str, shown: Collection[str] | None = None) -> Table:
+    """With `shown`, it has only the fields and inputs that are named there."""
+    results = selection.results
     receipt = results.receipt
     tool = receipt.tool_name
-    fields = receipt.judge.fields
-    inputs = receipt.contract.inputs
+    kept = [one for one in selection.columns.values() if shown is None or one.name in shown]
+    fields = [one.field for one in kept if not one.is_input]
+    inputs = [one.field for one in kept if one.is_input]
     names = [field.name for field in fields]
     input_names = [field.name for field in inputs]
 
@@ -116,10 +122,18 @@ def item_table(results: Results, selection: QuerySet[StoredItem], which: str) ->
 
     def document(link: Receipt, item: Item, lists: dict[str, RelatedIds]) -> dict[str, Any]:
         related = {name: one._asdict() for name, one in lists.items()}
-        return item_document(tool, item) | ({"related": related} if related else {})
+        whole = item_document(tool, item)
+        for key, wanted in (("values", names), ("inputs", input_names)):
+            if shown is not None and whole.get(key):
+                whole[key] = {name: one for name, one in whole[key].items() if name in wanted}
+        return whole | ({"related": related} if related else {})
 
     def with_lists() -> Iterator[tuple[Receipt, Item, dict[str, RelatedIds]]]:
-        for link, found in results.by_link(selection):
+        if selection.is_sorted:
+            runs = results.in_order_of(selection.numbers())
+        else:
+            runs = results.by_link(selection.items)
+        for link, found in runs:
             yield from ((link, item, lists) for item, lists in with_related_ids(link, found))
 
     columns = [
@@ -144,7 +158,20 @@ def item_table(results: Results, selection: QuerySet[StoredItem], which: str) ->
     }
     if receipt.ages:
         about["age of the data"] = " ".join(map(str, receipt.ages))
-    return Table(name, receipt.subject, columns, rows, _standing(results), documents, about)
+    return Table(name, receipt.subject, columns, rows, standing_of(results), documents, about)
+
+
+def export_items(
+    request: HttpRequest,
+    actor: Actor,
+    selection: Selection,
+    form: Format,
+    which: str,
+    shown: Collection[str] | None = None,
+) -> StreamingHttpResponse:
+    filters = selection.described(with_values=True)
+    noted = selection.described(with_values=False)
+    return export(request, actor, item_table(selection, which, shown), form, filters, noted)
 
 
 def cells_of(text: str | None, fields: Sequence[Field], names: Sequence[str]) -> list[Cell]:

@@ -26,10 +26,16 @@ def export_listing(listing: Listing, table: Table, **filters: object) -> Streami
 
 
 def export(
-    request: HttpRequest, actor: Actor, table: Table, form: Format, filters: Mapping[str, str]
+    request: HttpRequest,
+    actor: Actor,
+    table: Table,
+    form: Format,
+    filters: Mapping[str, str],
+    for_ledger: Mapping[str, str] | None = None,
 ) -> StreamingHttpResponse:
+    """Give `for_ledger` if a filter other than the search holds a record's value."""
     # What someone searched for may be a record's value, which the ledger never holds.
-    noted = {key: one_line(value, 200) for key, value in filters.items()}
+    noted = {key: one_line(value, 200) for key, value in (for_ledger or filters).items()}
     if _SEARCH in noted:
         noted[_SEARCH] = "…"
     entry = ledger.note(

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -10,6 +11,7 @@ from django.utils.html import format_html
 
 from receipts import verdicts
 from scanloop.engine.receipt import Counts
+from scanloop.records.numbers import plain
 
 register = template.Library()
 
@@ -28,14 +30,29 @@ _THINNEST = 1.2  # Per cent. One failure among a million must still be seen.
 
 @register.filter
 def when(moment: datetime | str) -> str:
-    local = timezone.localtime(
-        datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    )
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
+    try:
+        local = timezone.localtime(moment)
+    except OverflowError:  # A source's 9999-12-31 has no local time east of Greenwich.
+        local = moment
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         local.isoformat(timespec="seconds"),
         dateformat.format(local, "j M Y, H:i:s e"),
-        dateformat.format(local, "j M Y, H:i"),
+        dateformat.format(local, "j M Y, H:i e"),
+    )
+
+
+@register.filter
+def day(moment: datetime) -> str:
+    """Only the date, where a column has no room for more."""
+    local = timezone.localtime(moment)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        local.isoformat(timespec="seconds"),
+        dateformat.format(local, "j M Y, H:i:s e"),
+        dateformat.format(local, "j M Y"),
     )
 
 
@@ -55,6 +72,8 @@ def duration(seconds: float) -> str:
 @register.filter
 def figure(digits: object) -> str:
     """An exact number with thousands separators. It never passes through a float."""
+    if isinstance(digits, Decimal):
+        digits = plain(digits)
     found = re.fullmatch(r"(-?)(\d{1,100})(\.\d+)?", str(digits))
     return f"{found[1]}{int(found[2]):,}{found[3] or ''}" if found else str(digits)
 

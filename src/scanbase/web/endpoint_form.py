@@ -49,7 +49,7 @@ class EndpointForm(EditForm):
         self.fields |= {
             "name": forms.CharField(
                 label="Name",
-                help_text=f"{self.name_help} It cannot be changed later.",
+                help_text=f"{self.name_help} It cannot be changed once it is in use.",
                 widget=forms.TextInput(CODE),
                 disabled=current is not None,
             ),

@@ -118,13 +118,16 @@ _SHELVES: dict[Kind, _Shelf] = {
         _tool,
     ),
     "actions": _Shelf(
-        lambda user: RegisteredAction.objects.visible_to(user).with_current().order_by("name"),
+        lambda user: (
+            RegisteredAction.objects.visible_to(user).in_use().with_current().order_by("name")
+        ),
         (),
         _action,
     ),
     "contracts": _Shelf(
         lambda user: (
             SavedContract.objects.visible_to(user)
+            .in_use()
             .filter(listed=True)
             .with_current()
             .order_by("name")
@@ -133,7 +136,9 @@ _SHELVES: dict[Kind, _Shelf] = {
         _contract,
     ),
     "id_sets": _Shelf(
-        lambda user: NamedSet.objects.visible_to(user).order_by("-created_at"), ("name",), _id_set
+        lambda user: NamedSet.objects.visible_to(user).in_use().order_by("-created_at"),
+        ("name",),
+        _id_set,
     ),
     "receipts": _Shelf(
         lambda user: Run.objects.visible_to(user).for_lists(),

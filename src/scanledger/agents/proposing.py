@@ -9,6 +9,7 @@ from django.conf import settings
 from pydantic import ConfigDict, Field, model_validator
 
 from approvals import actions, proposals
+from approvals.grouping import DEFAULT_LINE, Grouping
 from approvals.models import Proposal, Send
 from approvals.pages.wording import status_of
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Key, Offset
@@ -42,7 +43,22 @@ class _Proposing(Document):
     item_ids: list[str] | None = Field(
         None, description="Only these matches. Default: every match on the receipt."
     )
+    # A call without these keeps the hash that its idempotency key was stored with.
+    group_by: str | None = Field(
+        None,
+        description="A field: one message for each of its values, with {items} in the payload.",
+        exclude_if=operator.not_,
+    )
+    item_line: str | None = Field(
+        None, description='How {items} lists each. Default: "{id}".', exclude_if=operator.not_
+    )
     idempotency_key: Key
+
+    @property
+    def grouping(self) -> Grouping | None:
+        if not self.group_by:
+            return None
+        return Grouping.parse({"by": self.group_by, "line": self.item_line or DEFAULT_LINE})
 
     @property
     def chosen(self) -> list[str] | None:
@@ -122,6 +138,7 @@ def _propose(caller: Caller, given: _Proposing) -> Answer:
         given.chosen,
         once,
         chain=given.takes_chain,
+        grouping=given.grouping,
     )
     return _answer(made, 0)
 
@@ -168,7 +185,12 @@ def _answer(proposal: Proposal, offset: int) -> Answer:
 
     def build(some: Sequence[Send]) -> Result:
         rows = [
-            [send.item_id, send.label, send.state, *filter(None, [one_line(send.note, 300)])]
+            [
+                send.item_id,
+                send.label,
+                send.state,
+                *filter(None, [one_line(send.note, 300), send.reply]),
+            ]
             for send in some
         ]
         shown = showing("items", len(some), counts.total(), offset, f"call {PREFIX}check_proposal")

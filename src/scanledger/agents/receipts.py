@@ -7,6 +7,7 @@ from django.conf import settings
 from pydantic import Field
 
 from receipts import items
+from receipts.browsing.selections import Selection
 from receipts.models import Receipt
 from receipts.related.partners import ItemList, lists_of
 from receipts.results import Results
@@ -44,6 +45,8 @@ class GetReceipt(Document):
     receipt_id: str
     outcome: Outcome | None = Field(None, description="List only the items that have this outcome.")
     offset: Offset = 0
+    where: list[str] = Field([], description='Conditions on stored fields, such as "total>=1000".')
+    sort: str = Field("", description='A stored field. "-total" puts the largest first.')
 
 
 class GetItem(Document):
@@ -219,7 +222,26 @@ def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
         "rule": one_line(receipt.contract.rule, 400),
         "as_of": instant(receipt.as_of),
     }
+    if given.where or given.sort:
+        return _chosen(find_sealed(caller, given.receipt_id), given)
     return answer(caller, run, given.outcome, given.offset, **scope)
+
+
+def _chosen(receipt: Receipt, given: GetReceipt) -> Answer:
+    outcome = given.outcome or "matched"
+    selection = Selection(Results(receipt), outcome, where=given.where, sort=given.sort)
+    found, total = selection.slice(given.offset, given.offset + PAGE)
+    head: Result = {"receipt_id": receipt.public_id, "name": receipt.title, **_standing(receipt)}
+    named = bool(receipt.tool.label)
+
+    def build(some: Sequence[Item]) -> Result:
+        said = showing(f"{_NOUNS[outcome]} that you chose", len(some), total, given.offset)
+        rows = [row(item, named) for item in some]
+        return with_source_data(
+            head | {"showing": said}, warnings=receipt.warnings[:_FEW], items=rows
+        )
+
+    return Answer(as_many_as_fit(found, build), receipt.subject)
 
 
 def flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

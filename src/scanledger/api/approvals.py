@@ -8,6 +8,7 @@ from ninja import Router, Status
 
 from approvals import actions, proposals
 from approvals.action import Action
+from approvals.grouping import Grouping
 from approvals.models import Proposal, RegisteredAction
 from approvals.models.sends import STATES
 from receipts.models import Receipt
@@ -39,6 +40,7 @@ class ProposalRequest(Document):
     payload: dict[str, Any]
     item_ids: list[Any] | None = None
     chain: bool = False
+    group: Grouping | None = None
 
 
 class DecisionReply(pydantic.BaseModel):
@@ -60,6 +62,7 @@ class ProposalReply(pydantic.BaseModel):
     proposer: str
     reason: str
     payload: dict[str, Any]
+    group: Grouping | None
     hash: str
     approvers_needed: int
     approved_by: list[str]
@@ -76,6 +79,8 @@ class SendReply(pydantic.BaseModel):
     key: UUID
     attempts: int
     payload: dict[str, Any] | None
+    group: str | None
+    reply: dict[str, str] | None
 
 
 class SendPage(pydantic.BaseModel):
@@ -106,6 +111,7 @@ def _proposal(proposal: Proposal) -> dict[str, Any]:
         "action_version": proposal.action_version.number,
         "proposer": proposal.proposer.username,
         "payload": proposal.template,
+        "group": proposal.grouping and proposal.grouping.model_dump(),
         "approved_by": list(proposal.approvals().values_list("person__username", flat=True)),
         "expires_at": instant(proposal.expires_at),
         "delivering": proposal.next_turn_at is not None,
@@ -136,6 +142,7 @@ def list_actions(request: Call) -> list[dict[str, Any]]:
     return [
         _action(one)
         for one in RegisteredAction.objects.visible_to(request.auth.person)
+        .in_use()
         .with_current()
         .order_by("name")
     ]
@@ -162,6 +169,7 @@ def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Stat
         body.item_ids,
         keyed,
         chain=body.chain,
+        grouping=body.group,
     )
     return Status(201, _proposal(proposal))
 
@@ -184,8 +192,9 @@ def list_sends(
     )
     found = list(sends.order_by("position")[: limit + 1])
     items = [
-        {key: getattr(send, key) for key in ("item_id", "state", "note", "attempts")}
-        | {"key": send.pk, "payload": send.decoded_payload or None}
+        {key: getattr(send, key) for key in ("item_id", "state", "note", "attempts", "reply")}
+        | {"key": send.message_key, "payload": send.decoded_payload or None}
+        | {"group": send.group_value}
         for send in found[:limit]
     ]
     return {

@@ -30,5 +30,5 @@ def save_contract(request: Call, contract: Contract) -> Status[Any]:
 @router.get("/contracts", response={200: list[ContractReply], **PROBLEMS})
 def list_contracts(request: Call) -> list[dict[str, Any]]:
     """The newest version of each saved contract, by name."""
-    visible = SavedContract.objects.visible_to(request.auth.person).with_current()
+    visible = SavedContract.objects.visible_to(request.auth.person).in_use().with_current()
     return [_reply(saved) for saved in visible.filter(listed=True).order_by("name")]

@@ -79,7 +79,9 @@ def list_id_sets(request: Call) -> list[dict[str, Any]]:
     """The sets that were pasted or uploaded, newest first."""
     return [
         _reply(named)
-        for named in NamedSet.objects.visible_to(request.auth.person).order_by("-created_at")
+        for named in NamedSet.objects.visible_to(request.auth.person)
+        .in_use()
+        .order_by("-created_at")
     ]
 
 

@@ -4,11 +4,11 @@ from uuid import UUID
 import pydantic
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Router, Schema
+from ninja import Query, Router, Schema
 
+from receipts.browsing.selections import Selection
 from receipts.documents import item_page, receipt_document
-from receipts.exports.items import item_table
-from receipts.exports.lists import export
+from receipts.exports import items as exports
 from receipts.models import Receipt
 from receipts.results import Results
 from scanbase.web.downloads import MEDIA_TYPES, Format
@@ -23,6 +23,10 @@ from scanloop.errors import Code
 from scanloop.records.outcomes import Outcome
 
 router = Router(tags=["Receipts"], exclude_unset=True)
+
+_WHERE: Any = Query(  # type: ignore[type-arg]
+    [], description="Conditions such as total>=1000, region=North or shipped is null."
+)
 
 
 class Counts(pydantic.BaseModel):
@@ -134,10 +138,14 @@ def list_items(
     limit: int = 100,
     cursor: str = "",
     chain: bool = False,
+    where: list[str] = _WHERE,
+    sort: str = "",
+    q: str = "",
 ) -> dict[str, Any]:
-    """Items in the order of the ID set. Pass next_cursor as cursor for the next page."""
+    """Items in the order of the ID set, or by sort. For more, pass next_cursor as cursor."""
     start = page_start(limit, cursor)
-    return item_page(Results(find_receipt(request, receipt_id), chain), outcome, start, limit)
+    results = Results(find_receipt(request, receipt_id), chain)
+    return item_page(Selection(results, outcome, where=where, sort=sort, search=q), start, limit)
 
 
 @router.get(
@@ -151,11 +159,14 @@ def export_items(
     format: Format = "csv",
     outcome: Outcome | None = None,
     chain: bool = False,
+    where: list[str] = _WHERE,
+    sort: str = "",
+    q: str = "",
 ) -> StreamingHttpResponse:
-    """Every item, or each that has one outcome, as a file."""
+    """The items as a file: all, or those that outcome, where and q leave."""
     results = Results(find_receipt(request, receipt_id), chain)
-    table = item_table(results, results.select(outcome=outcome), outcome or "items")
-    return export(request, request.auth, table, format, {"outcome": outcome} if outcome else {})
+    selection = Selection(results, outcome, where=where, sort=sort, search=q)
+    return exports.export_items(request, request.auth, selection, format, outcome or "items")
 
 
 @router.get(

@@ -50,6 +50,7 @@ def list_tools(request: Call) -> list[dict[str, Any]]:
     return [
         _reply(tool)
         for tool in RegisteredTool.objects.visible_to(request.auth.person)
+        .in_use()
         .with_current()
         .order_by("name")
     ]

@@ -5,6 +5,7 @@ from django.db import transaction
 
 from receipts import ledger
 from scanbase.actors import Actor
+from scanledger.assistant.budgets import require_one_turn
 from scanledger.assistant.models import Configuration
 from scanledger.assistant.setup import Setup
 from scanloop.errors import Refusal
@@ -27,6 +28,7 @@ def configure(actor: Actor, setup: Setup, key: str = "") -> None:
         raise Refusal("Enter the API key.", "key")
     if not (key.isascii() and key.isprintable()) or " " in key or len(key) > 1_000:
         raise Refusal("A key is one word of plain letters, digits and signs. Copy it again.", "key")
+    require_one_turn(setup)
     locked = {"locked_key": Vault(settings.SECRET_KEY).encrypt({"key": key})} if key else {}
     Configuration.objects.update_or_create(
         id=1, defaults={"document": setup.model_dump(), **locked}

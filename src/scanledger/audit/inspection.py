@@ -25,7 +25,8 @@ from scanbase.jobs import LeaseLost
 from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.records.outcomes import Item
 from scanloop.records.values import quote
-from scans.models import ContractVersion, Run, ToolVersion
+from scans.findings import history
+from scans.models import ContractVersion, FindingChange, Run, ToolVersion
 
 MAX_FAULTS = 20
 # The model of each kind of version, the lookup of what the ledger calls its owner, and the actions
@@ -91,8 +92,11 @@ class Inspection:
         elif stored.action in ("proposal.proposed", "standing.proposed"):
             self._request(stored.subject, name)
         elif kind in _VERSIONS and stored.action in _VERSIONS[kind][2]:
-            with self._noting():
+            with self._noting(), snapshot():
                 _check_version(kind, name, stored.line.entry())
+        elif stored.action.startswith(history.ACTION_PREFIX):
+            with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
+                _check_finding_change(stored.line.entry())
         elif stored.action == "key.created" and name not in self._keyring.keys:
             with self._noting(url=reverse("keys")):
                 raise Broken(f"The signing key of ledger entry {stored.number} is missing.")
@@ -224,12 +228,28 @@ def _check_listing(request: Proposal | Standing) -> None:
 
 def _check_version(kind: str, name: str, entry: Entry) -> None:
     model, lookup, _ = _VERSIONS[kind]
+    endings = [f"{kind}.deleted", *([f"{kind}.renamed"] if lookup.endswith("name") else [])]
+    later = LedgerEntry.objects.filter(subject=entry.subject, number__gt=entry.number)
+    if later.filter(action__in=endings).exists():
+        return  # It was never used, and its versions went with it.
     version = model.objects.filter(**{lookup: name}, number=entry.detail["version"]).first()
     if version is None or sha256(version.json) != entry.detail["definition_hash"]:
         raise Broken(
             f"Version {entry.detail['version']} of {kind} {name} is not what ledger entry "
             f"{entry.number} records."
         )
+
+
+def _check_finding_change(entry: Entry) -> None:
+    change = FindingChange.objects.filter(pk=entry.detail["change"]).first()
+    stated = change and (
+        history.ACTION_PREFIX + change.kind,
+        f"contract:{change.contract_id}",
+        change.person and change.person.username,
+        history.ledger_detail(change),
+    )
+    if stated != (entry.action, entry.subject, entry.actor, entry.detail):
+        raise Broken(f"A change to findings is not what ledger entry {entry.number} records.")
 
 
 def _check_recorded(rows: QuerySet[Any], key: str, action: str) -> None:

@@ -18,7 +18,9 @@ from scanbase.web.downloads import FORMATS
 from scanledger.accounts.models import Token
 from scanloop.engine.receipt import Counts
 from scanloop.records.values import quote
-from scans.models import SavedContract
+from scans.findings.history import ACTION_PREFIX
+from scans.findings.words import phrase
+from scans.models import ChangeKind, SavedContract
 
 ROUTES = {
     "page": "Page",
@@ -151,10 +153,24 @@ def _approved(detail: Detail) -> str:
     return f"approved {_some(detail['items'], 'item')} of {_IT}{knowing}"
 
 
+def _of_findings(kind: str, detail: Detail) -> str:
+    return phrase(kind, detail, f"{_some(detail['count'], 'finding')} of {_IT}")
+
+
+_PUT_AWAY = {
+    "tool": "tool",
+    "action": "action",
+    "contract": "contract",
+    "schedule": "schedule of",
+    "id_set": "ID set",
+    "upload": "file",
+}
+
 # In a text, {it} is the subject, and any other name is in the entry's detail.
 _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "user.saved": _user,
     "user.email_set": _email,
+    "user.daily_mail_set": lambda d: f"turned their daily mail {'on' if d['wanted'] else 'off'}",
     "user.password_set": "changed their password",
     "user.password_reset": "set the password of {it}",
     "user.invited": "cleared the password of {it}, and made a link to choose one",
@@ -184,6 +200,15 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "channel.registered": "registered the channel {it}, at {host}",
     "channel.tested": "tested the channel {it}",
     "channel.removed": "removed the channel {it}",
+    **{
+        f"{kind}.{verb}": f"{verb} the {noun} {{it}}"
+        for kind, noun in _PUT_AWAY.items()
+        for verb in ("archived", "restored", "deleted")
+    },
+    **{
+        f"{kind}.renamed": f"renamed the {noun} {{name}} to {{to}}"
+        for kind, noun in _PUT_AWAY.items()
+    },
     "file.uploaded": "uploaded {name}, of {size:,} bytes",
     "id_set.saved": "saved the ID set {it}, of {count:,}",
     "contract.saved": "wrote the contract {it}",
@@ -207,6 +232,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     ),
     "match.dismissed": lambda detail: f"dismissed {_ids(detail)} from the matches of {_IT}",
     "match.restored": lambda detail: f"restored {_ids(detail)} to the matches of {_IT}",
+    **{ACTION_PREFIX + kind: partial(_of_findings, kind) for kind in ChangeKind.values},
     "run.started": lambda d: (
         f"started a {'retry' if d['retry_of'] else 'run'} of {_IT}, version {d['contract_version']}"
     ),

@@ -53,8 +53,19 @@ class Handler(BaseHTTPRequestHandler):
             f"Webhook to {self.path}, signature verified",
             f"webhook-id: {self.headers['webhook-id']}\n\n{body.decode()}",
         )
-        self.send_response(204)
+        if self.path == "/tickets":
+            self._answer_with_a_ticket()
+        else:
+            self.send_response(204)
+            self.end_headers()
+
+    def _answer_with_a_ticket(self) -> None:
+        key = f"SAMPLE-{self.headers['webhook-id'][:4].upper()}"
+        self.send_response(201)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
+        ticket = {"key": key, "url": f"http://{self.headers['Host']}/#{key}"}
+        self.wfile.write(json.dumps(ticket).encode())
 
     def do_GET(self) -> None:
         arrivals = map(json.loads, reversed(_log().read_text().splitlines()[-500:]))

@@ -44,6 +44,21 @@ def _definitions(receiver_url: str, smtp_port: int, signing_key: str) -> list[di
             "effect": "irreversible",
             "approvers": 1,
         },
+        {
+            "name": "mail_owner",
+            "description": "Sample action. Mails a team about the invoices that it looks after.",
+            "kind": "email",
+            "config": mailbox,
+            "effect": "irreversible",
+            "approvers": 1,
+        },
+        {
+            "name": "open_ticket",
+            "description": "Sample action. Opens a ticket, and keeps its key and address.",
+            "config": {"url": f"{receiver_url}/tickets", "keep": {"key": "key", "address": "url"}},
+            "effect": "reversible",
+            **signed,
+        },
     ]
 
 

@@ -169,12 +169,14 @@ _CONTRACTS: list[dict[str, Any]] = [
 
 def plant_users(passwords: dict[str, str]) -> tuple[Actor, Actor]:
     """Each is named for their role. Gives the administrator and the operator."""
-    users = {
-        name: User.objects.filter(username=name).first()
-        or save_user(COMMAND, name, [name.removesuffix("2")], password, f"{name}@example.com")
-        for name, password in passwords.items()
-    }
-    return Actor(users["admin"], "page"), Actor(users["operator"], "page")
+    for name, password in passwords.items():
+        if not User.objects.filter(username=name).exists():
+            save_user(COMMAND, name, [name.removesuffix("2")], password, f"{name}@example.com")
+    return actor("admin"), actor("operator")
+
+
+def actor(name: str) -> Actor:
+    return Actor(User.objects.get(username=name), "page")
 
 
 def plant(admin: Actor, operator: Actor, billing_url: str, billing_key: str, sources: Path) -> None:

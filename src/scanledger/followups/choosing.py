@@ -7,7 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import gate
-from approvals.drafts import Composer
+from approvals.composing import Composer
+from approvals.grouping import Grouping
 from approvals.models import RegisteredAction
 from receipts import ledger
 from receipts.models import Receipt
@@ -16,7 +17,10 @@ from scanbase.actors import Actor
 from scanbase.audiences import require_member
 from scanledger.accounts.models import User
 from scanledger.followups.models import Channel, FollowUp
+from scanloop.contracts.contract import Contract
 from scanloop.contracts.judge import StoredJudge
+from scanloop.contracts.tool import Tool
+from scanloop.errors import Refusal
 from scans import schedules, tools
 from scans.models import SavedContract, Schedule
 
@@ -41,6 +45,11 @@ def save_schedule(
     *,
     parameters: Mapping[str, Any] | None = None,
 ) -> Schedule:
+    if events and not (people or channels):
+        raise Refusal(
+            "Nobody would get these notices. Choose a person or a channel, or untick them.",
+            "events",
+        )
     schedule = schedules.set_times(actor, saved, cron, zone, parameters)
     follow_up, _ = FollowUp.objects.update_or_create(
         schedule=schedule, defaults={"events": list(events)}
@@ -57,13 +66,19 @@ def save_schedule(
     return schedule
 
 
-def blank_receipt(saved: SavedContract) -> Receipt:
-    """Not saved. It says which placeholders a run's receipt will have."""
-    version = saved.current
-    tool = saved.tool.current
-    receipt = Receipt(tool_json=tool.json, contract_json=version.json, as_of=timezone.now())
-    others = tools.others_of(saved)
-    receipt.judge = StoredJudge(tool.definition, version.definition, receipt.as_of, others=others)
+def blank_receipt(
+    saved: SavedContract, contract: Contract | None = None, known: Mapping[str, Tool] | None = None
+) -> Receipt:
+    """Not saved. It says which placeholders a run's receipt will have.
+
+    For an edit that is not yet saved, give the contract and all of its tools by name.
+    """
+    contract = contract or saved.current.definition
+    known = known or {saved.tool.name: saved.tool.current.definition, **tools.others_of(saved)}
+    others = {name: known[name] for name in contract.related_tools}
+    receipt = Receipt(tool_name=contract.tool, as_of=timezone.now())
+    receipt.contract = contract
+    receipt.judge = StoredJudge(known[contract.tool], contract, receipt.as_of, others=others)
     return receipt
 
 
@@ -74,6 +89,7 @@ def set_proposal(
     action: RegisteredAction | None,
     reason: str = "",
     template: dict[str, Any] | None = None,
+    grouping: Grouping | None = None,
 ) -> None:
     """Its proposals are made in its owner's name, so the payload's writer becomes the owner."""
     actor.require("approvals.propose")
@@ -84,18 +100,21 @@ def set_proposal(
         "action": action,
         "reason": "",
         "template_json": "{}",
+        "grouping_json": "",
     }
     if action:
         given["reason"] = gate.written(
             reason, "reason", "Say why this should be done. The reviewer reads it first."
         )
-        given["template_json"] = Composer(
-            blank_receipt(schedule.contract), action.current, template or {}
-        ).template_json
+        action.require_in_use()
+        receipt = blank_receipt(schedule.contract)
+        composer = Composer(receipt, action.current, template or {}, grouping)
+        given["template_json"] = composer.template_json
+        given["grouping_json"] = composer.grouping_json
         Schedule.objects.filter(pk=schedule.pk).update(owner=actor.person)
     FollowUp.objects.update_or_create(schedule=schedule, defaults=given)
     detail = {
         "action_name": action and action.name,
-        "template_hash": sha256(given["template_json"]),
+        "template_hash": sha256(given["template_json"] + given["grouping_json"]),
     }
     ledger.append(actor, "schedule.proposal_set", f"contract:{schedule.pk}", **detail)

@@ -3,10 +3,11 @@
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Count, Q
 
 from approvals import proposals
-from approvals.drafts import MAX_ITEMS, open_elsewhere
+from approvals.drafts import MAX_ITEMS, left_undone, open_elsewhere
+from approvals.models import Send, SendState
 from receipts.models import Receipt
 from scanbase.actors import Actor
 from scanbase.faults import DATABASE_LOST, log_unforeseen
@@ -14,9 +15,10 @@ from scanledger.followups.choosing import may_be_told
 from scanledger.followups.models import Event, FollowUp, Notice
 from scanledger.followups.status import why_it_cannot_draft
 from scanloop.errors import Refusal
-from scanloop.records.jsondata import decode_stored
 from scanloop.records.values import one_line
-from scans.models import Run, SavedContract, Tick
+from scans.models import Finding, Run, SavedContract, Tick
+
+MAX_FAILURES = 3
 
 
 def follow_up_due() -> None:
@@ -45,11 +47,12 @@ def _follow_up(tick: Tick) -> None:
 
 def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=tick.schedule_id)
-    news = saved.findings.not_dismissed().open().filter(announced=False, receipt=run.receipt)
+    news = saved.findings.outstanding().filter(announced=False, receipt=run.receipt)
     item_ids = list(news.order_by("position").values_list("item_id", flat=True))
     news.update(announced=True)
-    if item_ids and chosen.action:
-        tick.note = _propose(chosen, run, item_ids)
+    wanted = list(dict.fromkeys([*item_ids, *_failed_before(chosen, run)]))
+    if wanted and chosen.action:
+        tick.note = _propose(chosen, run, wanted)
 
     verdict = run.receipt.verdict
     headlines = {}
@@ -59,10 +62,27 @@ def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
     if verdict.tone == "incomplete":
         headlines[Event.INCOMPLETE] = "the scan is incomplete"
     lines = [str(verdict), *_doubts(run.receipt)]
-    if item_ids and chosen.action and tick.note:
+    if tick.note:
         lines.append("Its proposal could not be drafted. The schedule's page says why.")
     subject = ", and ".join(headlines.values())
     _tell(chosen, set(headlines), subject, run.get_absolute_url(), *lines)
+
+
+def _failed_before(chosen: FollowUp, run: Run) -> list[str]:
+    """The items that still match, and for which this action last failed.
+
+    After a few failures it is left to a person, whose to-do list still has it.
+    """
+    failed = Send.objects.filter(
+        action=chosen.action_id,
+        state=SendState.FAILED,
+        proposal__receipt__run__contract_version__contract=chosen.pk,
+    )
+    often = failed.values("item_key").annotate(times=Count("pk")).filter(times__gte=MAX_FAILURES)
+    undone = left_undone(failed).exclude(item_key__in=often.values("item_key"))
+    matching = Finding.objects.outstanding().filter(contract=chosen.pk, receipt=run.receipt)
+    again = matching.filter(item_id__in=undone.values("item_id"))
+    return list(again.order_by("position").values_list("item_id", flat=True))
 
 
 def _doubts(receipt: Receipt) -> list[str]:
@@ -83,14 +103,14 @@ def _propose(chosen: FollowUp, run: Run, item_ids: list[str]) -> str:
             taken = open_elsewhere(chosen.action.pk, item_ids[:MAX_ITEMS])
             free = [item_id for item_id in item_ids if item_id not in taken]
             if free:
-                template = decode_stored(chosen.template_json)
                 proposals.propose(
                     Actor(owner, "schedule"),
                     run.receipt,
                     chosen.action,
                     chosen.reason,
-                    template,
+                    chosen.template,
                     free,
+                    grouping=chosen.grouping,
                 )
     except DATABASE_LOST:
         raise

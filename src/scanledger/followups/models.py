@@ -1,10 +1,14 @@
+from typing import Any
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
+from approvals.grouping import Grouping
 from approvals.models import RegisteredAction
 from scanbase.outbox import Outgoing
+from scanloop.records.jsondata import decode_stored
 from scans.models import Schedule
 
 
@@ -41,12 +45,32 @@ class FollowUp(models.Model):
 
     action = models.ForeignKey(RegisteredAction, models.PROTECT, null=True, related_name="+")
     template_json = models.TextField(default="{}")
+    grouping_json = models.TextField(default="", db_default="")
     reason = models.TextField(default="")
     # Nothing is proposed unless this is the owner. Or one person could write a payload, and approve
     # it as another's.
     written_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
+
+    @property
+    def template(self) -> dict[str, Any]:
+        return dict(decode_stored(self.template_json))
+
+    @property
+    def grouping(self) -> Grouping | None:
+        return Grouping.stored(self.grouping_json)
+
+
+class DailyMail(Outgoing):
+    """A person who is mailed the counts of their to-do list each morning."""
+
+    person = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    timezone = models.CharField(max_length=64)
+    covered_to = models.DateTimeField()  # The runs before this were in an earlier mail.
+    trouble = models.TextField(default="")  # Why the last one did not go.
 
 
 class Notice(Outgoing):

@@ -12,7 +12,6 @@ from approvals.drafts import last_proposal
 from approvals.models import RegisteredAction
 from approvals.pages.actions import find_action
 from approvals.pages.proposal_form import ProposalForm
-from approvals.placeholders import names_for
 from scanbase.actors import Actor
 from scanbase.web.forms import Form, flashing_refusals, posted, show
 from scanbase.web.paging import Listing
@@ -21,7 +20,6 @@ from scanledger.followups.models import Channel, FollowUp
 from scanledger.followups.schedule_form import ScheduleForm
 from scanledger.followups.status import Status, status_of
 from scanloop.contracts import parameters
-from scanloop.records.jsondata import decode_stored
 from scans import examples, schedules
 from scans.models import Schedule, Tick
 from scans.pages.contracts import find_contract
@@ -59,7 +57,7 @@ def schedule(request: HttpRequest, contract_id: uuid.UUID) -> HttpResponse:
         "words": current and in_words(current.cron),
         "follow_up": follow_up,
         "unproven": examples.unproven(saved),
-        "actions": RegisteredAction.objects.visible_to(request.user).order_by("name"),
+        "actions": RegisteredAction.objects.visible_to(request.user).in_use().order_by("name"),
         "paged": Listing(request, "history").page(ticks, per_page=10),
     }
     return show(request, "schedules/schedule.html", form, **context)
@@ -97,29 +95,20 @@ def proposal(request: HttpRequest, contract_id: uuid.UUID, name: str) -> HttpRes
     # The last proposal's payload is the one that a standing approval is likeliest to cover.
     chosen = FollowUp.objects.filter(schedule=found, action=action).first()
     model = chosen or last_proposal(request.user, action.pk, found.pk)
-    form = ProposalForm(
-        posted(request),
-        action.current.definition,
-        model.reason if model else "",
-        decode_stored(model.template_json) if model else None,
-    )
+    reason = model.reason if model else ""
     with flashing_refusals(request):
-        names = names_for(choosing.blank_receipt(found.contract).judge)
-        if form.is_valid():
+        receipt = choosing.blank_receipt(found.contract)
+        form = ProposalForm(posted(request), receipt, action.current, reason, model)
+        composer = form.composer() if form.is_bound else None
+        if composer and not form.errors:
             with form.showing_refusals():
+                reason = form.cleaned_data["reason"]
                 choosing.set_proposal(
-                    actor, found, action, form.cleaned_data["reason"], form.template()
+                    actor, found, action, reason, composer.template, composer.grouping
                 )
                 messages.success(request, "New matches will be proposed in your name.")
                 return redirect(found)
-        return show(
-            request,
-            "schedules/proposal.html",
-            form,
-            saved=found.contract,
-            action=action,
-            names=names,
-        )
+        return show(request, "schedules/proposal.html", form, saved=found.contract, action=action)
     return redirect(found)
 
 

@@ -118,6 +118,8 @@ class ScheduleForm(Form):
             if settings.EMAIL_HOST
             else "This installation has no mail server."
         )
+        if not (follow_up or people.filter(pk=user.pk).exists()):
+            self.initial["events"] = []  # With nobody ticked, these would have to be unticked.
         for name, label, rows, about in (
             ("people", "By email to", people.order_by("username"), by_mail),
             (

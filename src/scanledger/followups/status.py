@@ -1,12 +1,13 @@
 """What a schedule will do when it next falls due, by the checks that are made then."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import prefetch_related_objects
+from django.utils import timezone
 
-from approvals.drafts import Composer
+from approvals.composing import Composer
 from approvals.models import ActionVersion
 from approvals.rights import may_propose
 from scanbase.audiences import prefetch_person
@@ -14,9 +15,11 @@ from scanbase.versioned import prefetch_current
 from scanledger.followups.choosing import blank_receipt
 from scanledger.followups.models import FollowUp
 from scanloop.errors import Refusal
-from scanloop.records.jsondata import decode_stored
 from scans import schedules
 from scans.models import Run, SavedContract, Schedule, ToolVersion
+
+LATE_AFTER = timedelta(minutes=5)
+_LATE = "Its run before has not ended, or Scanledger's workers are not running."
 
 
 class Status(NamedTuple):
@@ -24,6 +27,12 @@ class Status(NamedTuple):
     tone: str  # A badge's class.
     reason: str = ""
     next_run: datetime | None = None
+
+    @property
+    def predicate(self) -> str:
+        """What follows "Its schedule"."""
+        word = self.word.lower()
+        return word if word.startswith("cannot") else f"is {word}"
 
 
 def why_it_cannot_draft(chosen: FollowUp, run: Run | None = None) -> str | None:
@@ -37,7 +46,8 @@ def why_it_cannot_draft(chosen: FollowUp, run: Run | None = None) -> str | None:
         return f"{owner.username} may no longer propose."
     receipt = run.receipt if run else blank_receipt(saved)
     try:
-        Composer(receipt, chosen.action.current, decode_stored(chosen.template_json))
+        chosen.action.require_in_use()
+        Composer(receipt, chosen.action.current, chosen.template, chosen.grouping)
     except Refusal as refusal:
         return refusal.problems[0].message
     return None
@@ -54,11 +64,15 @@ def prefetch_statuses(contracts: Sequence[SavedContract]) -> None:
 
 
 def status_of(schedule: Schedule) -> Status:
+    if schedule.archived_at or schedule.contract.archived_at:
+        return Status("Archived", "")
     obstacle = schedules.why_it_cannot_run(schedule)
     if schedule.due_at is None:
         return Status("Paused", "warning", obstacle or "")
     if obstacle:
         return Status("Cannot run", "error", obstacle)
+    if schedule.due_at < timezone.now() - LATE_AFTER:
+        return Status("Late", "warning", _LATE, schedule.due_at)
     follow_up = getattr(schedule, "follow_up", None)
     obstacle = why_it_cannot_draft(follow_up) if follow_up and follow_up.action else None
     if obstacle:

@@ -21,6 +21,7 @@ Count = Annotated[int, pydantic.Field(ge=1, le=MAX_IDS, strict=True), WHOLE]
 Bound = Annotated[int, pydantic.Field(gt=-(10**30), lt=10**30, strict=True), WHOLE]
 Deadline = Annotated[float, pydantic.Field(ge=0.001, le=7 * 86_400, strict=True)]
 CallTimeout = Annotated[float, pydantic.Field(ge=0.001, le=600, strict=True)]
+Severity = Literal["low", "medium", "high", "critical"]
 Entries = list[Any]
 Outcomes = Annotated[list[Outcome], pydantic.Field(min_length=1)]
 
@@ -202,6 +203,11 @@ class Contract(Document):
     max_data_age_days: float | None = pydantic.Field(None, gt=0, le=36_500, strict=True)
     examples: list[Example] = pydantic.Field([], max_length=200)
     limits: Limits = Limits()
+    # These four are about its findings, and change nothing in a scan.
+    severity: Severity = "medium"
+    owner: str | None = pydantic.Field(None, min_length=1, max_length=150)  # A user's name.
+    how_to_fix: str = pydantic.Field("", max_length=4000)
+    accepting_needs_review: bool = False
 
     @pydantic.field_validator("related")
     @classmethod

@@ -228,6 +228,10 @@ class Reader(ABC, Generic[ConfigT]):
         """What an administrator should know about the source, asked when the tool is tested."""
         return []
 
+    async def lacking(self) -> list[str]:
+        """A sentence for each thing that the tool names and its source is seen to lack."""
+        return []
+
     async def try_queries(self) -> list[QueryTrial]:
         """The start of each query that an administrator saved, asked when the tool is tested."""
         return []

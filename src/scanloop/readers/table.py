@@ -23,6 +23,8 @@ from scanloop.readers.table_samples import sample_of
 from scanloop.records.fields import Field
 from scanloop.records.warnings import ScanWarning
 
+_FILES_LOOKED_AT = 20
+
 
 class _TableFile(Layout, FileConfig):
     """What is needed to open a table whose ID column is not yet known."""
@@ -147,6 +149,25 @@ class TableReader(FileReader[TableConfig]):
             return []
         said = f"This kind of file has no use for {' or '.join(ignored)}. Clear that setting."
         return [QueryTrial("all", said, works=False)]
+
+    async def lacking(self) -> list[str]:
+        return await asyncio.to_thread(lambda: list(self._lacking()))
+
+    def _lacking(self) -> Iterator[str]:
+        fields = self.access.tool_fields
+        if self.config.many:
+            fields = [inner for field in fields for inner in field.fields]
+        for file in self.config.files(self.access.guard)[:_FILES_LOOKED_AT]:
+            with file.open() as source, self._opened(source, "") as (table, _):
+                present = set(map(folded, table.columns))
+                for field in fields:
+                    if present.isdisjoint(
+                        map(folded, (field.location, *field.location.split(".")[:1]))
+                    ):
+                        yield (
+                            f"{source.name or 'The file'} has no column {field.location!r}, "
+                            f"which the field {field.name} reads."
+                        )
 
     def _ignored_settings(self) -> list[str]:
         """Among several files, each setting may be for another."""

@@ -85,6 +85,11 @@ def _from_text(text: str, decimal_mark: str | None) -> Decimal:
     return readings.pop()
 
 
+def read_typed_number(text: str) -> Decimal:
+    """As a person types it into a page, where 10,000 is ten thousand. Raises ValueError."""
+    return read_number(text, "." if "." in marks_that_fit(text.strip()) else None)
+
+
 def marks_that_fit(text: str) -> str:
     """The decimal marks under which it is a number.
 

@@ -1,14 +1,24 @@
 from scans.models.contracts import ContractVersion, IdChunk, IdSet, NamedSet, SavedContract
-from scans.models.findings import Doubt, Finding, FindingState
+from scans.models.findings import (
+    ChangeKind,
+    Doubt,
+    Finding,
+    FindingChange,
+    FindingState,
+    Status,
+    Tally,
+)
 from scans.models.runs import ListingCheckpoint, Run, RunState, Slice, StagedChunk
 from scans.models.schedules import Schedule, Tick
 from scans.models.tools import Gate, RegisteredTool, Reservation, ToolVersion
 from scans.models.uploads import Upload, UploadPart
 
 __all__ = [
+    "ChangeKind",
     "ContractVersion",
     "Doubt",
     "Finding",
+    "FindingChange",
     "FindingState",
     "Gate",
     "IdChunk",
@@ -23,6 +33,8 @@ __all__ = [
     "Schedule",
     "Slice",
     "StagedChunk",
+    "Status",
+    "Tally",
     "Tick",
     "ToolVersion",
     "Upload",

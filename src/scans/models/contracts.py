@@ -1,6 +1,6 @@
 import uuid
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from django.conf import settings
 from django.db import models
@@ -8,9 +8,10 @@ from django.db.models import Q
 from django.urls import reverse
 
 from scanbase import triggers
+from scanbase.archiving import Archivable, ArchivableQuerySet
 from scanbase.audiences import origins_field, readable
 from scanbase.versioned import Version, Versioned, VersionedQuerySet
-from scanloop.contracts.contract import Contract
+from scanloop.contracts.contract import Contract, Severity
 from scanloop.engine.data_age import dated
 from scanloop.engine.observed import Observed
 from scanloop.records.fields import Field
@@ -18,6 +19,8 @@ from scanloop.records.jsondata import decode_stored
 from scanloop.records.warnings import ScanWarning
 from scans.models.tools import RegisteredTool
 from scans.models.uploads import Upload
+
+SEVERITIES: tuple[str, ...] = get_args(Severity)  # From the least.
 
 
 class IdSetQuerySet(models.QuerySet["IdSet"]):
@@ -46,7 +49,7 @@ class IdSet(models.Model):
     objects = IdSetQuerySet.as_manager()
 
     class Meta:
-        triggers = triggers.append_only()
+        triggers = triggers.fixed_until_deleted()  # A foreign key keeps one that a run has used.
 
     @property
     def tool_names(self) -> set[str]:
@@ -66,17 +69,17 @@ class IdChunk(models.Model):
     json = models.TextField()
 
     class Meta:
-        triggers = triggers.append_only()
+        triggers = triggers.kept_while_owner_exists("scans_idset", "id_set_id")
 
 
-class NamedSetQuerySet(models.QuerySet["NamedSet"]):
+class NamedSetQuerySet(ArchivableQuerySet["NamedSet"]):
     def visible_to(self, user: Any) -> Self:
         if not user.has_perm("receipts.read"):
             return self.none()
         return self.select_related("id_set", "created_by")
 
 
-class NamedSet(models.Model):
+class NamedSet(Archivable):
     """A set that was pasted or uploaded, for any contract to use."""
 
     id_set = models.OneToOneField(IdSet, models.PROTECT, primary_key=True, related_name="named")
@@ -95,10 +98,14 @@ class NamedSet(models.Model):
     objects = NamedSetQuerySet.as_manager()
 
     class Meta:
-        triggers = triggers.append_only()
+        triggers = triggers.fixed_until_deleted(but_for=["name", "archived_at"])
 
     def get_absolute_url(self) -> str:
         return reverse("id_set", args=[self.pk])
+
+    @property
+    def in_words(self) -> str:
+        return f"the ID set {self.name!r}"
 
     @property
     def inputs(self) -> list[Field]:
@@ -118,6 +125,9 @@ class SavedContract(Versioned):
     tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="contracts")
     listed = models.BooleanField(default=True)  # False for one that came inside a request to run.
     origins = origins_field()  # Over all its versions, with any tool that an earlier one read.
+    # These two repeat its newest version, for lists of findings.
+    severity = models.SmallIntegerField(db_default=1)  # Its place in SEVERITIES.
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
 
     objects = ContractQuerySet.as_manager()
 
@@ -135,6 +145,19 @@ class SavedContract(Versioned):
     def tool_names(self) -> list[str]:
         """Whoever acts on it must be free to use all of these."""
         return [self.tool.name, *self.origins]
+
+    @property
+    def in_words(self) -> str:
+        return f"the contract {self.name!r}"
+
+    @property
+    def severity_name(self) -> str:
+        return SEVERITIES[self.severity]
+
+    @property
+    def subject(self) -> str:
+        """What the ledger calls it."""
+        return f"contract:{self.pk}"
 
     @property
     def has_run(self) -> bool:
@@ -156,6 +179,7 @@ class ContractVersion(Version):
                 fields=["contract", "number"], name="one_contract_version_per_number"
             )
         ]
+        triggers = triggers.kept_while_owner_exists("scans_savedcontract", "contract_id")
 
     @cached_property
     def definition(self) -> Contract:

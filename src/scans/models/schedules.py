@@ -5,18 +5,19 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
+from scanbase.archiving import Archivable, ArchivableQuerySet
 from scanbase.audiences import readable
 from scanloop.records.jsondata import decode_stored
 from scans.models.contracts import SavedContract
 from scans.models.runs import Run
 
 
-class ScheduleQuerySet(models.QuerySet["Schedule"]):
+class ScheduleQuerySet(ArchivableQuerySet["Schedule"]):
     def visible_to(self, user: Any) -> Self:
         return readable(self, user, "contract__tool__name", "contract__origins")
 
 
-class Schedule(models.Model):
+class Schedule(Archivable):
     contract = models.OneToOneField(
         SavedContract, models.PROTECT, primary_key=True, related_name="schedule"
     )
@@ -26,9 +27,13 @@ class Schedule(models.Model):
     parameters_json = models.TextField(default="{}", db_default="{}")
     # It runs in their name.
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    due_at = models.DateTimeField(null=True, db_index=True)  # Null while it is paused.
+    due_at = models.DateTimeField(null=True, db_index=True)  # Null while paused or archived.
 
     objects = ScheduleQuerySet.as_manager()
+
+    @property
+    def in_words(self) -> str:
+        return f"the schedule of {self.contract.name!r}"
 
     def get_absolute_url(self) -> str:
         return reverse("schedule", args=[self.pk])

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from scanbase import triggers
 from scanbase.audiences import closed_to, readable
 from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.tool import Tool
@@ -18,6 +19,9 @@ class ToolQuerySet(VersionedQuerySet["RegisteredTool"]):
         return self.all() if user.has_perm("scans.register_tools") else readable(self, user, "name")
 
     def usable_by(self, user: Any) -> Self:
+        return self.open_to(user).in_use()
+
+    def open_to(self, user: Any) -> Self:
         return self.visible_to(user).exclude(name__in=closed_to(user))
 
 
@@ -31,6 +35,10 @@ class RegisteredTool(Versioned):
 
     objects = ToolQuerySet.as_manager()
 
+    @property
+    def in_words(self) -> str:
+        return f"the tool {self.name}"
+
     def get_absolute_url(self) -> str:
         return reverse("tool", args=[self.name])
 
@@ -42,6 +50,7 @@ class ToolVersion(Version):
         constraints = [
             models.UniqueConstraint(fields=["tool", "number"], name="one_tool_version_per_number")
         ]
+        triggers = triggers.kept_while_owner_exists("scans_registeredtool", "tool_id")
 
     @cached_property
     def definition(self) -> Tool:

@@ -1,10 +1,21 @@
 import uuid
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
 
+from scanbase.archiving import Archivable, ArchivableQuerySet
 
-class Upload(models.Model):
+
+class UploadQuerySet(ArchivableQuerySet["Upload"]):
+    def visible_to(self, user: Any) -> Self:
+        """Its name and size. No page gives its bytes."""
+        if user.has_perm("scans.register_tools"):
+            return self.all()
+        return self.filter(uploaded_by=user)
+
+
+class Upload(Archivable):
     """A file that every worker can read. Its bytes never change."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -14,6 +25,12 @@ class Upload(models.Model):
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     uploaded_at = models.DateTimeField(auto_now_add=True)
     kept = models.BooleanField(default=False)  # A tool or an ID set uses it.
+
+    objects = UploadQuerySet.as_manager()
+
+    @property
+    def in_words(self) -> str:
+        return f"the file {self.name!r}"
 
 
 class UploadPart(models.Model):

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from scanbase import consequences
 from scanbase.actors import Actor
 from scanbase.web.forms import Form, go_to, posted, show, show_long_form
 from scanloop.contracts.contract import Contract
@@ -48,20 +49,25 @@ def write(
     elif form.is_valid():
         with form.showing_refusals():
             done = _save(actor, form, saved)
-            remark = form.about_paste()
-            if remark:
-                messages.info(request, remark)
-            return go_to(request, _next_page(request, done))
+            if done:
+                remark = form.about_paste()
+                if remark:
+                    messages.info(request, remark)
+                return go_to(request, _next_page(request, done))
     starters = [] if model else [(one.slug, one.title, one.blurb) for one in STARTERS.values()]
     return show_long_form(
         request, "contracts/form.html", form, saved=saved, usages=USAGES, starters=starters
     )
 
 
-def _save(actor: Actor, form: ContractForm, saved: SavedContract | None) -> SavedContract:
-    if saved:
-        return contracts.edit(actor, saved, form.contract(), form.cleaned_data["based_on"])
-    return contracts.create(actor, form.contract())
+def _save(actor: Actor, form: ContractForm, saved: SavedContract | None) -> SavedContract | None:
+    """None if it must first say what the edit will break."""
+    contract = form.contract()
+    if saved is None:
+        return contracts.create(actor, contract)
+    if not form.confirms(consequences.of_edit(actor, saved, contract)):
+        return None
+    return contracts.edit(actor, saved, contract, form.cleaned_data["based_on"])
 
 
 def _initial(request: HttpRequest, model: SavedContract | None, clone: bool) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from scanloop.rules import RuleError, Vocabulary
 from scans import examples
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
-from scans.pages.contract_options import summary_fields, warning_fields
+from scans.pages.contract_options import finding_fields, summary_fields, warning_fields
 from scans.pages.field_rows import FieldRows
 from scans.pages.list_editor import ListEditor
 from scans.pages.parameter_inputs import given_in, inputs_for
@@ -37,6 +37,7 @@ MISSING_MEANS = {
 _PLAIN_KEYS = (
     *("name", "goal", "tool", "allow_empty", "fields", "rule", "not_found", "timezone"),
     *("expected_warnings", "max_data_age_days"),
+    *("severity", "owner", "how_to_fix", "accepting_needs_review"),
 )
 
 
@@ -70,6 +71,7 @@ class ContractForm(EditForm):
         self.declared_parameters = self._parameters_so_far()
         self.fields |= summary_fields(fields, inputs)
         self.fields |= warning_fields()
+        self.fields |= finding_fields(self.initial.get("owner"))
         self.fields |= fields_for(Limits, "limits")
         self.fields |= inputs_for(
             [one for one in self.declared_parameters if one.default is None], {}

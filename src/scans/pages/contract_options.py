@@ -1,12 +1,14 @@
-"""The parts of the contract form that ask for a summary and about warnings."""
+"""The parts of the contract form that ask for a summary, about warnings and about findings."""
 
 from collections.abc import Sequence
 
 from django import forms
+from django.contrib.auth import get_user_model
 
-from scanbase.web.schema_fields import Quantity, choices
+from scanbase.web.schema_fields import Lines, Quantity, choices
 from scanloop.records.fields import Field
 from scanloop.records.warnings import TITLES
+from scans.models.contracts import SEVERITIES
 
 _ENDS = {
     "number": ("largest", "smallest"),
@@ -53,5 +55,35 @@ def warning_fields() -> dict[str, forms.Field]:
             choices=list(TITLES.items()),
             required=False,
             widget=forms.CheckboxSelectMultiple,
+        ),
+    }
+
+
+def finding_fields(owner: str | None) -> dict[str, forms.Field]:
+    """`owner` stays on offer even if they have since been switched off."""
+    people = get_user_model().objects.filter(is_active=True).exclude(roles=[])
+    names = sorted({*people.values_list("username", flat=True), *filter(None, [owner])})
+    return {
+        "severity": forms.ChoiceField(
+            label="Severity",
+            choices=[(name, name.capitalize()) for name in SEVERITIES],
+            initial="medium",
+            required=False,
+        ),
+        "owner": forms.ChoiceField(
+            label="Owner",
+            choices=choices(names, "Nobody"),
+            required=False,
+        ),
+        "how_to_fix": Lines(
+            label="How to fix a match",
+            help_text="Each finding shows this.",
+            required=False,
+            widget=forms.Textarea({"rows": 2}),
+        ),
+        "accepting_needs_review": forms.BooleanField(
+            label="Accepting a risk needs a second person",
+            help_text="That is a reviewer. To turn it off again takes the admin role.",
+            required=False,
         ),
     }

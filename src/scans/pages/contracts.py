@@ -47,6 +47,7 @@ def index(
     found = found.filter(
         Q(name__icontains=listing.search) | Q(tool__name__icontains=listing.search)
     )
+    found, shelves = listing.shelf(found)
     if listing.exporting:
         columns = {
             "id": "id",
@@ -66,7 +67,9 @@ def index(
     )
     last_runs = {run.contract_version.contract_id: run for run in newest.for_lists()}
     rows = [(saved, last_runs.get(saved.pk)) for saved in shown]
-    return render(request, "contracts/index.html", {"paged": paged, "rows": rows})
+    return render(
+        request, "contracts/index.html", {"paged": paged, "rows": rows, "shelves": shelves}
+    )
 
 
 def boundary(version: ContractVersion) -> dict[str, Any]:

@@ -35,6 +35,12 @@ def _facts(version: ContractVersion) -> dict[str, str]:
         "Related lists": "\n".join(map(_related, contract.related.items())),
         "Allowed fields": allowed,
         "A missing record": MISSING_MEANS[contract.not_found],
+        "Severity": contract.severity,
+        "Owner": contract.owner or "nobody",
+        "How to fix a match": contract.how_to_fix,
+        "Accepting a risk": "needs a second person"
+        if contract.accepting_needs_review
+        else "needs one person",
         "Time zone": contract.timezone,
         "Expected warnings": ", ".join(contract.expected_warnings) or "none",
         "Greatest age of the data": f"{age:g} days" if age else "any",

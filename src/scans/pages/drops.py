@@ -31,6 +31,11 @@ class DropForm(ToolForm):
         for name, field in self.fields.items():
             field.disabled |= name.startswith(_FOR_ADMINISTRATORS)
 
+    @property
+    def has_columns(self) -> bool:
+        """Not before a file has been read."""
+        return any(key.startswith("fields-") for key in self.data)
+
 
 class _Drop(Guide):
     template = "tools/drop.html"
@@ -54,7 +59,7 @@ class _Drop(Guide):
             names = (f"{usual}_{number}" if number > 1 else usual for number in count(1))
             data["name"] = next(one for one in names if not RegisteredTool.objects.filter(name=one))
 
-    def _save(self, form: ToolForm) -> HttpResponse:
+    def _save(self, form: ToolForm) -> HttpResponse | None:
         if self.registered:
             return super()._save(form)
         saved = tools.register(self.actor, form.tool())

@@ -124,7 +124,9 @@ def named_set(set_id: str | None) -> NamedSet | None:
 
 def named_sets(user: Any, chosen: str | None = None) -> dict[str, str]:
     """The recent ones, in words."""
-    recent = NamedSet.objects.visible_to(user).select_related("id_set").order_by("-created_at")
+    recent = (
+        NamedSet.objects.visible_to(user).in_use().select_related("id_set").order_by("-created_at")
+    )
     listed = [*filter(None, [named_set(chosen)]), *recent[:RECENT]]
     return {
         str(one.pk): f"{one.name}, {_when(one.created_at)}: {one.id_set.count:,} IDs"

@@ -43,6 +43,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
         .filter(name__icontains=listing.search)
         .order_by("-created_at")
     )
+    found, shelves = listing.shelf(found)
     if listing.exporting:
         columns = {
             "id": "pk",
@@ -52,7 +53,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
             "made_at": "created_at",
         }
         return export_listing(listing, table_of("ID sets", found, columns))
-    return render(request, "id_sets/index.html", {"paged": listing.page(found)})
+    return render(request, "id_sets/index.html", {"paged": listing.page(found), "shelves": shelves})
 
 
 def detail(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:

@@ -9,7 +9,7 @@ from scanbase.web.forms import Form
 from scanloop.contracts.parameters import Parameter, defaults
 from scanloop.records.numbers import plain
 from scanloop.records.values import Values
-from scans import findings
+from scans.findings.lists import last_receipts
 from scans.models import SavedContract
 
 PREFIX = "parameters"
@@ -86,7 +86,7 @@ class RunForm(Form):
 
 def _last_values(saved: SavedContract) -> Values:
     needed = {one.name: one.type for one in saved.current.definition.parameters if one.is_required}
-    last = next(iter(findings.last_receipts(saved).values()), None) if needed else None
+    last = next(iter(last_receipts(saved).values()), None) if needed else None
     if last is None:
         return {}
     alike = [one.name for one in last.contract.parameters if needed.get(one.name) == one.type]

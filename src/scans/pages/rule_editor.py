@@ -205,5 +205,11 @@ class RuleEditor:
         return Row(self._root, self._names)
 
     @property
+    def padded_texts(self) -> list[str]:
+        """Those with a space at an end, which is easy to type and hard to see."""
+        texts = re.findall(r"'((?:[^']|'')*)'", self.text)
+        return [text for text in texts if text.strip() not in ("", text)]
+
+    @property
     def sentence(self) -> str:
         return sentence(self._root, self._names) if self.text.strip() and not self.problem else ""

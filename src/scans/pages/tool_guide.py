@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 
+from scanbase import consequences
 from scanbase.actors import Actor
 from scanbase.web.forms import filled, go_to, show
 from scanbase.web.rows import Rows
@@ -69,15 +70,20 @@ class Guide:
                     or refusal.problems
                 )
             if valid and not sampling:
-                return self._save(form)
+                saved = self._save(form)
+                if saved:
+                    return saved
         return show(
             self.request, self.template, form, registered=self.registered, fetched=self.fetched
         )
 
-    def _save(self, form: ToolForm) -> HttpResponse:
+    def _save(self, form: ToolForm) -> HttpResponse | None:
+        """None if it must first say what the edit will break."""
         if self.registered is None:
             saved = tools.register(self.actor, form.tool())
             messages.success(self.request, f"{saved.name} is registered. Test it with one ID.")
+        elif not form.confirms(consequences.of_edit(self.actor, self.registered, form.tool())):
+            return None
         else:
             based_on = form.cleaned_data["based_on"]
             shares = form.cleaned_data["shares_secrets"]

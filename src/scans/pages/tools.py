@@ -35,9 +35,12 @@ def index(request: HttpRequest) -> HttpResponseBase:
         RegisteredTool.objects.visible_to(request.user)
         .filter(name__icontains=listing.search)
         .with_current()
-        .annotate(uses=Count("contracts", filter=Q(contracts__listed=True)))
+        .annotate(
+            uses=Count("contracts", filter=Q(contracts__listed=True, contracts__archived_at=None))
+        )
         .order_by("name")
     )
+    found, shelves = listing.shelf(found)
     if listing.exporting:
         columns = {
             "name": "name",
@@ -47,21 +50,23 @@ def index(request: HttpRequest) -> HttpResponseBase:
             "description": "current.definition.description",
         }
         return export_listing(listing, table_of("tools", found, columns))
-    return render(request, "tools/index.html", {"paged": listing.page(found)})
+    return render(request, "tools/index.html", {"paged": listing.page(found), "shelves": shelves})
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     registered = find_tool(request, name)
     form = TrialForm(posted(request))
     version = chosen_version(request, registered.versions.all())
-    listed = registered.contracts.visible_to(request.user).filter(listed=True)
+    listed = registered.contracts.visible_to(request.user).in_use().filter(listed=True)
+    may_change = drops.may_change(request.user, registered)
     context: dict[str, Any] = {
         "registered": registered,
         "version": version,
         "paused": registered.gate.paused_until > timezone.now(),
         "tool": version.definition,
         **_source(version.definition),
-        "may_change": drops.may_change(request.user, registered),
+        "may_change": may_change,
+        "may_manage": may_change or request.user.has_perm("scans.register_tools"),
         "usable": RegisteredTool.objects.usable_by(request.user).filter(pk=registered.pk).exists(),
         "fields": list(walk(version.definition.fields)),
         "versions": registered.versions.select_related("created_by").order_by("-number")[:50],

@@ -7,11 +7,14 @@ from django.db import transaction
 from django.db.models import Sum
 
 from receipts import items, sealing
+from scanbase.actors import WORKER
 from scanloop.engine import relating
 from scanloop.engine.observed import Observed
 from scanloop.engine.stopping import SETTLED, StopReason, final_cut, open_count
 from scanloop.records.outcomes import NotScanned
-from scans import findings, id_sets
+from scans import id_sets
+from scans.findings import history
+from scans.findings.tracking import Tracked, update_from_run
 from scans.models import IdSet, Run
 from scans.sides import kept_by_retry
 from scans.work.leases import joined_marks
@@ -64,9 +67,10 @@ def end_if_over(run_id: uuid.UUID) -> bool:
         gaps=gaps,
         observed=Observed(notes=stops) + observed,
     )
-    if not run.side_of_id:
-        run.changes = findings.update_from_run(run)
+    tracked = Tracked() if run.side_of_id else update_from_run(run)
     sealing.seal(receipt)
+    history.enter(WORKER, tracked.changes)
+    run.changes = tracked.counts
     run.id_set = id_set
     run.finished_at = receipt.sealed_at
     run.observed = observed.stored()

@@ -7,14 +7,15 @@ from allauth.account.views import password_change
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from approvals.models import RegisteredAction
 from scanbase.actors import Actor
-from scanbase.web.forms import Form, posted, show
+from scanbase.web.forms import Form, local_path, posted, show
 from scanbase.web.schema_fields import choices
 from scanledger.accounts import tokens, totp, users
 from scanledger.accounts.models import User
@@ -49,7 +50,12 @@ class TokenForm(Form):
         # A reload sends the old ID again, and is refused. The button sends this one.
         self.next_token_id = uuid.uuid4()
         for key, model in (("tools", RegisteredTool), ("actions", RegisteredAction)):
-            names = model.objects.visible_to(user).order_by("name").values_list("name", flat=True)
+            names = (
+                model.objects.visible_to(user)
+                .in_use()
+                .order_by("name")
+                .values_list("name", flat=True)
+            )
             self.fields[key].choices = choices(names)  # type: ignore[attr-defined]
 
     def issue(self, actor: Actor, owner: User | None = None) -> str | None:
@@ -62,7 +68,10 @@ class TokenForm(Form):
 class EmailForm(Form):
     email = forms.CharField(
         label="Email address",
-        help_text="A reviewer gets a mail here when something waits. Leave it blank for none.",
+        help_text=(
+            "You get a mail here when a review waits, or your proposal meets trouble. "
+            "Leave it blank for none."
+        ),
         required=False,
         widget=forms.EmailInput({"autocomplete": "email"}),
     )
@@ -103,6 +112,12 @@ def change_password(request: HttpRequest) -> HttpResponse:
 def revoke_token(request: HttpRequest, token_id: uuid.UUID) -> HttpResponse:
     tokens.revoke(Actor.of(request), token_id)
     messages.success(request, "The token was revoked.")
-    back = request.POST.get("next", "")
-    is_local = url_has_allowed_host_and_scheme(back, None) and back.startswith("/")
-    return redirect(back if is_local else "account")
+    return redirect(local_path(request.POST.get("next", "")) or "account")
+
+
+@login_not_required
+def session(request: HttpRequest) -> HttpResponse:
+    """A page asks this before it sends a form. Signing in again gives a new CSRF token."""
+    if not request.user.is_authenticated:
+        return HttpResponse(status=401)
+    return HttpResponse(get_token(request), content_type="text/plain")

@@ -8,6 +8,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from receipts import items, sampling
+from receipts.browsing.selections import Selection
 from receipts.exports.items import item_table
 from receipts.exports.lists import export_listing
 from receipts.models import LedgerEntry
@@ -51,9 +52,11 @@ def samples(
     if number is None:
         return show(request, "audit/sample.html", form, **context)
     sample = get_object_or_404(drawn, number=number)
+    form.initial.update(size=sample.detail["size"], outcome=sample.detail["outcome"])
     found = sampling.drawn(receipt, sample)
     if listing.exporting:
-        table = item_table(Results(receipt, chain=False), found, "sample")
+        positions = list(found.values_list("position", flat=True))
+        table = item_table(Selection(Results(receipt, chain=False), rows=positions), "sample")
         return export_listing(
             listing,
             table,

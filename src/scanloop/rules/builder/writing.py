@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime
 
 from scanloop.errors import Refusal
-from scanloop.records.numbers import plain, read_number
+from scanloop.records.numbers import plain, read_typed_number
 from scanloop.records.times import instant
 from scanloop.rules.builder.names import Names
 from scanloop.rules.builder.parts import MULTIPLES, NEARNESS, QUANTIFIERS, WEEKEND, Part, Side
@@ -124,7 +124,7 @@ def _literal(kind: str, value: str) -> str:
         raise ValueError("enter a value")
     try:
         if kind == "number":
-            return plain(read_number(value))
+            return plain(read_typed_number(value))
         if kind == "date":
             return f"date '{date.fromisoformat(value)}'"
         moment = datetime.fromisoformat(value)

@@ -1,0 +1,118 @@
+"""The columns of a receipt's table, and how the database reads each out of the stored JSON."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from django.db.models import (
+    BooleanField,
+    Case,
+    DateField,
+    DateTimeField,
+    DecimalField,
+    F,
+    Func,
+    TextField,
+    Value,
+    When,
+)
+from django.db.models.functions import Collate, Lower, Replace
+from django.utils import timezone
+
+from receipts.results import Results
+from scanloop.errors import Refusal, suggest
+from scanloop.records.fields import Field
+from scanloop.records.numbers import read_typed_number
+
+INPUT = "input."
+
+# PostgreSQL reads no JSON that holds a NUL, and takes no text that does.
+_NUL = "\\u0000"
+_IN_ITS_PLACE = "\\ufffd"
+
+_CASTS: dict[str, tuple[str, Any]] = {
+    "text": ("(%(expressions)s)", TextField()),
+    "number": ("(%(expressions)s)::numeric", DecimalField()),
+    "boolean": ("(%(expressions)s)::boolean", BooleanField()),
+    "date": ("(%(expressions)s)::date", DateField()),
+    "datetime": ("(%(expressions)s)::timestamptz", DateTimeField()),
+    "list": ("json_array_length((%(expressions)s)::json)::numeric", DecimalField()),
+}
+_EXAMPLES = {
+    "number": "a number such as 10,000 or 12.5",
+    "boolean": "true or false",
+    "date": "a date such as 2026-01-31",
+    "datetime": "a time such as 2026-01-31 09:00",
+}
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Column:
+    """An allowed field, or an input. A list is sorted and filtered by its length."""
+
+    name: str
+    field: Field
+    # If a retry's tool gave the field another type, the receipts in which it has this one.
+    only_in: tuple[int, ...] | None = None
+
+    @property
+    def is_input(self) -> bool:
+        return self.name.startswith(INPUT)
+
+    @property
+    def type(self) -> str:
+        return "number" if self.field.type == "list" else self.field.type
+
+    def value(self) -> Any:
+        stored = F("inputs" if self.is_input else "values")
+        readable = Replace(stored, Value(_NUL), Value(_IN_ITS_PLACE), output_field=TextField())
+        template, kind = _CASTS[self.field.type]
+        typed = Func(
+            readable,
+            Value(self.field.name),
+            arg_joiner="::json ->> ",
+            template=template,
+            output_field=kind,
+        )
+        if self.only_in is None:
+            return typed
+        return Case(When(receipt__in=self.only_in, then=typed), output_field=kind)
+
+    def sort_key(self) -> Any:
+        return Collate(Lower(self.value()), "C") if self.type == "text" else self.value()
+
+    def read(self, text: str) -> Any:
+        """A value that a person gave, to compare with `value`. Raises Refusal."""
+        if self.type == "text":
+            return text.replace(_NUL, _IN_ITS_PLACE).replace("\0", "\ufffd")
+        try:
+            return self._typed(text.strip())
+        except (ValueError, KeyError, OverflowError):
+            raise Refusal(f"For {self.name}, enter {_EXAMPLES[self.type]}.", "where") from None
+
+    def _typed(self, text: str) -> Any:
+        if self.type == "number":
+            return read_typed_number(text)
+        if self.type == "boolean":
+            return _TRUTHS[text.lower()]
+        if self.type == "date":
+            return date.fromisoformat(text)
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo else timezone.make_aware(moment)
+
+
+def columns_of(results: Results) -> dict[str, Column]:
+    receipt = results.receipt
+    columns = [
+        Column(field.name, field, results.links_that_share(field.name))
+        for field in receipt.judge.fields
+    ]
+    columns += [Column(INPUT + field.name, field) for field in receipt.contract.inputs]
+    return {column.name: column for column in columns}
+
+
+def named(columns: dict[str, Column], name: str, key: str) -> Column:
+    if name not in columns:
+        raise Refusal(f"This receipt holds no field {name!r:.80}. {suggest(name, columns)}", key)
+    return columns[name]

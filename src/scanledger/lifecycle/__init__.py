@@ -1,0 +1,1 @@
+"""Renaming, archiving, restoring and deleting, and what an edit will break."""

@@ -1,0 +1,1 @@
+"""The overview: each person's to-do list, on its page and by mail."""

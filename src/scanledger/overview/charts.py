@@ -1,0 +1,78 @@
+"""Open findings over time, by age and by contract."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Count
+
+from scanledger.overview.to_do import findings_url
+from scans.findings import lists
+from scans.models import SavedContract, Tally
+from scans.models.findings import FindingQuerySet
+
+DAYS = 30
+CONTRACTS = 6
+_HEIGHT = 70
+_BASE = 86  # From the top of the picture.
+
+
+class Day(NamedTuple):
+    day: date
+    size: int
+    x: str
+    width: str
+    y: str
+    height: str
+
+
+class Bar(NamedTuple):
+    title: str
+    size: int
+    url: str
+    percent: str
+
+
+def over_time(user: Any) -> list[Day]:
+    """A day on which a contract's count did not change has that of the day before."""
+    today = datetime.now(UTC).date()
+    days = [today - timedelta(back) for back in range(DAYS)][::-1]
+    tallies = Tally.objects.filter(contract__in=SavedContract.objects.visible_to(user))
+    before = tallies.filter(day__lt=days[0]).order_by("contract", "-day").distinct("contract")
+    standing = dict(before.values_list("contract", "outstanding"))
+    changes: dict[date, dict[Any, int]] = {day: {} for day in days}
+    for day, contract, size in tallies.filter(day__in=days).values_list(
+        "day", "contract", "outstanding"
+    ):
+        changes[day][contract] = size
+    sizes = []
+    for day in days:
+        standing |= changes[day]
+        sizes.append(sum(standing.values()))
+
+    tallest = max(sizes) or 1
+    step = 100 / DAYS
+    columns = []
+    for at, (day, size) in enumerate(zip(days, sizes, strict=True)):
+        height = max(_HEIGHT * size / tallest, 1) if size else 0
+        shape = (f"{at * step:.2f}", f"{step * 0.8:.2f}", f"{_BASE - height:.1f}", f"{height:.1f}")
+        columns.append(Day(day, size, *shape))
+    return columns
+
+
+def by_age(outstanding: FindingQuerySet) -> list[Bar]:
+    counts = lists.counted(outstanding, {name: lists.of_age(name) for name in lists.AGES})
+    return _bars([(lists.AGES[name][0], counts[name], findings_url(age=name)) for name in counts])
+
+
+def by_contract(outstanding: FindingQuerySet) -> list[Bar]:
+    counted = outstanding.values_list("contract", "contract__name").annotate(size=Count("pk"))
+    largest = counted.order_by("-size", "contract__name")[:CONTRACTS]
+    return _bars([(name, size, findings_url(contract=str(key))) for key, name, size in largest])
+
+
+def _bars(rows: list[tuple[str, int, str]]) -> list[Bar]:
+    longest = max((size for _, size, _ in rows), default=0) or 1
+    return [
+        Bar(title, size, url, f"{max(100 * size / longest, 1.5) if size else 0:.1f}")
+        for title, size, url in rows
+    ]

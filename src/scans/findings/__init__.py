@@ -1,0 +1,1 @@
+"""Findings: what a contract remembers of each match across runs, and what people do about it."""

@@ -1,0 +1,101 @@
+"""The ways in which a list of findings is narrowed and ordered."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Count, F, Q
+from django.utils import timezone
+
+from receipts.models import Receipt
+from scans.models import Doubt, Finding, FindingState, Run, SavedContract
+from scans.models.findings import (
+    AWAITS_REVIEW,
+    IS_ACCEPTED,
+    IS_OPEN,
+    IS_OUTSTANDING,
+    FindingQuerySet,
+    is_overdue,
+)
+
+
+class Category(NamedTuple):
+    title: str
+    test: Q
+
+
+def categories() -> dict[str, Category]:
+    """By the name that a URL gives. The blank name is the default."""
+    return {
+        "": Category("Open", IS_OUTSTANDING),
+        "new": Category("New", IS_OUTSTANDING & Q(state=FindingState.NEW)),
+        "still": Category("Still matching", IS_OUTSTANDING & Q(state=FindingState.STILL)),
+        "overdue": Category("Overdue", is_overdue()),
+        "unchecked": Category("Not checked last time", IS_OUTSTANDING & Q(doubt__isnull=False)),
+        "asked": Category("Acceptance to review", AWAITS_REVIEW),
+        "accepted": Category("Accepted", IS_ACCEPTED),
+        "left": Category("Left the set", IS_OPEN & Q(doubt=Doubt.LEFT)),
+        "resolved": Category("Resolved", Q(state=FindingState.RESOLVED)),
+        "dropped": Category("No longer checked", Q(state=FindingState.DROPPED)),
+    }
+
+
+def counted(found: FindingQuerySet, tests: Mapping[str, Q]) -> dict[str, int]:
+    """How many pass each test, in one query."""
+    counts = found.aggregate(**{f"of_{name}": Count("pk", filter=tests[name]) for name in tests})
+    return {name: counts[f"of_{name}"] for name in tests}
+
+
+# The title of each, with the days at which it begins and ends.
+AGES = {
+    "week": ("Under 7 days", 0, 7),
+    "month": ("7 to 29 days", 7, 30),
+    "quarter": ("30 to 89 days", 30, 90),
+    "older": ("90 days or more", 90, 36_500),
+}
+
+SORTS = {
+    "id": "item_id",
+    "contract": "contract__name",
+    "severity": "contract__severity",
+    "status": "status",
+    "assignee": "assignee__username",
+    "due": "due_on",
+    "since": "since",
+}
+
+
+def in_use_by(user: Any) -> FindingQuerySet:
+    """Those of the contracts that the user may see, and that are not archived."""
+    return Finding.objects.filter(contract__in=SavedContract.objects.visible_to(user).in_use())
+
+
+def of_age(name: str) -> Q:
+    _, youngest, oldest = AGES[name]
+    now = timezone.now()
+    return Q(since__lte=now - timedelta(youngest), since__gt=now - timedelta(oldest))
+
+
+def ordered(found: FindingQuerySet, sort: str, search: str = "") -> FindingQuerySet:
+    """By default, the gravest come first, and of those what is due soonest."""
+    order: list[Any] = [~Q(item_id=search)] if search else []
+    column = SORTS.get(sort.removeprefix("-"))
+    if column is None:
+        order += ["-contract__severity", F("due_on").asc(nulls_last=True), "-since"]
+    elif sort.startswith("-"):
+        order.append(F(column).desc(nulls_last=True))
+    else:
+        order.append(F(column).asc(nulls_last=True))
+    return found.order_by(*order, "position", "pk")
+
+
+def last_receipts(saved: SavedContract) -> dict[str, Receipt]:
+    """By its key, the newest scan with each set of values, which come newest first.
+
+    It says how far their findings can be trusted.
+    """
+    ended = Run.objects.filter(contract_version__contract=saved).exclude(finished_at=None)
+    values = "receipt__parameters_json"
+    newest = ended.order_by(values, "-chain_began_at", "-created_at").distinct(values)
+    runs = Run.objects.filter(pk__in=newest.values("pk")).select_related("receipt")
+    return {run.receipt.parameters_key: run.receipt for run in runs.order_by("-chain_began_at")}
