@@ -63,7 +63,8 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     target = request.headers.get("HX-Target", "")
     if target in TITLES:
         section = Section(Listing(request, target), results)
-        return render(request, "receipts/section.html", {"receipt": found, "section": section})
+        reply = render(request, "receipts/section.html", {"receipt": found, "section": section})
+        return section.listing.keeping_the_others(reply)
 
     counts = results.counts
     answered = counts.matched + counts.not_matched

@@ -79,12 +79,12 @@ on("click", "[data-tick-all]", (button) =>
 );
 
 // A bar of bulk actions says whether it will act on the ticked rows, or on all of them.
-on("change", "[data-ticks]", (table, { target }) => {
+on("change", "table[data-ticks]", (table, { target }) => {
   const boxes = [...table.querySelectorAll("tbody [type=checkbox]")];
   if (target.matches("[data-tick-page]")) boxes.forEach((box) => (box.checked = target.checked));
   const count = boxes.filter((box) => box.checked).length;
   const tally = document.querySelector(`[data-tally="${boxes[0].name}"]`);
-  const everyRow = boxes[0].form.elements.all;
+  const everyRow = boxes[0].form.elements.namedItem("all");
   if (everyRow && count) everyRow.checked = false;
   tally.querySelector("[data-none]").hidden = count > 0;
   tally.querySelector("[data-some]").hidden = count === 0;

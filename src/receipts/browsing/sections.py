@@ -74,14 +74,16 @@ class Section:
     def offered(self) -> dict[str, str]:
         """The columns that can be chosen, with their titles."""
         why = {"matched": "Evidence", "failed": "Reason"}.get(self.name, "Evidence or reason")
-        return {**{name: name for name in self.every_column}, WHY: why, SOURCE_REF: "Source ref"}
+        label = self.results.receipt.tool.label
+        names = sorted(self.every_column, key=lambda name: name != label)
+        return {**{name: name for name in names}, WHY: why, SOURCE_REF: "Source ref"}
 
     @cached_property
     def chosen(self) -> list[str]:
         asked = self.listing.parameters("column")
         if asked:
             return [name for name in self.offered if name in asked]
-        fields = [name for name in self.every_column if name != self.results.receipt.tool.label]
+        fields = [name for name in self.offered if name in self.every_column]
         return [*fields[:_FIRST_COLUMNS], *([] if self.name == EVERY_ID else [WHY])]
 
     @property
@@ -95,10 +97,6 @@ class Section:
     @property
     def shows_source_ref(self) -> bool:
         return SOURCE_REF in self.chosen
-
-    @property
-    def shows_label(self) -> bool:
-        return self.results.receipt.tool.label not in self.chosen
 
     @property
     def id_head(self) -> Head:

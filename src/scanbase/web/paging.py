@@ -6,9 +6,10 @@ Several can share a page, each under its own name.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlencode, urlsplit
 
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from scanbase.web.downloads import FORMATS, Format
 
@@ -74,6 +75,16 @@ class Listing:
     @property
     def export_links(self) -> list[tuple[str, str]]:
         return [(words, self.url(export=form, page=None)) for form, words in FORMATS.items()]
+
+    def keeping_the_others(self, reply: HttpResponse) -> HttpResponse:
+        """When only this list is drawn again, the address keeps what the others now show."""
+        shown = QueryDict(urlsplit(self.request.headers.get("HX-Current-URL", "")).query)
+        own = f"{self.name}_"
+        pairs = [(key, values) for key, values in shown.lists() if not key.startswith(own)]
+        pairs += [(key, values) for key, values in self.request.GET.lists() if key.startswith(own)]
+        header = "HX-Push-Url" if "HX-Boosted" in self.request.headers else "HX-Replace-Url"
+        reply[header] = f"{self.request.path}?{urlencode(pairs, doseq=True)}#{self.name}"
+        return reply
 
     def shelf(self, rows: Any) -> tuple[Any, list[Chip]]:
         """Of things that can be archived: those in use, or the others, with chips to choose by."""

@@ -80,8 +80,6 @@ def choose_daily_mail(request: HttpRequest) -> HttpResponse:
     zone = timezone.get_current_timezone_name()
     with flashing_refusals(request):
         daily_mail.choose(Actor.of(request), wanted, zone)
-        each_day = (
-            f"You will get the counts by mail each day at {daily_mail.SENT_AT:%H:%M}, {zone}."
-        )
+        each_day = f"You will get the counts each day at {daily_mail.SENT_AT:%H:%M}, {zone}."
         messages.success(request, each_day if wanted else "The daily mail is off.")
     return redirect("overview")

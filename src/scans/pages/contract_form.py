@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django import forms
@@ -61,7 +62,7 @@ class ContractForm(EditForm):
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
-        self.tool_definition = self._chosen_tool()
+        self.tool_definition = self._tool_named(self["tool"].value())
         if self.tool_definition and self.tool_definition.query_names():
             self.initial.setdefault("source", "query")
         self.fields |= id_sources.id_fields(user, self.tool_definition, self.initial)
@@ -79,8 +80,7 @@ class ContractForm(EditForm):
         ours = Vocabulary(fields, inputs, (), self.declared_parameters)
         stored = self._current.related if self._current else {}
         self.lists = ListEditor(data, user, self.tool_definition, ours, stored)
-        rule = self["rule"].value() or ""
-        self.editor = RuleEditor(data, rule, self.lists.vocabulary, self.lists.renamed)
+        self.editor = self._rule_editor(data)
         if data:
             self.data["rule"] = self.editor.text  # type: ignore[index]
         self.aliases = {
@@ -107,8 +107,26 @@ class ContractForm(EditForm):
             ),
         }
 
-    def _chosen_tool(self) -> Tool | None:
-        registered = self._tools.filter(name=(self["tool"].value() or "").replace("\0", "")).first()
+    def _rule_editor(self, data: Any) -> RuleEditor:
+        """Rows that were written for another tool, and do not fit this one, are kept as text."""
+        vocabulary = self.lists.vocabulary
+        rule = self["rule"].value() or ""
+        editor = RuleEditor(data, rule, vocabulary, self.lists.renamed)
+        drawn_for = data.get("rule_tool") if data else None
+        if not editor.as_rows or drawn_for in (None, "", self["tool"].value()):
+            return editor
+        before = self._tool_named(drawn_for)
+        if before is None:
+            return editor
+        text = RuleEditor(data, rule, replace(vocabulary, fields=before.fields)).text
+        if text == editor.text and not editor.problem:
+            return editor
+        as_text = data.copy()
+        as_text["rule_view"] = "text"
+        return RuleEditor(as_text, text, vocabulary) if text.strip() else editor
+
+    def _tool_named(self, name: str | None) -> Tool | None:
+        registered = self._tools.filter(name=(name or "").replace("\0", "")).first()
         return registered.current.definition if registered else None
 
     def _rule_fields(self) -> dict[str, forms.Field]:
