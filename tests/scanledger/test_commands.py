@@ -110,6 +110,8 @@ def test_the_demo_runs_recovers_from_a_kill_and_leaves_nothing_behind():
             ]
             assert [action["name"] for action in call(port, token, "/actions")] == [
                 "close_account",
+                "mail_owner",
+                "open_ticket",
                 "send_reminder",
                 "suspend_account",
             ]

@@ -41,11 +41,15 @@ WORKING_STATE = {
     "scans_idchunk": EVERYTHING,
     "scans_gate": {"booked_until", "paused_until"},
     "scans_loan": EVERYTHING,
+    "scans_tally": EVERYTHING,
+    "approvals_proposernotice": EVERYTHING,
+    "followups_dailymail": {"due_at", "tries", "trouble", "covered_to", "timezone"},
     # A delivery in progress. Each batch gets its entry when it ends.
     "approvals_proposal": {"next_turn_at", "troubles", "waiting_because", "stopped_because"},
     "approvals_send": {
         "state",
         "note",
+        "reply",
         "looked_at",
         "look_tries",
         "attempts",
