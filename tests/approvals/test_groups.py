@@ -251,7 +251,7 @@ def test_a_proposal_takes_just_what_the_table_showed(operator, receipt, action):
 
 
 def test_a_schedule_proposes_a_failed_item_again_and_its_owner_is_told(
-    admin, reviewer, source, action, receiver, mailbox, mail_settings
+    admin, reviewer, source, action, receiver, mailbox
 ):
     owner = person("owner", "operator", email="owner@example.com")
     register(admin, source.tool())
@@ -274,7 +274,7 @@ def test_a_schedule_proposes_a_failed_item_again_and_its_owner_is_told(
     ("verdict", "words"), [(reviews.reject, "rejected"), (reviews.send_back, "sent back")]
 )
 def test_a_reviewers_reason_comes_first_and_is_mailed(
-    reviewer, receipt, action, mailbox, mail_settings, verdict, words
+    reviewer, receipt, action, mailbox, verdict, words
 ):
     owner = person("owner", "operator", email="owner@example.com")
     proposal = propose(owner, receipt, action)

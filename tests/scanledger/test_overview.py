@@ -83,7 +83,7 @@ def test_a_day_with_no_change_has_the_count_of_the_day_before(tool, operator):
 
 
 @pytest.fixture
-def morning(tool, mailbox, mail_settings):
+def morning(tool, mailbox):
     reader = person("reader", "operator", email="reader@example.com")
     signed_in(reader).post("/daily-mail/", {"on": ""})
 

@@ -7,8 +7,8 @@ import psycopg
 from tests.support.commands import PROGRAM
 
 
-def migrated(postgres, dump, name, folder):
-    """Loads a dump into a new database, and migrates it.
+def migrated(postgres, dump, name, folder, before="SELECT"):
+    """Loads a dump into a new database, runs the SQL `before`, and migrates it.
 
     Gives its address, and a way to run `manage` on it.
     """
@@ -17,6 +17,7 @@ def migrated(postgres, dump, name, folder):
     url = f"{postgres.rpartition('/')[0]}/{name}"
     with psycopg.connect(url) as old:
         old.execute(gzip.decompress(dump.read_bytes()))
+        old.execute(before)
 
     def manage(*words):
         environment = os.environ | {"DATABASE_URL": url}

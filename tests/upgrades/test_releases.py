@@ -91,3 +91,37 @@ def test_a_released_database_opens_whole_with_a_plug_in_gone(servers, postgres, 
     assert found["tones"]["Compared with itself"] == "clean"  # As it was sealed.
     bundles = list(tmp_path.glob("*.zip"))
     assert [verify(bundle)[0] for bundle in bundles] == [0] * 8
+
+
+DISMISS = """
+    UPDATE public.scans_finding SET dismissed_at = now(), dismissed_because = 'On a plan.',
+        dismissed_by_id = (SELECT min(id) FROM public.accounts_user),
+        dismissed_until = CASE id WHEN 2 THEN now() + interval '1 day' END
+    WHERE id IN (1, 2);
+    UPDATE public.scans_finding SET dismissed_because = 'It was restored.' WHERE id = 3
+"""
+SHOW_RISKS = """
+import json
+from django.test import Client
+from scanbase.actors import COMMAND
+from scanledger.accounts.users import save_user
+from scans.models import Finding, Tally
+
+client = Client(SERVER_NAME="localhost")
+client.force_login(save_user(COMMAND, "reader", ["auditor"]))
+risks = Finding.objects.accepted().order_by("pk")
+print(json.dumps([
+    [[one.pk, one.acceptance.text, bool(one.accepted_until)] for one in risks],
+    [client.get(one.get_absolute_url()).text.count("On a plan.") for one in risks],
+    Tally.objects.get(contract=risks[0].contract).outstanding,
+]))
+"""
+
+
+def test_a_released_dismissal_becomes_an_accepted_risk(servers, postgres, tmp_path):
+    _, manage = migrated(postgres, HERE / "23dd442/database.sql.gz", "risks", tmp_path, DISMISS)
+    assert json.loads(manage("shell", "--verbosity=0", "--command", SHOW_RISKS)) == [
+        [[1, "On a plan.", False], [2, "On a plan.", True]],
+        [2, 2],
+        1,
+    ]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Count, F, Q, QuerySet, Window
+from django.db.models import Case, Count, F, QuerySet, When, Window
 
 from receipts.browsing.columns import columns_of, named
 from receipts.browsing.conditions import Condition, all_of
@@ -70,7 +70,7 @@ class Selection:
     def _ordering(self) -> list[Any]:
         order: list[Any] = []
         if self.search:
-            order += [~Q(item_id=self.search), ~Q(item_id__iexact=self.search)]
+            order.append(exact_first(self.search))
         if self.sort:
             name = self.sort.removeprefix("-")
             key = F("item_id") if name == BY_ID else named(self.columns, name, "sort").sort_key()
@@ -149,6 +149,11 @@ class Selection:
             "ticked rows": len(self.rows or ()),
         }
         return {key: str(value) for key, value in given.items() if value}
+
+
+def exact_first(search: str) -> Case:
+    """An order in which the item whose ID was searched for leads."""
+    return Case(When(item_id=search, then=0), When(item_id__iexact=search, then=1), default=2)
 
 
 def _numbers(found: QuerySet[Any]) -> list[int]:

@@ -9,7 +9,7 @@ from django.conf import settings
 from pydantic import ConfigDict, Field, model_validator
 
 from approvals import actions, proposals
-from approvals.grouping import DEFAULT_LINE, Grouping
+from approvals.grouping import Grouping
 from approvals.models import Proposal, Send
 from approvals.pages.wording import status_of
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Key, Offset
@@ -29,6 +29,11 @@ _NEXT = {
 }
 
 
+class _Group(Document):
+    by: str = Field(description="A stored field.")
+    line: str = Field(description='How {items} lists each item, such as "{id}".')
+
+
 class _Proposing(Document):
     receipt_id: str = Field(description="After a retry, the newest receipt.")
     action: str = Field(description="The name of an action.")
@@ -43,22 +48,16 @@ class _Proposing(Document):
     item_ids: list[str] | None = Field(
         None, description="Only these matches. Default: every match on the receipt."
     )
-    # A call without these keeps the hash that its idempotency key was stored with.
-    group_by: str | None = Field(
+    group: _Group | None = Field(
         None,
-        description="A field: one message for each of its values, with {items} in the payload.",
-        exclude_if=operator.not_,
-    )
-    item_line: str | None = Field(
-        None, description='How {items} lists each. Default: "{id}".', exclude_if=operator.not_
+        description="One message for each value of a field. Put {items} in the payload.",
+        exclude_if=operator.not_,  # A call without it keeps the hash of its idempotency key.
     )
     idempotency_key: Key
 
     @property
     def grouping(self) -> Grouping | None:
-        if not self.group_by:
-            return None
-        return Grouping.parse({"by": self.group_by, "line": self.item_line or DEFAULT_LINE})
+        return Grouping.parse(self.group.model_dump(), "group") if self.group else None
 
     @property
     def chosen(self) -> list[str] | None:

@@ -45,6 +45,9 @@ class GetReceipt(Document):
     receipt_id: str
     outcome: Outcome | None = Field(None, description="List only the items that have this outcome.")
     offset: Offset = 0
+
+
+class ChooseFromReceipt(GetReceipt):
     where: list[str] = Field([], description='Conditions on stored fields, such as "total>=1000".')
     sort: str = Field("", description='A stored field. "-total" puts the largest first.')
 
@@ -222,12 +225,12 @@ def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
         "rule": one_line(receipt.contract.rule, 400),
         "as_of": instant(receipt.as_of),
     }
-    if given.where or given.sort:
+    if isinstance(given, ChooseFromReceipt) and (given.where or given.sort):
         return _chosen(find_sealed(caller, given.receipt_id), given)
     return answer(caller, run, given.outcome, given.offset, **scope)
 
 
-def _chosen(receipt: Receipt, given: GetReceipt) -> Answer:
+def _chosen(receipt: Receipt, given: ChooseFromReceipt) -> Answer:
     outcome = given.outcome or "matched"
     selection = Selection(Results(receipt), outcome, where=given.where, sort=given.sort)
     found, total = selection.slice(given.offset, given.offset + PAGE)
@@ -323,7 +326,7 @@ TOOLS = (
         "or add up: the counts and totals are already in it. "
         'Give a receipt\'s ID, as in {"receipt_id": "5b0e…", "outcome": "failed", "offset": 20}. '
         "It is read-only, and does not call the source.",
-        GetReceipt,
+        ChooseFromReceipt,
         _get_receipt,
     ),
     AgentTool(

@@ -1,5 +1,6 @@
 """The tool set, and the one way in which any of it is called."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from django.core.exceptions import PermissionDenied
@@ -26,8 +27,12 @@ TOOLS = {
     )
 }
 # Programs that call over MCP rely on a proposal with no item_ids taking every match.
-# The assistant must choose.
-ASSISTANTS_TOOLS = TOOLS | {proposing.PROPOSE_BY_CHOICE.name: proposing.PROPOSE_BY_CHOICE}
+# The assistant must choose. Its API enforces schemas with at most 24 optional keys in all, which
+# leaves no room for sorting and filtering a receipt.
+ASSISTANTS_TOOLS = TOOLS | {
+    proposing.PROPOSE_BY_CHOICE.name: proposing.PROPOSE_BY_CHOICE,
+    receipts.GET_RECEIPT: replace(TOOLS[receipts.GET_RECEIPT], arguments=receipts.GetReceipt),
+}
 STRATEGY = f"""\
 Scanledger answers "which of these things meet this condition?" in code, so that you \
 never read records one by one.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, F, Q
 from django.utils import timezone
 
+from receipts.browsing.selections import exact_first
 from receipts.models import Receipt
 from scans.models import Doubt, Finding, FindingState, Run, SavedContract
 from scans.models.findings import (
@@ -78,7 +79,7 @@ def of_age(name: str) -> Q:
 
 def ordered(found: FindingQuerySet, sort: str, search: str = "") -> FindingQuerySet:
     """By default, the gravest come first, and of those what is due soonest."""
-    order: list[Any] = [~Q(item_id=search)] if search else []
+    order: list[Any] = [exact_first(search)] if search else []
     column = SORTS.get(sort.removeprefix("-"))
     if column is None:
         order += ["-contract__severity", F("due_on").asc(nulls_last=True), "-since"]
