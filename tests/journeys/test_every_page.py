@@ -8,28 +8,23 @@ from tests.support.browser import as_visitor
 
 @pytest.mark.slow
 def test_axe_finds_nothing_on_any_page(filled, visit, violations):
-    """Each as the role that sees most of it.
-
-    The reviewer's are also tried at the width of a phone.
-    """
+    """Each as the role that sees most of it, at the widths of a desktop and a phone."""
     order, found, count = ("signed out", "operator", "admin", "auditor"), [], 0
     pages = {name: as_visitor(visit, filled.people.get(name)) for name in order}
-    phone = as_visitor(visit, filled.people["reviewer"], viewport={"width": 360, "height": 700})
+    reviewer = as_visitor(visit, filled.people["reviewer"])
     for route in filled.routes:
         page = next((pages[name] for name in order if name in route.allowed), None)
-        if (
-            page
-            and route.method == "GET"
-            and "<main" in page.request.get(route.path).body().decode("latin-1")
-        ):
-            for one in (
-                [page, phone]
-                if route.path.startswith(("/approvals", "/receipts", "/account"))
-                else [page]
-            ):
-                one.goto(route.path)
+        if not page or route.method != "GET":
+            continue
+        if "<main" not in page.request.get(route.path).body().decode("latin-1"):
+            continue
+        is_for_reviewers = route.path.startswith("/approvals") and "reviewer" in route.allowed
+        for one in [page, reviewer] if is_for_reviewers else [page]:
+            one.goto(route.path)
+            for width in (360, 1280):
+                one.set_viewport_size({"width": width, "height": 720})
                 found += violations(one)
-            count += 1
+        count += 1
     assert count > 55
     assert found == [], "\n".join(found)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 import trustme
+from aiosmtpd.smtp import AuthResult
 
 from scanledger.local import programs
 from scanledger.local.processes import Child, free_port
@@ -133,3 +134,19 @@ def test_a_notice_goes_only_to_a_verified_server(
         done = run(_NOTICE, tmp_path, SCANLEDGER_SMTP_URL=url, **trust)
     assert bool(mailbox.mails) == arrives
     assert ("certificate verify failed" in done.stderr) != arrives
+
+
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+@pytest.mark.parametrize(("password", "arrives"), [("p%40ss%20word", True), ("wrong", False)])
+def test_a_notice_signs_in_after_starttls(authority, tmp_path, password, arrives):
+    def check(server, session, envelope, mechanism, login):
+        is_right = (login.login, login.password) == (b"notices", b"p@ss word")
+        return AuthResult(success=is_right and session.ssl is not None, handled=False)
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    strict = {"require_starttls": True, "auth_required": True}
+    with Mailbox(tls_context=context, authenticator=check, **strict) as mailbox:
+        url = f"smtp+starttls://notices:{password}@127.0.0.1:{mailbox.port}"
+        run(_NOTICE, tmp_path, SCANLEDGER_SMTP_URL=url, SSL_CERT_FILE=str(authority.file))
+    assert bool(mailbox.mails) == arrives

@@ -47,7 +47,7 @@ def test_the_page_lists_sums_and_exports_every_match(chain, operator):
     client, url = signed_in(operator), chain[-1].get_absolute_url()
     page = client.get(url)
     assert "10 of 12 matched." in text_of(page)
-    assert "Total amount 75" in text_of(page)
+    assert "Sum of amount 75" in text_of(page)
     [matches, others] = page.context["sections"][0::2]
     assert ({row["item_id"] for row in matches["rows"]}, others["count"]) == (MATCHES, 2)
     for row in matches["rows"]:

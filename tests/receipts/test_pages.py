@@ -72,26 +72,20 @@ def test_each_list_is_paged_and_searched_on_its_own(source, admin, operator):
 
     def listed(query):
         page = signed_in(operator).get(receipt.get_absolute_url() + query)
-        return {
-            part["outcome"]: [row["item_id"] for row in part["rows"]]
-            for part in page.context["sections"]
-        }
+        sections = page.context["sections"]
+        return {name: [row["item_id"] for row in part.rows] for name, part in sections.items()}
 
-    lists = listed("?matched_page=3&not_scanned_q=99")
-    assert (lists["matched"], lists["not_scanned"], lists["failed"]) == (
-        ["58", "59", "60"],
-        ["99"],
-        ["1", "3", "2"],
-    )
+    assert listed("?matched_page=3&items_outcome=not_scanned&items_q=99") == {
+        "matched": ["58", "59", "60"],
+        "failed": ["1", "2", "3"],
+        "items": ["99"],
+    }
     lists = listed(
-        "?matched_q=ACCOUNT+42&failed_cause=not_found&not_scanned_page=x&not_matched_q=%25"
+        "?matched_q=ACCOUNT+42&failed_cause=not_found&items_outcome=not_scanned&items_page=x"
     )
-    assert (lists["matched"], lists["failed"], lists["not_scanned"][0], lists["not_matched"]) == (
-        ["42"],
-        ["2"],
-        "61",
-        [],
-    )
+    assert (lists["matched"], lists["failed"], lists["items"][0]) == (["42"], ["2"], "61")
+    assert listed("?items_q=%25&matched_page=99")["items"] == []
+    assert listed("?matched_page=99")["matched"] == ["58", "59", "60"]
 
 
 def test_a_retry_that_finds_nothing_does_not_hide_the_earlier_matches(source, admin, operator):

@@ -202,6 +202,10 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
         "timezone": "Asia/Tokyo",
         "expected_warnings": ["old_ids", "no_values"],
         "max_data_age_days": 1.5,
+        "severity": "critical",
+        "owner": "operator",
+        "how_to_fix": "Call them.\nThen write.",
+        "accepting_needs_review": True,
         "examples": [
             {
                 "name": "Large",

@@ -57,7 +57,7 @@ def test_findings_belong_to_one_set_of_values(saved, operator, client):
     assert len(page.context["paged"].page) == 3
     [(_, link)] = page.context["other_values"]
     other = client.get(f"/contracts/{saved.pk}/matches/{link[link.index('?') :]}")
-    assert [finding.item_id for finding in other.context["paged"].page] == ["10"]
+    assert [finding.item_id for finding, _ in other.context["findings"]] == ["10"]
 
 
 def schedule(client, saved, **values):

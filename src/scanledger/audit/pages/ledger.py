@@ -25,8 +25,9 @@ from scans.models import SavedContract
 PER_PAGE = 50
 # Each kind of entry, and how its actions begin.
 _KINDS = {
-    "tools": ("Tools, actions and channels", ("tool.", "action.", "channel.", "file.")),
-    "contracts": ("Contracts and ID sets", ("contract.", "id_set.", "match.")),
+    "tools": ("Tools, actions and channels", ("tool.", "action.", "channel.", "file.", "upload.")),
+    "contracts": ("Contracts and ID sets", ("contract.", "id_set.")),
+    "findings": ("Findings", ("finding.", "match.")),
     "schedules": ("Schedules", ("schedule.",)),
     "runs": ("Runs and receipts", ("run.", "side.", "receipt.sealed")),
     "approvals": ("Proposals, decisions and sends", ("proposal.", "standing.")),
