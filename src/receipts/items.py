@@ -1,11 +1,15 @@
 """Items in and out of the database, in bulk."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import psycopg
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Collate
+from django.db.models.lookups import IContains
 from msgspec.structs import astuple
 from psycopg.types.string import BytesBinaryDumper
 
@@ -158,12 +162,16 @@ def narrowed(
     if code:
         found = found.filter(code=code)
     if search:
-        shown = (
-            Q(item_id__icontains=search) | Q(label__icontains=search) | Q(detail__icontains=search)
-        )
         # Digits are most often an ID, and would be found in nearly every record's values.
-        found = found.filter(shown if search.isdecimal() else shown | Q(values__icontains=search))
+        columns = ("item_id", "label", "detail", *(() if search.isdecimal() else ("values",)))
+        found = found.filter(holding(search, *columns))
     return found
+
+
+def holding(search: str, *columns: str) -> Q:
+    """Any of them, in any letter case. PostgreSQL folds ASCII alone much faster."""
+    texts = [Collate(name, "C") if search.isascii() else F(name) for name in columns]
+    return reduce(or_, (Q(IContains(text, search)) for text in texts))
 
 
 def fetch(selection: QuerySet[models.Item], position: str = "position") -> list[Item]:

@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 from approvals.action import Action
 from approvals.inbox import waiting_for
 from approvals.listing import with_status
-from approvals.models import Request, Send
+from approvals.models import Proposal, Request, Send
 from approvals.models.sends import key_of
 from approvals.pages.wording import HISTORY, Status, status_of
 from approvals.senders.base import Line
@@ -25,7 +25,10 @@ def waiting_count(user: Any) -> int:
 
 @register.filter
 def proposals_for(receipt: Receipt, user: Any) -> list[Request]:
-    found = Request.objects.visible_to(user).filter(proposal__receipt__in=receipt.chain())
+    chain = receipt.chain()
+    if not Proposal.objects.filter(receipt__in=chain).exists():
+        return []  # The query below takes long to build.
+    found = Request.objects.visible_to(user).filter(proposal__receipt__in=chain)
     return list(with_status(found)[:20])
 
 

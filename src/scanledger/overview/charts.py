@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Count
+from django.db.models import QuerySet
 
 from scanledger.overview.to_do import findings_url
 from scans.findings import lists
@@ -36,7 +36,7 @@ def over_time(user: Any) -> list[Day]:
     """A day on which a contract's count did not change has that of the day before."""
     today = datetime.now(UTC).date()
     days = [today - timedelta(back) for back in range(DAYS)][::-1]
-    tallies = Tally.objects.filter(contract__in=SavedContract.objects.visible_to(user))
+    tallies = _tallies(user)
     before = tallies.filter(day__lt=days[0]).order_by("contract", "-day").distinct("contract")
     standing = dict(before.values_list("contract", "outstanding"))
     changes: dict[date, dict[Any, int]] = {day: {} for day in days}
@@ -64,10 +64,17 @@ def by_age(outstanding: FindingQuerySet) -> list[Bar]:
     return _bars([(lists.AGES[name][0], counts[name], findings_url(age=name)) for name in counts])
 
 
-def by_contract(outstanding: FindingQuerySet) -> list[Bar]:
-    counted = outstanding.values_list("contract", "contract__name").annotate(size=Count("pk"))
-    largest = counted.order_by("-size", "contract__name")[:CONTRACTS]
-    return _bars([(name, size, findings_url(contract=str(key))) for key, name, size in largest])
+def by_contract(user: Any) -> list[Bar]:
+    newest = _tallies(user).order_by("contract", "-day").distinct("contract")
+    counts = newest.values_list("contract__name", "outstanding", "contract")
+    largest = sorted(counts, key=lambda row: (-row[1], row[0]))[:CONTRACTS]
+    return _bars(
+        [(name, size, findings_url(contract=str(key))) for name, size, key in largest if size]
+    )
+
+
+def _tallies(user: Any) -> QuerySet[Tally]:
+    return Tally.objects.filter(contract__in=SavedContract.objects.visible_to(user))
 
 
 def _bars(rows: list[tuple[str, int, str]]) -> list[Bar]:

@@ -1,7 +1,9 @@
 """The overview's page."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -10,6 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from approvals.listing import with_status
+from approvals.models import Request
 from scanbase.actors import Actor
 from scanbase.web.forms import flashing_refusals
 from scanledger.agents.activity import calls_visible_to
@@ -41,15 +44,19 @@ def overview(request: HttpRequest) -> HttpResponse:
         "to_do": to_do,
         "daily": DailyMail.objects.filter(person=user.pk).first(),
         "my_findings": with_parts(lists.ordered(to_do.my_findings, "due"))[:SHOWN],
-        "reviews": with_status(to_do.reviews)[:SHOWN],
-        "turned_down": with_status(to_do.turned_down)[:20],
-        "troubled": with_status(to_do.troubled_sends)[:20],
+        "reviews": _listed(to_do.reviews, SHOWN),
+        "turned_down": _listed(to_do.turned_down, 20),
+        "troubled": _listed(to_do.troubled_sends, 20),
         "days": days,
         "most": max(day.size for day in days),
         "ages": charts.by_age(outstanding),
-        "by_contract": charts.by_contract(outstanding),
+        "by_contract": charts.by_contract(user),
     }
     return render(request, "overview/page.html", context)
+
+
+def _listed(keys: list[UUID], most: int) -> Iterable[Request]:
+    return with_status(Request.objects.filter(pk__in=keys))[:most] if keys else []
 
 
 def _of_runs(user: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
@@ -44,6 +45,10 @@ def findings_url(**filters: str) -> str:
     return f"{reverse('all_findings')}?{urlencode({f'list_{k}': v for k, v in filters.items()})}"
 
 
+def _keys(requests: QuerySet[Request]) -> list[UUID]:
+    return list(requests.values_list("pk", flat=True))
+
+
 class ToDo:
     def __init__(self, user: Any) -> None:
         self.user = user
@@ -54,14 +59,12 @@ class ToDo:
     def my_findings(self) -> FindingQuerySet:
         return self.findings.outstanding().filter(assignee=self.user)
 
-    @property
-    def reviews(self) -> QuerySet[Request]:
-        return Request.objects.visible_to(self.user).filter(
-            pk__in=to_review(self.user).values("pk")
-        )
+    @cached_property
+    def reviews(self) -> list[UUID]:
+        return _keys(to_review(self.user))
 
-    @property
-    def turned_down(self) -> QuerySet[Request]:
+    @cached_property
+    def turned_down(self) -> list[UUID]:
         """A rejection stays for a week, or until the action is proposed again."""
         lately = Decision.objects.filter(
             request=OuterRef("pk"), kind=DecisionKind.REJECTED, at__gt=Now() - REJECTED_FOR
@@ -73,16 +76,16 @@ class ToDo:
         )
         sent_back = Q(state=RequestState.RETURNED, expires_at__gt=Now())
         rejected = Q(Exists(lately), ~Exists(again), state=RequestState.REJECTED)
-        return self._mine.filter(sent_back | rejected)
+        return _keys(self._mine.filter(sent_back | rejected))
 
-    @property
-    def troubled_sends(self) -> QuerySet[Request]:
+    @cached_property
+    def troubled_sends(self) -> list[UUID]:
         """The person's proposals with a send that is unknown, or failed and was not sent again."""
         sends = Send.objects.filter(proposal__proposer=self.user)
         failed = sends.filter(state=SendState.FAILED, proposal__created_at__gt=Now() - FAILED_FOR)
         unknown = sends.filter(state=SendState.UNKNOWN)
         keys = left_undone(failed).values("proposal").union(unknown.values("proposal"))
-        return self._mine.filter(pk__in=keys)
+        return _keys(self._mine.filter(pk__in=keys))
 
     @cached_property
     def schedules(self) -> list[tuple[SavedContract, Status]]:
@@ -109,7 +112,9 @@ class ToDo:
         """Those with something in them."""
         user = self.user
         mine = Q(assignee=user)
-        owned = Q(contract__owner=user)
+        owned = Q(
+            contract__in=list(SavedContract.objects.filter(owner=user).values_list("pk", flat=True))
+        )
         counts = lists.counted(
             self.findings.open().filter(mine | owned),
             {
@@ -134,7 +139,7 @@ class ToDo:
             ),
             Line(
                 "Your sends that failed or are unknown",
-                self.troubled_sends.count(),
+                len(self.troubled_sends),
                 "/#troubled",
                 True,
             ),
@@ -144,11 +149,11 @@ class ToDo:
                 "/#schedules",
                 True,
             ),
-            Line("Requests to review", self.reviews.count(), reverse("approvals")),
+            Line("Requests to review", len(self.reviews), reverse("approvals")),
             Line("Risk acceptances to review", self._acceptances(), findings_url(state="asked")),
             Line(
                 "Your proposals that were sent back or rejected",
-                self.turned_down.count(),
+                len(self.turned_down),
                 "/#turned-down",
             ),
             Line("Your findings", counts["mine"], findings_url(assignee=ME)),

@@ -68,7 +68,8 @@ SORTS = {
 
 def in_use_by(user: Any) -> FindingQuerySet:
     """Those of the contracts that the user may see, and that are not archived."""
-    return Finding.objects.filter(contract__in=SavedContract.objects.visible_to(user).in_use())
+    contracts = SavedContract.objects.visible_to(user).in_use().filter(listed=True)
+    return Finding.objects.filter(contract__in=list(contracts.values_list("pk", flat=True)))
 
 
 def of_age(name: str) -> Q:
@@ -78,11 +79,11 @@ def of_age(name: str) -> Q:
 
 
 def ordered(found: FindingQuerySet, sort: str, search: str = "") -> FindingQuerySet:
-    """By default, the gravest come first, and of those what is due soonest."""
+    """By default, what is due soonest comes first, and then the newest."""
     order: list[Any] = [exact_first(search)] if search else []
     column = SORTS.get(sort.removeprefix("-"))
     if column is None:
-        order += ["-contract__severity", F("due_on").asc(nulls_last=True), "-since"]
+        order += [F("due_on").asc(nulls_last=True), "-since"]
     elif sort.startswith("-"):
         order.append(F(column).desc(nulls_last=True))
     else:

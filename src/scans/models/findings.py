@@ -84,7 +84,8 @@ _UNEXPIRED = Q(accepted_until=None) | Q(accepted_until__gt=Now())
 IS_OPEN = Q(state__in=OPEN)
 IS_ACCEPTED = IS_OPEN & Q(accepted=True) & _UNEXPIRED
 AWAITS_REVIEW = IS_OPEN & Q(accepted=False, acceptance__isnull=False) & _UNEXPIRED
-IS_OUTSTANDING = IS_OPEN & ~IS_ACCEPTED & ~Q(doubt=Doubt.LEFT)  # Someone has yet to deal with it.
+# Someone has yet to deal with it.
+IS_OUTSTANDING = IS_OPEN & ~Q(doubt=Doubt.LEFT) & (Q(accepted=False) | Q(accepted_until__lte=Now()))
 
 
 def is_overdue() -> Q:

@@ -12,6 +12,7 @@ from django.shortcuts import redirect
 
 from receipts.browsing.sections import Head
 from receipts.exports.lists import export_listing
+from receipts.items import holding
 from receipts.models import Item as StoredItem
 from scanbase.actors import Actor
 from scanbase.tables.table import Columns, table_of
@@ -74,7 +75,7 @@ class FindingList:
         given = self.listing.parameter
         tests = Q()
         if self.listing.search:
-            tests &= Q(item_id__icontains=given("q")) | Q(label__icontains=given("q"))
+            tests &= holding(self.listing.search, "item_id", "label")
         if given("assignee"):
             special = {ME: Q(assignee=self.request.user.pk), NOBODY: Q(assignee=None)}
             tests &= special.get(given("assignee"), Q(assignee__username=given("assignee")))
@@ -182,6 +183,8 @@ class FindingList:
 
 def with_evidence(findings: list[Finding]) -> list[tuple[Finding, str | None]]:
     places = [(one.receipt_id, one.position) for one in findings]
-    stored = StoredItem.objects.filter(pk__in=places).values_list("receipt", "position", "detail")
+    stored = StoredItem.objects.filter(
+        receipt__in={receipt for receipt, _ in places}, position__in={at for _, at in places}
+    ).values_list("receipt", "position", "detail")
     evidence = {(receipt, position): detail for receipt, position, detail in stored}
     return [(one, evidence.get(place)) for one, place in zip(findings, places, strict=True)]
