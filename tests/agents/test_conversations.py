@@ -157,6 +157,6 @@ def test_limits_on_what_can_be_asked(begun, admin, operator):
         302,
         422,
     ]
-    turn_on(admin, budget={"dollars": 0.01})
+    turn_on(admin, budget={"dollars": 0.45})
     with pytest.raises(Conflict, match="The limit on cost leaves no room"):
-        conversations.start(person("two", "operator"), "Which are large?")
+        conversations.start(person("two", "operator"), "Which are large? " * 200)
