@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.models import (
     Decision,
@@ -115,14 +115,29 @@ def went_before(user: Any, action_id: int, item_ids: Collection[str]) -> dict[st
     return {send.item_id: send for send in found.defer("payload").order_by("sent_at")}
 
 
-def left_undone(sends: QuerySet[Send]) -> QuerySet[Send]:
-    """Those that no later proposal of the same action has taken up."""
+# Approved, and then held by a recheck: not by a person, nor by a standing approval.
+HELD_BY_RECHECK = Q(
+    Q(proposal__covered_by=None) | Q(standing__isnull=False),
+    state=SendState.HELD,
+    payload__isnull=False,
+    proposal__stopped_because="",
+)
+# Its proposer must be told of these. An item that is held alone has changed, which is no trouble.
+DID_NOT_GO = Q(state=SendState.FAILED) | (HELD_BY_RECHECK & Q(group_value__isnull=False))
+
+
+def left_undone(sends: QuerySet[Send], *, unless_refused: bool = False) -> QuerySet[Send]:
+    """Those that no later proposal of the same action has taken up.
+
+    With `unless_refused`, one that was struck or not approved counts as taken up too.
+    """
     later = Send.objects.filter(
         action=OuterRef("action"),
         item_key=OuterRef("item_key"),
         proposal__created_at__gt=OuterRef("proposal__created_at"),
-        state__in=[*OPEN, SendState.SENT, SendState.FAILED],
     )
+    if not unless_refused:
+        later = later.filter(Q(state__in=[*OPEN, SendState.SENT]) | DID_NOT_GO)
     return sends.filter(~Exists(later))
 
 

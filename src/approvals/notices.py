@@ -8,6 +8,7 @@ from django.core.mail import send_mail
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from approvals.drafts import DID_NOT_GO
 from approvals.inbox import to_review
 from approvals.models import (
     Decision,
@@ -16,7 +17,6 @@ from approvals.models import (
     ProposerNotice,
     Request,
     Send,
-    SendState,
 )
 from scanbase.audiences import is_member
 from scanbase.outbox import Outbox
@@ -81,8 +81,8 @@ class ProposerMail(Outbox[ProposerNotice]):
             verb = "rejected" if decision.kind == DecisionKind.REJECTED else "sent back"
             sentence = f"{decision.person.username} {verb} {name}"
             return _mail(person, sentence, f"{sentence}:\n\n{decision.comment}\n\n{link}\n")
-        failed = Send.objects.filter(proposal=request.pk, state=SendState.FAILED).count()
-        sentence = f"{name} failed for {failed:,} item{pluralize(failed)}"
+        failed = Send.objects.filter(DID_NOT_GO, proposal=request.pk).count()
+        sentence = f"{name} did not go for {failed:,} item{pluralize(failed)}"
         return _mail(person, sentence, f"{sentence}. To see why, or to resend:\n\n{link}\n")
 
 

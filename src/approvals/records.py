@@ -58,6 +58,7 @@ class Look:
 def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
     gate.require_reviewer(actor, receipt.tool_names)
     registered = receipt.run.tool
+    registered.require_in_use()
     tool = tools.with_secrets(registered.current)
     detail = {
         "item_id": item.item_id,

@@ -129,7 +129,12 @@ def without_stops(contract: Contract) -> Contract:
 
 
 def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
-    """Raises Refusal if the receipt's contract no longer fits the tool."""
+    """Raises Refusal if the receipt's contract no longer fits the tool, or a tool is archived."""
+    named = RegisteredTool.objects.filter(
+        name__in=[registered.name, *receipt.contract.related_tools]
+    )
+    for archived in named.archived():
+        archived.require_in_use()
     now = timezone.now().replace(microsecond=0)
     tool = tools.with_secrets(registered.current)
     contract = without_stops(receipt.contract)

@@ -11,6 +11,7 @@ from scans.models import RegisteredTool
 def try_tool(actor: Actor, registered: RegisteredTool, item_id: str) -> live.Reading:
     """It shows every registered field, and stores none. With no ID, it takes the first listed."""
     actor.require("scans.register_tools")
+    registered.require_in_use()
     try:
         wanted = read_id(item_id) if item_id else None
     except ValueError as error:

@@ -1,17 +1,23 @@
 """Grouped actions, values kept from a reply, and resending."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from django.db import DatabaseError, transaction
+from django.db.models.functions import Now
 
 from approvals import interventions, notices, proposals, reviews, standings
 from approvals.delivery import worker
+from approvals.follow_ups import sends_of
 from approvals.grouping import Grouping
 from approvals.models import Proposal
 from scanledger.followups import choosing
+from scanledger.overview.to_do import ToDo
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scans import runs
+from scans import contracts, runs, tools
 from tests.support.acting import (
     PAYLOAD,
     approve,
@@ -28,7 +34,7 @@ from tests.support.acting import (
 )
 from tests.support.api import Api
 from tests.support.pages import fields_of, text_of
-from tests.support.scanning import register, worked
+from tests.support.scanning import contract, register, worked
 from tests.support.scheduling import scheduled, tick
 from tests.support.servers import person, signed_in
 from tests.support.sources import Reply
@@ -266,7 +272,7 @@ def test_a_schedule_proposes_a_failed_item_again_and_its_owner_is_told(
     assert proposed == [["10", "8", "9"], ["9"], ["9"]]
     notices.send_due()
     assert [mail["Subject"] for mail in mailbox.mails] == [
-        "Scanledger: notify for Large accounts failed for 1 item"
+        "Scanledger: notify for Large accounts did not go for 1 item"
     ] * 3
 
 
@@ -287,3 +293,48 @@ def test_a_reviewers_reason_comes_first_and_is_mailed(
     assert page.index("Ask billing first.") < page.index("Who asks")
     form = "edit/" if verdict is reviews.send_back else "again/dropped/"
     assert "Ask billing first." in text_of(signed_in(owner).get(proposal.get_absolute_url() + form))
+
+
+def test_the_rest_of_a_held_message_is_proposed_again_until_a_reviewer_refuses(
+    admin, reviewer, source, hook, mailbox
+):
+    owner = person("owner", "operator", email="owner@example.com")
+    source.default = lambda call: owned(int(call.item_id))
+    register(admin, source.tool())
+    saved = scheduled(owner, 12, fields=["name", "amount"])
+    choosing.set_proposal(owner, saved.schedule, hook, "Overdue.", BODY, BY_NAME)
+    tick(saved)
+    source.replies["12"] = {"name": "even", "amount": 0}
+    delivered(approve(reviewer, Proposal.objects.get()))
+    notices.send_due()
+    assert [mail["Subject"][-22:] for mail in mailbox.mails] == ["did not go for 3 items"]
+    assert len(ToDo(owner.person).troubled_sends) == 1
+    tick(saved)
+    again = Proposal.objects.get(state="pending")
+    assert sorted(states(again)) == ["10", "8"]
+    reviews.reject(reviewer, again, again.hash, "Leave them.")
+    tick(saved)
+    assert Proposal.objects.count() == 2
+
+
+def test_a_groups_first_rechecks_last_while_a_slow_tool_reads_the_rest(
+    admin, operator, reviewer, receipt, hook, source
+):
+    slow = source.tool(limits={"calls_per_second": 0.01})
+    tools.edit(admin, receipt.run.tool, Tool.parse(slow))
+    proposal = approve(reviewer, grouped(operator, receipt, hook, item_ids=["8", "10", "12"]))
+    for item_id, seconds in (("8", 210), ("10", 110), ("12", 10)):
+        proposal.sends.filter(item_id=item_id).update(looked_at=Now() - timedelta(seconds=seconds))
+    source.calls.clear()
+    worker.take_turn()
+    assert (set(states(proposal).values()), source.calls) == ({"sent"}, [])
+
+
+def test_a_finding_shows_only_the_sends_of_its_own_parameters(admin, operator, source, action):
+    register(admin, source.tool())
+    more = {"fields": ["name", "amount"], "parameters": [{"name": "least", "type": "number"}]}
+    saved = contracts.create(operator, Contract.parse(contract(9, "amount > param.least", **more)))
+    first, second = (worked(runs.start(operator, saved, parameters={"least": n})) for n in (7, 6))
+    propose(operator, first, action)
+    findings = [saved.findings.get(item_id="8", receipt=one) for one in (first, second)]
+    assert [len(sends) for sends in sends_of(findings).values()] == [1, 0]

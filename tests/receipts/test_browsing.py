@@ -97,6 +97,7 @@ def test_conditions_compare_exact_values(receipt):
         ("name is null",): "4",
         ("due is not null", "due<2026-01-10"): "1 3",
         ("at>2026-01-01 10:00",): "1 3",
+        ("at>2026-01-02T06:00+20:00",): "1 3",
         ("open=false",): "2 4",
         ("lines>=2",): "1 4",
     }

@@ -229,3 +229,26 @@ def test_what_was_approved_before_its_contract_was_archived_still_goes(
     proposal = approve(reviewer, propose(operator, worked(runs.start(operator, saved)), action))
     do(operator, "contract", saved.pk, "archive")
     assert set(delivered(proposal).values()) == {"sent"}
+
+
+def test_an_archived_tool_is_not_read_for_a_send_or_a_test(
+    admin, operator, reviewer, source, saved, action
+):
+    proposal = propose(operator, worked(runs.start(operator, saved)), action)
+    assert "will not be sent" in manage_page(admin, "tool", "accounts")
+    do(admin, "tool", "accounts", "archive")
+    source.calls.clear()
+    assert set(delivered(approve(reviewer, proposal)).values()) == {"held"}
+    assert "Restore it first" in text_of(
+        signed_in(admin).post("/tools/accounts/", {"item_id": "1"})
+    )
+    assert source.calls == []
+
+
+@pytest.mark.parametrize("spelled", [str.upper, lambda key: key.replace("-", "")])
+def test_a_set_that_a_related_list_names_in_any_spelling_is_kept(admin, operator, source, spelled):
+    register(admin, source.tool())
+    key = make_set(operator)
+    related = {"others": {"tool": "accounts", "ids": {"set": spelled(key)}, "on": ["amount"]}}
+    contracts.create(operator, Contract.parse(contract(rule="any(others)", related=related)))
+    assert "A contract has used it" in do(operator, "id_set", key, "delete")

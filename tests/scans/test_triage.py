@@ -209,3 +209,24 @@ def test_a_first_run_is_not_set_against_earlier_ones(saved, run, operator):
     first = text_of(signed_in(operator).get(saved.findings.first().receipt.get_absolute_url()))
     assert ("3 findings opened by this first run" in first, "3 new" in first) == (True, False)
     assert "0 new, 3 still matching" in text_of(signed_in(operator).get(run().get_absolute_url()))
+
+
+def test_nobody_accepts_values_that_they_have_not_seen(saved, run, source, operator):
+    client = signed_in(operator)
+    url = some(saved, "8").get().get_absolute_url()
+    typed = {"do": "accept", "reason": "Small.", "until": str(timezone.localdate())}
+    form = fields_of(client.get(url)) | typed
+    source.replies["8"] = {"amount": 8_000_000}
+    run()
+    refused = client.post(url, form)
+    assert ("read this again since you saw it" in text_of(refused), accepted(saved)) == (True, [])
+    client.post(url, fields_of(refused) | typed)
+    assert accepted(saved) == ["8"]
+
+
+def test_an_acceptance_does_not_pass_to_a_rule_that_reads_something_else(saved, run, operator):
+    accept(operator, saved.findings.all())
+    run(rule="amount > 7.5")
+    assert len(accepted(saved)) == 3
+    run(rule="name != 'zz'", fields=["name", "amount"])
+    assert accepted(saved) == []

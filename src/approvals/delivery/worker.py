@@ -18,6 +18,7 @@ from approvals import gate, notices
 from approvals.delivery import recheck, sending
 from approvals.delivery.holds import hold_unsent, why_it_must_stop
 from approvals.delivery.queueing import wake
+from approvals.drafts import DID_NOT_GO
 from approvals.evidence import ending_of
 from approvals.models import Proposal, Send, SendState
 from approvals.senders.base import Arrived, NotSent, Result, Unknown
@@ -32,7 +33,6 @@ from scans.work import waking
 BATCH = 200
 RETRY_BATCH = 20  # Each pause has them read again, and the source should not pay much for that.
 FRESH = timedelta(seconds=30)  # An older recheck is made again.
-FRESH_PER_ITEM = timedelta(seconds=2)  # More for a group, whose items are read in turn.
 MAX_BACKOFF_SECONDS = 300
 
 DELIVERIES = JobQueue(Proposal.objects.all(), HOLD, due_field="next_turn_at")
@@ -86,7 +86,10 @@ def _choose_batch(lease: Lease[Proposal]) -> _Batch:
         messages = _within_a_batch(found)
         groups = [key for key, message in messages.items() if message.group_size > 1]
         items = [*messages.values(), *queued.filter(lead__in=groups)]
-        unread = [one for one in items if not _is_fresh(one, messages[one.message_key], now)]
+        per_item = _time_to_read_one(proposal) if groups else timedelta(0)
+        unread = [
+            one for one in items if not _is_fresh(one, messages[one.message_key], per_item, now)
+        ]
         lease.renew()
     waiting = {one.message_key for one in unread}
     cleared = [message for key, message in messages.items() if key not in waiting]
@@ -103,8 +106,17 @@ def _within_a_batch(messages: list[Send]) -> dict[UUID, Send]:
     }
 
 
-def _is_fresh(item: Send, message: Send, now: datetime) -> bool:
-    allowed = FRESH + FRESH_PER_ITEM * (message.group_size - 1)
+def _time_to_read_one(proposal: Proposal) -> timedelta:
+    """At the slowest that the tool's limits allow."""
+    limits = proposal.tool.gate
+    by_rate = 2 / limits.calls_per_second if limits.calls_per_second else 0
+    by_timeout = proposal.receipt.contract.limits.call_timeout_seconds / limits.concurrency
+    return timedelta(seconds=max(2, by_rate, by_timeout))
+
+
+def _is_fresh(item: Send, message: Send, per_item: timedelta, now: datetime) -> bool:
+    """A group's items are read in turn, so the first must stay good until the last is read."""
+    allowed = FRESH + per_item * (message.group_size - 1)
     return item.looked_at is not None and item.looked_at > now - allowed
 
 
@@ -160,7 +172,7 @@ def _plan_next_turn(proposal: Proposal, now: datetime, pause: float, tried: Trie
     first_unknown = 0 < unknown <= unknown_this_turn
     if first_unknown or (finished and unknown):
         notices.tell_reviewers(proposal)
-    if finished and counts[SendState.FAILED]:
+    if finished and proposal.sends.filter(DID_NOT_GO).exists():
         notices.tell_proposer(proposal)
 
 

@@ -1,7 +1,7 @@
 """The columns of a receipt's table, and how the database reads each out of the stored JSON."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from django.db.models import (
@@ -136,7 +136,7 @@ class Column:
         if self.type == "date":
             return date.fromisoformat(text)
         moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo else timezone.make_aware(moment)
+        return (moment if moment.tzinfo else timezone.make_aware(moment)).astimezone(UTC)
 
 
 def columns_of(results: Results) -> dict[str, Column]:

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Count, Q
 
 from approvals import proposals
-from approvals.drafts import MAX_ITEMS, left_undone, open_elsewhere
+from approvals.drafts import HELD_BY_RECHECK, MAX_ITEMS, left_undone, open_elsewhere
 from approvals.models import Send, SendState
 from receipts.models import Receipt
 from scanbase.actors import Actor
@@ -69,17 +69,17 @@ def _after_run(tick: Tick, run: Run, chosen: FollowUp) -> None:
 
 
 def _failed_before(chosen: FollowUp, run: Run) -> list[str]:
-    """The items that still match, and for which this action last failed.
+    """The items that still match, and for which this action last failed or was held.
 
-    After a few failures it is left to a person, whose to-do list still has it.
+    After a few such tries, or a reviewer's refusal, it is left to a person.
     """
     failed = Send.objects.filter(
+        Q(state=SendState.FAILED) | HELD_BY_RECHECK,
         action=chosen.action_id,
-        state=SendState.FAILED,
         proposal__receipt__run__contract_version__contract=chosen.pk,
     )
     often = failed.values("item_key").annotate(times=Count("pk")).filter(times__gte=MAX_FAILURES)
-    undone = left_undone(failed).exclude(item_key__in=often.values("item_key"))
+    undone = left_undone(failed, unless_refused=True).exclude(item_key__in=often.values("item_key"))
     matching = Finding.objects.outstanding().filter(contract=chosen.pk, receipt=run.receipt)
     again = matching.filter(item_id__in=undone.values("item_id"))
     return list(again.order_by("position").values_list("item_id", flat=True))

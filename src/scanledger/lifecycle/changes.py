@@ -12,7 +12,7 @@ from scanledger.lifecycle.base import A, Managed
 def _lock(managed: Managed[A]) -> None:
     managed.require_rights()
     rows = type(managed.thing)._default_manager.filter(pk=managed.thing.pk)
-    found = rows.select_for_update().first()
+    found = rows.select_for_update(no_key=True).first()
     if found is None:
         raise Conflict("It has been deleted meanwhile.")
     managed.thing = found

@@ -27,7 +27,7 @@ from scans.models import (
 
 def _versions_naming(id_set: IdSet) -> QuerySet[ContractVersion]:
     """By their text, since a related list's set has no column."""
-    return ContractVersion.objects.filter(json__contains=str(id_set.pk)) | (
+    return ContractVersion.objects.filter(json__iregex=str(id_set.pk).replace("-", "-?")) | (
         ContractVersion.objects.filter(id_set=id_set)
     )
 
@@ -73,7 +73,7 @@ class ManagedSet(Managed[NamedSet]):
     def dependents(self) -> Iterator[Consequence]:
         versions = _versions_naming(self.thing.id_set)
         using = SavedContract.objects.filter(versions__in=versions).with_current()
-        keys = [saved.pk for saved in using if self.key in saved.current.json]
+        keys = [saved.pk for saved in using if self.key in saved.current.json.lower()]
         return self.of_contracts(SavedContract.objects.filter(pk__in=keys), "will go on using it")
 
     def why_kept(self) -> str | None:

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.urls import reverse
 
-from approvals.drafts import left_undone
+from approvals.drafts import DID_NOT_GO, left_undone
 from approvals.inbox import to_review
 from approvals.models import (
     Decision,
@@ -82,7 +82,7 @@ class ToDo:
     def troubled_sends(self) -> list[UUID]:
         """The person's proposals with a send that is unknown, or failed and was not sent again."""
         sends = Send.objects.filter(proposal__proposer=self.user)
-        failed = sends.filter(state=SendState.FAILED, proposal__created_at__gt=Now() - FAILED_FOR)
+        failed = sends.filter(DID_NOT_GO, proposal__created_at__gt=Now() - FAILED_FOR)
         unknown = sends.filter(state=SendState.UNKNOWN)
         keys = left_undone(failed).values("proposal").union(unknown.values("proposal"))
         return _keys(self._mine.filter(pk__in=keys))

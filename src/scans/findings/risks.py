@@ -12,9 +12,10 @@ from django.utils import timezone
 from receipts import items
 from receipts.models import Receipt
 from receipts.related.stored import stored_lookups
-from scanbase.actors import WORKER, Actor
+from scanbase.actors import WORKER, Actor, Conflict
 from scanloop.contracts.related.lists import Partners, WithLists
 from scanloop.errors import Problems, Refusal
+from scanloop.records.fields import walk
 from scanloop.records.times import instant
 from scanloop.records.values import canonical
 from scans.findings import history
@@ -34,8 +35,14 @@ _BATCH = 1_000
 
 
 @transaction.atomic
-def accept(actor: Actor, chosen: FindingQuerySet, reason: str, until: datetime | None) -> int:
-    """Where the contract asks for a second person, this only asks.
+def accept(
+    actor: Actor,
+    chosen: FindingQuerySet,
+    reason: str,
+    until: datetime | None,
+    seen_at: datetime | None = None,
+) -> int:
+    """For the values as they were at `seen_at`. If a second person must agree, this only asks.
 
     One that is accepted already is given the new reason and expiry, in the same way.
     """
@@ -44,6 +51,10 @@ def accept(actor: Actor, chosen: FindingQuerySet, reason: str, until: datetime |
     assert until
     changes = []
     for batch in batches(actor, chosen.open()):
+        if seen_at and batch.findings.filter(receipt__sealed_at__gt=seen_at).exists():
+            raise Conflict(
+                "A scan has read this again since you saw it. Check it, and accept again."
+            )
         asks = batch.saved.current.definition.accepting_needs_review
         kind = ChangeKind.ACCEPTANCE_ASKED if asks else ChangeKind.ACCEPTED
         change = history.new_change(
@@ -132,12 +143,23 @@ def with_other_values(saved: SavedContract, receipt: Receipt) -> Iterator[int]:
     for earlier in Receipt.objects.filter(pk__in=accepted.values("accepted_receipt")):
         places = accepted.filter(accepted_receipt=earlier)
         rows = list(places.values_list("pk", "accepted_position", "position"))
+        if _what_decides(receipt) - _what_was_stored(earlier):
+            yield from (row[0] for row in rows)
+            continue
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]
             then = _facts_at(earlier, [row[1] or 0 for row in batch])
             now = _facts_at(receipt, [row[2] for row in batch])
-            # A field that was allowed since then changes nothing that was accepted.
+            # A field that was only allowed since then changes nothing that was accepted.
             yield from (pk for pk, old, new in batch if not then[old or 0] <= now[new])
+
+
+def _what_decides(receipt: Receipt) -> set[str]:
+    return {*receipt.judge.reads, *receipt.contract.related}
+
+
+def _what_was_stored(receipt: Receipt) -> set[str]:
+    return {*(name for name, _ in walk(receipt.judge.fields)), *receipt.contract.related}
 
 
 def _facts_at(receipt: Receipt, positions: list[int]) -> dict[int, set[bytes]]:

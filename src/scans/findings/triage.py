@@ -34,13 +34,18 @@ class Batch:
         return Finding.objects.filter(pk__in=self.ids)
 
 
+def lock(chosen: FindingQuerySet) -> list[SavedContract]:
+    """Their contracts, in turn with a run that is being sealed."""
+    contracts = SavedContract.objects.filter(pk__in=chosen.order_by().values("contract"))
+    return list(contracts.order_by("pk").select_for_update(no_key=True))
+
+
 def batches(actor: Actor, chosen: FindingQuerySet) -> Iterator[Batch]:
-    """In turn with a run that is being sealed. Call it inside a transaction."""
+    """Call it inside a transaction."""
     chosen = chosen.order_by()
     if chosen[MAX_AT_ONCE:].exists():
         raise Refusal(f"That is more than {MAX_AT_ONCE:,} findings. Narrow the list first.")
-    contracts = SavedContract.objects.filter(pk__in=chosen.values("contract")).order_by("pk")
-    for saved in contracts.select_for_update(no_key=True):
+    for saved in lock(chosen):
         require_member(actor.person, *saved.tool_names)
         saved.require_in_use()
         ids = list(chosen.filter(contract=saved).values_list("pk", flat=True))

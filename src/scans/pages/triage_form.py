@@ -46,6 +46,7 @@ class TriageForm(Form):
     reason = forms.CharField(label="Reason", required=False)
     until = _day("Through this day")
     seen = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    seen_at = forms.DateTimeField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, finding: Finding | None = None) -> None:
         super().__init__(data)
@@ -72,7 +73,8 @@ class TriageForm(Form):
         given = self.cleaned_data
         match self.data.get("do"):
             case "accept":
-                count = risks.accept(actor, chosen, given["reason"], self._end_of_day())
+                until = self._end_of_day()
+                count = risks.accept(actor, chosen, given["reason"], until, given["seen_at"])
                 if chosen.awaiting_review().exists():
                     return f"Asked for {_findings(count)}. A reviewer must agree."
                 return f"Accepted the risk of {_findings(count)}. The receipts are unchanged."
@@ -92,6 +94,7 @@ class TriageForm(Form):
         given = self.cleaned_data
         changed = self.changed_data
         counts = []
+        triage.lock(chosen)  # All at once, before the first step takes the ledger's lock.
         if "assignee" in changed and given["assignee"]:
             person = get_user_model().objects.filter(username=given["assignee"]).first()
             counts.append(triage.assign(actor, chosen, person))
