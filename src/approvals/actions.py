@@ -77,7 +77,7 @@ def void_approvals(actor: Actor, registered: RegisteredAction, why: str) -> None
             actor,
             proposal,
             DecisionKind.RETURNED,
-            f"{why} Check the payloads, and submit it again.",
+            why if registered.archived_at else f"{why} Check the payloads, and submit it again.",
         )
     for standing in Standing.objects.filter(
         action=registered, state__in=[RequestState.PENDING, RequestState.APPROVED]

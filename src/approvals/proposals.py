@@ -132,7 +132,7 @@ def _fill(
     """Gives how many items wait for approval."""
     version = proposal.action.current
     proposal.action.require_in_use("action")
-    proposal.tool.require_in_use()
+    proposal.receipt.run.require_in_use()
     problems = Problems()
     with problems.noting():
         proposal.reason = gate.written(

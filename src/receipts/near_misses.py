@@ -70,7 +70,7 @@ class Nearness:
         if isinstance(threshold, date):
             try:
                 if isinstance(threshold, datetime):
-                    return f"{threshold + timedelta(seconds=gap):%Y-%m-%d %H:%M}"
+                    return f"{threshold + timedelta(seconds=gap):%Y-%m-%d %H:%M %Z}"
                 return str(threshold + timedelta(days=gap))
             except OverflowError:
                 return ""

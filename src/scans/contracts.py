@@ -16,7 +16,7 @@ from scanloop.contracts.contract import Contract, Ids, Related
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
 from scans import id_sets, sides, tools
-from scans.models import ContractVersion, SavedContract, Schedule
+from scans.models import ContractVersion, RegisteredTool, SavedContract, Schedule
 from scans.models.contracts import SEVERITIES
 
 Limited = TypeVar("Limited", Contract, Related)
@@ -123,6 +123,21 @@ def _add_version(
 
 def _same_ids(one: Contract, other: Contract) -> bool:
     return one.tool == other.tool and one.ids == other.ids and one.inputs == other.inputs
+
+
+def why_it_cannot_run(saved: SavedContract) -> str | None:
+    """Because of what has since become of its tools."""
+    contract = saved.current.definition
+    named = RegisteredTool.objects.filter(name__in=[contract.tool, *contract.related_tools])
+    found = {one.name: one for one in named.with_current()}
+    others = {name: found[name].current.definition for name in contract.related_tools}
+    try:
+        for one in found.values():
+            one.require_in_use()
+        Plan(found[contract.tool].current.definition, contract, timezone.now(), others=others)
+    except Refusal as refusal:
+        return refusal.problems[0].message
+    return None
 
 
 def raise_max_items(

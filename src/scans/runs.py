@@ -206,4 +206,5 @@ def _plan(
         which = "the newest versions of its tools"
         if not others:
             which = f"version {tool.current.number} of its tool"
-        raise Refusal(f"The contract does not fit {which}. Edit it. {refusal}") from None
+        words = " ".join(problem.message for problem in refusal.problems)
+        raise Refusal(f"The contract does not fit {which}. Edit it. {words}") from None

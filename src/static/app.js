@@ -78,19 +78,6 @@ on("click", "[data-tick-all]", (button) =>
     .forEach((box) => (box.checked = true)),
 );
 
-// A bar of bulk actions says whether it will act on the ticked rows, or on all of them.
-on("change", "table[data-ticks]", (table, { target }) => {
-  const boxes = [...table.querySelectorAll("tbody [type=checkbox]")];
-  if (target.matches("[data-tick-page]")) boxes.forEach((box) => (box.checked = target.checked));
-  const count = boxes.filter((box) => box.checked).length;
-  const tally = document.querySelector(`[data-tally="${boxes[0].name}"]`);
-  const everyRow = boxes[0].form.elements.namedItem("all");
-  if (everyRow && count) everyRow.checked = false;
-  tally.querySelector("[data-none]").hidden = count > 0;
-  tally.querySelector("[data-some]").hidden = count === 0;
-  tally.querySelector("[data-some]").textContent = `${count} ticked`;
-});
-
 on("change", "[data-submits-on-change]", (form) => form.requestSubmit());
 
 // A chosen file is looked at straight away. One past the limit is not even sent.

@@ -338,3 +338,17 @@ def test_a_finding_shows_only_the_sends_of_its_own_parameters(admin, operator, s
     propose(operator, first, action)
     findings = [saved.findings.get(item_id="8", receipt=one) for one in (first, second)]
     assert [len(sends) for sends in sends_of(findings).values()] == [1, 0]
+
+
+def test_what_was_held_is_proposed_again_from_the_newest_scan(
+    admin, operator, reviewer, source, hook
+):
+    source.default = lambda call: owned(int(call.item_id))
+    register(admin, source.tool())
+    saved = scheduled(operator, 12, fields=["name", "amount"])
+    proposal = approve(reviewer, grouped(operator, worked(runs.start(operator, saved)), hook))
+    source.replies |= {"12": {"name": "even", "amount": 0}, "10": {"name": "even", "amount": 99}}
+    delivered(proposal)
+    worked(runs.start(operator, saved))
+    again = submit(operator, f"{proposal.get_absolute_url()}again/held/")
+    assert delivered(approve(reviewer, again)) == {"8": "sent", "10": "sent"}

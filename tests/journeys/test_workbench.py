@@ -64,6 +64,14 @@ def test_a_weeks_work(demo, violations):
     matches = page.locator("#matched")
     matches.get_by_role("link", name="amount", exact=True).click()
     expect(matches.locator("[aria-sort=descending]")).to_have_text("amount")
+    matches.get_by_label(f"Tick {ids[0]}").check()
+    matches.get_by_role("link", name="Next").click()
+    expect(matches).to_contain_text("26 to 50")
+    matches.locator("tbody [type=checkbox]").first.check()
+    expect(matches.locator(".bulk")).to_contain_text("2 ticked")
+    matches.get_by_role("button", name="Assign or accept").click()
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.go_back()
     page.locator("#matched-filter").click()
     look(page)
     matches.get_by_label("Rows to keep").fill("20")
@@ -79,7 +87,7 @@ def test_a_weeks_work(demo, violations):
     page.get_by_label("Due", exact=True).fill(next_week)
     look(page)
     page.get_by_role("button", name="Apply").click()
-    expect(page.get_by_text("Changed 20 findings.")).to_be_visible()
+    expect(page.get_by_text("Updated 20 findings.")).to_be_visible()
 
     page.get_by_role("link", name=ids[1]).click()
     page.get_by_label("Reason").fill("They pay in parts.")
@@ -96,9 +104,10 @@ def test_a_weeks_work(demo, violations):
     page.get_by_label("The line of an item").fill("{id}: {values.amount}")
     page.get_by_label("Text").fill("Please chase these:\n{items}")
     page.get_by_role("button", name="Preview the payloads").click()
+    del largest[1]  # Its risk is accepted.
     owners = {row["owner"] for row in largest}
     expect(page.locator("#messages")).to_contain_text("Please chase these")
-    expect(page.locator("#tally")).to_contain_text(f"20 ticked. They make {len(owners)} messages.")
+    expect(page.locator("#tally")).to_contain_text(f"19 ticked. They make {len(owners)} messages.")
     look(page)
     page.get_by_role("button", name="Submit for review").click()
     expect(page.get_by_text("Waiting for 1 approval.")).to_be_visible()
@@ -110,7 +119,7 @@ def test_a_weeks_work(demo, violations):
     look(reviewer)
     reviewer.get_by_label("Comment").fill("Agreed.")
     reviewer.get_by_role("button", name=f"Approve {len(owners)} messages").click()
-    expect(reviewer.get_by_text("Sent 20 of 20.")).to_be_visible()
+    expect(reviewer.get_by_text("Sent 19 of 19.")).to_be_visible()
 
     def mails():
         with urlopen(receiver) as reply:

@@ -166,7 +166,14 @@ def test_an_export_has_the_rows_order_and_columns_that_are_shown(receipt, operat
         ("1", "9"),
         ("6", "1"),
     ]
-    assert "values.name" not in rows[0]
+    assert list(rows[0]) == [
+        "item_id",
+        "outcome",
+        "values.amount",
+        "receipt_id",
+        "scan",
+        "scan_result",
+    ]
     lines = signed_in(operator).get(url + "jsonl&matched_tick=7&matched_tick=2").getvalue()
     assert [json.loads(line)["values"] for line in lines.splitlines()] == [
         {"amount": "9"},

@@ -181,8 +181,11 @@ def test_a_renamed_field_names_the_contract_and_the_approval_before_it_is_saved(
     said, confirm = edit(admin, "/tools/accounts/edit/", {"fields-1-name": "total"})
     assert "'Large accounts' will not run until it is edited" in said
     assert "The standing approval of notify for 'Large accounts' will end" in said
+    assert "The proposal of notify for 'Large accounts' will be held" in said
     assert RegisteredTool.objects.get().current.number == 1
     assert confirm().status_code == 302
+    page = signed_in(admin).get(standing.contract_version.contract.get_absolute_url())
+    assert "It cannot run with its tool as that is now" in text_of(page)
     assert RegisteredTool.objects.get().current.number == 2
 
 

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from receipts.models import LedgerEntry
+from scanledger.overview.to_do import ToDo
 from scanloop.contracts.contract import Contract
 from scanloop.errors import Refusal
 from scans import contracts, runs
@@ -190,7 +191,7 @@ def test_a_bulk_change_takes_the_list_as_it_was_seen(saved, operator):
     url = "/findings/?list_assignee=(nobody)"
     change = {"do": "apply", "assignee": "operator", "due_on": "2020-01-01"}
     assert "The list now has 3" in text_of(client.post(url, change | {"all": "2"}))
-    assert "Changed 3 findings" in text_of(client.post(url, change | {"all": "3"}, follow=True))
+    assert "Updated 3 findings" in text_of(client.post(url, change | {"all": "3"}, follow=True))
     overdue = client.get("/findings/?list_state=overdue&list_assignee=(me)")
     assert len(overdue.context["findings"]) == 3
 
@@ -230,3 +231,18 @@ def test_an_acceptance_does_not_pass_to_a_rule_that_reads_something_else(saved, 
     assert len(accepted(saved)) == 3
     run(rule="name != 'zz'", fields=["name", "amount"])
     assert accepted(saved) == []
+
+
+def test_a_search_shows_a_finding_that_is_not_open(saved, run, source, operator):
+    source.replies["8"] = {"amount": 0}
+    run()
+    [(finding, _)] = signed_in(operator).get("/findings/?list_q=8").context["findings"]
+    assert finding.state == "resolved"
+
+
+def test_whoever_asked_is_told_of_a_refusal(saved, run, operator, reviewer):
+    run(accepting_needs_review=True)
+    accept(operator, some(saved, "8"))
+    risks.decide(reviewer, some(saved, "8"), 10**9, "Too large.", approves=False)
+    [line] = ToDo(operator.person).lines
+    assert len(signed_in(operator).get(line.url).context["findings"]) == line.size == 1

@@ -31,6 +31,8 @@ from scanbase.actors import Actor
 from scanbase.web.forms import go_to, posted, show_long_form
 from scanloop.errors import Refusal
 from scanloop.records.outcomes import Matched
+from scans.findings import lists
+from scans.models import Finding
 
 PER_PAGE = 25
 MESSAGES_SHOWN = 10
@@ -74,7 +76,13 @@ class Editor:
             return Picks.posted(self.request.POST, found)
         if self.editing:
             return Picks(every=False, others=set(kept_positions(self.editing)))
-        return Picks()
+        accepted = self.selection.items.filter(item_id__in=self._accepted.values("item_id"))
+        return Picks(others={number for number, _ in self.results.numbered_ids(accepted)})
+
+    @property
+    def _accepted(self) -> QuerySet[Finding]:
+        """Those whose risk is accepted start unticked."""
+        return lists.of_receipt(self.receipt).accepted()
 
     def respond(self) -> HttpResponse:
         form = self.form
@@ -164,6 +172,9 @@ class Editor:
         taken = open_elsewhere(self.action.pk, ids, self.editing)
         went = went_before(user, self.action.pk, ids)
         struck = struck_before(user, self.action.pk, ids)
+        accepted = set(self._accepted.filter(item_id__in=ids).values_list("item_id", flat=True))
+        before = self.model.sends.current() if self.again and self.model else Send.objects.none()
+        notes = dict(before.filter(item_id__in=ids).values_list("item_id", "note"))
         visible = Request.objects.visible_to(user).filter(
             pk__in={send.proposal_id for send in taken.values()}
         )
@@ -173,6 +184,8 @@ class Editor:
                 "evidence": item.evidence,
                 "ticked": item.position in self.picks,
                 "taken": taken.get(item.item_id),
+                "is_accepted": item.item_id in accepted,
+                "earlier_note": notes.get(item.item_id),
                 "went": went.get(item.item_id),
                 "struck": struck.get(item.item_id),
             }

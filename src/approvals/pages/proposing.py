@@ -25,6 +25,7 @@ from scanbase.actors import Actor
 from scanbase.web.forms import flashing_refusals, go_to, posted, show
 from scanbase.web.paging import Listing
 from scanloop.errors import Refusal
+from scans.findings.lists import last_receipts
 
 
 def _find(request: HttpRequest, proposal_id: uuid.UUID) -> Proposal:
@@ -36,6 +37,7 @@ def choose_action(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     receipt = find_receipt(request, receipt_id)
     actions = RegisteredAction.objects.visible_to(request.user).in_use()
     with flashing_refusals(request):
+        receipt.run.require_in_use()
         context = {
             "receipt": receipt,
             "selection": _in_address(request, Results(receipt)),
@@ -68,15 +70,29 @@ def again(request: HttpRequest, request_id: uuid.UUID, state: str) -> HttpRespon
     if state not in NOT_GONE:
         raise Http404
     undone = left_undone(earlier.sends.filter(state=state))
+    results = _newest_results(earlier)
+    still = results.select(outcome="matched").filter(item_id__in=undone.values("item_id"))
     selection = Selection(
-        earlier.results, "matched", rows=undone.values_list("position", flat=True)
+        results, "matched", rows=[number for number, _ in results.numbered_ids(still)]
     )
     with flashing_refusals(request):
         earlier.action.require_in_use()
         if not selection.rows:
-            raise Refusal("None of those is left. A later proposal has taken them up.")
+            raise Refusal(
+                "None of those is left. Each no longer matches, or is in a later proposal."
+            )
         return Editor(request, selection, earlier.action, earlier, again=NOT_GONE[state]).respond()
     return go_to(request, earlier.get_absolute_url())
+
+
+def _newest_results(earlier: Proposal) -> Results:
+    """An item that has changed would only be held again, with the values of the earlier scan."""
+    receipt = earlier.receipt
+    newest = last_receipts(receipt.run.contract_version.contract).get(receipt.parameters_key)
+    is_newer = newest and newest.pk > receipt.pk and not newest.as_of_given
+    if newest and is_newer and newest.tool_name == receipt.tool_name:
+        return Results(newest)
+    return earlier.results
 
 
 def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
@@ -85,8 +101,11 @@ def edit(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
     if not proposal.undecided:
         messages.error(request, "It has been decided, so it cannot be edited.")
         return go_to(request, proposal.get_absolute_url())
-    matches = Selection(proposal.results, "matched")
-    return Editor(request, matches, proposal.action, proposal, editing=True).respond()
+    with flashing_refusals(request):
+        proposal.action.require_in_use()
+        matches = Selection(proposal.results, "matched")
+        return Editor(request, matches, proposal.action, proposal, editing=True).respond()
+    return go_to(request, proposal.get_absolute_url())
 
 
 def ask_standing(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:

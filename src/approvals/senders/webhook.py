@@ -33,10 +33,7 @@ class WebhookConfig(RequestConfig):
 
 class WebhookSender(RequestSender[WebhookConfig]):
     title = "Signed webhook"
-    blurb = (
-        "A JSON POST for each item, signed as Standard Webhooks describes, "
-        "with the secret signing_key."
-    )
+    blurb = "A JSON POST for each item, signed as Standard Webhooks describes, with a signing key."
     config_model = WebhookConfig
 
     def key_headers(self, key: str, body: bytes | None) -> dict[str, str]:

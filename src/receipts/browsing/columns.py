@@ -26,6 +26,9 @@ from scanloop.records.fields import Field, walk
 from scanloop.records.numbers import read_typed_number
 
 INPUT = "input."
+# Two more that a table can show. No field's name has brackets.
+WHY = "why()"
+SOURCE_REF = "source_ref()"
 
 # PostgreSQL reads no JSON that holds a NUL, and takes no text that does.
 _NUL = "\\u0000"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.core.paginator import Page, Paginator
 
 from receipts.browsing.addresses import EVERY_ID, selection_in
-from receipts.browsing.columns import INPUT, Column, columns_of
+from receipts.browsing.columns import INPUT, SOURCE_REF, WHY, Column, columns_of
 from receipts.browsing.conditions import OPERATORS
 from receipts.browsing.selections import BORDERLINE, BY_ID, Selection
 from receipts.results import Results
@@ -18,8 +18,6 @@ from scanloop.errors import Refusal
 from scanloop.records.outcomes import Item, item_document
 
 TITLES = {"matched": "Matches", "failed": "Failures", EVERY_ID: "Every ID"}
-WHY = "why()"
-SOURCE_REF = "source_ref()"
 _AT_A_GLANCE = 10  # Rows of the table of every ID, which begins with nothing of note.
 _FIRST_COLUMNS = 30
 

@@ -1,11 +1,12 @@
 """A receipt's items as a table, and the columns that say how a scan went."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import starmap
+from itertools import compress, starmap
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
+from receipts.browsing.columns import SOURCE_REF, WHY
 from receipts.browsing.selections import Selection
 from receipts.exports.lists import export
 from receipts.models import Receipt
@@ -83,7 +84,7 @@ def result_columns(receipt_of: Callable[[Any], Receipt | None]) -> dict[str, Cal
 
 
 def item_table(selection: Selection, which: str, shown: Collection[str] | None = None) -> Table:
-    """With `shown`, it has only the fields and inputs that are named there."""
+    """With `shown`, it has only the columns of the page's table that are named there."""
     results = selection.results
     receipt = results.receipt
     tool = receipt.tool_name
@@ -147,7 +148,9 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
             for part in RelatedIds._fields
         ),
     ]
-    rows = starmap(row, with_lists())
+    wanted = [shown is None or _is_shown(name, shown) for name in columns]
+    columns = list(compress(columns, wanted))
+    rows = (list(compress(row(*one), wanted)) for one in with_lists())
     documents = starmap(document, with_lists())
     name = f"{receipt.title[:36]} {str(receipt.public_id)[:8]} {which}"
     about = {
@@ -159,6 +162,14 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
     if receipt.ages:
         about["age of the data"] = " ".join(map(str, receipt.ages))
     return Table(name, receipt.subject, columns, rows, standing_of(results), documents, about)
+
+
+def _is_shown(column: str, shown: Collection[str]) -> bool:
+    if column in ("evidence", "code", "reason"):
+        return WHY in shown
+    if column == "source_ref":
+        return SOURCE_REF in shown
+    return column in ("item_id", "outcome") or column.startswith(("values.", "input."))
 
 
 def export_items(

@@ -211,8 +211,8 @@ def described(
     titles = type(settings).model_fields
     given = settings.model_dump(exclude_defaults=not defaults, exclude_none=True)
     return [
-        (titles[key].title or key, _as_lines(value))
-        for key, value in given.items()
+        (titles[key].title or key, _as_lines(getattr(settings, key)))
+        for key in given
         if key not in but
     ]
 
@@ -223,6 +223,8 @@ def as_lines_by_key(config: dict[str, Any]) -> list[tuple[str, list[str]]]:
 
 
 def _as_lines(value: Any) -> list[str]:
+    if isinstance(value, BaseModel):
+        return [f"{title}: {', '.join(lines)}" for title, lines in described(value)]
     if isinstance(value, dict):
         return [f"{key}: {', '.join(_as_lines(inner))}" for key, inner in value.items()]
     if isinstance(value, list):

@@ -135,9 +135,12 @@ def _revoked(detail: Detail) -> str:
     return f"revoked the token {_IT}{reasons[detail.get('because')]}"
 
 
+_FILTERS = {"q": "a search", "first": "the first {} rows", "sort": "an order by {}", "where": "{}"}
+
+
 def _exported(detail: Detail) -> str:
     filters = ", ".join(
-        "a search" if key == "q" else f"{key} {value}" for key, value in detail["filters"].items()
+        _FILTERS.get(key, "{1} {0}").format(value, key) for key, value in detail["filters"].items()
     )
     narrowed = f", narrowed to {filters}" if filters else ""
     return f"exported a list of {_IT} as {FORMATS[detail['format']]}{narrowed}"
@@ -189,10 +192,8 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "tool.edited": "saved version {version} of the tool {it}",
     "tool.secrets_set": partial(_secrets, "tool"),
     "tool.tested": lambda detail: f"tested the tool {_IT}{_with_id(detail)}",
-    "tool.explored": "asked a source of the kind {it} what it holds",
-    "tool.sampled": lambda detail: (
-        f"fetched a sample from a source of the kind {_IT}{_with_id(detail)}"
-    ),
+    "tool.explored": "asked a new {it} source what it holds",
+    "tool.sampled": lambda detail: f"fetched a sample from a new {_IT} source{_with_id(detail)}",
     "tool.exported": "exported version {version} of the tool {it}",
     "action.registered": "registered the action {it}",
     "action.edited": "saved version {version} of the action {it}",

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import receiver
-from django.utils import timezone
+from django.utils import dateformat, timezone
 
 from approvals.action import Action
 from approvals.composing import Composer
@@ -19,6 +19,7 @@ from approvals.models import (
     RequestState,
     Standing,
 )
+from approvals.models.requests import UNDECIDED
 from receipts.models import Receipt
 from scanbase.actors import Actor
 from scanbase.consequences import Consequence, editing
@@ -46,7 +47,8 @@ def of_requests(
     visible = Request.objects.visible_to(actor.person).filter(pk__in=found.values("pk"))
     named = list(visible.select_related("action").order_by("created_at")[:MAX_NAMED])
     for one in named:
-        text = f"{noun} of {one.action.name} for {one.title!r} {effect}."
+        made = dateformat.format(timezone.localtime(one.created_at), "j M, H:i e")
+        text = f"{noun} of {one.action.name} for {one.title!r} {effect}. It dates from {made}."
         yield Consequence(text, one.get_absolute_url())
     others = found.count() - len(named)
     if others:
@@ -70,21 +72,45 @@ def contracts_that_read(registered: RegisteredTool) -> list[SavedContract]:
 
 @receiver(editing, sender=RegisteredTool)
 def of_tool(actor: Actor, stored: RegisteredTool, edited: Tool, **_: Any) -> list[Consequence]:
-    found: list[Consequence] = []
+    lacking: list[str] = []
     with suppress(Refusal):  # Saving it will say why.
-        found += map(Consequence, samples.lacking(actor, edited, stored)[:MAX_NAMED])
+        lacking = samples.lacking(actor, edited, stored)[:MAX_NAMED]
+    found = list(map(Consequence, lacking))
     readers = contracts_that_read(stored)
     visible = set(SavedContract.objects.visible_to(actor.person).values_list("pk", flat=True))
     for saved in readers:
         after = _misfit(saved, edited)
-        if after and after != _misfit(saved, stored.current.definition):
-            if saved.pk in visible:
-                found.append(Consequence(f"{saved.name!r} {after}", saved.get_absolute_url()))
-            else:
-                found.append(Consequence("A contract that you may not see will stop working."))
+        if after == _misfit(saved, stored.current.definition):
+            after = None
+        if lacking and not after:
+            after = "reads this tool, and its items fail if it needs what is lacking."
+        if after and saved.pk in visible:
+            found.append(Consequence(f"{saved.name!r} {after}", saved.get_absolute_url()))
+        elif after:
+            found.append(Consequence("A contract that you may not see is affected."))
+    held = [one.pk for one in unsent(stored) if _no_longer_fits(one.receipt, edited)]
+    found += of_requests(
+        actor, Proposal.objects.filter(pk__in=held), "The proposal", "will be held"
+    )
     current = Q(contract_version__in=[saved.current for saved in readers])
     live = [one.pk for one in in_force().filter(current) if not one.has_a_newer_tool]
     return [*found, *standing_approvals(actor, Q(pk__in=live))]
+
+
+def unsent(registered: RegisteredTool) -> QuerySet[Proposal]:
+    """The proposals whose items it has yet to read again."""
+    return Proposal.objects.filter(
+        Q(state__in=UNDECIDED) | Q(next_turn_at__isnull=False), tool=registered
+    )
+
+
+def _no_longer_fits(receipt: Receipt, tool: Tool) -> bool:
+    others = tools.definitions_named(receipt.contract.related_tools)
+    try:
+        Plan(tool, receipt.contract, timezone.now(), others=others)
+    except Refusal:
+        return True
+    return False
 
 
 def _misfit(saved: SavedContract, tool: Tool) -> str | None:

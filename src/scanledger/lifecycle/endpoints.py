@@ -8,8 +8,7 @@ from django.db.models import Q
 
 from approvals import actions
 from approvals.action import Action
-from approvals.models import Proposal, RegisteredAction, Request
-from approvals.models.requests import UNDECIDED
+from approvals.models import RegisteredAction, Request
 from scanbase.actors import Conflict
 from scanbase.audiences import Audience
 from scanbase.consequences import Consequence
@@ -61,8 +60,7 @@ class ManagedTool(HasVersions[RegisteredTool]):
         contracts = SavedContract.objects.filter(pk__in=readers)
         yield from self.of_contracts(contracts, "will not run, by hand or on a schedule")
         yield from effects.standing_approvals(self.actor, Q(tool=self.thing), "will cover nothing")
-        unsent = Q(state__in=UNDECIDED) | Q(next_turn_at__isnull=False)
-        proposals = Proposal.objects.filter(unsent, tool=self.thing)
+        proposals = effects.unsent(self.thing)
         yield from effects.of_requests(self.actor, proposals, "The proposal", "will not be sent")
 
     def why_kept(self) -> str | None:

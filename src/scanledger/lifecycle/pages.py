@@ -97,7 +97,8 @@ def restore_version(request: HttpRequest, kind: str, key: str) -> HttpResponse:
         if not (confirmed and form.is_valid()):
             return show(request, "lifecycle/version.html", form, managed=managed, version=version)
         managed.save(definition, form.cleaned_data["based_on"])
-        messages.success(request, f"The newest version is now as version {version.number} was.")
+        newest = managed.thing.versions.latest("number").number
+        messages.success(request, f"Version {version.number} is restored, as version {newest}.")
     return redirect(managed.url)
 
 

@@ -156,6 +156,11 @@ class ToDo:
                 len(self.turned_down),
                 "/#turned-down",
             ),
+            Line(
+                "Findings that a reviewer would not let you accept",
+                self._refused(),
+                findings_url(refused=ME),
+            ),
             Line("Your findings", counts["mine"], findings_url(assignee=ME)),
             Line(
                 "Findings of your contracts with no assignee",
@@ -164,6 +169,9 @@ class ToDo:
             ),
         ]
         return [line for line in every if line.size]
+
+    def _refused(self) -> int:
+        return self.findings.outstanding().filter(lists.refused_to(self.user)).count()
 
     def _acceptances(self) -> int:
         if not self.user.has_perm("approvals.review"):

@@ -107,6 +107,11 @@ class Endpoint(Document):
             update={"secrets": {name: SecretStr(value) for name, value in values.items()}}
         )
 
+    def secret_titles(self) -> list[str]:
+        """As its form calls them."""
+        named = self.settings.named_secrets
+        return [named[name].title if name in named else name for name in self.secret_names()]
+
     def plain_secrets(self) -> Secrets:
         return Secrets(self.secret_values())
 

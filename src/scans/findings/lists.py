@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from receipts.browsing.selections import exact_first
 from receipts.models import Receipt
-from scans.models import Doubt, Finding, FindingState, Run, SavedContract
+from scans.models import ChangeKind, Doubt, Finding, FindingChange, FindingState, Run, SavedContract
 from scans.models.findings import (
     AWAITS_REVIEW,
     IS_ACCEPTED,
@@ -55,6 +55,8 @@ AGES = {
     "older": ("90 days or more", 90, 36_500),
 }
 
+REFUSED_FOR = timedelta(days=7)
+
 SORTS = {
     "id": "item_id",
     "contract": "contract__name",
@@ -70,6 +72,26 @@ def in_use_by(user: Any) -> FindingQuerySet:
     """Those of the contracts that the user may see, and that are not archived."""
     contracts = SavedContract.objects.visible_to(user).in_use().filter(listed=True)
     return Finding.objects.filter(contract__in=list(contracts.values_list("pk", flat=True)))
+
+
+def of_receipt(receipt: Receipt) -> FindingQuerySet:
+    """Those of its contract, for its tool and its parameters."""
+    return Finding.objects.filter(
+        contract=receipt.run.contract_version.contract_id,
+        tool=receipt.run.tool_id,
+        parameters_key=receipt.parameters_key,
+    )
+
+
+def refused_to(user: Any) -> Q:
+    """The person asked to accept them, and a reviewer has lately refused."""
+    refusals = FindingChange.objects.filter(
+        kind=ChangeKind.ACCEPTANCE_REJECTED,
+        at__gt=timezone.now() - REFUSED_FOR,
+        detail__asked_by__contains=user.username,
+    )
+    keys = {key for some in refusals.values_list("findings", flat=True) for key in some}
+    return Q(pk__in=keys, acceptance=None)
 
 
 def of_age(name: str) -> Q:

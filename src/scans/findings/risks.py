@@ -96,11 +96,16 @@ def decide(
     kind = ChangeKind.ACCEPTANCE_APPROVED if approves else ChangeKind.ACCEPTANCE_REJECTED
     changes = []
     for batch in batches(actor, waiting):
-        if batch.findings.filter(acceptance__person=actor.person).exists():
+        askers = sorted(set(batch.findings.values_list("acceptance__person__username", flat=True)))
+        if actor.person.username in askers:
             raise Refusal("You asked for some of these yourself. Another reviewer must decide.")
         batch.findings.update(**({"accepted": True} if approves else NOT_ACCEPTED))
         history.tally(batch.saved)
-        changes.append(history.new_change(actor, batch.saved, kind, batch.ids, comment.strip()))
+        changes.append(
+            history.new_change(
+                actor, batch.saved, kind, batch.ids, comment.strip(), asked_by=askers
+            )
+        )
     return finish(actor, changes)
 
 

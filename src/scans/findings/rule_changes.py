@@ -12,7 +12,8 @@ from scanloop.contracts.related.lists import Lookups
 from scanloop.engine.replay import not_stored, related_not_stored, replay
 from scanloop.records.outcomes import NotMatched
 from scanloop.records.values import restore
-from scans.models import Finding, Run
+from scans.findings.lists import of_receipt
+from scans.models import Run
 
 
 def no_longer_checked(run: Run) -> Iterator[int]:
@@ -20,11 +21,7 @@ def no_longer_checked(run: Run) -> Iterator[int]:
 
     Gives their keys.
     """
-    findings = Finding.objects.open().filter(
-        contract=run.contract_version.contract_id,
-        tool=run.tool_id,
-        parameters_key=run.receipt.parameters_key,
-    )
+    findings = of_receipt(run.receipt).open()
     last_matched_in = Receipt.objects.filter(pk__in=findings.values("receipt"))
     for earlier in last_matched_in:
         if _definitions(earlier) == _definitions(run.receipt):

@@ -1,11 +1,19 @@
 """A change to findings, in words. A finding's history and the ledger both say it so."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any
+
+from django.utils import dateformat
 
 from scans.models import ChangeKind, Status
 
 Detail = Mapping[str, Any]
+
+
+def _day(text: str) -> str:
+    return dateformat.format(date.fromisoformat(text), "j M Y")
+
 
 # {} stands for the findings.
 _PHRASES: dict[str, str | Callable[[Detail], str]] = {
@@ -13,7 +21,9 @@ _PHRASES: dict[str, str | Callable[[Detail], str]] = {
         f"assigned {{}} to {detail['assignee']}" if detail["assignee"] else "left {} with nobody"
     ),
     ChangeKind.DUE_SET: lambda detail: (
-        f"made {{}} due on {detail['due_on']}" if detail["due_on"] else "took the due date off {}"
+        f"made {{}} due on {_day(detail['due_on'])}"
+        if detail["due_on"]
+        else "took the due date off {}"
     ),
     ChangeKind.STATUS_SET: lambda detail: f"set {{}} to “{Status(detail['status']).label}”",
     ChangeKind.TICKET_SET: lambda detail: (

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from receipts.models import Receipt
+from scanbase.actors import Conflict
 from scanbase.audiences import readable
 from scanloop.contracts.contract import OWN
 from scans.models.contracts import ContractVersion, IdSet
@@ -147,6 +148,15 @@ class Run(models.Model):
         sides = Run.with_sides.filter(side_of=self).exclude(receipt__side_name=OWN)
         in_order = sides.select_related("tool_version__tool").order_by("receipt_id")
         return [side.tool_version for side in in_order]
+
+    @property
+    def why_unusable(self) -> str | None:
+        """Why nothing more can be done with what it found."""
+        return self.contract_version.contract.why_unusable or self.tool.why_unusable
+
+    def require_in_use(self) -> None:
+        if self.why_unusable:
+            raise Conflict(self.why_unusable)
 
     @property
     def seconds(self) -> float:

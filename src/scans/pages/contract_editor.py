@@ -32,6 +32,10 @@ def write(
     actor.require("scans.operate")
     model = find_contract(request, contract_id) if contract_id else None
     saved = None if clone else model
+    obstacle = saved and (saved.why_unusable or saved.tool.why_unusable)
+    if saved and obstacle:
+        messages.error(request, obstacle)
+        return go_to(request, saved.get_absolute_url())
     data = posted(request)
     if "try" in request.POST:
         data = data.copy()

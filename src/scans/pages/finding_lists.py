@@ -26,7 +26,11 @@ from scans.models.findings import FindingQuerySet
 from scans.pages.triage_form import NOBODY, TriageForm, people
 
 ME = "(me)"
-_SET_BY_A_LINK = {"owner": "Contracts that I own", "contract": "One contract"}
+_SET_BY_A_LINK = {
+    "owner": "Contracts that I own",
+    "contract": "One contract",
+    "refused": "My acceptance was refused",
+}
 _OLD_NAMES = {"dismissed": "accepted"}
 _COLUMNS: Columns = {
     "item_id": "item_id",
@@ -61,13 +65,18 @@ def with_parts(found: FindingQuerySet) -> FindingQuerySet:
 
 
 class FindingList:
-    def __init__(self, request: HttpRequest, among: FindingQuerySet) -> None:
+    def __init__(self, request: HttpRequest, among: FindingQuerySet, *, are_chosen: bool = False):
+        """If they `are_chosen`, or are searched, and none is open, it shows the others."""
         self.request = request
         self.listing = listing = Listing(request)
         self.categories = lists.categories()
+        self._among = among.filter(self._filters())
+        tests = {name: category.test for name, category in self.categories.items()}
+        self.counts = lists.counted(self._among, tests)
         state = _OLD_NAMES.get(listing.parameter("state"), listing.parameter("state"))
         self.state = state if state in self.categories else ""
-        self._among = among.filter(self._filters())
+        if not state and (are_chosen or listing.search):
+            self.state = next((name for name, count in self.counts.items() if count), "")
         in_state = self._among.filter(self.categories[self.state].test)
         self.found = lists.ordered(in_state, listing.parameter("sort"), listing.search)
 
@@ -81,6 +90,8 @@ class FindingList:
             tests &= special.get(given("assignee"), Q(assignee__username=given("assignee")))
         if given("owner") == ME:
             tests &= Q(contract__owner=self.request.user.pk)
+        if given("refused") == ME:
+            tests &= lists.refused_to(self.request.user)
         if given("status") in Status.values:
             tests &= Q(status=given("status"))
         if given("severity") in SEVERITIES:
@@ -128,8 +139,7 @@ class FindingList:
 
     def _parts(self) -> dict[str, Any]:
         listing = self.listing
-        tests = {name: category.test for name, category in self.categories.items()}
-        counts = lists.counted(self._among, tests)
+        counts = self.counts
         paged = listing.page(self.found.values_list("pk", flat=True), counts[self.state])
         keys = list(paged.rows)
         loaded = with_parts(Finding.objects.all()).in_bulk(keys)

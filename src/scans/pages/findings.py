@@ -64,12 +64,9 @@ def of_matches(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
     saved = find_contract(request, receipt.run.contract_version.contract_id)
     with flashing_refusals(request):
         selection = selection_in(Listing(request, "matched"), Results(receipt))
-        among = saved.findings.filter(
-            tool=receipt.run.tool_id,
-            parameters_key=receipt.parameters_key,
-            item_id__in=selection.items.order_by().values("item_id"),
-        )
-        return FindingList(request, among).respond(
+        ids = selection.items.order_by().values("item_id")
+        among = lists.of_receipt(receipt).filter(item_id__in=ids)
+        return FindingList(request, among, are_chosen=True).respond(
             "findings/of_matches.html",
             f"{saved.name[:40]} matches",
             saved.subject,

@@ -145,7 +145,7 @@ def _sets(user: Any, initial: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def _when(moment: datetime | None) -> str:
-    return dateformat.format(timezone.localtime(moment), "j M Y, H:i")
+    return dateformat.format(timezone.localtime(moment), "j M Y, H:i e")
 
 
 def _receipts(user: Any, chosen: str | None) -> list[tuple[str, str]]:

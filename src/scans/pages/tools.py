@@ -88,7 +88,7 @@ def _source(tool: Tool) -> dict[str, Any]:
         "attested": tool.reader.attested,
         "settings": described(tool.settings, but=["upload", "uploads"]),
         "uploads": list(filter(None, map(uploads.find, tool.settings.upload_ids()))),
-        "secret_names": tool.secret_names(),
+        "secret_names": tool.secret_titles(),
         "hosts": sorted(tool.settings.destinations()),
     }
 

@@ -88,7 +88,7 @@ class TriageForm(Form):
                     raise Refusal("What was asked has changed meanwhile. Look at it again.")
                 return f"{'Accepted' if approves else 'Did not accept'} {_findings(count)}."
             case _:
-                return f"Changed {_findings(self._apply(actor, chosen))}."
+                return f"Updated {_findings(self._apply(actor, chosen))}."
 
     def _apply(self, actor: Actor, chosen: FindingQuerySet) -> int:
         given = self.cleaned_data
