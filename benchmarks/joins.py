@@ -93,10 +93,14 @@ def _published(file: str) -> Iterator[Row]:
             yield row["ID"], row["Vendor"].strip(), round(Decimal(row["Amount"]) * 100), day.days
 
 
-def _duplicates(product: Product, folder: str) -> bool:
+def payments() -> list[Row]:
     """PAYMENTS_CSV names a file of real payments, with the columns ID, Vendor, Amount and Date."""
     file = os.environ.get("PAYMENTS_CSV")
-    rows = list(_published(file) if file else _payments())
+    return list(_published(file) if file else _payments())
+
+
+def _duplicates(product: Product, folder: str) -> bool:
+    rows = payments()
     table = Table(product, folder, rows)
     rule = "any(twins where abs(days_between(this.date, date)) <= 7)"
     table.scan(rule, twins={"on": ["ref", "amount"]})  # A cold worker is not counted.

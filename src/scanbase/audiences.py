@@ -100,15 +100,16 @@ def is_member(user: Any, *tool_names: str) -> bool:
     return _first_closed(user, tool_names) is None
 
 
-def require_member(user: Any, *tool_names: str) -> None:
+def require_member(user: Any, *tool_names: str, hidden: str = "") -> None:
     """An auditor sees every tool's history.
 
-    With another role as well, they must not be able to act on all of it.
+    With another role as well, they must not be able to act on all of it. `hidden` stands in the
+    refusal for a tool's name that the user may not learn.
     """
     if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
     closed = _first_closed(user, tool_names)
     if closed:
         raise PermissionDenied(
-            f"{closed} is limited to groups that you are not in. Ask an administrator."
+            f"{hidden or closed} is limited to groups that you are not in. Ask an administrator."
         )

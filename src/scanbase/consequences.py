@@ -24,4 +24,10 @@ def of_edit(actor: Actor, stored: Versioned, edited: Any) -> list[Consequence]:
     if not stored.differs_from(edited):
         return []
     answers: list[Any] = editing.send(type(stored), actor=actor, stored=stored, edited=edited)
-    return [one for _, some in answers for one in some]
+    return [*of_its_file(stored), *(one for _, some in answers for one in some)]
+
+
+def of_its_file(stored: Versioned) -> list[Consequence]:
+    if not stored.applied:
+        return []
+    return [Consequence(f"It comes from {stored.applied_from}. The next apply will undo this.")]

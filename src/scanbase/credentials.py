@@ -57,7 +57,7 @@ def refuse_hosts_left_behind(endpoint: Endpoint, keeper: Keeper) -> None:
     ]
     if not (moved_to and left_behind):
         return
-    if not endpoint.secret_values().items() <= _vault().decrypt(keeper.locked_secrets).items():
+    if not are_held(endpoint, keeper):
         key = left_behind[0]
         message = (
             f"This address is still on {hosts[key]}, so the new secrets would go there too. "
@@ -92,6 +92,18 @@ def update(endpoint: Endpoint, keeper: Keeper) -> dict[str, list[str]] | None:
     keeper.locked_secrets = encrypted
     keeper.save()
     return {"names": sorted(endpoint.secrets), "held": sorted(_vault().decrypt(encrypted))}
+
+
+def names_held(keeper: Keeper) -> list[str]:
+    return sorted(_vault().decrypt(keeper.locked_secrets))
+
+
+def are_held(endpoint: Endpoint, keeper: Keeper) -> bool:
+    """Whether the secrets that it gives are the stored ones.
+
+    Ask only for someone who may set them, or this would let others try guesses.
+    """
+    return endpoint.secret_values().items() <= _vault().decrypt(keeper.locked_secrets).items()
 
 
 def _same_secrets(encrypted: str, before: str) -> bool:

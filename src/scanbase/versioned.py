@@ -19,6 +19,10 @@ from scanloop.records.jsondata import encode
 _PREFETCHED = "_newest_versions"
 
 
+class Stale(Conflict):
+    """An edit that is based on a version which is no longer the newest."""
+
+
 class Definition(Protocol):
     def definition(self) -> dict[str, Any]:
         """What is stored of it. That holds no secrets."""
@@ -47,6 +51,9 @@ class Version(models.Model):
 class Versioned(Archivable):
     """Lock its row before an edit, so that edits take turns."""
 
+    # If `scanledger apply` keeps it: the `set`, the `file`, and the variables of its `secrets`.
+    applied = models.JSONField(null=True)
+
     class Meta:
         abstract = True
 
@@ -62,11 +69,18 @@ class Versioned(Archivable):
     def _versions(self) -> Any:
         return self.versions  # type: ignore[attr-defined]
 
+    @property
+    def applied_from(self) -> str:
+        """Its file, in words. Blank if it has none."""
+        if not self.applied:
+            return ""
+        return " in ".join(filter(None, [self.applied["file"], self.applied["set"]]))
+
     def require_current(self, based_on: int | None) -> None:
         """So that one edit does not silently undo another."""
         newest = self.current.number
         if based_on is not None and based_on != newest:
-            raise Conflict(
+            raise Stale(
                 f"Version {newest} was saved after you opened this form. "
                 "Copy your changes, and reload it."
             )

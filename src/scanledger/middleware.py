@@ -27,7 +27,7 @@ def page_frame(get_response: View) -> View:
         zone = unquote(request.COOKIES.get("zone", ""))  # Set by static/app.js.
         with timezone.override(zone if zone in zone_names() else "UTC"):
             response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
+        response.setdefault("Content-Security-Policy", POLICY)
         if "Cache-Control" not in response:
             add_never_cache_headers(response)
         if response.status_code == 405 and request.path.startswith("/api/"):

@@ -21,6 +21,8 @@ urlpatterns = [
     path("", include("approvals.urls")),
     path("", include("scanledger.followups.urls")),
     path("", include("scanledger.lifecycle.urls")),
+    path("", include("scanledger.packs.urls")),
+    path("", include("scanledger.reports.urls")),
     path("", include("scanledger.audit.urls")),
     path("", include("scanledger.assistant.urls")),
     path("agents/", agents.page, name="agents"),

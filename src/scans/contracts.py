@@ -15,6 +15,7 @@ from scanbase.audiences import is_member, require_member
 from scanloop.contracts.contract import Contract, Ids, Related
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
+from scanloop.records.ids import from_list
 from scans import id_sets, sides, tools
 from scans.models import ContractVersion, RegisteredTool, SavedContract, Schedule
 from scans.models.contracts import SEVERITIES
@@ -50,11 +51,26 @@ def edit(
             "Its tool is limited to groups, and so are its versions so far. Write a new contract.",
             "tool",
         )
+    contract = with_its_set(saved, contract)
     if saved.differs_from(contract):
         # Nobody's schedule may go on in their name with what another person wrote.
         Schedule.objects.filter(contract=saved).update(owner=actor.person)
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)
+
+
+def with_its_set(saved: SavedContract, edited: Contract) -> Contract:
+    """A list is stored as a set. If the edit lists just what that holds, it stands for the set."""
+    before = saved.current.definition
+    id_set = saved.current.id_set
+    if edited.ids.list is None or before.ids.set is None or id_set is None:
+        return edited
+    same = edited.model_copy(update={"ids": before.ids})
+    if not _same_ids(before, same) or id_set.gaps or id_set.warnings:
+        return edited
+    listed = from_list(edited.ids.list, edited.inputs)
+    is_alike = len(listed) == id_set.count and list(listed) == list(id_sets.every_entry(id_set))
+    return same if is_alike else edited
 
 
 def _require_administrator(actor: Actor) -> None:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from scanbase.actors import Actor
 from scanloop.contracts.contract import Contract, Example
-from scanloop.contracts.examples.kinds import KINDS, Drafter, case_of
+from scanloop.contracts.examples.kinds import Drafter, case_of, what_is_lacking
 from scanloop.contracts.examples.records import as_record
 from scanloop.contracts.examples.related import list_fields
 from scanloop.contracts.plan import Plan
@@ -40,10 +40,7 @@ def unproven(saved: SavedContract) -> str | None:
         drafts.plan.check_examples()
     except Refusal as refusal:
         return f"The contract no longer fits its tool. {refusal.problems[0].message}"
-    lacking = [KINDS[kind].lower() for kind in drafts.lacking()]
-    if lacking:
-        return f"Its examples are not all confirmed. It lacks: {', '.join(lacking)}."
-    return None
+    return what_is_lacking(drafts)
 
 
 def carried_over(

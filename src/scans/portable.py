@@ -23,19 +23,19 @@ def exported(actor: Actor, version: ContractVersion) -> bytes:
     contract = version.definition
     document: dict[str, Any] = contract.definition()
     if not contract.ids.range:
-        document["ids"] = _as_a_list(version.id_set, contract.inputs) or document["ids"]
+        document["ids"] = as_a_list(version.id_set, contract.inputs) or document["ids"]
     for name, related in contract.related.items():
         if related.ids and related.ids.set:
             written = document["related"][name]
             id_set = IdSet.objects.filter(pk=related.ids.set).first()
-            written["ids"] = _as_a_list(id_set, ()) or written["ids"]
+            written["ids"] = as_a_list(id_set, ()) or written["ids"]
     ledger.note(
         actor, "contract.exported", f"contract:{version.contract_id}", version=version.number
     )
     return msgspec.json.format(encode(document)) + b"\n"
 
 
-def _as_a_list(id_set: IdSet | None, inputs: Sequence[Field]) -> dict[str, Any] | None:
+def as_a_list(id_set: IdSet | None, inputs: Sequence[Field]) -> dict[str, Any] | None:
     if id_set is None or not id_set.count or id_set.gaps or id_set.warnings:
         return None
     return {

@@ -4,13 +4,15 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from scanloop.contracts.contract import OWN
 from scanloop.engine.receipt import Counts
-from scans.models import Run
+from scans.models import PackRun, Run
 from scans.work.leases import LEASE
 
 
@@ -73,12 +75,20 @@ def _of_reading(run: Run) -> Progress:
 
 def wait_for(run: Run, seconds: float) -> Run:
     """The run as it is once it has ended, or after this long."""
+    _wait_while(Run.objects.active().filter(pk=run.pk), seconds)
+    return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)
+
+
+def wait_for_pack(pack_run: PackRun, seconds: float) -> PackRun:
+    _wait_while(PackRun.objects.active().filter(pk=pack_run.pk), seconds)
+    return PackRun.objects.get(pk=pack_run.pk)
+
+
+def _wait_while(unfinished: QuerySet[Any], seconds: float) -> None:
     began = time.monotonic()
-    unfinished = Run.objects.active().filter(pk=run.pk)
     while True:
         waited = time.monotonic() - began
         if waited >= seconds or not unfinished.exists():
             break
         connection.close()  # Back to the pool, so that many callers can wait at once.
         time.sleep(min(0.01 + waited / 50, 0.25))
-    return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from django.db import transaction
 from django.utils import timezone
@@ -20,6 +20,19 @@ from scanloop.records.values import Values, canonical
 from scans import contracts, id_sets, sides, tools
 from scans.models import ContractVersion, IdSet, RegisteredTool, Run, SavedContract
 from scans.work.waking import wake
+
+
+class Occasion(NamedTuple):
+    """What the runs of a pack, or a run and its retries, have in common."""
+
+    as_of: datetime
+    as_of_given: bool
+    began_at: datetime
+
+    @classmethod
+    def now(cls, as_of: datetime | None = None) -> Self:
+        now = timezone.now()
+        return cls(as_of or now.replace(microsecond=0), as_of is not None, now)
 
 
 @transaction.atomic
@@ -39,9 +52,20 @@ def start(
         return earlier
     if isinstance(contract, Contract):
         contract = contracts.create(actor, contract, listed=False, as_of=as_of)
-    version = contract.current
+    return start_at(actor, contract, Occasion.now(as_of), parameters, once)
+
+
+def start_at(
+    actor: Actor,
+    saved: SavedContract,
+    occasion: Occasion,
+    parameters: Mapping[str, Any] | None,
+    once: Idempotency | None = None,
+) -> Run:
+    """Call it inside a transaction, once the actor's rights are checked."""
+    version = saved.current
     values = read_parameters(version.definition.parameters, parameters)
-    return _open(actor, version, version.id_set, as_of, as_of is not None, values, once=once)
+    return _open(actor, version, version.id_set, occasion, values, once=once)
 
 
 @transaction.atomic
@@ -78,8 +102,7 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
         actor,
         run.contract_version,
         id_set,
-        receipt.as_of,
-        receipt.as_of_given,
+        Occasion(receipt.as_of, receipt.as_of_given, run.chain_began_at),
         receipt.parameter_values,
         once=once,
         retry_of=receipt,
@@ -112,8 +135,7 @@ def _open(
     actor: Actor,
     version: ContractVersion,
     id_set: IdSet | None,
-    as_of: datetime | None,
-    as_of_given: bool,
+    occasion: Occasion,
     parameters: Values,
     *,
     once: Idempotency | None,
@@ -124,7 +146,7 @@ def _open(
     run_id = uuid.uuid4()
     tool = tools.find(actor, contract.tool)
     others = tools.related_to(actor, contract)
-    as_of = as_of or timezone.now().replace(microsecond=0)
+    as_of = occasion.as_of
     plan = _plan(tool, others, contract, as_of, parameters)
     if retry_of:
         sides.require_same_types(plan, retry_of)
@@ -140,7 +162,7 @@ def _open(
         tool_json=tool.current.json,
         contract_json=version.json,
         as_of=as_of,
-        as_of_given=as_of_given,
+        as_of_given=occasion.as_of_given,
         started_by=actor.person,
         retry_of=retry_of,
     )
@@ -155,7 +177,7 @@ def _open(
         needs_snapshot=plan.tool.settings.needs_snapshot and not has_sides,
         has_sides=has_sides,
         needs_join=has_sides,
-        chain_began_at=retry_of.run.chain_began_at if retry_of else timezone.now(),
+        chain_began_at=occasion.began_at,
         observed=sides.inherited(retry_of, plan).stored() if retry_of and not has_sides else None,
         started_by=actor.person,
         via=actor.via,

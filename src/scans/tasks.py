@@ -9,6 +9,7 @@ from celery.signals import worker_init
 from scanbase import stalls
 from scans import schedules
 from scans.findings import risks
+from scans.packs import schedules as pack_schedules
 from scans.work import worker
 
 
@@ -26,4 +27,5 @@ def work() -> None:
 def sweep() -> None:
     worker.sweep()
     schedules.start_due()
+    pack_schedules.start_due()
     risks.expire_overdue()

@@ -61,7 +61,7 @@ def register(actor: Actor, tool: Tool) -> RegisteredTool:
     if not actor.person.has_perm("scans.register_tools"):
         tool = tool.model_copy(update={"private": True})
     owner = actor.person if tool.private else None
-    tool = _pinned(tool, None)
+    tool = pinned(tool, None)
     locked = credentials.check_and_encrypt(tool)
     with transaction.atomic():
         try:
@@ -96,11 +96,11 @@ def edit(
         raise Refusal("Only a tool that began as private can be so. Limit it to groups.", "private")
     if not shares_secrets:
         credentials.refuse_hosts_left_behind(tool, registered)
-    return _edit(actor, registered, _pinned(tool, registered), based_on)
+    return _edit(actor, registered, pinned(tool, registered), based_on)
 
 
-def _pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
-    """It may call the source, so it comes before any transaction."""
+def pinned(tool: Tool, registered: RegisteredTool | None) -> Tool:
+    """Unless it is pinned already, it calls the source, so it comes before any transaction."""
     if not tool.reader.attested:
         return tool
     whole = credentials.with_kept(tool, registered)

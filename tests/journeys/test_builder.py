@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from django.db.models.functions import Now
 from playwright.sync_api import expect
@@ -89,11 +91,12 @@ def test_any_unpaid_invoice_more_than_30_days_overdue_on_a_schedule(page):
 
     Schedule.objects.update(due_at=Now())
     eventually(lambda: Schedule.objects.filter(ticks__followed_up=True).exists())
-    page.get_by_role("link", name="Matches").click()
-    page.get_by_label("Choose 2").check()
+    page.get_by_label("This contract").get_by_role("link", name="Findings").click()
+    page.locator("tbody").get_by_role("link", name="2", exact=True).click()
     page.get_by_label("Reason").fill("On a payment plan.")
-    page.get_by_role("button", name="Dismiss").click()
-    expect(page.get_by_role("link", name="Dismissed 1")).to_be_visible()
+    page.get_by_label("Through this day").fill(str(datetime.now(UTC).date() + timedelta(7)))
+    page.get_by_role("button", name="Accept", exact=True).click()
+    expect(page.get_by_text("Accepted the risk of 1 finding.")).to_be_visible()
 
 
 def test_expenses_sum_to_more_than_the_persons_limit(page):

@@ -74,7 +74,7 @@ def test_an_operator_writes_a_contract_runs_it_and_reads_the_receipt(sign_in, so
     expect(
         page.get_by_role("heading", name="33 of 40 matched. 1 could not be checked.")
     ).to_be_visible()
-    expect(page.locator(".figures")).to_have_text("Total amount 792")
+    expect(page.locator(".figures")).to_have_text("Sum of amount 792")
     expect(page.locator("#failed")).to_contain_text("Access denied")
     matches = page.locator("#matched")
     matches.get_by_role("link", name="Next").click()

@@ -120,6 +120,7 @@ def test_an_administrator_adds_someone_who_chooses_a_password_and_is_later_switc
     ]
 
     admin.get_by_role("button", name="Switch off").click()
+    admin.get_by_role("dialog").get_by_role("button", name="Switch off").click()
     expect(admin.get_by_text("This user is switched off")).to_be_visible()
     page.reload()
     heading(page).to_have_text("Sign in")

@@ -48,9 +48,10 @@ def test_the_page_lists_sums_and_exports_every_match(chain, operator):
     page = client.get(url)
     assert "10 of 12 matched." in text_of(page)
     assert "Sum of amount 75" in text_of(page)
-    [matches, others] = page.context["sections"][0::2]
-    assert ({row["item_id"] for row in matches["rows"]}, others["count"]) == (MATCHES, 2)
-    for row in matches["rows"]:
+    matches = page.context["sections"]["matched"]
+    assert {row["item_id"] for row in matches.rows} == MATCHES
+    assert page.context["sections"]["items"].count == 12
+    for row in matches.rows:
         assert client.get(row["url"]).context["item"]["item_id"] == row["item_id"]
     exported = rows_of(client.get(url + "?matched_export=csv"))
     assert ({row["item_id"] for row in exported}, {row["scan"] for row in exported}) == (

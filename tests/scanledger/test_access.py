@@ -36,7 +36,9 @@ def answer(client, route):
     else:
         with transaction.atomic():
             if route.path.startswith("/api/"):
-                reply = client.post(route.path, "{}", "application/json")
+                reply = client.generic(
+                    route.method, route.path, route.form or "{}", "application/json"
+                )
             else:
                 reply = client.post(
                     route.path, dict(parse_qsl(route.form)) | {"comment": "Checked."}

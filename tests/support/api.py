@@ -14,3 +14,7 @@ class Api:
 
     def post(self, path, body="", **headers):
         return self.client.post(f"/api/v1{path}", body, "application/json", headers=headers)
+
+    def send(self, method, path, body="", **headers):
+        send = getattr(self.client, method)
+        return send(f"/api/v1{path}", body, "application/json", headers=headers)

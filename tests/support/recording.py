@@ -33,7 +33,7 @@ WORKING_STATE = {
         "interrupted",
         "listing_stop",
     }
-    | {"note", "needs_snapshot", "needs_join", "about_file", "observed", "listed"},
+    | {"note", "needs_snapshot", "needs_join", "about_file", "observed", "listed", "held"},
     "scans_slice": EVERYTHING,
     "scans_stagedchunk": EVERYTHING,
     "scans_listingcheckpoint": EVERYTHING,
@@ -71,6 +71,9 @@ WORKING_STATE = {
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
     "scans_tick": {"followed_up", "note"},
+    "scans_packschedule": {"due_at"},
+    "scans_packtick": {"followed_up"},
+    "scans_packnews": EVERYTHING,
     "scans_finding": {"announced"},
     "approvals_notice": EVERYTHING,
     "followups_notice": EVERYTHING,

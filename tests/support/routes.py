@@ -18,11 +18,15 @@ from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanledger.assistant import conversations
 from scanledger.followups import channels
-from scans import runs
+from scanledger.followups.packs import save_pack
+from scanloop.contracts.pack import Pack, Timing
+from scans import runs, uploads
+from scans.packs import running
+from scans.packs import schedules as pack_schedules
 from tests.support.acting import propose, register_action, webhook
 from tests.support.api import Api
 from tests.support.recording import checked
-from tests.support.scanning import register, start, worked
+from tests.support.scanning import AS_OF, register, start, worked
 from tests.support.scheduling import scheduled
 from tests.support.servers import person
 from tests.support.sources import Reply
@@ -133,6 +137,25 @@ aorux.. GET  /channels/
 a...x.. POST /channels/
 a...x.. POST /channels/{channel}/ remove=1
 
+aoru... GET  /contracts/{contract}/report/
+aoru... GET  /receipts/{receipt}/report/
+aoruxn. GET  /packs/
+.o..x.. GET  /new/pack/
+.o..x.. GET  /new/pack/access-review/
+aoru... GET  /packs/{pack}/
+.o..... GET  /packs/{pack}/edit/
+.o..... GET  /packs/{pack}/run/
+aoru... GET  /packs/{pack}/schedule/
+.o..... POST /packs/{pack}/schedule/
+.o..... POST /packs/{pack}/schedule/change/
+.o..... GET  /manage/pack/{pack}/
+.o..... POST /manage/pack_schedule/{pack}/ do=archive
+aoru... GET  /pack-runs/{pack_run}/
+..r.... POST /pack-runs/{pack_run}/
+.o..... POST /pack-runs/{pack_run}/cancel/
+.o..... POST /pack-runs/{pack_run}/retry/
+aoru... GET  /pack-runs/{pack_run}/report/
+aoru... GET  /pack-runs/{pack_run}/bundle/
 aoruxn. GET  /runs/
 aoru... GET  /runs/{running}/
 .o..... POST /runs/{running}/cancel/
@@ -213,7 +236,77 @@ aoru... GET  /api/v1/proposals/{proposal}/items
 aorux.. GET  /api/v1/keys
 ...u... POST /api/v1/checkpoints
 a...x.. GET  /api/v1/metrics
+a...x.. PUT  /api/v1/tools/accounts {{"name":"a","kind":"table","config":{{}},"fields":[]}}
+a...x.. POST /api/v1/tools/accounts/test {{"item_id":"1"}}
+a...x.. PUT  /api/v1/actions/notify
+.o..x.. PUT  /api/v1/contracts/{contract}
+aoru... GET  /api/v1/contracts/{contract}/report?first=2026-01-01&last=2026-01-31
+.o..x.. POST /api/v1/previews
+aorux.. GET  /api/v1/uploads
+aorux.. GET  /api/v1/schedules
+.o..x.. PUT  /api/v1/contracts/{contract}/schedule
+.o..... POST /api/v1/contracts/{contract}/schedule/pause
+.o..... POST /api/v1/contracts/{contract}/schedule/resume
+aoru... GET  /api/v1/contracts/{contract}/schedule/history
+.o..x.. PUT  /api/v1/packs/{pack}/schedule
+.o..... POST /api/v1/packs/{pack}/schedule/pause
+.o..... POST /api/v1/packs/{pack}/schedule/resume
+aoru... GET  /api/v1/packs/{pack}/schedule/history
+aorux.. GET  /api/v1/channels
+a...x.. POST /api/v1/channels
+a...x.. DELETE /api/v1/channels/{channel}
+aorux.. GET  /api/v1/packs
+.o..x.. POST /api/v1/packs
+.o..x.. PUT  /api/v1/packs/{pack}
+.o..... POST /api/v1/packs/{pack}/runs
+aorux.. GET  /api/v1/pack-runs
+aoru... GET  /api/v1/pack-runs/{pack_run}
+.o..... POST /api/v1/pack-runs/{pack_run}/cancel
+.o..... POST /api/v1/pack-runs/{pack_run}/retry
+aoru... GET  /api/v1/pack-runs/{pack_run}/report
+aoru... GET  /api/v1/pack-runs/{pack_run}/bundle
+aorux.. GET  /api/v1/definitions
+aorux.. POST /api/v1/definitions
+aoruxns GET  /api/v1/definitions.schema.json
+aorux.. GET  /api/v1/runs
+aorux.. GET  /api/v1/receipts
+aoru... GET  /api/v1/receipts/{receipt}/report
+aoru... POST /api/v1/receipts/{receipt}/samples {{"size":1}}
+aorux.. GET  /api/v1/findings
+.o..... PATCH /api/v1/findings {{"ids":[{finding}],"status":"fixed"}}
+aoru... GET  /api/v1/findings/{finding}
+.o..... PATCH /api/v1/findings/{finding} {{"assignee":"operator"}}
+.or.... PATCH /api/v1/findings/{finding} {{"comment":"Seen."}}
+aorux.. GET  /api/v1/proposals
+.o..... PUT  /api/v1/proposals/{proposal} {{"reason":"Due.","payload":{{}}}}
+.o..... POST /api/v1/proposals/{proposal}/withdraw {{"comment":"No."}}
+.o..... POST /api/v1/proposals/{proposal}/stop {{"comment":"No."}}
+...u... GET  /api/v1/ledger
+...u... POST /api/v1/checks
+...u... GET  /api/v1/checks/{check}
 """
+# For each kind: who may read one, who may change it, and whether it has a name and versions.
+_KINDS = [
+    ("tools/accounts", "aorux..", "a...x..", True, True),
+    ("actions/notify", "aorux..", "a...x..", True, True),
+    ("contracts/{contract}", "aoru...", ".o.....", True, True),
+    ("packs/{pack}", "aoru...", ".o.....", True, True),
+    ("contracts/{contract}/schedule", "aoru...", ".o.....", False, False),
+    ("packs/{pack}/schedule", "aoru...", ".o.....", False, False),
+    ("id-sets/{id_set}", "aorux..", ".o..x..", True, False),
+    ("uploads/{upload}", "ao..x..", "ao..x..", True, False),
+]
+for _path, _readers, _writers, _has_a_name, _has_versions in _KINDS:
+    _at = f"/api/v1/{_path}"
+    _TABLE += f"""
+{_readers} GET {_at}
+{_writers} DELETE {_at}
+{_writers} POST {_at}/archive
+{_writers} POST {_at}/restore
+{_writers} GET {_at}/dependents
+"""
+    _TABLE += f'{_writers} POST {_at}/rename {{{{"name":"other"}}}}\n' * _has_a_name
+    _TABLE += f"{_readers} GET {_at}/versions\n" * _has_versions
 
 
 class Route(NamedTuple):
@@ -254,6 +347,10 @@ def filled(site, source, receiver):
     )
     with ThreadPoolExecutor(1) as apart:  # Playwright may have an event loop in this thread.
         receipt = apart.submit(worked, runs.start(operator, saved)).result()
+        pack = save_pack(operator, Pack(name="Month end", contracts=[saved.name]))
+        pack_schedules.save(operator, pack, Timing(cron="0 7 1 * *"))
+        pack_run = running.start(operator, pack, AS_OF)
+        apart.submit(worked, pack_run.parts.get().run).result()
         apart.submit(connections.close_all)
     ids = io.BytesIO(b"1\n2\n")
     ids.name = "ids.txt"
@@ -266,6 +363,9 @@ def filled(site, source, receiver):
         ).path,
         "group": Group.objects.get().pk,
         "id_set": Api(operator).client.post("/api/v1/id-sets", {"file": ids}).json()["id"],
+        "upload": uploads.store(operator, "ids.txt", io.BytesIO(b"1")).pk,
+        "pack": pack.pk,
+        "pack_run": pack_run.pk,
         "contract": saved.pk,
         "finding": saved.findings.get(item_id="8").pk,
         "channel": channels.register(admin, "Team", receiver.url).pk,

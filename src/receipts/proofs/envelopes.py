@@ -39,9 +39,12 @@ class Envelope(msgspec.Struct, rename="camel"):
     def text(self) -> str:
         return canonical_json(self).decode()
 
+    def holds(self, kind: type[Statement]) -> bool:
+        return self.payload_type == _payload_type(kind)
+
     def unchecked(self, kind: type[S], what: str) -> S:
         """The statement, whoever signed it."""
-        if self.payload_type != _payload_type(kind):
+        if not self.holds(kind):
             raise Broken(f"{what} holds another kind of statement.")
         try:
             version = msgspec.json.decode(self.payload, type=Statement).version

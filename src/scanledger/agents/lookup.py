@@ -17,10 +17,12 @@ from scanloop.records.fields import Field as ToolField
 from scanloop.records.fields import walk
 from scanloop.records.times import instant
 from scanloop.records.values import one_line
-from scans.models import NamedSet, RegisteredTool, Run, SavedContract
+from scans.models import NamedSet, PackRun, RegisteredTool, Run, SavedContract, SavedPack
 
 NAME = f"{PREFIX}find_resources"
-Kind = Literal["tools", "contracts", "id_sets", "actions", "receipts", "proposals"]
+Kind = Literal[
+    "tools", "contracts", "packs", "id_sets", "actions", "receipts", "pack_runs", "proposals"
+]
 _FIELDS_IN_A_LIST = 25
 
 
@@ -73,6 +75,18 @@ def _parameter(parameter: Parameter) -> str:
         "" if parameter.default is None else f", default {one_line(str(parameter.default), 80)}"
     )
     return _field(parameter.name, parameter, 80) + default
+
+
+def _pack(saved: SavedPack) -> Result:
+    goal = one_line(saved.current.definition.goal, 200)
+    about = {"pack_id": saved.pk, "name": saved.name, "goal": goal}
+    return filled(about | {"contracts": len(saved.contract_ids)})
+
+
+def _pack_run(run: PackRun) -> Result:
+    """Its verdict is not here, since that depends on who asks."""
+    started_at = instant(run.created_at.replace(microsecond=0))
+    return {"receipt_id": run.pk, "name": run.title, "started_at": started_at}
 
 
 def _id_set(named: NamedSet) -> Result:
@@ -134,6 +148,14 @@ _SHELVES: dict[Kind, _Shelf] = {
         ),
         ("name", "tool__name"),
         _contract,
+    ),
+    "packs": _Shelf(
+        lambda user: SavedPack.objects.visible_to(user).in_use().with_current().order_by("name"),
+        ("name",),
+        _pack,
+    ),
+    "pack_runs": _Shelf(
+        lambda user: PackRun.objects.visible_to(user).for_lists(), ("pack__name",), _pack_run
     ),
     "id_sets": _Shelf(
         lambda user: NamedSet.objects.visible_to(user).in_use().order_by("-created_at"),
@@ -216,7 +238,8 @@ TOOL = AgentTool(
     NAME,
     "Look things up",
     "Returns what you may use, with names beside IDs: read tools with their fields and saved "
-    "queries, saved contracts, uploaded ID sets, actions, or recent receipts and proposals. "
+    "queries, saved contracts and packs, uploaded ID sets, actions, or recent receipts and "
+    "proposals. "
     "Use it first, and whenever you need a name or an ID; never guess one. "
     f"It does not search the records themselves: {PREFIX}run_scan does that. "
     'Give a kind and optionally words, as in {"kind": "tools", "query": "billing"}; a tool\'s '

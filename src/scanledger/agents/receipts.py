@@ -12,6 +12,7 @@ from receipts.models import Receipt
 from receipts.related.partners import ItemList, lists_of
 from receipts.results import Results
 from scanbase.web.forms import filled
+from scanledger.agents import packs
 from scanledger.agents.calls import PREFIX, AgentTool, Answer, Caller, Offset
 from scanledger.agents.lookup import pointer
 from scanledger.agents.results import PAGE, Result, as_many_as_fit, showing, with_source_data
@@ -22,7 +23,7 @@ from scanloop.records.outcomes import Failed, Item, Matched, Outcome, item_docum
 from scanloop.records.times import instant
 from scanloop.records.values import one_line, quote
 from scans.id_sets import as_uuid
-from scans.models import Run
+from scans.models import PackRun, Run
 from scans.progress import progress_of, wait_for
 
 GET_RECEIPT = f"{PREFIX}get_receipt"
@@ -218,6 +219,9 @@ def _summary(receipt: Receipt) -> Result | None:
 
 
 def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
+    pack_runs = PackRun.objects.visible_to(caller.actor.person)
+    for pack_run in pack_runs.filter(pk=as_uuid(given.receipt_id)):
+        return packs.answer(caller, pack_run, given.offset)
     run = find_run(caller, given.receipt_id)
     receipt = run.receipt
     scope = {

@@ -9,7 +9,7 @@ from django.db import connection
 from receipts import ledger
 from scanbase.actors import Actor
 from scanbase.faults import log_unforeseen
-from scanledger.agents import lookup, proposing, receipts, related, scanning
+from scanledger.agents import findings, lookup, packs, proposing, receipts, related, scanning
 from scanledger.agents.calls import AgentTool, Answer, Caller
 from scanledger.agents.results import bounded
 from scanloop.errors import Problem, Refusal, suggest
@@ -23,13 +23,17 @@ TOOLS = {
         *receipts.TOOLS,
         related.TOOL,
         scanning.RETRY,
+        packs.TOOL,
+        findings.TOOL,
         *proposing.TOOLS,
     )
 }
 # Programs that call over MCP rely on a proposal with no item_ids taking every match.
 # The assistant must choose. Its API enforces schemas with at most 24 optional keys in all, which
-# leaves no room for sorting and filtering a receipt.
-ASSISTANTS_TOOLS = TOOLS | {
+# leaves no room for sorting and filtering a receipt, or for packs and findings.
+_ONLY_OVER_MCP = (packs.TOOL, findings.TOOL)
+ASSISTANTS_TOOLS = {
+    **{name: tool for name, tool in TOOLS.items() if tool not in _ONLY_OVER_MCP},
     proposing.PROPOSE_BY_CHOICE.name: proposing.PROPOSE_BY_CHOICE,
     receipts.GET_RECEIPT: replace(TOOLS[receipts.GET_RECEIPT], arguments=receipts.GetReceipt),
 }
@@ -95,13 +99,14 @@ def call(caller: Caller, name: str, arguments: object) -> Outcome:
 
 
 def _outcome(caller: Caller, name: str, arguments: object) -> Outcome:
-    if name not in TOOLS:
-        names = [tool.name for tool in offered_to(caller.actor)]
+    known = ASSISTANTS_TOOLS if caller.actor.route == "assistant" else TOOLS
+    if name not in known:
+        names = [tool.name for tool in offered_to(caller.actor) if tool.name in known]
         return refused(
             f"There is no tool {name!r:.80}, and none approves or sends. "
             f"{suggest(name[:80], names)}"
         )
-    tool = (ASSISTANTS_TOOLS if caller.actor.route == "assistant" else TOOLS)[name]
+    tool = known[name]
     try:
         caller.actor.require(tool.needs)
         answer: Answer = tool.run(caller, tool.arguments.parse(arguments))

@@ -5,15 +5,23 @@ from importlib.metadata import version
 from ninja import NinjaAPI
 
 from scanledger.api import (
+    actions,
     approvals,
     audit,
+    channels,
     contracts,
+    definitions,
     files,
+    findings,
+    history,
     operations,
+    pack_runs,
+    packs,
     problems,
     receipts,
     related,
     runs,
+    schedules,
     tools,
 )
 from scanledger.api.protocol import Bearer, ExactParser, ExactRenderer
@@ -32,5 +40,23 @@ api = NinjaAPI(
     docs_url=None,  # The interactive page would load its scripts from a CDN.
 )
 problems.install(api)
-for module in (tools, files, contracts, runs, receipts, related, approvals, audit, operations):
+for module in (
+    tools,
+    files,
+    contracts,
+    schedules,
+    channels,
+    packs,
+    pack_runs,
+    definitions,
+    runs,
+    history,
+    receipts,
+    related,
+    findings,
+    actions,
+    approvals,
+    audit,
+    operations,
+):
     api.add_router("", module.router)

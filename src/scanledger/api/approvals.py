@@ -3,18 +3,25 @@ from uuid import UUID
 
 import pydantic
 from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Now
 from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 
-from approvals import actions, proposals
-from approvals.action import Action
+from approvals import actions, interventions, proposals
 from approvals.grouping import Grouping
-from approvals.models import Proposal, RegisteredAction
+from approvals.listing import with_status
+from approvals.models import Proposal, Request
+from approvals.models.requests import UNDECIDED
 from approvals.models.sends import STATES
+from approvals.pages.wording import status_of
 from receipts.models import Receipt
-from scanledger.api.paging import page_start
+from scanledger.api import versions
+from scanledger.api.paging import narrowed, newest_first, page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import KEY, Bearer, Call, once
+from scanledger.api.versions import IF_MATCH
+from scanloop.contracts.contract import AsOf
 from scanloop.records.documents import Document
 from scanloop.records.jsondata import decode
 from scanloop.records.times import instant
@@ -22,15 +29,7 @@ from scanloop.records.times import instant
 router = Router(tags=["Approvals"], exclude_unset=True)
 
 
-class ActionReply(pydantic.BaseModel):
-    name: str
-    version: int
-    description: str = ""
-    kind: str
-    config: dict[str, Any]
-    effect: Literal["reversible", "irreversible"]
-    approvers: int
-    expires_after_hours: float
+ProposalState = Literal["pending", "returned", "approved", "rejected", "withdrawn", "expired"]
 
 
 class ProposalRequest(Document):
@@ -53,7 +52,7 @@ class DecisionReply(pydantic.BaseModel):
 
 class ProposalReply(pydantic.BaseModel):
     id: UUID
-    state: Literal["pending", "returned", "approved", "rejected", "withdrawn", "expired"]
+    state: ProposalState
     url: str
     receipt_id: UUID
     chain: bool
@@ -88,14 +87,6 @@ class SendPage(pydantic.BaseModel):
     next_cursor: str | None
 
 
-def _action(registered: RegisteredAction) -> dict[str, Any]:
-    action = registered.current.definition
-    return action.definition() | {
-        "version": registered.current.number,
-        "approvers": action.approvers_needed,
-    }
-
-
 def _proposal(proposal: Proposal) -> dict[str, Any]:
     counts = proposal.counts()
     history = proposal.decisions.select_related("person").order_by("pk")
@@ -126,26 +117,6 @@ def _proposal(proposal: Proposal) -> dict[str, Any]:
 
 def _find(request: Call, proposal_id: UUID) -> Proposal:
     return get_object_or_404(Proposal.objects.visible_to(request.auth.person), pk=proposal_id)
-
-
-@router.post(
-    "/actions", response={201: ActionReply, **PROBLEMS}, auth=Bearer("approvals.register_actions")
-)
-def register_action(request: Call, action: Action) -> Status[Any]:
-    """Register an action. Its secrets are stored encrypted, and no reply holds them."""
-    return Status(201, _action(actions.register(request.auth, action)))
-
-
-@router.get("/actions", response={200: list[ActionReply], **PROBLEMS})
-def list_actions(request: Call) -> list[dict[str, Any]]:
-    """The newest version of each action, by name."""
-    return [
-        _action(one)
-        for one in RegisteredAction.objects.visible_to(request.auth.person)
-        .in_use()
-        .with_current()
-        .order_by("name")
-    ]
 
 
 @router.post(
@@ -201,3 +172,109 @@ def list_sends(
         "items": items,
         "next_cursor": str(found[limit].position) if len(found) > limit else None,
     }
+
+
+class ProposalRow(pydantic.BaseModel):
+    id: UUID
+    state: ProposalState
+    status: str
+    url: str
+    receipt_id: UUID
+    title: str
+    action: str
+    proposer: str
+    created_at: str
+
+
+class ProposalPage(pydantic.BaseModel):
+    items: list[ProposalRow]
+    next_cursor: str | None
+
+
+@router.get("/proposals", response={200: ProposalPage, **PROBLEMS})
+def list_proposals(
+    request: Call,
+    state: ProposalState | None = None,
+    action: str = "",
+    proposer: str = "",
+    receipt_id: UUID | None = None,
+    contract_id: UUID | None = None,
+    since: AsOf | None = None,
+    until: AsOf | None = None,
+    limit: int = 100,
+    cursor: str = "",
+) -> dict[str, Any]:
+    """Newest first."""
+    found = narrowed(
+        Request.objects.visible_to(request.auth.person).filter(proposal__isnull=False),
+        action__name=action,
+        proposer__username=proposer,
+        proposal__receipt__public_id=receipt_id,
+        proposal__receipt__run__contract_version__contract=contract_id,
+        created_at__gte=since,
+        created_at__lt=until,
+    )
+    if state:
+        run_out = Q(state__in=UNDECIDED, expires_at__lte=Now())
+        found = found.filter(
+            Q(state=state) | run_out if state == "expired" else Q(state=state) & ~run_out
+        )
+    page = newest_first(with_status(found), "created_at", limit, cursor)
+    return {"items": list(map(_row, page.rows)), "next_cursor": page.next_cursor}
+
+
+def _row(asked: Request) -> dict[str, Any]:
+    return {
+        "id": asked.pk,
+        "state": asked.state_now,
+        "status": str(status_of(asked)),
+        "url": settings.SITE_URL + asked.get_absolute_url(),
+        "receipt_id": asked.proposal.receipt.public_id,
+        "title": asked.title,
+        "action": asked.action.name,
+        "proposer": asked.proposer.username,
+        "created_at": instant(asked.created_at),
+    }
+
+
+class ProposalChange(Document):
+    reason: str
+    payload: dict[str, Any]
+    item_ids: list[Any] | None = None
+    group: Grouping | None = None
+
+
+class Comment(Document):
+    comment: str
+
+
+@router.put("/proposals/{proposal_id}", response={200: ProposalReply, **PROBLEMS})
+def change_proposal(
+    request: Call, proposal_id: UUID, body: ProposalChange, if_match: str | None = IF_MATCH
+) -> dict[str, Any]:
+    """Edit your own, and submit it again. That voids every approval. Its hash is its If-Match."""
+    proposal = _find(request, proposal_id)
+    versions.require(if_match, proposal.hash)
+    based_on = proposal.revision if if_match else None
+    edited = proposals.edit(
+        request.auth, proposal, body.reason, body.payload, body.item_ids, based_on, body.group
+    )
+    return _proposal(edited)
+
+
+@router.post("/proposals/{proposal_id}/withdraw", response={200: ProposalReply, **PROBLEMS})
+def withdraw_proposal(request: Call, proposal_id: UUID, body: Comment) -> dict[str, Any]:
+    """Withdraw your own, while it is undecided."""
+    proposals.withdraw(request.auth, _find(request, proposal_id), body.comment)
+    return _proposal(_find(request, proposal_id))
+
+
+@router.post(
+    "/proposals/{proposal_id}/stop",
+    response={200: ProposalReply, **PROBLEMS},
+    auth=Bearer("approvals.propose"),
+)
+def stop_proposal(request: Call, proposal_id: UUID, body: Comment) -> dict[str, Any]:
+    """Hold whatever your own approved proposal has not yet sent."""
+    interventions.stop(request.auth, _find(request, proposal_id), body.comment)
+    return _proposal(_find(request, proposal_id))

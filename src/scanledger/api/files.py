@@ -3,15 +3,18 @@ from uuid import UUID
 
 from ninja import File, Form, Router, Schema, Status, UploadedFile
 
+from scanbase.archiving import Archivable
+from scanledger.api.life_cycle import LifeCycle, find
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call
+from scanledger.api.versions import shelf
 from scanloop.errors import Refusal, suggest
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
 from scans import drops, named_sets, uploads
-from scans.models import NamedSet
+from scans.models import NamedSet, Upload
 
-router = Router(tags=["Files"])
+router = Router(tags=["Files"], exclude_unset=True)
 
 
 class IdSetReply(Schema):
@@ -21,6 +24,7 @@ class IdSetReply(Schema):
     duplicates: int
     input_columns: list[str]
     notes: list[str]
+    archived: bool = False
 
 
 class UploadReply(Schema):
@@ -28,11 +32,25 @@ class UploadReply(Schema):
     name: str
     size: int
     sha256: str
+    archived: bool = False
 
 
 def _reply(named: NamedSet) -> dict[str, Any]:
     counts = {key: getattr(named.id_set, key) for key in ("id", "count", "duplicates", "notes")}
-    return counts | {"name": named.name, "input_columns": named.input_columns}
+    return counts | {
+        "name": named.name,
+        "input_columns": named.input_columns,
+        **_if_archived(named),
+    }
+
+
+def _upload(upload: Upload) -> dict[str, Any]:
+    about = {key: getattr(upload, key) for key in ("id", "name", "size", "sha256")}
+    return about | _if_archived(upload)
+
+
+def _if_archived(thing: Archivable) -> dict[str, bool]:
+    return {"archived": True} if thing.archived_at else {}
 
 
 @router.post("/id-sets", response={201: IdSetReply, **PROBLEMS}, auth=Bearer("scans.operate"))
@@ -75,14 +93,15 @@ def upload_ids(
 
 
 @router.get("/id-sets", response={200: list[IdSetReply], **PROBLEMS})
-def list_id_sets(request: Call) -> list[dict[str, Any]]:
+def list_id_sets(request: Call, archived: bool = False) -> list[dict[str, Any]]:
     """The sets that were pasted or uploaded, newest first."""
-    return [
-        _reply(named)
-        for named in NamedSet.objects.visible_to(request.auth.person)
-        .in_use()
-        .order_by("-created_at")
-    ]
+    found = shelf(NamedSet.objects.visible_to(request.auth.person), archived)
+    return [_reply(named) for named in found.order_by("-created_at")]
+
+
+@router.get("/id-sets/{set_id}", response={200: IdSetReply, **PROBLEMS})
+def get_id_set(request: Call, set_id: UUID) -> dict[str, Any]:
+    return _reply(find(request, "id_set", set_id))
 
 
 @router.post(
@@ -92,4 +111,25 @@ def list_id_sets(request: Call) -> list[dict[str, Any]]:
 )
 def upload_file(request: Call, file: File[UploadedFile]) -> Status[Any]:
     """Store a file for a table, log or SQLite tool, whose config then gives this id as upload."""
-    return Status(201, uploads.store(request.auth, file.name or "", cast(IO[bytes], file.file)))
+    upload = uploads.store(request.auth, file.name or "", cast(IO[bytes], file.file))
+    return Status(201, _upload(upload))
+
+
+@router.get("/uploads", response={200: list[UploadReply], **PROBLEMS})
+def list_uploads(request: Call, archived: bool = False) -> list[dict[str, Any]]:
+    """Your own, or everyone's for an administrator, newest first. No route gives their bytes."""
+    found = shelf(Upload.objects.visible_to(request.auth.person), archived)
+    return [_upload(upload) for upload in found.order_by("-uploaded_at")]
+
+
+@router.get("/uploads/{upload_id}", response={200: UploadReply, **PROBLEMS})
+def get_upload(request: Call, upload_id: UUID) -> dict[str, Any]:
+    return _upload(find(request, "upload", upload_id))
+
+
+LifeCycle(
+    router, "id_set", "/id-sets/{set_id}", IdSetReply, lambda one, _: _reply(one)
+).add_routes()
+LifeCycle(
+    router, "upload", "/uploads/{upload_id}", UploadReply, lambda one, _: _upload(one)
+).add_routes()

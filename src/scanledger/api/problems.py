@@ -12,6 +12,7 @@ from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from scanbase.actors import Conflict
+from scanbase.versioned import Stale
 from scanloop.errors import Refusal
 from scanloop.records.documents import refusal_from
 from scans.uploads import TooLarge
@@ -31,7 +32,7 @@ class Problem(Schema):
     errors: list[KeyProblem] = []
 
 
-PROBLEMS = {frozenset({401, 403, 404, 409, 413, 422}): Problem}
+PROBLEMS = {frozenset({401, 403, 404, 409, 412, 413, 422}): Problem}
 
 
 def problem(status: int, detail: str, **more: Any) -> HttpResponse:
@@ -99,6 +100,7 @@ def install(api: NinjaAPI) -> None:
             404, "Nothing that you may see has this ID. Use the id from an earlier reply."
         ),
         Refusal: _refused,
+        Stale: lambda _: problem(412, "It has changed since you read it. Read it again."),
         ValidationError: _invalid,
         HttpError: _unparsed,
         **dict.fromkeys((MultiPartParserError, BadRequest, SuspiciousOperation), _unreadable),

@@ -56,7 +56,9 @@ class ExactRenderer(BaseRenderer):
 
 def file_reply(*media_types: str) -> dict[str, Any]:
     """For the OpenAPI document."""
-    content: dict[str, Any] = {media_type: {} for media_type in media_types}
+    content = {
+        media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in media_types
+    }
     return {"responses": {200: {"description": "OK", "content": content}}}
 
 

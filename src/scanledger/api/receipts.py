@@ -2,10 +2,11 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Query, Router, Schema
+from ninja import Query, Router, Schema, Status
 
+from receipts import items, sampling
 from receipts.browsing.selections import Selection
 from receipts.documents import item_page, receipt_document
 from receipts.exports import items as exports
@@ -16,11 +17,13 @@ from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply
 from scanledger.audit.bundles.writing import bundle_download
+from scanledger.reports import writing
 from scanloop.engine.data_age import Copy
 from scanloop.engine.receipt import NextAction
 from scanloop.engine.stopping import StopReason
 from scanloop.errors import Code
-from scanloop.records.outcomes import Outcome
+from scanloop.records.documents import Document
+from scanloop.records.outcomes import Outcome, item_document
 
 router = Router(tags=["Receipts"], exclude_unset=True)
 
@@ -175,3 +178,33 @@ def export_items(
 def get_bundle(request: Call, receipt_id: UUID) -> StreamingHttpResponse:
     """The audit bundle, which `scanledger verify` checks."""
     return bundle_download(request, request.auth, find_receipt(request, receipt_id))
+
+
+@router.get(
+    "/receipts/{receipt_id}/report", response=PROBLEMS, openapi_extra=file_reply("text/html")
+)
+def get_report(request: Call, receipt_id: UUID) -> HttpResponse:
+    """The evidence report, as one HTML file."""
+    return writing.of_receipt(request.auth, find_receipt(request, receipt_id)).response()
+
+
+class SampleRequest(Document):
+    size: int
+    outcome: Outcome | None = None
+    seed: str = ""
+
+
+class SampleReply(Schema):
+    entry: int
+    seed: str
+    items: list[ItemReply]
+
+
+@router.post("/receipts/{receipt_id}/samples", response={201: SampleReply, **PROBLEMS})
+def draw_sample(request: Call, receipt_id: UUID, body: SampleRequest) -> Status[Any]:
+    """A random sample of its items. The ledger records the seed, which gives it again."""
+    receipt = find_receipt(request, receipt_id)
+    made = sampling.draw(request.auth, receipt, body.size, body.outcome, body.seed)
+    drawn = items.fetch(sampling.drawn(receipt, made))
+    documents = [item_document(receipt.tool_name, item) for item in drawn]
+    return Status(201, {"entry": made.number, "seed": made.detail["seed"], "items": documents})

@@ -58,6 +58,12 @@ def _reply(run: Run, chain: bool = False) -> dict[str, Any]:
     }
 
 
+def seconds_to_wait(asked: float) -> float:
+    if not asked >= 0:
+        raise Refusal("Give a number of seconds, 0 or more.", "wait")
+    return min(asked, MAX_WAIT_SECONDS)
+
+
 def _find(request: Call, run_id: UUID) -> Run:
     return get_object_or_404(Run.objects.visible_to(request.auth.person), pk=run_id)
 
@@ -78,9 +84,7 @@ def get_run(request: Call, run_id: UUID, wait: float = 0, chain: bool = False) -
     """A run and, once it is done, its receipt. With wait, the reply is held until then, for up to
     60 seconds.
     """
-    if not wait >= 0:
-        raise Refusal("Give a number of seconds, 0 or more.", "wait")
-    return _reply(wait_for(_find(request, run_id), min(wait, MAX_WAIT_SECONDS)), chain)
+    return _reply(wait_for(_find(request, run_id), seconds_to_wait(wait)), chain)
 
 
 @router.post("/runs/{run_id}/cancel", response={202: RunReply, **PROBLEMS}, auth=_OPERATOR)

@@ -1,14 +1,19 @@
 from typing import Any
 
-from django.http import Http404
+from django.http import Http404, HttpResponse
 from ninja import Router, Schema, Status
 
+from scanledger.api import versions
+from scanledger.api.life_cycle import LifeCycle, find
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call
+from scanledger.api.versions import IF_MATCH
+from scanloop.contracts.parameters import written
 from scanloop.contracts.presets import Ask, presets
 from scanloop.contracts.tool import Tool, ToolLimits
+from scanloop.records.documents import Document
 from scanloop.records.fields import Field
-from scans import drops, tools
+from scans import drops, tools, trials
 from scans.models import RegisteredTool
 
 router = Router(tags=["Tools"], exclude_unset=True)
@@ -27,11 +32,35 @@ class ToolReply(Schema):
     private: bool = False
     limits: ToolLimits
     queries: list[str]
+    archived: bool = False
+    applied_from: str = ""
 
 
-def _reply(registered: RegisteredTool) -> dict[str, Any]:
-    tool = registered.current.definition
-    return tool.definition() | {"version": registered.current.number, "queries": tool.query_names()}
+class ToolChange(Tool):
+    """It takes the further keys of a reply, so that one can be changed and sent back."""
+
+    version: int | None = None
+    queries: list[str] = []
+    archived: bool = False
+    applied_from: str = ""
+
+
+class TrialRequest(Document):
+    item_id: str = ""
+
+
+class TrialReply(Schema):
+    item_id: str
+    values: dict[str, Any]
+    faults: list[str]
+    warnings: list[str]
+
+
+def _reply(registered: RegisteredTool, number: int | None = None) -> dict[str, Any]:
+    version = versions.chosen(registered, number)
+    tool = version.definition
+    more = {"version": version.number, "queries": tool.query_names()}
+    return {**tool.definition(), **more, **versions.standing(registered)}
 
 
 @router.post(
@@ -45,15 +74,54 @@ def register_tool(request: Call, tool: Tool) -> Status[Any]:
 
 
 @router.get("/tools", response={200: list[ToolReply], **PROBLEMS})
-def list_tools(request: Call) -> list[dict[str, Any]]:
+def list_tools(request: Call, archived: bool = False) -> list[dict[str, Any]]:
     """The newest version of each tool, by name."""
-    return [
-        _reply(tool)
-        for tool in RegisteredTool.objects.visible_to(request.auth.person)
-        .in_use()
-        .with_current()
-        .order_by("name")
-    ]
+    found = versions.shelf(RegisteredTool.objects.visible_to(request.auth.person), archived)
+    return [_reply(tool) for tool in found.with_current().order_by("name")]
+
+
+@router.get("/tools/{name}", response={200: ToolReply, **PROBLEMS})
+def get_tool(
+    request: Call, response: HttpResponse, name: str, version: int | None = None
+) -> dict[str, Any]:
+    """Its newest version, or the one that is asked for."""
+    reply = _reply(find(request, "tool", name), version)
+    versions.tag(response, reply["version"])
+    return reply
+
+
+@router.put("/tools/{name}", response={200: ToolReply, **PROBLEMS})
+def change_tool(
+    request: Call,
+    response: HttpResponse,
+    name: str,
+    tool: ToolChange,
+    shares_secrets: bool = False,
+    if_match: str | None = IF_MATCH,
+) -> dict[str, Any]:
+    """Save a new version, unless nothing differs. Secrets that are left out are kept."""
+    registered = find(request, "tool", name)
+    based_on = versions.based_on(registered, if_match, tool.version)
+    edited = tools.edit(
+        request.auth, registered, tool.only(Tool), based_on, shares_secrets=shares_secrets
+    )
+    versions.tag(response, edited.current.number)
+    return _reply(edited)
+
+
+@router.post("/tools/{name}/test", response={200: TrialReply, **PROBLEMS})
+def test_tool(request: Call, name: str, body: TrialRequest) -> dict[str, Any]:
+    """Read one record now, or else the first that is listed. Nothing is stored."""
+    reading = trials.try_tool(request.auth, find(request, "tool", name), body.item_id)
+    return {
+        "item_id": reading.item_id,
+        "values": written(reading.values),
+        "faults": [fault.reason for fault in reading.faults],
+        "warnings": reading.warnings,
+    }
+
+
+LifeCycle(router, "tool", "/tools/{name}", ToolReply, lambda one, _: _reply(one)).add_routes()
 
 
 class PresetReply(Schema):

@@ -17,6 +17,7 @@ from receipts import ledger, signing
 from receipts.evidence import evidence_of, snapshot
 from receipts.models import LedgerEntry, Receipt, SigningKey
 from receipts.proofs import Broken, envelopes, sha256
+from receipts.proofs import packs as pack_proofs
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
 from receipts.proofs.keys import Keyring
@@ -24,9 +25,12 @@ from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.jobs import LeaseLost
 from scanledger.audit.models import Check, KeptCheckpoint
 from scanloop.records.outcomes import Item
+from scanloop.records.times import instant
 from scanloop.records.values import quote
 from scans.findings import history
-from scans.models import ContractVersion, FindingChange, Run, ToolVersion
+from scans.models import ContractVersion, FindingChange, PackRun, PackVersion, Run, ToolVersion
+from scans.packs.evidence import evidence_of as pack_evidence
+from scans.packs.turns import results_of
 
 MAX_FAULTS = 20
 # The model of each kind of version, the lookup of what the ledger calls its owner, and the actions
@@ -35,6 +39,7 @@ _VERSIONS: dict[str, tuple[Any, str, tuple[str, ...]]] = {
     "tool": (ToolVersion, "tool__name", ("tool.registered", "tool.edited")),
     "action": (ActionVersion, "action__name", ("action.registered", "action.edited")),
     "contract": (ContractVersion, "contract_id", ("contract.saved", "contract.edited")),
+    "pack": (PackVersion, "pack_id", ("pack.saved", "pack.edited")),
 }
 
 
@@ -89,6 +94,10 @@ class Inspection:
         kind, _, name = stored.subject.partition(":")
         if stored.action == "receipt.sealed":
             self._receipt(name, stored.number)
+        elif stored.action == "pack_run.sealed":
+            url = f"{reverse('ledger')}?about={stored.subject}"
+            with self._noting(f"Pack run {name}", url), snapshot():
+                _check_pack_run(name, self._keyring)
         elif stored.action in ("proposal.proposed", "standing.proposed"):
             self._request(stored.subject, name)
         elif kind in _VERSIONS and stored.action in _VERSIONS[kind][2]:
@@ -172,6 +181,7 @@ class Inspection:
                 self._heartbeat()
         for rows, key, action in (
             (Receipt.objects.exclude(sealed_at=None), "public_id", "receipt.sealed"),
+            (PackRun.objects.exclude(sealed_at=None), "id", "pack_run.sealed"),
             (Proposal.objects.all(), "id", "proposal.proposed"),
             (Standing.objects.all(), "id", "standing.proposed"),
         ):
@@ -208,6 +218,18 @@ def _check_run(receipt: Receipt, entries: Iterable[Entry]) -> None:
         raise Broken(
             f"Its run is missing, or is not the one that ledger entry {started.number} started."
         )
+
+
+def _check_pack_run(key: str, keyring: Keyring) -> None:
+    pack_run = PackRun.objects.filter(pk=key).exclude(sealed_at=None).first()
+    if pack_run is None:
+        raise Broken("It is missing.")
+    signed = pack_proofs.check(pack_evidence(pack_run), keyring)
+    stored = (key, str(pack_run.pack_id), instant(pack_run.as_of), pack_run.started_by.username)
+    if stored != (signed.id, signed.pack, signed.as_of, signed.started_by):
+        raise Broken("It is not the run that was signed.")
+    if results_of(pack_run) != signed.parts:
+        raise Broken("Its results are not those that were signed.")
 
 
 def _check_listing(request: Proposal | Standing) -> None:
@@ -258,4 +280,4 @@ def _check_recorded(rows: QuerySet[Any], key: str, action: str) -> None:
     unrecorded = rows.filter(~Exists(LedgerEntry.objects.filter(subject=subject, action=action)))
     name = unrecorded.values_list(key, flat=True).first()
     if name:
-        raise Broken(f"{kind.capitalize()} {name} has no entry in the ledger.")
+        raise Broken(f"{kind.capitalize().replace('_', ' ')} {name} has no entry in the ledger.")

@@ -14,13 +14,15 @@ from approvals.models import Request
 from approvals.models.sends import STATES
 from receipts import verdicts
 from receipts.models import LedgerEntry, Receipt
+from receipts.proofs import sha256
 from scanbase.web.downloads import FORMATS
 from scanledger.accounts.models import Token
 from scanloop.engine.receipt import Counts
 from scanloop.records.values import quote
 from scans.findings.history import ACTION_PREFIX
 from scans.findings.words import phrase
-from scans.models import ChangeKind, SavedContract
+from scans.id_sets import as_uuid
+from scans.models import ChangeKind, PackRun, SavedContract, SavedPack, SignOff
 
 ROUTES = {
     "page": "Page",
@@ -165,6 +167,8 @@ _PUT_AWAY = {
     "action": "action",
     "contract": "contract",
     "schedule": "schedule of",
+    "pack": "pack",
+    "pack_schedule": "schedule of the pack",
     "id_set": "ID set",
     "upload": "file",
 }
@@ -219,6 +223,19 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     ),
     "keys.sampled": "compared a sample of the keys of the tool {it} with those of {other}",
     "contract.exported": "exported version {version} of the contract {it}",
+    "pack.saved": "wrote the pack {it}",
+    "pack.edited": "saved version {version} of the pack {it}",
+    "pack_run.started": lambda d: (
+        f"started a {'retry' if d['retry_of'] else 'run'} of the pack {_IT}, version {d['version']}"
+    ),
+    "pack_run.cancelled": "cancelled the run of the pack {it}",
+    "pack_run.sealed": "sealed and signed the run of the pack {it}: {summary}",
+    "pack_run.signed_off": "signed off the run of the pack {it}",
+    "definitions.applied": lambda d: (
+        f"applied files, which changed {_some(d['changed'], 'definition')}"
+    ),
+    "definitions.exported": lambda d: f"exported {_some(d['count'], 'definition')}",
+    "report.exported": "made a report of {it}",
     "schedule.saved": "scheduled {it} for {cron} in {timezone}",
     "schedule.paused": "paused the schedule of {it}",
     "schedule.resumed": "resumed the schedule of {it}",
@@ -313,6 +330,8 @@ _PAGES = {
     "tool": "tool",
     "action": "action",
     "contract": "contract",
+    "pack": "pack",
+    "pack_run": "pack_run",
     "receipt": "run",
     "proposal": "review",
     "standing": "review",
@@ -350,6 +369,7 @@ def wording(entry: LedgerEntry) -> str:
 def told(entries: Sequence[LedgerEntry]) -> list[Told]:
     tokens = [f"token:{entry.content['token']}" for entry in entries if entry.content.get("token")]
     names = _names([*map(_topic, entries), *tokens])
+    comments = _sign_off_comments(entries)
     sentences = []
     for entry in entries:
         topic = _topic(entry)
@@ -360,6 +380,8 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
             before = f"left an entry {entry.action} about "
             named = _IT
             after = ", which cannot be read."
+        if entry.number in comments:
+            after = f"{after} Their comment: {comments[entry.number]}"
         name = names.get(topic) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
         url = None
         with suppress(KeyError, NoReverseMatch):
@@ -373,6 +395,20 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
         )
         sentences.append(Told(entry, who, before, str(name) if named else "", url, after, route))
     return sentences
+
+
+def _sign_off_comments(entries: Sequence[LedgerEntry]) -> dict[int, str]:
+    """By entry. Its own text has only the comment's hash."""
+    numbers = {
+        entry.detail.get("text_hash"): entry
+        for entry in entries
+        if entry.action == "pack_run.signed_off"
+    }
+    runs = [as_uuid(entry.subject.partition(":")[2]) for entry in numbers.values()]
+    made = {
+        sha256(one.salt + one.comment): one for one in SignOff.objects.filter(pack_run__in=runs)
+    }
+    return {entry.number: made[key].comment for key, entry in numbers.items() if key in made}
 
 
 def _topic(entry: LedgerEntry) -> str:
@@ -391,6 +427,8 @@ def _names(subjects: Iterable[str]) -> dict[str, str]:
             "public_id", "title"
         ),
         "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
+        "pack": SavedPack.objects.filter(pk__in=keys["pack"]).values_list("pk", "name"),
+        "pack_run": PackRun.objects.filter(pk__in=keys["pack_run"]).values_list("pk", "pack__name"),
         "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),
         "conversation": [
             (key, "a conversation with the assistant") for key in keys["conversation"]

@@ -13,7 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scanledger.accounts.roles import ROLES
-from scanledger.cli import exiting
+from scanledger.cli import definition_options, exiting
+from scanledger.cli.errors import Unanswered
 from scanloop.errors import Refusal
 
 REFUSED = 2
@@ -153,6 +154,8 @@ def _parser() -> argparse.ArgumentParser:
         help="write every item as JSON Lines",
     )
 
+    definition_options.add_to(commands)
+
     preset = commands.add_parser("preset", help="print a tool for a well-known API, as JSON")
     preset.add_argument("name", metavar="NAME", nargs="?", help="with none, list the presets")
     preset.add_argument(
@@ -222,6 +225,9 @@ def _run(words: list[str]) -> int:
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
         return REFUSED
+    except Unanswered as error:
+        print(error, file=sys.stderr)
+        return CRASHED
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception:

@@ -40,7 +40,7 @@ def run(port: int) -> int:
         billing = f"http://127.0.0.1:{ports['billing']}"
         receiver = f"http://127.0.0.1:{ports['receiver']}"
         # These need Django to be set up.
-        from scanledger.demo import expenses, payments, receivables, sample_actions, seed
+        from scanledger.demo import expenses, packs, payments, receivables, sample_actions, seed
 
         people = seed.plant_users(passwords)
         seed.plant(*people, billing, api_key, home.path / "sources")
@@ -48,6 +48,7 @@ def run(port: int) -> int:
         payments.plant(*people, home.path / "sources")
         sample_actions.plant(*people, receiver, ports["smtp"], signing_key)
         receivables.plant(*people, seed.actor("reviewer"), home.path / "sources")
+        packs.plant(*people, seed.actor("reviewer"), home.path / "sources")
         sign_ins = "\n".join(f"  {name:<10} {password}" for name, password in passwords.items())
         installation.serve(
             home,

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from scanledger.cli.files import read_file
+from scanledger.cli.files import Output, read_file
 from scanledger.cli.pairs import pairs_in
 from scanloop.contracts.contract import OWN, Contract, read_as_of
 from scanloop.contracts.tool import Tool
@@ -41,23 +41,8 @@ def _tools(files: Sequence[Path]) -> dict[str, Tool]:
     return tools
 
 
-class _Output:
-    """Opened first, so that a bad path wastes no scan.
-
-    It is emptied last, so that a refusal loses nothing.
-    """
-
-    def __init__(self, path: Path, flag: str, stack: ExitStack) -> None:
-        self._path = path
-        try:
-            self._file = stack.enter_context(path.open("ab"))
-        except OSError as error:
-            raise Refusal(f"{path} cannot be written: {error.strerror}.", flag) from None
-
-    def write(self, documents: Iterable[dict[str, Any]]) -> None:
-        if self._path.is_file():
-            self._file.truncate(0)
-        self._file.writelines(encode(document) + b"\n" for document in documents)
+def _as_lines(documents: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    return (encode(document) + b"\n" for document in documents)
 
 
 def _related_records(done: Scan) -> Iterator[dict[str, Any]]:
@@ -85,8 +70,8 @@ def run(
     moment = _as_of(as_of)
     given = pairs_in(parameters, "--param")
     with ExitStack() as stack:
-        items = _Output(items_file, "--items", stack) if items_file else None
-        related = _Output(related_file, "--related", stack) if related_file else None
+        items = Output(items_file, "--items", stack) if items_file else None
+        related = Output(related_file, "--related", stack) if related_file else None
         stack.enter_context(redirect_stdout(sys.stderr))  # openpyxl prints some of its complaints.
         guard = Guard(
             unrestricted=True,
@@ -98,9 +83,9 @@ def run(
             scan(tool, contract, guard=guard, as_of=moment, others=others, parameters=given)
         )
         if items:
-            items.write(item_document(tool.name, item) for item in done.items)
+            items.write(_as_lines(item_document(tool.name, item) for item in done.items))
         if related:
-            related.write(_related_records(done))
+            related.write(_as_lines(_related_records(done)))
     json.dump(done.receipt(), sys.stdout, indent=2)
     print()
     counts = done.findings.counts

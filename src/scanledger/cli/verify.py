@@ -10,6 +10,12 @@ from receipts.proofs import Broken
 from receipts.proofs.chain import Checkpoint, Line, checkpoint_in
 from receipts.proofs.keys import keys_in
 from receipts.related.words import parameters_in_words, sides_in_words
+from scanledger.audit.bundles.pack_verifying import (
+    VerifiedPack,
+    is_of_a_pack,
+    verdict_of,
+    verify_pack,
+)
 from scanledger.audit.bundles.reading import Files, json_lines
 from scanledger.audit.bundles.verifying import MISSHAPEN, Verified, check_against_ledger, verify
 from scanledger.cli.files import read_file
@@ -47,12 +53,22 @@ def _report(
     trusted = read_file(key_file, keys_in) if key_file else None
     kept = {str(path): read_file(path, checkpoint_in) for path in kept_files}
     with ExitStack() as stack:
-        verified = verify(Files(bundle, stack), trusted)
-        yield from _findings(verified)
+        files = Files(bundle, stack)
+        verified: Verified | VerifiedPack
+        if is_of_a_pack(files):
+            verified = verify_pack(files, trusted)
+            inner = [link.checkpoint for chain in verified.chains for link in chain]
+            yield from _findings_of_pack(verified)
+        else:
+            verified = verify(files, trusted)
+            inner = []
+            yield from _findings(verified)
     if ledger_file:
         with ledger_file.open("rb") as file:
-            end = check_against_ledger(verified, json_lines(file, str(ledger_file), Line), kept)
+            lines = json_lines(file, str(ledger_file), Line)
+            end = check_against_ledger(verified.keyring, [verified.checkpoint, *inner], lines, kept)
         yield f"  The ledger's {end.number:,} entries form one chain, which holds the bundle's."
+    noun = "run" if isinstance(verified, VerifiedPack) else "receipt"
     for name, envelope in kept.items():
         statement = envelope.unchecked(Checkpoint, name)
         reach = (
@@ -61,7 +77,7 @@ def _report(
             else "It is too early to cover"
         )
         about = f"{name}, of {statement.at:%Y-%m-%d}, up to entry {statement.ledger.number:,}"
-        yield f"  It agrees with {about}. {reach} the receipt."
+        yield f"  It agrees with {about}. {reach} the {noun}."
     yield f"Signer: {verified.signer}"
     if trusted is None:
         yield (
@@ -71,6 +87,24 @@ def _report(
     else:
         how = "is" if verified.signer in trusted else "replaced"
         yield f"The signer {how} a key in {key_file}."
+
+
+def _findings_of_pack(verified: VerifiedPack) -> Iterator[str]:
+    signed = verified.signed
+    yield f"Verified pack run {signed.id}: {signed.name}"
+    yield f"  {signed.verdict}, as of {signed.as_of}. Its digest is {verified.digest}."
+    for part, chain in zip(signed.parts, verified.chains, strict=True):
+        if not chain:
+            yield f"  {part.name}: It could not start. {part.obstacle}"
+            continue
+        yield f"  {part.name}: {verdict_of(chain[0].receipt)}"
+        for link in chain:
+            yield f"    Receipt {link.receipt['id']}, digest {link.receipt['digest']}"
+        for warning in chain[0].receipt.get("warnings", ()):
+            yield f"    Warning {warning['code']}: {warning['message']}"
+    yield "  Every receipt is there, as it was signed, and its rule gives each of its outcomes."
+    for one in verified.sign_offs:
+        yield f"  Signed off by {one.person}: {one.comment}"
 
 
 def _findings(verified: Verified) -> Iterator[str]:
@@ -91,6 +125,7 @@ def _findings(verified: Verified) -> Iterator[str]:
         yield f"  {line}"
     for warning in receipt.get("warnings", ()):
         yield f"  Warning {warning['code']}: {warning['message']}"
+    yield f"  Its digest is {receipt['digest']}."
     if verified.receipt_signer:
         yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
     else:

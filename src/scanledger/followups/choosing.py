@@ -44,13 +44,14 @@ def save_schedule(
     channels: Collection[Channel] = (),
     *,
     parameters: Mapping[str, Any] | None = None,
+    paused: bool = False,
 ) -> Schedule:
     if events and not (people or channels):
         raise Refusal(
             "Nobody would get these notices. Choose a person or a channel, or untick them.",
             "events",
         )
-    schedule = schedules.set_times(actor, saved, cron, zone, parameters)
+    schedule = schedules.set_times(actor, saved, cron, zone, parameters, paused=paused)
     follow_up, _ = FollowUp.objects.update_or_create(
         schedule=schedule, defaults={"events": list(events)}
     )

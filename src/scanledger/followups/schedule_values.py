@@ -1,4 +1,4 @@
-"""The part of a schedule's form that gives its contract's parameters their values."""
+"""The part of a form that gives parameters their values for runs to come."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,9 +7,10 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
+from scanbase.web.forms import Form
 from scanloop.contracts.parameters import Parameter
 from scanloop.contracts.relative_dates import RELATIVE, named_days, words_of
-from scans.pages.parameter_inputs import given_in, inputs_for
+from scans.pages.parameter_inputs import PREFIX, given_in, inputs_for
 
 _USUAL_DAYS = (7, 14, 30, 60, 90, 365)
 
@@ -64,3 +65,23 @@ def _is_default(parameter: Parameter, value: Any) -> bool:
         return bool(parameter.read(value) == parameter.read(parameter.default))
     except ValueError:
         return False  # Saving says what is wrong with it.
+
+
+class ValuesForm(Form):
+    """A form that gives parameters their values. A date may be relative."""
+
+    def ask_for(self, declared: Sequence[Parameter], stored: Mapping[str, Any]) -> None:
+        self._declared = declared
+        self.fields |= value_fields(declared, stored)
+
+    @property
+    def parameter_rows(self) -> list[tuple[forms.BoundField | None, forms.BoundField]]:
+        """For each, its choice of a relative date if it has one, and its fixed value."""
+        relative = {one.name: one for one in self.under(RELATIVE)}
+        return [
+            (relative.get(f"{RELATIVE}.{one.name}"), self[f"{PREFIX}.{one.name}"])
+            for one in self._declared
+        ]
+
+    def parameters(self) -> dict[str, Any]:
+        return values_in(self.cleaned_data, self._declared)

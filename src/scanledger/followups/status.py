@@ -16,7 +16,9 @@ from scanledger.followups.choosing import blank_receipt
 from scanledger.followups.models import FollowUp
 from scanloop.errors import Refusal
 from scans import schedules
-from scans.models import Run, SavedContract, Schedule, ToolVersion
+from scans.models import PackSchedule, Run, SavedContract, Schedule, ToolVersion
+from scans.models.schedules import Timetable
+from scans.packs import schedules as pack_schedules
 
 LATE_AFTER = timedelta(minutes=5)
 _LATE = "Its run before has not ended, or Scanledger's workers are not running."
@@ -63,16 +65,35 @@ def prefetch_statuses(contracts: Sequence[SavedContract]) -> None:
     )
 
 
-def status_of(schedule: Schedule) -> Status:
-    if schedule.archived_at or schedule.contract.archived_at:
+def status_of_pack(schedule: PackSchedule) -> Status:
+    if schedule.archived_at or schedule.pack.archived_at:
         return Status("Archived", "")
-    obstacle = schedules.why_it_cannot_run(schedule)
+    timing = _by_its_times(schedule, pack_schedules.why_it_cannot_run(schedule))
+    if timing:
+        return timing
+    obstacle = pack_schedules.unproven(schedule.pack)
+    if obstacle:
+        return Status("Incomplete", "warning", obstacle, schedule.due_at)
+    return Status("On", "success", next_run=schedule.due_at)
+
+
+def _by_its_times(schedule: Timetable, obstacle: str | None) -> Status | None:
+    """None if it is on, and in time."""
     if schedule.due_at is None:
         return Status("Paused", "warning", obstacle or "")
     if obstacle:
         return Status("Cannot run", "error", obstacle)
     if schedule.due_at < timezone.now() - LATE_AFTER:
         return Status("Late", "warning", _LATE, schedule.due_at)
+    return None
+
+
+def status_of(schedule: Schedule) -> Status:
+    if schedule.archived_at or schedule.contract.archived_at:
+        return Status("Archived", "")
+    timing = _by_its_times(schedule, schedules.why_it_cannot_run(schedule))
+    if timing:
+        return timing
     follow_up = getattr(schedule, "follow_up", None)
     obstacle = why_it_cannot_draft(follow_up) if follow_up and follow_up.action else None
     if obstacle:

@@ -2,10 +2,11 @@
 
 from celery import shared_task
 
-from scanledger.followups import following, notices
+from scanledger.followups import following, notices, packs
 
 
 @shared_task(name="followups.sweep")
 def sweep() -> None:
     following.follow_up_due()
+    packs.follow_up_due()
     notices.OUTBOX.send_in_background()

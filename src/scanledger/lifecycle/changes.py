@@ -9,7 +9,7 @@ from scanbase.actors import Conflict
 from scanledger.lifecycle.base import A, Managed
 
 
-def _lock(managed: Managed[A]) -> None:
+def lock(managed: Managed[A]) -> None:
     managed.require_rights()
     rows = type(managed.thing)._default_manager.filter(pk=managed.thing.pk)
     found = rows.select_for_update(no_key=True).first()
@@ -24,7 +24,7 @@ def _record(managed: Managed[A], verb: str) -> None:
 
 @transaction.atomic
 def rename(managed: Managed[A], name: str) -> None:
-    _lock(managed)
+    lock(managed)
     managed.thing.require_in_use()
     obstacle = managed.why_name_stays()
     if obstacle:
@@ -39,7 +39,7 @@ def rename(managed: Managed[A], name: str) -> None:
 
 @transaction.atomic
 def archive(managed: Managed[A]) -> None:
-    _lock(managed)
+    lock(managed)
     if managed.thing.archived_at is None:
         managed.thing.archived_at = timezone.now()
         managed.thing.save(update_fields=["archived_at"])
@@ -49,7 +49,7 @@ def archive(managed: Managed[A]) -> None:
 
 @transaction.atomic
 def restore(managed: Managed[A]) -> None:
-    _lock(managed)
+    lock(managed)
     if managed.thing.archived_at:
         managed.thing.archived_at = None
         managed.thing.save(update_fields=["archived_at"])
@@ -59,7 +59,7 @@ def restore(managed: Managed[A]) -> None:
 
 @transaction.atomic
 def delete(managed: Managed[A]) -> None:
-    _lock(managed)
+    lock(managed)
     obstacle = managed.why_kept()
     if obstacle:
         raise Conflict(f"{obstacle} Archive it instead.")

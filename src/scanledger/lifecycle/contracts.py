@@ -18,7 +18,7 @@ from scanloop.contracts.contract import Contract
 from scans import contracts
 from scans.findings import history
 from scans.id_sets import as_uuid
-from scans.models import SavedContract, Schedule, Tally
+from scans.models import SavedContract, SavedPack, Schedule, Tally
 
 
 class ManagedContract(HasVersions[SavedContract]):
@@ -40,6 +40,9 @@ class ManagedContract(HasVersions[SavedContract]):
         saved = self.thing
         if Schedule.objects.filter(pk=saved.pk, due_at__isnull=False).exists():
             yield Consequence("Its schedule will be paused.", reverse("schedule", args=[saved.pk]))
+        for pack in SavedPack.objects.holding(saved).in_use().order_by("name"):
+            text = f"Each run of the pack {pack.name!r} will be incomplete until it is taken out."
+            yield Consequence(text, pack.get_absolute_url())
         count = saved.findings.outstanding().count()
         if count:
             text = f"Its open findings ({count:,}) will leave everyone's lists."
@@ -59,7 +62,10 @@ class ManagedContract(HasVersions[SavedContract]):
         history.tally(self.thing)
 
     def why_kept(self) -> str | None:
-        return "It has run." if self.thing.has_run else None
+        if self.thing.has_run:
+            return "It has run."
+        in_a_pack = SavedPack.objects.holding(self.thing).exists() or self.thing.pack_parts.exists()
+        return "A pack has it." if in_a_pack else None
 
     def why_name_stays(self) -> str | None:
         renamed = self.thing.current.definition.model_copy(update={"name": ""})

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import receiver
+from django.urls import reverse
 from django.utils import dateformat, timezone
 
 from approvals.action import Action
@@ -27,13 +28,16 @@ from scanledger.followups.choosing import blank_receipt
 from scanledger.followups.models import FollowUp
 from scanledger.lifecycle.base import MAX_NAMED
 from scanloop.contracts.contract import Contract
+from scanloop.contracts.pack import Pack
 from scanloop.contracts.parameters import read_parameters
 from scanloop.contracts.plan import Plan
 from scanloop.contracts.relative_dates import resolved
+from scanloop.contracts.shared_values import share_of
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Refusal
-from scans import samples, tools
-from scans.models import RegisteredTool, SavedContract, Schedule
+from scans import examples, samples, tools
+from scans.id_sets import as_uuid
+from scans.models import PackSchedule, RegisteredTool, SavedContract, SavedPack, Schedule
 
 
 def in_force() -> QuerySet[Standing]:
@@ -153,6 +157,15 @@ def of_contract(
     for schedule in Schedule.objects.in_use().filter(pk=stored.pk):
         url = schedule.get_absolute_url()
         found += [Consequence(text, url) for text in _for_schedule(actor, schedule, edited)]
+    for pack in SavedPack.objects.holding(stored).in_use().filter(schedule__due_at__isnull=False):
+        values = pack.current.definition.parameters | pack.schedule.parameters
+        try:
+            read_parameters(edited.parameters, share_of(edited, values, timezone.now()))
+        except Refusal as refusal:
+            text = f"The schedule of the pack {pack.name!r} will not start it."
+            found.append(
+                Consequence(f"{text} {refusal.problems[0].message}", pack.get_absolute_url())
+            )
     return found
 
 
@@ -203,4 +216,21 @@ def of_action(
                 found.append(Consequence(text, chosen.schedule.get_absolute_url()))
             elif why:
                 found.append(Consequence("A schedule that you may not see will propose nothing."))
+    return found
+
+
+@receiver(editing, sender=SavedPack)
+def of_pack(actor: Actor, stored: SavedPack, edited: Pack, **_: Any) -> list[Consequence]:
+    found = []
+    for schedule in PackSchedule.objects.filter(pk=stored.pk, due_at__isnull=False):
+        if schedule.owner_id != actor.person.pk:
+            text = f"Its schedule will pass from {schedule.owner.username} to you."
+            found.append(Consequence(text, schedule.get_absolute_url()))
+        visible = SavedContract.objects.visible_to(actor.person)
+        added = visible.filter(pk__in=map(as_uuid, edited.contracts))
+        for saved in added.exclude(pk__in=stored.contract_ids).order_by("name"):
+            obstacle = examples.unproven(saved)
+            if obstacle:
+                text = f"Its schedule will not start {saved.name!r}. {obstacle}"
+                found.append(Consequence(text, reverse("examples", args=[saved.pk])))
     return found

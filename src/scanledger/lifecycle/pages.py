@@ -17,21 +17,9 @@ from scanbase.web.paging import Listing
 from scanbase.web.versions import chosen_version
 from scanledger.lifecycle import changes
 from scanledger.lifecycle.base import HasVersions, Managed
-from scanledger.lifecycle.contracts import ManagedContract, ManagedSchedule
-from scanledger.lifecycle.endpoints import ManagedAction, ManagedTool
-from scanledger.lifecycle.files import ManagedSet, ManagedUpload
+from scanledger.lifecycle.kinds import KINDS
 from scanloop.errors import Refusal
 from scans.models import Upload
-
-_EVERY_KIND: list[type[Managed[Any]]] = [
-    ManagedTool,
-    ManagedAction,
-    ManagedContract,
-    ManagedSchedule,
-    ManagedSet,
-    ManagedUpload,
-]
-KINDS = {kind.kind: kind for kind in _EVERY_KIND}
 
 
 class _NameForm(Form):
@@ -60,6 +48,7 @@ def manage(request: HttpRequest, kind: str, key: str) -> HttpResponse:
         form,
         managed=managed,
         dependents=list(managed.dependents()),
+        applied_from=getattr(managed.thing, "applied_from", ""),
     )
 
 

@@ -83,7 +83,7 @@ def now() -> Status:
     runs = Run.objects.active().aggregate(
         queued_runs=Count("pk", filter=queued),
         running_runs=Count("pk", filter=~queued),
-        queued_since=Min("created_at", filter=queued),
+        queued_since=Min("created_at", filter=queued & Q(pack_run=None)),
     )
     sends = dict(
         Send.objects.filter(state__in=unsettled).values_list("state").annotate(Count("pk"))

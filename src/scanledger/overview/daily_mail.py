@@ -16,7 +16,8 @@ from scanbase.jobs import Lease
 from scanbase.outbox import Outbox
 from scanledger.followups.models import DailyMail
 from scanledger.overview.to_do import ToDo
-from scans.models import Schedule, Tick
+from scans.models import PackRun, PackTick, Schedule, Tick
+from scans.packs.results import results_for
 
 SENT_AT = time(8)
 
@@ -51,16 +52,27 @@ def about_runs(to_do: ToDo, since: datetime, until: datetime) -> str:
     period = (since, until)
     ended = ticks.filter(run__finished_at__range=period).select_related("run__receipt")
     tones = Counter(tick.run.receipt.verdict.tone for tick in ended if tick.run)
-    missed = ticks.filter(run=None, last_missed_at__gte=since)
+    of_packs = PackTick.objects.filter(schedule__pack__in=to_do.whole_packs)
+    sealed = PackRun.objects.filter(tick__in=of_packs, sealed_at__range=period)
+    tones.update(one.verdict.tone for one in results_for(to_do.user, list(sealed)) if one.verdict)
+    missed = {
+        key
+        for some in (ticks, of_packs)
+        for key in some.filter(run=None, last_missed_at__gte=since).values_list(
+            "schedule", flat=True
+        )
+    }
+    running = ticks.filter(run__isnull=False, run__finished_at=None).count()
+    running += of_packs.filter(run__isnull=False, run__sealed_at=None).count()
     troubles = {
         "with matches": tones["matches"],
         "incomplete": tones["incomplete"],
-        "still running": ticks.filter(run__isnull=False, run__finished_at=None).count(),
+        "still running": running,
     }
     stalled = {
         saved.pk for saved, status in to_do.schedules if status.word in ("Cannot run", "Late")
     }
-    behind = len(stalled | set(missed.values_list("schedule", flat=True)))
+    behind = len(stalled | missed)
     total = tones.total() + troubles["still running"]
     if total and total == tones["clean"] and not behind:
         return f"All ran and was clean: {total:,} scheduled run{pluralize(total)}."

@@ -70,6 +70,7 @@ def _of_runs(user: Any) -> dict[str, Any]:
     newest = lately.newest_of_each().for_lists()[:500]
     attention = [run for run in newest if run.receipt.combined.next_safe_action != "none"]
     contracts = SavedContract.objects.visible_to(user).in_use().filter(listed=True)
+    contracts = contracts.select_related("tool")
     return {
         "attention": attention[:10],
         "attention_count": len(attention),

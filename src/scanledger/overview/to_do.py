@@ -22,9 +22,9 @@ from approvals.models import (
     SendState,
 )
 from scanbase.audiences import within_groups
-from scanledger.followups.status import Status, prefetch_statuses, status_of
+from scanledger.followups.status import Status, prefetch_statuses, status_of, status_of_pack
 from scans.findings import lists
-from scans.models import SavedContract
+from scans.models import SavedContract, SavedPack
 from scans.models.findings import AWAITS_REVIEW, IS_OUTSTANDING, FindingQuerySet, is_overdue
 from scans.pages.finding_lists import ME
 from scans.pages.triage_form import NOBODY
@@ -88,23 +88,31 @@ class ToDo:
         return _keys(self._mine.filter(pk__in=keys))
 
     @cached_property
-    def schedules(self) -> list[tuple[SavedContract, Status]]:
+    def whole_packs(self) -> QuerySet[SavedPack]:
+        return SavedPack.objects.wholly_visible_to(self.user)
+
+    @cached_property
+    def schedules(self) -> list[tuple[SavedContract | SavedPack, Status]]:
         """Each that the person may see, and that is not paused."""
         scheduled = SavedContract.objects.visible_to(self.user).filter(
             schedule__due_at__isnull=False
         )
         found = list(scheduled.select_related("tool", "schedule").with_current().order_by("name"))
         prefetch_statuses(found)
-        return [(saved, status_of(saved.schedule)) for saved in found]
+        packs = self.whole_packs.filter(schedule__due_at__isnull=False).select_related("schedule")
+        return [
+            *((saved, status_of(saved.schedule)) for saved in found),
+            *((pack, status_of_pack(pack.schedule)) for pack in packs.order_by("name")),
+        ]
 
     @property
-    def troubled_schedules(self) -> list[tuple[SavedContract, Status]]:
+    def troubled_schedules(self) -> list[tuple[SavedContract | SavedPack, Status]]:
         """Any operator can take one over, so each is told."""
         operates = self.user.has_perm("scans.operate")
         return [
             (saved, status)
             for saved, status in self.schedules
-            if status.reason and (operates or saved.owner_id == self.user.pk)
+            if status.reason and (operates or getattr(saved, "owner_id", None) == self.user.pk)
         ]
 
     @cached_property

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from scanloop.contracts.parameters import Parameters
 from scanloop.files.opening import Encoding
 from scanloop.limits import MAX_IDS, MAX_RELATED_LISTS
-from scanloop.records.documents import WHOLE, Document, ZoneName
+from scanloop.records.documents import NO_STATED_DEFAULT, WHOLE, Document, ZoneName
 from scanloop.records.fields import Fields, Name, Path
 from scanloop.records.outcomes import Outcome
 from scanloop.records.times import read_datetime
@@ -116,8 +116,8 @@ class Related(Document):
 
     # With none, the other items of the same scan.
     tool: str | None = pydantic.Field(None, min_length=1)
-    on: list[Annotated[KeyPair, pydantic.BeforeValidator(_on_both_sides)]] = pydantic.Field(
-        [], max_length=10
+    on: list[Annotated[KeyPair, pydantic.BeforeValidator(_on_both_sides, KeyPair | str)]] = (
+        pydantic.Field([], max_length=10)
     )
     ids: RelatedIds | None = None
     fields: list[str] | None = None
@@ -202,7 +202,7 @@ class Contract(Document):
     expected_warnings: list[WarningCode] = []
     max_data_age_days: float | None = pydantic.Field(None, gt=0, le=36_500, strict=True)
     examples: list[Example] = pydantic.Field([], max_length=200)
-    limits: Limits = Limits()
+    limits: Annotated[Limits, NO_STATED_DEFAULT] = Limits()
     # These four are about its findings, and change nothing in a scan.
     severity: Severity = "medium"
     owner: str | None = pydantic.Field(None, min_length=1, max_length=150)  # A user's name.

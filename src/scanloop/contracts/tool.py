@@ -8,7 +8,7 @@ import pydantic
 from scanloop.errors import Refusal, suggest
 from scanloop.net.endpoint import Endpoint
 from scanloop.readers import Reader, ReaderConfig, reader_for
-from scanloop.records.documents import WHOLE, Document
+from scanloop.records.documents import NO_STATED_DEFAULT, WHOLE, Document
 from scanloop.records.fields import Fields
 
 
@@ -27,7 +27,7 @@ class Tool(Endpoint):
     reviewers_see_reply: bool = False
     groups: list[str] = pydantic.Field([], max_length=100)  # With none, it is open to every user.
     private: bool = False  # On a server, it is open only to whoever registered it.
-    limits: ToolLimits = ToolLimits()
+    limits: Annotated[ToolLimits, NO_STATED_DEFAULT] = ToolLimits()
 
     @cached_property
     def reader(self) -> type[Reader[Any]]:
@@ -60,8 +60,7 @@ class Tool(Endpoint):
     def definition(self) -> dict[str, Any]:
         return super().definition() | {"limits": self.limits.model_dump()}
 
-    def check(self) -> None:
-        super().check()
+    def check_definition(self) -> None:
         texts = [field.name for field in self.fields if field.type == "text"]
         if self.label is not None and self.label not in texts:
             raise Refusal(

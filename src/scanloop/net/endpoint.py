@@ -129,3 +129,7 @@ class Endpoint(Document):
                     f"The secret {name} must be one line of at most 16,384 characters.", "secrets"
                 )
         self.settings.check_secrets(values)
+        self.check_definition()
+
+    def check_definition(self) -> None:
+        """The checks that need no secret."""

@@ -138,6 +138,7 @@ class Reader(ABC, Generic[ConfigT]):
     blurb: ClassVar[str]
     config_model: ClassVar[type[ReaderConfig]]
     attested: ClassVar[bool] = False  # Nothing but an administrator's word says that it only reads.
+    pinned_keys: ClassVar[tuple[str, ...]] = ()  # The settings that `pin` gives.
     takes_curl: ClassVar[bool] = False  # Its form can be filled in from a curl command.
     batch_size: int = 1  # IDs in one call.
     max_slots: ClassVar[int] = 1024  # Calls that one instance can have under way.

@@ -170,8 +170,11 @@ class FileReader(SnapshotReader[FileConfigT]):
             except Fault as fault:
                 index.cut_to(before)
                 about.fault = (fault.code, fault.reason)
-        index.about = self.together(abouts) if files[0].name else abouts[0]
+        index.about = self.as_one(abouts)
         return index
+
+    def as_one(self, files: list[About]) -> About:
+        return self.together(files) if files[0].name else files[0]
 
     def together(self, files: list[About]) -> About:
         """A file that cannot be read leaves a gap, and may hold any ID."""

@@ -222,6 +222,7 @@ class McpReader(Reader[McpConfig]):
     )
     config_model = McpConfig
     attested = True
+    pinned_keys = ("pin",)
 
     def __init__(self, config: McpConfig, access: Access) -> None:
         super().__init__(config, access)

@@ -29,6 +29,7 @@ class About(msgspec.Struct):
     gap: str | None = None  # Why its list of IDs is incomplete.
     damaged: str | None = None  # Names a row that may belong to any ID.
     columns: list[str] = []
+    places: list[int] | None = None  # Of `columns` in a row, if it is shared with other scans.
     spellings: list[tuple[int, Spelling]] = []
     name: str = ""  # Only if it is one of several.
     files: list["About"] = []  # If it stands for several.

@@ -35,7 +35,7 @@ class TableConfig(RowsConfig, _TableFile):
         return value_of(value) if type(value) is str else value
 
 
-def _counted_again(table: Table, fields: Sequence[Field]) -> Iterator[ScanWarning]:
+def counted_again(table: Table, fields: Sequence[Field]) -> Iterator[ScanWarning]:
     """For a record with several rows, whose numbers a rule may add up."""
     merged = {folded(table.columns[at]) for at in table.merged}
     for field in fields:
@@ -56,7 +56,7 @@ class TableReader(FileReader[TableConfig]):
     config_model = TableConfig
 
     @contextmanager
-    def _opened(self, source: Source, prefix: str) -> Iterator[tuple[Table, Keyed]]:
+    def opened(self, source: Source, prefix: str) -> Iterator[tuple[Table, Keyed]]:
         config = self.config
         file = File(source.stream, config.encoding)
         if config.id_columns:
@@ -79,7 +79,7 @@ class TableReader(FileReader[TableConfig]):
     ) -> Iterator[Parts]:
         config = self.config
         fields = self.access.fields
-        with self._opened(source, about.prefix) as (table, keyed):
+        with self.opened(source, about.prefix) as (table, keyed):
             columns = RowShape(fields, config.many, table.columns).columns
             if self.access.keep_reply:
                 columns += [
@@ -90,7 +90,7 @@ class TableReader(FileReader[TableConfig]):
             in_rows = row_fields(fields, config.many)
             yield from parse_rows(table, keyed, columns, in_rows, about, wanted, number)
             if config.many:
-                about.warnings += _counted_again(table, in_rows)
+                about.warnings += counted_again(table, in_rows)
 
     def together(self, files: list[About]) -> About:
         share_currencies(files)
@@ -140,7 +140,7 @@ class TableReader(FileReader[TableConfig]):
         )
 
     def sample_of(self, source: Source, about: About, item_id: str | None) -> Sample | None:
-        with self._opened(source, about.prefix) as (table, keyed):
+        with self.opened(source, about.prefix) as (table, keyed):
             return sample_of(table, keyed, self.config, item_id)
 
     async def try_queries(self) -> list[QueryTrial]:
@@ -158,7 +158,7 @@ class TableReader(FileReader[TableConfig]):
         if self.config.many:
             fields = [inner for field in fields for inner in field.fields]
         for file in self.config.files(self.access.guard)[:_FILES_LOOKED_AT]:
-            with file.open() as source, self._opened(source, "") as (table, _):
+            with file.open() as source, self.opened(source, "") as (table, _):
                 present = set(map(folded, table.columns))
                 for field in fields:
                     if present.isdisjoint(
@@ -174,7 +174,7 @@ class TableReader(FileReader[TableConfig]):
         with suppress(Fault):
             first, *others = self.config.files(self.access.guard)
             if not others:
-                with first.open() as source, self._opened(source, "") as (table, _):
+                with first.open() as source, self.opened(source, "") as (table, _):
                     return table.ignored
         return []
 

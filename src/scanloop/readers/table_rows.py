@@ -1,6 +1,6 @@
 """The rows of a table as they wait in a snapshot, and the values in them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from operator import itemgetter
 from typing import Any
@@ -10,12 +10,14 @@ import msgspec
 from scanloop.errors import Fault
 from scanloop.files.doubts import NullWords, Readings
 from scanloop.files.keys import Keyed
-from scanloop.files.layout import Raw, Table
+from scanloop.files.layout import Raw, Row, Table
 from scanloop.files.tables import value_of
 from scanloop.readers.snapshots import About, Parts, pages_of
 from scanloop.records.cells import MixedCell, SheetCell
 from scanloop.records.fields import Field
 from scanloop.records.jsondata import encode
+
+PAGE_ROWS = 250
 
 
 class StoredRow(msgspec.Struct, array_like=True, gc=False):
@@ -27,6 +29,76 @@ class StoredRow(msgspec.Struct, array_like=True, gc=False):
 decode_rows = msgspec.json.Decoder(list[StoredRow], float_hook=Decimal).decode
 
 
+Page = list[tuple[str, Row]]
+
+
+class Watch:
+    """What a table's cells say of how one scan's fields read it."""
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[str],
+        fields: Sequence[Field],
+        wanted: Collection[str] | None,
+    ) -> None:
+        self.columns = columns
+        self._table = table
+        self._wanted = wanted
+        self._readings = Readings(table.columns, fields, delimiter=table.delimiter)
+        self._null_words = NullWords(table.columns, fields)
+
+    def look(self, page: Page) -> Page:
+        """Gives the rows that are wanted. Every row has a say in how a column is spelled."""
+        wanted = self._wanted
+        self._readings.learn([cells for _, (_, cells, damage) in page if not damage])
+        kept = page if wanted is None else [one for one in page if one[0] in wanted]
+        if self._null_words.watched:
+            sound = [row for _, row in kept if not row[2]]
+            self._null_words.look([row[0] for row in sound], [row[1] for row in sound])
+        return kept
+
+    def describe(self, keyed: Keyed, about: About) -> None:
+        """Once it has seen every row."""
+        columns = self.columns
+        about.columns = list(columns)
+        about.gap = keyed.gap
+        about.damaged = keyed.damaged
+        spellings = [
+            (at, spelling)
+            for name, spelling in self._readings.left_to_columns
+            for at, column in enumerate(columns)
+            if column == name and spelling.matters
+        ]
+        about.spellings = spellings + [
+            (at, spelling)
+            for name, spelling in self._readings.of_amounts
+            for at, column in enumerate(columns)
+            if column == name and (at, spelling) not in spellings
+        ]
+        about.notes = [
+            *self._table.notes,
+            *keyed.notes,
+            *dict.fromkeys(
+                filter(None, (spelling.note(columns[at]) for at, spelling in spellings))
+            ),
+        ]
+        about.warnings = [
+            *self._table.warnings,
+            *self._null_words.warnings,
+            *self._readings.warnings(),
+        ]
+
+
+def packer(table: Table, columns: Sequence[str], file: int) -> Callable[[Page], Parts]:
+    """It keeps `columns` of each row."""
+    places = [table.columns.index(column) for column in columns]
+    pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
+    return lambda page: [
+        (key, encode((row, damage or pick(cells), file))) for key, (row, cells, damage) in page
+    ]
+
+
 def parse_rows(
     table: Table,
     keyed: Keyed,
@@ -36,41 +108,11 @@ def parse_rows(
     wanted: Collection[str] | None = None,
     file: int = 0,
 ) -> Iterator[Parts]:
-    """Keeps `columns`. Every row has a say in how a column is spelled, wanted or not."""
-    places = [table.columns.index(column) for column in columns]
-    pick = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[at] for at in places]
-    readings = Readings(table.columns, fields, delimiter=table.delimiter)
-    null_words = NullWords(table.columns, fields)
-    for page in pages_of(keyed, 250):
-        readings.learn([cells for _, (_, cells, damage) in page if not damage])
-        kept = page if wanted is None else [one for one in page if one[0] in wanted]
-        if null_words.watched:
-            sound = [row for _, row in kept if not row[2]]
-            null_words.look([row[0] for row in sound], [row[1] for row in sound])
-        yield [
-            (key, encode((row, damage or pick(cells), file))) for key, (row, cells, damage) in kept
-        ]
-    about.columns = list(columns)
-    about.gap = keyed.gap
-    about.damaged = keyed.damaged
-    spellings = [
-        (at, spelling)
-        for name, spelling in readings.left_to_columns
-        for at, column in enumerate(columns)
-        if column == name and spelling.matters
-    ]
-    about.spellings = spellings + [
-        (at, spelling)
-        for name, spelling in readings.of_amounts
-        for at, column in enumerate(columns)
-        if column == name and (at, spelling) not in spellings
-    ]
-    about.notes = [
-        *table.notes,
-        *keyed.notes,
-        *dict.fromkeys(filter(None, (spelling.note(columns[at]) for at, spelling in spellings))),
-    ]
-    about.warnings = [*table.warnings, *null_words.warnings, *readings.warnings()]
+    watch = Watch(table, columns, fields, wanted)
+    pack = packer(table, columns, file)
+    for page in pages_of(keyed, PAGE_ROWS):
+        yield pack(watch.look(page))
+    watch.describe(keyed, about)
 
 
 def values_in(about: About, row: StoredRow) -> list[Any]:
@@ -78,6 +120,8 @@ def values_in(about: About, row: StoredRow) -> list[Any]:
     cells = row.cells
     if isinstance(cells, str):
         raise Fault("malformed", f"Row {row.number:,}{about.name and f' of {about.name}'} {cells}.")
+    if about.places is not None:
+        cells = [cells[at] for at in about.places]
     values = [
         cell.strip() or None if type(cell) is str and cell.isascii() else value_of(cell)
         for cell in cells

@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, Self, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Self, TypeVar, Union, cast, get_args, get_origin
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -14,6 +14,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     model_validator,
 )
@@ -23,6 +24,8 @@ from scanloop.limits import MAX_EXPONENT
 from scanloop.records.jsondata import decode_file
 
 MAX_PROBLEMS = 20
+
+D = TypeVar("D", bound="Document")
 
 
 class Document(BaseModel):
@@ -66,6 +69,11 @@ class Document(BaseModel):
             return cls.parse(decode_file(content))
         except ValueError as error:
             raise Refusal(f"It is not JSON: {error}.") from None
+
+    def only(self, base: type[D]) -> D:
+        """Without the keys that its own class adds to `base`."""
+        values = {name: getattr(self, name) for name in base.model_fields}
+        return cast(D, base.model_construct(**values))
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:
@@ -166,3 +174,12 @@ def _without_point(number: object) -> object:
 
 WHOLE = BeforeValidator(_without_point)
 ZoneName = Annotated[str, AfterValidator(_known_zone)]
+
+
+def _without_default(schema: dict[str, Any]) -> None:
+    schema.pop("default", None)
+
+
+# For a key whose default is a document. Generators of API clients cannot take that, and the
+# document's own keys state their defaults.
+NO_STATED_DEFAULT = Field(json_schema_extra=_without_default)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from django.db.models import Count, F, Q
 from django.utils import timezone
@@ -39,6 +39,26 @@ def categories() -> dict[str, Category]:
         "resolved": Category("Resolved", Q(state=FindingState.RESOLVED)),
         "dropped": Category("No longer checked", Q(state=FindingState.DROPPED)),
     }
+
+
+StateName = Literal[
+    "open",
+    "new",
+    "still",
+    "overdue",
+    "unchecked",
+    "asked",
+    "accepted",
+    "left",
+    "resolved",
+    "dropped",
+    "all",
+]
+
+
+def in_state(name: StateName) -> Q:
+    """A category, as programs name it."""
+    return Q() if name == "all" else categories()["" if name == "open" else name].test
 
 
 def counted(found: FindingQuerySet, tests: Mapping[str, Q]) -> dict[str, int]:
@@ -81,6 +101,11 @@ def of_receipt(receipt: Receipt) -> FindingQuerySet:
         tool=receipt.run.tool_id,
         parameters_key=receipt.parameters_key,
     )
+
+
+def accepted_in(receipt: Receipt) -> FindingQuerySet:
+    """Its matches whose risk is accepted, for the very values that it read."""
+    return of_receipt(receipt).accepted().filter(receipt__in=receipt.chain())
 
 
 def refused_to(user: Any) -> Q:

@@ -8,6 +8,16 @@ from scans.models.findings import (
     Status,
     Tally,
 )
+from scans.models.packs import (
+    PackNews,
+    PackPart,
+    PackRun,
+    PackSchedule,
+    PackTick,
+    PackVersion,
+    SavedPack,
+    SignOff,
+)
 from scans.models.runs import ListingCheckpoint, Run, RunState, Slice, StagedChunk
 from scans.models.schedules import Schedule, Tick
 from scans.models.tools import Gate, RegisteredTool, Reservation, ToolVersion
@@ -25,12 +35,20 @@ __all__ = [
     "IdSet",
     "ListingCheckpoint",
     "NamedSet",
+    "PackNews",
+    "PackPart",
+    "PackRun",
+    "PackSchedule",
+    "PackTick",
+    "PackVersion",
     "RegisteredTool",
     "Reservation",
     "Run",
     "RunState",
     "SavedContract",
+    "SavedPack",
     "Schedule",
+    "SignOff",
     "Slice",
     "StagedChunk",
     "Status",

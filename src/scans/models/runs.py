@@ -32,6 +32,10 @@ class RunQuerySet(models.QuerySet["Run"]):
     def active(self) -> Self:
         return self.filter(finished_at=None)
 
+    def ready(self) -> Self:
+        """Those that a worker may take up. One that is cancelled has only to be sealed."""
+        return self.active().exclude(held=True, interrupted=None)
+
     def newest_of_each(self) -> Self:
         """The last run of each contract's newest chain.
 
@@ -122,6 +126,10 @@ class Run(models.Model):
     has_sides = models.BooleanField(default=False, db_default=False)
     # Its sides have not yet been read and indexed by their keys.
     needs_join = models.BooleanField(default=False, db_default=False)
+
+    pack_run = models.ForeignKey("PackRun", models.PROTECT, null=True, related_name="+")
+    # It waits for earlier runs of its pack, so that they do not use up its deadline.
+    held = models.BooleanField(default=False, db_default=False)
 
     objects = WholeRuns()
     with_sides = RunQuerySet.as_manager()

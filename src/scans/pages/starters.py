@@ -11,8 +11,8 @@ from django.utils import timezone
 from scanbase.actors import Actor
 from scanbase.web.forms import Form, go_to, posted, show
 from scanbase.web.schema_fields import choices
-from scanloop.contracts.contract import Contract
 from scanloop.contracts.starters import STARTERS
+from scanloop.contracts.starters.packs import StarterPack
 from scanloop.contracts.starters.questions import ManyFields, Question, StateQuestion
 from scanloop.contracts.starters.starter import Starter
 from scanloop.contracts.tool import Tool
@@ -28,7 +28,9 @@ class StarterForm(Form):
 
     aliases = {"ids": "source", "related": "their_source"}
 
-    def __init__(self, data: Any, user: Any, starter: type[Starter], tool_name: str = "") -> None:
+    def __init__(
+        self, data: Any, user: Any, starter: type[Starter] | type[StarterPack], tool_name: str = ""
+    ) -> None:
         super().__init__(data, initial={"name": starter.title})
         self._user = user
         self._starter = starter
@@ -114,8 +116,8 @@ class StarterForm(Form):
         asked = [self._bound(one.name, f"{one.name}_words") for one in self._starter.questions]
         return list(filter(None, asked))
 
-    def contract(self) -> Contract:
-        assert self.tool
+    def records(self) -> tuple[dict[str, Any], Any]:
+        """What a starter is given, and the IDs of its other side."""
         answers = self.cleaned_data
         ids = ids_of(answers["source"])
         id_set = named_set(ids.get("set"))
@@ -129,7 +131,7 @@ class StarterForm(Form):
             "timezone": timezone.get_current_timezone_name(),
         }
         their_ids = ids_of(answers["their_source"]) if "their_source" in answers else None
-        return self._starter(self.tool, self.other, answers).contract(given, their_ids)
+        return given, their_ids
 
 
 def start(request: HttpRequest, slug: str) -> HttpResponse:
@@ -143,6 +145,8 @@ def start(request: HttpRequest, slug: str) -> HttpResponse:
         form.errors.clear()  # Another tool changes the choices. Nothing is wrong yet.
     elif form.is_valid():
         with form.showing_refusals():
-            saved = contracts.create(actor, form.contract())
+            assert form.tool
+            answered = starter(form.tool, form.other, form.cleaned_data)
+            saved = contracts.create(actor, answered.contract(*form.records()))
             return go_to(request, reverse("review_contract", args=[saved.pk]))
     return show(request, "contracts/starter.html", form, title=starter.title, lead=starter.blurb)

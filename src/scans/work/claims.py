@@ -16,6 +16,7 @@ from scans.models import Gate, Run, Slice
 from scans.work import policy
 from scans.work.leases import LEASE, Lease, interrupt
 from scans.work.reservations import slots_taken
+from scans.work.sharing import is_being_parsed_for
 from scans.work.waking import wake
 
 
@@ -37,7 +38,7 @@ def claim(run_id: uuid.UUID) -> Lease | None:
         .select_related("receipt", "tool_version")
     )
     run = runs.select_for_update(of=["self"], no_key=True, skip_locked=True).first()
-    if run is None or _waits_for_a_side(run):
+    if run is None or _waits_for_a_side(run) or is_being_parsed_for(run):
         return None
     now: datetime = gate.now
     if run.has_sides:

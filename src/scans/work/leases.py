@@ -34,7 +34,6 @@ from scanloop.engine.stopping import (
 )
 from scanloop.readers.snapshots import Index
 from scanloop.records.outcomes import Item
-from scans import id_sets
 from scans.models import Gate, Run, Slice
 from scans.work import staging
 from scans.work.waking import wake
@@ -134,36 +133,17 @@ class Lease:
     def commit_preparation(
         self, listing: Listing | None, index: Index | None, observed: Observed
     ) -> None:
-        id_set = self.run.id_set
-        end = self.run.end
         with transaction.atomic(), staying_awake():
             # This locks the slice, so the lease cannot be taken however long the rest takes.
             self.renew()
+            run = self.run
             if listing:
-                id_set = id_sets.freeze(
-                    self.run.tool, listing.ids, gaps=[listing.gap] if listing.gap else []
-                )
-                end = min(id_set.count, self.run.receipt.contract.limits.max_items)
-            self.run.checkpoints.all().delete()
-            if index is not None and id_set:
-                staging.stage(
-                    self.run,
-                    id_set,
-                    end,
-                    index,
-                    in_order=bool(
-                        listing and not listing.ids.duplicates and not self.run.reads_same_ids
-                    ),
-                )
-            stop = listing and listing.interrupted
-            Run.with_sides.filter(pk=self.run.pk).update(
-                id_set=id_set,
-                end=end,
-                listing_stop=stop,
-                needs_snapshot=False,
-                observed=(Observed.restore(self.run.observed) + observed).stored(),
-            )
-            Slice.objects.filter(pk=self.slice.pk).delete()
+                staging.give_ids(run, staging.freeze(run, listing), listing)
+            run.checkpoints.all().delete()
+            if index is not None:
+                in_order = bool(listing and not listing.ids.duplicates and not run.reads_same_ids)
+                staging.stage(run, index, in_order=in_order)
+            staging.mark_prepared(run, index.about if index else None, observed)
 
     def commit_join(self, joined: Mapping[str, Joined]) -> None:
         id_set = self.run.sides[0].id_set
@@ -184,13 +164,13 @@ class Lease:
 
     def is_in_the_way(self) -> bool:
         """Whether a run that needs the same slots has yet to get its first turn."""
-        readers = Run.with_sides.active().filter(tool=self.run.tool_id, has_sides=False)
+        readers = Run.with_sides.ready().filter(tool=self.run.tool_id, has_sides=False)
         return readers.filter(served_at=None).exists()
 
     def is_alone(self) -> bool:
         """Whether nothing else could use this process or these slots."""
         reservations = self.gate.reservations.filter(until__gt=Now())
-        others = Run.with_sides.active().filter(needs_join=False).exclude(pk=self.run.pk)
+        others = Run.with_sides.ready().filter(needs_join=False).exclude(pk=self.run.pk)
         return not (others.exists() or reservations.exists())
 
     def matched_before(self) -> int:

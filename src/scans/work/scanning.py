@@ -11,20 +11,21 @@ from scanloop.engine.observed import Observed
 from scanloop.readers import Reader
 from scanloop.readers.snapshots import SnapshotReader
 from scanloop.records.outcomes import Entry
-from scans import id_sets, tools, uploads
-from scans.models import Run
-from scans.work import policy, preparing, staging
+from scans import id_sets, uploads
+from scans.work import policy, preparing, sharing, staging
 from scans.work.heartbeats import ends_soon, running
 from scans.work.leases import Lease, interrupt
 from scans.work.pacing import SharedPacer
+from scans.work.plans import plan_of
 
 
 def carry_out(lease: Lease) -> None:
     run = lease.run
     held = lease.slice
-    plan = _plan(run)
+    plan = plan_of(run)
     if not run.prepared:
-        preparing.carry_out(lease, plan)
+        if not sharing.prepare_all(lease, plan):
+            preparing.carry_out(lease, plan)
         return
     assert run.id_set
     pacer = SharedPacer(lease.gate)
@@ -34,17 +35,6 @@ def carry_out(lease: Lease) -> None:
     if isinstance(reader, SnapshotReader) and run.is_staged:
         reader.answer_from(staging.Staged(run, held.start, entries))
     async_to_sync(_scan)(lease, plan, reader, pacer, entries, matched_before)
-
-
-def _plan(run: Run) -> Plan:
-    receipt = run.receipt
-    return Plan(
-        tools.with_secrets(run.tool_version),
-        receipt.contract,
-        receipt.as_of,
-        parameters=receipt.parameter_values,
-        reading=receipt.judge.fields if run.side_of_id else None,
-    )
 
 
 async def _scan(

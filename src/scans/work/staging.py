@@ -9,7 +9,10 @@ from itertools import islice
 
 import msgspec
 from django.conf import settings
+from django.db import connection
 
+from scanloop.engine.listing import Listing
+from scanloop.engine.observed import Observed
 from scanloop.readers.snapshots import About, Index, pages_of
 from scanloop.records.outcomes import Entry
 from scanloop.secrets import Vault
@@ -46,21 +49,55 @@ def wanted_by(run: Run) -> Collection[str] | None:
     return {entry.item_id for entry in id_sets.entries(run.id_set, 0, run.end)}
 
 
-def stage(run: Run, id_set: IdSet, end: int, index: Index, *, in_order: bool) -> None:
+def freeze(run: Run, listing: Listing) -> IdSet:
+    return id_sets.freeze(run.tool, listing.ids, gaps=[listing.gap] if listing.gap else [])
+
+
+def give_ids(run: Run, id_set: IdSet, listing: Listing) -> None:
+    """`mark_prepared` saves them."""
+    run.id_set = id_set
+    run.end = min(id_set.count, run.receipt.contract.limits.max_items)
+    run.listing_stop = listing.interrupted
+
+
+def stage(run: Run, index: Index, *, in_order: bool) -> None:
     """`in_order` says that the IDs are the file's own, each with one row.
 
     Nothing need then be looked up.
     """
+    assert run.id_set
     if in_order:
-        chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), end)), CHUNK)
+        chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), run.end)), CHUNK)
     else:
-        entries = islice(id_sets.every_entry(id_set), end)
+        entries = islice(id_sets.every_entry(run.id_set), run.end)
         chunks = map(index.rows, pages_of((entry.item_id for entry in entries), CHUNK))
     encrypted = _may_echo_secrets(run)
     for number, rows in enumerate(chunks):
         lines = pack(b"\n".join(rows), encrypted=encrypted)
         StagedChunk.objects.create(run=run, number=number, lines=lines)
-    Run.with_sides.filter(pk=run.pk).update(about_file=msgspec.json.encode(index.about).decode())
+
+
+def stage_like(run: Run, model: Run) -> None:
+    """`model` has the same IDs, and at least as many of them staged."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO scans_stagedchunk (run_id, number, lines) "
+            "SELECT %s, number, lines FROM scans_stagedchunk "
+            "WHERE run_id = %s AND number * %s < %s",
+            [run.pk, model.pk, CHUNK, run.end],
+        )
+
+
+def mark_prepared(run: Run, about: About | None, observed: Observed) -> None:
+    Run.with_sides.filter(pk=run.pk).update(
+        id_set=run.id_set,
+        end=run.end,
+        listing_stop=run.listing_stop,
+        needs_snapshot=False,
+        about_file=about and msgspec.json.encode(about).decode(),
+        observed=(Observed.restore(run.observed) + observed).stored(),
+    )
+    run.slices.all().delete()
 
 
 def about_file(run: Run) -> About:

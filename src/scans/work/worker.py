@@ -10,6 +10,7 @@ from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.stalls import end_stalled
 from scanloop.errors import Refusal
 from scans.models import Run
+from scans.packs.turns import advance_all
 from scans.work import judging, scanning
 from scans.work.claims import claim
 from scans.work.ending import end_if_over
@@ -21,17 +22,20 @@ logger = logging.getLogger(__name__)
 
 def take_turn() -> bool:
     """Do one piece of work for the run that has waited longest. False if no run has any."""
-    waiting = Run.with_sides.active().order_by(F("served_at").asc(nulls_first=True), "created_at")
+    waiting = Run.with_sides.ready().order_by(F("served_at").asc(nulls_first=True), "created_at")
     for run_id in waiting.values_list("pk", flat=True):
         try:
             lease = claim(run_id)
             if lease:
                 _carry_out(lease)
-            if not (end_if_over(run_id) or lease):
+            has_ended = end_if_over(run_id)
+            if not (has_ended or lease):
                 continue
         except Exception as error:  # One run's fault must not hold up those behind it.
             _stop_on(run_id, error)
             continue
+        if has_ended:
+            advance_all()
         if Run.with_sides.active().exists():
             wake()
         return True
@@ -69,5 +73,6 @@ def sweep() -> None:
     end_stalled()
     reclaim_expired()
     interrupt_overdue()
+    advance_all()
     if Run.with_sides.active().exists():
         wake()

@@ -25,6 +25,22 @@ class Manifest(Statement):
     files: dict[str, str]  # The hash of every other file.
 
 
+class PackManifest(Statement):
+    kind = "pack-bundle"
+
+    pack_run: str
+    at: datetime
+    files: dict[str, str]  # The hash of every other file, but for those of the receipts.
+
+
+RECEIPTS = "receipts/"
+
+
+def receipt_folder(receipt_id: str) -> str:
+    """In the bundle of a pack's run. It holds that receipt's own bundle."""
+    return f"{RECEIPTS}{receipt_id}/"
+
+
 def request_files(request_id: str) -> tuple[str, str]:
     return f"requests/{request_id}.json", f"requests/{request_id}.sends.jsonl"
 

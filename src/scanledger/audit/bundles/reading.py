@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
@@ -95,6 +96,13 @@ class Files:
     @property
     def names(self) -> set[str]:
         return set(self._full)
+
+    def split_off(self, folder: str) -> "Files":
+        """The files in that folder, which are then no longer among these."""
+        inner = copy(self)
+        inside = [name for name in self._full if name.startswith(folder)]
+        inner._full = {name.removeprefix(folder): self._full.pop(name) for name in inside}
+        return inner
 
     @contextmanager
     def _opened(self, name: str) -> Iterator[Any]:

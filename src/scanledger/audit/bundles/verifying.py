@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from approvals import proofs as request_proofs
 from approvals.proofs import RequestRecord, SendRecord
@@ -18,6 +18,7 @@ from scanledger.audit.bundles.layout import (
     TAGS,
     ItemLine,
     Manifest,
+    PackManifest,
     request_files,
     side_files,
 )
@@ -48,30 +49,41 @@ class Verified:
     sends: int
 
 
-def verify(files: Files, trusted: Collection[str] | None) -> Verified:
-    """Raises Broken.
+M = TypeVar("M", Manifest, PackManifest)
 
-    Hashes of whole files come last, since the other checks can say what in a file is wrong.
-    """
+
+def opened(
+    files: Files, kind: type[M], trusted: Collection[str] | None
+) -> tuple[Envelope, M, Keyring]:
+    """Its manifest, signed by a key that is trusted."""
     envelope = envelopes.read(files.content(MANIFEST), MANIFEST)
-    envelope.unchecked(Manifest, "The bundle")  # Another version may keep its keys elsewhere.
+    envelope.unchecked(kind, "The bundle")  # Another version may keep its keys elsewhere.
     keyring = Keyring(files.lines("keys.jsonl", Envelope))
-    manifest = envelope.opened(Manifest, keyring.keys, "The bundle")
+    manifest = envelope.opened(kind, keyring.keys, "The bundle")
     if trusted is not None and envelope.signer not in keyring.descended_from(trusted):
         raise Broken(
             f"It is signed by {envelope.signer}, which is not a key that you gave, and did "
             "not replace one."
         )
+    return envelope, manifest, keyring
+
+
+def verify(files: Files, trusted: Collection[str] | None) -> Verified:
+    """Raises Broken.
+
+    Hashes of whole files come last, since the other checks can say what in a file is wrong.
+    """
+    envelope, manifest, keyring = opened(files, Manifest, trusted)
     try:
         verified = _contents(files, manifest, keyring, envelope)
     except MISSHAPEN:
-        _check_hashes(files, manifest)  # Such a file was most likely changed.
+        check_hashes(files, manifest)  # Such a file was most likely changed.
         raise
-    _check_hashes(files, manifest)
+    check_hashes(files, manifest)
     return verified
 
 
-def _check_hashes(files: Files, manifest: Manifest) -> None:
+def check_hashes(files: Files, manifest: Manifest | PackManifest) -> None:
     for name in sorted(files.names - {MANIFEST, *manifest.files}):
         raise Broken(f"{name} was added after the bundle was signed.")
     for name, signed in manifest.files.items():
@@ -80,10 +92,7 @@ def _check_hashes(files: Files, manifest: Manifest) -> None:
 
 
 def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Envelope) -> Verified:
-    signer = {envelope.signer: keyring.keys[envelope.signer]}
-    checkpoint = envelopes.read(files.content("checkpoint.json"), "checkpoint.json")
-    covered = checkpoint.opened(Checkpoint, signer, "checkpoint.json")
-    entries = _entries(list(files.lines("ledger.jsonl", Line)), covered)
+    covered, entries = covered_entries(files, keyring, envelope.signer)
     evidence = _evidence(files, manifest, entries)
     try:
         receipt_proofs.check(evidence, keyring)
@@ -102,6 +111,12 @@ def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Enve
         requests,
         sends,
     )
+
+
+def covered_entries(files: Files, keyring: Keyring, signer: str) -> tuple[Checkpoint, list[Entry]]:
+    checkpoint = envelopes.read(files.content("checkpoint.json"), "checkpoint.json")
+    covered = checkpoint.opened(Checkpoint, {signer: keyring.keys[signer]}, "checkpoint.json")
+    return covered, _entries(list(files.lines("ledger.jsonl", Line)), covered)
 
 
 def _entries(lines: list[Line], checkpoint: Checkpoint) -> list[Entry]:
@@ -180,20 +195,21 @@ def _requests(
 
 
 def check_against_ledger(
-    verified: Verified, lines: Iterable[Line], kept: Mapping[str, Envelope]
+    keyring: Keyring,
+    checkpoints: Iterable[Checkpoint],
+    lines: Iterable[Line],
+    kept: Mapping[str, Envelope],
 ) -> Mark:
     """With the whole ledger, the chain is followed here, and nothing rests on the bundle's signer.
 
     Gives its end.
     """
     marks = [
-        (name, envelope.opened(Checkpoint, verified.keyring.keys, name).ledger)
+        (name, envelope.opened(Checkpoint, keyring.keys, name).ledger)
         for name, envelope in kept.items()
     ]
-    marks += [
-        ("the bundle", mark) for mark in (*verified.checkpoint.covers, verified.checkpoint.ledger)
-    ]
-    marks += [(f"signing key {name[:16]}", mark) for name, mark in verified.keyring.made_at.items()]
+    marks += [("the bundle", mark) for one in checkpoints for mark in (*one.covers, one.ledger)]
+    marks += [(f"signing key {name[:16]}", mark) for name, mark in keyring.made_at.items()]
     found: dict[int, str | None] = dict.fromkeys(mark.number for _, mark in marks)
     last = Mark()
     for last in followed(lines):

@@ -28,7 +28,9 @@ _KINDS = {
     "tools": ("Tools, actions and channels", ("tool.", "action.", "channel.", "file.", "upload.")),
     "contracts": ("Contracts and ID sets", ("contract.", "id_set.")),
     "findings": ("Findings", ("finding.", "match.")),
-    "schedules": ("Schedules", ("schedule.",)),
+    "packs": ("Packs and their runs", ("pack.", "pack_run.")),
+    "files": ("Definitions as files", ("definitions.",)),
+    "schedules": ("Schedules", ("schedule.", "pack_schedule.")),
     "runs": ("Runs and receipts", ("run.", "side.", "receipt.sealed")),
     "approvals": ("Proposals, decisions and sends", ("proposal.", "standing.")),
     "reads": (
@@ -44,7 +46,7 @@ _KINDS = {
     ),
     "exports": (
         "Exports and samples",
-        ("list.", "bundle.", "tool.exported", "contract.exported", "receipt.sampled"),
+        ("list.", "bundle.", "report.", "tool.exported", "contract.exported", "receipt.sampled"),
     ),
     "agents": ("Agents and the assistant", ("agent.", "assistant.", "conversation.")),
     "people": ("People, groups and tokens", ("user.", "group.", "token.")),

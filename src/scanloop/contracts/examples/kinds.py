@@ -215,3 +215,11 @@ def with_stand_ins(declared: Sequence[Parameter], values: Values, clock: Clock) 
     }
     lacking = [one for one in declared if one.is_required and values.get(one.name) is None]
     return values | {one.name: ordinary[one.type] for one in lacking}
+
+
+def what_is_lacking(drafts: Drafter) -> str | None:
+    """Why a contract whose examples hold may still not run unattended."""
+    lacking = [KINDS[kind].lower() for kind in drafts.lacking()]
+    if lacking:
+        return f"Its examples are not all confirmed. It lacks: {', '.join(lacking)}."
+    return None

@@ -1,0 +1,64 @@
+"""The bundle of a pack's run: its signed result, its report, and the bundle of each receipt."""
+
+from collections.abc import Iterator
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, StreamingHttpResponse
+from django.utils import timezone
+
+from receipts import ledger, signing
+from receipts.evidence import snapshot
+from scanbase.actors import Actor, Conflict
+from scanbase.tables.zipping import Member, zipped
+from scanbase.web.downloads import download, file_name
+from scanledger.audit.bundles.layout import ITEMS, PackManifest, receipt_folder, side_files
+from scanledger.audit.bundles.ledger_files import Follower, ledger_files
+from scanledger.audit.bundles.writing import contents, indented, keys_file, with_manifest
+from scanledger.reports.writing import pack_run_page
+from scans.models import PackRun
+from scans.packs.evidence import entries_of, evidence_of
+from scans.packs.results import result_for
+
+
+def pack_bundle_download(
+    request: HttpRequest, actor: Actor, pack_run: PackRun
+) -> StreamingHttpResponse:
+    name = file_name(pack_run.title, str(pack_run.pk)[:8], "bundle")
+    return download(request, pack_bundle(actor, pack_run), f"{name}.zip", "application/zip")
+
+
+def pack_bundle(actor: Actor, pack_run: PackRun) -> Iterator[bytes]:
+    actor.require("receipts.read")
+    result = result_for(actor.person, pack_run)
+    if result.hidden:
+        raise PermissionDenied("A part of this run is hidden from you, and its bundle holds all.")
+    if not pack_run.sealed_at:
+        raise Conflict("The pack's run has not ended. Wait for it, or cancel it.")
+    key = signing.current()
+    ledger.note(actor, "bundle.exported", pack_run.subject)
+    follower = Follower()
+    with snapshot(), timezone.override("UTC"):
+        own: list[Member] = [
+            ("report.html", [pack_run_page(actor, pack_run).encode()]),
+            ("signature.json", [pack_run.signature.encode()]),
+            ("pack.json", [pack_run.version.json.encode()]),
+            ("sign-offs.json", indented(evidence_of(pack_run).sign_offs)),
+            keys_file(),
+            *ledger_files(entries_of(pack_run), key, follower),
+        ]
+    manifest = PackManifest(pack_run=str(pack_run.pk), at=timezone.now(), files={})
+    links = [link for part in result.parts if part.receipt for link in part.receipt.chain()]
+    folders = {receipt_folder(str(link.public_id)): link for link in links}
+
+    def members() -> Iterator[Member]:
+        yield from with_manifest(own, manifest, key)
+        for folder, link in folders.items():
+            for name, pieces in contents(link, key, follower).members:
+                yield folder + name, pieces
+
+    large = [
+        folder + name
+        for folder, link in folders.items()
+        for name in (ITEMS, *(side_files(side)[1] for side in link.sides))
+    ]
+    return zipped(members(), large=large)

@@ -1,0 +1,1 @@
+"""Definitions as files: reading, checking, applying and exporting them."""

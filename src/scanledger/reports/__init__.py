@@ -1,0 +1,1 @@
+"""The evidence report: one HTML file, for a reader who has never seen Scanledger."""
