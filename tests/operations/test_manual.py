@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from approvals.action import Action
 from scanledger import cli
 from scanledger.accounts import tokens
+from scanledger.definitions.documents import PackInFile
 from scanloop import limits
 from scanloop.contracts.contract import Contract, Limits
 from scanloop.contracts.plan import Plan
@@ -106,7 +107,7 @@ def test_the_reference_has_every_command_and_option(capsys):
     page = (DOCS / "reference/commands.md").read_text()
     commands = set(re.findall(r"^    (\w+) ", usage(), re.MULTILINE))
     assert "scan" in commands
-    assert [name for name in commands if f"`{name} " not in page] == []
+    assert [name for name in commands if not re.search(f"`{name}[ `]", page)] == []
 
     usages = "".join(usage(name) for name in commands - {"manage"})
     option = re.compile(r"--[a-z][a-z-]+")
@@ -250,3 +251,12 @@ def test_the_curl_example_scrapes_the_metrics_that_the_page_lists(shell):
     section = MONITORING.read_text().partition("## Metrics")[2].partition("\n## ")[0]
     listed = re.findall(r"^\| `(\w+?)(?:_total)?` ", section, re.MULTILINE)
     assert names == set(listed)
+
+
+def test_the_files_of_the_how_to_for_git_pass_check(tmp_path, capsys):
+    page = (DOCS / "how-to/keep-checks-in-git.md").read_text()
+    for name, text in re.findall(r"`checks/([\w.]+)`:\n\n```yaml\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    assert cli.main(["check", str(tmp_path)]) == 0
+    assert capsys.readouterr().out == "No fault in 3 definitions and 2 examples.\n"
+    PackInFile.parse(first_json("reference/packs.md"))

@@ -56,7 +56,7 @@ def test_a_receipts_report_tells_what_was_checked_and_what_followed(
         "10 records: those numbered 1 to 10.",
         "The billing system.",
         "Of 10 records, 3 matched and 6 did not. 1 could not be checked",
-        "1 with reviewer",
+        "1 assigned to reviewer",
         "On a plan. operator on",
         "They are overdue. By reviewer on",
         receipt.digest,

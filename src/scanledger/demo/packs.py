@@ -76,7 +76,11 @@ def _table(name: str, file: Path, id_column: str, fields: list[dict[str, Any]]) 
 
 
 def _install(
-    operator: Actor, starter: type[StarterPack], names: tuple[str, str], answers: Mapping[str, Any]
+    operator: Actor,
+    starter: type[StarterPack],
+    names: tuple[str, str],
+    answers: Mapping[str, Any],
+    **values: int,
 ) -> SavedPack:
     ours, theirs = (tools.find(operator, name).current.definition for name in names)
     every = {"query": "all"}
@@ -84,7 +88,8 @@ def _install(
     pack, members = answered.definitions({"name": starter.title, "ids": every}, every)
     for contract in members:
         contracts.create(operator, contract)
-    return save_pack(operator, pack.model_copy(update={"goal": f"{pack.goal} Sample data."}))
+    changes = {"goal": f"{pack.goal} Sample data.", "parameters": pack.parameters | values}
+    return save_pack(operator, pack.model_copy(update=changes))
 
 
 def _run(operator: Actor, pack: SavedPack) -> PackRun:
@@ -100,7 +105,10 @@ def plant(admin: Actor, operator: Actor, reviewer: Actor, sources: Path) -> None
     if RegisteredTool.objects.in_use().filter(name__in=[PAYMENTS, SUPPLIERS]).count() == 2:
         answers = {"key": "supplier", "their_key": THE_ID, "date": "paid"}
         answers |= {"amount": "amount", "invoice": "invoice"}
-        _run(operator, _install(operator, AccountsPayable, (PAYMENTS, SUPPLIERS), answers))
+        _run(
+            operator,
+            _install(operator, AccountsPayable, (PAYMENTS, SUPPLIERS), answers, limit=25_000),
+        )
 
     accounts = sources / "accounts.csv"
     staff = sources / "staff.csv"

@@ -32,7 +32,7 @@ def _as_shared(alike: list[Parameter]) -> Parameter:
     used = "1 contract uses it." if len(alike) == 1 else f"{len(alike):,} contracts use it."
     defaults = ", ".join(sorted({str(one.default) for one in alike if one.default is not None}))
     needed = any(one.is_required for one in alike)
-    blank = "It needs a value." if needed else f"Their default: {defaults or 'none'}."
+    blank = "It needs a value." if needed else f"Default: {defaults or 'none'}."
     words = {"description": f"{alike[0].description} {used} {blank}".strip()}
     return alike[0].model_copy(
         update={"default": None, "nullable": False, "optional": False} | words

@@ -7,9 +7,8 @@ from receipts.models import Receipt
 from receipts.results import Results
 from scanledger.reports.exceptions import Exceptions
 from scanledger.reports.population import population_of
-from scanloop.contracts.related.relation import vocabulary_of
+from scanloop.contracts.prose import rule_in_english
 from scanloop.records.outcomes import Item
-from scans.pages.rule_editor import RuleEditor
 
 _MOST_FAILURES = 20
 
@@ -21,10 +20,7 @@ class Check:
 
     @property
     def sentence(self) -> str:
-        """Blank for a rule that today's checks no longer pass."""
-        receipt = self.receipt
-        vocabulary = vocabulary_of(receipt.contract, receipt.tool, receipt.other_tools)
-        return RuleEditor(None, receipt.contract.rule, vocabulary).sentence
+        return rule_in_english(self.receipt.judge)
 
     @property
     def population(self) -> list[str]:

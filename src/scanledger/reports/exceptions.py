@@ -1,30 +1,37 @@
 """The matches of some receipts of one contract, with what people have done about them since."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import QuerySet
 
 from approvals.listing import with_status
 from approvals.models import Request, RequestState
 from receipts.models import Item, Receipt
+from scanloop.records.jsondata import decode_stored
+from scanloop.records.values import one_line
 from scans.models import ChangeKind, Finding, FindingChange, SavedContract
 
 _MOST_RISKS = 100
+_MOST_VALUES = 8
+_BATCH = 10_000
 
 
 class Row(NamedTuple):
     item_id: str
-    label: str | None
     evidence: str | None
+    values: str
     finding: Finding | None  # A run for a time in the past opens none.
 
 
 class Risk(NamedTuple):
     acceptance: FindingChange
     size: int
-    until: Any
+    until: datetime | None
     agreed_by: str | None
 
 
@@ -39,24 +46,37 @@ class Exceptions:
         self._findings = saved.findings.filter(
             tool__name__in={one.tool_name for one in receipts},
             parameters_key__in={one.parameters_key for one in receipts},
-            item_id__in=self._matches.values("item_id"),
         )
 
     @cached_property
+    def _ids(self) -> dict[str, None]:
+        """They meet the findings here. Just after a run, a join is planned for far too few rows."""
+        in_order = self._matches.order_by("receipt", "position")
+        return dict.fromkeys(in_order.values_list("item_id", flat=True).iterator(_BATCH))
+
+    def _of_matches(self, findings: QuerySet[Finding], *columns: str) -> Iterator[tuple[Any, ...]]:
+        rows = findings.values_list("item_id", *columns).iterator(_BATCH)
+        return (row[1:] for row in rows if row[0] in self._ids)
+
+    @property
     def count(self) -> int:
-        return self._matches.values("item_id").distinct().count()
+        return len(self._ids)
 
     @cached_property
     def rows(self) -> list[Row]:
-        found = self._matches.order_by("receipt", "position")
-        if len(self._links) > 1:
-            found = self._matches.order_by("item_id", "-receipt").distinct("item_id")
-        listed = list(found.values_list("item_id", "label", "detail")[: self._most])
-        theirs = self._findings.filter(item_id__in=[row[0] for row in listed])
-        findings = {
-            one.item_id: one for one in theirs.select_related("assignee").order_by("receipt")
-        }
-        return [Row(*row, findings.get(row[0])) for row in listed]
+        """Those that someone has yet to deal with come first."""
+        outstanding = self._findings.outstanding().order_by("position")
+        waiting = outstanding.values_list("item_id", flat=True).iterator(_BATCH)
+        chosen = dict.fromkeys(islice((one for one in waiting if one in self._ids), self._most))
+        others = (one for one in self._ids if one not in chosen)
+        chosen |= dict.fromkeys(list(islice(others, self._most - len(chosen))))
+        found = self._matches.filter(item_id__in=chosen).order_by("receipt")
+        newest = {row[0]: row for row in found.values_list("item_id", "detail", "values")}
+        theirs = self._findings.filter(item_id__in=chosen).select_related("assignee")
+        findings = {one.item_id: one for one in theirs.order_by("receipt")}
+        return [
+            Row(*newest[one][:2], _in_words(newest[one][2]), findings.get(one)) for one in chosen
+        ]
 
     @property
     def left_out(self) -> int:
@@ -64,26 +84,31 @@ class Exceptions:
 
     @cached_property
     def by_assignee(self) -> list[tuple[str | None, int]]:
-        counted = self._findings.outstanding().values_list("assignee__username")
-        return list(counted.annotate(size=Count("pk")).order_by("-size", "assignee__username"))
+        rows = self._of_matches(self._findings.outstanding(), "assignee__username")
+        return Counter(name for (name,) in rows).most_common()
 
     @cached_property
+    def _accepted(self) -> dict[int, list[tuple[int, datetime | None]]]:
+        """By acceptance: each finding, with when it expires."""
+        groups = defaultdict(list)
+        rows = self._of_matches(self._findings.accepted(), "acceptance", "pk", "accepted_until")
+        for acceptance, key, until in rows:
+            groups[acceptance].append((key, until))
+        return groups
+
+    @property
     def accepted(self) -> int:
-        return self._findings.accepted().values("item_id").distinct().count()
+        return sum(map(len, self._accepted.values()))
 
     @cached_property
     def risks(self) -> list[Risk]:
-        groups = self._findings.accepted().values_list("acceptance")
-        sized = groups.annotate(Count("pk"), Max("accepted_until"), Max("pk")).order_by(
-            "acceptance"
-        )
-        chosen = list(sized[:_MOST_RISKS])
-        changes = FindingChange.objects.select_related("person").defer("findings")
-        by_key = changes.in_bulk([row[0] for row in chosen])
-        return [
-            Risk(by_key[key], size, until, _second_person(by_key[key], finding))
-            for key, size, until, finding in chosen
-        ]
+        changes = FindingChange.objects.filter(pk__in=sorted(self._accepted)[:_MOST_RISKS])
+        risks = []
+        for change in changes.select_related("person").defer("findings").order_by("pk"):
+            group = self._accepted[change.pk]
+            key, until = group[0]
+            risks.append(Risk(change, len(group), until, _second_person(change, key)))
+        return risks
 
     @property
     def risks_left_out(self) -> int:
@@ -95,6 +120,15 @@ class Exceptions:
             proposal__receipt__in=self._links, state=RequestState.APPROVED
         )
         return with_status(approved).order_by("created_at")
+
+
+def _in_words(stored: str | None) -> str:
+    values = decode_stored(stored) if stored else None
+    single = ((name, one) for name, one in (values or {}).items() if not isinstance(one, list))
+    return "; ".join(
+        f"{name}: {'none' if one is None else one_line(str(one), 80)}"
+        for name, one in islice(single, _MOST_VALUES)
+    )
 
 
 def _second_person(acceptance: FindingChange, finding_id: int) -> str | None:

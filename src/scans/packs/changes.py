@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef
-
 from receipts.models import Receipt
 from receipts.results import Results
 from scans.models import PackRun
@@ -60,8 +58,11 @@ def _change(before: Part | None, after: Part) -> Change:
 def _matches_only_in(one: Receipt, other: Receipt) -> int:
     if not (one.combined.matched and other.combined.matched):
         return one.combined.matched
-    theirs = Results(other).select(outcome="matched").filter(item_id=OuterRef("item_id"))
-    return Results(one).select(outcome="matched").filter(~Exists(theirs)).count()
+    ours, theirs = (
+        Results(receipt).select(outcome="matched").order_by().values("item_id")
+        for receipt in (one, other)
+    )
+    return ours.difference(theirs).count()
 
 
 def _is_news(change: Change) -> bool:

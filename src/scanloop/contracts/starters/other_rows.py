@@ -33,8 +33,8 @@ class _AmongRows(Starter):
 
     @property
     def in_common(self) -> str:
-        window = f", and a nearby {self.chosen('date')}" if self.chosen("date") else ""
-        return f"the same {', '.join(self.answers['same'])}{window}"
+        window = f", and whose {self.chosen('date')} dates are close" if self.chosen("date") else ""
+        return f"the same {' and '.join(self.answers['same'])}{window}"
 
 
 class Duplicates(_AmongRows):
