@@ -17,7 +17,14 @@ from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
 from scanloop.records.ids import from_list
 from scans import id_sets, sides, tools
-from scans.models import ContractVersion, RegisteredTool, SavedContract, Schedule
+from scans.models import (
+    ContractVersion,
+    PackSchedule,
+    RegisteredTool,
+    SavedContract,
+    SavedPack,
+    Schedule,
+)
 from scans.models.contracts import SEVERITIES
 
 Limited = TypeVar("Limited", Contract, Related)
@@ -40,6 +47,9 @@ def edit(
 ) -> SavedContract:
     """Makes a new version, unless nothing changed. Runs keep the version that they started with."""
     actor.require("scans.operate")
+    # Before the contract, as an edit of a pack locks them.
+    of_packs = PackSchedule.objects.filter(pack__in=SavedPack.objects.holding(saved))
+    list(of_packs.order_by("pk").select_for_update(no_key=True))
     saved = SavedContract.objects.select_for_update(no_key=True).get(pk=saved.pk)
     require_member(actor.person, *saved.tool_names)
     saved.require_in_use()
@@ -55,6 +65,7 @@ def edit(
     if saved.differs_from(contract):
         # Nobody's schedule may go on in their name with what another person wrote.
         Schedule.objects.filter(contract=saved).update(owner=actor.person)
+        of_packs.update(owner=actor.person)
         _add_version(actor, saved, contract, saved.current, None)
     return SavedContract.objects.get(pk=saved.pk)
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -210,3 +211,30 @@ def test_an_export_of_what_was_made_by_hand_applies_with_no_change(
     assert not PackSchedule.objects.exists()
     save(tmp_path / "out" / "mine.yaml", contract=over(1))
     assert "holds other files of definitions" in cli("export", tmp_path / "out")[1]
+
+
+def test_a_named_set_outside_git_is_pruned_only_under_the_given_paths(cli, folder):
+    cli("apply", folder)
+    for name in "ab":
+        save(folder / name / "one.yaml", contract=over(ord(name)))
+    cli("apply", folder / "a", folder / "b", "--set", "mine")
+    cli("apply", folder / "a", "--set", "mine", "--prune")
+    assert not SavedContract.objects.exclude(archived_at=None).exists()
+
+
+def test_it_says_when_a_secret_goes_to_a_new_host(cli, tmp_path, source, monkeypatch):
+    tool = source.tool({"headers": {"Key": "{secret.key}"}}, secrets={"key": {"env": "KEY"}})
+    monkeypatch.setenv("KEY", KEY)
+    cli("apply", save(tmp_path / "tool.yaml", tool=tool))
+    tool["config"]["url"] = "https://other.example/{id}"
+    said = cli("apply", save(tmp_path / "tool.yaml", tool=tool), "--dry-run")
+    assert "Its secrets go to a new host: https://other.example:443." in str(said)
+
+
+def test_no_two_exported_secrets_share_a_variable(cli, tmp_path, source, deployer):
+    for name, secret in (("a", "b_key"), ("a_b", "key")):
+        headers = {"headers": {"Key": f"{{secret.{secret}}}"}}
+        register(deployer, source.tool(headers, name=name, secrets={secret: KEY}))
+    cli("export", tmp_path / "out")
+    text = "".join(file.read_text() for file in (tmp_path / "out" / "tools").iterdir())
+    assert len(set(re.findall(r"SECRET_\w+", text))) == 2

@@ -109,3 +109,16 @@ def test_a_mistake_in_json_is_not_read_as_yaml(tmp_path):
     (tmp_path / "a.json").write_text('{"pack":\n{"name": tru}}')
     with pytest.raises(Refusal, match=r"a\.json:2: It is not JSON"):
         Files([tmp_path])
+
+
+@pytest.mark.parametrize("line", ["%YAML 1.3\n---", 'a: "\\U00110000"', 'a: "\\UFFFFFFFF"'])
+def test_what_the_parser_trips_over_has_a_line(line):
+    with pytest.raises(Misread) as raised:
+        read(f"# A comment\n{line}\n")
+    assert raised.value.line == 2
+
+
+def test_json_keeps_what_yaml_takes_for_a_line_break(tmp_path):
+    document = {"name": "a\x85b \u2028 c\x7f"}
+    (tmp_path / "a.json").write_text(json.dumps(document, ensure_ascii=False))
+    assert Files([tmp_path]).documents == [document]

@@ -84,6 +84,9 @@ def test_an_operator_writes_a_contract_runs_it_and_reads_the_receipt(sign_in, so
         [re.compile(r"12\s+Account 12.*amount = 12", re.DOTALL)]
     )
     expect(page).to_have_url(re.compile("matched_q=account(%20|\\+)12"))
+    matches.locator("summary", has_text="Columns").click()
+    matches.get_by_label("Source ref").check()
+    matches.get_by_role("button", name="Show these").click()
     matches.get_by_role("button", name="accounts/12@").click()
     expect(page.locator("#toast")).to_have_text("Copied")
     assert re.fullmatch("accounts/12@[0-9a-f]{16}", page.evaluate("navigator.clipboard.readText()"))

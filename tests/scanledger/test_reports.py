@@ -3,18 +3,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from scanledger.followups.packs import save_pack
 from scanledger.lifecycle import changes
 from scanledger.lifecycle.contracts import ManagedContract
-from scanloop.contracts.pack import Timing
-from scans import runs, schedules
+from scanloop.contracts.contract import Contract
+from scanloop.contracts.pack import Pack, Timing
+from scans import contracts, runs, schedules
 from scans.findings import risks, triage
+from scans.packs import running, sign_offs
 from scans.packs import schedules as pack_schedules
-from scans.packs import sign_offs
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
 from tests.support.packs import ended, pack_of, run_pack, write
 from tests.support.pages import text_of
-from tests.support.scanning import register, worked
+from tests.support.scanning import contract, register, worked
 from tests.support.scheduling import due_at, proven, scheduled, tick
 from tests.support.sources import Reply
 
@@ -74,7 +76,7 @@ def test_a_packs_report_has_every_check_and_the_sign_off(operator, reviewer):
     run = run_pack(operator, pack).run
     sign_offs.sign_off(reviewer, run, "Checked against the bank.")
     text = text_of(Api(operator).get(f"/pack-runs/{run.pk}/report"))
-    assert "1 clean, 1 with matches, 1 incomplete Not everything was checked" in text
+    assert "1 clean, 1 with matches, 1 incomplete Something was not checked" in text
     assert "3. Gone Incomplete It could not start." in text
     assert "Checked against the bank. Signed off by reviewer" in text
 
@@ -124,3 +126,30 @@ def test_a_period_counts_the_schedule_of_a_pack(operator, monkeypatch):
     assert "The schedule of the pack Month end" in text
     assert "No. Scheduled runs that took place: 1." in text
     assert "The pack ran without it. The contract 'Large' is archived." in text
+
+
+def test_a_run_afresh_hides_nothing_that_an_earlier_try_found(source, operator):
+    source.replies["12"] = Reply(status=403)
+    saved = write(operator, "Large", ["11", "12"])
+    first = run_pack(operator, pack_of(operator, saved))
+    contracts.edit(operator, saved, Contract.parse(contract(["1"], name="Large")))
+    again = ended(running.retry(operator, first.run))
+    assert "1 clean, 1 incomplete" in period(operator, saved)
+    text = text_of(Api(operator).get(f"/pack-runs/{again.run.pk}/report"))
+    assert "1 of 2 matched. 1 could not be checked. The check was then edited," in text
+    assert str(first.parts[0].run.pk) in text
+
+
+def test_a_contract_misses_no_run_from_before_it_joined_the_pack(operator, monkeypatch):
+    early, late = (proven(operator, write(operator, name, 5)) for name in ("Early", "Late"))
+    pack = pack_of(operator, early)
+    schedule = pack_schedules.save(operator, pack, Timing(cron="0 7 * * *"))
+    pack_schedules.start_due(schedule.due_at)
+    ended(schedule.ticks.get().run)
+    save_pack(operator, Pack.parse({"name": pack.name, "contracts": ["Early", "Late"]}), pack)
+    monkeypatch.setattr(
+        "scanledger.reports.attendance.timezone", Clock(schedule.due_at + timedelta(0.5))
+    )
+    text = period(operator, late)
+    assert "It was not in the pack then." in text
+    assert "Not every scheduled run took place" not in text

@@ -14,9 +14,9 @@ from scanledger.lifecycle.contracts import ManagedContract
 from scanledger.overview.daily_mail import about_runs
 from scanledger.overview.to_do import ToDo
 from scanloop.contracts.contract import Contract
-from scanloop.contracts.pack import Timing
+from scanloop.contracts.pack import Pack, Timing
 from scanloop.errors import Refusal
-from scans import contracts
+from scans import contracts, runs
 from scans.models import PackRun, PackSchedule, Run
 from scans.packs import running, schedules, sign_offs, turns
 from scans.packs.changes import since_the_last
@@ -299,3 +299,58 @@ def test_lists_of_packs_and_runs_take_a_fixed_number_of_queries(three, operator)
 
     urls = ["/api/v1/packs", "/api/v1/pack-runs", "/api/v1/runs", "/api/v1/receipts"]
     assert_flat(operator, "/packs/", add, *urls)
+
+
+@pytest.fixture
+def half_read(source, admin, operator):
+    register(admin, source.tool())
+    source.replies["12"] = Reply(status=403)
+    return run_pack(operator, pack_of(operator, write(operator, "Large", ["11", "12"])))
+
+
+def test_a_retry_that_is_refused_keeps_what_was_found(half_read, operator):
+    [part] = half_read.parts
+    changes.archive(ManagedContract(operator, part.run.contract_version.contract))
+    assert ended(running.retry(operator, half_read.run)).parts[0].receipt == part.receipt
+
+
+def test_cancelling_stops_a_retry_that_the_pack_took_over(half_read, operator):
+    by_hand = runs.retry(operator, half_read.parts[0].run)
+    running.cancel(operator, running.retry(operator, half_read.run))
+    assert Run.objects.get(pk=by_hand.pk).interrupted == "cancelled"
+
+
+def test_a_pack_that_cannot_be_sealed_holds_up_no_other(half_read, operator, monkeypatch):
+    advanced = []
+
+    def failing(pack_run):
+        advanced.append(pack_run)
+        raise KeyError
+
+    started = {running.start(operator, half_read.run.pack) for _ in range(2)}
+    monkeypatch.setattr(turns, "advance", failing)
+    sweep()
+    assert set(advanced) == started
+
+
+def test_a_packs_schedule_passes_to_whoever_edits_one_of_its_contracts(source, admin, operator):
+    register(admin, source.tool())
+    saved = proven(operator, write(operator, "Large", 5))
+    schedules.save(operator, pack_of(operator, saved), Timing(cron="0 7 * * *"))
+    editor = person("editor", "operator")
+    narrowed = saved.current.definition.definition() | {"ids": {"list": ["1"]}}
+    contracts.edit(editor, saved, Contract.parse(narrowed))
+    assert PackSchedule.objects.get().owner == editor.person
+
+
+def test_an_old_version_shows_no_value_of_a_part_that_is_hidden(source, admin, operator):
+    insider = Actor(save_user(COMMAND, "insider", ["operator"], groups=["HR"]), "page")
+    register(admin, source.tool())
+    register(admin, source.tool(name="payroll", groups=["HR"]))
+    limit = [{"name": "limit", "type": "number", "default": 7}]
+    secret = write(insider, "Pay", 10, "amount > param.limit", tool="payroll", parameters=limit)
+    pack = pack_of(insider, write(insider, "Clean", 5), secret, parameters={"limit": 987654})
+    notices.save_pack(insider, Pack.parse({"name": pack.name, "contracts": ["Clean"]}), pack)
+    address = pack.get_absolute_url() + "?version=1"
+    assert "987654" in signed_in(insider).get(address).text
+    assert "987654" not in signed_in(operator).get(address).text

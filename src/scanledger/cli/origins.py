@@ -23,7 +23,7 @@ def set_of(paths: Sequence[Path], name: str | None) -> FileSet:
     folders = [path.resolve() if path.is_dir() else path.parent.resolve() for path in paths]
     common = Path(os.path.commonpath(folders))
     top = _git(common, "rev-parse", "--show-toplevel")
-    root = Path(top).resolve() if top else common
+    root = Path(top).resolve() if top else None
     if name:
         return FileSet(name, root)
     remote = _git(common, "config", "--get", "remote.origin.url")

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.models import RegisteredAction
@@ -146,11 +147,13 @@ class _Applying:
             names[step.entry.kind].add(step.entry.name)
             if step.entry.kind == "pack":
                 names["contract"].update(step.wanted.contracts)
+        contracts_named = SavedContract.objects.filter(name__in=names["contract"], listed=True)
+        holding = Q(pack__contract_ids__overlap=list(contracts_named.values_list("pk", flat=True)))
         in_order: list[Any] = [
             RegisteredTool.objects.filter(name__in=names["tool"]),
             SavedPack.objects.filter(name__in=names["pack"]),
-            PackSchedule.objects.filter(pack__name__in=names["pack"]),
-            SavedContract.objects.filter(name__in=names["contract"], listed=True),
+            PackSchedule.objects.filter(Q(pack__name__in=names["pack"]) | holding),
+            contracts_named,
             Schedule.objects.filter(contract__name__in=names["contract"]),
             RegisteredAction.objects.filter(name__in=names["action"]),
         ]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from approvals.models import RegisteredAction
 from receipts import ledger
+from receipts.proofs import sha256
 from scanbase import credentials
 from scanbase.actors import Actor
 from scanledger.definitions.documents import Kind
@@ -65,15 +66,19 @@ def _endpoint(stored: RegisteredTool | RegisteredAction) -> dict[str, Any]:
     body = _without_defaults(stored.current.definition)
     variables = (stored.applied or {}).get("secrets", {})
     secrets = {
-        name: {"env": variables.get(name) or _variable_for(stored.name, name)}
+        name: {"env": variables.get(name) or _variable_for(stored, name)}
         for name in credentials.names_held(stored)
     }
     return body | {"secrets": secrets} if secrets else body
 
 
-def _variable_for(owner: str, secret: str) -> str:
-    """The prefix keeps it from being one that is set for another purpose, such as GITHUB_TOKEN."""
-    return re.sub(r"\W", "_", f"SECRET_{owner}_{secret}").upper()
+def _variable_for(owner: RegisteredTool | RegisteredAction, secret: str) -> str:
+    """The prefix keeps it from being one that is set for another purpose, such as GITHUB_TOKEN.
+
+    The ending keeps two secrets from sharing it, such as b_key of a and key of a_b.
+    """
+    ending = sha256(f"{owner._meta.model_name} {owner.name} {secret}")[:6]
+    return re.sub(r"\W", "_", f"SECRET_{owner.name}_{secret}_{ending}").upper()
 
 
 def export(actor: Actor) -> Exported:

@@ -1,5 +1,6 @@
 """The documents in some files and folders, and the file and line of each of their keys."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ MAX_FILE_BYTES = 5 * 2**20
 MAX_DOCUMENTS = 2_000
 MAX_EXPANDED = 50 * 2**20
 
+_NOT_TEXT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _UNKNOWN_KEY = re.compile(r"Unknown key '([^']*)'")
 
 
@@ -94,7 +96,7 @@ def _documents(file: Path) -> list[Node]:
         if len(content) > MAX_FILE_BYTES:
             raise Misread(1, f"It is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
         if file.suffix.lower() == ".json":
-            _require_json(content)
+            content = _json_as_yaml(content)
         nodes = documents_in(content)
     except OSError as error:
         raise Refusal(f"{file}: It cannot be read: {error.strerror}.") from None
@@ -104,7 +106,7 @@ def _documents(file: Path) -> list[Node]:
     return [node for some in each for node in some if node.value is not None]
 
 
-def _require_json(content: bytes) -> None:
+def _json_as_yaml(content: bytes) -> bytes:
     """YAML reads all JSON, but would also read a mistake in it, as something else."""
     try:
         decode_file(content)
@@ -112,3 +114,5 @@ def _require_json(content: bytes) -> None:
         line = re.search(r"on line ([\d,]+)", str(error))
         number = int(line[1].replace(",", "")) if line else 1
         raise Misread(number, f"It is not JSON: {error}.") from None
+    text = content.decode(json.detect_encoding(content))
+    return _NOT_TEXT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()

@@ -75,6 +75,12 @@ class _EndpointStep(Step):
             self.notes.append("You may not set its secrets, so the stored ones are kept.")
         elif given and self.stored:
             self.has_new_secrets = not credentials.are_held(self.wanted, self.stored)
+            self.notes += [f"Its secrets go to a new host: {one}." for one in self._new_hosts()]
+
+    def _new_hosts(self) -> list[str]:
+        before = self.stored.current.definition
+        known = set() if getattr(before, "obstacle", None) else before.settings.destinations()
+        return sorted(self.wanted.settings.destinations() - known)
 
     @property
     def differs(self) -> bool:
@@ -82,12 +88,9 @@ class _EndpointStep(Step):
 
     def to_save(self) -> Any:
         """With no secrets if they are the stored ones, which would be recorded as set anew."""
-        before = self.stored.current.definition
-        is_readable = not getattr(before, "obstacle", None)
-        stays = (
-            is_readable and self.wanted.settings.destinations() <= before.settings.destinations()
-        )
-        return self.wanted.with_secrets({}) if stays and not self.has_new_secrets else self.wanted
+        is_readable = not getattr(self.stored.current.definition, "obstacle", None)
+        stays = is_readable and not (self._new_hosts() or self.has_new_secrets)
+        return self.wanted.with_secrets({}) if stays else self.wanted
 
 
 class ToolStep(_EndpointStep):

@@ -27,6 +27,7 @@ _WORDS = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(?P<rest>(\.[0-9]+)?([eE][-+]?[0-9]{1,6})?)")
+_UNREAD = re.compile(rb"^%YAML (?!1\.[12]\b)|\\U(?!000|0010)", re.MULTILINE)
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -70,6 +71,14 @@ def documents_in(content: bytes) -> list[Node]:
         line = content.count(b"\n", 0, error.position) + 1
         message = "It is not UTF-8 text, or holds a control character. Save it as UTF-8."
         raise Misread(line, message) from None
+    except (AssertionError, ValueError, OverflowError):  # The parser lets these through.
+        message = "It names a version of YAML past 1.2, or has an escape that is no character."
+        raise Misread(_first_line_with(_UNREAD, content), message) from None
+
+
+def _first_line_with(pattern: re.Pattern[bytes], content: bytes) -> int:
+    found = pattern.search(content)
+    return content.count(b"\n", 0, found.start() if found else 0) + 1
 
 
 class _Builder:

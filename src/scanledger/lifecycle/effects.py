@@ -158,6 +158,11 @@ def of_contract(
         url = schedule.get_absolute_url()
         found += [Consequence(text, url) for text in _for_schedule(actor, schedule, edited)]
     for pack in SavedPack.objects.holding(stored).in_use().filter(schedule__due_at__isnull=False):
+        if pack.schedule.owner_id != actor.person.pk:
+            text = f"The schedule of the pack {pack.name!r} will pass to you."
+            if not SavedPack.objects.wholly_visible_to(actor.person).contains(pack):
+                text += " It cannot run in your name, since a part of it is hidden from you."
+            found.append(Consequence(text, pack.get_absolute_url()))
         values = pack.current.definition.parameters | pack.schedule.parameters
         try:
             read_parameters(edited.parameters, share_of(edited, values, timezone.now()))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 from django.utils import timezone
@@ -41,26 +41,38 @@ class Attendance:
         return bool(self.ran) and not (self.missed or self.off)
 
 
-def attendance_of(saved: SavedContract, start: datetime, end: datetime) -> list[Attendance]:
+def attendance_of(
+    user: Any, saved: SavedContract, start: datetime, end: datetime
+) -> list[Attendance]:
     end = min(end, timezone.now())
     found = [
-        _of(schedule, "Its own schedule", saved, start, end)
+        _of(schedule, "Its own schedule", saved, start, end, is_seen=True)
         for schedule in Schedule.objects.filter(pk=saved.pk)
     ]
     parts = saved.pack_parts.filter(pack_run__tick__due_at__range=(start, end))
     in_a_pack = Q(pack__contract_ids__contains=[saved.pk]) | Q(
         pk__in=parts.values("pack_run__pack")
     )
+    seen = set(PackSchedule.objects.visible_to(user).filter(in_a_pack))
     for one in PackSchedule.objects.filter(in_a_pack).order_by("pack__name"):
-        found.append(_of(one, f"The schedule of the pack {one.pack.name}", saved, start, end))
+        title = f"The schedule of the pack {one.pack.name}"
+        found.append(_of(one, title, saved, start, end, is_seen=one in seen))
     return found
 
 
 def _of(
-    schedule: Timetable, title: str, saved: SavedContract, start: datetime, end: datetime
+    schedule: Timetable,
+    title: str,
+    saved: SavedContract,
+    start: datetime,
+    end: datetime,
+    *,
+    is_seen: bool,
 ) -> Attendance:
-    now = f"{in_words(schedule.cron)}, {schedule.timezone}"
-    found = Attendance(f"{title} (now: {now})", off=list(_when_off(schedule, start, end)))
+    """Of a schedule that the reader may not see, it gives no setting and no reason."""
+    if is_seen:
+        title += f" (now: {in_words(schedule.cron)}, {schedule.timezone})"
+    found = Attendance(title, off=list(_when_off(schedule, start, end)))
     overlapping = Q(due_at__gte=start) | Q(last_missed_at__gte=start)
     ticks = list(schedule.ticks.filter(overlapping, due_at__lt=end).order_by("due_at"))
     obstacles = None
@@ -71,12 +83,15 @@ def _of(
         if tick.missed:
             times = "A run was" if tick.missed == 1 else f"{tick.missed:,} runs were"
             until = tick.last_missed_at if tick.missed > 1 else None
-            found.missed.append(Lapse(tick.due_at, until, f"{times} missed. {tick.note}"))
+            why = tick.note if is_seen else ""
+            found.missed.append(Lapse(tick.due_at, until, f"{times} missed. {why}"))
         elif obstacles is None or obstacles.get(tick.run_id) == "":
             found.ran += 1
-        else:
-            why = obstacles.get(tick.run_id, "It was not in the pack then.")
+        elif tick.run_id in obstacles:
+            why = obstacles[tick.run_id]
             found.missed.append(Lapse(tick.due_at, None, f"The pack ran without it. {why}"))
+        else:
+            found.off.append(Lapse(tick.due_at, None, "It was not in the pack then."))
     if schedule.due_at and schedule.due_at < min(end, timezone.now() - _GRACE):
         found.missed.append(Lapse(schedule.due_at, None, "A run fell due, and has not started."))
     return found

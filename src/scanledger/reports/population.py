@@ -7,6 +7,7 @@ from receipts.models import Receipt
 from receipts.related.words import sides_in_words
 from receipts.templatetags.display import OUTCOMES
 from scanloop.contracts.tool import Tool
+from scanloop.records.ids import counted
 from scans import uploads
 from scans.id_sets import as_uuid
 from scans.models import NamedSet
@@ -16,7 +17,7 @@ _MOST_FILES = 5
 
 def population_of(receipt: Receipt) -> list[str]:
     first = receipt.chain()[0]
-    lines = [f"{first.requested:,} records: {_how_chosen(first)}.", _source(receipt.tool)]
+    lines = [f"{counted(first.requested, 'record')}: {_how_chosen(first)}.", _source(receipt.tool)]
     lines += [
         _source(tool) for tool in receipt.other_tools.values() if tool.name != receipt.tool_name
     ]

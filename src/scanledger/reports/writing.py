@@ -20,7 +20,7 @@ from scanledger.reports.checks import Check
 from scanledger.reports.exceptions import Exceptions
 from scanloop.errors import Refusal
 from scans.models import PackRun, Run, SavedContract
-from scans.packs.results import result_for
+from scans.packs.results import replaced_by, result_for
 
 MOST_IN_A_PACK = 50  # Exceptions listed for each check.
 MOST_ALONE = 500
@@ -76,6 +76,7 @@ def pack_run_page(actor: Actor, pack_run: PackRun) -> str:
         title=pack_run.title,
         result=result,
         parts=parts,
+        replaced=replaced_by(actor.person, result),
         sign_offs=[] if result.hidden else sign_offs,
         receipts=[link for _, check in parts if check for link in check.receipt.chain()],
         statement_hash=sha256(signature.payload),
@@ -91,16 +92,16 @@ def of_period(actor: Actor, saved: SavedContract, first: date, last: date, zone:
         contract_version__contract=saved, chain_began_at__gte=start, chain_began_at__lt=end
     )
     ended = began.exclude(finished_at=None).select_related("receipt", "contract_version")
-    newest = ended.order_by("chain_began_at", "-created_at").distinct("chain_began_at")
-    runs = list(newest[: MAX_RUNS + 1])
-    if len(runs) > MAX_RUNS:
+    if ended.filter(receipt__retry_of=None).count() > MAX_RUNS:
         raise Refusal(
             f"That period has more than {MAX_RUNS:,} runs. Choose a shorter one.", "first"
         )
+    in_order = ended.order_by("chain_began_at", "created_at")
+    runs = list({run.receipt.chain()[0].pk: run for run in in_order}.values())
     ledger.note(actor, "report.exported", saved.subject, first=str(first), last=str(last))
     receipts = [run.receipt for run in runs]
     last_of_each = {run.contract_version.number: run.receipt for run in runs}
-    attendance = attendance_of(saved, start, end)
+    attendance = attendance_of(actor.person, saved, start, end)
     verdict = pack_verdict(one.verdict.tone for one in receipts) if receipts else None
     has_missed = any(one.missed for one in attendance)
     with timezone.override(zone):

@@ -110,3 +110,19 @@ def whole_result(pack_run: PackRun) -> PackResult:
     """For the system, from which nothing is hidden."""
     found = pack_run.parts.select_related("run__receipt").order_by("position")
     return PackResult(pack_run, [Part(p.contract_id, p.name, p.run, p.obstacle) for p in found], 0)
+
+
+def replaced_by(user: Any, result: PackResult) -> list[Part]:
+    """Those of earlier tries whose receipts have no say in it, as their contracts ran afresh."""
+    run = result.run
+    tries = PackRun.objects.filter(
+        pack=run.pack_id, chain_began_at=run.chain_began_at, created_at__lt=run.created_at
+    )
+    counted = {link.pk for part in result.parts if part.receipt for link in part.receipt.chain()}
+    replaced = []
+    for earlier in results_for(user, list(tries.order_by("-created_at"))):
+        for part in earlier.parts:
+            if part.receipt and part.receipt.pk not in counted:
+                replaced.append(part)
+                counted.update(link.pk for link in part.receipt.chain())
+    return replaced

@@ -104,20 +104,26 @@ def cancel(actor: Actor, pack_run: PackRun) -> None:
     """Each contract still gets a receipt. A run that has ended is left as it is."""
     _require_operator_of_run(actor, pack_run)
     if PackRun.objects.active().filter(pk=pack_run.pk, cancelled=False).update(cancelled=True):
-        for run in _lock(Q(pack_run=pack_run, finished_at=None)):
+        wholes = pack_run.parts.values("run")
+        for run in _lock(Q(pk__in=wholes) | Q(side_of__in=wholes), Q(finished_at=None)):
             if not run.side_of_id:
                 runs.cancel(actor, run)
         ledger.append(actor, "pack_run.cancelled", pack_run.subject)
 
 
-def _lock(which: Q) -> list[Run]:
+def _lock(*which: Q) -> list[Run]:
     """All before the ledger's lock, which a worker takes while it holds a run's."""
-    found = Run.with_sides.filter(which).order_by("pk")
+    found = Run.with_sides.filter(*which).order_by("pk")
     return list(found.select_for_update(of=["self"], no_key=True))
 
 
 def _require_operator_of_run(actor: Actor, pack_run: PackRun) -> list[PackPart]:
     actor.require("scans.operate")
+    return wholly_seen(actor, pack_run)
+
+
+def wholly_seen(actor: Actor, pack_run: PackRun) -> list[PackPart]:
+    """Its parts. Raises PermissionDenied if one is hidden from the actor."""
     found = pack_run.parts.select_related("contract__tool", "run__receipt")
     parts = list(found.order_by("position"))
     names = {name for part in parts for name in part.contract.tool_names}
@@ -150,9 +156,13 @@ def _again(actor: Actor, pack_run: PackRun, part: PackPart) -> Run:
     if receipt.verdict.tone != "incomplete":
         return run
     only_ids = (receipt.failed or receipt.not_scanned) and not (receipt.gaps or receipt.warnings)
-    if only_ids and run.contract_version_id == part.contract.current.pk:
-        return runs.retry(actor, run)
-    return _afresh(actor, pack_run, part.contract)
+    try:
+        with transaction.atomic():
+            if only_ids and run.contract_version_id == part.contract.current.pk:
+                return runs.retry(actor, run)
+            return _afresh(actor, pack_run, part.contract)
+    except Refusal:
+        return run  # It is as incomplete as one that cannot start, and has what it found.
 
 
 def _open(

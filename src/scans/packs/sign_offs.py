@@ -9,9 +9,9 @@ from receipts import ledger
 from receipts.proofs import envelopes, sha256
 from receipts.proofs.packs import SignOffRecord
 from scanbase.actors import Actor, Conflict
-from scanbase.audiences import require_member
 from scans.findings.triage import written
 from scans.models import PackRun, SignOff
+from scans.packs.running import wholly_seen
 
 
 def why_not(actor: Actor, pack_run: PackRun) -> str | None:
@@ -32,9 +32,7 @@ def sign_off(actor: Actor, pack_run: PackRun, comment: str) -> SignOff:
     if actor.route != "page" or actor.token:
         raise PermissionDenied("Only a person who is signed in may do this. No token can.")
     pack_run = PackRun.objects.select_for_update(no_key=True).get(pk=pack_run.pk)
-    parts = pack_run.parts.select_related("contract__tool")
-    names = {name for part in parts for name in part.contract.tool_names}
-    require_member(actor.person, *names, hidden="A part of this pack")
+    wholly_seen(actor, pack_run)
     obstacle = why_not(actor, pack_run)
     if obstacle:
         raise Conflict(obstacle)

@@ -8,6 +8,7 @@ from receipts import ledger, signing
 from receipts.proofs import envelopes, sha256
 from receipts.proofs.packs import PackSealed, PartResult
 from scanbase.actors import WORKER
+from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanloop.records.times import instant
 from scans.models import PackNews, PackPart, PackRun, Run
 from scans.work.waking import wake
@@ -18,10 +19,15 @@ AT_ONCE = 4
 def advance_all() -> None:
     """After any run has ended, and from the sweeper, in case that worker died."""
     for key in PackRun.objects.active().values_list("pk", flat=True):
-        with transaction.atomic():
-            free = PackRun.objects.active().select_for_update(no_key=True)
-            for pack_run in free.filter(pk=key):
-                advance(pack_run)
+        try:
+            with transaction.atomic():
+                free = PackRun.objects.active().select_for_update(no_key=True)
+                for pack_run in free.filter(pk=key):
+                    advance(pack_run)
+        except DATABASE_LOST:
+            raise
+        except Exception as error:  # One pack's fault must not hold up the rest of the sweep.
+            log_unforeseen(f"pack_run:{key}", error)
 
 
 def advance(pack_run: PackRun) -> None:

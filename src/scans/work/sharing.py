@@ -47,7 +47,7 @@ def is_being_parsed_for(run: Run) -> bool:
 
 
 def prepare_all(lease: Lease, plan: Plan) -> bool:
-    """Gives whether that has dealt with the lease."""
+    """Parses the table for every run that shares it. False if the lease must parse it alone."""
     found = _sharers(lease.run).select_related("receipt", "id_set", "tool", "tool_version")
     runs = [one for one in found if one.id_set or not one.reads_same_ids]
     if len(runs) < 2 or lease.run not in runs:
