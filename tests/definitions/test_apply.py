@@ -203,7 +203,9 @@ def test_an_export_of_what_was_made_by_hand_applies_with_no_change(
     models = (RegisteredTool, RegisteredAction, SavedContract, SavedPack)
     before = [one.current.number for model in models for one in model.objects.order_by("pk")]
     for _ in range(2):
-        assert cli("export", tmp_path / "out") == (0, f"Wrote 5 files to {tmp_path / 'out'}.\n")
+        status, said = cli("export", tmp_path / "out")
+        assert (status, said.splitlines()[0]) == (0, f"Wrote 5 files to {tmp_path / 'out'}.")
+        assert "names 'Large/accounts', which is archived" in said
         assert cli("apply", tmp_path / "out")[1].endswith("Applied: 5 unchanged.\n")
     assert before == [
         one.current.number for model in models for one in model.objects.order_by("pk")
@@ -238,3 +240,22 @@ def test_no_two_exported_secrets_share_a_variable(cli, tmp_path, source, deploye
     cli("export", tmp_path / "out")
     text = "".join(file.read_text() for file in (tmp_path / "out" / "tools").iterdir())
     assert len(set(re.findall(r"SECRET_\w+", text))) == 2
+
+
+def test_files_stay_prunable_when_their_repository_gains_a_remote(cli, folder):
+    subprocess.run(["git", "init", "-q", folder.parent], check=True)
+    extra = save(folder / "extra.yaml", contract=over(99))
+    cli("apply", folder, "--prune")
+    remote = ["remote", "add", "origin", "https://git.example/checks.git"]
+    subprocess.run(["git", "-C", folder, *remote], check=True)
+    cli("apply", folder, "--prune")
+    extra.unlink()
+    assert "1 archived" in cli("apply", folder, "--prune")[1]
+
+
+def test_what_a_file_still_names_is_not_pruned(cli, folder):
+    cli("apply", folder)
+    (folder / "tool.yaml").unlink()
+    status, said = cli("apply", folder, "--prune")
+    assert status == 2
+    assert "The tool 'accounts' is no longer in the files, and would be archived." in said

@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import connection
+from django.urls import reverse
 
 from scanbase.actors import COMMAND, Actor, Conflict
 from scanledger.accounts.users import save_user
@@ -354,3 +355,25 @@ def test_an_old_version_shows_no_value_of_a_part_that_is_hidden(source, admin, o
     address = pack.get_absolute_url() + "?version=1"
     assert "987654" in signed_in(insider).get(address).text
     assert "987654" not in signed_in(operator).get(address).text
+
+
+def test_a_retry_keeps_no_verdict_of_a_rule_that_was_replaced(source, admin, operator):
+    register(admin, source.tool())
+    source.replies["12"] = Reply(status=403)
+    clean = write(operator, "Clean", 5)
+    first = run_pack(operator, pack_of(operator, clean, write(operator, "Short", ["12"])))
+    del source.replies["12"]
+    contracts.edit(operator, clean, Contract.parse(contract(5, "amount > 1", name="Clean")))
+    assert ended(running.retry(operator, first.run)).parts[0].verdict.tone == "matches"
+
+
+def test_a_run_with_other_values_does_not_pass_for_a_fix(source, admin, operator):
+    register(admin, source.tool())
+    limit = [{"name": "limit", "type": "number", "default": 7}]
+    pack = pack_of(operator, write(operator, "Large", 10, "amount > param.limit", parameters=limit))
+    run_pack(operator, pack)
+    signed_in(operator).post(reverse("run_pack", args=[pack.pk]), {"parameters.limit": "1,000"})
+    ended(PackRun.objects.latest("created_at"))
+    text = text_of(signed_in(operator).get(pack.get_absolute_url()))
+    assert "It was given values of its own: limit = 1000" in text
+    assert "3 gone, or no longer looked for" in text

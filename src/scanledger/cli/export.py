@@ -37,8 +37,22 @@ def run(folder: Path) -> int:
     for name in exported["hidden_packs"]:
         left_out = f"The pack {one_line(name, 200)} is left out: a part of it is hidden from you."
         print(left_out, file=sys.stderr)
+    for said in _archived_parts(exported["documents"]):
+        print(one_line(said, 600), file=sys.stderr)
     print(f"Wrote {counted(len(files), 'file')} to {folder}.")
     return 0
+
+
+def _archived_parts(documents: Sequence[dict[str, Any]]) -> list[str]:
+    in_use = {one["contract"]["name"] for one in documents if "contract" in one}
+    packs = [one["pack"] for one in documents if "pack" in one]
+    return [
+        f"The pack {pack['name']!r} names {name!r}, which is archived and has no file. "
+        "Take it out of the pack, or check will refuse it."
+        for pack in packs
+        for name in pack["contracts"]
+        if name not in in_use
+    ]
 
 
 def _by_file(folder: Path, documents: Sequence[dict[str, Any]]) -> dict[Path, dict[str, Any]]:

@@ -52,13 +52,13 @@ def run(
         cases = (
             list(map(_accepting, ended.cases, ended.accepted)) if accept_dismissed else ended.cases
         )
-        print(msgspec.json.format(encode(ended.document)).decode())
         if junit:
             junit.write([junit_xml(name, cases, client.url)])
         if report:
             report.write([client.content(f"{ended.path}/report")])
         if bundle:
             bundle.write([client.content(f"{ended.path}/bundle")])
+    print(msgspec.json.format(encode(ended.document)).decode())
     return max(_STATUS[case.verdict] for case in cases)
 
 

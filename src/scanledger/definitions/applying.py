@@ -45,6 +45,10 @@ class Origin:
         file = PurePosixPath(applied["file"])
         return any(one == "." or file.is_relative_to(one) for one in self.covers)
 
+    def is_home_of(self, applied: Mapping[str, Any], file: str) -> bool:
+        """Until a repository has a remote, its files are in no set, and go by whole paths."""
+        return self.has(applied) or (not applied["set"] and applied["file"].endswith(f"/{file}"))
+
 
 @dataclass
 class Change:
@@ -108,6 +112,7 @@ class _Applying:
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
         gone = self._gone() if self._prune else []
+        self._refuse_to_archive_what_is_named(gone)
         self._lock(gone)
         made: list[Change] = []
         for kind in KINDS:
@@ -137,6 +142,16 @@ class _Applying:
             for stored in visible(self._actor, kind).in_use().filter(applied__set=self._origin.set)
             if self._origin.has(stored.applied) and (kind, stored.name) not in kept
         ]
+
+    def _refuse_to_archive_what_is_named(self, gone: list[tuple[Kind, Any]]) -> None:
+        going = {(kind, stored.name) for kind, stored in gone}
+        for step in self._steps:
+            for number, (kind, name) in enumerate(_named_by(step)):
+                if (kind, name) in going:
+                    lost = f"The {kind} {name!r} is no longer in the files, and would be archived."
+                    key = f"contracts.{number}" if kind == "contract" else "tool"
+                    self._problems.add(f"{lost} Put it back.", f"{step.entry.key}.{key}")
+        self._problems.refuse_if_any()
 
     def _lock(self, gone: list[tuple[Kind, Any]]) -> None:
         """Every row comes before the ledger's lock, which others take while they hold a row."""
@@ -197,10 +212,12 @@ class _Applying:
         """A copy that changes nothing, such as an export, takes nothing from another set."""
         stored = step.stored
         entry = step.entry
-        is_anothers = stored.applied and not self._origin.has(stored.applied)
+        file = self._origin.files[entry.number]
+        is_anothers = stored.applied and not self._origin.is_home_of(stored.applied, file)
+        if status == "unchanged" and is_anothers and self._prune:
+            step.notes.append("It came from other files, so --prune here will never archive it.")
         if status == "unchanged" and (is_anothers or not step.may_change):
             return
-        file = self._origin.files[entry.number]
         applied = {"set": self._origin.set, "file": file, "secrets": dict(entry.variables)}
         if stored.applied != applied:
             type(stored).objects.filter(pk=stored.pk).update(applied=applied)
@@ -218,15 +235,18 @@ class _Applying:
         touched = {(one.kind, one.name) for one in made if one.status != "unchanged"}
         for step in self._steps:
             entry = step.entry
-            with _noting(self._problems, entry.key):
-                if entry.kind == "contract":
-                    names = [step.wanted.tool, *step.wanted.related_tools]
-                    if any(("tool", name) in touched for name in names):
-                        _check_contract(_find(self._actor, entry), entry)
-                elif entry.kind == "pack":
-                    names = step.wanted.contracts
-                    if any(("contract", name) in touched for name in names):
-                        _check_pack(_find(self._actor, entry), entry)
+            if touched.intersection(_named_by(step)):
+                check = _check_contract if entry.kind == "contract" else _check_pack
+                with _noting(self._problems, entry.key):
+                    check(_find(self._actor, entry), entry)
+
+
+def _named_by(step: Step) -> list[tuple[Kind, str]]:
+    if step.entry.kind == "contract":
+        return [("tool", name) for name in (step.wanted.tool, *step.wanted.related_tools)]
+    if step.entry.kind == "pack":
+        return [("contract", name) for name in step.wanted.contracts]
+    return []
 
 
 def _check_contract(saved: SavedContract, entry: Entry) -> None:

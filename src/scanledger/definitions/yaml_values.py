@@ -115,7 +115,8 @@ class _Builder:
 
     def _aliased_node(self, name: str, line: int) -> Node:
         if name not in self._anchors:
-            raise Misread(line, "This alias names no anchor that ends above it in its document.")
+            message = "This alias names no anchor that ends above it in its document."
+            raise Misread(line, f"{message} Put text that starts with * in quotes.")
         self._aliased += self._anchors[name].size
         if self._aliased > MAX_ALIASED:
             raise Misread(line, f"Its aliases expand past the limit of {MAX_ALIASED >> 20} MB.")

@@ -32,7 +32,7 @@ def _as_shared(alike: list[Parameter]) -> Parameter:
     used = "1 contract uses it." if len(alike) == 1 else f"{len(alike):,} contracts use it."
     defaults = ", ".join(sorted({str(one.default) for one in alike if one.default is not None}))
     needed = any(one.is_required for one in alike)
-    blank = "It needs a value." if needed else f"Default: {defaults or 'none'}."
+    blank = "It has no default." if needed else f"Default: {defaults or 'none'}."
     words = {"description": f"{alike[0].description} {used} {blank}".strip()}
     return alike[0].model_copy(
         update={"default": None, "nullable": False, "optional": False} | words
@@ -120,6 +120,8 @@ class PackForm(EditForm, ValuesForm):
                 "Nobody would get these notices. Choose a person or a channel, or untick them."
             )
             raise Refusal(message, "events")
+        if any(notify.values()) and not notify["events"]:
+            raise Refusal("Tick when to send a notice, or untick those who get it.", "events")
         return Pack.parse(
             {
                 "name": given["name"],

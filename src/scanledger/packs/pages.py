@@ -99,6 +99,7 @@ def detail(request: HttpRequest, pack_id: uuid.UUID) -> HttpResponse:
         "rows": rows,
         "hidden": len(version.definition.contracts) - len(rows),
         "last": results[0] if is_newest else None,
+        "last_values": _other_values(results[0], version) if is_newest else None,
         "comparison": since_the_last(request.user, results[0]) if is_newest else None,
         "values": values_in_words(version.definition.parameters),
         "notify": notify,
@@ -109,6 +110,13 @@ def detail(request: HttpRequest, pack_id: uuid.UUID) -> HttpResponse:
 
 def values_in_words(values: dict[str, Any]) -> list[str]:
     return [f"{name} = {words_of(value) or value}" for name, value in values.items()]
+
+
+def _other_values(result: PackResult, version: PackVersion) -> list[str]:
+    """Those that a run had, and the pack does not."""
+    own = version.definition.parameters
+    given = {} if result.hidden else result.run.parameters
+    return values_in_words({name: one for name, one in given.items() if own.get(name) != one})
 
 
 def _grid(request: HttpRequest, version: PackVersion, results: list[PackResult]) -> list[GridRow]:

@@ -119,6 +119,7 @@ def of_period(actor: Actor, saved: SavedContract, first: date, last: date, zone:
             tone="incomplete" if has_missed or not verdict else verdict.tone,
             attendance=attendance,
             has_missed=has_missed,
+            has_other_values=len({one.parameters_json for one in receipts}) > 1,
             versions=[(number, Check(one, 0)) for number, one in sorted(last_of_each.items())],
             exceptions=Exceptions(saved, receipts, MOST_ALONE),
             receipts=[link for one in receipts for link in one.chain()],

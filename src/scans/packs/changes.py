@@ -25,6 +25,11 @@ class Change(NamedTuple):
         runs = [part.run for part in (self.before, self.after) if part and part.run]
         return len({run.contract_version_id for run in runs}) > 1
 
+    @property
+    def has_other_values(self) -> bool:
+        receipts = [part.receipt for part in (self.before, self.after) if part and part.receipt]
+        return len({receipt.parameters_json for receipt in receipts}) > 1
+
 
 class Comparison(NamedTuple):
     before: PackRun

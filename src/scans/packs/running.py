@@ -153,15 +153,18 @@ def _again(actor: Actor, pack_run: PackRun, part: PackPart) -> Run:
     if run is None:
         return _afresh(actor, pack_run, part.contract)
     receipt = run.receipt
-    if receipt.verdict.tone != "incomplete":
+    is_edited = run.contract_version_id != part.contract.current.pk
+    if receipt.verdict.tone != "incomplete" and not is_edited:
         return run
     only_ids = (receipt.failed or receipt.not_scanned) and not (receipt.gaps or receipt.warnings)
     try:
         with transaction.atomic():
-            if only_ids and run.contract_version_id == part.contract.current.pk:
+            if only_ids and not is_edited:
                 return runs.retry(actor, run)
             return _afresh(actor, pack_run, part.contract)
     except Refusal:
+        if receipt.verdict.tone != "incomplete":
+            raise  # Its verdict is that of a rule which has been replaced.
         return run  # It is as incomplete as one that cannot start, and has what it found.
 
 

@@ -1,13 +1,14 @@
 """A contract's parameters as typed inputs. Each is named `parameters.NAME`, as its refusal is."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 
 from scanbase.web.forms import Form
 from scanloop.contracts.parameters import Parameter, defaults
-from scanloop.records.numbers import plain
+from scanloop.records.numbers import plain, read_typed_number
 from scanloop.records.values import Values
 from scans.findings.lists import last_receipts
 from scans.models import SavedContract
@@ -65,10 +66,18 @@ def given_in(cleaned: Mapping[str, Any], declared: Sequence[Parameter]) -> dict[
     for parameter in declared:
         value = cleaned.get(f"{PREFIX}.{parameter.name}")
         if value not in (None, ""):
-            given[parameter.name] = value
+            given[parameter.name] = _as_typed(parameter, value)
         elif parameter.takes_null:
             given[parameter.name] = None
     return given
+
+
+def _as_typed(parameter: Parameter, value: Any) -> Any:
+    """In a page, 1,000 is a thousand. What is no number is refused later, with the cause."""
+    if parameter.type == "number" and not parameter.decimal_mark:
+        with suppress(ValueError):
+            return plain(read_typed_number(value))
+    return value
 
 
 class RunForm(Form):
