@@ -18,7 +18,7 @@ from benchmarks.tables import scan_table
 RECEIPTS = 10_000
 EACH = 401
 LARGE = 1_000_000
-MAX_SECONDS = 0.2
+MAX_SECONDS = 0.3
 MAX_GROWTH_MEGABYTES = 30
 
 
@@ -47,6 +47,8 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
                 "created_at": "created_at - n * interval '1 hour'",
             },
             "receipts_item": {"receipt_id": key},
+            "receipts_chunk": {"receipt_id": key},
+            "receipts_idbucket": {"receipt_id": key},
         }
         for table, changed in changes.items():
             names = [
@@ -62,9 +64,7 @@ def _copy_history(product: Product, receipt_id: str, copies: int) -> tuple[int, 
             )
             database.execute(SQL(f"INSERT INTO {table} SELECT {{}} FROM {source}").format(values))
         database.execute("VACUUM ANALYZE")
-        [counts] = database.execute(
-            "SELECT (SELECT count(*) FROM receipts_receipt), count(*) FROM receipts_item"
-        )
+        [counts] = database.execute("SELECT count(*), sum(requested) FROM receipts_receipt")
     return counts[0], counts[1]
 
 

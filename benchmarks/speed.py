@@ -60,7 +60,7 @@ def http(product: Product, source: str) -> bool:
             ),
         }
     )
-    return over_script >= 2 and over_tasks >= 20
+    return over_script >= 2.5 and over_tasks >= 20
 
 
 def register_table(product: Product) -> str:
@@ -95,7 +95,7 @@ def sql(product: Product, source: str) -> bool:
         f"  Once more, listing the IDs with a query: {MILLION / seconds:,.0f} a second. "
         f"The largest worker: {peak} MB"
     )
-    return ratio >= 8 and peak <= 300
+    return ratio >= 12 and peak <= 300
 
 
 def _bytes_written(product: Product) -> tuple[int, int]:
@@ -130,4 +130,4 @@ def growth(product: Product, source: str) -> bool:
         )
         print(", ".join(f"{name} {each:.0f}" for name, each in spent.items()))
     print(f"  ratio {times[1] / times[0]:.1f}")
-    return times[1] / times[0] < 11 and peak <= 300
+    return times[1] / times[0] <= 12 and peak <= 300

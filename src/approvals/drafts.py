@@ -50,7 +50,7 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
         # Sifting here is quicker than a long list in the query.
         fetched = [item for item in results.fetch(found) if item.item_id in wanted]
     else:
-        fetched = results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found)
+        fetched = list(results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found))
     others = wanted - {item.item_id for item in fetched} if wanted else set()
     if others:
         named = ", ".join(map(quote, sorted(others)[:5]))

@@ -1,9 +1,13 @@
 """A sealed receipt, as programs get it."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
+from msgspec import structs
+
 from receipts.browsing.selections import Selection
+from receipts.items import first_page
 from receipts.models import Receipt
 from receipts.proofs import sha256
 from receipts.proofs.receipt import counted
@@ -19,7 +23,7 @@ def receipt_document(receipt: Receipt, chain: bool = False) -> dict[str, Any]:
     """With `chain`, a retry's counts, summary and lists take in the runs before it."""
     results = Results(receipt, chain)
     listed = [
-        item
+        structs.replace(item, values=None)  # A receipt lists no values, and they can be large.
         for outcome in ("matched", "failed")
         for item in results.fetch(results.select(outcome=outcome)[:LISTED])
     ]
@@ -101,13 +105,14 @@ def item_page(selection: Selection, start: int, limit: int) -> dict[str, Any]:
     """`start` is an item's number or, where they are sorted, a count of items."""
     results = selection.results
     if selection.is_sorted:
-        found = selection.slice(start, start + limit + 1).items
+        numbers = list(selection.numbers(start, start + limit + 1))
     else:
-        found = results.fetch(results.starting_at(selection.items, start)[: limit + 1])
+        numbers = list(islice(results.numbers(selection.items, start), limit + 1))
+    found = first_page(results.each(numbers[:limit]))
     following = None
-    if len(found) > limit:
-        following = str(start + limit if selection.is_sorted else found[limit].position)
+    if len(numbers) > len(found):
+        following = str(start + len(found) if selection.is_sorted else numbers[len(found)])
     return {
-        "items": [item_document(results.receipt.tool_name, item) for item in found[:limit]],
+        "items": [item_document(results.receipt.tool_name, item) for item in found],
         "next_cursor": following,
     }

@@ -44,12 +44,12 @@ def evidence_of(receipt: Receipt) -> Evidence:
         receipt=whole_receipt(receipt),
         contract=receipt.contract_json.encode(),
         tool=receipt.tool_json.encode(),
-        items=items.in_order(receipt.items.all()),
+        items=items.salted(receipt),
         signature=envelopes.read(signature.envelope, "Its signature") if signature else None,
         tags=bytes(signature.tags) if signature else b"",
         entries=[entry.line.entry() for entry in entries_of(receipt)],
         sides={
-            name: SideEvidence(side.tool_json.encode(), items.in_order(side.items.all()))
+            name: SideEvidence(side.tool_json.encode(), items.salted(side))
             for name, side in receipt.sides.items()
         },
         joins=stored_joins(receipt),

@@ -1,57 +1,58 @@
-"""Items in and out of the database, in bulk."""
+"""Reading a receipt's items, from their rows and their chunks, in flat memory.
 
-from collections.abc import Iterator, Sequence
+A query only ever picks positions. The items at those are then fetched here, a few MB at a time.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
-from operator import or_
+from itertools import groupby, starmap
+from operator import attrgetter, or_
 from typing import Any
 
-import psycopg
-from django.db import connection
+import msgspec
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Collate
 from django.db.models.lookups import IContains
-from msgspec.structs import astuple
-from psycopg.types.string import BytesBinaryDumper
 
-from receipts import hash_cache, models
-from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, code_and_detail
+from receipts import chunks, id_index, models
+from receipts.bulk import fetched
+from receipts.chunks import Packed
+from receipts.models import BLOCK, AnyItem, Chunk, Receipt, RowQuerySet
+from receipts.proofs.items import Salted
+from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned
+from scanloop.records.paging import pages_of, pages_within
 
-_TYPES = {
-    "position": "int4",
-    "item_id": "text",
-    "inputs": "text",
-    "values": "text",
-    "values_hash": "bytea",
-    "label": "text",
-    "source_version": "text",
-    "read_at": "timestamptz",
-    "missing": "bool",
-    "borderline": "bool",
-    "outcome": "text",
-    "code": "text",
-    "detail": "text",
-}
-_COLUMNS = ", ".join(f'"{name}"' for name in _TYPES)
+Chosen = RowQuerySet[Any]  # Of `models.Item` or of `AnyItem`.
+
+MAX_BYTES = 8 * 2**20  # Of values in one batch, but for its last item.
+_BATCH = 5_000
+_BLOCKS = 8
+ALWAYS_ROWS = ("matched", "failed")
+
+ROW_COLUMNS = (
+    'position, item_id, inputs, "values", values_hash, label, source_version, read_at, '
+    "missing, borderline, outcome, code, detail"
+)
+CHUNK_COLUMNS = ", ".join(f'"{name}"' for name in Packed._fields)
+
+# A long value is kept out of its row, and is not fetched to learn its length.
+_ROWS = f"""
+    SELECT {ROW_COLUMNS}, so_far FROM (
+        SELECT *, sum(octet_length("values")) OVER (ORDER BY position) AS so_far
+        FROM receipts_item WHERE receipt_id = %s AND {{}}
+    ) AS sized
+    WHERE coalesce(so_far - coalesce(octet_length("values"), 0), 0) < {MAX_BYTES} ORDER BY position
+"""
 
 
-def _row(item: Item, receipt_id: int) -> tuple[Any, ...]:
-    """In the order of `_TYPES`. Rows are plain tuples, because this runs once for each item."""
-    if type(item) is NotScanned:
-        return (
-            *astuple(item),
-            None,
-            None,
-            None,
-            None,
-            None,
-            False,
-            False,
-            item.outcome,
-            None,
-            None,
-            receipt_id,
-        )
-    return (*astuple(item)[:10], item.outcome, *code_and_detail(item), receipt_id)
+def size_of(item: Item) -> int:
+    return 0 if isinstance(item, NotScanned) else len(item.values or "")
+
+
+def first_page(found: Iterable[Item]) -> list[Item]:
+    """As many as one reply may hold."""
+    return next(pages_within(found, _BATCH, MAX_BYTES, size_of), [])
 
 
 def _item(row: Sequence[Any]) -> Item:
@@ -65,115 +66,137 @@ def _item(row: Sequence[Any]) -> Item:
     return NotScanned(*row[:3])
 
 
-def write(receipt_id: int, items: Sequence[Item]) -> None:
-    plain = ("not_matched", None, None, receipt_id)
-    with connection.wrap_database_errors, connection.cursor() as cursor:
-        # The one that is chosen by type is not in C.
-        cursor.adapters.register_dumper(bytes, BytesBinaryDumper)
-        with cursor.copy(
-            f"COPY receipts_item ({_COLUMNS}, receipt_id) FROM STDIN (FORMAT BINARY)"
-        ) as copy:
-            copy.set_types([*_TYPES.values(), "int8"])
-            for item in items:
-                copy.write_row(
-                    astuple(item) + plain if type(item) is NotMatched else _row(item, receipt_id)
-                )
-    hash_cache.keep(receipt_id, items)
+def _rows(receipt_id: int, positions: Sequence[int]) -> list[Any]:
+    if isinstance(positions, range):
+        query = _ROWS.format("position BETWEEN %s AND %s")
+        return fetched(query, receipt_id, positions[0], positions[-1])
+    return fetched(_ROWS.format("position = ANY(%b::int[])"), receipt_id, list(positions))
 
 
-def drop_from(receipt: models.Receipt, position: int) -> None:
-    receipt.items.filter(position__gte=position).delete()
-    hash_cache.drop(receipt.pk, beyond=position)
+def chunks_in(receipt_id: int, blocks: Iterable[int]) -> list[Packed]:
+    query = f"SELECT {CHUNK_COLUMNS} FROM receipts_chunk WHERE receipt_id = %s AND block = ANY(%s)"
+    return list(starmap(Packed, fetched(query, receipt_id, list(blocks))))
 
 
-def stream(receipt_id: int, only_matches: bool = False) -> Iterator[Item]:
-    """Every item in order, in flat memory. Call it inside a transaction."""
-    which = f"receipt_id = {receipt_id:d}"
-    if only_matches:
-        which += " AND outcome = 'matched'"
-    query = f"SELECT {_COLUMNS} FROM receipts_item WHERE {which} ORDER BY position"
-    with (
-        connection.wrap_database_errors,
-        connection.connection.cursor("items", binary=True) as cursor,
-    ):
-        cursor.execute(query)
-        while rows := cursor.fetchmany(2_000):
-            yield from map(_item, rows)
+def _from_chunks(receipt_id: int, positions: Iterable[int]) -> Iterator[Item]:
+    by_block = {key: list(some) for key, some in groupby(positions, lambda one: one // BLOCK)}
+    for blocks in pages_of(by_block, _BLOCKS):
+        for packed in chunks_in(receipt_id, blocks):
+            yield from packed.items(by_block[packed.block])
 
 
-def between(receipt_id: int, start: int, stop: int) -> list[Item]:
-    """In order."""
-    return _fetched("position >= %s AND position < %s ORDER BY position", receipt_id, start, stop)
+def _batches(receipt_id: int, positions: Sequence[int]) -> Iterator[list[Item]]:
+    """The positions are in order."""
+    while positions:
+        wanted = positions[:_BATCH]
+        rows = _rows(receipt_id, wanted)
+        if rows and (rows[-1][-1] or 0) >= MAX_BYTES:
+            wanted = wanted[: bisect_right(wanted, rows[-1][0])]
+        positions = positions[len(wanted) :]
+        found = list(map(_item, rows))
+        if len(found) < len(wanted):
+            in_rows = {item.position for item in found}
+            found += _from_chunks(receipt_id, (one for one in wanted if one not in in_rows))
+            found.sort(key=attrgetter("position"))
+        yield found
 
 
-def at(receipt_id: int, positions: Sequence[int]) -> list[Item]:
-    return _fetched("position = ANY(%b::int[])", receipt_id, list(positions))
-
-
-def _fetched(condition: str, *values: object) -> list[Item]:
-    """Past the ORM, which would take most of a join's time."""
-    query = f"SELECT {_COLUMNS} FROM receipts_item WHERE receipt_id = %s AND {condition}"
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        return list(map(_item, cursor.execute(query, values, binary=True).fetchall()))
-
-
-def carry_over(earlier: QuerySet[models.Item], receipt_id: int, start: int) -> int:
-    """Copies them in order to the positions from `start` on, and gives how many there were."""
-    chosen, values = earlier.order_by().values(*_TYPES).query.sql_with_params()
-    rest = _COLUMNS.removeprefix('"position", ')
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"INSERT INTO receipts_item (receipt_id, {_COLUMNS}) "
-            f"SELECT %s, %s + row_number() OVER (ORDER BY position) - 1, {rest} "
-            f"FROM ({chosen}) AS chosen",
-            [receipt_id, start, *values],
-        )
-        return int(cursor.rowcount)
-
-
-def in_order(selection: QuerySet[models.Item]) -> Iterator[Item]:
-    """In flat memory, with no transaction held."""
-    rest = selection = selection.order_by("position")
-    while batch := fetch(rest[:2_000]):
+def at(receipt_id: int, positions: Iterable[int]) -> Iterator[Item]:
+    """In the order of the set."""
+    in_order = positions if isinstance(positions, range) else sorted(set(positions))
+    for batch in _batches(receipt_id, in_order):
         yield from batch
-        rest = selection.filter(position__gt=batch[-1].position)
+
+
+def every(receipt: Receipt) -> Iterator[Item]:
+    return at(receipt.pk, range(receipt.requested))
+
+
+def in_order(receipt: Receipt, chosen: Chosen, start: int = 0) -> Iterator[Item]:
+    for positions in pages_of(chosen.positions(receipt, start), _BATCH):
+        yield from at(receipt.pk, positions)
+
+
+def salted(receipt: Receipt) -> Iterator[Salted]:
+    """All that is stored, even past where the receipt says that it ends."""
+    last_row = receipt.rows.order_by("-position").values_list("position", flat=True).first()
+    last_block = receipt.chunks.order_by("-block").values_list("block", flat=True).first()
+    stop = max(last_row or 0, BLOCK * ((last_block or 0) + 1)) + 1
+    return salted_at(receipt.pk, range(min(stop, receipt.requested + _BATCH)))
+
+
+def salted_at(receipt_id: int, positions: Sequence[int]) -> Iterator[Salted]:
+    for batch in filter(None, _batches(receipt_id, positions)):
+        ends = (batch[0].position, batch[-1].position)
+        rows = models.Item.objects.filter(receipt=receipt_id, position__range=ends)
+        salts: dict[int, Any] = dict(rows.values_list("position", "salt"))
+        blocks = [end // BLOCK for end in ends]
+        packed = Chunk.objects.filter(receipt=receipt_id, block__range=blocks)
+        for seed, start, marks in packed.values_list("seed", "start", "marks"):
+            salts |= chunks.salts_from(bytes(seed), start, marks)
+        yield from ((item, salts[item.position]) for item in batch)
+
+
+def holders(item_id: str) -> list[QuerySet[Any]]:
+    """Together, they have the `receipt` and the `outcome` of this ID wherever it is sealed."""
+    return [models.Item.objects.with_id(item_id), id_index.holding(item_id)]
+
+
+def with_id(item_id: str, receipt_ids: Collection[int]) -> dict[int, Item]:
+    """By the key of each of these sealed receipts that holds it."""
+    if "\0" in item_id:
+        return {}
+    rows = models.Item.objects.with_id(item_id).filter(receipt__in=receipt_ids)
+    columns = ROW_COLUMNS.replace('"', "").split(", ")
+    found = {row[-1]: _item(row) for row in rows.values_list(*columns, "receipt")}
+    buckets = id_index.holding(item_id).filter(receipt__in=receipt_ids)
+    places = [Q(receipt=key, block=block) for key, block in buckets.values_list("receipt", "block")]
+    holding = Chunk.objects.filter(reduce(or_, places, Q(block__in=[])))
+    for key, *stored in holding.values_list("receipt", *Packed._fields):
+        packed = Packed(*stored)
+        for item in packed.items(packed.positions_of(item_id)):
+            found[key] = item
+    return found
 
 
 def select(
-    receipt: models.Receipt,
+    receipt_ids: Collection[int],
     *,
     outcome: str | None = None,
     code: str | None = None,
     search: str = "",
-) -> QuerySet[models.Item]:
-    return narrowed(receipt.items.order_by("position"), outcome=outcome, code=code, search=search)
-
-
-def narrowed(
-    found: QuerySet[models.Item],
-    *,
-    outcome: str | None = None,
-    code: str | None = None,
-    search: str = "",
-) -> QuerySet[models.Item]:
+    borderline: bool = False,
+) -> Chosen:
+    model = models.Item if code or outcome in ALWAYS_ROWS else AnyItem
+    found: Chosen = model.objects.filter(receipt__in=receipt_ids)
+    of_chunks = Q()
     if outcome:
         found = found.filter(outcome=outcome)
     if code:
         found = found.filter(code=code)
+    if borderline:
+        found = found.filter(borderline=True)
+        of_chunks &= Q(marks__contains=chunks.BORDERLINE)
     if search:
-        # Digits are most often an ID, and would be found in nearly every record's values.
-        columns = ("item_id", "label", "detail", *(() if search.isdecimal() else ("values",)))
-        found = found.filter(holding(search, *columns))
+        found = containing(found, search)
+        in_json = msgspec.json.encode(search).decode()[1:-1]
+        in_values = Q() if search.isdecimal() else holding(search, "values")
+        of_chunks &= holding(in_json, "ids", "labels") | in_values
+    if of_chunks and model is AnyItem:
+        worth_opening = Chunk.objects.filter(of_chunks, receipt__in=receipt_ids)
+        found = found.in_blocks(set(worth_opening.values_list("block", flat=True)))
     return found
+
+
+def containing(found: Chosen, search: str) -> Chosen:
+    if not search:
+        return found
+    # Digits are most often an ID, and would be found in nearly every record's values.
+    columns = ("item_id", "label", "detail", *(() if search.isdecimal() else ("values",)))
+    return found.filter(holding(search, *columns))
 
 
 def holding(search: str, *columns: str) -> Q:
     """Any of them, in any letter case. PostgreSQL folds ASCII alone much faster."""
     texts = [Collate(name, "C") if search.isascii() else F(name) for name in columns]
     return reduce(or_, (Q(IContains(text, search)) for text in texts))
-
-
-def fetch(selection: QuerySet[models.Item], position: str = "position") -> list[Item]:
-    """`position` names the column or annotation that numbers them."""
-    return [_item(row) for row in selection.values_list(position, *list(_TYPES)[1:])]

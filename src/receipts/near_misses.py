@@ -8,8 +8,6 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.db import transaction
-
 from receipts.related.stored import stored_lookups
 from receipts.results import Results
 from scanloop.contracts.nearness import Gauge, Measure
@@ -136,7 +134,6 @@ def _round_step(least: float, kind: str) -> float:
     return unit * next(power * times for times in (1, 2, 5, 10) if power * times >= least)
 
 
-@transaction.atomic
 def measure(results: Results, index: int) -> Nearness:
     found = Nearness(results, Gauge(results.receipt.judge, index))
     for link, (item, values, inputs, lists) in results.stream_with_lists(stored_lookups):

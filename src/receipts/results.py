@@ -1,27 +1,27 @@
 """What a scan found: one receipt's items, or those of a retry together with the runs before it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from itertools import accumulate, groupby
 from operator import itemgetter, or_
 from typing import Any, cast
 
-from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.urls import reverse
 
 from receipts import items
-from receipts.models import Item as StoredItem
-from receipts.models import Receipt
+from receipts.items import Chosen
+from receipts.models import BLOCK, Receipt
 from scanloop.contracts.related.lists import Lookups, WithLists
 from scanloop.contracts.summary import Summary
 from scanloop.engine.receipt import Counts
 from scanloop.records.fields import walk
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.outcomes import Item, Matched
+from scanloop.records.paging import pages_of
 
-_BATCH = 2_000
+_BATCH = 20_000
 _ANSWERED = ("matched", "not_matched")
 
 
@@ -52,85 +52,108 @@ class Results:
     def counts(self) -> Counts:
         return self.receipt.combined if self.is_chain else self.receipt.counts
 
-    def select(
-        self, *, outcome: str | None = None, code: str | None = None, search: str = ""
-    ) -> QuerySet[StoredItem]:
-        """In order, with each item's number as `number`."""
-        current = Q(receipt=self.receipt)
+    def select(self, **which: Any) -> Chosen:
+        """In order, with each item's number as `number`. It takes what `items.select` does."""
+        found = items.select([link.pk for link in self.links], **which)
         number: Any = F("position")
         if self.is_chain:
-            current |= Q(receipt__in=self.links[:-1], outcome__in=_ANSWERED)
+            found = found.filter(Q(receipt=self.receipt) | Q(outcome__in=_ANSWERED))
             number += Case(
                 *(When(receipt=link, then=start) for link, start in self.links_with_starts())
             )
-        found = (
-            StoredItem.objects.filter(current)
-            .annotate(number=number)
-            .order_by("receipt_id", "position")
-        )
-        return items.narrowed(found, outcome=outcome, code=code, search=search)
+        return found.annotate(number=number).order_by("receipt_id", "position")
 
-    def fetch(self, selection: QuerySet[StoredItem]) -> list[Item]:
-        return items.fetch(selection, position="number")
+    def numbered_ids(self, chosen: Chosen) -> QuerySet[Any, tuple[int, str]]:
+        return chosen.values_list("number", "item_id")
 
-    def numbered_ids(self, selection: QuerySet[Any]) -> QuerySet[Any, tuple[int, str]]:
-        return selection.values_list("number", "item_id")
+    def only(self, chosen: Chosen, numbers: Iterable[int]) -> Chosen:
+        by_link = self._positions(numbers)
+        each = (Q(receipt=link, position__in=wanted) for link, wanted in by_link.items())
+        blocks = {one // BLOCK for wanted in by_link.values() for one in wanted}
+        return chosen.filter(reduce(or_, each, Q(position__in=[]))).in_blocks(blocks)
 
-    def numbered(self, numbers: Iterable[int]) -> Q:
-        """The condition for the items that have these numbers."""
+    def _positions(self, numbers: Iterable[int]) -> dict[Receipt, list[int]]:
         positions: dict[Receipt, list[int]] = {}
         for number in numbers:
             link, position = self.locate(number)
             positions.setdefault(link, []).append(position)
-        each = (Q(receipt=link, position__in=wanted) for link, wanted in positions.items())
-        return reduce(or_, each, Q(position__in=[]))
+        return positions
+
+    def numbers(self, chosen: Chosen, first: int = 0) -> Iterator[int]:
+        """From the number `first` on, in the order of the set. It looks no further than it must."""
+        for link, start in self.links_with_starts():
+            for position in chosen.positions(link, max(0, first - start)):
+                yield start + position
+
+    def _unordered(self, numbers: Iterable[int]) -> Iterator[Item]:
+        starts = dict(self.links_with_starts())
+        for link, positions in self._positions(numbers).items():
+            for item in items.at(link.pk, positions):
+                if link is self.receipt or item.outcome in _ANSWERED:
+                    item.position += starts[link]
+                    yield item
 
     def at(self, numbers: Iterable[int]) -> dict[int, Item]:
-        found = self.fetch(self.select().filter(self.numbered(numbers)))
-        return {item.position: item for item in found}
+        return {item.position: item for item in self._unordered(numbers)}
 
-    def in_order_of(self, numbers: Sequence[int]) -> Iterator[tuple[Receipt, Iterator[Item]]]:
-        """As `by_link`, for any order. A receipt comes again whenever the order returns to it."""
-        for link, run in groupby(self._located(numbers), itemgetter(0)):
+    def each(self, numbers: Iterable[int]) -> Iterator[Item]:
+        """In the order given, and in flat memory."""
+        for page in pages_of(numbers, _BATCH):
+            yield from self._in_order_of(page)
+
+    def _in_order_of(self, numbers: list[int]) -> Iterator[Item]:
+        found = self._if_small(numbers)
+        if found is not None:
+            yield from (found.pop(number) for number in numbers if number in found)
+            return
+        for part in pages_of(numbers, max(1, len(numbers) // 16)):
+            yield from self._in_order_of(part)
+
+    def _if_small(self, numbers: list[int]) -> dict[int, Item] | None:
+        found = {}
+        size = 0
+        for item in self._unordered(numbers):
+            if size > items.MAX_BYTES:
+                return None
+            found[item.position] = item
+            size += items.size_of(item)
+        return found
+
+    def fetch(self, chosen: Chosen) -> Iterator[Item]:
+        return self.each(chosen.values_list("number", flat=True))
+
+    def with_id(self, item_id: str) -> tuple[Receipt, Item] | None:
+        """Its latest outcome, with the receipt that holds it and its position there."""
+        found = items.with_id(item_id, [link.pk for link in self.links])
+        return next(((link, found[link.pk]) for link in self.links[::-1] if link.pk in found), None)
+
+    def by_link(self, numbers: Iterable[int]) -> Iterator[tuple[Receipt, Iterator[Item]]]:
+        """Each receipt with the items that it holds, and their positions there.
+
+        A receipt comes again whenever the order returns to it.
+        """
+        for link, run in groupby(map(self._located, self.each(numbers)), itemgetter(0)):
             yield link, (item for _, item in run)
 
-    def _located(self, numbers: Sequence[int]) -> Iterator[tuple[Receipt, Item]]:
-        for start in range(0, len(numbers), _BATCH):
-            batch = numbers[start : start + _BATCH]
-            found = self.at(batch)
-            for number in batch:
-                link, found[number].position = self.locate(number)
-                yield link, found[number]
+    def _located(self, item: Item) -> tuple[Receipt, Item]:
+        link, item.position = self.locate(item.position)
+        return link, item
 
-    def starting_at(self, selection: QuerySet[StoredItem], number: int) -> QuerySet[StoredItem]:
-        link, position = self.locate(number)
-        later = self.links[self.links.index(link) + 1 :]
-        return selection.filter(Q(receipt=link, position__gte=position) | Q(receipt__in=later))
-
-    def by_link(self, selection: QuerySet[StoredItem]) -> Iterator[tuple[Receipt, Iterator[Item]]]:
-        """Each receipt with the items that it holds, in order and with their positions there.
-
-        In flat memory, with no transaction held.
-        """
-        for link in self.links:
-            yield link, items.in_order(selection.filter(receipt=link))
-
-    def stream(self, only_matches: bool = False) -> Iterator[tuple[Receipt, Item]]:
-        """Every item, numbered, with the receipt that holds it. Call it inside a transaction."""
+    def matches(self) -> Iterator[tuple[Receipt, Item]]:
+        """Numbered, each with the receipt that holds it."""
         for link, start in self.links_with_starts():
-            for item in items.stream(link.pk, only_matches):
-                if link is self.receipt or item.outcome in _ANSWERED:
-                    item.position += start
-                    yield link, item
+            for item in items.in_order(link, link.rows.filter(outcome="matched")):
+                item.position += start
+                yield link, item
 
     def stream_with_lists(
         self, lookups_of: Callable[[Receipt], Lookups]
     ) -> Iterator[tuple[Receipt, WithLists]]:
-        """The same, with each item's typed values and related lists."""
+        """Every item, numbered, with its typed values and related lists."""
         for link, start in self.links_with_starts():
             current = (
                 item
-                for item in items.stream(link.pk)
+                for item in items.every(link)
                 if link is self.receipt or item.outcome in _ANSWERED
             )
             for one in lookups_of(link).each(current):
@@ -179,7 +202,6 @@ class Results:
         stored = self.receipt.chain_summary_json
         return decode_stored(stored) if stored else None
 
-    @transaction.atomic
     def summarise(self) -> dict[str, Any] | None:
         """From the items.
 
@@ -192,7 +214,7 @@ class Results:
         names = judge.contract.summary.names()
         own = self._types[self.receipt.pk]
         partial = not self.counts.covered
-        for link, item in self.stream(only_matches=True):
+        for link, item in self.matches():
             if link is self.receipt or all(
                 self._types[link.pk].get(name) == own.get(name) for name in names
             ):

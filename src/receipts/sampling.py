@@ -6,11 +6,8 @@ docs/how-to/audit.md has the method.
 import secrets
 from itertools import count
 
-from django.db.models import QuerySet, Window
-from django.db.models.functions import RowNumber
-
 from receipts import items, ledger
-from receipts.models import Item, LedgerEntry, Receipt
+from receipts.models import LedgerEntry, Receipt
 from receipts.proofs import sha256
 from scanbase.actors import Actor
 from scanloop.errors import Refusal
@@ -43,17 +40,15 @@ def draw(
     return ledger.note(actor, "receipt.sampled", receipt.subject, **detail, size=min(size, among))
 
 
-def drawn(receipt: Receipt, sample: LedgerEntry) -> QuerySet[Item]:
+def drawn(receipt: Receipt, sample: LedgerEntry) -> list[int]:
+    """Their positions, in order."""
     detail = sample.detail
     picked = set[int]()
     tries = count()
     while len(picked) < min(detail["size"], detail["among"]):
         digest = sha256(f"{receipt.digest}:{detail['seed']}:{next(tries)}")
         picked.add(int(digest, 16) % detail["among"])
-    if detail["outcome"]:
-        ranked = items.select(receipt, outcome=detail["outcome"]).annotate(
-            rank=Window(RowNumber(), order_by="position")
-        )
-        ranks = [index + 1 for index in picked]
-        picked = set(ranked.filter(rank__in=ranks).values_list("position", flat=True))
-    return items.select(receipt).filter(position__in=picked)
+    if not detail["outcome"]:
+        return sorted(picked)
+    among = items.select([receipt.pk], outcome=detail["outcome"]).positions(receipt)
+    return [position for rank, position in enumerate(among) if rank in picked]

@@ -1,9 +1,8 @@
 """Sealing a receipt, from the items that are stored."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ from django.db.models import Count
 from django.db.models.functions import Length
 from django.utils import timezone
 
-from receipts import hash_cache, items, ledger, signing
+from receipts import chunks, hash_cache, id_index, ledger, signing
 from receipts.documents import whole_receipt
 from receipts.models import Receipt, Signature
 from receipts.proofs import envelopes, sha256
@@ -29,7 +28,6 @@ from scanloop.engine.remarks import remarks_on
 from scanloop.engine.stopping import StopReason
 from scanloop.records.jsondata import encode
 
-_STEP = 2_000
 _POSITION_BYTES = 4
 
 
@@ -57,7 +55,7 @@ def total_up(
     remarks = remarks_on(receipt.judge, observed, combined, timezone.now())
     if counts.failed:
         by_code = (
-            receipt.items.filter(outcome="failed").values_list("code").annotate(Count("position"))
+            receipt.rows.filter(outcome="failed").values_list("code").annotate(Count("position"))
         )
         receipt.failures_by_code = dict(by_code)
     receipt.requested = requested
@@ -92,10 +90,11 @@ def seal(receipt: Receipt) -> None:
     """
     digest = Digest(receipt.judge, relating.side_digests(_findings_of_sides(receipt)))
     hashing = ItemsHash()
-    for hashes, lines in _hashed(receipt, receipt.requested):
+    for hashes, lines in hash_cache.of_every_block(receipt):
         hashing.add(hashes)
         digest.add(lines)
     hash_cache.drop(receipt.pk)
+    id_index.build(receipt)
     receipt.format = FORMAT
     receipt.digest = str(digest)
     receipt.digest_version = DIGEST_VERSION
@@ -133,28 +132,18 @@ def _seal_side(side: Receipt, whole: Receipt, hashing: ItemsHash) -> None:
 
 def _count(receipt: Receipt, has_gaps: bool) -> Counts:
     counts: Counter[str] = Counter()
-    groups = receipt.items.values_list("outcome", "missing", "borderline")
+    groups = receipt.rows.values_list("outcome", "missing", "borderline")
     for outcome, missing, borderline, number in groups.annotate(number=Count("*")):
         counts[outcome] += number
         if missing:
             counts["not_found"] += number
         if borderline:
             counts["borderline"] += number
+    for outcome, marks in receipt.chunks.values_list("outcome", "marks"):
+        counts[outcome] += len(marks) - marks.count(chunks.HOLE)
+        counts["not_found"] += marks.count(chunks.MISSING)
+        counts["borderline"] += marks.count(chunks.BORDERLINE)
     return Counts(**{name: counts[name] for name in COUNTED}, has_gaps=has_gaps)
-
-
-def _hashed(receipt: Receipt, requested: int) -> Iterator[tuple[bytes, bytes]]:
-    """Every item, in order: from the hash cache, or else read again."""
-    reached = 0
-    the_end = hash_cache.Span(requested, requested)
-    for span in chain(hash_cache.kept(receipt.pk), [the_end]):
-        for first in range(reached, span.start, _STEP):
-            stop = min(first + _STEP, span.start)
-            between = receipt.items.filter(position__gte=first, position__lt=stop)
-            yield hash_cache.hashed(items.fetch(between.order_by("position")))
-        if span.hashes:
-            yield span.hashes, span.lines
-        reached = span.stop
 
 
 def _as_json(summary: dict[str, Any] | None) -> str | None:
@@ -189,7 +178,7 @@ def _across_chain(retry: Receipt, latest: Counts) -> Counts:
     before = earlier.combined
     settled_missing = 0 if retry.contract.not_found == "fail" else before.not_found
     # An undecidable item can be borderline, and has just been judged again.
-    judged_again = earlier.items.filter(outcome="failed", borderline=True).count()
+    judged_again = earlier.rows.filter(outcome="failed", borderline=True).count()
     return replace(
         latest,
         matched=before.matched + latest.matched,

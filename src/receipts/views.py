@@ -122,7 +122,7 @@ def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
 
 
 def find_item(receipt: Receipt, position: int) -> Item:
-    for found in items.fetch(receipt.items.filter(position=position)):
+    for found in items.at(receipt.pk, [position] if position < receipt.requested else []):
         return found
     raise Http404
 

@@ -49,6 +49,7 @@ _database: dict[str, Any] = dict(dj_database_url.parse(_given.DATABASE_URL))
 _database["CONN_HEALTH_CHECKS"] = True
 _database["OPTIONS"] = {
     "connect_timeout": 5,
+    "options": "-c jit=off",  # Compiling a query on chunks takes longer than running it.
     "pool": {"min_size": 1, "max_size": 20, "timeout": 10},
     **_database.get("OPTIONS", {}),
 }

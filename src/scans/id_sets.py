@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts.models import Item, Receipt
+from receipts.models import Receipt
 from receipts.results import Results
 from scanbase.actors import Actor
 from scanbase.audiences import require_member
@@ -237,7 +238,7 @@ def _from_receipt(
     )
 
 
-def _entries_of(items: QuerySet[Item]) -> Iterator[Entry]:
+def _entries_of(items: QuerySet[Any]) -> Iterator[Entry]:
     return (Entry(*row) for row in items.values_list("item_id", "inputs").iterator(CHUNK))
 
 

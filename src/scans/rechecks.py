@@ -78,7 +78,7 @@ class Recheck:
         if side.contract.ids.query is not None and not has_same_ids:
             return live.list_side(side)
         stored = self._receipt.sides[name]
-        entries = [Entry(one.item_id, one.inputs) for one in items.in_order(stored.items.all())]
+        entries = [Entry(one.item_id, one.inputs) for one in items.every(stored)]
         return FixedIds(entries, gaps=stored.gaps)
 
     def _known_records(self) -> dict[str, set[str]]:
@@ -144,5 +144,5 @@ class Recheck:
 
 
 def _some_that_exist(side: Receipt) -> set[str]:
-    read = side.items.filter(outcome="not_matched", missing=False).order_by("position")
-    return set(read.values_list("item_id", flat=True)[:_WITNESSES])
+    read = side.items.filter(outcome="not_matched", missing=False)
+    return {item.item_id for item in items.at(side.pk, islice(read.positions(side), _WITNESSES))}

@@ -1,13 +1,12 @@
 """The runs that read the sides of a contract with related lists, first and on a retry."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, QuerySet
-
-from receipts.models import Item, Receipt
+from receipts import items
+from receipts.models import Receipt
 from receipts.tool_changes import reads_alike
 from scanbase.actors import Actor, Conflict
 from scanloop.contracts.contract import OWN
@@ -17,6 +16,7 @@ from scanloop.engine.observed import Observed
 from scanloop.errors import under
 from scanloop.records.fields import walk
 from scanloop.records.jsondata import encode
+from scanloop.records.outcomes import Item
 from scans import id_sets
 from scans.models import IdSet, RegisteredTool, Run
 
@@ -137,14 +137,12 @@ def open_run(whole: Run, name: str, reading: Reading) -> None:
     )
 
 
-def kept_by_retry(side: Receipt) -> QuerySet[Item]:
+def kept_by_retry(side: Receipt) -> Iterator[Item]:
     """The records of the side before it that this one does not read again."""
     earlier = side.retry_of
     assert earlier
-    if side.side_name != OWN:
-        return earlier.items.exclude(outcome__in=_UNANSWERED)
+    assert earlier.side_of
     # An item has the same position in a receipt and in its own side.
-    again = Item.objects.filter(
-        receipt=earlier.side_of_id, position=OuterRef("position"), outcome__in=_UNANSWERED
-    )
-    return earlier.items.exclude(Exists(again))
+    judged = earlier.side_of if side.side_name == OWN else earlier
+    again = set(judged.items.filter(outcome__in=_UNANSWERED).positions(judged))
+    return (item for item in items.every(earlier) if item.position not in again)

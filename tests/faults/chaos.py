@@ -19,7 +19,7 @@ from scanledger.local import services
 POINTS = {
     "claiming": ("scans", "scans_slice"),
     "staging a file": ("scans", "scans_stagedchunk"),
-    "storing items": ("scans", "receipts_item"),
+    "storing items": ("scans", "receipts_stretch"),
     "joining": ("scans", "receipts_join"),
     "signing": ("scans", "receipts_signature"),
     "ending a seal": ("scans", "receipts_ledgerentry"),

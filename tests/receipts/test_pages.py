@@ -128,4 +128,4 @@ def test_a_search_for_words_looks_in_the_values_too(admin, operator, source):
     source.replies["9"] = Reply({"name": "Überfällig", "amount": 9})
     register(admin, source.tool(label=None))
     receipt = worked(start(operator, fields=["name", "amount"]))
-    assert [item.item_id for item in items.select(receipt, search="überfällig")] == ["9"]
+    assert [item.item_id for item in items.select([receipt.pk], search="überfällig")] == ["9"]

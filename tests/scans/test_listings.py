@@ -98,7 +98,7 @@ def test_only_allowed_fields_wait_in_the_database_and_a_secret_is_encrypted(
     take_turn()
     staged = staging.unpack(StagedChunk.objects.get().lines, encrypted=True)
     assert staged == b'[[{"amount":"%b"}]]' % TOKEN.encode()
-    [failure] = items.fetch(worked(run).items.all())
+    [failure] = items.every(worked(run))
     assert "[secret]" in failure.reason
 
 

@@ -21,6 +21,8 @@ WORKING_STATE = {
     "mfa_authenticator": {"last_used_at"},
     # A run in progress. Its receipt accounts for all of this.
     "receipts_item": EVERYTHING,
+    "receipts_chunk": EVERYTHING,
+    "receipts_idbucket": EVERYTHING,
     "receipts_stretch": EVERYTHING,
     "receipts_join": EVERYTHING,
     "scans_run": {

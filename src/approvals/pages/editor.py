@@ -24,8 +24,7 @@ from approvals.models import Proposal, RegisteredAction, Request, Send, SendStat
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm
 from receipts.browsing.selections import Selection
-from receipts.items import narrowed
-from receipts.models import Item as StoredItem
+from receipts.items import Chosen, containing
 from receipts.proofs import sha256
 from scanbase.actors import Actor
 from scanbase.web.forms import go_to, posted, show_long_form
@@ -128,8 +127,8 @@ class Editor:
             self.obstacle = next(about_the_action, None)
             return None
 
-    def _found(self, search: str) -> QuerySet[StoredItem]:
-        return narrowed(self.selection.items, search=search)
+    def _found(self, search: str) -> Chosen:
+        return containing(self.selection.items, search)
 
     def _matches(self, search: str = "") -> Iterator[tuple[int, str]]:
         yield from self.results.numbered_ids(self._found(search))

@@ -20,6 +20,7 @@ from scanloop.records.outcomes import Item, item_document
 TITLES = {"matched": "Matches", "failed": "Failures", EVERY_ID: "Every ID"}
 _AT_A_GLANCE = 10  # Rows of the table of every ID, which begins with nothing of note.
 _FIRST_COLUMNS = 30
+_MOST_IN_A_CELL = 200
 
 
 class Head(NamedTuple):
@@ -57,15 +58,15 @@ class Section:
         asked = self.listing.parameter("page")
         number = int(asked) if asked.isdecimal() and len(asked) < 9 else 1
         number = max(number, 1)
-        items: list[Item] = []
+        numbers: list[int] = []
         total = 0
         if self.selection:
-            items, total = self.selection.slice((number - 1) * size, number * size)
-            if total and not items:
+            numbers, total = self.selection.slice((number - 1) * size, number * size)
+            if total and not numbers:
                 number = -(-total // size)
-                items, total = self.selection.slice((number - 1) * size, number * size)
+                numbers, total = self.selection.slice((number - 1) * size, number * size)
         return Paged(
-            self.listing, Page(items, number if total else 1, Paginator(range(total), size))
+            self.listing, Page(numbers, number if total else 1, Paginator(range(total), size))
         )
 
     @cached_property
@@ -114,7 +115,7 @@ class Section:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        return [self._row(item) for item in self.paged.rows]
+        return [self._row(item) for item in self.results.each(self.paged.rows)]
 
     def _row(self, item: Item) -> dict[str, Any]:
         link, _ = self.results.locate(item.position)
@@ -122,13 +123,13 @@ class Section:
         inputs = {INPUT + name: value for name, value in document.get("inputs", {}).items()}
         values = (document["values"] or {}) | inputs
         cells = [
-            {"field": column.field, "value": values[column.name]}
+            {"field": column.field, "value": _in_brief(column, values[column.name])}
             if column.name in values and link.pk in (column.only_in or [link.pk])
             else None
             for column in self.columns
         ]
         url = self.results.url_of(item.position)
-        return document | {"number": item.position, "url": url, "cells": cells}
+        return document | {"values": None, "number": item.position, "url": url, "cells": cells}
 
     @property
     def kinds(self) -> list[Chip]:
@@ -183,3 +184,10 @@ class Section:
     @property
     def kept_by_first(self) -> list[tuple[str, str]]:
         return self.listing.kept_without("page", "first")
+
+
+def _in_brief(column: Column, value: Any) -> Any:
+    """All that a cell needs of it, so that a page does not hold its records whole."""
+    if isinstance(value, list):
+        return range(len(value))
+    return value[:_MOST_IN_A_CELL] if value and column.type == "text" else value

@@ -4,18 +4,18 @@ The table, its export, a proposal, REST and the agents' tools all ask through th
 exactly what another shows.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db.models import Case, Count, F, QuerySet, When, Window
 
 from receipts.browsing.columns import columns_of, named
 from receipts.browsing.conditions import Condition, all_of
-from receipts.models import Item as StoredItem
+from receipts.items import ALWAYS_ROWS, Chosen
 from receipts.results import Results
 from scanloop.errors import Refusal
-from scanloop.records.outcomes import Item
 
 BORDERLINE = "borderline"  # It is asked for as an outcome is.
 BY_ID = "id()"  # As a rule writes it, since a field may be called id.
@@ -24,7 +24,7 @@ MAX_FIRST = 10_000
 
 
 class Slice(NamedTuple):
-    items: list[Item]
+    numbers: list[int]
     total: int
 
 
@@ -79,38 +79,42 @@ class Selection:
             )
         return [*order, "receipt_id", "position"]
 
-    def _passing(self) -> QuerySet[StoredItem]:
-        outcome = None if self.outcome == BORDERLINE else self.outcome
-        found = self.results.select(outcome=outcome, code=self.code, search=self.search)
-        if self.outcome == BORDERLINE:
-            found = found.filter(borderline=True)
+    @cached_property
+    def _passing(self) -> Chosen:
+        is_borderline = self.outcome == BORDERLINE
+        found = self.results.select(
+            outcome=None if is_borderline else self.outcome,
+            code=self.code,
+            search=self.search,
+            borderline=is_borderline,
+        )
         if self.rows is not None:
-            found = found.filter(self.results.numbered(self.rows))
+            found = self.results.only(found, self.rows)
         return found.filter(all_of(self.conditions)).order_by(*self._order)
 
     @cached_property
-    def items(self) -> QuerySet[StoredItem]:
+    def items(self) -> Chosen:
         """In order, with each item's number as `number`."""
         if self.first is None:
-            return self._passing()
-        numbers = _numbers(self._passing()[: self.first])
-        return self.results.select().filter(self.results.numbered(numbers)).order_by(*self._order)
+            return self._passing
+        return self.results.only(self._passing, _numbers(self._passing[: self.first]))
 
-    def numbers(self) -> list[int]:
-        return _numbers(self.items)
+    def numbers(self, start: int = 0, stop: int | None = None) -> Iterable[int]:
+        """In order, from the `start`-th."""
+        if self.is_sorted or self.outcome in ALWAYS_ROWS:
+            return _numbers(self.items[start:stop])
+        if self.outcome or self.is_narrowed or self.results.is_chain:
+            return islice(self.results.numbers(self.items), start, stop)
+        return range(self.results.counts.requested)[start:stop]
 
     def slice(self, start: int, stop: int) -> Slice:
         """One pass over the values both sorts and counts them."""
-        if self.is_narrowed:
-            counted: Any = self.items.annotate(total=Window(Count("*")))
-            rows = list(counted.values_list("number", "total")[start:stop])
-            numbers = [number for number, _ in rows]
-            total = rows[0][1] if rows else self.items.count() if start else 0
-        else:
-            numbers = _numbers(self.items[start:stop])
-            total = self._stated_count()
-        found = self.results.at(numbers)
-        return Slice([found[number] for number in numbers], total)
+        if not self.is_narrowed:
+            return Slice(list(self.numbers(start, stop)), self._stated_count())
+        counted: Any = self.items.annotate(total=Window(Count("*")))
+        rows = list(counted.values_list("number", "total")[start:stop])
+        total = rows[0][1] if rows else self.items.count() if start else 0
+        return Slice([number for number, _ in rows], total)
 
     def _stated_count(self) -> int:
         if self.code:

@@ -130,11 +130,7 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
         return whole | ({"related": related} if related else {})
 
     def with_lists() -> Iterator[tuple[Receipt, Item, dict[str, RelatedIds]]]:
-        if selection.is_sorted:
-            runs = results.in_order_of(selection.numbers())
-        else:
-            runs = results.by_link(selection.items)
-        for link, found in runs:
+        for link, found in results.by_link(selection.numbers()):
             yield from ((link, item, lists) for item, lists in with_related_ids(link, found))
 
     columns = [

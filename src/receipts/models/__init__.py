@@ -1,15 +1,28 @@
-from receipts.models.items import CachedHashes, Item, ItemQuerySet, Join
+from receipts.models.items import (
+    BLOCK,
+    AnyItem,
+    CachedHashes,
+    Chunk,
+    IdBucket,
+    Item,
+    Join,
+    RowQuerySet,
+)
 from receipts.models.ledger import LedgerEntry, SigningKey
 from receipts.models.receipts import Receipt, ReceiptQuerySet, Signature
 
 __all__ = [
+    "BLOCK",
+    "AnyItem",
     "CachedHashes",
+    "Chunk",
+    "IdBucket",
     "Item",
-    "ItemQuerySet",
     "Join",
     "LedgerEntry",
     "Receipt",
     "ReceiptQuerySet",
+    "RowQuerySet",
     "Signature",
     "SigningKey",
 ]

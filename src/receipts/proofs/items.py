@@ -1,6 +1,6 @@
 """The hash of a receipt's items, and checking each item against it and against the rule."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from msgspec import Raw
@@ -10,21 +10,54 @@ from scanloop.contracts.judge import Judge
 from scanloop.contracts.related.lists import Lookups
 from scanloop.engine.replay import replay
 from scanloop.records.outcomes import Item, NotMatched, NotScanned, code_and_detail
-from scanloop.records.values import canonical_json, hash_values, quote
+from scanloop.records.values import canonical_json, hash_lines, hash_values, json_lines, quote
 from scanloop.rules.nodes import ID
 
 TAG_BYTES = 4
+SALT_BYTES = 16
+_CONTENT_BYTES = 16
+
+Salted = tuple[Item, bytes | None]  # An item that was stored before format 3 has no salt.
 
 
-def item_hash(item: Item) -> bytes:
-    """What can quote a record goes in as one hash.
+def item_hashes(items: Sequence[Item], salts: Sequence[bytes]) -> list[bytes]:
+    """What can quote a record goes in as one salted hash, CONTENT.
 
-    It could then be erased, and the rest still be checked.
+    It can then be erased with its salt, and the rest still be checked.
     """
+    # This runs for every item, so each step is taken for all of them at once.
+    quoting: list[object] = []
+    rest: list[object] = []
+    for item, salt in zip(items, salts, strict=True):
+        inputs = item.inputs and Raw(item.inputs)
+        if type(item) is NotScanned:
+            quoting.append((salt, inputs, None, None, None, None))
+            rest.append((item.position, item.item_id, item.outcome, None, None, False, False))
+            continue
+        code, detail = (None, None) if type(item) is NotMatched else code_and_detail(item)
+        values = item.values and Raw(item.values)
+        quoting.append((salt, inputs, values, item.label, item.source_version, detail))
+        flags = (item.missing, item.borderline)
+        rest.append((item.position, item.item_id, item.outcome, code, item.read_at, *flags))
+    contents = [content[:_CONTENT_BYTES] for content in hash_lines(json_lines(quoting))]
+    return hash_lines(json_lines(zip(contents, rest, strict=True)))
+
+
+def item_hash(item: Item, salt: bytes | None) -> bytes:
+    if salt is None:
+        return _unsalted_hash(item)
+    try:
+        [found] = item_hashes([item], [salt])
+    except ValueError:  # Values that were tampered with may hold a line break.
+        return bytes(sha256().digest_size)
+    return found
+
+
+def _unsalted_hash(item: Item) -> bytes:
     inputs = item.inputs and Raw(item.inputs)
     if type(item) is NotScanned:
         return sha256(canonical_json((item.position, item.item_id, inputs, item.outcome))).digest()
-    code, detail = (None, None) if type(item) is NotMatched else code_and_detail(item)
+    code, detail = code_and_detail(item)
     line = (
         item.position,
         item.item_id,
@@ -62,7 +95,7 @@ class ItemsHash:
 
 def checked(
     judge: Judge,
-    items: Iterable[Item],
+    items: Iterable[Salted],
     count: int,
     hashing: ItemsHash,
     tags: bytes | None,
@@ -72,8 +105,8 @@ def checked(
     lookups = lookups or Lookups(judge.fields, judge.contract.inputs)
     position = 0
     after = ""
-    for item in items:
-        hashing.add(item_hash(item))
+    for item, salt in items:
+        hashing.add(item_hash(item, salt))
         if item.position > position and position < count:
             break
         in_place = item.position == position and position < count

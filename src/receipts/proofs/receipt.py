@@ -11,7 +11,7 @@ from typing import Any
 from receipts.proofs import Broken, sha256
 from receipts.proofs.chain import Entry, Mark
 from receipts.proofs.envelopes import Envelope, Statement
-from receipts.proofs.items import ItemsHash, checked
+from receipts.proofs.items import ItemsHash, Salted, checked
 from receipts.proofs.keys import Keyring
 from receipts.proofs.sides import SideEvidence, Spool
 from scanloop.contracts.contract import Contract
@@ -26,11 +26,10 @@ from scanloop.engine.receipt import COUNTED, Counts, Findings, tally
 from scanloop.errors import Refusal
 from scanloop.limits import MAX_STEPS
 from scanloop.records.jsondata import decode
-from scanloop.records.outcomes import Item
 from scanloop.records.values import canonical_json, one_line
 
 # Of a receipt as it is signed. One with no such key has format 1, which had no warnings.
-FORMAT = 2
+FORMAT = 3
 
 
 def steps_in_format(number: int) -> float:
@@ -55,7 +54,7 @@ class Evidence:
     receipt: dict[str, Any]
     contract: bytes
     tool: bytes
-    items: Iterable[Item]
+    items: Iterable[Salted]
     signature: Envelope | None
     tags: bytes
     # At least those about it, and those that saved its contract and its tool.

@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
+from receipts.proofs.items import Salted
 from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned
 
 _KINDS: dict[str, Any] = {kind.outcome: kind for kind in (Matched, NotMatched, Failed, NotScanned)}
@@ -15,7 +16,7 @@ _BETWEEN_HEARTBEATS = 1_000
 
 class SideEvidence(NamedTuple):
     tool: bytes
-    items: Iterable[Item]
+    items: Iterable[Salted]
 
 
 class Spool:

@@ -30,10 +30,10 @@ def changed_answers(retry: Receipt, requested: int) -> Iterator[ScanWarning]:
 def _changed_ids(retry: Receipt, requested: int) -> Iterator[str]:
     matched: set[str] = set()
     for earlier in retry.chain()[:-1]:
-        matched.update(earlier.items.filter(outcome="matched").values_list("item_id", flat=True))
+        matched.update(earlier.rows.filter(outcome="matched").values_list("item_id", flat=True))
     # Its own side holds the records that it was asked for, and after them those that it kept.
-    kept = retry.sides[OWN].items.filter(position__gte=requested)
-    for staged in stored_lookups(retry).each(items.in_order(kept)):
+    own = retry.sides[OWN]
+    for staged in stored_lookups(retry).each(items.at(own.pk, range(requested, own.requested))):
         item = retry.judge.judge_staged(staged)
         if item.outcome != ("matched" if item.item_id in matched else "not_matched"):
             yield item.item_id

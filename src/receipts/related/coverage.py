@@ -13,7 +13,7 @@ def waiting(receipt: Receipt) -> int:
     """How many items cannot be decided until more related records are read."""
     if not (receipt.related and receipt.failures_by_code.get("undecidable")):
         return 0
-    return receipt.items.filter(outcome="failed", detail__endswith=RETRY_ADVICE).count()
+    return receipt.rows.filter(outcome="failed", detail__endswith=RETRY_ADVICE).count()
 
 
 def doubt_about_unrelated(records: RecordList) -> str:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from receipts.models import Item as StoredItem
 from receipts.models import Receipt
 from receipts.related.records import NoSuchList, RecordList
 from receipts.related.stored import stored_lookups
@@ -161,11 +160,9 @@ def partner_page(
 
 
 def _latest(receipt: Receipt, item_id: str) -> tuple[Receipt, Item]:
-    results = Results(receipt)
-    if "\0" not in item_id:
-        for item in results.fetch(results.select() & StoredItem.objects.with_id(item_id)):
-            link, item.position = results.locate(item.position)
-            return link, item
+    found = Results(receipt).with_id(item_id)
+    if found:
+        return found
     raise NoSuchItem(
         f"The receipt has no item {shown(item_id)}. Letter case and leading zeros count.", "item_id"
     )

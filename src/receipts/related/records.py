@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from receipts import items
-from receipts.models import Item as StoredItem
+from receipts.items import Chosen
 from receipts.models import Receipt
 from receipts.related.stored import unrelated_positions
 from scanloop.contracts.contract import OWN
@@ -48,7 +49,7 @@ class AtPositions:
 
     def __getitem__(self, part: slice) -> list[Item]:
         wanted = self._positions[part]
-        found = {item.position: item for item in items.at(self._side.pk, wanted)} if wanted else {}
+        found = {item.position: item for item in items.at(self._side.pk, wanted)}
         return [found[position] for position in wanted]
 
     def __iter__(self) -> Iterator[Item]:
@@ -64,23 +65,26 @@ class AtPositions:
 class _Queried:
     """The same, for those that the database can pick."""
 
-    def __init__(self, selection: QuerySet[StoredItem], count: int | None) -> None:
-        self._selection = selection
+    def __init__(self, side: Receipt, chosen: Chosen, count: int | None) -> None:
+        self._side = side
+        self._chosen = chosen
         self._count = count
 
     def __len__(self) -> int:
         if self._count is None:
-            self._count = self._selection.count()
+            self._count = self._chosen.count()
         return self._count
 
     def __getitem__(self, part: slice) -> list[Item]:
-        return items.fetch(self._selection[part])
+        positions = islice(self._chosen.positions(self._side), part.start, part.stop)
+        return list(items.at(self._side.pk, positions))
 
     def __iter__(self) -> Iterator[Item]:
-        return items.in_order(self._selection)
+        return items.in_order(self._side, self._chosen)
 
     def starting_at(self, position: int, count: int) -> list[Item]:
-        return items.fetch(self._selection.filter(position__gte=position)[:count])
+        positions = islice(self._chosen.positions(self._side, position), count)
+        return list(items.at(self._side.pk, positions))
 
 
 Records = AtPositions | _Queried
@@ -129,12 +133,16 @@ class RecordList:
             return self.among(self._unrelated, search)
         if not (state or search):
             return AtPositions(self.side, range(self.side.requested))
-        found = items.select(self.side, search=search).filter(_STORED_AS[state] if state else Q())
-        return _Queried(found, self.counts[state] if state and not search else None)
+        found = items.select([self.side.pk], search=search).filter(
+            _STORED_AS[state] if state else Q()
+        )
+        return _Queried(self.side, found, self.counts[state] if state and not search else None)
 
     def among(self, positions: Sequence[int], search: str = "") -> AtPositions:
         if search:
-            found = set(items.select(self.side, search=search).values_list("position", flat=True))
+            found = set(
+                items.select([self.side.pk], search=search).values_list("position", flat=True)
+            )
             positions = [position for position in positions if position in found]
         return AtPositions(self.side, positions)
 

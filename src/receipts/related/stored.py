@@ -30,7 +30,7 @@ class StoredRecords:
     def __iter__(self) -> Iterator[Item]:
         for start in range(0, len(self), _STEP):
             self._heartbeat()
-            yield from items.between(self._side.pk, start, start + _STEP)
+            yield from items.at(self._side.pk, range(start, min(start + _STEP, len(self))))
 
     def at(self, positions: Sequence[int]) -> Iterable[Item]:
         return items.at(self._side.pk, positions)

@@ -6,7 +6,6 @@ from typing import Any
 from django.conf import settings
 from pydantic import Field
 
-from receipts import items
 from receipts.browsing.selections import Selection
 from receipts.models import Receipt
 from receipts.related.partners import ItemList, lists_of
@@ -93,7 +92,7 @@ def row(item: Item, named: bool) -> list[Any]:
 def page_of(receipt: Receipt, outcome: str, offset: int, count: int) -> list[Item]:
     """Over a retry's whole chain."""
     results = Results(receipt)
-    return results.fetch(results.select(outcome=outcome)[offset : offset + count])
+    return list(results.each(Selection(results, outcome).numbers(offset, offset + count)))
 
 
 def answer(
@@ -278,12 +277,7 @@ def _size_of(chosen: ItemList) -> str:
 
 def _get_item(caller: Caller, given: GetItem) -> Answer:
     receipt = find_sealed(caller, given.receipt_id)
-    found = (
-        (link, item)
-        for link in receipt.chain()[::-1]
-        for item in items.fetch(link.items.with_id(given.item_id))
-    )
-    link, item = next(found, (receipt, None))
+    link, item = Results(receipt).with_id(given.item_id) or (receipt, None)
     if item is None:
         advice = (
             "IDs are exact. "

@@ -205,6 +205,6 @@ def draw_sample(request: Call, receipt_id: UUID, body: SampleRequest) -> Status[
     """A random sample of its items. The ledger records the seed, which gives it again."""
     receipt = find_receipt(request, receipt_id)
     made = sampling.draw(request.auth, receipt, body.size, body.outcome, body.seed)
-    drawn = items.fetch(sampling.drawn(receipt, made))
+    drawn = items.at(receipt.pk, sampling.drawn(receipt, made))
     documents = [item_document(receipt.tool_name, item) for item in drawn]
     return Status(201, {"entry": made.number, "seed": made.detail["seed"], "items": documents})

@@ -66,7 +66,7 @@ def check_submission(submission: Submission, transcript: Transcript, user: Any) 
         raise Refusal(f"The receipt says otherwise: {said}. Correct these, and the answer.")
     for item_id in submission.item_ids:
         if "\0" in item_id or not any(
-            link.items.with_id(item_id).filter(outcome="matched").exists()
+            link.rows.with_id(item_id).filter(outcome="matched").exists()
             for link in receipt.chain()
         ):
             raise Refusal(

@@ -171,8 +171,8 @@ class Timeline:
             named = [
                 item
                 for item_id in dict.fromkeys(shown.get("item_ids", ()))
-                for link in receipt.chain()
-                for item in items.fetch(link.items.with_id(item_id).filter(outcome="matched"))
+                for item in items.with_id(item_id, [link.pk for link in receipt.chain()]).values()
+                if item.outcome == "matched"
             ]
             listed = {
                 item.item_id: item for item in (*named, *page_of(receipt, "matched", 0, _LISTED))

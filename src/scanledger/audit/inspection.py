@@ -20,11 +20,11 @@ from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import packs as pack_proofs
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
+from receipts.proofs.items import Salted
 from receipts.proofs.keys import Keyring
 from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.jobs import LeaseLost
 from scanledger.audit.models import Check, KeptCheckpoint
-from scanloop.records.outcomes import Item
 from scanloop.records.times import instant
 from scanloop.records.values import quote
 from scans.findings import history
@@ -134,7 +134,7 @@ class Inspection:
             self._check.items_done = self._check.items_done + receipt.requested
             self._check.items_in_hand = 0
 
-    def _counted(self, items: Iterable[Item]) -> Iterator[Item]:
+    def _counted(self, items: Iterable[Salted]) -> Iterator[Salted]:
         for count, item in enumerate(items, 1):
             if not count % 100:
                 self._check.items_in_hand = count

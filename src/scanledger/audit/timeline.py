@@ -45,7 +45,6 @@ class Moment(NamedTuple):
     kind: str  # An outcome, or `gap`, `related`, `decision` or `send`.
     tool: str
     key: Any
-    position: int = 0
 
 
 @dataclass(frozen=True)
@@ -115,26 +114,29 @@ class Timeline:
         self, user: Any, item_id: str, tool: str, period: tuple[datetime, datetime]
     ) -> None:
         receipts = Receipt.objects.visible_to(user).filter(Q(tool_name=tool) if tool else Q())
-        holding = StoredItem.objects.with_id(item_id)
-        sealed = holding.filter(
-            Q(receipt__tool_name=tool) if tool else Q(),
-            receipt__sealed_at__isnull=False,
-            receipt__side_of=None,
-        )
-        scans = readable(sealed, user, "receipt__tool_name", "receipt__origins")
+        holdings = items.holders(item_id)
+        sealed = Q(receipt__sealed_at__isnull=False, receipt__side_of=None)
+        if tool:
+            sealed &= Q(receipt__tool_name=tool)
+        scans = [
+            readable(holding.filter(sealed), user, "receipt__tool_name", "receipt__origins")
+            for holding in holdings
+        ]
         inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
-        groups = list(
-            scans.values_list("receipt__tool_name", "outcome").annotate(
-                all=Count("*"), some=Count("position", filter=inside)
+        groups = [
+            group
+            for some in scans
+            for group in some.values_list("receipt__tool_name", "outcome").annotate(
+                all=Count("*"), some=Count("receipt", filter=inside)
             )
-        )
+        ]
         # A list that was cut short may have been meant to hold it. A retry only inherits that.
         gaps = receipts.filter(
             tool_name__in={tool, *(group[0] for group in groups)}, retry_of=None
         ).exclude(gaps=[])
-        rows = gaps.exclude(pk__in=holding.values("receipt")).values_list(
-            "sealed_at", "tool_name", "pk"
-        )
+        for holding in holdings:
+            gaps = gaps.exclude(pk__in=holding.values("receipt"))
+        rows = gaps.values_list("sealed_at", "tool_name", "pk")
         others = [Moment(at, 0, "gap", name, key) for at, name, key in rows if at]
         as_related = list(_as_related(user, item_id))
         anywhere = [*as_related, *_of_proposals(user, item_id)]
@@ -143,7 +145,8 @@ class Timeline:
         self.was_ever_listed = bool(groups or as_related)
         # No index has this order. With one, the planner walks the newest receipts whole, however
         # large they are.
-        self._scans = scans.filter(inside).order_by(F("receipt__sealed_at").desc(nulls_last=True))
+        newest_first = F("receipt__sealed_at").desc(nulls_last=True)
+        self._scans = [some.filter(inside).order_by(newest_first) for some in scans]
         self._others = [one for one in others if period[0] <= one.at < period[1]]
         self.counts = Counter(one.kind for one in self._others)
         for _, outcome, _, count in groups:
@@ -157,8 +160,8 @@ class Timeline:
         return self.counts.total()
 
     def __getitem__(self, part: slice) -> list[Moment]:
-        columns = ("receipt__sealed_at", "outcome", "receipt__tool_name", "receipt_id", "position")
-        newest: Any = self._scans.values_list(*columns)[: part.stop]
+        columns = ("receipt__sealed_at", "outcome", "receipt__tool_name", "receipt_id")
+        newest = (row for some in self._scans for row in some.values_list(*columns)[: part.stop])
         found = [*(Moment(at, 0, *rest) for at, *rest in newest), *self._others]
         return sorted(found, key=lambda one: one[:2], reverse=True)[part]
 
@@ -170,9 +173,9 @@ def _as_related(user: Any, item_id: str) -> Iterator[Moment]:
         .filter(receipt__side_of__in=Receipt.objects.visible_to(user))
         .exclude(receipt__side_name=OWN)
     )
-    columns = ("receipt__side_of__sealed_at", "receipt__tool_name", "receipt_id", "position")
-    for at, tool, side, position in records.values_list(*columns):
-        yield Moment(at, 0, "related", tool, side, position)
+    columns = ("receipt__side_of__sealed_at", "receipt__tool_name", "receipt_id")
+    for at, tool, side in records.values_list(*columns):
+        yield Moment(at, 0, "related", tool, side)
 
 
 def _sends(item_id: str) -> Any:
@@ -221,9 +224,7 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
         .defer("tool_json")
         .in_bulk([one.key for one in scanned])
     )
-    places = Q(pk__in=[(one.key, one.position) for one in scanned if one.kind != "gap"])
-    stored = StoredItem.objects.filter(places).order_by("receipt_id")
-    found = dict(zip(stored.values_list("receipt_id", flat=True), items.fetch(stored), strict=True))
+    found = items.with_id(item_id, [one.key for one in scanned if one.kind != "gap"])
     decisions = Decision.objects.select_related("person").in_bulk(keys("decision"))
     related = Q(pk__in=keys("send")) | Q(
         proposal__in=[one.request_id for one in decisions.values()]
@@ -253,7 +254,10 @@ def events(item_id: str, shown: Sequence[Moment]) -> list[Event]:
             side = receipts[moment.key]
             record = record_document(moment.tool, found[moment.key])
             return Event(moment, side.side_of, record, list_name=side.side_name)
-        item = item_document(moment.tool, found[moment.key]) if moment.kind != "gap" else None
+        if moment.key not in found:
+            return Event(moment, receipts[moment.key])
+        stored = found[moment.key]
+        item = item_document(moment.tool, stored) | {"position": stored.position}
         return Event(moment, receipts[moment.key], item)
 
     return list(map(event, shown))

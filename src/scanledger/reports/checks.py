@@ -33,7 +33,7 @@ class Check:
     @cached_property
     def failures(self) -> list[Item]:
         results = Results(self.receipt)
-        return results.fetch(results.select(outcome="failed")[:_MOST_FAILURES])
+        return list(results.fetch(results.select(outcome="failed")[:_MOST_FAILURES]))
 
     @property
     def failures_left_out(self) -> int:

@@ -36,7 +36,7 @@ _NO_INPUTS: Values = {}
 # It ends the reason of each item that waits on a related record.
 RETRY_ADVICE = "Retry once that can be read."
 _NO_RECORD = hash_values(None)
-_MAX_SHOWN = 200  # Characters of a label or a source's version.
+MAX_SHOWN = 200  # Characters of a label or a source's version.
 _TOO_SLOW = (
     f"The rule takes more than the limit of {MAX_STEPS:,} steps on this item. "
     "Narrow its lists, or move one list function out of another."
@@ -80,9 +80,9 @@ class Judge:
         self._cut_lists = CutLists.of(self.fields)
         # One look at all the values finds that a record echoes no secret, sooner than a look at
         # each would.
-        extractor = Extractor(self.fields)
-        self._extract = extractor.extract
-        self.currencies = extractor.currencies
+        self.extractor = Extractor(self.fields)
+        self._extract = self.extractor.extract
+        self.currencies = self.extractor.currencies
         self._extract_masking = Extractor(self.fields, self.secrets, self.reads).extract
 
     def _read_rule(self, steps: float) -> Rule:
@@ -169,10 +169,8 @@ class Judge:
             return self._without_record(position, entry, Fault("too_large", reason), read_at)
         label = values.get(self._label)
         if label:
-            label = one_line(label, _MAX_SHOWN)
-        version = result.version
-        if version:
-            version = one_line(self.secrets.mask(version), _MAX_SHOWN)
+            label = one_line(label, MAX_SHOWN)
+        version = self.shown_version(result.version)
         if fault:
             read = (position, entry.item_id, entry.inputs, text, hashed, label, version, read_at)
             return Failed(*read, False, False, fault.code, fault.reason)
@@ -191,7 +189,10 @@ class Judge:
             False,
             False,
         )
-        return self._decided(item, values, inputs)
+        return self.decided(item, values, inputs)
+
+    def shown_version(self, version: str | None) -> str | None:
+        return version and one_line(self.secrets.mask(version), MAX_SHOWN)
 
     def judge_staged(self, staged: WithLists) -> Item:
         """An item that its own side has read, with its related lists."""
@@ -206,9 +207,9 @@ class Judge:
         too_long = too_long_a_list(staged.lists)
         if too_long:
             return Failed(*_columns(item), "too_large", too_long)
-        return self._decided(item, {**staged.values, **staged.lists}, staged.inputs)
+        return self.decided(item, {**staged.values, **staged.lists}, staged.inputs)
 
-    def _decided(self, item: NotMatched, values: Values, inputs: Values) -> Judged:
+    def decided(self, item: NotMatched, values: Values, inputs: Values) -> Judged:
         """`item` is how it stays if the rule is false, which is by far the commonest case."""
         try:
             answer, item.borderline = self.rule.decide(values, inputs, self.clock)

@@ -4,31 +4,32 @@ docs/reference/receipts.md defines its canonical form; any change needs a new ve
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import msgspec
+from msgspec import Raw
 
 from scanloop.contracts.judge import Judge
 from scanloop.contracts.parameters import written
 from scanloop.records.fields import walk
 from scanloop.records.outcomes import Failed, Item, NotScanned
 from scanloop.records.times import instant
-from scanloop.records.values import canonical_json
+from scanloop.records.values import canonical_json, json_lines
 
 DIGEST_VERSION = 1
 
 
-def digest_line(item: Item) -> bytes:
-    values_hash = None if type(item) is NotScanned else item.values_hash
-    line = (
-        item.item_id,
-        msgspec.Raw(item.inputs) if item.inputs else item.inputs,
-        item.outcome,
-        item.code if type(item) is Failed else None,
-        values_hash.hex() if values_hash else values_hash,
+def digest_lines(items: Iterable[Item]) -> bytes:
+    return json_lines(
+        (
+            item.item_id,
+            item.inputs and Raw(item.inputs),
+            item.outcome,
+            item.code if type(item) is Failed else None,
+            None if type(item) is NotScanned else item.values_hash and item.values_hash.hex(),
+        )
+        for item in items
     )
-    return canonical_json(line) + b"\n"
 
 
 class SideDigest(NamedTuple):

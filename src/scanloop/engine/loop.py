@@ -1,11 +1,15 @@
 """The loop: reads a stretch of IDs concurrently, and judges each record as it comes."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
+from scanloop.contracts.batches import BatchJudge
 from scanloop.contracts.judge import Judged
 from scanloop.contracts.plan import Plan
 from scanloop.engine.stopping import UNTRIED, failure_cut, match_cut
@@ -23,12 +27,19 @@ _BUSY_SECONDS = 0.25
 _REST_SECONDS = 0.02
 
 
+class _Retry(msgspec.Struct, gc=False):
+    indexes: list[int]
+    wait: float = 0.0  # Before they are tried again.
+    pause: float = 0.0  # For the whole tool.
+
+
 class Loop:
     """Scans `entries`, the first of which is at position `start` of its set.
 
     No call starts after `until`, and none outlives `deadline` (both on `time.monotonic`). `marks`
     are those left by an earlier loop over the same entries, and `matched_before` counts known
-    matches before `start`.
+    matches before `start`. No call starts while the outcomes that have not been `stored` hold more
+    than `most_held` characters of values.
     """
 
     def __init__(
@@ -43,6 +54,7 @@ class Loop:
         start: int = 0,
         marks: bytes | None = None,
         matched_before: int = 0,
+        most_held: float = math.inf,
     ) -> None:
         self.marks = bytearray(marks or UNTRIED * len(entries))
         self.reached = 0  # No entry from here on has been started.
@@ -62,7 +74,12 @@ class Loop:
         if self._matches_wanted:
             self._matches_wanted -= matched_before
         self._matched = self.marks.count(b"m")
+        self._judge = BatchJudge(plan)
         self._judged: list[Judged] = []
+        self._most_held = most_held
+        self._held = 0
+        self._taken = 0  # Of what is held.
+        self._has_room = asyncio.Event()
         # Each live slot, and the first index that it is reading.
         self._slots: dict[asyncio.Task[Any], int] = {}
 
@@ -74,7 +91,14 @@ class Loop:
         """The outcomes since the last call, in no fixed order."""
         judged = self._judged
         self._judged = []
+        self._taken = self._held
         return judged
+
+    def stored(self) -> None:
+        """What was taken is no longer in memory."""
+        self._held -= self._taken
+        self._taken = 0
+        self._has_room.set()
 
     def stop_at(self, index: int) -> None:
         """Want nothing from `index` on, and drop the calls that are reading there."""
@@ -114,17 +138,21 @@ class Loop:
         while time.monotonic() < self._until and (batch := self._next_batch()):
             while batch:
                 self._slots[slot] = batch[0]
+                while self._held > self._most_held:
+                    self._has_room.clear()
+                    await self._has_room.wait()
                 if not await self._pacer.turn(self._until):
                     return
                 self.reads += len(batch)
-                results = await self._reader.read([self._entries[index].item_id for index in batch])
-                batch, wait, pause = await self._settle(batch, results)
-                if pause:
-                    await self._pacer.pause(pause)
-                if batch and time.monotonic() + wait > self._until:
+                ids = [self._entries[index].item_id for index in batch]
+                retry = await self._settle(batch, await self._reader.read(ids))
+                batch = retry.indexes
+                if retry.pause:
+                    await self._pacer.pause(retry.pause)
+                if batch and time.monotonic() + retry.wait > self._until:
                     break  # Their tries are in the marks, for the next loop.
                 if batch:
-                    await asyncio.sleep(wait)
+                    await asyncio.sleep(retry.wait)
 
     def _next_batch(self) -> list[int]:
         batch: list[int] = []
@@ -138,49 +166,61 @@ class Loop:
             ]
         return batch
 
-    async def _settle(
-        self, batch: list[int], results: Sequence[Record | Fault]
-    ) -> tuple[list[int], float, float]:
-        """Judge what is final.
+    async def _settle(self, batch: list[int], results: Sequence[Record | Fault]) -> _Retry:
+        """Judge what is final."""
+        retry = _Retry([])
+        if set(map(type, results)) != {Record}:
+            batch, results = self._without_retries(batch, results, retry)
+        for result in results:
+            if not self.presence.awaited:
+                break
+            if isinstance(result, Record):
+                self.presence.look_at(result.data)
+        judged = self._judge.judge(
+            [self._start + index for index in batch],
+            [self._entries[index] for index in batch],
+            results,
+            datetime.now(UTC),
+        )
 
-        Gives the indexes to try again, the wait before that, and any pause for the tool.
-        """
-        # This runs for every item. So lookups are made once, and the result is a plain tuple.
-        read_at = datetime.now(UTC)
-        judge = self._plan.judge
+        # This runs for every item, so lookups are made once.
         marks = self.marks
         keep = self._judged.append
-        again = []
-        longest = 0.0
-        pause = 0.0
         rest_at = time.monotonic() + _BUSY_SECONDS if self._plan.rule.walks_lists else None
-        for index, result in zip(batch, results, strict=True):
+        for index, item in zip(batch, judged, strict=True):
+            if index >= self.end:
+                break
+            keep(item)
+            marks[index] = item.mark
+            self._held += len(item.values or "")
+            if type(item) is not NotMatched:
+                self._stop_if_due(index, item)
             if rest_at and time.monotonic() > rest_at:
                 await asyncio.sleep(_REST_SECONDS)
                 rest_at = time.monotonic() + _BUSY_SECONDS
-            if not isinstance(result, Record):
-                if type(result) is Halt:
-                    self.halted = result.reason
-                    self.stop_at(0)
-                    break
-                pause = max(pause, result.retry_after or 0)
+        retry.indexes = [index for index in retry.indexes if index < self.end]
+        return retry
+
+    def _without_retries(
+        self, batch: list[int], results: Sequence[Record | Fault], retry: _Retry
+    ) -> tuple[list[int], list[Record | Fault]]:
+        """Those that are final. The others go into `retry`."""
+        final = {}
+        for index, result in zip(batch, results, strict=True):
+            if type(result) is Halt:
+                self.halted = result.reason
+                self.stop_at(0)
+                break
+            if isinstance(result, Fault):
+                retry.pause = max(retry.pause, result.retry_after or 0)
                 wait = backoff(result, self.marks[index] - _UNTRIED + 1)
                 if wait is not None and time.monotonic() + wait < self._deadline:
                     self.marks[index] += not result.is_throttled
-                    again.append(index)
-                    longest = max(longest, wait)
+                    retry.indexes.append(index)
+                    retry.wait = max(retry.wait, wait)
                     continue
-            elif self.presence.awaited:
-                self.presence.look_at(result.data)
-            if index < self.end:
-                item = judge(self._start + index, self._entries[index], result, read_at)
-                keep(item)
-                marks[index] = item.mark
-                if type(item) is not NotMatched:
-                    self._stop_if_due(index, item)
-        if again:
-            again = [index for index in again if index < self.end]
-        return again, longest, pause
+            final[index] = result
+        return list(final), list(final.values())
 
     def _stop_if_due(self, index: int, item: Judged) -> None:
         cut = None

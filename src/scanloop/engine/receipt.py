@@ -11,7 +11,7 @@ from scanloop.contracts.judge import Judge
 from scanloop.contracts.parameters import written
 from scanloop.contracts.summary import Summary
 from scanloop.engine.data_age import DataAge
-from scanloop.engine.digest import DIGEST_VERSION, Digest, SideDigest, digest_line
+from scanloop.engine.digest import DIGEST_VERSION, Digest, SideDigest, digest_lines
 from scanloop.engine.remarks import Remarks
 from scanloop.engine.stopping import StopReason
 from scanloop.records.outcomes import Failed, Item, Matched, NotScanned, item_document
@@ -166,7 +166,7 @@ def tally(
     outcomes = {"matched": 0, "not_matched": 0, "failed": 0, "not_scanned": 0}
     not_found = borderline = 0
     for item in items:
-        digest.add(digest_line(item))
+        digest.add(digest_lines([item]))
         outcomes[item.outcome] += 1
         if not isinstance(item, NotScanned):
             not_found += item.missing

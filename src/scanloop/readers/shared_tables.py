@@ -13,10 +13,11 @@ from scanloop.errors import Fault
 from scanloop.files.keys import Keyed
 from scanloop.files.layout import Table
 from scanloop.readers.rows import RowShape, row_fields
-from scanloop.readers.snapshots import About, Index, Parts, pages_of
+from scanloop.readers.snapshots import About, Index, Parts
 from scanloop.readers.table import TableReader, counted_again
 from scanloop.readers.table_rows import PAGE_ROWS, Watch, packer
 from scanloop.records.fields import Field
+from scanloop.records.paging import pages_of
 
 
 class Need(NamedTuple):

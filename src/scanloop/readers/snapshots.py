@@ -4,8 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 
@@ -93,15 +92,6 @@ class Index:
 
     def close(self) -> None:
         self._database.close()
-
-
-T = TypeVar("T")
-
-
-def pages_of(things: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
-    remaining = iter(things)
-    while page := list(islice(remaining, size)):
-        yield page
 
 
 class SnapshotReader(Reader[ConfigT]):

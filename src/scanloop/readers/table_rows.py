@@ -12,10 +12,11 @@ from scanloop.files.doubts import NullWords, Readings
 from scanloop.files.keys import Keyed
 from scanloop.files.layout import Raw, Row, Table
 from scanloop.files.tables import value_of
-from scanloop.readers.snapshots import About, Parts, pages_of
+from scanloop.readers.snapshots import About, Parts
 from scanloop.records.cells import MixedCell, SheetCell
 from scanloop.records.fields import Field
 from scanloop.records.jsondata import encode
+from scanloop.records.paging import pages_of
 
 PAGE_ROWS = 250
 

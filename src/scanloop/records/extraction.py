@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
+from itertools import repeat
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from scanloop.records.amounts import amount_in, read_amount
 from scanloop.records.cells import Cell
 from scanloop.records.fields import NULL_WORDS, Field
 from scanloop.records.jsondata import ABSENT, find
-from scanloop.records.numbers import plain, read_number, shortest
+from scanloop.records.numbers import plain, read_number, read_simple_numbers, shortest
 from scanloop.records.times import read_date, read_datetime
 from scanloop.records.values import Values, one_line, quote
 from scanloop.secrets import Secrets
@@ -46,6 +47,26 @@ def read_boolean(raw: object) -> bool:
         if word in _BOOLEANS:
             return _BOOLEANS[word]
     raise ValueError("is not true or false")
+
+
+def _converted(field: Field, raws: list[Any], convert: Callable[[Any], Any]) -> list[Any] | None:
+    """A whole column, unless it has something that is null, absent or wrong."""
+    kinds = set(map(type, raws))
+    if field.null_values or not kinds <= _SINGLE:
+        return None
+    if convert is read_text and kinds == {str}:
+        return raws
+    if field.type == "number":
+        numbers = read_simple_numbers(raws, kinds, field.decimal_mark)
+        if numbers:
+            return numbers
+    try:
+        if kinds == {str}:
+            distinct = {raw: convert(raw) for raw in set(raws)}
+            return list(map(distinct.__getitem__, raws))
+        return list(map(convert, raws))
+    except (ValueError, Fault):
+        return None
 
 
 class _Invalid(Exception):
@@ -104,6 +125,33 @@ class Extractor:
                     invalid.fault.code, f"{invalid.place} {invalid.fault.reason}."
                 )
         return values, fault
+
+    def columns(self, records: Sequence[Any]) -> tuple[dict[str, Sequence[Any]], set[int]]:
+        """Each field's value in each record, and the indexes of those that have a fault."""
+        assert not self._secrets
+        are_flat = set(map(type, records)) == {dict}
+        columns: dict[str, Sequence[Any]] = {}
+        faulty: set[int] = set()
+        for field, name, location, convert in self._steps:
+            if are_flat and "." not in location:
+                raws = list(map(dict.get, records, repeat(location), repeat(ABSENT)))
+            else:
+                raws = list(map(find, records, repeat(location)))
+            columns[name] = _converted(field, raws, convert) or self._one_by_one(
+                field, raws, convert, faulty
+            )
+        return columns, faulty
+
+    def _one_by_one(
+        self, field: Field, raws: Sequence[Any], convert: Callable[[Any], Any], faulty: set[int]
+    ) -> list[Any]:
+        values = [None] * len(raws)
+        for index, raw in enumerate(raws):
+            try:
+                values[index] = self._value(field, raw, convert)
+            except _Invalid:
+                faulty.add(index)
+        return values
 
     def _value(self, field: Field, raw: Any, convert: Callable[[Any], Any]) -> Any:
         if raw is ABSENT:

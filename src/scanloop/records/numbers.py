@@ -63,6 +63,18 @@ def read_number(raw: object, decimal_mark: str | None = None) -> Decimal:
     return number
 
 
+def read_simple_numbers(
+    raws: list[Any], kinds: set[type], decimal_mark: str | None
+) -> list[Decimal] | None:
+    """As `read_number` would, if each is a whole number or is spelled in the plainest way."""
+    if kinds == {Decimal} and all(map(_SIMPLE, map(str, raws))):
+        return raws
+    is_text = kinds == {str} and decimal_mark != ","
+    if kinds == {int} or (is_text and all(map(_SIMPLE, raws))):
+        return list(map(Decimal, raws))
+    return None
+
+
 def _from_text(text: str, decimal_mark: str | None) -> Decimal:
     if decimal_mark != "," and _PLAIN.fullmatch(text):
         return Decimal(text)
@@ -109,7 +121,11 @@ def plain(number: Decimal) -> str:
 
 def shortest(number: Decimal) -> str:
     """The one spelling that equal numbers share."""
-    text = plain(number)
+    return trimmed(plain(number))
+
+
+def trimmed(text: str) -> str:
+    """From what `plain` gives, to what `shortest` does."""
     if "." in text:
         text = text.rstrip("0").rstrip(".")
     return "0" if text == "-0" else text

@@ -219,7 +219,7 @@ def _divide(left: Decimal, right: Decimal) -> Decimal | Unknown:
     return QUOTIENT.divide(left, right) if right else Unknown("it divides by zero")
 
 
-_EXACTLY: dict[str, Callable[[Any, Any], Any]] = {
+EXACTLY: dict[str, Callable[[Any, Any], Any]] = {
     "+": EXACT.add,
     "-": EXACT.subtract,
     "*": PRODUCT.multiply,
@@ -241,7 +241,7 @@ class Arithmetic(Node):
                 result = value
             elif result is not None and self.type == "number":
                 try:
-                    result = _EXACTLY[sign](result, value)
+                    result = EXACTLY[sign](result, value)
                 except Inexact:
                     result = Unknown(
                         f"it computes a number past the limit of {MAX_PRODUCT_DIGITS:,} digits"

@@ -30,7 +30,7 @@ def no_longer_checked(run: Run) -> Iterator[int]:
         ids = findings.filter(receipt=earlier).values("item_id")
         missed = run.receipt.items.filter(outcome="not_matched", item_id__in=ids)
         old_inputs = dict(
-            earlier.items.filter(outcome="matched")
+            earlier.rows.filter(outcome="matched")
             .exclude(inputs=None)
             .values_list("item_id", "inputs")
         )
@@ -42,7 +42,7 @@ def no_longer_checked(run: Run) -> Iterator[int]:
         if can_replay and missed.exists():
             with staying_awake():
                 lookups = lookups_under(old, run.receipt)
-        for stored in lookups.each(items.in_order(missed)):
+        for stored in lookups.each(items.in_order(run.receipt, missed)):
             item = stored.item
             if isinstance(item, NotMatched) and item.missing:
                 # The record that matched is gone, unless the tool now looks elsewhere.

@@ -32,7 +32,7 @@ _UPDATE_OPEN = """
             WHEN item.outcome = 'not_matched' THEN coalesce(%(doubt)s, CASE
                 WHEN finding.id = ANY(%(dropped)s::bigint[]) THEN 'dropped' ELSE 'resolved' END)
             ELSE coalesce(item.outcome, %(absent)s) END AS verdict
-        FROM scans_finding AS finding LEFT JOIN receipts_item AS item
+        FROM scans_finding AS finding LEFT JOIN receipts_anyitem AS item
             ON item.receipt_id = %(receipt)s AND item.item_id = finding.item_id
                 AND finding.tool_id = %(tool)s
         WHERE finding.contract_id = %(contract)s AND finding.state IN ('new', 'still')
@@ -154,10 +154,7 @@ def _keys(findings: QuerySet[Finding]) -> list[int]:
 
 def _doubt_of_non_matches(receipt: Receipt) -> Doubt | None:
     """Why they cannot be trusted to close a finding."""
-    read_any = any(
-        one.items.filter(missing=False, values_hash__isnull=False).exists()
-        for one in receipt.chain()
-    )
+    read_any = any(one.items.filter(values__isnull=False).exists() for one in receipt.chain())
     if not read_any:
         return Doubt.FAILED  # If every record is missing, the tool's address is probably wrong.
     return Doubt.WARNED if receipt.warnings else None

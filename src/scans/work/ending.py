@@ -6,7 +6,8 @@ from typing import cast
 from django.db import transaction
 from django.db.models import Sum
 
-from receipts import items, sealing
+from receipts import sealing, storing
+from receipts.models import Receipt
 from scanbase.actors import WORKER
 from scanloop.engine import relating
 from scanloop.engine.observed import Observed
@@ -46,11 +47,12 @@ def end_if_over(run_id: uuid.UUID) -> bool:
         listing_stop = cast(StopReason | None, run.listing_stop) if id_set else interrupted
         reason = listing_stop or reason
     if len(marks) > end:
-        items.drop_from(receipt, end)  # What was read ahead.
+        storing.drop_from(receipt, end)  # What was read ahead.
     if id_set:
-        _write_unscanned(receipt.pk, id_set, marks[:end])
+        _write_unscanned(receipt, id_set, marks[:end])
     if run.side_of_id and receipt.retry_of_id:
-        requested += items.carry_over(kept_by_retry(receipt), receipt.pk, requested)
+        requested += storing.carry_over(kept_by_retry(receipt), receipt, requested)
+    storing.merge_small_chunks(receipt)
     reads = run.slices.aggregate(reads=Sum("reads", default=0))["reads"]
     reads += sum(side.receipt.reads for side in sides)
     observed = Observed.restore(sides[0].observed) if sides else _observed(run)
@@ -99,7 +101,7 @@ def _is_over(run: Run) -> bool:
     return not any(open_count(marks[: run.end - start].encode()) for start, marks in unfinished)
 
 
-def _write_unscanned(receipt_id: int, id_set: IdSet, kept: bytes) -> None:
+def _write_unscanned(receipt: Receipt, id_set: IdSet, kept: bytes) -> None:
     for start in range(0, id_set.count, _STEP):
         stop = min(start + _STEP, id_set.count)
         marks = kept[start:stop].ljust(stop - start)
@@ -112,4 +114,4 @@ def _write_unscanned(receipt_id: int, id_set: IdSet, kept: bytes) -> None:
                 for at, entry, mark in entries
                 if mark not in SETTLED
             ]
-            items.write(receipt_id, unscanned)
+            storing.write(receipt, unscanned)

@@ -72,4 +72,4 @@ def _staged(lease: Lease) -> Iterator[Item]:
     first = held.start + len(held.marks.rstrip(UNTRIED.decode()))
     stop = min(held.stop, lease.run.end)
     for start in range(first, stop, BATCH):
-        yield from items.between(own.pk, start, min(start + BATCH, stop))
+        yield from items.at(own.pk, range(start, min(start + BATCH, stop)))

@@ -18,7 +18,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Left, Now
 
-from receipts import items
+from receipts import storing
 from receipts.related.stored import store_joins
 from scanbase.stalls import staying_awake
 from scanloop.contracts.related.side import Joined
@@ -104,7 +104,7 @@ class Lease:
         with transaction.atomic():
             self._update(marks=marks.decode(), reads=self.slice.reads + reads, **counts, **changes)
             if judged:
-                items.write(self.run.receipt_id, judged)
+                storing.write(self.run.receipt, judged)
         if judged:
             self._lower_end(any_failed=counts["failed"] > 0)
 

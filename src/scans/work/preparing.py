@@ -11,8 +11,9 @@ from scanloop.engine.listing import Listing, list_ids
 from scanloop.engine.observed import Observed
 from scanloop.readers import Reader
 from scanloop.readers.lists.listed import Listed, ListingReader
-from scanloop.readers.snapshots import SnapshotReader, pages_of
+from scanloop.readers.snapshots import SnapshotReader
 from scanloop.records.ids import IdList
+from scanloop.records.paging import pages_of
 from scans import id_sets, uploads
 from scans.work import checkpoints, policy, staging
 from scans.work.heartbeats import ends_soon, running

@@ -59,6 +59,7 @@ async def _scan(
             start=held.start,
             marks=held.marks.encode(),
             matched_before=matched_before,
+            most_held=policy.MOST_HELD,
         )
         loop.stop_at(lease.run.end - held.start)
 
@@ -71,6 +72,7 @@ async def _scan(
             await sync_to_async(lease.commit)(
                 judged, marks, loop.reads, last=last, rate=rate, observed=observed
             )
+            loop.stored()
 
         async with running(loop.run(held.slots)) as scanning:
             while not await ends_soon(scanning):

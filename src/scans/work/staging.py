@@ -13,8 +13,9 @@ from django.db import connection
 
 from scanloop.engine.listing import Listing
 from scanloop.engine.observed import Observed
-from scanloop.readers.snapshots import About, Index, pages_of
+from scanloop.readers.snapshots import About, Index
 from scanloop.records.outcomes import Entry
+from scanloop.records.paging import pages_of
 from scanloop.secrets import Vault
 from scans import id_sets
 from scans.id_sets import CHUNK

@@ -65,10 +65,11 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     evidence: str | None = None
     code: str | None = None
     reason: str | None = None
+    salt: bytes | None = None
 
     @staticmethod
-    def of(item: Item) -> "ItemLine":
-        line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs))
+    def of(item: Item, salt: bytes | None) -> "ItemLine":
+        line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs), salt=salt)
         if not isinstance(item, NotScanned):
             line.values = _raw(item.values)
             line.values_hash = item.values_hash.hex() if item.values_hash else None

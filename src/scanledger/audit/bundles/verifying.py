@@ -10,6 +10,7 @@ from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Line, Mark, check_mark, followed
 from receipts.proofs.envelopes import Envelope
+from receipts.proofs.items import Salted
 from receipts.proofs.keys import Keyring
 from receipts.proofs.sides import SideEvidence
 from scanledger.audit.bundles.layout import (
@@ -23,7 +24,6 @@ from scanledger.audit.bundles.layout import (
     side_files,
 )
 from scanledger.audit.bundles.reading import Files
-from scanloop.records.outcomes import Item
 
 # What the checks raise for JSON that does not have the shape that the server writes.
 MISSHAPEN = (
@@ -136,10 +136,10 @@ def _entries(lines: list[Line], checkpoint: Checkpoint) -> list[Entry]:
 
 
 def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt_proofs.Evidence:
-    def items(name: str) -> Iterator[Item]:
+    def items(name: str) -> Iterator[Salted]:
         for line in files.lines(name, ItemLine):
             try:
-                yield line.item()
+                yield line.item(), line.salt
             except ValueError:
                 raise Broken(f"Item {line.position + 1:,} is malformed.") from None
 

@@ -113,7 +113,7 @@ def with_manifest(
 
 
 def _lines(receipt: Receipt) -> Iterator[bytes]:
-    return (_encode(ItemLine.of(item)) + b"\n" for item in items.in_order(receipt.items.all()))
+    return (_encode(ItemLine.of(*one)) + b"\n" for one in items.salted(receipt))
 
 
 def indented(value: object) -> list[bytes]:

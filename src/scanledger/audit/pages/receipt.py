@@ -55,17 +55,17 @@ def samples(
     form.initial.update(size=sample.detail["size"], outcome=sample.detail["outcome"])
     found = sampling.drawn(receipt, sample)
     if listing.exporting:
-        positions = list(found.values_list("position", flat=True))
-        table = item_table(Selection(Results(receipt, chain=False), rows=positions), "sample")
+        table = item_table(Selection(Results(receipt, chain=False), rows=found), "sample")
         return export_listing(
             listing,
             table,
             **{key: sample.detail[key] for key in ("seed", "seed_given", "size", "outcome")},
         )
-    paged = listing.page(items.fetch(found))
+    paged = listing.page(found)
     rows = []
-    for item in paged.rows:
-        document = item_document(receipt.tool_name, item) | {"position": item.position}
+    for item in items.at(receipt.pk, paged.rows):
+        document = item_document(receipt.tool_name, item)
+        document["position"] = item.position
         rows.append(
             {"item": document, "values": value_rows(document["values"] or {}, receipt.judge.fields)}
         )

@@ -15,7 +15,7 @@ from uuid import UUID
 from scanloop.errors import Fault, shown
 from scanloop.readers.databases.base import Column, Finder, Found, Pages, Row
 from scanloop.readers.databases.finding import NUMBER, Match, by_equality, split
-from scanloop.readers.snapshots import pages_of
+from scanloop.records.paging import pages_of
 
 Values = tuple[Any, ...]  # Of an ID's columns.
 

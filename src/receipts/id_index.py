@@ -1,0 +1,63 @@
+"""Finding an ID among the chunks of sealed receipts, without opening them.
+
+An index with a line for each ID would take more room than the chunks do. So a receipt spreads its
+IDs over buckets by their hash, about a hundred to a bucket. An entry is the hash in 8 bytes, the
+block in 2, and a letter for the outcome. A receipt with 2^n buckets numbers them from 2^n on, so an
+ID has one bucket for each size of receipt, and a search reads one row for each receipt.
+"""
+
+from typing import Any
+
+from django.db import connection
+from django.db.models import BinaryField, Case, F, Func, IntegerField, QuerySet, Value, When
+
+from receipts.models import IdBucket, Receipt
+
+_BUCKET_BITS = 7  # A bucket has from 64 to 128 IDs, on average.
+_MOST_BITS = 24
+
+_BUILD = """
+    INSERT INTO receipts_idbucket (number, receipt_id, entries)
+    SELECT %(buckets)s + (key & (%(buckets)s - 1)), %(receipt)s,
+        string_agg(int8send(key) || place, '')
+    FROM (
+        SELECT hashtextextended(json_array_elements_text(ids::json) COLLATE "C", 0) AS key,
+            int2send(block::int2)
+                || CASE outcome WHEN 'not_matched' THEN 'n' ELSE 's' END::bytea AS place
+        FROM receipts_chunk WHERE receipt_id = %(receipt)s
+    ) AS listed
+    WHERE key IS NOT NULL GROUP BY 1
+"""
+
+
+def build(receipt: Receipt) -> None:
+    """In the transaction that seals it."""
+    count = receipt.not_matched + receipt.not_scanned
+    buckets = 1 << (count >> _BUCKET_BITS).bit_length()
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL work_mem = '64MB'")
+        cursor.execute(_BUILD, {"receipt": receipt.pk, "buckets": buckets})
+
+
+def holding(item_id: str) -> QuerySet[Any]:
+    """A row for each receipt with this ID in a chunk, with its `block` and its `outcome`."""
+    with connection.cursor() as cursor:
+        cursor.execute('SELECT hashtextextended(%s COLLATE "C", 0)', [item_id])
+        [key] = cursor.fetchone()
+    numbers = [(1 << bits) + key % (1 << bits) for bits in range(_MOST_BITS)]
+    wanted = Value(key.to_bytes(8, signed=True), BinaryField())
+    place = Func(
+        wanted, F("entries"), function="position", arg_joiner=" IN ", output_field=IntegerField()
+    )
+
+    def byte(after_key: int) -> Func:
+        at = F("place") + 7 + after_key
+        return Func(F("entries"), at, function="get_byte", output_field=IntegerField())
+
+    found = IdBucket.objects.filter(number__in=numbers).alias(place=place).filter(place__gt=0)
+    return found.alias(letter=byte(2)).annotate(
+        block=byte(0) * 256 + byte(1),
+        outcome=Case(
+            When(letter=ord("n"), then=Value("not_matched")), default=Value("not_scanned")
+        ),
+    )
