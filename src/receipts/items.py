@@ -11,7 +11,7 @@ from operator import attrgetter, or_
 from typing import Any
 
 import msgspec
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Collate
 from django.db.models.lookups import IContains
 
@@ -198,5 +198,5 @@ def containing(found: Chosen, search: str) -> Chosen:
 
 def holding(search: str, *columns: str) -> Q:
     """Any of them, in any letter case. PostgreSQL folds ASCII alone much faster."""
-    texts = [Collate(name, "C") if search.isascii() else F(name) for name in columns]
+    texts = [Collate(name, "C" if search.isascii() else "default") for name in columns]
     return reduce(or_, (Q(IContains(text, search)) for text in texts))

@@ -24,6 +24,7 @@ class Progress:
     paused_until: datetime | None = None
     unattended_since: datetime | None = None
     is_claimed: bool = True  # Whether a worker has ever taken it, or one of its sides, up.
+    is_sealing: bool = False  # Every ID has its outcome, and the receipt is being made.
     # By name, while a run with related lists is still reading. What a side has read is counted as
     # not matched.
     sides: Mapping[str, "Progress"] = field(default_factory=dict)
@@ -47,6 +48,8 @@ def progress_of(run: Run) -> Progress:
     is_paused = run.tool.gate.paused_until > now and not run.is_staged
     paused_until = run.tool.gate.paused_until if is_paused else None
     is_claimed = run.claimed_at is not None or run.has_sides
+    if run.prepared and not renewed and scanned >= run.end and is_claimed:
+        return Progress(counts, is_sealing=True)
     heard = renewed - LEASE if renewed else run.served_at or run.created_at
     if not paused_until and max(heard, run.tool.gate.booked_until) < now - LEASE:
         return Progress(counts, unattended_since=heard, is_claimed=is_claimed)

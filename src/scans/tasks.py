@@ -4,13 +4,13 @@ They take no arguments: a message only says that there may be work in PostgreSQL
 """
 
 from celery import shared_task
-from celery.signals import worker_init
+from celery.signals import worker_init, worker_process_shutdown
 
 from scanbase import stalls
 from scans import schedules
 from scans.findings import risks
 from scans.packs import schedules as pack_schedules
-from scans.work import worker
+from scans.work import threads, worker
 
 
 @worker_init.connect
@@ -18,9 +18,14 @@ def _limit_stalls(**_: object) -> None:
     stalls.mark_as_worker()
 
 
+@worker_process_shutdown.connect
+def _finish_turns(**_: object) -> None:
+    threads.shut_down()
+
+
 @shared_task(name="scans.work")
 def work() -> None:
-    worker.take_turn()
+    threads.run_until_it_waits(worker.take_turn)
 
 
 @shared_task(name="scans.sweep")

@@ -18,11 +18,12 @@ from tests.support.acting import approve, propose
 from tests.support.auditing import content, files_of
 from tests.support.recording import faults
 from tests.support.scanning import AS_OF
-from tests.support.servers import past_the_triggers, person, signed_in
+from tests.support.servers import past_the_triggers, person, signed_in, unpack_chunks
 
 pytestmark = pytest.mark.rewrites_history
 
 ITEM = "UPDATE receipts_item SET {} WHERE item_id = '{}'"
+CHUNK = "UPDATE receipts_chunk SET {}"
 FOUR = """values = '{"name":"Account 4","amount":"5"}'"""
 ITS_HASH = """values_hash = sha256('{"amount":"5","name":"Account 4"}')"""
 RECEIPT = "UPDATE receipts_receipt SET {}"
@@ -64,6 +65,23 @@ CHANGES = {
         "DELETE FROM receipts_item WHERE outcome = 'not_scanned';"
         + RECEIPT.format("not_scanned = 0, requested = 10"),
         '"truncated" is false, but was signed as true',
+    ),
+    "a value in a chunk": (
+        CHUNK.format("""values = replace(values, '"amount":"4"', '"amount":"5"')"""),
+        "Item 4, '4', is not as it was signed",
+    ),
+    "a value in a chunk that would match": (
+        CHUNK.format("""values = replace(values, '"amount":"4"', '"amount":"50"')"""),
+        "Item 4, '4', is recorded as not matched, but the rule gives matched",
+    ),
+    "an ID in a chunk": (
+        CHUNK.format("""ids = replace(ids, '"5"', '"55"')"""),
+        "Item 5, '55', is not as it was signed",
+    ),
+    "a salt": (CHUNK.format("seed = 'other'"), "Item 1, '1', is not as it was signed"),
+    "a chunk dropped": (
+        "DELETE FROM receipts_chunk WHERE outcome = 'not_scanned'",
+        "Item 11 of 12, after '10', is missing",
     ),
     "the stop reason": (
         RECEIPT.format("stop_reason = 'finished'"),
@@ -160,6 +178,8 @@ CHANGES = {
 
 
 def tamper(*statement):
+    if "receipts_item" in statement[0]:
+        unpack_chunks()
     with past_the_triggers() as owner:
         owner.execute(*statement)
 
@@ -189,6 +209,7 @@ def test_a_change_is_named_by_the_check_and_by_the_bundle(story, auditor, verify
         ("UPDATE scans_contractversion SET json = json || ' '", "Version 1 of contract"),
         ("UPDATE approvals_send SET item_key = gen_random_uuid()", "is filed under another ID"),
         ("UPDATE approvals_request SET title = 'Other'", "Its title, tool or action was changed"),
+        (CHUNK.format("ids = 'not JSON'"), "The items from 1 on were changed, and cannot be read"),
         ("DELETE FROM scans_run", "Its run is missing"),
         ("DELETE FROM receipts_signingkey", "The signing key of ledger entry"),
         (

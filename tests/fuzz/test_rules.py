@@ -8,6 +8,7 @@ from scanloop.errors import Refusal
 from scanloop.records.fields import Field
 from scanloop.rules import Clock, Rule, Vocabulary
 from scanloop.rules.builder import Names, from_text, sentence, to_text
+from scanloop.rules.columns import in_doubt
 from tests.fuzz import mutations
 from tests.fuzz.refusals import refused
 
@@ -158,7 +159,14 @@ def check(case):
     rows = from_text(text, NAMES)
     assert sentence(rows, NAMES).startswith("A record matches when ")
     rewritten = Rule(to_text(rows, NAMES), Vocabulary(FIELDS, INPUTS))
-    for values, inputs in records:
+    frames = [
+        {name: [one[side][name] for one in records] for name in records[0][side]} for side in (1, 0)
+    ]
+    doubted = range(len(records))
+    if not rule.walks_lists:
+        doubted = in_doubt(rule.root, frames, len(records), CLOCK)
+    for index, (values, inputs) in enumerate(records):
+        assert index in doubted or rule.decide(values, inputs, CLOCK) == (False, False)
         answer, _ = rule.decide(values, inputs, CLOCK)
         assert rewritten.decide(values, inputs, CLOCK)[0] is answer, (
             "The builder changed its meaning."

@@ -59,7 +59,7 @@ def test_stray_quotes_that_swallow_rows(content, tmp_path):
         ("name,kind,id,amount\nA,x,1,5\n,", 3),
         ("id,amount\r\n1,5\r\n2,5\r", 3),
         ("id,amount\r\n1,5\r\n2,5\r".encode("utf-16"), 3),
-        (gzip.compress(b"id,amount,name\n1,5,A\n2,5"), 3),
+        (gzip.compress(b"id,amount,name\n1,5,A\n2,5", mtime=0), 3),
         (ending_with(*"abcdefghijklmnopqrst", ""), 22),
         (ending_with("1.50", "-20.25", "3.00", "4.5"), 5),
         (ending_with("1.50", "20.25", "3.00", "4"), 5),

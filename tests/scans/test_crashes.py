@@ -4,10 +4,12 @@ from django.db.models.functions import Now
 from django.test import Client
 
 from scanledger.local import services
+from scans import runs
 from scans.models import Slice
 from scans.progress import progress_of
 from tests.support.scanning import receipt_of, register, start
 from tests.support.servers import eventually, kill, running
+from tests.support.sources import Reply
 
 
 def test_a_killed_worker_loses_and_repeats_nothing(source, admin, operator, processes):
@@ -55,3 +57,17 @@ def test_a_worker_with_a_task_in_hand_outlives_redis(source, admin, operator, pr
         processes.restart_dead()
         eventually(lambda: Client().get("/healthz").status_code == 200)
         assert (receipt_of(start(operator)).matched, first.poll()) == (3, None)
+
+
+def test_sources_that_hang_take_no_process_from_other_runs(source, admin, operator, processes):
+    source.replies |= {f"hangs-{n}": Reply(delay=60) for n in range(3)}
+    register(admin, source.tool())
+    limits = {"call_timeout_seconds": 60}
+    with running(processes, services.worker(processes=1), services.beat()):
+        hanging = [start(operator, [f"hangs-{n}"], limits=limits) for n in range(3)]
+        eventually(lambda: Slice.objects.exclude(lease_until=None).count() == 3)
+        assert receipt_of(start(operator)).matched == 3
+        assert Slice.objects.exclude(lease_until=None).count() == 3
+        for run in hanging:
+            runs.cancel(operator, run)
+        assert {receipt_of(run).stop_reason for run in hanging} == {"cancelled"}

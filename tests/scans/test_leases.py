@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from scanbase import stalls
 from scanbase.faults import DATABASE_LOST
+from scanbase.jobs import LeaseLost
 from scans import runs
 from scans.models import Gate, Run, Slice
 from scans.work.claims import claim
-from scans.work.leases import MAX_LAPSES, LeaseLost, reclaim_expired
+from scans.work.leases import MAX_LAPSES, reclaim_expired
 from scans.work.scanning import carry_out
 from tests.support.scanning import counts, register, start, worked
 from tests.support.servers import signed_in

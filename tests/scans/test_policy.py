@@ -67,26 +67,23 @@ def test_with_a_limit_on_matches_one_slice_scans_at_a_time():
 
 
 @pytest.mark.parametrize(
-    ("total", "left", "batch_size", "expected"),
+    ("total", "rate", "batch_size", "expected"),
     [
-        (1_000, 1_000, 1, 250),
-        (1_000, 7, 1, 7),
-        (100, 100, 1, 32),
-        (10**6, 10**6, 1, policy.SLICE_CALLS),
-        (10**6, 10**6, 500, policy.SLICE_ITEMS),
+        (1_000, None, 1, 250),
+        (100, None, 1, 32),
+        (10**6, 20, 1, policy.SLICE_ITEMS),
+        (10**6, 1_000, 1, policy.SLICE_CALLS),
+        (10**6, 1_000, 500, policy.SLICE_ITEMS),
     ],
 )
-def test_a_slice_is_a_fair_share_within_bounds(total, left, batch_size, expected):
-    size = policy.slice_size(total=total, left=left, slots=8, concurrency=32, batch_size=batch_size)
+def test_a_slice_is_a_fair_share_within_bounds(total, rate, batch_size, expected):
+    size = policy.slice_size(total=total, slots=8, concurrency=32, batch_size=batch_size, rate=rate)
     assert size == expected
 
 
 @given(st.integers(1, 10**6), st.integers(1, 256), st.integers(1, 5_000))
-def test_a_slice_is_never_empty_and_never_passes_the_end(left, slots, batch_size):
-    size = policy.slice_size(
-        total=10**6, left=left, slots=slots, concurrency=256, batch_size=batch_size
-    )
-    assert 0 < size <= left
+def test_a_slice_is_never_empty(total, slots, batch_size):
+    assert policy.slice_size(total=total, slots=slots, concurrency=256, batch_size=batch_size) > 0
 
 
 @pytest.mark.parametrize(
@@ -111,12 +108,12 @@ def test_only_a_steady_turn_that_is_not_over_may_be_extended():
     assert not turn.may_extend(102, steady=True)
 
 
-def test_a_turn_is_extended_up_to_nine_seconds():
+def test_a_turn_is_extended_up_to_a_minute():
     turn = Turn(began=100)
     turn.extend(101)
     assert turn.until == 103
-    turn.extend(108)
-    assert turn.until == 109
+    turn.extend(159)
+    assert turn.until == 160
 
 
 def test_a_lease_drains_when_calls_outlast_its_turn_by_a_heartbeat():

@@ -178,7 +178,7 @@ def test_sides_are_seen_only_through_their_whole(payments, operator):
     assert Api(operator).get(f"/receipts/{side.public_id}").status_code == 404
     assert Api(operator).get(f"/runs/{side.public_id}").status_code == 404
     with pytest.raises(DatabaseError, match="sealed"):
-        side.items.all().delete()
+        side.rows.all().delete()
 
 
 def test_it_needs_every_one_of_its_tools(payments, source, admin, operator):

@@ -117,6 +117,23 @@ def past_the_triggers():
         yield other
 
 
+def unpack_chunks():
+    """Gives every item a row, which changes nothing that is signed. SQL can then reach each."""
+    from receipts import items, storing
+    from receipts.models import Receipt
+
+    columns = f"{items.ROW_COLUMNS}, salt, receipt_id"
+    insert = f"INSERT INTO receipts_item ({columns}) VALUES ({', '.join(['%s'] * 15)})"
+    rows = [
+        (*storing._row(one), receipt.pk)
+        for receipt in Receipt.with_sides.all()
+        for one in items.salted(receipt)
+    ]
+    with past_the_triggers() as owner:
+        owner.execute("DELETE FROM receipts_chunk; DELETE FROM receipts_item")
+        owner.cursor().executemany(insert, rows)
+
+
 @pytest.fixture
 def site(servers, request):
     """An empty installation.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -47,6 +48,16 @@ class RowShape:
                     # Left as text, it fails as the wrong type or as a missing field.
                     row[key] = decode(row[key].encode())
         return row
+
+    def records(
+        self, columns: Sequence[Sequence[Any]], version: str | None
+    ) -> list[Record | Fault]:
+        """For IDs that have one row each."""
+        rows = zip(*columns, strict=True)
+        if not self._plain:
+            return [self.record([row], version) for row in rows]
+        named = map(dict, map(zip, repeat(self._keys), rows))
+        return list(map(Record, named, repeat(version)))
 
     def record(self, rows: Sequence[Sequence[Any]], version: str | None = None) -> Record | Fault:
         if len(rows) == 1 and self._plain:

@@ -18,7 +18,13 @@ from scanloop.readers.base import Access, Guess, QueryTrial, Record, Sample
 from scanloop.readers.files import FileConfig, FileReader
 from scanloop.readers.rows import NO_ROW, RowsConfig, RowShape, row_fields
 from scanloop.readers.snapshots import About, Parts
-from scanloop.readers.table_rows import decode_rows, parse_rows, share_currencies, values_in
+from scanloop.readers.table_rows import (
+    decode_rows,
+    parse_rows,
+    plain_page,
+    share_currencies,
+    values_in,
+)
 from scanloop.readers.table_samples import sample_of
 from scanloop.records.fields import Field
 from scanloop.records.warnings import ScanWarning
@@ -102,6 +108,9 @@ class TableReader(FileReader[TableConfig]):
             columns = list(dict.fromkeys(about.of_file(file).columns))
             return RowShape(self.access.fields, self.config.many, columns)
 
+        plain = None if self.config.many or self.access.keep_reply else plain_page(about, rows)
+        if plain:
+            return shape_of(plain.file).records(plain.columns, about.of_file(plain.file).version)
         return [self._record(about, shape_of, its_rows) for its_rows in rows]
 
     def _record(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -27,6 +27,13 @@ class StoredRow(msgspec.Struct, array_like=True, gc=False):
     file: int = 0
 
 
+class _TextRow(msgspec.Struct, array_like=True, gc=False):
+    number: int
+    cells: list[str]
+    file: int = 0
+
+
+_decode_single_rows = msgspec.json.Decoder(list[tuple[_TextRow]]).decode
 decode_rows = msgspec.json.Decoder(list[StoredRow], float_hook=Decimal).decode
 
 
@@ -114,6 +121,41 @@ def parse_rows(
     for page in pages_of(keyed, PAGE_ROWS):
         yield pack(watch.look(page))
     watch.describe(keyed, about)
+
+
+class PlainPage(NamedTuple):
+    file: int
+    columns: list[list[Any]]
+
+
+def plain_page(about: About, packed: list[bytes]) -> PlainPage | None:
+    """What `values_in` gives, by column, where each ID has one sound row of the same file."""
+    try:
+        rows = _decode_single_rows(b"[%b]" % b",".join(packed))
+    except msgspec.ValidationError:
+        return None
+    files = {row.file for (row,) in rows}
+    if len(files) != 1:
+        return None
+    [file] = files
+    about = about.of_file(file)
+    cells: list[Any] = list(zip(*[row.cells for (row,) in rows], strict=True))
+    if about.places is not None:
+        cells = [cells[at] for at in about.places]
+    columns = [_values_of(column) for column in cells]
+    for at, spelling in about.spellings:
+        name = about.columns[at]
+        columns[at] = [
+            spelling.read(cell.strip(), row.number, name) if value else value
+            for (row,), cell, value in zip(rows, cells[at], columns[at], strict=True)
+        ]
+    return PlainPage(file, columns) if columns else None
+
+
+def _values_of(cells: Sequence[str]) -> list[Any]:
+    if all(map(str.isascii, cells)):
+        return [cell.strip() or None for cell in cells]
+    return list(map(value_of, cells))
 
 
 def values_in(about: About, row: StoredRow) -> list[Any]:

@@ -59,8 +59,9 @@ def claim(run_id: uuid.UUID) -> Lease | None:
     if free <= 0:
         return None
     reader = FileReader if run.is_staged else run.tool_version.definition.reader
+    load = _load_of(run)
     slots = policy.slots_for_lease(
-        _load_of(run),
+        load,
         free=free,
         most=reader.max_slots,
         in_order=run.receipt.contract.limits.max_matches is not None,
@@ -69,10 +70,10 @@ def claim(run_id: uuid.UUID) -> Lease | None:
         return None
     size = policy.slice_size(
         total=run.end,
-        left=run.end - run.sliced_to,
         slots=slots,
         concurrency=gate.concurrency,
         batch_size=reader.batch_size,
+        rate=load.rate,
     )
     chosen = _next_slice(run, size)
     if chosen is None:
@@ -104,7 +105,7 @@ def _claim_judging(run: Run, gate: Gate, now: datetime) -> Lease | None:
     has_nothing = not (run.needs_join or run.id_set_id)
     if has_nothing or deadline <= now or (limits.max_matches and _load_of(run).scanning):
         return None
-    chosen = _next_slice(run, policy.judging_slice_size(run.end - run.sliced_to))
+    chosen = _next_slice(run, policy.SLICE_ITEMS)
     if chosen is None:
         return None
     if _has_more_work(run, chosen):
@@ -149,9 +150,22 @@ def _next_slice(run: Run, size: int) -> Slice | None:
         return waiting.first() if run.slices.exists() else Slice(run=run, start=0, stop=0, marks="")
     given_back = waiting.filter(start__lt=run.end).first()
     if given_back:
-        return given_back
+        return _cut_down(given_back, size)
     if run.sliced_to >= run.end:
         return None
     start = run.sliced_to
+    size = min(size, run.end - start)
     run.sliced_to += size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)
+
+
+def _cut_down(given_back: Slice, size: int) -> Slice:
+    """To `size` IDs past those that it has reached, unless that would leave only a few."""
+    cut = len(given_back.marks.rstrip(UNTRIED.decode())) + size
+    rest = given_back.marks[cut:]
+    if len(rest) >= size:
+        stop = given_back.stop
+        given_back.stop = given_back.start + cut
+        given_back.marks = given_back.marks[:cut]
+        Slice.objects.create(run=given_back.run, start=given_back.stop, stop=stop, marks=rest)
+    return given_back

@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
+from asgiref.sync import sync_to_async
+from django.db import connection
+
 from scans.work import policy
 
 T = TypeVar("T")
@@ -21,5 +24,11 @@ async def running(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]
 
 
 async def ends_soon(task: asyncio.Task[Any]) -> bool:
+    await sync_to_async(give_back_connection)()
     await asyncio.wait([task], timeout=policy.HEARTBEAT_SECONDS)
     return task.done()
+
+
+def give_back_connection() -> None:
+    """To the pool, so that many leases can wait at once."""
+    connection.close()

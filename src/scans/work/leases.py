@@ -20,6 +20,7 @@ from django.db.models.functions import Left, Now
 
 from receipts import storing
 from receipts.related.stored import store_joins
+from scanbase.jobs import LeaseLost
 from scanbase.stalls import staying_awake
 from scanloop.contracts.related.side import Joined
 from scanloop.engine.listing import Listing
@@ -41,10 +42,6 @@ from scans.work.waking import wake
 LEASE = timedelta(seconds=10)
 MAX_LAPSES = 8
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
-
-
-class LeaseLost(Exception):
-    """The lease ran out, and the slice is now someone else's."""
 
 
 @dataclass
@@ -172,6 +169,11 @@ class Lease:
         reservations = self.gate.reservations.filter(until__gt=Now())
         others = Run.with_sides.ready().filter(needs_join=False).exclude(pk=self.run.pk)
         return not (others.exists() or reservations.exists())
+
+    def has_its_limits(self) -> bool:
+        """Whether its tool's limits are still those that it began with."""
+        limits = {name: getattr(self.gate, name) for name in ("concurrency", "calls_per_second")}
+        return Gate.objects.filter(pk=self.gate.pk, **limits).exists()
 
     def matched_before(self) -> int:
         earlier = self.run.slices.filter(start__lt=self.slice.start)

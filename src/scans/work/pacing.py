@@ -50,6 +50,7 @@ class SharedPacer(Pacer):
         with connection.cursor() as cursor:
             cursor.execute(_BOOK, {"tool": self._tool_id, **spans})
             row = cursor.fetchone()
+        connection.close()  # Back to the pool.
         return time.monotonic() + row[0].total_seconds() if row else None
 
     async def pause(self, seconds: float) -> None:

@@ -13,14 +13,15 @@ HEARTBEAT_SECONDS = 0.5
 # How long a lease may go on starting calls.
 TURN_SECONDS = 2.0
 # The same, while nothing else waits. Each handover leaves the source idle for a moment.
-LONGEST_TURN_SECONDS = 9.0
+LONGEST_TURN_SECONDS = 60.0
+LISTING_TURN_SECONDS = 9.0
 
 # A process gets the slots that keep it near this many calls a second, so that a wide tool spreads
 # over cores.
 PROCESS_RATE = 2_000
 FEWEST_SLOTS = 32
-# A worker that waits on slow calls is no use to other runs. A run gets more workers than this only
-# while its calls prove prompt.
+# A lease that waits on slow calls keeps a thread. A run gets more leases than this only while its
+# calls prove prompt.
 MAX_WAITING_WORKERS = 2
 
 FEWEST_CALLS_PER_SLOT = 4
@@ -81,22 +82,24 @@ def slots_for_lease(load: Load, *, free: int, most: int, in_order: bool) -> int:
     return slots
 
 
-def slice_size(*, total: int, left: int, slots: int, concurrency: int, batch_size: int) -> int:
-    """A new slice has the same share of the run's `total` IDs as it has of the tool's slots."""
+def slice_size(
+    *, total: int, slots: int, concurrency: int, batch_size: int, rate: float | None = None
+) -> int:
+    """A slice has the same share of the run's `total` IDs as it has of the tool's slots.
+
+    One for a source that keeps a process busy is small, so that the last ones spread over cores.
+    """
     fair_share = math.ceil(total * slots / concurrency)
     smallest = FEWEST_CALLS_PER_SLOT * slots * batch_size
-    largest = min(SLICE_CALLS * batch_size, SLICE_ITEMS, left)
+    largest = SLICE_ITEMS
+    if rate is not None and rate * slots > PROCESS_RATE:
+        largest = min(SLICE_CALLS * batch_size, SLICE_ITEMS)
     return min(max(fair_share, smallest), largest)
-
-
-def judging_slice_size(left: int) -> int:
-    """For a run whose sides have been read. A worker judges such a slice in about one turn."""
-    return min(left, SLICE_ITEMS)
 
 
 def end_of_listing_turn(began: float, restored: float) -> float:
     """When a listing gives way, if another run waits. Taking it up again must stay a small part."""
-    return restored + max(LONGEST_TURN_SECONDS, 10 * (restored - began))
+    return restored + max(LISTING_TURN_SECONDS, 10 * (restored - began))
 
 
 def is_long_pause(now: float, paused_until: float) -> bool:

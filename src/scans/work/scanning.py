@@ -5,6 +5,7 @@ from typing import Any
 
 from asgiref.sync import async_to_sync, sync_to_async
 
+from scanbase.jobs import renewing
 from scanloop.contracts.plan import Plan
 from scanloop.engine.loop import Loop
 from scanloop.engine.observed import Observed
@@ -34,7 +35,8 @@ def carry_out(lease: Lease) -> None:
     reader = plan.open_reader(uploads.guard())
     if isinstance(reader, SnapshotReader) and run.is_staged:
         reader.answer_from(staging.Staged(run, held.start, entries))
-    async_to_sync(_scan)(lease, plan, reader, pacer, entries, matched_before)
+    with renewing(lease.renew):  # Judging can keep the heartbeats waiting.
+        async_to_sync(_scan)(lease, plan, reader, pacer, entries, matched_before)
 
 
 async def _scan(
@@ -94,8 +96,12 @@ async def _scan(
 async def _yield_or_go_on(lease: Lease, loop: Loop, turn: policy.Turn, steady: bool) -> None:
     if await sync_to_async(lease.is_in_the_way)():
         loop.wind_up()
-    elif turn.may_extend(time.monotonic(), steady=steady) and await sync_to_async(lease.is_alone)():
+    elif turn.may_extend(time.monotonic(), steady=steady) and await sync_to_async(_may_stay)(lease):
         turn.extend(time.monotonic())
         loop.go_on(turn.until)
     if turn.must_drain(time.monotonic(), slots_in_use=loop.slots_in_use):
         await sync_to_async(lease.drain)(loop.reached, loop.slots_in_use)
+
+
+def _may_stay(lease: Lease) -> bool:
+    return lease.is_alone() and lease.has_its_limits()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from django.db.models import F
 
 from scanbase.faults import DATABASE_LOST, log_unforeseen
+from scanbase.jobs import LeaseLost
 from scanbase.stalls import end_stalled
 from scanloop.errors import Refusal
 from scans.models import Run
@@ -14,7 +15,7 @@ from scans.packs.turns import advance_all
 from scans.work import judging, scanning
 from scans.work.claims import claim
 from scans.work.ending import end_if_over
-from scans.work.leases import Lease, LeaseLost, interrupt, interrupt_overdue, reclaim_expired
+from scans.work.leases import Lease, interrupt, interrupt_overdue, reclaim_expired
 from scans.work.waking import wake
 
 logger = logging.getLogger(__name__)
