@@ -16,6 +16,7 @@ from benchmarks import (
     scaling,
     scans,
     speed,
+    strains,
     tables,
 )
 from benchmarks.nginx import running_nginx
@@ -28,6 +29,10 @@ BENCHMARKS = {
     "slow": scaling.slow,
     "scale": scaling.scale,
     "growth": speed.growth,
+    "hung": strains.hung,
+    "large": strains.large,
+    "lists": strains.lists,
+    "sealing": strains.sealing,
     "beside": crowd.beside,
     "browsing": crowd.browsing,
     "table": tables.table,

@@ -29,7 +29,7 @@ def slow(product: Product, source: str) -> bool:
         f"  {rate:,.0f} a second, {rate / possible:.1%} of {possible:,.0f}. "
         f"The script: {theirs / possible:.1%}"
     )
-    return rate >= 0.9 * possible and at_once <= baselines.AT_ONCE
+    return rate >= 0.95 * possible and at_once <= baselines.AT_ONCE
 
 
 @contextmanager

@@ -29,6 +29,11 @@ class BatchJudge:
         is_flat = judge.fields and all(field.type != "list" for field in every)
         self._writer = ColumnWriter(judge.fields) if is_flat else None
 
+    @property
+    def is_quicker(self) -> bool:
+        """Whether it gains anything over judging each record alone."""
+        return self._writer is not None
+
     def judge(
         self,
         positions: Sequence[int],
@@ -36,7 +41,7 @@ class BatchJudge:
         results: Sequence[Record | Fault],
         read_at: datetime,
     ) -> Iterable[Judged]:
-        """In the order given. Records with lists can be slow, and are judged as they are taken."""
+        """In the order given."""
         alone = map(self._judge.judge, positions, entries, results, repeat(read_at))
         if self._writer is None or len(results) < _FEWEST:
             return alone

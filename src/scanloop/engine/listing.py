@@ -11,18 +11,19 @@ from scanloop.errors import Fault
 from scanloop.net.pacing import OutOfTime, Pacer
 from scanloop.readers import Reader
 from scanloop.readers.lists.listed import Listed, ListingReader
-from scanloop.records.ids import IdList, read_listed_id
+from scanloop.records.ids import IdList
+from scanloop.records.listed_ids import ListedIds
 
 
 class Listing(NamedTuple):
-    ids: IdList | Listed  # The second lasts only as long as its reader is open.
+    ids: IdList | ListedIds | Listed  # The last is gone once its reader is closed.
     gap: str | None = None  # Why the list may be short of the truth.
     interrupted: StopReason | None = None
 
 
 async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: float) -> Listing:
     query = plan.contract.ids.query
-    ids = reader.listed if isinstance(reader, ListingReader) else IdList()
+    ids = reader.listed if isinstance(reader, ListingReader) else ListedIds(plan.secrets)
     assert query is not None
 
     def cut_short(cause: str, reason: StopReason) -> Listing:
@@ -36,9 +37,10 @@ async def list_ids(plan: Plan, reader: Reader[Any], pacer: Pacer, deadline: floa
             aclosing(reader.list_ids(query, pacer.until(deadline))) as pages,
         ):
             async for page in pages:
-                if isinstance(ids, IdList):
-                    for raw in page:
-                        ids.add(read_listed_id(raw, plan.secrets))
+                if isinstance(ids, ListedIds):
+                    ids.extend(page)
+        if isinstance(ids, ListedIds):
+            ids.require_within_limit()
     except (TimeoutError, OutOfTime):
         return cut_short("It could not finish before the deadline. Raise the deadline.", "deadline")
     except Fault as fault:

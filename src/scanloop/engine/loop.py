@@ -25,6 +25,9 @@ _LAST_TRY = _UNTRIED + 9
 # A rule with lists can take a second on each item of a batch. A heartbeat needs its turn between.
 _BUSY_SECONDS = 0.25
 _REST_SECONDS = 0.02
+# The first batch shows how large the records are. Later ones hold about this many characters.
+_FIRST_BATCH = 50
+_BATCH_SIZE = 8 * 2**20
 
 
 class _Retry(msgspec.Struct, gc=False):
@@ -74,8 +77,13 @@ class Loop:
         if self._matches_wanted:
             self._matches_wanted -= matched_before
         self._matched = self.marks.count(b"m")
-        self._judge = BatchJudge(plan)
+        self._batches = BatchJudge(plan)
+        # With a limit on matches, each reply may make the next call needless.
+        self._may_gather = self._batches.is_quicker and not self._limits.max_matches
+        self._arrived: dict[int, Record] = {}
         self._judged: list[Judged] = []
+        # Where calls are rationed, each turn may have only one.
+        self._most_in_a_batch = reader.batch_size if pacer.interval else _FIRST_BATCH
         self._most_held = most_held
         self._held = 0
         self._taken = 0  # Of what is held.
@@ -158,7 +166,9 @@ class Loop:
         batch: list[int] = []
         while not batch and self.reached < self.end:
             first = self.reached
-            self.reached = min(first + self._reader.batch_size, self.end)
+            self.reached = min(
+                first + min(self._most_in_a_batch, self._reader.batch_size), self.end
+            )
             batch = [
                 index
                 for index, mark in enumerate(self.marks[first : self.reached], first)
@@ -171,35 +181,63 @@ class Loop:
         retry = _Retry([])
         if set(map(type, results)) != {Record}:
             batch, results = self._without_retries(batch, results, retry)
+        if self._plan.rule.walks_lists:
+            await self._judge_with_rests(batch, results)
+        elif self._may_gather and len(batch) == 1 and type(results[0]) is Record:
+            await self._judge_with_others(batch[0], results[0])
+        else:
+            self._judge(batch, results)
+        if retry.indexes:
+            retry.indexes = [index for index in retry.indexes if index < self.end]
+        return retry
+
+    async def _judge_with_rests(self, batch: list[int], results: Sequence[Record | Fault]) -> None:
+        rest_at = time.monotonic() + _BUSY_SECONDS
+        for index, result in zip(batch, results, strict=True):
+            if time.monotonic() > rest_at:
+                await asyncio.sleep(_REST_SECONDS)
+                rest_at = time.monotonic() + _BUSY_SECONDS
+            if index < self.end:
+                self._judge([index], [result])
+
+    async def _judge_with_others(self, index: int, record: Record) -> None:
+        """The first slot to come here judges all the replies that arrived together with its own."""
+        self._arrived[index] = record
+        if len(self._arrived) > 1:
+            return
+        try:
+            await asyncio.sleep(0)
+        finally:
+            arrived = self._arrived
+            self._arrived = {}
+            self._judge(list(arrived), list(arrived.values()))
+
+    def _judge(self, batch: list[int], results: Sequence[Record | Fault]) -> None:
         for result in results:
             if not self.presence.awaited:
                 break
             if isinstance(result, Record):
                 self.presence.look_at(result.data)
-        judged = self._judge.judge(
+        judged = self._batches.judge(
             [self._start + index for index in batch],
             [self._entries[index] for index in batch],
             results,
             datetime.now(UTC),
         )
-
         # This runs for every item, so lookups are made once.
         marks = self.marks
         keep = self._judged.append
-        rest_at = time.monotonic() + _BUSY_SECONDS if self._plan.rule.walks_lists else None
+        held_before = self._held
         for index, item in zip(batch, judged, strict=True):
-            if index >= self.end:
-                break
-            keep(item)
-            marks[index] = item.mark
-            self._held += len(item.values or "")
-            if type(item) is not NotMatched:
-                self._stop_if_due(index, item)
-            if rest_at and time.monotonic() > rest_at:
-                await asyncio.sleep(_REST_SECONDS)
-                rest_at = time.monotonic() + _BUSY_SECONDS
-        retry.indexes = [index for index in retry.indexes if index < self.end]
-        return retry
+            if index < self.end:
+                keep(item)
+                marks[index] = item.mark
+                self._held += len(item.values or "")
+                if type(item) is not NotMatched:
+                    self._stop_if_due(index, item)
+        size = self._held - held_before
+        if batch:
+            self._most_in_a_batch = max(1, _BATCH_SIZE * len(batch) // max(size, 1))
 
     def _without_retries(
         self, batch: list[int], results: Sequence[Record | Fault], retry: _Retry

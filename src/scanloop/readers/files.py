@@ -19,7 +19,7 @@ from scanloop.files.patterns import files_of, fixed_folder, is_pattern
 from scanloop.limits import MAX_FILES
 from scanloop.net.guard import Guard
 from scanloop.readers.base import Paced, ReaderConfig, Record, Sample
-from scanloop.readers.snapshots import PAGE, About, Index, Parts, SnapshotReader
+from scanloop.readers.snapshots import PAGE, About, FileIndex, Parts, SnapshotReader
 from scanloop.records.fields import Path
 from scanloop.records.warnings import ScanWarning
 
@@ -150,8 +150,8 @@ class FileReader(SnapshotReader[FileConfigT]):
             finally:
                 stopping.set()
 
-    def _take(self, wanted: Collection[str] | None, stopping: threading.Event) -> Index:
-        index = Index()
+    def _take(self, wanted: Collection[str] | None, stopping: threading.Event) -> FileIndex:
+        index = FileIndex()
         try:
             files = self.config.files(self.access.guard)
         except Fault as fault:

@@ -13,7 +13,7 @@ from scanloop.errors import Fault
 from scanloop.files.keys import Keyed
 from scanloop.files.layout import Table
 from scanloop.readers.rows import RowShape, row_fields
-from scanloop.readers.snapshots import About, Index, Parts
+from scanloop.readers.snapshots import About, FileIndex, Parts
 from scanloop.readers.table import TableReader, counted_again
 from scanloop.readers.table_rows import PAGE_ROWS, Watch, packer
 from scanloop.records.fields import Field
@@ -28,7 +28,7 @@ class Need(NamedTuple):
 
 
 class Shared(NamedTuple):
-    rows: Index  # The caller closes it.
+    rows: FileIndex  # The caller closes it.
     abouts: list[About | None]  # By need. None for one that has to parse the files itself.
 
 
@@ -38,7 +38,7 @@ def parse_once(
     """None if the files cannot be shared. It runs on a thread."""
     # With all of the tool's fields, the header that is found does not depend on any one scan.
     opener = TableReader(reader.config, replace(reader.access, fields=reader.access.tool_fields))
-    index = Index()
+    index = FileIndex()
     by_need: list[list[About]] = [[] for _ in needs]
     try:
         files = reader.config.files(reader.access.guard)

@@ -4,6 +4,8 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain, pairwise, starmap, takewhile
+from tempfile import TemporaryFile
 from typing import Any, Protocol
 
 import msgspec
@@ -59,17 +61,9 @@ class Index:
             "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; CREATE TABLE part (id, json)"
         )
 
-    def fill(self, pages: Iterable[Parts], stopping: threading.Event | None = None) -> None:
+    def fill(self, pages: Iterable[Parts]) -> None:
         for page in pages:
-            if stopping and stopping.is_set():
-                return
             self._database.executemany("INSERT INTO part VALUES (?, ?)", page)
-
-    def size(self) -> int:
-        return int(self._database.execute("SELECT max(rowid) FROM part").fetchone()[0] or 0)
-
-    def cut_to(self, size: int) -> None:
-        self._database.execute("DELETE FROM part WHERE rowid > ?", [size])
 
     def rows(self, ids: Sequence[str]) -> list[bytes]:
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
@@ -92,6 +86,60 @@ class Index:
 
     def close(self) -> None:
         self._database.close()
+
+
+class FileIndex(Index):
+    """A file's rows are mostly wanted in the file's order.
+
+    So its pages wait in a plain file, and go into the database only when an ID is looked up.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._file = TemporaryFile()  # noqa: SIM115
+        self._ends = [0]
+        self._is_loaded = False
+
+    def fill(self, pages: Iterable[Parts], stopping: threading.Event | None = None) -> None:
+        self._file.seek(self._ends[-1])
+        for page in filter(None, pages if stopping is None else _until(stopping, pages)):
+            size = self._file.write(msgspec.msgpack.encode(list(zip(*page, strict=True))))
+            self._ends.append(self._ends[-1] + size)
+
+    def size(self) -> int:
+        return len(self._ends)
+
+    def cut_to(self, size: int) -> None:
+        del self._ends[size:]
+
+    def _pages(self) -> Iterator[bytes]:
+        for start, end in pairwise(self._ends):
+            self._file.seek(start)
+            yield self._file.read(end - start)
+
+    def rows(self, ids: Sequence[str]) -> list[bytes]:
+        if not self._is_loaded:
+            self._database.executemany("INSERT INTO part VALUES (?, ?)", self.parts())
+            self._is_loaded = True
+        return super().rows(ids)
+
+    def parts(self) -> Iterator[tuple[str, bytes]]:
+        pages = map(msgspec.msgpack.decode, self._pages())
+        return chain.from_iterable(starmap(zip, pages))
+
+    def ids(self) -> Iterator[list[str]]:
+        return (_decode_ids(page)[0] for page in self._pages())
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
+
+
+_decode_ids = msgspec.msgpack.Decoder(tuple[list[str], msgspec.Raw]).decode
+
+
+def _until(stopping: threading.Event, pages: Iterable[Parts]) -> Iterator[Parts]:
+    return takewhile(lambda _: not stopping.is_set(), pages)
 
 
 class SnapshotReader(Reader[ConfigT]):

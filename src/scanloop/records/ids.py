@@ -12,6 +12,8 @@ from scanloop.records.outcomes import Entry
 from scanloop.records.values import canonical, quote
 from scanloop.secrets import Secrets
 
+TOO_MANY = f"is past the limit of {MAX_IDS:,} IDs in a set"
+
 
 def read_id(raw: object) -> str:
     """Raises ValueError, with the rest of a sentence about the entry."""
@@ -85,7 +87,7 @@ class IdList:
                 raise ValueError(f"repeats the ID {quote(item_id)} with different inputs")
             self.duplicates += 1
         elif len(self._inputs) == MAX_IDS:
-            raise ValueError(f"is past the limit of {MAX_IDS:,} IDs in a set")
+            raise ValueError(TOO_MANY)
         else:
             self._inputs[item_id] = inputs
 
