@@ -1,7 +1,7 @@
 """From matches and a template to each exact payload. Nothing here is stored."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from approvals.grouping import Grouping, as_json, values_of_group
@@ -113,10 +113,15 @@ class Composer:
         after = self._values(now)
         return all(before.get(name) == after.get(name) for name in used)
 
-    def draft(self, matches: Sequence[Matched]) -> list[Send]:
-        """One for each match, in the same order."""
-        sends = [self._blank(item) for item in matches]
-        pairs = zip(sends, map(self._values, matches), strict=True)
+    def draft(self, matches: Iterable[Matched]) -> list[Send]:
+        """One for each match, in the same order. It keeps no match once it has gone through it."""
+        sends: list[Send] = []
+
+        def pair(item: Matched) -> tuple[Send, dict[str, Any]]:
+            sends.append(self._blank(item))
+            return sends[-1], self._values(item)
+
+        pairs = map(pair, matches)
         size = 0
         for send in self._grouped(self.grouping, pairs) if self.grouping else self._alone(pairs):
             size += len(send.payload or "")
@@ -156,7 +161,8 @@ class Composer:
             try:
                 line = grouping.line_for(values)
                 send.group_value = grouping.value_for(values)
-                groups[send.group_value].append((send, values, line))
+                used = {name: values[name] for name in self._used if name in values}
+                groups[send.group_value].append((send, used, line))
             except HeldBack as cause:
                 _hold(send, cause)
         for members in groups.values():

@@ -1,6 +1,6 @@
 """Which of a receipt's matches a proposal takes, and what this action has done for them before."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -14,6 +14,7 @@ from approvals.models import (
     SendState,
 )
 from approvals.models.sends import OPEN, WENT, key_of
+from receipts import sizes
 from receipts.results import Results
 from scanloop.errors import Refusal
 from scanloop.records.ids import read_id
@@ -21,10 +22,23 @@ from scanloop.records.outcomes import Matched
 from scanloop.records.values import quote
 
 MAX_ITEMS = 50_000
+MAX_IN_A_REQUEST = 2_000  # A page leaves the payloads of more to a job.
 
 
-def matches_of(results: Results, item_ids: Collection[object] | None = None) -> list[Matched]:
-    """These matches, or else every one."""
+def is_large(results: Results, count: int) -> bool:
+    return count > MAX_IN_A_REQUEST or sizes.is_large(results.links, count)
+
+
+def require_few_enough(count: int) -> None:
+    if count > MAX_ITEMS:
+        raise Refusal(
+            f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
+            "item_ids",
+        )
+
+
+def numbers_of_matches(results: Results, item_ids: Collection[object] | None = None) -> list[int]:
+    """Of these matches, or else of every one."""
     found = results.select(outcome="matched")
     matched = results.counts.matched
     elsewhere = results.receipt.combined.matched - matched
@@ -32,11 +46,7 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
     if elsewhere:
         hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
     count = matched if item_ids is None else len(item_ids)
-    if count > MAX_ITEMS:
-        raise Refusal(
-            f"That is {count:,} items, and the limit for a proposal is {MAX_ITEMS:,}. Split it.",
-            "item_ids",
-        )
+    require_few_enough(count)
     if not count:
         raise Refusal(
             "Choose at least one match." if matched else f"This receipt has no matches.{hint}",
@@ -46,19 +56,25 @@ def matches_of(results: Results, item_ids: Collection[object] | None = None) -> 
         wanted = None if item_ids is None else set(map(read_id, item_ids))
     except ValueError as error:
         raise Refusal(f"An ID {error}.", "item_ids") from None
-    if wanted and matched <= 4 * len(wanted):
-        # Sifting here is quicker than a long list in the query.
-        fetched = [item for item in results.fetch(found) if item.item_id in wanted]
-    else:
-        fetched = list(results.fetch(found.filter(item_id__in=list(wanted)) if wanted else found))
-    others = wanted - {item.item_id for item in fetched} if wanted else set()
+    if wanted and matched > 4 * len(wanted):  # Otherwise sifting here is quicker than a long query.
+        found = found.filter(item_id__in=list(wanted))
+    numbers = {
+        item_id: number
+        for number, item_id in results.numbered_ids(found)
+        if wanted is None or item_id in wanted
+    }
+    others = wanted - numbers.keys() if wanted else set()
     if others:
         named = ", ".join(map(quote, sorted(others)[:5]))
         raise Refusal(
             f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}",
             "item_ids",
         )
-    return [item for item in fetched if isinstance(item, Matched)]
+    return list(numbers.values())
+
+
+def matches_at(results: Results, numbers: Iterable[int]) -> Iterator[Matched]:
+    return (item for item in results.each(numbers) if isinstance(item, Matched))
 
 
 def open_elsewhere(
@@ -78,9 +94,6 @@ class Choice(NamedTuple):
 
 
 def choose(action_id: int, item_ids: list[str], editing: Proposal | None) -> Choice:
-    """Too many IDs are not looked up, since proposing them is refused anyway."""
-    if len(item_ids) > MAX_ITEMS:
-        return Choice(item_ids, {})
     taken = open_elsewhere(action_id, item_ids, editing)
     free = [item_id for item_id in item_ids if item_id not in taken]
     return Choice(free, taken)

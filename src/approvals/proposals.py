@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from django.db import transaction
+from django.utils import timezone
 
 from approvals import gate, notices, standings
 from approvals.composing import Composer
-from approvals.drafts import matches_of, open_elsewhere
+from approvals.drafts import matches_at, numbers_of_matches, open_elsewhere
 from approvals.grouping import Grouping
 from approvals.models import (
     DecisionKind,
@@ -22,14 +23,30 @@ from approvals.models import (
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import REPLACED
 from approvals.rights import require_own, require_proposer
+from approvals.storing import store_sends
 from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.audiences import first_private
+from scanbase.background.work import Progress
 from scanbase.stalls import staying_awake
 from scanloop.errors import Problems, Refusal
 from scanloop.records.values import quote
 
 ItemIds = Collection[object] | None
+
+
+class _Wording(NamedTuple):
+    reason: str
+    template: dict[str, Any]
+    item_ids: ItemIds
+    grouping: Grouping | None
+
+
+class _Draft(NamedTuple):
+    wording: _Wording
+    reason: str
+    composer: Composer
+    sends: list[Send]
 
 
 @transaction.atomic
@@ -44,6 +61,7 @@ def propose(
     *,
     chain: bool = False,
     grouping: Grouping | None = None,
+    progress: Progress | None = None,
 ) -> Proposal:
     """With `chain`, the matches of a retry are those of the runs before it too."""
     require_proposer(actor, receipt.tool_names)
@@ -54,7 +72,6 @@ def propose(
     private = first_private(receipt.tool_names)
     if private:
         raise Refusal(f"{private} is private, so no reviewer could see this. Share it first.")
-    action, now = gate.lock_action(action.pk)
     proposal = Proposal(
         receipt=receipt,
         title=receipt.title,
@@ -68,7 +85,10 @@ def propose(
         idempotency_key=once.key if once else None,
         request_hash=once.request_hash if once else None,
     )
-    count = _fill(actor, proposal, now, reason, template, item_ids, grouping)
+    wording = _Wording(reason, template, item_ids, grouping)
+    draft = _draft(proposal, wording, progress or Progress())
+    proposal.action, now = gate.lock_action(action.pk)
+    count = _fill(actor, proposal, now, draft)
     with gate.recording(
         actor, proposal, DecisionKind.PROPOSED, proposal.reason, items=count
     ) as detail:
@@ -86,18 +106,17 @@ def edit(
     item_ids: ItemIds = None,
     based_on: int | None = None,
     grouping: Grouping | None = None,
+    progress: Progress | None = None,
 ) -> Proposal:
     """It takes the action's newest version, voids every approval, and waits for review again."""
+    proposal = Proposal.objects.get(pk=proposal.pk)
+    _require_editable(actor, proposal, timezone.now(), based_on)
+    wording = _Wording(reason, template, item_ids, grouping)
+    draft = _draft(proposal, wording, progress or Progress())
     with gate.locked(proposal) as (proposal, now):
-        _require_proposer(actor, proposal)
-        gate.require_state(proposal, now, *UNDECIDED)
-        if based_on not in (None, proposal.revision):
-            raise Conflict(
-                "It has changed since you opened this form, perhaps by a reviewer's strike. "
-                "Open it again."
-            )
+        _require_editable(actor, proposal, now, based_on)
         proposal.sends.current().update(state=REPLACED)
-        count = _fill(actor, proposal, now, reason, template, item_ids, grouping)
+        count = _fill(actor, proposal, now, draft)
         gate.record(actor, proposal, DecisionKind.EDITED, proposal.reason, items=count)
         notices.tell_reviewers(proposal)
     return proposal
@@ -120,37 +139,57 @@ def _require_proposer(actor: Actor, request: Request) -> None:
     require_own(actor.person, request)
 
 
-def _fill(
-    actor: Actor,
-    proposal: Proposal,
-    now: datetime,
-    reason: str,
-    template: dict[str, Any],
-    item_ids: ItemIds,
-    grouping: Grouping | None,
-) -> int:
-    """Gives how many items wait for approval."""
-    version = proposal.action.current
+def _require_editable(
+    actor: Actor, proposal: Proposal, now: datetime, based_on: int | None
+) -> None:
+    _require_proposer(actor, proposal)
+    gate.require_state(proposal, now, *UNDECIDED)
+    if based_on not in (None, proposal.revision):
+        raise Conflict(
+            "It has changed since you opened this form, perhaps by a reviewer's strike. "
+            "Open it again."
+        )
+
+
+def _require_in_use(proposal: Proposal) -> None:
     proposal.action.require_in_use("action")
     proposal.receipt.run.require_in_use()
+
+
+def _draft(proposal: Proposal, wording: _Wording, progress: Progress) -> _Draft:
+    """This is the slow part, so it comes before the action's lock, for which deliveries wait."""
+    _require_in_use(proposal)
+    version = RegisteredAction.objects.get(pk=proposal.action_id).current
+    results = proposal.results
     problems = Problems()
     with problems.noting():
-        proposal.reason = gate.written(
-            reason, "reason", "Say why this should be done. The reviewer reads it first."
+        reason = gate.written(
+            wording.reason, "reason", "Say why this should be done. The reviewer reads it first."
         )
     with problems.noting():
-        composer = Composer(proposal.receipt, version, template, grouping)
-    with problems.noting(), staying_awake():
-        matches = matches_of(proposal.results, item_ids)
+        composer = Composer(proposal.receipt, version, wording.template, wording.grouping)
+    with problems.noting():
+        numbers = numbers_of_matches(results, wording.item_ids)
     problems.refuse_if_any()
+    progress.total = len(numbers)
     with staying_awake():
-        sends = composer.draft(matches)
-    ready = [send for send in sends if send.state == SendState.PROPOSED]
-    if not ready:
+        sends = composer.draft(progress.counting(matches_at(results, numbers)))
+    if all(send.state != SendState.PROPOSED for send in sends):
         raise Refusal(
             f"Every item would be held back. For {quote(sends[0].item_id)}: {sends[0].note}",
             "payload",
         )
+    return _Draft(wording, reason, composer, sends)
+
+
+def _fill(actor: Actor, proposal: Proposal, now: datetime, draft: _Draft) -> int:
+    """Gives how many items wait for approval. Call it under the action's lock."""
+    _require_in_use(proposal)
+    if draft.composer.version != proposal.action.current:  # It was edited before the lock came.
+        draft = _draft(proposal, draft.wording, Progress())
+    composer = draft.composer
+    version = composer.version
+    ready = [send for send in draft.sends if send.state == SendState.PROPOSED]
     taken = open_elsewhere(proposal.action_id, [send.item_id for send in ready])
     if taken:
         item_id, other = next(iter(taken.items()))
@@ -161,6 +200,7 @@ def _fill(
             "for the same action. Leave them out, or settle that one first.",
             "item_ids",
         )
+    proposal.reason = draft.reason
     proposal.action_version = version
     proposal.template_json = composer.template_json
     proposal.grouping_json = composer.grouping_json
@@ -169,8 +209,6 @@ def _fill(
     proposal.expires_at = now + version.definition.lifetime
     proposal.hash = ""  # The rows need a pending proposal, and its hash needs the rows.
     proposal.save()
-    for send in sends:
-        send.proposal = proposal
-    Send.objects.bulk_create(sends, batch_size=5_000)
+    store_sends(proposal, draft.sends)
     gate.revise(proposal)
     return len(ready)

@@ -6,11 +6,17 @@ from array import array
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from uuid import UUID
 
+from django.template.loader import render_to_string
+
+from receipts.background import about_receipt, receipt_for
 from receipts.related.stored import stored_lookups
 from receipts.results import Results
-from scanloop.contracts.nearness import Gauge, Measure
+from scanbase.actors import Actor
+from scanbase.background.work import About, Fragment, Progress, Work
+from scanloop.contracts.nearness import Gauge, Measure, captions
 from scanloop.records.numbers import shortest
 from scanloop.records.outcomes import Item, Matched, NotMatched
 from scanloop.records.values import quote
@@ -134,9 +140,11 @@ def _round_step(least: float, kind: str) -> float:
     return unit * next(power * times for times in (1, 2, 5, 10) if power * times >= least)
 
 
-def measure(results: Results, index: int) -> Nearness:
+def measure(results: Results, index: int, progress: Progress) -> Nearness:
     found = Nearness(results, Gauge(results.receipt.judge, index))
-    for link, (item, values, inputs, lists) in results.stream_with_lists(stored_lookups):
+    progress.total = results.counts.requested
+    stored = progress.counting(results.stream_with_lists(stored_lookups))
+    for link, (item, values, inputs, lists) in stored:
         if (
             not isinstance(item, Matched | NotMatched)
             or item.values is None
@@ -153,3 +161,29 @@ def measure(results: Results, index: int) -> Nearness:
                 else:
                     heapq.heappush(found.nearest, miss)
     return found
+
+
+class NearMisses(Work):
+    kind: ClassVar[str] = "near_misses"
+    is_reusable: ClassVar[bool] = True
+
+    receipt_id: UUID
+    index: int  # Of the threshold.
+
+    def about(self, actor: Actor) -> About:
+        return about_receipt("Near misses of", receipt_for(actor, self.receipt_id))
+
+    def run(self, actor: Actor, progress: Progress) -> Fragment:
+        receipt = receipt_for(actor, self.receipt_id)
+        nearness = measure(Results(receipt), self.index, progress)
+        answered = receipt.combined.matched + receipt.combined.not_matched
+        context = {
+            "receipt": receipt,
+            "thresholds": [
+                (words, at == self.index, f"?near_threshold={at + 1}#near")
+                for at, words in enumerate(captions(receipt.judge))
+            ],
+            "nearness": nearness,
+            "left_out": answered - nearness.measured,
+        }
+        return Fragment(render_to_string("receipts/near_misses.html", context))

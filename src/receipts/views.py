@@ -6,15 +6,16 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
-from receipts import items
+from receipts import items, sizes
 from receipts.browsing.addresses import EVERY_ID, selection_in, with_new_condition
 from receipts.browsing.sections import TITLES, Section
+from receipts.browsing.stored_selections import StoredSelection
 from receipts.browsing.summaries import GroupTable, summary_tables
-from receipts.exports.items import export_items
 from receipts.exports.lists import export_listing
 from receipts.exports.related import record_table
+from receipts.exports.work import ItemExport, RelatedExport, is_large, items_file
 from receipts.models import Receipt
-from receipts.near_misses import measure
+from receipts.near_misses import NearMisses
 from receipts.related import coverage
 from receipts.related.comparisons import compare
 from receipts.related.partners import lists_of
@@ -23,10 +24,14 @@ from receipts.related.tables import cells_of, columns_of, group_sections
 from receipts.results import Results
 from receipts.tables import value_rows
 from scanbase.actors import Actor
-from scanbase.web.downloads import FORMATS
+from scanbase.background import asking
+from scanbase.background.pages import in_place, prepared
+from scanbase.background.work import Progress
+from scanbase.web.downloads import FORMATS, download
 from scanbase.web.forms import flashing_refusals
 from scanbase.web.paging import Listing
 from scanloop.contracts.nearness import captions
+from scanloop.errors import Refusal
 from scanloop.records.fields import walk
 from scanloop.records.outcomes import Item, item_document
 
@@ -88,14 +93,13 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
 def _exported(listing: Listing, results: Results) -> HttpResponseBase:
     request = listing.request
     with flashing_refusals(request):
-        return export_items(
-            request,
-            Actor.of(request),
-            selection_in(listing, results),
-            listing.exporting or "csv",
-            _FILE_NAMES[listing.name],
-            listing.parameters("column") or None,
-        )
+        selection = selection_in(listing, results)
+        form = listing.exporting or "csv"
+        which = _FILE_NAMES[listing.name]
+        shown = listing.parameters("column") or None
+        if is_large(selection):
+            return prepared(request, ItemExport(StoredSelection.of(selection), form, which, shown))
+        return download(request, items_file(Actor.of(request), selection, form, which, shown))
     return redirect(results.receipt)
 
 
@@ -108,17 +112,14 @@ def near_misses(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponse:
     numbers = [str(at + 1) for at in range(len(thresholds))]
     chosen = listing.parameter("threshold")
     index = numbers.index(chosen) if chosen in numbers else 0
-    nearness = measure(Results(found), index)
-    context = {
-        "receipt": found,
-        "thresholds": [
-            (words, at == index, listing.url(threshold=at + 1))
-            for at, words in enumerate(thresholds)
-        ],
-        "nearness": nearness,
-        "left_out": found.combined.matched + found.combined.not_matched - nearness.measured,
-    }
-    return render(request, "receipts/near_misses.html", context)
+    actor = Actor.of(request)
+    work = NearMisses(receipt_id, index)
+    if not sizes.is_large(found.chain()):
+        return HttpResponse(work.run(actor, Progress()).html)
+    try:
+        return in_place(request, asking.start(actor, work))
+    except Refusal as refusal:
+        return render(request, "jobs/refused.html", {"problem": refusal.problems[0].message})
 
 
 def find_item(receipt: Receipt, position: int) -> Item:
@@ -159,6 +160,9 @@ def related(request: HttpRequest, receipt_id: uuid.UUID, name: str) -> HttpRespo
         selection = records.among(lists_of(found, owner)[name].positions, listing.search)
     else:
         selection = records.select(state, listing.search)
+    if listing.exporting and not owner and sizes.is_large([records.side]):
+        work = RelatedExport(receipt_id, name, listing.exporting, state, listing.search)
+        return prepared(request, work)
     if listing.exporting:
         table = record_table(records, selection, state)
         return export_listing(listing, table, state=state, of=owner and owner.position + 1)

@@ -77,7 +77,7 @@ CELERY_TASK_DEFAULT_QUEUE = "scans"
 # No scan delays these.
 CELERY_TASK_ROUTES = {
     f"{app}.*": {"queue": "deliveries"}
-    for app in ("approvals", "followups", "audit", "conversations")
+    for app in ("approvals", "followups", "audit", "conversations", "jobs")
 }
 CELERY_TASK_ROUTES["assistant.*"] = {"queue": "assistant"}
 CELERY_TASK_IGNORE_RESULT = True
@@ -95,6 +95,8 @@ CELERY_BEAT_SCHEDULE = {
         "approvals.sweep": 1,
         "followups.sweep": 1,
         "conversations.sweep": 2,
+        "jobs.launch": 0.5,
+        "jobs.expire": 30,
         "audit.sweep": 10,
         "followups.daily_mail": 30,
     }.items()
@@ -130,6 +132,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "pgtrigger",
+    "scanbase.background",
     "receipts",
     "scans",
     "approvals",

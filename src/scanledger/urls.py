@@ -18,6 +18,7 @@ urlpatterns = [
     path("contracts/", contracts.index, {"prefetch": prefetch_statuses}, name="contracts"),
     path("", include("scans.urls")),
     path("", include("receipts.urls")),
+    path("", include("scanbase.background.urls")),
     path("", include("approvals.urls")),
     path("", include("scanledger.followups.urls")),
     path("", include("scanledger.lifecycle.urls")),

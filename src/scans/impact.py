@@ -2,19 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+from uuid import UUID
 
+from django.template.loader import render_to_string
+
+from receipts.background import about_receipt, receipt_for
 from receipts.models import Receipt
 from receipts.related.stored import lookups_under
 from receipts.results import Results
 from scanbase.actors import Actor
+from scanbase.background.work import About, Fragment, Progress, Work
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.parameters import defaults
 from scanloop.contracts.plan import Plan
 from scanloop.engine.replay import not_stored, related_not_stored, replay
 from scanloop.errors import Refusal
 from scanloop.records.fields import walk
+from scanloop.records.jsondata import decode_stored
 from scanloop.records.outcomes import Failed, Item, NotScanned, Outcome
 from scanloop.records.values import Values, restore
 from scans import id_sets, tools
@@ -55,9 +62,39 @@ class Impact:
 
 def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
     """As of the receipt's own time, so that only the edit makes a difference."""
+    return _replayed(actor, receipt_to_replay(actor, saved, contract), contract, Progress())
+
+
+def receipt_to_replay(actor: Actor, saved: SavedContract, contract: Contract) -> Receipt:
     actor.require("scans.operate")
+    return _last_receipt(actor, saved, tools.find(actor, contract.tool).name)
+
+
+class Replay(Work):
+    kind: ClassVar[str] = "replay"
+    kept_for: ClassVar[timedelta] = timedelta(hours=1)
+
+    receipt_id: UUID
+    contract_json: str
+
+    def about(self, actor: Actor) -> About:
+        actor.require("scans.operate")
+        return about_receipt("Replaying an edit over", receipt_for(actor, self.receipt_id))
+
+    def run(self, actor: Actor, progress: Progress) -> Fragment:
+        contract = Contract.restore(decode_stored(self.contract_json))
+        receipt = receipt_for(actor, self.receipt_id)
+        return Fragment(drawn(_replayed(actor, receipt, contract, progress)))
+
+
+def drawn(impact: Impact) -> str:
+    context = {"impact": impact, "counts": sorted(impact.counts.items())}
+    return render_to_string("contracts/impact.html", context)
+
+
+def _replayed(actor: Actor, receipt: Receipt, contract: Contract, progress: Progress) -> Impact:
     tool = tools.find(actor, contract.tool)
-    results = Results(_last_receipt(actor, saved, tool.name))
+    results = Results(receipt)
     plan = Plan(
         tool.current.definition,
         contract,
@@ -77,7 +114,9 @@ def of_edit(actor: Actor, saved: SavedContract, contract: Contract) -> Impact:
         inputs = {}
         if id_set and contract.inputs:
             inputs = {one.item_id: one.inputs for one in id_sets.every_entry(id_set)}
-        for link, stored in results.stream_with_lists(partial(lookups_under, plan)):
+        progress.total = results.counts.requested
+        every = results.stream_with_lists(partial(lookups_under, plan))
+        for link, stored in progress.counting(every):
             item = stored.item
             if contract.inputs and item.item_id not in inputs:
                 continue  # It has left the set.

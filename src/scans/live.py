@@ -4,7 +4,7 @@ Callers check who may ask.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,7 +27,8 @@ from scanloop.readers.base import QueryTrial
 from scanloop.records.extraction import Extractor
 from scanloop.records.outcomes import Entry
 from scanloop.records.values import Values
-from scans import tools, uploads
+from scans import kept_files, tools, uploads
+from scans.kept_files import LivePlan
 from scans.models import RegisteredTool
 from scans.work.pacing import SharedPacer
 from scans.work.policy import TURN_SECONDS
@@ -128,7 +129,7 @@ def without_stops(contract: Contract) -> Contract:
     return contract.model_copy(update={"limits": limits})
 
 
-def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
+def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> LivePlan:
     """Raises Refusal if the receipt's contract no longer fits the tool, or a tool is archived."""
     named = RegisteredTool.objects.filter(
         name__in=[registered.name, *receipt.contract.related_tools]
@@ -139,12 +140,14 @@ def plan_as_of_now(registered: RegisteredTool, receipt: Receipt) -> Plan:
     tool = tools.with_secrets(registered.current)
     contract = without_stops(receipt.contract)
     others = tools.definitions_named(contract.related_tools)
-    return Plan(tool, contract, now, others=others, parameters=receipt.parameter_values)
+    return LivePlan(tool, contract, now, others=others, parameters=receipt.parameter_values)
 
 
-def read_side(side: Plan, fixed: FixedIds | None, limits: Limits | None = None) -> Scan:
-    """With no `fixed` IDs, they are listed by its saved query."""
-    with _readable(side, limits or side.contract.limits) as (plan, pacer, slots):
+def read_side(
+    side: Plan, fixed: FixedIds | None, limits: Limits | None = None, *, keep: bool = False
+) -> Scan:
+    """With no `fixed` IDs, they are listed by its saved query. For `keep`, see `kept_files`."""
+    with _readable(side, limits or side.contract.limits, keep) as (plan, pacer, slots):
         return async_to_sync(read)(plan, uploads.guard(), fixed, pacer, slots)
 
 
@@ -155,15 +158,15 @@ def list_side(side: Plan) -> FixedIds:
             listing = await list_ids(plan, reader, pacer, deadline)
             return FixedIds(list(listing.ids), gaps=[listing.gap] if listing.gap else [])
 
-    with _readable(side, side.contract.limits) as (plan, pacer, _):
+    with _readable(side, side.contract.limits, keep=True) as (plan, pacer, _):
         return async_to_sync(run)(plan, pacer)
 
 
 @contextmanager
-def _readable(side: Plan, limits: Limits) -> Iterator[tuple[Plan, SharedPacer, int]]:
+def _readable(side: Plan, limits: Limits, keep: bool) -> Iterator[tuple[Plan, SharedPacer, int]]:
     """The side with its tool's secrets, and with slots. Raises Fault if none come free."""
     registered = RegisteredTool.objects.get(name=side.tool.name)
-    plan = Plan(
+    plan = LivePlan(
         tools.with_secrets(registered.current),
         side.contract.model_copy(update={"limits": limits}),
         side.as_of,
@@ -172,6 +175,8 @@ def _readable(side: Plan, limits: Limits) -> Iterator[tuple[Plan, SharedPacer, i
     )
     wanted = min(plan.tool.reader.max_slots, MAX_SLOTS)
     with reserved(registered.pk, wanted) as (gate, slots):
+        if keep:
+            kept_files.lend(plan)
         yield plan, SharedPacer(gate), slots
 
 
@@ -181,6 +186,7 @@ def judge_again(
     entries: Sequence[Entry],
     marks: bytes,
     listing_seconds: float = LISTING_SECONDS,
+    before_reading: Callable[[], object] = lambda: None,
 ) -> tuple[list[Judged], bytes]:
     """One turn of the loop.
 
@@ -209,4 +215,5 @@ def judge_again(
 
     wanted = min(len(entries), plan.tool.reader.max_slots, MAX_SLOTS)
     with reserved(tool_id, wanted) as (gate, slots):
+        before_reading()
         return async_to_sync(run)(SharedPacer(gate), slots)

@@ -113,7 +113,7 @@ class Recheck:
         side = self._plan.side(name)
         every = self._ids[name]
         wanted = [entry for entry in every.entries if only is None or entry.item_id in only]
-        scan = live.read_side(side, every._replace(entries=wanted))
+        scan = live.read_side(side, every._replace(entries=wanted), keep=True)
         read = {item.item_id: item for item in scan.items}
         placed = [
             structs.replace(read[entry.item_id], position=position)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from receipts import signing
+from scanbase.background.work import Progress
 from scanledger.audit.bundles.pack_writing import pack_bundle
 from scans.packs import running, sign_offs
 from tests.support.auditing import content, files_of, unzipped
@@ -28,7 +29,7 @@ def result(source, admin, operator, reviewer):
 
 @pytest.fixture
 def files(result, auditor):
-    return unzipped(b"".join(pack_bundle(auditor, result.run)))
+    return unzipped(b"".join(pack_bundle(auditor, result.run, Progress())))
 
 
 def without(files, receipt):

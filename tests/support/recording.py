@@ -70,6 +70,9 @@ WORKING_STATE = {
         "input_tokens",
     }
     | {"output_tokens", "cache_write_tokens", "cache_read_tokens"},
+    # Jobs and their results, which expire. The work itself writes any entry that it needs.
+    "background_job": EVERYTHING,
+    "background_part": EVERYTHING,
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
     "scans_tick": {"followed_up", "note"},

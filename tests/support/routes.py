@@ -12,11 +12,13 @@ from django.db import connections, transaction
 
 from receipts import ledger, sampling
 from scanbase.actors import COMMAND, Actor
+from scanbase.background import asking
 from scanledger.accounts import invitations, tokens
 from scanledger.accounts.models import User
 from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanledger.assistant import conversations
+from scanledger.audit.bundles.writing import Bundle
 from scanledger.followups import channels
 from scanledger.followups.packs import save_pack
 from scanloop.contracts.pack import Pack, Timing
@@ -25,6 +27,7 @@ from scans.packs import running
 from scans.packs import schedules as pack_schedules
 from tests.support.acting import propose, register_action, webhook
 from tests.support.api import Api
+from tests.support.jobs import done
 from tests.support.recording import checked
 from tests.support.scanning import AS_OF, register, start, worked
 from tests.support.scheduling import scheduled
@@ -171,6 +174,11 @@ aoru... GET  /receipts/{receipt}/bundle/
 aoru... GET  /receipts/{receipt}/samples/
 aoru... GET  /receipts/{receipt}/samples/{sample}/
 
+aoruxn. GET  /jobs/
+.o..... GET  /jobs/{job}/
+.o..... POST /jobs/{job}/cancel/
+.o..... GET  /jobs/{job}/file/
+
 aoruxn. GET  /actions/
 aorux.. GET  /actions/notify/
 a...x.. GET  /actions/notify/edit/
@@ -233,6 +241,10 @@ a...x.. POST /api/v1/actions
 .o..x.. POST /api/v1/proposals
 aoru... GET  /api/v1/proposals/{proposal}
 aoru... GET  /api/v1/proposals/{proposal}/items
+aorux.. GET  /api/v1/jobs
+.o..... GET  /api/v1/jobs/{job}
+.o..... POST /api/v1/jobs/{job}/cancel
+.o..... GET  /api/v1/jobs/{job}/result
 aorux.. GET  /api/v1/keys
 ...u... POST /api/v1/checkpoints
 a...x.. GET  /api/v1/metrics
@@ -374,6 +386,7 @@ def filled(site, source, receiver):
         "proposal": propose(operator, receipt, action).pk,
         "check": checked(auditor).pk,
         "conversation": conversations.start(operator, "Which accounts are large?").pk,
+        "job": done(asking.start(operator, Bundle(receipt.public_id))).pk,
         "running": start(operator).pk,
     }
     rows = [[*line.format(**found).split(), ""] for line in _TABLE.splitlines() if line]

@@ -16,11 +16,11 @@ from approvals.delivery.holds import hold
 from approvals.models import Proposal, Send, SendState
 from approvals.placeholders import HeldBack
 from scanloop.contracts.judge import Judged
-from scanloop.contracts.plan import Plan
 from scanloop.errors import Fault, Refusal
 from scanloop.records.outcomes import Entry, Failed, Item, Matched, NotMatched
 from scanloop.records.values import quote
-from scans import live
+from scans import kept_files, live
+from scans.kept_files import LivePlan
 from scans.rechecks import Recheck
 
 _UNLISTED = "The contract's saved query no longer lists it."
@@ -92,14 +92,16 @@ def _messages_to_hold(
 def _alone(
     proposal: Proposal,
     batch: Sequence[Send],
-    plan: Plan,
+    plan: LivePlan,
     matches: Sequence[Item],
     why_hold: WhyHold,
 ) -> _Verdicts:
     entries = [Entry(item.item_id, item.inputs) for item in matches]
     tries = "".join(str(send.look_tries) for send in batch).encode()
     seconds = plan.contract.limits.deadline_seconds
-    judged, marks = live.judge_again(proposal.tool_id, plan, entries, tries, seconds)
+    queued = proposal.sends.filter(state=SendState.QUEUED).values_list("item_id", flat=True)
+    lend = partial(kept_files.lend, plan, [item.item_id for item in matches], queued.iterator)
+    judged, marks = live.judge_again(proposal.tool_id, plan, entries, tries, seconds, lend)
     pairs = [(batch[item.position], item) for item in judged]
     return _Verdicts(
         reasons={send.pk: why_hold(send, item) for send, item in pairs},

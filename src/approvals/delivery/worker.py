@@ -28,6 +28,7 @@ from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.jobs import HOLD, JobQueue, Lease, LeaseLost, renewing
 from scanloop.errors import Refusal
 from scanloop.net.pacing import MAX_PAUSE_SECONDS
+from scans import kept_files
 from scans.work import waking
 
 BATCH = 200
@@ -190,6 +191,7 @@ def _settle_lapsed() -> None:
 
 
 def sweep() -> None:
+    kept_files.drop_old()
     gate.expire_overdue()
     _settle_lapsed()
     if DELIVERIES.due().exists():

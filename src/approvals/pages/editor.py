@@ -1,6 +1,5 @@
 """The page on which a proposal is written: its payload, its ticks and its preview."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -8,25 +7,31 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from approvals import proposals
+from approvals import proposals, tallies
+from approvals.background import Checking, Content, Proposing
 from approvals.composing import Composer
 from approvals.drafts import (
     MAX_ITEMS,
     Choice,
     choose,
+    is_large,
     kept_positions,
-    matches_of,
+    matches_at,
     open_elsewhere,
+    require_few_enough,
     struck_before,
     went_before,
 )
-from approvals.models import Proposal, RegisteredAction, Request, Send, SendState
+from approvals.models import Proposal, RegisteredAction, Request, Send
 from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm
 from receipts.browsing.selections import Selection
 from receipts.items import Chosen, containing
 from receipts.proofs import sha256
 from scanbase.actors import Actor
+from scanbase.background import asking
+from scanbase.background.models import Job
+from scanbase.background.work import Progress, Work
 from scanbase.web.forms import go_to, posted, show_long_form
 from scanloop.errors import Refusal
 from scanloop.records.outcomes import Matched
@@ -34,7 +39,6 @@ from scans.findings import lists
 from scans.models import Finding
 
 PER_PAGE = 25
-MESSAGES_SHOWN = 10
 
 
 class Editor:
@@ -65,18 +69,31 @@ class Editor:
         reason = model.reason if model and (editing or again) else ""
         self.form = ProposalForm(posted(request), self.receipt, action.current, reason, model)
         self.form.initial["based_on"] = self.editing.revision if self.editing else None
-        self.picks = self._picks()
         self.obstacle: str | None = None
+        self.picks = self._picks()
+        self.job: Job | None = None
 
     def _picks(self) -> Picks:
         if self.request.method == "POST":
-            searched = self.request.POST.get("searched", "").replace("\0", "")
-            found = (number for number, _ in self._matches(searched)) if searched else None
-            return Picks.posted(self.request.POST, found)
+            return self._posted_picks()
         if self.editing:
             return Picks(every=False, others=set(kept_positions(self.editing)))
         accepted = self.selection.items.filter(item_id__in=self._accepted.values("item_id"))
         return Picks(others={number for number, _ in self.results.numbered_ids(accepted)})
+
+    def _posted_picks(self) -> Picks:
+        data = self.request.POST
+        searched = data.get("searched", "").replace("\0", "")
+        if not (searched and data.get("pick")):
+            return Picks.posted(data, None)
+        found = list(self._found(searched).values_list("number", flat=True)[: MAX_ITEMS + 1])
+        if len(found) > MAX_ITEMS:
+            self.obstacle = (
+                f"The search finds more than {MAX_ITEMS:,}, which is too many to tick or untick. "
+                "Narrow it, or filter the receipt's table and propose from there."
+            )
+            found = []
+        return Picks.posted(data, found)
 
     @property
     def _accepted(self) -> QuerySet[Finding]:
@@ -90,11 +107,17 @@ class Editor:
         composer = form.composer()
         if "submit" not in self.request.POST:
             form.errors.pop("reason", None)
-        elif not self._chosen.free:
+            if composer and "check" in self.request.POST:
+                with form.showing_refusals():
+                    self._start(Checking(self._content(composer)))
+        elif not self._has_any:
             form.add_error(None, "Choose at least one match.")
         elif composer and not form.errors:
             with form.showing_refusals():
-                return self._submit(composer)
+                self._require_previewed(composer)
+                if not self._is_large:
+                    return self._submit(composer)
+                self._start(self._proposing(composer))
         return self._show(composer)
 
     def _show(self, composer: Composer | None) -> HttpResponse:
@@ -109,7 +132,8 @@ class Editor:
             if self.model and (self.editing or self.again)
             else None,
             "obstacle": self.obstacle,
-            "matched": self.selection.slice(0, 1).total,
+            "matched": self._matched,
+            "job": self.job,
             "previewed": composer and _mark(composer),
         }
         try:
@@ -130,19 +154,70 @@ class Editor:
     def _found(self, search: str) -> Chosen:
         return containing(self.selection.items, search)
 
-    def _matches(self, search: str = "") -> Iterator[tuple[int, str]]:
-        yield from self.results.numbered_ids(self._found(search))
+    @cached_property
+    def _matched(self) -> int:
+        return self.selection.slice(0, 1).total
+
+    @cached_property
+    def _exceptions(self) -> Chosen:
+        return self.results.only(self.selection.items, self.picks.others)
+
+    @cached_property
+    def _ticked_count(self) -> int:
+        others = self._exceptions.count()
+        return self._matched - others if self.picks.every else others
+
+    @cached_property
+    def _is_large(self) -> bool:
+        """If so, this request only counts the ticks, and leaves their payloads to a job."""
+        return is_large(self.results, self._ticked_count)
+
+    @property
+    def _has_any(self) -> bool:
+        return self._is_large or bool(self._chosen.free)
+
+    def _ticked_ids(self) -> list[str]:
+        """Raises Refusal."""
+        require_few_enough(self._ticked_count)
+        among = self.selection.items if self.picks.every else self._exceptions
+        numbered = self.results.numbered_ids(among)
+        return [item_id for number, item_id in numbered if number in self.picks]
 
     @cached_property
     def _chosen(self) -> Choice:
-        ticked = [item_id for number, item_id in self._matches() if number in self.picks]
-        return choose(self.action.pk, ticked, self.editing)
+        return choose(self.action.pk, self._ticked_ids(), self.editing)
 
-    def _submit(self, composer: Composer) -> HttpResponse:
+    def _require_previewed(self, composer: Composer) -> None:
         previewed = self.request.POST.get("previewed")
         if previewed != _mark(composer):
             why = "have changed since you saw them" if previewed else "are now shown"
             raise Refusal(f"The payloads {why}. Check them below, then submit.")
+
+    def _content(self, composer: Composer) -> Content:
+        return Content.of(
+            self.receipt.public_id,
+            self.action.pk,
+            composer.template,
+            composer.grouping,
+            self._ticked_ids(),
+            self.editing.pk if self.editing else None,
+        )
+
+    def _proposing(self, composer: Composer) -> Proposing:
+        given = self.form.cleaned_data
+        return Proposing(
+            self._content(composer),
+            given["reason"],
+            chain=True,
+            based_on=given["based_on"],
+            previewed=composer.version.pk,
+        )
+
+    def _start(self, work: Work) -> None:
+        """Its progress shows in the form, so a refusal loses nothing that was typed."""
+        self.job = asking.start(Actor.of(self.request), work)
+
+    def _submit(self, composer: Composer) -> HttpResponse:
         actor = Actor.of(self.request)
         given = self.form.cleaned_data
         details = (given["reason"], composer.template, self._chosen.free)
@@ -159,14 +234,15 @@ class Editor:
         data = self.request.POST
         search = data.get("search", "").replace("\0", "").strip()
         number = data.get("go") or (data.get("page") if search == data.get("searched") else 1)
-        found = self._found(search)
-        page: Any = Paginator(found, PER_PAGE).get_page(number)
-        shown = [item for item in self.results.fetch(page.object_list) if isinstance(item, Matched)]
-        blank = [
-            Send(position=item.position, item_id=item.item_id, label=item.label) for item in shown
+        paginator = Paginator(self._found(search), PER_PAGE)
+        if not search:
+            paginator.count = self._matched
+        page: Any = paginator.get_page(number)
+        numbers = page.object_list.values_list("number", flat=True)
+        shown = [
+            (_drafted(composer, item), item.evidence) for item in matches_at(self.results, numbers)
         ]
-        sends = composer.draft(shown) if composer and not composer.grouping else blank
-        ids = [item.item_id for item in shown]
+        ids = [send.item_id for send, _ in shown]
         user = self.request.user
         taken = open_elsewhere(self.action.pk, ids, self.editing)
         went = went_before(user, self.action.pk, ids)
@@ -180,15 +256,15 @@ class Editor:
         rows = [
             {
                 "send": send,
-                "evidence": item.evidence,
-                "ticked": item.position in self.picks,
-                "taken": taken.get(item.item_id),
-                "is_accepted": item.item_id in accepted,
-                "earlier_note": notes.get(item.item_id),
-                "went": went.get(item.item_id),
-                "struck": struck.get(item.item_id),
+                "evidence": evidence,
+                "ticked": send.position in self.picks,
+                "taken": taken.get(send.item_id),
+                "is_accepted": send.item_id in accepted,
+                "earlier_note": notes.get(send.item_id),
+                "went": went.get(send.item_id),
+                "struck": struck.get(send.item_id),
             }
-            for item, send in zip(shown, sends, strict=True)
+            for send, evidence in shown
         ]
         return {
             "rows": rows,
@@ -199,20 +275,20 @@ class Editor:
         }
 
     def _tally(self, composer: Composer | None) -> dict[str, Any]:
-        chosen, left_out = self._chosen
-        counts: dict[str, Any] = {
-            "chosen": len(chosen),
-            "left_out": len(left_out),
-            "repeats": len(went_before(self.request.user, self.action.pk, chosen)),
-            "grouping": composer and composer.grouping,
-        }
-        if composer and 0 < len(chosen) <= MAX_ITEMS:
-            sends = composer.draft(matches_of(self.results, chosen))
-            held = [send for send in sends if send.state == SendState.HELD]
-            messages = [send for send in sends if send.payload and not send.lead_id]
-            counts |= {"held": len(held), "first_held": held[:MESSAGES_SHOWN]}
-            counts |= {"message_count": len(messages), "first_messages": messages[:MESSAGES_SHOWN]}
+        counts: dict[str, Any] = {"grouping": composer and composer.grouping}
+        if self._is_large:
+            limit = MAX_ITEMS if self._ticked_count > MAX_ITEMS else None
+            return counts | {"chosen": self._ticked_count, "is_large": True, "limit": limit}
+        counts |= tallies.counts_of(self.request.user, self.action.pk, self._chosen)
+        if composer:
+            counts |= tallies.messages_of(composer, self.results, self._chosen.free, Progress())
         return counts
+
+
+def _drafted(composer: Composer | None, item: Matched) -> Send:
+    if composer and not composer.grouping:
+        return composer.draft([item])[0]
+    return Send(position=item.position, item_id=item.item_id, label=item.label)
 
 
 def _mark(composer: Composer) -> str:

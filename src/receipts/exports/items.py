@@ -4,17 +4,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import compress, starmap
 from typing import Any
 
-from django.http import HttpRequest, StreamingHttpResponse
-
 from receipts.browsing.columns import SOURCE_REF, WHY
 from receipts.browsing.selections import Selection
-from receipts.exports.lists import export
 from receipts.models import Receipt
 from receipts.related.partners import RelatedIds, with_related_ids
 from receipts.results import Results
-from scanbase.actors import Actor
 from scanbase.tables.table import Cell, Table
-from scanbase.web.downloads import Format
 from scanloop.engine.remarks import EXPECTED
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Item, NotScanned, item_document, source_ref
@@ -166,19 +161,6 @@ def _is_shown(column: str, shown: Collection[str]) -> bool:
     if column == "source_ref":
         return SOURCE_REF in shown
     return column in ("item_id", "outcome") or column.startswith(("values.", "input."))
-
-
-def export_items(
-    request: HttpRequest,
-    actor: Actor,
-    selection: Selection,
-    form: Format,
-    which: str,
-    shown: Collection[str] | None = None,
-) -> StreamingHttpResponse:
-    filters = selection.described(with_values=True)
-    noted = selection.described(with_values=False)
-    return export(request, actor, item_table(selection, which, shown), form, filters, noted)
 
 
 def cells_of(text: str | None, fields: Sequence[Field], names: Sequence[str]) -> list[Cell]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from receipts import ledger
 from scanbase.actors import Actor
 from scanbase.tables import text, workbook
 from scanbase.tables.table import Table
-from scanbase.web.downloads import MEDIA_TYPES, Format, download, file_name
+from scanbase.web.downloads import MEDIA_TYPES, File, Format, download, file_name
 from scanbase.web.paging import Listing
 from scanloop.records.times import instant
 from scanloop.records.values import one_line
@@ -22,17 +22,16 @@ def export_listing(listing: Listing, table: Table, **filters: object) -> Streami
     every_filter = {_SEARCH: listing.search} | filters
     chosen = {key: str(value) for key, value in every_filter.items() if value}
     request = listing.request
-    return export(request, Actor.of(request), table, listing.exporting or "csv", chosen)
+    return download(request, exported(Actor.of(request), table, listing.exporting or "csv", chosen))
 
 
-def export(
-    request: HttpRequest,
+def exported(
     actor: Actor,
     table: Table,
     form: Format,
     filters: Mapping[str, str],
     for_ledger: Mapping[str, str] | None = None,
-) -> StreamingHttpResponse:
+) -> File:
     """Give `for_ledger` if a filter other than the search holds a record's value."""
     # What someone searched for may be a record's value, which the ledger never holds.
     noted = {key: one_line(value, 200) for key, value in (for_ledger or filters).items()}
@@ -54,4 +53,4 @@ def export(
         pieces = text.as_csv(table) if form == "csv" else text.as_json_lines(table)
     warning = ["incomplete scan"] if table.standing.get("scan") == "incomplete" else []
     name = file_name(table.name, str(timezone.localdate()), *warning)
-    return download(request, pieces, f"{name}.{form}", MEDIA_TYPES[form])
+    return File(f"{name}.{form}", MEDIA_TYPES[form], pieces)

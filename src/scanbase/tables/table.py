@@ -1,7 +1,7 @@
 """What an export holds, whatever its format."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -35,6 +35,11 @@ class Table:
     @property
     def heading(self) -> list[str]:
         return [*self.columns, *self.standing]
+
+    def through(self, watch: Callable[[Iterable[Any]], Iterable[Any]]) -> "Table":
+        """With its rows and its documents each passed through `watch`, which may count them."""
+        documents = None if self.documents is None else watch(self.documents)
+        return replace(self, rows=watch(self.rows), documents=documents)
 
     def whole_rows(self) -> Iterator[Sequence[Cell]]:
         """An empty list gets one row that has only the standing columns.

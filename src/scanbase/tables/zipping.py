@@ -9,12 +9,12 @@ Member = tuple[str, Iterable[bytes]]
 _CHUNK = 2**16
 
 
-def gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def gathered(pieces: Iterable[bytes], size: int = _CHUNK) -> Iterator[bytes]:
     """In chunks that are worth a call each."""
     chunk = bytearray()
     for piece in pieces:
         chunk += piece
-        if len(chunk) >= _CHUNK:
+        if len(chunk) >= size:
             yield bytes(chunk)
             chunk.clear()
     if chunk:

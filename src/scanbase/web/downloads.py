@@ -1,7 +1,7 @@
 """Sending a file as it is written."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
@@ -26,15 +26,19 @@ def file_name(*words: str) -> str:
     return "-".join(slugify(part, allow_unicode=True)[:60] for part in words).strip("-")
 
 
-def download(
-    request: HttpRequest, pieces: Iterable[bytes], name: str, media_type: str
-) -> StreamingHttpResponse:
-    chunks = gathered(pieces)
+class File(NamedTuple):
+    name: str
+    media_type: str
+    pieces: Iterable[bytes]
+
+
+def download(request: HttpRequest, file: File) -> StreamingHttpResponse:
+    chunks = gathered(file.pieces)
     return StreamingHttpResponse(
         _on_its_thread(chunks) if isinstance(request, ASGIRequest) else chunks,
-        content_type=media_type,
+        content_type=file.media_type,
         headers={
-            "Content-Disposition": content_disposition_header(True, name) or "",
+            "Content-Disposition": content_disposition_header(True, file.name) or "",
             "X-Accel-Buffering": "no",
         },
     )

@@ -14,6 +14,7 @@ from scanledger.api import (
     files,
     findings,
     history,
+    jobs,
     operations,
     pack_runs,
     packs,
@@ -57,6 +58,7 @@ for module in (
     actions,
     approvals,
     audit,
+    jobs,
     operations,
 ):
     api.add_router("", module.router)

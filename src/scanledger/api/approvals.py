@@ -5,18 +5,22 @@ import pydantic
 from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 
 from approvals import actions, interventions, proposals
+from approvals.background import Content, Proposing
 from approvals.grouping import Grouping
 from approvals.listing import with_status
 from approvals.models import Proposal, Request
 from approvals.models.requests import UNDECIDED
 from approvals.models.sends import STATES
 from approvals.pages.wording import status_of
+from approvals.rights import require_own
 from receipts.models import Receipt
 from scanledger.api import versions
+from scanledger.api.jobs import OR_A_JOB, PREFER, accepted, wants_a_job
 from scanledger.api.paging import narrowed, newest_first, page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import KEY, Bearer, Call, once
@@ -120,9 +124,11 @@ def _find(request: Call, proposal_id: UUID) -> Proposal:
 
 
 @router.post(
-    "/proposals", response={201: ProposalReply, **PROBLEMS}, auth=Bearer("approvals.propose")
+    "/proposals", response={201: ProposalReply, **OR_A_JOB}, auth=Bearer("approvals.propose")
 )
-def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Status[Any]:
+def propose(
+    request: Call, body: ProposalRequest, key: str | None = KEY, prefer: str = PREFER
+) -> Status[Any] | HttpResponse:
     """Propose an action for a receipt's matches. No route approves: another person does that at
     url, signed in.
     """
@@ -131,6 +137,9 @@ def propose(request: Call, body: ProposalRequest, key: str | None = KEY) -> Stat
     )
     action = actions.find(request.auth, body.action)
     keyed = once(key, key and decode(request.body))
+    if wants_a_job(prefer):
+        content = Content.of(receipt.public_id, action.pk, body.payload, body.group, body.item_ids)
+        return accepted(request, Proposing(content, body.reason, body.chain, once=keyed))
     proposal = proposals.propose(
         request.auth,
         receipt,
@@ -248,14 +257,23 @@ class Comment(Document):
     comment: str
 
 
-@router.put("/proposals/{proposal_id}", response={200: ProposalReply, **PROBLEMS})
+@router.put("/proposals/{proposal_id}", response={200: ProposalReply, **OR_A_JOB})
 def change_proposal(
-    request: Call, proposal_id: UUID, body: ProposalChange, if_match: str | None = IF_MATCH
-) -> dict[str, Any]:
+    request: Call,
+    proposal_id: UUID,
+    body: ProposalChange,
+    if_match: str | None = IF_MATCH,
+    prefer: str = PREFER,
+) -> dict[str, Any] | HttpResponse:
     """Edit your own, and submit it again. That voids every approval. Its hash is its If-Match."""
     proposal = _find(request, proposal_id)
     versions.require(if_match, proposal.hash)
     based_on = proposal.revision if if_match else None
+    if wants_a_job(prefer):
+        require_own(request.auth.person, proposal)
+        details = (body.payload, body.group, body.item_ids, proposal.pk)
+        content = Content.of(proposal.receipt.public_id, proposal.action_id, *details)
+        return accepted(request, Proposing(content, body.reason, based_on=based_on))
     edited = proposals.edit(
         request.auth, proposal, body.reason, body.payload, body.item_ids, based_on, body.group
     )

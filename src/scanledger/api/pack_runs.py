@@ -2,19 +2,23 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.conf import settings
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 
 from receipts.documents import receipt_document
 from receipts.verdicts import Tone
+from scanbase.background.work import Progress
+from scanbase.web.downloads import download
+from scanledger.api.jobs import OR_A_JOB, PREFER, accepted, wants_a_job
 from scanledger.api.life_cycle import find
 from scanledger.api.paging import narrowed, newest_first
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import KEY, Bearer, Call, file_reply, once
 from scanledger.api.receipts import ReceiptReply
 from scanledger.api.runs import seconds_to_wait
-from scanledger.audit.bundles.pack_writing import pack_bundle_download
+from scanledger.audit.bundles.pack_writing import PackBundle
 from scanledger.reports import writing
 from scanloop.contracts.contract import AsOf
 from scanloop.records.documents import Document
@@ -204,8 +208,11 @@ def get_pack_report(request: Call, run_id: UUID) -> HttpResponse:
 
 
 @router.get(
-    "/pack-runs/{run_id}/bundle", response=PROBLEMS, openapi_extra=file_reply("application/zip")
+    "/pack-runs/{run_id}/bundle", response=OR_A_JOB, openapi_extra=file_reply("application/zip")
 )
-def get_pack_bundle(request: Call, run_id: UUID) -> StreamingHttpResponse:
+def get_pack_bundle(request: Call, run_id: UUID, prefer: str = PREFER) -> HttpResponseBase:
     """One bundle for the whole run, which `scanledger verify` checks."""
-    return pack_bundle_download(request, request.auth, _find(request, run_id))
+    work = PackBundle(_find(request, run_id).pk)
+    if wants_a_job(prefer):
+        return accepted(request, work)
+    return download(request, work.run(request.auth, Progress()))

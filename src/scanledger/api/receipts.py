@@ -2,21 +2,25 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema, Status
 
 from receipts import items, sampling
 from receipts.browsing.selections import Selection
+from receipts.browsing.stored_selections import StoredSelection
 from receipts.documents import item_page, receipt_document
-from receipts.exports import items as exports
+from receipts.exports.work import ItemExport, items_file
 from receipts.models import Receipt
 from receipts.results import Results
-from scanbase.web.downloads import MEDIA_TYPES, Format
+from scanbase.background.work import Progress
+from scanbase.web.downloads import MEDIA_TYPES, Format, download
+from scanledger.api.jobs import OR_A_JOB, PREFER, accepted, wants_a_job
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply
-from scanledger.audit.bundles.writing import bundle_download
+from scanledger.audit.bundles.writing import Bundle
 from scanledger.reports import writing
 from scanloop.engine.data_age import Copy
 from scanloop.engine.receipt import NextAction
@@ -153,7 +157,7 @@ def list_items(
 
 @router.get(
     "/receipts/{receipt_id}/export",
-    response=PROBLEMS,
+    response=OR_A_JOB,
     openapi_extra=file_reply(*MEDIA_TYPES.values()),
 )
 def export_items(
@@ -165,19 +169,26 @@ def export_items(
     where: list[str] = _WHERE,
     sort: str = "",
     q: str = "",
-) -> StreamingHttpResponse:
+    prefer: str = PREFER,
+) -> HttpResponseBase:
     """The items as a file: all, or those that outcome, where and q leave."""
     results = Results(find_receipt(request, receipt_id), chain)
     selection = Selection(results, outcome, where=where, sort=sort, search=q)
-    return exports.export_items(request, request.auth, selection, format, outcome or "items")
+    which = outcome or "items"
+    if wants_a_job(prefer):
+        return accepted(request, ItemExport(StoredSelection.of(selection), format, which))
+    return download(request, items_file(request.auth, selection, format, which))
 
 
 @router.get(
-    "/receipts/{receipt_id}/bundle", response=PROBLEMS, openapi_extra=file_reply("application/zip")
+    "/receipts/{receipt_id}/bundle", response=OR_A_JOB, openapi_extra=file_reply("application/zip")
 )
-def get_bundle(request: Call, receipt_id: UUID) -> StreamingHttpResponse:
+def get_bundle(request: Call, receipt_id: UUID, prefer: str = PREFER) -> HttpResponseBase:
     """The audit bundle, which `scanledger verify` checks."""
-    return bundle_download(request, request.auth, find_receipt(request, receipt_id))
+    work = Bundle(find_receipt(request, receipt_id).public_id)
+    if wants_a_job(prefer):
+        return accepted(request, work)
+    return download(request, work.run(request.auth, Progress()))
 
 
 @router.get(

@@ -1,14 +1,15 @@
 from typing import Any, Literal
 from uuid import UUID
 
-from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
 from ninja import Router, Schema
 
-from receipts.exports.lists import export
-from receipts.exports.related import record_table
+from receipts.exports.work import RelatedExport
 from receipts.related.partners import partner_page
 from receipts.related.records import RecordList, State, record_page
-from scanbase.web.downloads import MEDIA_TYPES, Format
+from scanbase.background.work import Progress
+from scanbase.web.downloads import MEDIA_TYPES, Format, download
+from scanledger.api.jobs import OR_A_JOB, PREFER, accepted, wants_a_job
 from scanledger.api.paging import page_start
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Call, file_reply
@@ -75,13 +76,20 @@ def list_partners(
 
 @router.get(
     "/receipts/{receipt_id}/related/{name}/export",
-    response=PROBLEMS,
+    response=OR_A_JOB,
     openapi_extra=file_reply(*MEDIA_TYPES.values()),
 )
 def export_related_records(
-    request: Call, receipt_id: UUID, name: str, format: Format = "csv", state: State | None = None
-) -> StreamingHttpResponse:
+    request: Call,
+    receipt_id: UUID,
+    name: str,
+    format: Format = "csv",
+    state: State | None = None,
+    prefer: str = PREFER,
+) -> HttpResponseBase:
     """Every record of one related list, or each in one state, as a file."""
     records = RecordList(find_receipt(request, receipt_id), name)
-    table = record_table(records, records.select(state), state)
-    return export(request, request.auth, table, format, {"state": state} if state else {})
+    work = RelatedExport(receipt_id, records.name, format, state)
+    if wants_a_job(prefer):
+        return accepted(request, work)
+    return download(request, work.run(request.auth, Progress()))

@@ -4,11 +4,11 @@ from django.http import Http404, HttpResponse
 from ninja import Router, Schema, Status
 
 from scanledger.api import versions
+from scanledger.api.jobs import OR_A_JOB, PREFER, accepted, wants_a_job
 from scanledger.api.life_cycle import LifeCycle, find
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call
 from scanledger.api.versions import IF_MATCH
-from scanloop.contracts.parameters import written
 from scanloop.contracts.presets import Ask, presets
 from scanloop.contracts.tool import Tool, ToolLimits
 from scanloop.records.documents import Document
@@ -109,16 +109,21 @@ def change_tool(
     return _reply(edited)
 
 
-@router.post("/tools/{name}/test", response={200: TrialReply, **PROBLEMS})
-def test_tool(request: Call, name: str, body: TrialRequest) -> dict[str, Any]:
-    """Read one record now, or else the first that is listed. Nothing is stored."""
-    reading = trials.try_tool(request.auth, find(request, "tool", name), body.item_id)
-    return {
-        "item_id": reading.item_id,
-        "values": written(reading.values),
-        "faults": [fault.reason for fault in reading.faults],
-        "warnings": reading.warnings,
-    }
+@router.post(
+    "/tools/{name}/test",
+    operation_id="scanledger_api_tools_test_tool",
+    summary="Test Tool",
+    url_name="test_tool",
+    response={200: TrialReply, **OR_A_JOB},
+)
+def try_tool(
+    request: Call, name: str, body: TrialRequest, prefer: str = PREFER
+) -> dict[str, Any] | HttpResponse:
+    """Read one record now, or else the first that is listed. Only a job stores it, briefly."""
+    registered = find(request, "tool", name)
+    if wants_a_job(prefer):
+        return accepted(request, trials.Trial(registered.pk, body.item_id, as_json=True))
+    return trials.document(trials.try_tool(request.auth, registered, body.item_id))
 
 
 LifeCycle(router, "tool", "/tools/{name}", ToolReply, lambda one, _: _reply(one)).add_routes()

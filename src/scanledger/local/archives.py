@@ -60,6 +60,7 @@ def write(file: IO[bytes], scratch: Path, manifest: Manifest, secret_key: str, u
         url,
         "--format=custom",
         "--exclude-table-data=django_session",
+        "--exclude-table-data=background_*",
         "--file",
         scratch / DUMP,
     )

@@ -11,10 +11,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
+from receipts import sizes
 from scanbase.actors import Actor
+from scanbase.background.pages import prepared
+from scanbase.background.work import Progress
+from scanbase.web.downloads import download
 from scanbase.web.forms import Form, flashing_refusals, posted, show
 from scanbase.web.schema_fields import Lines
-from scanledger.audit.bundles.pack_writing import pack_bundle_download
+from scanledger.audit.bundles.pack_writing import PackBundle, receipts_of
 from scanledger.packs.forms import RunForm, values_of
 from scanledger.packs.pages import find_pack, values_in_words
 from scanloop.contracts.shared_values import check_values
@@ -94,6 +98,10 @@ def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
 
 def bundle(request: HttpRequest, run_id: uuid.UUID) -> HttpResponseBase:
     pack_run = _find(request, run_id)
+    actor = Actor.of(request)
+    work = PackBundle(run_id)
     with flashing_refusals(request):
-        return pack_bundle_download(request, Actor.of(request), pack_run)
+        if sizes.is_large(sizes.with_sides(receipts_of(actor, pack_run))):
+            return prepared(request, work)
+        return download(request, work.run(actor, Progress()))
     return redirect(pack_run)

@@ -11,12 +11,16 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from receipts import sizes
 from scanbase import consequences
 from scanbase.actors import Actor
+from scanbase.background import asking
+from scanbase.background.pages import in_place
 from scanbase.web.forms import Form, go_to, posted, show, show_long_form
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.starters import STARTERS
 from scanloop.errors import Refusal
+from scanloop.records.jsondata import encode
 from scanloop.rules.calls import USAGES
 from scans import contracts, examples, impact, key_samples, previews, runs
 from scans.models import SavedContract
@@ -104,14 +108,21 @@ def _try(request: HttpRequest, form: ContractForm, saved: SavedContract | None) 
     if form.is_valid():
         with form.showing_refusals():
             if saved and request.POST["try"] == "impact":
-                found = impact.of_edit(Actor.of(request), saved, form.contract())
-                context = {"impact": found, "counts": sorted(found.counts.items())}
-                return render(request, "contracts/impact.html", context)
+                return _replay(request, saved, form.contract())
             preview = previews.preview(
                 Actor.of(request), form.contract(), parameters=form.trial_values()
             )
             return render(request, "contracts/preview.html", preview_parts(preview))
     return show(request, "forms/errors.html", form)
+
+
+def _replay(request: HttpRequest, saved: SavedContract, contract: Contract) -> HttpResponse:
+    actor = Actor.of(request)
+    receipt = impact.receipt_to_replay(actor, saved, contract)
+    if sizes.is_large(receipt.chain()):
+        work = impact.Replay(receipt.public_id, encode(contract.definition()).decode())
+        return in_place(request, asking.start(actor, work))
+    return HttpResponse(impact.drawn(impact.of_edit(actor, saved, contract)))
 
 
 def _sample(request: HttpRequest, form: ContractForm) -> HttpResponse:

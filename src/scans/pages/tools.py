@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -10,8 +9,8 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from receipts.exports.lists import export_listing
-from receipts.tables import value_rows
 from scanbase.actors import Actor
+from scanbase.background import asking
 from scanbase.tables.table import table_of
 from scanbase.web.forms import json_file, posted, show
 from scanbase.web.paging import Listing
@@ -19,7 +18,6 @@ from scanbase.web.schema_fields import as_lines_by_key, described
 from scanbase.web.versions import chosen_version
 from scanloop.contracts.tool import Tool
 from scanloop.records.fields import walk
-from scanloop.records.values import stored
 from scans import drops, portable, trials, uploads
 from scans.models import RegisteredTool
 from scans.pages.tool_form import TrialForm
@@ -74,11 +72,14 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     }
     if form.is_valid():
         with form.showing_refusals():
-            trial = trials.try_tool(Actor.of(request), registered, form.cleaned_data["item_id"])
-            context["trial"] = trial
-            fields = registered.current.definition.fields
-            context["values"] = value_rows(msgspec.json.decode(stored(trial.values)), fields)
+            context |= _trial(Actor.of(request), registered, form.cleaned_data["item_id"])
     return show(request, "tools/detail.html", form, **context)
+
+
+def _trial(actor: Actor, registered: RegisteredTool, item_id: str) -> dict[str, Any]:
+    if trials.is_slow(registered):
+        return {"job": asking.start(actor, trials.Trial(registered.pk, item_id))}
+    return trials.shown(registered, trials.try_tool(actor, registered, item_id), item_id)
 
 
 def _source(tool: Tool) -> dict[str, Any]:

@@ -5,26 +5,28 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO, NamedTuple
+from typing import IO, ClassVar, NamedTuple
+from uuid import UUID
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.db.models import Q
-from django.http import HttpRequest, StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
 
 from approvals.evidence import request_record, send_records
 from approvals.models import Request
-from receipts import items, ledger, signing
+from receipts import items, ledger, signing, sizes
+from receipts.background import about_receipt, receipt_for
 from receipts.documents import receipt_document, whole_receipt
 from receipts.evidence import entries_of, saved_as, snapshot
 from receipts.models import LedgerEntry, Receipt, Signature, SigningKey
 from receipts.proofs import envelopes
 from receipts.related.words import sides_in_words
 from scanbase.actors import Actor
+from scanbase.background.work import About, Progress, Work
 from scanbase.tables.zipping import Member, gathered, zipped
-from scanbase.web.downloads import download, file_name
+from scanbase.web.downloads import File, file_name
 from scanledger.audit.bundles.layout import (
     ITEMS,
     MANIFEST,
@@ -41,9 +43,19 @@ from scanledger.audit.sentences import told
 _encode = msgspec.json.encode
 
 
-def bundle_download(request: HttpRequest, actor: Actor, receipt: Receipt) -> StreamingHttpResponse:
-    name = file_name(receipt.title, str(receipt.public_id)[:8], "bundle")
-    return download(request, bundle(actor, receipt), f"{name}.zip", "application/zip")
+class Bundle(Work):
+    kind: ClassVar[str] = "bundle.receipt"
+
+    receipt_id: UUID
+
+    def about(self, actor: Actor) -> About:
+        return about_receipt("Bundle of", receipt_for(actor, self.receipt_id))
+
+    def run(self, actor: Actor, progress: Progress) -> File:
+        receipt = receipt_for(actor, self.receipt_id)
+        progress.total = sum(one.requested for one in sizes.with_sides([receipt]))
+        name = file_name(receipt.title, str(receipt.public_id)[:8], "bundle")
+        return File(f"{name}.zip", "application/zip", bundle(actor, receipt, progress))
 
 
 class Contents(NamedTuple):
@@ -51,15 +63,17 @@ class Contents(NamedTuple):
     large: list[str]  # The names of those that may pass 2 GB.
 
 
-def bundle(actor: Actor, receipt: Receipt) -> Iterator[bytes]:
+def bundle(actor: Actor, receipt: Receipt, progress: Progress) -> Iterator[bytes]:
     actor.require("receipts.read")
     key = signing.current()
     ledger.note(actor, "bundle.exported", receipt.subject)
-    members, large = contents(receipt, key, Follower())
+    members, large = contents(receipt, key, Follower(), progress)
     return zipped(members, large=large)
 
 
-def contents(receipt: Receipt, key: Ed25519PrivateKey, follower: Follower) -> Contents:
+def contents(
+    receipt: Receipt, key: Ed25519PrivateKey, follower: Follower, progress: Progress
+) -> Contents:
     """What can still change is read now. The items are read as the zip is sent."""
     with snapshot():
         own = Request.objects.filter(proposal__receipt=receipt)
@@ -83,11 +97,11 @@ def contents(receipt: Receipt, key: Ed25519PrivateKey, follower: Follower) -> Co
                 "audit/bundle.html", context | {"entries": told(entries), "at": timezone.now()}
             )
     members = [("index.html", [page.encode()]), *members]
-    large = {ITEMS: _lines(receipt)}
+    large = {ITEMS: progress.counting(_lines(receipt))}
     for name, side in receipt.sides.items():
         tool_file, items_file = side_files(name)
         members.append((tool_file, [side.tool_json.encode()]))
-        large[items_file] = _lines(side)
+        large[items_file] = progress.counting(_lines(side))
     members += large.items()
     manifest = Manifest(
         receipt=str(receipt.public_id),

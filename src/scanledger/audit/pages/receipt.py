@@ -3,11 +3,11 @@
 import uuid
 
 from django import forms
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
-from receipts import items, sampling
+from receipts import items, sampling, sizes
 from receipts.browsing.selections import Selection
 from receipts.exports.items import item_table
 from receipts.exports.lists import export_listing
@@ -17,9 +17,12 @@ from receipts.tables import value_rows
 from receipts.templatetags.display import OUTCOMES
 from receipts.views import find_receipt
 from scanbase.actors import Actor
+from scanbase.background.pages import prepared
+from scanbase.background.work import Progress
+from scanbase.web.downloads import download
 from scanbase.web.forms import CODE, Form, posted, show
 from scanbase.web.paging import Listing
-from scanledger.audit.bundles.writing import bundle_download
+from scanledger.audit.bundles.writing import Bundle
 from scanledger.audit.pages.filters import choice
 from scanloop.records.outcomes import item_document
 
@@ -74,5 +77,9 @@ def samples(
     )
 
 
-def bundle(request: HttpRequest, receipt_id: uuid.UUID) -> StreamingHttpResponse:
-    return bundle_download(request, Actor.of(request), find_receipt(request, receipt_id))
+def bundle(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
+    receipt = find_receipt(request, receipt_id)
+    work = Bundle(receipt_id)
+    if sizes.is_large(sizes.with_sides([receipt])):
+        return prepared(request, work)
+    return download(request, work.run(Actor.of(request), Progress()))
