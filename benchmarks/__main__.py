@@ -12,6 +12,7 @@ from benchmarks import (
     joins,
     listing,
     packs,
+    requests,
     results,
     scaling,
     scans,
@@ -41,6 +42,8 @@ BENCHMARKS = {
     "pack": packs.pack,
     "results": results.results,
     "proposal": approvals.proposal,
+    "propose": requests.propose,
+    "exports": requests.exports,
     "agent": agents.agent,
     "audit": audit.audit,
 }

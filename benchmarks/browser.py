@@ -12,14 +12,15 @@ from benchmarks.product import Product
 
 
 @contextmanager
-def signed_in(product: Product, role: str) -> Iterator[Page]:
+def signed_in(product: Product, role: str, name: str = "") -> Iterator[Page]:
+    name = name or role
     password = os.urandom(12).hex()
-    product.command("user", role, "--role", role, "--password-stdin", given=password)
+    product.command("user", name, "--role", role, "--password-stdin", given=password)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(base_url=f"http://127.0.0.1:{product.port}")
         page.goto("/")
-        page.get_by_label("Username").fill(role)
+        page.get_by_label("Username").fill(name)
         page.get_by_label("Password").fill(password)
         page.get_by_role("button", name="Sign in").click()
         page.get_by_role("heading", name="Overview").wait_for()

@@ -1,13 +1,20 @@
 """Large work in Chromium, with real workers."""
 
 import uuid
+from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
+from django.db import transaction
+from django.db.models.functions import Now
 from playwright.sync_api import expect
 
 from approvals.models import Proposal
 from receipts import sizes
+from receipts.near_misses import NearMisses
+from scanbase.background import asking
 from scanbase.background.models import Job
+from scanbase.background.running import MAX_RUNNING
 from scanloop.contracts.contract import Contract
 from scans import contracts, runs
 from tests.support.browser import as_visitor, settled
@@ -36,26 +43,35 @@ def large(workers, processes, owner):
     return receipt_of(runs.start(owner, contracts.create(owner, Contract.parse(written)), AS_OF))
 
 
+@contextmanager
+def no_job_starting(actor, receipt):
+    """They seem to have as many running as one person may."""
+    with transaction.atomic():
+        works = [NearMisses(receipt.public_id, 1 + index) for index in range(MAX_RUNNING)]
+        held = Job.objects.filter(pk__in=[asking.start(actor, work).pk for work in works])
+        held.update(due_at=Now() + timedelta(hours=1))
+    yield
+    held.delete()
+
+
 def test_heavy_work_is_done_in_the_background(visit, owner, large, action):
     page = as_visitor(visit, owner)
     page.goto(large.get_absolute_url())
     expect(page.locator("#near").get_by_role("cell", name="2101").first).to_be_visible()
 
-    page.get_by_role("link", name="Bundle").click()
-    page.screenshot(path="/tmp/shot_jobs_0.png")
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text("It was cancelled.")).to_be_visible()
+    with no_job_starting(owner, large):
+        page.get_by_role("link", name="Bundle").click()
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_text("It was cancelled.")).to_be_visible()
     page.get_by_role("link", name="Go back").click()
     page.get_by_role("link", name="Bundle").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert download.value.path().stat().st_size == Job.objects.latest("created_at").size
-    page.screenshot(path="/tmp/shot_jobs_1.png")
 
     page.goto("/tools/accounts/")
     page.get_by_role("button", name="Test", exact=True).click()
     expect(page.get_by_text("Every field was read")).to_be_visible()
-    page.screenshot(path="/tmp/shot_jobs_2.png")
 
     page.goto(f"/contracts/{large.run.contract_version.contract_id}/edit/")
     page.get_by_role("button", name="What would this change?").click()
@@ -67,10 +83,10 @@ def test_heavy_work_is_done_in_the_background(visit, owner, large, action):
     expect(page.locator("#tally")).to_contain_text("2,099 ticked.")
     settled(page)
     page.get_by_role("button", name="Check them all").click()
-    expect(page.locator("#outcome")).to_contain_text("None will be held back.")
-    page.get_by_role("button", name="Submit for review").click()
-    expect(page.locator("#outcome")).to_contain_text("Proposing notify")
-    page.screenshot(path="/tmp/shot_jobs_3.png")
+    expect(page.locator("#checked")).to_contain_text("None will be held back.")
+    with no_job_starting(owner, large):
+        page.get_by_role("button", name="Submit for review").click()
+        expect(page.locator("#making")).to_contain_text("Waiting for a worker.")
     page.wait_for_url("**/approvals/*/")
     sends = Proposal.objects.get().sends
     assert (sends.count(), sends.filter(item_id="3").exists()) == (MATCHES - 1, False)
@@ -78,4 +94,3 @@ def test_heavy_work_is_done_in_the_background(visit, owner, large, action):
     page.goto("/account/")
     page.get_by_role("link", name="Your jobs").click()
     expect(page.get_by_role("cell", name="Done")).to_have_count(6)
-    page.screenshot(path="/tmp/shot_jobs_4.png")

@@ -1,15 +1,18 @@
 """Background jobs: their results, their owners, and their endings."""
 
+import html
 import io
 import json
+import re
 import zipfile
 from datetime import timedelta
 
 import pytest
 from django.db.models.functions import Now
 
-from approvals import proposals
+from approvals import drafts, proposals
 from approvals.models import Proposal
+from approvals.pages import editor
 from receipts import sizes
 from receipts.near_misses import NearMisses
 from scanbase.actors import COMMAND, Actor, Conflict
@@ -101,7 +104,7 @@ def test_a_refusal_is_the_problem_of_its_job(operator, receipt, action):
     assert "Only matches can be proposed" in job.problem
 
 
-def test_a_result_is_lost_with_the_right_to_the_tool(source, admin):
+def test_a_result_is_lost_with_the_right_to_the_tool(source, admin, monkeypatch):
     member = save_user(COMMAND, "member", ["operator"], groups=["Finance"])
     actor = Actor(member, "page")
     register(admin, source.tool(groups=["Finance"]))
@@ -110,16 +113,20 @@ def test_a_result_is_lost_with_the_right_to_the_tool(source, admin):
     waiting = asking.start(actor, NearMisses(receipt.public_id, 0))
     client = signed_in(actor)
     assert client.get(f"/jobs/{job.pk}/file/").status_code == 200
+    monkeypatch.setattr(sizes, "MAX_ITEMS", 0)
+    listed = client.get("/runs/?list_export=csv")["Location"]
+    assert client.get(listed).status_code == 200
 
     save_user(COMMAND, "member", ["operator"], groups=[])
     assert client.get(f"/jobs/{job.pk}/file/").status_code == 404
+    assert client.get(listed).status_code == 404
     assert receipt.title.encode() not in client.get("/jobs/").content
     assert done(waiting).state == "failed"
 
 
 def test_a_revoked_token_proposes_nothing(operator, receipt, action):
     Api(operator).post("/proposals", proposal_for(receipt), **LATER)
-    tokens.revoke(operator, operator.person.tokens.get())
+    tokens.revoke(operator, operator.person.tokens.get().pk)
     assert done(Job.objects.get()).state == "failed"
     assert not Proposal.objects.exists()
 
@@ -178,3 +185,44 @@ def test_one_person_cannot_take_every_worker(operator, receipt):
         asking.start(operator, Bundle(receipt.public_id))
     theirs = asking.start(person("auditor"), Bundle(receipt.public_id))
     assert [running.claim() for _ in range(4)] == [*jobs[:2], theirs, None]
+
+
+def test_a_long_list_is_exported_by_a_job(filled, monkeypatch):
+    client = signed_in(filled.people["auditor"])
+    paths = [route.path for route in filled.routes if route.method == "GET"]
+    pages = [path for path in paths if not path.startswith("/api/") and "?" not in path]
+    texts = {path: client.get(path).getvalue().decode(errors="replace") for path in pages}
+    links = [
+        path + html.unescape(query)
+        for path, text in texts.items()
+        for query in set(re.findall(r'href="(\?[^"#]*_export=csv)', text))
+    ]
+    monkeypatch.setattr(sizes, "MAX_ITEMS", 0)
+    exported = set()
+    for link in links:
+        if client.get(link).status_code == 302:
+            job = done(Job.objects.latest("created_at"))
+            assert job.state == "done", link
+            assert len(b"".join(job.content()).splitlines()) > 1
+            exported.add(link.partition("?")[0])
+    assert exported >= {"/runs/", "/findings/", "/audit/ledger/", "/approvals/"}
+
+
+def test_more_ticks_than_a_proposal_takes_are_counted_and_refused(
+    operator, receipt, action, monkeypatch
+):
+    monkeypatch.setattr(drafts, "MAX_IN_A_REQUEST", 1)
+    for module in (drafts, editor):
+        monkeypatch.setattr(module, "MAX_ITEMS", 2)
+    client = signed_in(operator)
+    url = f"{receipt.get_absolute_url()}propose/notify/"
+    opened = client.get(url)
+    assert (opened.context["chosen"], opened.context["limit"]) == (3, 2)
+    typed = {"payload-0-name": "id", "payload-0-value": "{id}", "reason": "Due."}
+    typed |= {"previewed": opened.context["previewed"], "submit": "1"}
+    assert b"the limit for a proposal is 2" in client.post(url, typed | {"picks": "all"}).content
+    assert not Job.objects.exists()
+
+    client.post(url, typed | {"picks": "all 0 7"})  # The first of these is no match.
+    done(Job.objects.get())
+    assert states(Proposal.objects.get()) == {"9": "proposed", "10": "proposed"}

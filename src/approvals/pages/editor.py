@@ -31,7 +31,7 @@ from receipts.proofs import sha256
 from scanbase.actors import Actor
 from scanbase.background import asking
 from scanbase.background.models import Job
-from scanbase.background.work import Progress, Work
+from scanbase.background.work import Progress
 from scanbase.web.forms import go_to, posted, show_long_form
 from scanloop.errors import Refusal
 from scanloop.records.outcomes import Matched
@@ -71,7 +71,9 @@ class Editor:
         self.form.initial["based_on"] = self.editing.revision if self.editing else None
         self.obstacle: str | None = None
         self.picks = self._picks()
-        self.job: Job | None = None
+        # A job's progress shows in the form, so that a refusal loses nothing that was typed.
+        self.checking: Job | None = None
+        self.making: Job | None = None
 
     def _picks(self) -> Picks:
         if self.request.method == "POST":
@@ -104,12 +106,13 @@ class Editor:
         form = self.form
         if not form.is_bound:
             return self._show(self._first_preview())
+        actor = Actor.of(self.request)
         composer = form.composer()
         if "submit" not in self.request.POST:
             form.errors.pop("reason", None)
             if composer and "check" in self.request.POST:
                 with form.showing_refusals():
-                    self._start(Checking(self._content(composer)))
+                    self.checking = asking.start(actor, Checking(self._content(composer)))
         elif not self._has_any:
             form.add_error(None, "Choose at least one match.")
         elif composer and not form.errors:
@@ -117,7 +120,7 @@ class Editor:
                 self._require_previewed(composer)
                 if not self._is_large:
                     return self._submit(composer)
-                self._start(self._proposing(composer))
+                self.making = asking.start(actor, self._proposing(composer))
         return self._show(composer)
 
     def _show(self, composer: Composer | None) -> HttpResponse:
@@ -133,7 +136,8 @@ class Editor:
             else None,
             "obstacle": self.obstacle,
             "matched": self._matched,
-            "job": self.job,
+            "checking": self.checking,
+            "making": self.making,
             "previewed": composer and _mark(composer),
         }
         try:
@@ -212,10 +216,6 @@ class Editor:
             based_on=given["based_on"],
             previewed=composer.version.pk,
         )
-
-    def _start(self, work: Work) -> None:
-        """Its progress shows in the form, so a refusal loses nothing that was typed."""
-        self.job = asking.start(Actor.of(self.request), work)
 
     def _submit(self, composer: Composer) -> HttpResponse:
         actor = Actor.of(self.request)

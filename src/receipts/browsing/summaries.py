@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
 
 from receipts.browsing.groups import Group, Groups
 from receipts.exports.items import standing_of
@@ -38,7 +38,7 @@ class GroupTable:
             for group in self.paged.rows
         ]
 
-    def exported(self) -> StreamingHttpResponse:
+    def exported(self) -> HttpResponseBase:
         receipt = self._results.receipt
         totals = [f"total.{column.name}" for column in self.groups.totals]
         columns = [f"by.{self.groups.column.name}", "matches", *totals]

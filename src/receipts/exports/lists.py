@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.utils import timezone
 
-from receipts import ledger
+from receipts import ledger, sizes
+from receipts.exports.long_lists import JobRequest, ListExport
 from scanbase.actors import Actor
+from scanbase.background.pages import prepared
 from scanbase.tables import text, workbook
 from scanbase.tables.table import Table
 from scanbase.web.downloads import MEDIA_TYPES, File, Format, download, file_name
@@ -17,12 +20,21 @@ from scanloop.records.values import one_line
 _SEARCH = "q"
 
 
-def export_listing(listing: Listing, table: Table, **filters: object) -> StreamingHttpResponse:
+def export_listing(listing: Listing, table: Table, **filters: object) -> HttpResponseBase:
     """The whole list, as its search and these filters have it."""
     every_filter = {_SEARCH: listing.search} | filters
     chosen = {key: str(value) for key, value in every_filter.items() if value}
     request = listing.request
-    return download(request, exported(Actor.of(request), table, listing.exporting or "csv", chosen))
+    actor = Actor.of(request)
+    form = listing.exporting or "csv"
+    count = table.count() if table.count else 0
+    if isinstance(request, JobRequest):
+        request.progress.total = count
+        request.file = exported(actor, table.through(request.progress.counting), form, chosen)
+        return HttpResponse(status=204)
+    if count > sizes.MAX_ITEMS:
+        return prepared(request, ListExport.of(listing, table))
+    return download(request, exported(actor, table, form, chosen))
 
 
 def exported(

@@ -31,6 +31,8 @@ class Table:
     documents: Iterable[dict[str, Any]] | None = None
     # For a workbook, which has a sheet for it.
     about: Mapping[str, str] = field(default_factory=dict)
+    # Counts the rows, for a list that can be long.
+    count: Callable[[], int] | None = None
 
     @property
     def heading(self) -> list[str]:
@@ -60,7 +62,7 @@ def table_of(
 ) -> Table:
     getters = [_attribute(cell) if isinstance(cell, str) else cell for cell in columns.values()]
     cells = ([cell(row) for cell in getters] for row in _in_batches(rows))
-    return Table(name, subject or f"list:{name}", list(columns), cells, standing)
+    return Table(name, subject or f"list:{name}", list(columns), cells, standing, count=rows.count)
 
 
 def _attribute(path: str) -> Callable[[Any], Cell]:

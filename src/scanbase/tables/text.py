@@ -14,6 +14,7 @@ from scanloop.records.jsondata import encode
 _NEEDS_GUARD = re.compile(
     r"""(?:^|(?<=[;\t\r\n]))(?='|[ "\0\xa0]*[-=+@\uff0d\uff1d\uff0b\uff20])|^(?=[\t\r\n])"""
 )
+_SEPARATOR = re.compile(r"[;\t\r\n]")
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
@@ -24,9 +25,13 @@ class _Echo:
 
 def _guarded(cell: Cell) -> str:
     """A ' that is already in such a place is doubled, so that this can be undone."""
-    if type(cell) is str:
-        return cell if _NEGATIVE.fullmatch(cell) else _NEEDS_GUARD.sub("'", cell)
-    return written(cell)
+    if type(cell) is not str:
+        return written(cell)
+    if _NEGATIVE.fullmatch(cell):
+        return cell
+    if _SEPARATOR.search(cell):
+        return _NEEDS_GUARD.sub("'", cell)
+    return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell  # Far quicker, for a long cell.
 
 
 def as_csv(table: Table) -> Iterator[bytes]:

@@ -63,11 +63,11 @@ class Contents(NamedTuple):
     large: list[str]  # The names of those that may pass 2 GB.
 
 
-def bundle(actor: Actor, receipt: Receipt, progress: Progress) -> Iterator[bytes]:
+def bundle(actor: Actor, receipt: Receipt, progress: Progress | None = None) -> Iterator[bytes]:
     actor.require("receipts.read")
     key = signing.current()
     ledger.note(actor, "bundle.exported", receipt.subject)
-    members, large = contents(receipt, key, Follower(), progress)
+    members, large = contents(receipt, key, Follower(), progress or Progress())
     return zipped(members, large=large)
 
 

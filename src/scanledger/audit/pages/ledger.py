@@ -75,7 +75,9 @@ def page(request: HttpRequest) -> HttpResponseBase:
     if listing.exporting and form.is_valid():
         chosen = {"q" if key == "text" else key: value for key, value in form.chosen.items()}
         return export_listing(
-            listing, Table("ledger", "list:ledger", _COLUMNS, _rows(found)), **chosen
+            listing,
+            Table("ledger", "list:ledger", _COLUMNS, _rows(found), count=found.count),
+            **chosen,
         )
     paged = listing.page(found.order_by("-number"), per_page=PER_PAGE)
     return show(request, "audit/ledger.html", form, paged=paged, sentences=told(list(paged.rows)))
