@@ -9,6 +9,9 @@ from typing import Any
 
 from django.core.asgi import get_asgi_application
 
+from scanbase.faults import DATABASE_LOST
+from scanledger.operations import queueing, unavailable
+from scanledger.operations.queueing import Receive, Send
 from scanloop.limits import MAX_UPLOAD_BYTES
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scanledger.settings")
@@ -21,18 +24,24 @@ _TOO_LARGE = {
 }
 
 
-Receive = Callable[[], Awaitable[Mapping[str, Any]]]
-Send = Callable[[Mapping[str, Any]], Awaitable[None]]
-
-
 async def application(scope: dict[str, Any], receive: Receive, send: Send) -> None:
     if scope["type"] == "http" and scope["path"].rstrip("/") == "/mcp":
-        # Its SDK takes 0.8 s to import. That waits for the first agent, and is done in a thread so
-        # that it holds up no other request.
-        mcp = await asyncio.to_thread(import_module, "scanledger.agents.mcp")
-        await mcp.application(scope, receive, send)
+        await queueing.in_turn(_mcp, scope, receive, send, reads_body_first=False)
     elif scope["type"] == "http":
         await _within_the_limit(scope, receive, send)
+
+
+async def _mcp(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    # Its SDK takes 0.8 s to import. That waits for the first agent, and is done in a thread so
+    # that it holds up no other request.
+    mcp = await asyncio.to_thread(import_module, "scanledger.agents.mcp")
+    try:
+        await mcp.application(scope, receive, send)
+    except DATABASE_LOST as error:  # While it checked the token. A tool's errors are its result.
+        cause = await asyncio.to_thread(unavailable.cause_of, error)
+        if cause is None:
+            raise
+        await queueing.refuse(scope, send, cause)
 
 
 async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -63,4 +72,5 @@ async def _within_the_limit(scope: dict[str, Any], receive: Receive, send: Send)
     if received > limit:
         await refuse()
     else:
-        await _django(scope, receive if received else counted, send)
+        body = receive if received else counted
+        await queueing.in_turn(_django, scope, body, send, reads_body_first=True)

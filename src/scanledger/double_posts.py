@@ -10,9 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from django.core.cache import cache
-from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from redis import RedisError
+
+from scanbase import admission
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -27,10 +28,12 @@ def once_per_form(get_response: View) -> View:
         key = _key_of(request)
         if key is None:
             return get_response(request)
-        with suppress(RedisError):  # Without Redis, the browser's own guard must do.
+        try:
             earlier = _answer_to_twin(key)
-            if earlier:
-                return earlier
+        except RedisError:  # Without Redis, the browser's own guard must do.
+            return get_response(request)
+        if earlier:
+            return earlier
         response = get_response(request)
         with suppress(RedisError):
             _remember(key, response)
@@ -56,8 +59,8 @@ def _answer_to_twin(key: str) -> HttpResponse | None:
         if isinstance(earlier, tuple):
             status, headers = earlier
             return HttpResponse(status=status, headers=headers)
-        connection.close()  # Back to the pool.
-        time.sleep(0.05)
+        with admission.standing_aside():
+            time.sleep(0.05)
     return None
 
 

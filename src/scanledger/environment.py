@@ -79,6 +79,10 @@ def _absolute(text: str) -> Path:
     return Path(text)
 
 
+def _folder(text: str) -> str:
+    return str(_absolute(text))
+
+
 def _role(text: str) -> str:
     if text not in ROLES:
         raise ValueError(f"There is no role {text!r:.80}. {suggest(text, ROLES)}")
@@ -103,6 +107,7 @@ class Environment(Document):
             "postgresql://user:password@host/name", "postgresql", "postgres", needs_host=False
         ),
     ] = "postgresql:///scanledger"
+    SCANLEDGER_DATABASE_FOLDER: Annotated[str, AfterValidator(_folder)] = ""
     REDIS_URL: Annotated[_Redis, AfterValidator(redis_url.verifying)] = "redis://127.0.0.1:6379/0"
     SCANLEDGER_SECRET_KEY: str = ""
     SCANLEDGER_URL: Annotated[_Web, AfterValidator(_origin)] = "http://127.0.0.1:8000"

@@ -6,11 +6,14 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
+from django.core.handlers.asgi import ASGIRequest
+from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 
+from scanbase import admission
 from scanledger.api.problems import problem
 from scanloop.records.documents import zone_names
 
@@ -22,12 +25,32 @@ POLICY = (
 )
 
 
+def freeing_connection(get_response: View) -> View:
+    """Django would keep it until the client has read the whole response."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if isinstance(request, ASGIRequest):
+            connection.close()
+        return response
+
+    return middleware
+
+
+def content_policy(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
+
+
 def page_frame(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         zone = unquote(request.COOKIES.get("zone", ""))  # Set by static/app.js.
         with timezone.override(zone if zone in zone_names() else "UTC"):
             response = get_response(request)
-        response.setdefault("Content-Security-Policy", POLICY)
         if "Cache-Control" not in response:
             add_never_cache_headers(response)
         if response.status_code == 405 and request.path.startswith("/api/"):
@@ -43,7 +66,11 @@ class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, *view: Any) -> Any:
         # It checks tokens itself.
         is_api = request.resolver_match and request.resolver_match.namespace == "api"
-        return None if is_api else super().process_view(request, *view)
+        if is_api:
+            return None
+        if getattr(view[0], "login_required", True) and request.user.is_authenticated:
+            admission.recognise(request.user.pk)
+        return super().process_view(request, *view)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         # A poll must not put the sign-in form inside a page.

@@ -46,7 +46,7 @@ GUARD = Guard(
 FILE_DROPS = _given.SCANLEDGER_FILE_DROPS == "on"
 
 _database: dict[str, Any] = dict(dj_database_url.parse(_given.DATABASE_URL))
-_database["CONN_HEALTH_CHECKS"] = True
+_database["ENGINE"] = "scanledger.operations.database"
 _database["OPTIONS"] = {
     "connect_timeout": 5,
     "options": "-c jit=off",  # Compiling a query on chunks takes longer than running it.
@@ -54,15 +54,17 @@ _database["OPTIONS"] = {
     **_database.get("OPTIONS", {}),
 }
 DATABASES = {"default": _database}
+DATABASE_FOLDER = _given.SCANLEDGER_DATABASE_FOLDER
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = _given.REDIS_URL
 _REDIS_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
-CACHES = {  # Holds only the counts of failed sign-ins, and the codes and forms just used.
+# Holds only the counts of failed sign-ins, the codes and forms just used, and which disks are full.
+CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
         "LOCATION": REDIS_URL,
-        "OPTIONS": _REDIS_TIMEOUTS,
+        "OPTIONS": _REDIS_TIMEOUTS | {"socket_timeout": 2},
     }
 }
 
@@ -145,7 +147,10 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "scanledger.middleware.freeing_connection",
     "scanledger.operations.logs.log_requests",
+    "scanledger.middleware.content_policy",
+    "scanledger.operations.unavailable.naming_outages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

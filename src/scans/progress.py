@@ -4,16 +4,21 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
+from uuid import UUID
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from scanbase import admission, disks
 from scanloop.contracts.contract import OWN
 from scanloop.engine.receipt import Counts
+from scans import endings
 from scans.models import PackRun, Run
 from scans.work.leases import LEASE
+
+RECHECK_SECONDS = 5  # The longest that a lost notification delays a wait.
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,12 @@ class Progress:
     # By name, while a run with related lists is still reading. What a side has read is counted as
     # not matched.
     sides: Mapping[str, "Progress"] = field(default_factory=dict)
+
+    @cached_property
+    def full_disk(self) -> disks.Disk | None:
+        """The one that it waits for. Only preparing a run needs temporary files."""
+        needed = [disks.DATABASE] if self.counts.scanned else disks.ALL
+        return next((disk for disk in disks.full() if disk in needed), None)
 
 
 def progress_of(run: Run) -> Progress:
@@ -78,20 +89,21 @@ def _of_reading(run: Run) -> Progress:
 
 def wait_for(run: Run, seconds: float) -> Run:
     """The run as it is once it has ended, or after this long."""
-    _wait_while(Run.objects.active().filter(pk=run.pk), seconds)
+    _wait_while(Run.objects.active(), run.pk, seconds)
     return Run.objects.select_related("receipt", "id_set").get(pk=run.pk)
 
 
 def wait_for_pack(pack_run: PackRun, seconds: float) -> PackRun:
-    _wait_while(PackRun.objects.active().filter(pk=pack_run.pk), seconds)
+    _wait_while(PackRun.objects.active(), pack_run.pk, seconds)
     return PackRun.objects.get(pk=pack_run.pk)
 
 
-def _wait_while(unfinished: QuerySet[Any], seconds: float) -> None:
-    began = time.monotonic()
-    while True:
-        waited = time.monotonic() - began
-        if waited >= seconds or not unfinished.exists():
-            break
-        connection.close()  # Back to the pool, so that many callers can wait at once.
-        time.sleep(min(0.01 + waited / 50, 0.25))
+def _wait_while(active: QuerySet[Any], key: UUID, seconds: float) -> None:
+    if seconds <= 0:
+        return
+    until = time.monotonic() + seconds
+    with endings.watching(key) as news:
+        while time.monotonic() < until and active.filter(pk=key).exists():
+            with admission.standing_aside():
+                news.wait(min(RECHECK_SECONDS, until - time.monotonic()))
+            news.clear()

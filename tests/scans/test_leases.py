@@ -49,7 +49,7 @@ def test_ids_that_keep_killing_workers_end_the_run_with_a_receipt(run):
         let_leases_run_out()
     receipt = worked(run)
     assert (receipt.stop_reason, receipt.not_scanned) == ("error", 10)
-    assert "Workers died" in receipt.notes[0]
+    assert "8 times in a row, and stored nothing. The cause is not known." in receipt.notes[0]
 
 
 def test_a_run_that_is_cancelled_in_the_queue_reads_nothing(run, operator, source):

@@ -16,6 +16,7 @@ from approvals.models import RegisteredAction
 from receipts import ledger
 from receipts.models import LedgerEntry
 from receipts.proofs import sha256
+from scanbase import admission
 from scanbase.actors import Actor, Conflict, Route
 from scanledger.accounts.models import Token, User
 from scanloop.errors import Refusal, suggest
@@ -129,5 +130,6 @@ def actor_for(text: str, route: Route) -> Actor | None:
     )
     if token is None:
         return None
+    admission.recognise(token.user_id)
     token.user.narrowing = token.narrowing
     return Actor(token.user, route, str(token.id), f"token {token.name}")

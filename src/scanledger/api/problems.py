@@ -13,6 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from scanbase.actors import Conflict
 from scanbase.versioned import Stale
+from scanledger.operations import unavailable
 from scanloop.errors import Refusal
 from scanloop.records.documents import refusal_from
 from scans.uploads import TooLarge
@@ -32,7 +33,7 @@ class Problem(Schema):
     errors: list[KeyProblem] = []
 
 
-PROBLEMS = {frozenset({401, 403, 404, 409, 412, 413, 422}): Problem}
+PROBLEMS = {frozenset({401, 403, 404, 409, 412, 413, 422, 503}): Problem}
 
 
 def problem(status: int, detail: str, **more: Any) -> HttpResponse:
@@ -86,7 +87,8 @@ def _unreadable(_: Exception) -> HttpResponse:
     return problem(422, f"The request's form or query cannot be read. {advice}")
 
 
-def _crashed(error: Exception) -> HttpResponse:
+def _crashed(request: HttpRequest, error: Any) -> HttpResponse:
+    unavailable.note_failure(request, error)
     logger.error("The API could not answer.", exc_info=error)
     return problem(500, "Scanledger could not answer. Try again. Its log has the cause.")
 
@@ -104,10 +106,10 @@ def install(api: NinjaAPI) -> None:
         ValidationError: _invalid,
         HttpError: _unparsed,
         **dict.fromkeys((MultiPartParserError, BadRequest, SuspiciousOperation), _unreadable),
-        Exception: _crashed,
     }
     for kind, answer in answers.items():
         api.add_exception_handler(kind, _handler(answer))
+    api.add_exception_handler(Exception, _crashed)
 
 
 def _handler(answer: Callable[[Any], HttpResponse]) -> Callable[[Any, Any], HttpResponse]:

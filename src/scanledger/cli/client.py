@@ -24,6 +24,21 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def _pause_asked(error: HTTPError) -> int | None:
+    """In seconds."""
+    asked = error.headers.get("Retry-After", "").strip()
+    if error.code in (429, 503) and asked.isdecimal() and len(asked) < 10:
+        return max(1, int(asked))
+    return None
+
+
+def _detail(error: HTTPError) -> str:
+    try:
+        return one_line(decode_stored(error.read())["detail"], 2000)
+    except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError):
+        return ""
+
+
 class Client:
     def __init__(self) -> None:
         self.url = os.environ.get("SCANLEDGER_URL", "").strip().rstrip("/")
@@ -54,7 +69,23 @@ class Client:
             time.sleep(2)
 
     def content(self, path: str, body: object = None, key: str | None = None) -> bytes:
-        """With a body, it is a POST. Raises Refusal or Unanswered."""
+        """With a body, it is a POST. Raises Refusal or Unanswered.
+
+        If the server says when to come back, a read or a POST with a key is sent again then.
+        """
+        may_repeat = body is None or key is not None
+        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return self._send(path, body, key)
+            except HTTPError as error:
+                pause = _pause_asked(error) if may_repeat else None
+                if pause is None or time.monotonic() + pause > give_up_at:
+                    raise self._error_for(error) from None
+                error.close()
+            time.sleep(pause)
+
+    def _send(self, path: str, body: object, key: str | None) -> bytes:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         if key:
             headers["Idempotency-Key"] = key
@@ -63,8 +94,8 @@ class Client:
             request = Request(f"{self.url}/api/v1{path}", data, headers)
             with build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as reply:
                 return bytes(reply.read())
-        except HTTPError as error:
-            raise self._error_for(error) from None
+        except HTTPError:
+            raise
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
             raise Unanswered(f"{self.url} did not answer: {cause}.") from None
@@ -72,7 +103,7 @@ class Client:
     def _error_for(self, error: HTTPError) -> Exception:
         said = f"{self.url} answered {error.code} {error.reason}."
         if error.code >= 500:
-            return Unanswered(said)
+            return Unanswered(f"{said} {_detail(error)}".strip())
         if error.code < 400:
             return Refusal(f"{said} Set SCANLEDGER_URL to the address that it leads to.")
         try:

@@ -18,6 +18,7 @@ from django.core.management import call_command
 from django.db import connection
 from filelock import Timeout
 
+from scanbase.disks import DATABASE
 from scanledger.environment import READ_ELSEWHERE, Environment
 from scanledger.local import services
 from scanledger.local.archives import UNFINISHED
@@ -107,6 +108,7 @@ def _start_servers(home: Home, processes: Processes) -> None:
             print(f"Making a new installation in {home.path}.", file=sys.stderr)
         _by_default("SCANLEDGER_ALLOWED_NETWORKS", "127.0.0.0/8,::1/128")
         os.environ["DATABASE_URL"] = start_postgres(home, processes)
+        _by_default("SCANLEDGER_DATABASE_FOLDER", str((home.path / "postgres").resolve()))
     if not os.environ.get("REDIS_URL"):
         os.environ["REDIS_URL"] = start_redis(home, processes)
 
@@ -246,8 +248,12 @@ def _healthy(port: int) -> bool:
     try:
         client.request("GET", "/healthz")
         reply = client.getresponse()
+        said = reply.read().decode()
+        if said == DATABASE.is_full:  # The site can still be read, and Status says what to do.
+            print(said, file=sys.stderr)
+            return True
         if reply.status == 503:
-            raise Refusal(f"{reply.read().decode()} Check DATABASE_URL and REDIS_URL.")
+            raise Refusal(f"{said} Check DATABASE_URL and REDIS_URL.")
         return reply.status == 200
     except (OSError, HTTPException):
         return False

@@ -6,7 +6,8 @@ from django.contrib.auth.decorators import login_not_required
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
-from scanledger.operations import heartbeats
+from scanbase import disks
+from scanledger.operations import heartbeats, space, unavailable
 
 
 @login_not_required
@@ -16,8 +17,21 @@ def healthz(request: HttpRequest) -> HttpResponse:
             cursor.execute("SELECT 1")
         heartbeats.client(settings.REDIS_URL).ping()
     except (Error, redis.RedisError) as error:
-        return HttpResponse(_trouble(error), "text/plain", status=503)
-    return HttpResponse("ok", "text/plain")
+        return unavailable.response("/healthz", " ".join([_trouble(error), *_about_disks()]))
+    if disks.DATABASE in disks.full():
+        return unavailable.response("/healthz", disks.DATABASE.is_full)
+    return HttpResponse("\n".join(["ok", *_about_disks()]), "text/plain")
+
+
+def _about_disks() -> list[str]:
+    """Anyone may read this, so it has no figures."""
+    said = []
+    for state in space.states():
+        if state.is_full:
+            said.append(state.disk.is_full)
+        elif state.is_low:
+            said.append(f"{state.disk.title} is nearly full.")
+    return said
 
 
 def _trouble(error: Exception) -> str:

@@ -58,6 +58,12 @@ class _Installation(Collector):
         yield GaugeMetricFamily(
             "scanledger_database_bytes", "The size of the database.", now.database_bytes
         )
+        free = {one.disk.name: one.room.free for one in now.disks if one.room}
+        low = {one.disk.name: one.is_low or one.is_full for one in now.disks}
+        full = {one.disk.name: one.is_full for one in now.disks}
+        yield _by("disk", "scanledger_disk_free_bytes", "The room that is left.", free)
+        yield _by("disk", "scanledger_disk_low", "1 if it is full, or nearly.", low)
+        yield _by("disk", "scanledger_disk_full", "1 if work waits for room.", full)
 
 
 def exposition() -> bytes:

@@ -19,7 +19,7 @@ from approvals.models import Request, RequestState, Send
 from receipts import ledger
 from scanbase.actors import Actor
 from scanledger.assistant import configuring
-from scanledger.operations import heartbeats
+from scanledger.operations import heartbeats, space
 from scans.models import Run
 
 _ABOUT = {
@@ -57,6 +57,7 @@ class Status:
     sends: dict[str, int]  # Those that are not settled, by state.
     ledger_entries: int
     database_bytes: int
+    disks: list[space.State]
 
 
 def services() -> list[Service]:
@@ -98,6 +99,7 @@ def now() -> Status:
         sends=dict.fromkeys(unsettled, 0) | sends,
         ledger_entries=ledger.head().number,
         database_bytes=size,
+        disks=space.states(),
     )
 
 
@@ -106,7 +108,8 @@ def page(request: HttpRequest) -> HttpResponse:
     status = now()
     context = {
         "status": status,
-        "troubles": troubles(status.services),
+        "troubles": space.troubles(status.disks) + troubles(status.services),
+        "warnings": space.warnings(status.disks),
         "version": version("scanledger"),
     }
     return render(request, "operations/status.html", context)

@@ -18,7 +18,7 @@ from scanbase.web.forms import flashing_refusals
 from scanledger.agents.activity import calls_visible_to
 from scanledger.audit.sentences import told
 from scanledger.followups.models import DailyMail
-from scanledger.operations import status
+from scanledger.operations import space, status
 from scanledger.overview import charts, daily_mail
 from scanledger.overview.to_do import ToDo
 from scans.findings import lists
@@ -38,9 +38,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     outstanding = to_do.findings.outstanding()
     days = charts.over_time(user)
     context |= {
-        "troubles": status.troubles(status.services())
-        if user.has_perm("operations.monitor")
-        else [],
+        "troubles": _troubles() if user.has_perm("operations.monitor") else [],
         "to_do": to_do,
         "daily": DailyMail.objects.filter(person=user.pk).first(),
         "my_findings": with_parts(lists.ordered(to_do.my_findings, "due"))[:SHOWN],
@@ -53,6 +51,11 @@ def overview(request: HttpRequest) -> HttpResponse:
         "by_contract": charts.by_contract(user),
     }
     return render(request, "overview/page.html", context)
+
+
+def _troubles() -> list[str]:
+    disks = space.states()
+    return space.troubles(disks) + status.troubles(status.services()) + space.warnings(disks)
 
 
 def _listed(keys: list[UUID], most: int) -> Iterable[Request]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from xml.etree.ElementTree import Element, iterparse
+from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from scanloop.files.sheet_cells import (
@@ -14,10 +14,19 @@ from scanloop.files.sheet_cells import (
     number_cell,
     time_cell,
 )
-from scanloop.files.stored_sheets import MAX_ROWS, Area, Sheet, Stored
+from scanloop.files.stored_sheets import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Area,
+    Sheet,
+    Stored,
+    check_merged,
+    row_too_large,
+)
+from scanloop.files.xml_parts import pieces
+from scanloop.limits import MAX_RECORD_BYTES
 
 CONTENT = "content.xml"
-_MAX_COLUMNS = 16_384
 _MAX_SPACES = 10_000
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -48,18 +57,8 @@ def sheets_in(archive: ZipFile) -> Iterator[list[Sheet]]:
 
 def _walk(archive: ZipFile) -> Iterator[Element]:
     """Each style, each table as it opens, and each row. What has been given is dropped."""
-    path: list[Element] = []
     with archive.open(CONTENT) as content:
-        for event, element in iterparse(content, ("start", "end")):
-            if event == "start":
-                path.append(element)
-                if element.tag == f"{_TABLE}table":
-                    yield element
-                continue
-            path.pop()
-            if element.tag in (f"{_STYLE}style", f"{_TABLE}table-row"):
-                yield element
-                path[-1].remove(element)
+        yield from pieces(content, (f"{_STYLE}style", f"{_TABLE}table-row"), f"{_TABLE}table")
 
 
 def _count(element: Element, name: str) -> int:
@@ -74,7 +73,7 @@ def _placed(row: Element) -> Iterator[tuple[range, Element]]:
     place = 0
     for cell in row:
         stop = place + _count(cell, "columns-repeated")
-        yield range(place, min(stop, _MAX_COLUMNS)), cell
+        yield range(place, stop), cell
         place = stop
 
 
@@ -93,6 +92,7 @@ class _OdsSheet(Sheet):
             area = Area(places.start + 1, self._surveyed + 1, right, bottom)
             if (area.left, area.top) != (right, bottom):
                 self._merged.add(area)
+        check_merged(self._merged)
         self._surveyed += _count(row, "rows-repeated")
 
     def merged_areas(self) -> set[Area]:
@@ -102,8 +102,7 @@ class _OdsSheet(Sheet):
         given = 0
         reached = 0
         for row in self._own_rows():
-            stored = [(places, _stored(cell)) for places, cell in _placed(row)]
-            cells = {at: value for places, value in stored if value != "" for at in places}
+            cells = _cells(row)
             start = reached
             reached += _count(row, "rows-repeated")
             if cells and reached > MAX_ROWS:
@@ -120,6 +119,24 @@ class _OdsSheet(Sheet):
                 return
             if index == self._index and element.tag == f"{_TABLE}table-row":
                 yield element
+
+
+def _cells(row: Element) -> dict[int, Stored]:
+    if sum(map(_spaces, row.iter(f"{_TEXT}s"))) > MAX_RECORD_BYTES:
+        raise row_too_large()
+    cells: dict[int, Stored] = {}
+    for places, cell in _placed(row):
+        value = _stored(cell)
+        if value == "":  # A row often ends with more blank cells than a sheet has.
+            continue
+        if places.stop > MAX_COLUMNS:
+            raise row_too_large()
+        cells |= dict.fromkeys(places, value)
+    return cells
+
+
+def _spaces(element: Element) -> int:
+    return max(0, min(int(element.get(f"{_TEXT}c", "1")), _MAX_SPACES))
 
 
 def _stored(cell: Element) -> Stored:
@@ -158,7 +175,7 @@ def _span(text: str) -> timedelta:
 
 def _text_of(element: Element) -> str:
     if element.tag == f"{_TEXT}s":
-        return " " * min(int(element.get(f"{_TEXT}c", "1")), _MAX_SPACES)
+        return " " * _spaces(element)
     marks = {f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
     inner = "".join(_text_of(part) + (part.tail or "") for part in element)
     return marks.get(element.tag, "") + (element.text or "") + inner

@@ -1,5 +1,6 @@
 """Workbooks: choosing a sheet, and reading it as a table."""
 
+import errno
 import re
 import zlib
 from collections import defaultdict
@@ -28,7 +29,8 @@ from scanloop.files.layout import (
 )
 from scanloop.files.opening import OLE, File, check_size
 from scanloop.files.sheet_cells import NEVER_CALCULATED
-from scanloop.files.stored_sheets import Area, Sheet
+from scanloop.files.stored_sheets import Area, Sheet, checked_size
+from scanloop.files.xml_parts import Archive
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.records.cells import SheetCell
 
@@ -54,7 +56,9 @@ _DAMAGE = (
 def _parsing() -> Iterator[None]:
     try:
         yield
-    except _DAMAGE:
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # It says nothing of the file.
         raise Fault(
             "malformed", "The file is not a workbook, or is damaged. Save it as XLSX or CSV."
         ) from None
@@ -64,7 +68,7 @@ def _sheets_in(file: File) -> _Opened:
     """openpyxl and xlrd are slow to import."""
     if file.starts_with(OLE):
         return cast(_Opened, import_module("scanloop.files.xls").sheets_in(file.binary()))
-    archive = ZipFile(file.binary())
+    archive = Archive(file.binary())
     _check_parts(archive)
     if ods.CONTENT in archive.namelist():
         return ods.sheets_in(archive)
@@ -139,6 +143,7 @@ def _candidates(book: Sequence[Sheet], wanted: str | None) -> dict[str, Sheet]:
 def _head(sheet: Sheet) -> Head:
     head = []
     for row in islice(sheet.rows(), HEAD_ROWS):
+        checked_size(row.values())
         texts = {
             at: cell if isinstance(cell, str) else cell.text
             for at, cell in row.items()
@@ -176,6 +181,7 @@ def _rows(sheet: Sheet, table: Table) -> Iterator[Row]:
     width = len(table.columns)
     merged = _Spread(width)
     unsaved = _Spread(width)
+    size = 0
     with _parsing():
         merged_from = defaultdict(list)
         for area in sorted(sheet.merged_areas()):
@@ -198,4 +204,6 @@ def _rows(sheet: Sheet, table: Table) -> Iterator[Row]:
             else:  # What stands to the right of the table is then all that the row holds.
                 beside = [cell for at, cell in row.items() if at >= width]
                 cells += [cell for cell in beside if cell is not NEVER_CALCULATED][:1]
+            size += checked_size(cells)
+            check_size(size)
             yield number, cells, None

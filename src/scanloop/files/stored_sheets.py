@@ -1,14 +1,39 @@
 """What the formats of workbook have in common: sheets of stored cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import NamedTuple
 
+from scanloop.errors import Fault
+from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.records.cells import SheetCell
 
 MAX_ROWS = 1_048_576
+MAX_COLUMNS = 16_384
 
 Stored = str | SheetCell
+
+
+def row_too_large() -> Fault:
+    return Fault(
+        "too_large",
+        f"A row of the workbook is past the limit of {MAX_RECORD_BYTES >> 20} MB "
+        f"or {MAX_COLUMNS:,} cells. Shorten it.",
+    )
+
+
+def checked_size(cells: Iterable[Stored]) -> int:
+    """Of a row's text. One stored text can stand in many cells, and counts for each."""
+    size = sum(len(cell if isinstance(cell, str) else cell.text) for cell in cells)
+    if size > MAX_RECORD_BYTES:
+        raise row_too_large()
+    return size
+
+
+def check_merged(areas: Sized) -> None:
+    if len(areas) > MAX_ROWS:
+        reason = f"The sheet is past the limit of {MAX_ROWS:,} merged areas. Save it as CSV."
+        raise Fault("too_large", reason)
 
 
 class Area(NamedTuple):

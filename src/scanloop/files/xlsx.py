@@ -9,20 +9,19 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time, timedelta
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, cast
 from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
-from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import iterparse
 
 from scanloop.files.sheet_cells import (
     NEVER_CALCULATED,
@@ -32,7 +31,16 @@ from scanloop.files.sheet_cells import (
     numeric_cell,
     time_cell,
 )
-from scanloop.files.stored_sheets import MAX_ROWS, Area, Sheet, Stored
+from scanloop.files.stored_sheets import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Area,
+    Sheet,
+    Stored,
+    check_merged,
+    row_too_large,
+)
+from scanloop.files.xml_parts import Archive, pieces
 
 _UNSAVED = "unsaved"  # The type of a formula that has no value.
 _ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
@@ -56,7 +64,8 @@ def sheets_in(archive: ZipFile, stream: IO[bytes]) -> Iterator[list[Sheet]]:
             stream = stack.enter_context(tempfile.TemporaryFile())
             _copy_with_usual_names(archive, stream)
         book = _Book(stream, read_only=True, data_only=True, keep_links=False)
-        stack.enter_context(closing(book.archive))
+        book.archive.close()
+        book.archive = stack.enter_context(Archive(stream))
         yield book.sheets()
 
 
@@ -93,11 +102,9 @@ class _Book(ExcelReader):
             return
         texts: list[Any] = self.shared_strings
         with self.archive.open(part.PartName[1:]) as content:
-            for _, node in iterparse(content):
-                if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                    text: Any = Text.from_tree(node)
-                    texts.append(text.content)
-                    node.clear()
+            for node in pieces(content, [f"{{{SHEET_MAIN_NS}}}si"]):
+                text: Any = Text.from_tree(cast(Any, node))
+                texts.append(text.content)
 
     def _number_formats(self) -> list[str]:
         """By style."""
@@ -143,6 +150,15 @@ class _Parser(WorkSheetParser):
         super().__init__(content, book.shared_strings, data_only=True)
         self._stale = book.is_stale  # A program wrote it, and saved a blank or 0 for each formula.
         self.unsaved_areas = unsaved_areas
+
+    def parse(self) -> Generator[Any, None, None]:
+        """Its own holds a row of any size, and all that is not a row."""
+        content: Any = self.source
+        for row in pieces(content, [ROW_TAG]):
+            if len(row) > MAX_COLUMNS:
+                raise row_too_large()
+            yield self.parse_row(cast(Any, row))
+            self.row_dimensions.clear()
 
     def parse_cell(self, element: Any) -> dict[str, Any]:
         cell = super().parse_cell(element)
@@ -209,5 +225,6 @@ class _XlsxSheet(Sheet):
                 text = end + block
                 if b"mergeCell" in text:
                     areas |= {_area(reference.decode()) for reference in _MERGED.findall(text)}
+                    check_merged(areas)
                 end = text[-200:]
         return areas

@@ -14,6 +14,7 @@ from scanbase.archiving import ArchivableQuerySet
 from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.pack import Pack
 from scanloop.records.jsondata import decode_stored
+from scans.models.announcing import announced_once_set
 from scans.models.contracts import SavedContract
 from scans.models.runs import Run
 from scans.models.schedules import DueTime, Timetable
@@ -133,7 +134,7 @@ class PackRun(models.Model):
             )
         ]
         indexes = [models.Index(fields=["id"], condition=Q(sealed_at=None), name="active_packs")]
-        triggers = triggers.final_once_sealed()
+        triggers = triggers.final_once_sealed() + announced_once_set("sealed_at")
 
     def get_absolute_url(self) -> str:
         return reverse("pack_run", args=[self.pk])

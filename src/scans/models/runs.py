@@ -13,6 +13,7 @@ from receipts.models import Receipt
 from scanbase.actors import Conflict
 from scanbase.audiences import readable
 from scanloop.contracts.contract import OWN
+from scans.models.announcing import announced_once_set
 from scans.models.contracts import ContractVersion, IdSet
 from scans.models.tools import RegisteredTool, ToolVersion
 
@@ -144,6 +145,7 @@ class Run(models.Model):
             models.Index(fields=["served_at"], condition=Q(finished_at=None), name="active_runs"),
             models.Index(fields=["-created_at"], name="runs_by_time"),
         ]
+        triggers = announced_once_set("finished_at")
 
     def get_absolute_url(self) -> str:
         return reverse("receipt" if self.finished_at else "run", args=[self.id])

@@ -20,6 +20,7 @@ from django.db.models.functions import Left, Now
 
 from receipts import storing
 from receipts.related.stored import store_joins
+from scanbase import disks
 from scanbase.jobs import LeaseLost
 from scanbase.stalls import staying_awake
 from scanloop.contracts.related.side import Joined
@@ -212,24 +213,30 @@ def interrupt(run_id: uuid.UUID, reason: StopReason, note: str = "") -> None:
 
 
 def interrupt_overdue() -> None:
+    overdue = Run.with_sides.active().filter(deadline__lte=Now(), interrupted=None)
+    if not overdue.exists():
+        return
+    note = " ".join(f"{disk.title} was full as the deadline came." for disk in disks.full())
     with transaction.atomic():  # A run that is being sealed is locked, and is passed over.
-        overdue = Run.with_sides.active().filter(deadline__lte=Now(), interrupted=None)
         locked = overdue.select_for_update(no_key=True, skip_locked=True).values("pk")
-        Run.with_sides.filter(pk__in=locked).update(interrupted="deadline")
+        Run.with_sides.filter(pk__in=locked).update(interrupted="deadline", note=note or F("note"))
 
 
 def reclaim_expired() -> None:
-    """Free the slices of workers that died or froze."""
+    """Free the slices of workers that died, froze, or could not write."""
+    expired = Slice.objects.filter(lease_until__lt=Now())
+    if not expired.exists():
+        return
+    blame = 0 if disks.full() else 1  # A full disk says nothing of the slice.
     with transaction.atomic():
-        expired = Slice.objects.filter(lease_until__lt=Now()).select_for_update(skip_locked=True)
-        lapsed = list(expired.only("run_id", "lapses"))
-        if lapsed:
-            freed = Slice.objects.filter(pk__in=[one.pk for one in lapsed])
-            freed.update(lapses=F("lapses") + 1, **_RELEASED)
+        lapsed = list(expired.select_for_update(skip_locked=True).only("run_id", "lapses"))
+        freed = Slice.objects.filter(pk__in=[one.pk for one in lapsed])
+        freed.update(lapses=F("lapses") + blame, **_RELEASED)
     for one in lapsed:
-        if one.lapses + 1 >= MAX_LAPSES:
+        if one.lapses + blame >= MAX_LAPSES:
             interrupt(
                 one.run_id,
                 "error",
-                f"Workers died {MAX_LAPSES} times in a row on the same IDs. Check their logs.",
+                f"Workers took up the same IDs {MAX_LAPSES} times in a row, and stored nothing. "
+                "The cause is not known. Check the logs of the workers and of PostgreSQL.",
             )

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from django.db.models import F
 
+from scanbase import disks
 from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.jobs import LeaseLost
 from scanbase.stalls import end_stalled
@@ -24,16 +25,18 @@ logger = logging.getLogger(__name__)
 def take_turn() -> bool:
     """Do one piece of work for the run that has waited longest. False if no run has any."""
     waiting = Run.with_sides.ready().order_by(F("served_at").asc(nulls_first=True), "created_at")
+    has_room = not disks.DATABASE.has_no_room()  # Without it, runs are only sealed.
     for run_id in waiting.values_list("pk", flat=True):
         try:
-            lease = claim(run_id)
+            lease = claim(run_id) if has_room else None
             if lease:
                 _carry_out(lease)
             has_ended = end_if_over(run_id)
             if not (has_ended or lease):
                 continue
         except Exception as error:  # One run's fault must not hold up those behind it.
-            _stop_on(run_id, error)
+            if not _must_wait_for_room(run_id, error):
+                _stop_on(run_id, error)
             continue
         if has_ended:
             advance_all()
@@ -54,9 +57,18 @@ def _carry_out(lease: Lease) -> None:
             "Run %s: a lease ran out, so its slice went to another worker.", lease.run.pk
         )
     except Exception as error:
+        if _must_wait_for_room(lease.run.pk, error):
+            return  # It is tried again once the lease has run out.
         _stop_on(lease.run.pk, error)
         with suppress(LeaseLost):
             lease.release()
+
+
+def _must_wait_for_room(run_id: uuid.UUID, error: Exception) -> bool:
+    disk = disks.note_if_full(error)
+    if disk:
+        logger.error("Run %s waits. %s", run_id, disk.is_full)
+    return disk is not None
 
 
 def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
@@ -70,6 +82,7 @@ def _stop_on(run_id: uuid.UUID, error: BaseException) -> None:
     interrupt(run_id, "error", log_unforeseen(f"run:{run_id}", error))
 
 
+@disks.noting_if_full()
 def sweep() -> None:
     end_stalled()
     reclaim_expired()
