@@ -63,7 +63,7 @@ def _flood(
     bystander: _Headers,
     body: object = None,
 ) -> bool:
-    pages = []
+    pages: list[Answer] = []
     probes = []
     with ThreadPoolExecutor(len(paths)) as threads:
         sent = [threads.submit(_ask, product, path, headers, body) for path in paths]

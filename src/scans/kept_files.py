@@ -26,16 +26,6 @@ MAX_AGE_SECONDS = 300
 SETTLING_SECONDS = 2
 
 
-class _Borrowed(Index):
-    """A reader closes its index, and this one outlives the reader."""
-
-    def __init__(self, index: Index) -> None:
-        vars(self).update(vars(index))
-
-    def close(self) -> None:
-        pass
-
-
 class LivePlan(Plan):
     """Its readers answer from `parsed`, once `lend` has set that."""
 
@@ -44,7 +34,7 @@ class LivePlan(Plan):
     def open_reader(self, guard: Guard, paced: Paced = unpaced) -> Reader[Any]:
         reader = super().open_reader(guard, paced)
         if self.parsed is not None and isinstance(reader, FileReader):
-            reader.snapshot = reader.index = _Borrowed(self.parsed)
+            reader.borrow(self.parsed)
         return reader
 
 

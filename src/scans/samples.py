@@ -13,7 +13,6 @@ from scanbase.actors import Actor
 from scanloop.contracts.contract import Limits
 from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal
-from scanloop.net.endpoint import Endpoint
 from scanloop.readers import Access, Reader, reader_for
 from scanloop.readers.base import Guess, QueryTrial
 from scanloop.records.ids import read_id
@@ -51,7 +50,7 @@ def draft(
     if registered and not shares_secrets:
         credentials.refuse_hosts_left_behind(tool, registered)
     tool = credentials.with_kept(tool, registered)
-    Endpoint.check(tool)
+    tool.check_secrets()
     credentials.check_reach(tool)
     return tool
 

@@ -56,6 +56,12 @@ def test_each_tool_is_named_described_and_classed(tool):
     )
 
 
+def test_matches_are_filtered_and_sorted(agent):
+    receipt_id = agent.scan(30)["receipt_id"]
+    chosen = agent("get_receipt", receipt_id=receipt_id, where=["amount<11"], sort="-amount")
+    assert [row[0] for row in chosen["source_data"]["items"]] == ["10", "9", "8"]
+
+
 def test_a_receipt_is_small_has_names_and_pages_through_every_match(agent):
     first = agent.scan(347, totals=["amount"])
     assert (first["complete"], first["matched"], first["result"]) == (

@@ -67,20 +67,12 @@ def test_the_hash_of_the_items_is_as_the_docs_define_it(files):
 
     hashes = []
     for item in map(json.loads, files["items.jsonl"].splitlines()):
-        line = [item.get(key) for key in ("position", "item_id", "inputs", "outcome")]
-        if item["outcome"] != "not_scanned":
-            line += [item.get(key) for key in ("code", "values_hash", "source_version", "read_at")]
-            line += [item.get("missing", False), item.get("borderline", False)]
-            line += [
-                hashed(
-                    [
-                        item.get("values"),
-                        item.get("label"),
-                        item.get("evidence", item.get("reason")),
-                    ]
-                ).hexdigest()
-            ]
-        hashes.append(hashed(line).digest())
+        quoting = [item.get(key) for key in ("salt", "inputs", "values", "label", "source_version")]
+        quoting.append(item.get("evidence", item.get("reason")))
+        content = base64.b64encode(hashed(quoting).digest()[:16]).decode()
+        rest = [item.get(key) for key in ("position", "item_id", "outcome", "code", "read_at")]
+        rest += [item.get("missing", False), item.get("borderline", False)]
+        hashes.append(hashed([content, rest]).digest())
     statement = json.loads(base64.b64decode(json.loads(files["signature.json"])["payload"]))
     assert statement["items_hash"] == hashlib.sha256(b"".join(hashes)).hexdigest()
     assert files["items.tags"] == b"".join(one[:4] for one in hashes)

@@ -15,10 +15,13 @@ from django.db import InterfaceError, OperationalError, connection
 
 from approvals.models import Proposal, Send
 from scanledger.accounts import tokens
+from scanloop.contracts.contract import Contract
 from scanloop.records.times import instant
-from scans.models import Run
+from scans import contracts
+from scans.models import PackRun, Run
 from scans.progress import progress_of
 from tests.support.acting import approve, propose, register_action, states, webhook
+from tests.support.packs import pack_of
 from tests.support.scanning import AS_OF, contract, receipt_of, register, start
 from tests.support.servers import open_url, person
 
@@ -101,7 +104,19 @@ class Workload:
         assert self._undisturbed["accounts"].failures_by_code == dict.fromkeys(
             ("not_found", "malformed", "source_error", "unreachable", "rate_limited"), 3
         )
+        self._pack = self._make_pack()
+        self._pack_runs = set()
         self._calm = threading.Event()
+
+    def _make_pack(self):
+        """Its contracts share one parse of the table."""
+        names = {"rows": "rows", "more rows": "rows", "related": "related"}
+        self._kinds_in_pack = list(names.values())
+        saved = [
+            contracts.create(self._operator, Contract.parse(self._contracts[kind] | {"name": name}))
+            for name, kind in names.items()
+        ]
+        return pack_of(self._operator, *saved)
 
     def _call(self, path, body=None, **headers):
         headers |= {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
@@ -128,6 +143,13 @@ class Workload:
             going = Run.objects.active().filter(pk__in=own)
             if persistently(going.count) < (2 if tool == "rows" else 1):
                 self._start(tool)
+
+    def _run_packs(self, pack):
+        while not self._calm.wait(0.5):
+            if not persistently(PackRun.objects.active().exists):
+                key = {"Idempotency-Key": str(uuid.uuid4())}
+                started = self._call(f"/packs/{pack.pk}/runs", {"as_of": instant(AS_OF)}, **key)
+                self._pack_runs.add(started["id"])
 
     def _deliver(self, action):
         """An item can be in only one open proposal for an action."""
@@ -166,9 +188,10 @@ class Workload:
                 connection.close()
 
         self._calm.clear()
-        with ThreadPoolExecutor(len(self._contracts) + len(self._actions)) as pool:
+        with ThreadPoolExecutor(len(self._contracts) + len(self._actions) + 1) as pool:
             users = [pool.submit(in_thread, self._scan, tool) for tool in self._contracts]
             users += [pool.submit(in_thread, self._deliver, action) for action in self._actions]
+            users.append(pool.submit(in_thread, self._run_packs, self._pack))
             try:
                 yield self._calm.set
             finally:
@@ -181,6 +204,9 @@ class Workload:
             pk__in=Run.with_sides.active().exclude(side_of=None).values("side_of")
         )
         runs = {f"run {run.pk}": progress_of(run).counts.scanned for run in going}
+        for one in PackRun.objects.active():
+            if not one.parts.filter(run__finished_at=None).exists():
+                runs[f"pack's run {one.pk}"] = "its end"
         return runs | {
             f"proposal {one.pk}": one.counts()
             for one in Proposal.objects.exclude(next_turn_at=None)
@@ -202,8 +228,16 @@ class Workload:
             time.sleep(0.2)
         return longest
 
+    def _check_packs(self):
+        assert {str(one.pk) for one in PackRun.objects.all()} == self._pack_runs
+        for pack_run in PackRun.objects.all():
+            assert pack_run.signature, "A pack's run was not sealed."
+            run_ids = pack_run.parts.order_by("position").values_list("run", flat=True)
+            self._runs.update(zip(map(str, run_ids), self._kinds_in_pack, strict=True))
+
     def check(self):
         """Gives how much was checked."""
+        self._check_packs()
         assert Run.objects.count() == len(self._runs) + 1, (
             "A request that was repeated started a second run."
         )
@@ -234,4 +268,4 @@ class Workload:
             "repeated": self._receiver.repeats,
             "unknown": unknown,
         }
-        return {"runs": len(self._runs), **sends}
+        return {"runs": len(self._runs), "packs": len(self._pack_runs), **sends}

@@ -258,5 +258,5 @@ def test_the_files_of_the_how_to_for_git_pass_check(tmp_path, capsys):
     for name, text in re.findall(r"`checks/([\w.]+)`:\n\n```yaml\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).write_text(text)
     assert cli.main(["check", str(tmp_path)]) == 0
-    assert capsys.readouterr().out == "No fault in 3 definitions and 2 examples.\n"
+    assert capsys.readouterr().out == "No fault in 3 definitions and 5 examples.\n"
     PackInFile.parse(first_json("reference/packs.md"))

@@ -59,9 +59,10 @@ def receipt(scan):
 
 
 def ids(receipt, outcome="matched", **chosen):
-    found, total = Selection(Results(receipt), outcome, **chosen).slice(0, 50)
-    assert total == len(found)
-    return " ".join(item.item_id for item in found)
+    results = Results(receipt)
+    numbers, total = Selection(results, outcome, **chosen).slice(0, 50)
+    assert total == len(numbers)
+    return " ".join(item.item_id for item in results.each(numbers))
 
 
 def shown(actor, url, name="matched"):

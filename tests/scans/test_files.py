@@ -64,6 +64,22 @@ def test_a_file_is_parsed_once_for_all_slices(ids, folder, admin, operator):
     assert receipt.notes == expected.notes != []
 
 
+@pytest.mark.parametrize("ids", [EVERY, {"range": [1, 60]}])
+def test_a_slice_of_large_rows_is_cut_to_size(ids, folder, admin, operator):
+    rows = "".join(f"{n},{n},{'x' * 600_000}\n" for n in range(1, 61))
+    fields = [AMOUNT, {"name": "note", "type": "text"}]
+    tool = tool_of("table", fields, id_column="id", path=saved(folder, f"id,amount,note\n{rows}"))
+    register(admin, tool)
+    rule = 'amount > 58 and note != ""'
+    run = start(operator, ids, rule)
+    assert take_turn()
+    assert list(run.staged.order_by("start").values_list("start", flat=True)) == [*range(0, 60, 2)]
+    assert take_turn()
+    assert list(run.slices.values_list("start", "stop")) == [(0, 28)]
+    receipt = worked(run)
+    assert (receipt.matched, receipt.digest) == (2, scan(tool, ids, rule).findings.digest)
+
+
 def test_a_run_over_a_file_ends_when_it_is_cancelled_or_the_file_is_gone(folder, admin, operator):
     register(admin, table(path=str(folder / "gone.csv")))
     cancelled = start(operator, 3)

@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from pydantic import Field
 
+from receipts import items
 from receipts.browsing.selections import Selection
 from receipts.models import Receipt
 from receipts.related.partners import ItemList, lists_of
@@ -236,7 +237,8 @@ def _get_receipt(caller: Caller, given: GetReceipt) -> Answer:
 def _chosen(receipt: Receipt, given: ChooseFromReceipt) -> Answer:
     outcome = given.outcome or "matched"
     selection = Selection(Results(receipt), outcome, where=given.where, sort=given.sort)
-    found, total = selection.slice(given.offset, given.offset + PAGE)
+    numbers, total = selection.slice(given.offset, given.offset + PAGE)
+    found = items.first_page(selection.results.each(numbers))
     head: Result = {"receipt_id": receipt.public_id, "name": receipt.title, **_standing(receipt)}
     named = bool(receipt.tool.label)
 

@@ -1,7 +1,7 @@
 """Totals, groups and a top list over the matches."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -69,9 +69,11 @@ class Summary:
         self._request = request
         self._inputs = inputs
         self._fields = [field for field in fields if field.name in request.names()]
+        self._summed = request.totals
+        self._group_by = request.group_by
         self._order = (request.order_by or "").removeprefix("-")
         self._everything = _Group()
-        self._groups: dict[Any, _Group] = {}
+        self._groups: defaultdict[Any, _Group] = defaultdict(_Group)
         self._blank: Counter[str] = Counter()
         self._top: list[tuple[Any, Matched]] = []
 
@@ -81,13 +83,15 @@ class Summary:
             values |= {
                 f"input.{name}": value for name, value in restore(item.inputs, self._inputs).items()
             }
-        amounts = {
-            name: values[name] for name in self._request.totals if values.get(name) is not None
-        }
-        self._blank.update({name for name in self._request.totals if name not in amounts})
+        amounts = {}
+        for name in self._summed:
+            if values.get(name) is None:
+                self._blank[name] += 1
+            else:
+                amounts[name] = values[name]
         self._everything.add(amounts)
-        if self._request.group_by:
-            self._groups.setdefault(values.get(self._request.group_by), _Group()).add(amounts)
+        if self._group_by:
+            self._groups[values.get(self._group_by)].add(amounts)
         if values.get(self._order) is not None:
             self._top.append((values[self._order], item))
             if len(self._top) > 50 * TOP:

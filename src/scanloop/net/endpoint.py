@@ -117,6 +117,10 @@ class Endpoint(Document):
 
     def check(self) -> None:
         """Refuse it if its parts do not fit together."""
+        self.check_secrets()
+        self.check_definition()
+
+    def check_secrets(self) -> None:
         values = self.secret_values()
         self.settings.require_secrets({name for name, value in values.items() if value})
         for name, value in values.items():
@@ -129,7 +133,6 @@ class Endpoint(Document):
                     f"The secret {name} must be one line of at most 16,384 characters.", "secrets"
                 )
         self.settings.check_secrets(values)
-        self.check_definition()
 
     def check_definition(self) -> None:
         """The checks that need no secret."""

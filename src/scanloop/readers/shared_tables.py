@@ -15,9 +15,8 @@ from scanloop.files.layout import Table
 from scanloop.readers.rows import RowShape, row_fields
 from scanloop.readers.snapshots import About, FileIndex, Parts
 from scanloop.readers.table import TableReader, counted_again
-from scanloop.readers.table_rows import PAGE_ROWS, Watch, packer
+from scanloop.readers.table_rows import Watch, packer, pages_in
 from scanloop.records.fields import Field
-from scanloop.records.paging import pages_of
 
 
 class Need(NamedTuple):
@@ -77,7 +76,7 @@ def _parts(
     table: Table, keyed: Keyed, watches: Sequence[Watch | None], stored: list[str], number: int
 ) -> Iterator[Parts]:
     pack = packer(table, stored, number)
-    for page in pages_of(keyed, PAGE_ROWS):
+    for page in pages_in(keyed):
         for watch in filter(None, watches):
             watch.look(page)
         yield pack(page)

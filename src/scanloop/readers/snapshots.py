@@ -4,7 +4,8 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, pairwise, starmap, takewhile
+from itertools import chain, groupby, pairwise, starmap, takewhile
+from operator import itemgetter
 from tempfile import TemporaryFile
 from typing import Any, Protocol
 
@@ -66,15 +67,19 @@ class Index:
             self._database.executemany("INSERT INTO part VALUES (?, ?)", page)
 
     def rows(self, ids: Sequence[str]) -> list[bytes]:
+        return list(self.each(ids))
+
+    def each(self, ids: Sequence[str]) -> Iterator[bytes]:
+        """What `rows` gives, one at a time."""
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON part (id)")
-        found: list[list[bytes]] = [[] for _ in ids]
         query = (
             "SELECT wanted.key, part.json FROM json_each(?) AS wanted "
-            "CROSS JOIN part ON part.id = wanted.value"
+            "LEFT JOIN part ON part.id = wanted.value"
         )
-        for place, row in self._database.execute(query, [msgspec.json.encode(ids).decode()]):
-            found[place].append(row)  # The index keeps the rows of one ID in the file's order.
-        return [b"[%b]" % b",".join(rows) for rows in found]
+        found = self._database.execute(query, [msgspec.json.encode(ids).decode()])
+        # The index keeps the rows of one ID in the file's order.
+        for _, rows in groupby(found, itemgetter(0)):
+            yield b"[%b]" % b",".join([row for _, row in rows if row is not None])
 
     def parts(self) -> Iterator[tuple[str, bytes]]:
         return self._database.execute("SELECT id, json FROM part ORDER BY rowid")
@@ -117,11 +122,11 @@ class FileIndex(Index):
             self._file.seek(start)
             yield self._file.read(end - start)
 
-    def rows(self, ids: Sequence[str]) -> list[bytes]:
+    def each(self, ids: Sequence[str]) -> Iterator[bytes]:
         if not self._is_loaded:
             self._database.executemany("INSERT INTO part VALUES (?, ?)", self.parts())
             self._is_loaded = True
-        return super().rows(ids)
+        return super().each(ids)
 
     def parts(self) -> Iterator[tuple[str, bytes]]:
         pages = map(msgspec.msgpack.decode, self._pages())
@@ -151,14 +156,20 @@ class SnapshotReader(Reader[ConfigT]):
     def __init__(self, config: ConfigT, access: Access) -> None:
         super().__init__(config, access)
         self.snapshot: Snapshot | None = None
-        self.index: Index | None = None  # The snapshot, if it took that itself.
+        self.index: Index | None = None  # The snapshot, if it holds the whole source.
+        self._is_borrowed = False
+
+    def borrow(self, index: Index) -> None:
+        """Its owner closes it."""
+        self.snapshot = self.index = index
+        self._is_borrowed = True
 
     def answer_from(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.batch_size = PAGE
 
     async def close(self) -> None:
-        if self.index is not None:
+        if self.index is not None and not self._is_borrowed:
             self.index.close()
 
 

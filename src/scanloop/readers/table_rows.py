@@ -16,9 +16,10 @@ from scanloop.readers.snapshots import About, Parts
 from scanloop.records.cells import MixedCell, SheetCell
 from scanloop.records.fields import Field
 from scanloop.records.jsondata import encode
-from scanloop.records.paging import pages_of
+from scanloop.records.paging import pages_within
 
-PAGE_ROWS = 250
+_PAGE_ROWS = 250
+_PAGE_BYTES = 2**20
 
 
 class StoredRow(msgspec.Struct, array_like=True, gc=False):
@@ -38,6 +39,10 @@ decode_rows = msgspec.json.Decoder(list[StoredRow], float_hook=Decimal).decode
 
 
 Page = list[tuple[str, Row]]
+
+
+def pages_in(keyed: Keyed) -> Iterator[Page]:
+    return pages_within(keyed, _PAGE_ROWS, _PAGE_BYTES, lambda one: len(encode(one)))
 
 
 class Watch:
@@ -118,7 +123,7 @@ def parse_rows(
 ) -> Iterator[Parts]:
     watch = Watch(table, columns, fields, wanted)
     pack = packer(table, columns, file)
-    for page in pages_of(keyed, PAGE_ROWS):
+    for page in pages_in(keyed):
         yield pack(watch.look(page))
     watch.describe(keyed, about)
 

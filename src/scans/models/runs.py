@@ -258,14 +258,15 @@ class Slice(models.Model):
 
 
 class StagedChunk(models.Model):
-    """What a run's file or list holds for one chunk of its IDs, a line for each.
+    """What a run's file or list holds for its IDs from `start` on, a line for each.
 
     It goes when the run ends.
     """
 
-    pk = models.CompositePrimaryKey("run", "number")
+    pk = models.CompositePrimaryKey("run", "start")
     run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="staged")
-    number = models.IntegerField()
+    start = models.IntegerField()
+    size = models.IntegerField()  # Of its lines, unpacked.
     lines = models.BinaryField()
 
 

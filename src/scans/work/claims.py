@@ -13,7 +13,7 @@ from scanloop.engine.stopping import UNTRIED
 from scanloop.net.pacing import PAUSED_PAST_DEADLINE
 from scanloop.readers.files import FileReader
 from scans.models import Gate, Run, Slice
-from scans.work import policy
+from scans.work import policy, staging
 from scans.work.leases import LEASE, Lease, interrupt
 from scans.work.reservations import slots_taken
 from scans.work.sharing import is_being_parsed_for
@@ -155,6 +155,8 @@ def _next_slice(run: Run, size: int) -> Slice | None:
         return None
     start = run.sliced_to
     size = min(size, run.end - start)
+    if run.is_staged:
+        size = staging.cut_to_bytes(run, start, size)
     run.sliced_to += size
     return Slice(run=run, start=start, stop=start + size, marks=UNTRIED.decode() * size)
 

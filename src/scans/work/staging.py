@@ -4,18 +4,19 @@ What it holds for the run's IDs is staged, by position, for the slices.
 """
 
 import zlib
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 
 import msgspec
 from django.conf import settings
 from django.db import connection
+from django.db.models import Max
 
 from scanloop.engine.listing import Listing
 from scanloop.engine.observed import Observed
 from scanloop.readers.snapshots import About, Index
 from scanloop.records.outcomes import Entry
-from scanloop.records.paging import pages_of
+from scanloop.records.paging import pages_of, pages_within
 from scanloop.secrets import Vault
 from scans import id_sets
 from scans.id_sets import CHUNK
@@ -24,6 +25,8 @@ from scans.models import IdSet, Run, StagedChunk
 # Up to this many IDs, the parser is told which rows are wanted. Above it, the list would cost more
 # than it saves.
 MAX_WANTED = 200_000
+CHUNK_BYTES = 2**20
+SLICE_BYTES = 16 * 2**20
 
 
 def pack(content: bytes, *, encrypted: bool) -> bytes:
@@ -67,26 +70,41 @@ def stage(run: Run, index: Index, *, in_order: bool) -> None:
     Nothing need then be looked up.
     """
     assert run.id_set
+    rows: Iterator[bytes]
     if in_order:
-        chunks = pages_of((b"[%b]" % row for _, row in islice(index.parts(), run.end)), CHUNK)
+        rows = (b"[%b]" % row for _, row in islice(index.parts(), run.end))
     else:
         entries = islice(id_sets.every_entry(run.id_set), run.end)
-        chunks = map(index.rows, pages_of((entry.item_id for entry in entries), CHUNK))
+        pages = pages_of((entry.item_id for entry in entries), CHUNK)
+        rows = chain.from_iterable(map(index.each, pages))
     encrypted = _may_echo_secrets(run)
-    for number, rows in enumerate(chunks):
-        lines = pack(b"\n".join(rows), encrypted=encrypted)
-        StagedChunk.objects.create(run=run, number=number, lines=lines)
+    start = 0
+    for chunk in pages_within(rows, CHUNK, CHUNK_BYTES, len):
+        lines = b"\n".join(chunk)
+        packed = pack(lines, encrypted=encrypted)
+        StagedChunk.objects.create(run=run, start=start, size=len(lines), lines=packed)
+        start += len(chunk)
 
 
 def stage_like(run: Run, model: Run) -> None:
     """`model` has the same IDs, and at least as many of them staged."""
     with connection.cursor() as cursor:
         cursor.execute(
-            "INSERT INTO scans_stagedchunk (run_id, number, lines) "
-            "SELECT %s, number, lines FROM scans_stagedchunk "
-            "WHERE run_id = %s AND number * %s < %s",
-            [run.pk, model.pk, CHUNK, run.end],
+            "INSERT INTO scans_stagedchunk (run_id, start, size, lines) "
+            "SELECT %s, start, size, lines FROM scans_stagedchunk WHERE run_id = %s AND start < %s",
+            [run.pk, model.pk, run.end],
         )
+
+
+def cut_to_bytes(run: Run, start: int, count: int) -> int:
+    """How many of `count` IDs a slice that begins at `start` can hold in memory."""
+    chunks = run.staged.filter(start__gte=start, start__lt=start + count).order_by("start")
+    taken = 0
+    for first, size in chunks.values_list("start", "size"):
+        if taken >= SLICE_BYTES:
+            return first - start
+        taken += size
+    return count
 
 
 def mark_prepared(run: Run, about: About | None, observed: Observed) -> None:
@@ -110,12 +128,12 @@ class Staged:
 
     def __init__(self, run: Run, start: int, entries: Sequence[Entry]) -> None:
         self.about = about_file(run)
-        last = start + len(entries) - 1
-        chunks = run.staged.filter(number__range=(start // CHUNK, last // CHUNK))
-        packed = chunks.order_by("number").values_list("lines", flat=True)
+        first = run.staged.filter(start__lte=start).aggregate(last=Max("start", default=0))["last"]
+        chunks = run.staged.filter(start__gte=first, start__lt=start + len(entries))
+        packed = chunks.order_by("start").values_list("lines", flat=True)
         encrypted = _may_echo_secrets(run)
         lines = [line for one in packed for line in unpack(one, encrypted=encrypted).split(b"\n")]
-        lines = lines[start % CHUNK :]
+        lines = lines[start - first :]
         self._rows = {entry.item_id: line for entry, line in zip(entries, lines, strict=False)}
 
     def rows(self, ids: Sequence[str]) -> list[bytes]:
