@@ -82,7 +82,7 @@ def lists(product: Product, source: str) -> bool:
 
 
 def sealing(product: Product, source: str) -> bool:
-    """The contract is saved, so each match becomes a finding."""
+    """Once the contract is saved, each match also becomes a finding."""
     with tempfile.TemporaryDirectory(dir=product.environment["SCANLEDGER_FILE_ROOTS"]) as folder:
         file = Path(folder, "matches.csv")
         file.write_text("id,amount\n" + "".join(f"{n},{n % 977}.50\n" for n in range(MATCHES)))
@@ -98,13 +98,17 @@ def sealing(product: Product, source: str) -> bool:
             "limits": {"max_items": MATCHES},
         }
         saved = product.call("/contracts", contract)["id"]
-        times = [_seconds_at_the_end(product, saved) for _ in range(2)]
-    print(f"Sealing {MATCHES:,} matches: {times[0]:.1f} s when all are new, then {times[1]:.1f} s")
-    return max(times) < 5
+        runs = [{"contract": contract}, {"contract_id": saved}, {"contract_id": saved}]
+        alone, new, again = (_seconds_at_the_end(product, run) for run in runs)
+    print(
+        f"Sealing {MATCHES:,} matches: {alone:.1f} s. With a new finding for each: {new:.1f} s. "
+        f"With one that still matches: {again:.1f} s"
+    )
+    return max(alone, new, again) < 5
 
 
-def _seconds_at_the_end(product: Product, saved: str) -> float:
-    path = f"/runs/{product.call('/runs', {'contract_id': saved})['id']}"
+def _seconds_at_the_end(product: Product, run: dict[str, Any]) -> float:
+    path = f"/runs/{product.call('/runs', run)['id']}"
     while product.call(path)["progress"]["scanned"] < MATCHES:
         time.sleep(0.1)
     began = time.perf_counter()

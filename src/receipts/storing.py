@@ -29,12 +29,18 @@ _position = attrgetter("position")
 
 def write(receipt: Receipt, judged: Iterable[Item]) -> None:
     """Call it inside a transaction."""
+    ordered = sorted(judged, key=_position)
+    for page in pages_within(ordered, len(ordered), items.MAX_BYTES, items.size_of):
+        _write_page(receipt, page)
+
+
+def _write_page(receipt: Receipt, page: list[Item]) -> None:
     numbers = [name for name, field in walk(receipt.judge.fields) if field.type == "number"]
     may_pack = not _is_looked_up(receipt)
     rows: list[tuple[Item, bytes]] = []
     packs: list[Packed] = []
     pieces = []
-    for block in _by_block(judged):
+    for block in _by_block(page):
         salts: dict[int, bytes] = {}
         by_outcome: dict[str, list[Item]] = {"not_matched": [], "not_scanned": []}
         for item in block:
@@ -61,8 +67,7 @@ def _is_looked_up(receipt: Receipt) -> bool:
     return any(relation.side == receipt.side_name for relation in lists)
 
 
-def _by_block(judged: Iterable[Item]) -> Iterator[list[Item]]:
-    ordered = sorted(judged, key=_position)
+def _by_block(ordered: list[Item]) -> Iterator[list[Item]]:
     start = 0
     while start < len(ordered):
         next_block = (ordered[start].position // BLOCK + 1) * BLOCK

@@ -1,8 +1,10 @@
 """The Celery app."""
 
 import asyncio
+import ctypes
 import gc
 import os
+import platform
 from typing import Any
 
 import uvloop
@@ -21,6 +23,8 @@ from kombu.transport.virtual import QoS
 from scanledger.operations import heartbeats
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scanledger.settings")
+
+_M_MMAP_THRESHOLD = -3  # From malloc.h.
 
 app = Celery("scanledger")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -83,6 +87,13 @@ def _collect_seldom(**_: object) -> None:
 def _collect(**_: object) -> None:
     """The collector counts objects and not bytes, and a task's few cycles hold all that it read."""
     gc.collect()
+
+
+@worker_process_init.connect
+def _give_back_large_blocks(**_: object) -> None:
+    """Otherwise glibc keeps them for the thread that freed them, and each thread has its own."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**20)
 
 
 @worker_process_init.connect

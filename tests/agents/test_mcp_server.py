@@ -120,7 +120,7 @@ def test_a_token_that_only_reads_is_offered_only_what_reads(web, operator):
 
     token = Agent(operator, read_only=True).token
     tools, refusal = asyncio.run(look())
-    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 6
+    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 7
     assert (refusal.is_error, "may only read" in refusal.content[0].text) == (True, True)
 
 

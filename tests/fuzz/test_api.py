@@ -19,9 +19,12 @@ from scanloop.records.jsondata import encode
 from tests.fuzz import documents, mutations
 from tests.fuzz.refusals import assert_clear
 from tests.fuzz.serving import form
+from tests.fuzz.stock import Stock
 from tests.fuzz.test_tables import LAYOUTS, delimited, json_lines, xlsx
-from tests.support.acting import MAIL, PAYLOAD, email, register_action
-from tests.support.scanning import contract
+from tests.support.acting import email, register_action
+
+_KINDS = ("tools", "actions", "contracts", "runs", "proposals", "id-sets", "packs", "definitions")
+_CREATING = [("POST", f"/api/v1/{kind}") for kind in _KINDS]
 
 
 class Request(NamedTuple):
@@ -37,6 +40,8 @@ def confined(body, source, folder):
     """Each generated address, host, command or file becomes one of the test's own."""
     if not isinstance(body, dict):
         return body
+    if isinstance(body.get("url"), str):
+        body = body | {"url": f"{source.url}/hook"}
     config = body.get("config")
     if not isinstance(config, dict):
         return body
@@ -69,7 +74,7 @@ def confined(body, source, folder):
 class Site:
     """An installation that holds one of everything."""
 
-    def __init__(self, caller, proposal, source, folder):
+    def __init__(self, caller, stock, source, folder):
         self.caller, self.source, self.folder, self.numbers = (
             caller,
             source,
@@ -83,49 +88,13 @@ class Site:
             for method in methods
         }
         self.answered = set()
-        saved = caller.post("/contracts", contract(name="Saved")).json()["id"]
-        id_set = caller.post("/id-sets", *form({"file": ("ids.csv", b"id,limit\n1,2\n")})).json()[
-            "id"
-        ]
-        upload = caller.post(
-            "/uploads", *form({"file": ("table.csv", b"id,amount\n1,2\n")})
-        ).json()["id"]
-        receipt, waiting = (
-            str(proposal.receipt.public_id),
-            caller.post("/runs", {"contract_id": saved}).json()["id"],
-        )
-        runs = [str(proposal.receipt.run.pk), waiting]
-        self.ids = {"receipt_id": [receipt], "proposal_id": [str(proposal.pk)], "run_id": runs}
-        self.ids |= {"name": ["twins"], "preset": ["stripe"]}
-        sources = [{"set": id_set}, {"receipt": receipt, "outcomes": ["matched", "failed"]}]
-        contracts = documents.contracts() + [contract(ids) for ids in sources]
-        contracts.append(contract({"set": id_set}, inputs=[{"name": "limit", "type": "number"}]))
-        table = source.tool(kind="table") | {"config": {"upload": upload, "id_column": "id"}}
-        proposed = {
-            "receipt_id": receipt,
-            "action": "notify",
-            "reason": "Overdue.",
-            "payload": PAYLOAD,
-        }
-        self.bodies = {
-            "tools": [*documents.tools(source.url, folder), table],
-            "actions": documents.actions(source.url, source.server_port),
-            "contracts": contracts,
-            "runs": [
-                {"contract_id": saved, "as_of": "2026-03-02T09:00Z"},
-                *({"contract": one} for one in contracts),
-            ],
-            "proposals": [
-                proposed,
-                proposed | {"action": "remind", "payload": MAIL, "item_ids": ["8", 9]},
-            ],
-        }
+        self.stock = stock
 
     def send(self, request):
         path = request.route.format_map(
             {name: quote(str(one), safe="") for name, one in request.ids.items()}
         )
-        never_ends = request.ids.get("run_id") == self.ids["run_id"][1]
+        never_ends = request.ids.get("run_id") == self.stock.waiting
         query = {
             key: value for key, value in request.query.items() if not (key == "wait" and never_ends)
         }
@@ -159,6 +128,7 @@ class Site:
         assert described, (
             f"{answer.status} {request.route} is not in the document: {answer.body[:300]}"
         )
+        content = described.get("content", {})
         if answer.status >= 400:
             assert answer.kind == "application/problem+json"
             for message in [one["message"] for one in answer.json().get("errors", [])] or [
@@ -166,11 +136,11 @@ class Site:
             ]:
                 assert_clear(message)
         else:
-            assert answer.kind.partition(";")[0] in {
-                kind.partition(";")[0] for kind in described["content"]
-            }
+            kinds = {kind.partition(";")[0] for kind in content}
+            is_any_file = "application/octet-stream" in kinds
+            assert answer.kind.partition(";")[0] in kinds or is_any_file or answer.status == 204
             self.answered.add((request.method, request.route))
-        schema = described["content"].get("application/json", {}).get("schema")
+        schema = content.get("application/json", {}).get("schema")
         if schema:
             Draft202012Validator(schema | {"components": self.document["components"]}).validate(
                 answer.json()
@@ -178,14 +148,9 @@ class Site:
         return "refused" if answer.status >= 400 else "answered"
 
     def valid(self, random, method, route):
-        ids = {
-            name: random.choice(known) for name, known in self.ids.items() if f"{{{name}}}" in route
-        }
-        body = (
-            random.choice(self.bodies.get(route.rpartition("/")[2], [None]))
-            if method == "POST"
-            else None
-        )
+        ids = self.stock.ids(random, route)
+        has_body = "requestBody" in self.document["paths"][route][method.lower()]
+        body = self.stock.body(random, route, ids) if has_body else None
         if method == "POST" and route.endswith(("/id-sets", "/uploads")):
             body = {
                 "file": ("ids.csv", random.choice([delimited, delimited, json_lines, xlsx])(random))
@@ -196,12 +161,13 @@ class Site:
                 else {}
             )
         query = {"item_id": "8"} if route.endswith("/partners") else {}
+        if route.endswith("{contract_id}/report"):
+            query = {"first": "2026-01-01", "last": "2026-01-31"}
         return Request(method, route, ids, query, None, body)
 
     def changed(self, random):
         """A valid request with a fault or two, which gets past the schema to the services."""
-        with_body = [("POST", f"/api/v1/{name}") for name in (*self.bodies, "id-sets")]
-        request = self.valid(random, *random.choice(sorted(self.routes) + with_body * 5))
+        request = self.valid(random, *random.choice(sorted(self.routes) + _CREATING * 12))
         operation, body = (
             self.document["paths"][request.route][request.method.lower()],
             request.body,
@@ -232,7 +198,8 @@ class Site:
 
         def request(case, random):
             ids = dict(case.path_parameters or {})
-            ids |= {name: random.choice(self.ids[name]) for name in ids if random.random() < 0.8}
+            if random.random() < 0.8:
+                ids |= self.stock.ids(random, case.path)
             body, key = case.body, (case.headers or {}).get("Idempotency-Key")
             if (
                 isinstance(body, dict)
@@ -265,18 +232,11 @@ def api(caller, source, scan_now, operator, action, mailbox, processes):
     register_action(caller.actor, email(mailbox))
     twins = {"twins": {"on": ["name"]}}
     receipt = scan_now(12, limits={"max_items": 10}, related=twins)
-    asked = {
-        "receipt_id": receipt.public_id,
-        "action": "notify",
-        "reason": "Due.",
-        "payload": {},
-        "item_ids": [10],
-    }
-    proposal = receipt.proposals.get(pk=caller.post("/proposals", asked).json()["id"])
+    stock = Stock(caller, receipt, action, source, processes.home.path)
     source.calls.clear()
     tool = documents.tools(source.url, processes.home.path)[-1] | {"name": "fenced"}
     assert "This server is fenced in." in caller.post("/tools", tool).json()["detail"]
-    yield Site(caller, proposal, source, processes.home.path)
+    yield Site(caller, stock, source, processes.home.path)
     assert source.calls == []
 
 

@@ -101,7 +101,7 @@ def test_errors_are_problems_that_say_how_to_fix_the_call(api, source, auditor):
         (Api(auditor).post("/tools", source.tool()), 403, "the admin role"),
         (api.get(f"/receipts/{uuid.uuid4()}"), 404, "Use the id"),
         (api.get("/runs/nothing"), 404, "Use the id"),
-        (api.get("/runs"), 405, "takes POST"),
+        (api.get("/checkpoints"), 405, "takes POST"),
         (
             api.post("/runs", {"contract": contract(), "as_of": "9999-12-31T23:59:59Z"}),
             422,

@@ -70,7 +70,7 @@ def test_a_slice_of_large_rows_is_cut_to_size(ids, folder, admin, operator):
     fields = [AMOUNT, {"name": "note", "type": "text"}]
     tool = tool_of("table", fields, id_column="id", path=saved(folder, f"id,amount,note\n{rows}"))
     register(admin, tool)
-    rule = 'amount > 58 and note != ""'
+    rule = "amount > 58 and note != 'y'"
     run = start(operator, ids, rule)
     assert take_turn()
     assert list(run.staged.order_by("start").values_list("start", flat=True)) == [*range(0, 60, 2)]

@@ -372,7 +372,9 @@ def test_a_run_with_other_values_does_not_pass_for_a_fix(source, admin, operator
     limit = [{"name": "limit", "type": "number", "default": 7}]
     pack = pack_of(operator, write(operator, "Large", 10, "amount > param.limit", parameters=limit))
     run_pack(operator, pack)
-    signed_in(operator).post(reverse("run_pack", args=[pack.pk]), {"parameters.limit": "1,000"})
+    signed_in(operator).post(
+        reverse("run_pack", args=[pack.pk]), {"parameters.limit": "1,000", "given": ""}
+    )
     ended(PackRun.objects.latest("created_at"))
     text = text_of(signed_in(operator).get(pack.get_absolute_url()))
     assert "It was given values of its own: limit = 1000" in text

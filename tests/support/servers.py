@@ -140,6 +140,7 @@ def site(servers, request):
 
     Transactions really commit, so that workers and second connections see them.
     """
+    connection.close()  # An earlier test may have restarted PostgreSQL.
     snapshots.empty()
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
         broker.delete("scans", "deliveries", "assistant", *broker.keys(":1:*"))

@@ -56,8 +56,10 @@ class ExactRenderer(BaseRenderer):
 
 def file_reply(*media_types: str) -> dict[str, Any]:
     """For the OpenAPI document."""
+    binary = {"type": "string", "format": "binary"}
     content = {
-        media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in media_types
+        media_type: {"schema": {"type": "object"} if media_type == "application/json" else binary}
+        for media_type in media_types
     }
     return {"responses": {200: {"description": "OK", "content": content}}}
 

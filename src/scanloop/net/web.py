@@ -27,6 +27,7 @@ from scanloop.net.statuses import Headers, pause_asked, status_fault, total_in_r
 # The client calls this, too, an error of decoding.
 _CUT_SHORT = "error reading a body from connection"
 _CERTIFICATE_ALERT = re.compile(r"received fatal alert: (\w*Certificate\w*|UnknownCA)")
+_PIECE = 64 * 1024
 _NO_WHOLE_ANSWER = (202, 204, 205, 206)
 _USUAL_TLS = Tls()
 _ON_CERTIFICATES = "Check its name and dates. If a private authority issued it, set ca_certificate."
@@ -126,10 +127,16 @@ def _refuses_our_certificate(error: exceptions.PyreqwestError) -> bool:
 
 
 async def _body(response: Response, limit: int) -> bytes:
-    content = await response.body_reader.read(limit + 1) or b""
-    if len(content) > limit:
-        raise _too_large(limit)
-    return bytes(content)
+    """A piece at a time, since the client keeps for itself any memory that it has once needed."""
+    reader = response.body_reader
+    content = bytearray()
+    while True:
+        piece = await reader.read(_PIECE) or b""
+        content += piece
+        if len(content) > limit:
+            raise _too_large(limit)
+        if len(piece) < _PIECE:
+            return bytes(content)
 
 
 def _too_large(limit: int) -> Fault:

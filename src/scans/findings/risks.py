@@ -145,7 +145,7 @@ def expire_overdue() -> None:
 def with_other_values(saved: SavedContract, receipt: Receipt) -> Iterator[int]:
     """The findings that still match in this receipt, but not with the values that were accepted."""
     accepted = saved.findings.open().filter(receipt=receipt, acceptance__isnull=False)
-    for earlier in Receipt.objects.filter(pk__in=accepted.values("accepted_receipt")):
+    for earlier in accepted.receipts("accepted_receipt"):
         places = accepted.filter(accepted_receipt=earlier)
         rows = list(places.values_list("pk", "accepted_position", "position"))
         if _what_decides(receipt) - _what_was_stored(earlier):

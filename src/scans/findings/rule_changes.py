@@ -22,8 +22,7 @@ def no_longer_checked(run: Run) -> Iterator[int]:
     Gives their keys.
     """
     findings = of_receipt(run.receipt).open()
-    last_matched_in = Receipt.objects.filter(pk__in=findings.values("receipt"))
-    for earlier in last_matched_in:
+    for earlier in findings.receipts("receipt"):
         if _definitions(earlier) == _definitions(run.receipt):
             continue
         keys = dict(findings.filter(receipt=earlier).values_list("item_id", "pk"))

@@ -62,7 +62,12 @@ _ADD_NEW = """
             state, since, receipt_id, position, announced)
         SELECT %(contract)s, %(tool)s, %(parameters)s, item_id, sha256(convert_to(item_id, 'UTF8')),
             label, 'new', now(), receipt_id, position, false
-        FROM receipts_item WHERE receipt_id = %(receipt)s AND outcome = 'matched'
+        FROM receipts_item AS item
+        WHERE receipt_id = %(receipt)s AND outcome = 'matched' AND NOT EXISTS (
+            SELECT FROM scans_finding AS still
+            WHERE still.contract_id = %(contract)s AND still.receipt_id = %(receipt)s
+                AND still.position = item.position
+        )
         ON CONFLICT (contract_id, tool_id, parameters_key, item_key) DO UPDATE
         SET state = 'new', since = now(),
             receipt_id = excluded.receipt_id, position = excluded.position,
@@ -110,11 +115,12 @@ def update_from_run(run: Run) -> Tracked:
     with connection.cursor() as cursor:
         # The planner does not yet know how many items there are.
         cursor.execute("SET LOCAL enable_nestloop = off")
+        cursor.execute("SET LOCAL work_mem = '64MB'")
         cursor.execute(_UPDATE_OPEN, given | {"dropped": list(no_longer_checked(run))})
         counts = Counter(dict(cursor.fetchall()))
-        cursor.execute("SET LOCAL enable_nestloop = on")
         cursor.execute(_ADD_NEW, given)
         new, came_back = cursor.fetchone()
+        cursor.execute("SET LOCAL enable_nestloop = on")
 
     totals = {"new": new, **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0), **counts}
     if not counted.filter(chain_began_at__lt=run.chain_began_at).exists():

@@ -108,14 +108,22 @@ class FindingQuerySet(models.QuerySet["Finding"]):
     def outstanding(self) -> Self:
         return self.filter(IS_OUTSTANDING)
 
+    def receipts(self, column: str) -> models.QuerySet[Receipt]:
+        """As a subquery, PostgreSQL may go over the findings again for each receipt."""
+        return Receipt.objects.filter(pk__in=list(self.values_list(column, flat=True).distinct()))
+
+
+# The run that found it has the same key under a constraint. One more would only slow each seal.
+_ITS_RUNS: dict[str, Any] = {"db_index": False, "db_constraint": False}
+
 
 class Finding(models.Model):
     """What a contract remembers of an item that has matched. `scans.findings` keeps it."""
 
     contract = models.ForeignKey(
-        SavedContract, models.PROTECT, db_index=False, related_name="findings"
+        SavedContract, models.PROTECT, related_name="findings", **_ITS_RUNS
     )
-    tool = models.ForeignKey(RegisteredTool, models.PROTECT, db_index=False, related_name="+")
+    tool = models.ForeignKey(RegisteredTool, models.PROTECT, related_name="+", **_ITS_RUNS)
     parameters_key = models.CharField(max_length=64, db_default="")  # See Receipt.parameters_key.
     item_id = models.TextField(db_collation="C")
     item_key = models.BinaryField()  # An ID can be too long for an index.
@@ -124,7 +132,7 @@ class Finding(models.Model):
     doubt = models.CharField(max_length=12, null=True)  # A Doubt.
     since = models.DateTimeField()  # When it began to match, or stopped.
     # The last that read it.
-    receipt = models.ForeignKey(Receipt, models.PROTECT, db_index=False, related_name="+")
+    receipt = models.ForeignKey(Receipt, models.PROTECT, related_name="+", **_ITS_RUNS)
     position = models.IntegerField()
     # A run by hand must not use up the news that a schedule is to pass on.
     announced = models.BooleanField()

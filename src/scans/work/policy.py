@@ -27,7 +27,7 @@ MAX_WAITING_WORKERS = 2
 FEWEST_CALLS_PER_SLOT = 4
 SLICE_CALLS = 10_000
 SLICE_ITEMS = 50_000
-MOST_HELD = 32 * 2**20  # Characters of values that a lease has judged, and not yet stored.
+MOST_HELD = 16 * 2**20  # Characters of values that a lease has judged, and not yet stored.
 
 
 class Timing(Enum):
