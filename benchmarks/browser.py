@@ -27,6 +27,12 @@ def signed_in(product: Product, role: str, name: str = "") -> Iterator[Page]:
         yield page
 
 
+def cookie_of(product: Product, role: str, name: str = "") -> str:
+    """The Cookie header of someone who has just signed in."""
+    with signed_in(product, role, name) as page:
+        return "; ".join(f"{one['name']}={one['value']}" for one in page.context.cookies())
+
+
 def loads(page: Page, url: str, times: int = 10) -> list[float]:
     """The seconds from asking for a page to its load event."""
     seconds = []

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from random import Random
 from statistics import median, quantiles
 
-from benchmarks.browser import signed_in
+from benchmarks.browser import cookie_of
 from benchmarks.product import Product
 from benchmarks.scans import overdue, scan
 from benchmarks.speed import MILLION, SMALL
@@ -62,8 +62,7 @@ def _browse(port: int, cookie: str, paths: list[str], seed: int) -> list[tuple[s
 
 def browsing(product: Product, source: str) -> bool:
     receipt = scan(product, 10_000)[1]["id"]
-    with signed_in(product, "auditor") as page:
-        cookie = "; ".join(f"{one['name']}={one['value']}" for one in page.context.cookies())
+    cookies = [cookie_of(product, "auditor", f"reader{number}") for number in range(USERS)]
     with _large_run(product) as run_id, ThreadPoolExecutor(USERS) as users:
         paths = [
             "/",
@@ -74,7 +73,9 @@ def browsing(product: Product, source: str) -> bool:
             f"/runs/{run_id}/",
             f"/receipts/{receipt}/",
         ]
-        visits = users.map(lambda seed: _browse(product.port, cookie, paths, seed), range(USERS))
+        visits = users.map(
+            lambda one: _browse(product.port, cookies[one], paths, one), range(USERS)
+        )
         loads = [load for visit in visits for load in visit]
     times = [seconds for _, seconds in loads]
     slow = quantiles(times, n=20)[-1]

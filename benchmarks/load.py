@@ -15,7 +15,7 @@ from typing import NamedTuple
 import psutil
 import psycopg
 
-from benchmarks.browser import signed_in
+from benchmarks.browser import cookie_of
 from benchmarks.product import Product
 from benchmarks.scans import overdue, scan
 
@@ -50,9 +50,7 @@ def _token(product: Product) -> _Headers:
 
 
 def _session(product: Product, role: str) -> _Headers:
-    with signed_in(product, role) as page:
-        cookies = page.context.cookies()
-    return {"Cookie": "; ".join(f"{one['name']}={one['value']}" for one in cookies)}
+    return {"Cookie": cookie_of(product, role)}
 
 
 def _flood(

@@ -13,9 +13,9 @@ from scans.packs import schedules as pack_schedules
 from tests.fuzz import documents
 from tests.fuzz.serving import form
 from tests.support.acting import MAIL, PAYLOAD, approve, propose, webhook
-from tests.support.auditing import checked
 from tests.support.jobs import done
 from tests.support.packs import pack_of, run_pack, write
+from tests.support.recording import checked
 from tests.support.scanning import contract
 from tests.support.scheduling import proven, scheduled
 from tests.support.servers import person

@@ -15,6 +15,7 @@ from scanloop.contracts.plan import Plan
 from scanloop.engine.stopping import UNTRIED, failure_cut, match_cut
 from scanloop.errors import Fault, Halt
 from scanloop.net.pacing import Pacer, backoff
+from scanloop.net.room import waiting_for_room
 from scanloop.readers import Reader, Record
 from scanloop.readers.snapshots import is_from_snapshot
 from scanloop.records.outcomes import Entry, Failed, Matched, NotMatched
@@ -88,6 +89,7 @@ class Loop:
         self._held = 0
         self._taken = 0  # Of what is held.
         self._has_room = asyncio.Event()
+        self.is_full = asyncio.Event()  # It goes no further until its outcomes are stored.
         # Each live slot, and the first index that it is reading.
         self._slots: dict[asyncio.Task[Any], int] = {}
 
@@ -106,6 +108,7 @@ class Loop:
         """What was taken is no longer in memory."""
         self._held -= self._taken
         self._taken = 0
+        self.is_full.clear()
         self._has_room.set()
 
     def stop_at(self, index: int) -> None:
@@ -143,12 +146,12 @@ class Loop:
     async def _slot(self) -> None:
         slot = asyncio.current_task()
         assert slot
+        waiting_for_room.set(self._wait_for_room)
         while time.monotonic() < self._until and (batch := self._next_batch()):
             while batch:
                 self._slots[slot] = batch[0]
-                while self._held > self._most_held:
-                    self._has_room.clear()
-                    await self._has_room.wait()
+                if self._held > self._most_held:
+                    await self._wait_for_room()
                 if not await self._pacer.turn(self._until):
                     return
                 self.reads += len(batch)
@@ -161,6 +164,12 @@ class Loop:
                     break  # Their tries are in the marks, for the next loop.
                 if batch:
                     await asyncio.sleep(retry.wait)
+
+    async def _wait_for_room(self) -> None:
+        while self._held > self._most_held:
+            self.is_full.set()
+            self._has_room.clear()
+            await self._has_room.wait()
 
     def _next_batch(self) -> list[int]:
         batch: list[int] = []

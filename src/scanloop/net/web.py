@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import reduce
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from pyreqwest import exceptions
@@ -22,12 +23,14 @@ from scanloop.errors import Fault
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.net.certificates import Tls, certificates_in
 from scanloop.net.guard import Guard
+from scanloop.net.room import wait_for_room
 from scanloop.net.statuses import Headers, pause_asked, status_fault, total_in_range
 
 # The client calls this, too, an error of decoding.
 _CUT_SHORT = "error reading a body from connection"
 _CERTIFICATE_ALERT = re.compile(r"received fatal alert: (\w*Certificate\w*|UnknownCA)")
-_PIECE = 64 * 1024
+_PIECE = 256 * 1024
+_REST_SECONDS = 0.005
 _NO_WHOLE_ANSWER = (202, 204, 205, 206)
 _USUAL_TLS = Tls()
 _ON_CERTIFICATES = "Check its name and dates. If a private authority issued it, set ca_certificate."
@@ -126,19 +129,6 @@ def _refuses_our_certificate(error: exceptions.PyreqwestError) -> bool:
     return any(map(_CERTIFICATE_ALERT.search, _causes(error)))
 
 
-async def _body(response: Response, limit: int) -> bytes:
-    """A piece at a time, since the client keeps for itself any memory that it has once needed."""
-    reader = response.body_reader
-    content = bytearray()
-    while True:
-        piece = await reader.read(_PIECE) or b""
-        content += piece
-        if len(content) > limit:
-            raise _too_large(limit)
-        if len(piece) < _PIECE:
-            return bytes(content)
-
-
 def _too_large(limit: int) -> Fault:
     reason = f"The reply is larger than the limit of {limit >> 20} MB. Ask the source for less."
     return Fault("too_large", reason)
@@ -170,6 +160,7 @@ class Site:
         # One for each of the host's addresses. The first is in use.
         self._clients: list[Client] = []
         self._opening = asyncio.Lock()
+        self._line = asyncio.Lock()
 
     async def fetch(
         self,
@@ -198,7 +189,7 @@ class Site:
                         raise status_fault(response.status, said)
                 version = _header(response, "etag") or _header(response, "last-modified")
                 return Reply(
-                    await _body(response, limit),
+                    await self._body(response, limit),
                     version,
                     _all_headers(response) if with_headers else {},
                 )
@@ -221,7 +212,7 @@ class Site:
         try:
             request = client.request(method, url).headers(headers)
             async with (request.body_bytes(body) if body else request).build_streamed() as response:
-                content = await _body(response, limit)
+                content = await self._body(response, limit)
                 return Exchange(response.status, _ascii_headers(response), content)
         except (exceptions.PyreqwestError, TimeoutError) as error:
             raise self._fault(client, error) from None
@@ -239,6 +230,30 @@ class Site:
                 yield Stream(response.status, _ascii_headers(response), chunks)
         except (exceptions.PyreqwestError, TimeoutError) as error:
             raise self._fault(client, error) from None
+
+    async def _body(self, response: Response, limit: int) -> bytes:
+        first = await response.body_reader.read(min(limit + 1, _PIECE)) or b""
+        if len(first) > limit:
+            raise _too_large(limit)
+        return bytes(first) if len(first) < _PIECE else await self._large(first, response, limit)
+
+    async def _large(self, first: Any, response: Response, limit: int) -> bytes:
+        """Large replies wait on disk, and are handed over one at a time, with a rest between.
+
+        Otherwise all that arrived together would be parsed at once, while other calls timed out.
+        """
+        with TemporaryFile() as file:
+            piece = first
+            while piece:
+                file.write(piece)
+                if file.tell() > limit:
+                    raise _too_large(limit)
+                piece = await response.body_reader.read(_PIECE)
+            async with self._line:
+                await asyncio.sleep(_REST_SECONDS)
+                await wait_for_room()
+            file.seek(0)
+            return file.read()
 
     async def _chunks(self, client: Client, response: Response, limit: int) -> AsyncIterator[bytes]:
         size = 0
@@ -374,7 +389,7 @@ class Receiver(Site):
         content_type = (_header(response, "content-type") or "").lower()
         answer = Answer(response.status, pause, content_type, None)
         try:
-            return answer._replace(body=await _body(response, self.MAX_ANSWER_BYTES))
+            return answer._replace(body=await self._body(response, self.MAX_ANSWER_BYTES))
         except Fault:
             return answer
         except (exceptions.PyreqwestError, TimeoutError, ValueError):

@@ -30,8 +30,6 @@ from scanloop.records.jsondata import encode, find, readable
 from scanloop.records.signs import Signs
 
 _SAMPLED = 200
-_LARGE = 256 * 1024
-_REST_SECONDS = 0.005
 
 
 class HttpReader(ListingReader[HttpConfig]):
@@ -53,7 +51,6 @@ class HttpReader(ListingReader[HttpConfig]):
         self._parts = templates.id_parts(config.url, config.body)
         self._registered = access.tool_fields
         self._lists = [field for field in access.fields if field.type == "list"]
-        self._line = asyncio.Lock()
         self._source = Source(self._fetch_page, config.reply_in, access)
 
     async def read(self, ids: Sequence[str]) -> Sequence[Record | Fault]:
@@ -68,8 +65,6 @@ class HttpReader(ListingReader[HttpConfig]):
             reply = await self._fetch(
                 self._site, url, body, MAX_RECORD_BYTES, with_headers=bool(self._lists)
             )
-            if len(reply.body) > _LARGE:
-                await self._wait_in_line()
             if self.access.keep_reply:
                 self.last_reply = readable(reply.body)
             content = config.reply_in(reply.body)
@@ -89,14 +84,6 @@ class HttpReader(ListingReader[HttpConfig]):
         except Fault as fault:
             return [fault]
         return [Record(record, reply.version)]
-
-    async def _wait_in_line(self) -> None:
-        """Large replies are parsed and judged one at a time, with a rest between.
-
-        Otherwise all that arrived together would be, while other calls timed out.
-        """
-        async with self._line:
-            await asyncio.sleep(_REST_SECONDS)
 
     def _sign_outside(
         self, record: Any, field: Field, content: Any, headers: Headers

@@ -82,7 +82,8 @@ class FindingChange(models.Model):
 OPEN = (FindingState.NEW, FindingState.STILL)
 _UNEXPIRED = Q(accepted_until=None) | Q(accepted_until__gt=Now())
 IS_OPEN = Q(state__in=OPEN)
-IS_ACCEPTED = IS_OPEN & Q(accepted=True) & _UNEXPIRED
+# Naming the acceptance lets PostgreSQL use the small index of those that have one.
+IS_ACCEPTED = IS_OPEN & Q(accepted=True, acceptance__isnull=False) & _UNEXPIRED
 AWAITS_REVIEW = IS_OPEN & Q(accepted=False, acceptance__isnull=False) & _UNEXPIRED
 # Someone has yet to deal with it.
 IS_OUTSTANDING = IS_OPEN & ~Q(doubt=Doubt.LEFT) & (Q(accepted=False) | Q(accepted_until__lte=Now()))

@@ -23,9 +23,13 @@ async def running(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]
         await asyncio.wait([task])
 
 
-async def ends_soon(task: asyncio.Task[Any]) -> bool:
+async def ends_soon(task: asyncio.Task[Any], hurry: asyncio.Event | None = None) -> bool:
+    """It waits until the next heartbeat is due, which `hurry` can bring forward."""
     await sync_to_async(give_back_connection)()
-    await asyncio.wait([task], timeout=policy.HEARTBEAT_SECONDS)
+    async with running((hurry or asyncio.Event()).wait()) as hurried:
+        await asyncio.wait(
+            [task, hurried], timeout=policy.HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED
+        )
     return task.done()
 
 

@@ -77,7 +77,7 @@ async def _scan(
             loop.stored()
 
         async with running(loop.run(held.slots)) as scanning:
-            while not await ends_soon(scanning):
+            while not await ends_soon(scanning, loop.is_full):
                 await commit(last=False)
                 await sync_to_async(pacer.refresh)()
                 end = await sync_to_async(lease.wanted_until)()
