@@ -97,7 +97,9 @@ def audit(product: Product, source: str) -> bool:
         ),
         "a receipt": f"/receipts/{small}/",
         "the receipt of 1,000,000": f"/receipts/{large}/",
-        "an ID that every copy holds": "/audit/item/?id=7",
+        "one ID in that receipt": f"/receipts/{large}/?items_q=P-0000007",
+        "an ID that every copy matched": "/audit/item/?id=7",
+        "an ID that no copy matched": "/audit/item/?id=8",
         "an ID that one receipt holds": "/audit/item/?id=P-0000007",
     }
     met = True

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
-from receipts import items
+from receipts import id_index, items
 from receipts.documents import whole_receipt
 from receipts.models import LedgerEntry, Receipt, Signature
-from receipts.proofs import envelopes, sha256
+from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs.receipt import Evidence
 from receipts.proofs.sides import SideEvidence
 from receipts.related.stored import stored_joins
@@ -54,3 +54,13 @@ def evidence_of(receipt: Receipt) -> Evidence:
         },
         joins=stored_joins(receipt),
     )
+
+
+def check_storage(receipt: Receipt) -> None:
+    """What pages read, and no proof covers. Call it once the items have passed. Raises Broken."""
+    for part in (receipt, *receipt.sides.values()):
+        stored = part.items.count()
+        if stored != part.requested:
+            raise Broken(f"It stores {stored:,} items where it sealed {part.requested:,}.")
+        if not id_index.agrees_with_chunks(part):
+            raise Broken("The index of its IDs was changed.")

@@ -15,28 +15,50 @@ from receipts.models import IdBucket, Receipt
 
 _BUCKET_BITS = 7  # A bucket has from 64 to 128 IDs, on average.
 _MOST_BITS = 24
+_ENTRY_BYTES = 11
 
-_BUILD = """
-    INSERT INTO receipts_idbucket (number, receipt_id, entries)
-    SELECT %(buckets)s + (key & (%(buckets)s - 1)), %(receipt)s,
-        string_agg(int8send(key) || place, '')
+_ENTRIES = """
+    SELECT %(buckets)s + (key & (%(buckets)s - 1)) AS number, int8send(key) || place AS entry
     FROM (
         SELECT hashtextextended(json_array_elements_text(ids::json) COLLATE "C", 0) AS key,
             int2send(block::int2)
                 || CASE outcome WHEN 'not_matched' THEN 'n' ELSE 's' END::bytea AS place
         FROM receipts_chunk WHERE receipt_id = %(receipt)s
     ) AS listed
-    WHERE key IS NOT NULL GROUP BY 1
+    WHERE key IS NOT NULL
 """
+_BUILD = f"""
+    INSERT INTO receipts_idbucket (number, receipt_id, entries)
+    SELECT number, %(receipt)s, string_agg(entry, '') FROM ({_ENTRIES}) AS entries GROUP BY number
+"""
+_DIFFERS = f"""
+    SELECT FROM (
+        SELECT number, entry, 1 AS weight FROM ({_ENTRIES}) AS entries
+        UNION ALL
+        SELECT number, substr(entries, start, {_ENTRY_BYTES}), -1
+        FROM receipts_idbucket, generate_series(1, length(entries), {_ENTRY_BYTES}) AS start
+        WHERE receipt_id = %(receipt)s
+    ) AS both_ways
+    GROUP BY number, entry HAVING sum(weight) <> 0 LIMIT 1
+"""
+
+
+def _given(receipt: Receipt) -> dict[str, int]:
+    count = receipt.not_matched + receipt.not_scanned
+    return {"receipt": receipt.pk, "buckets": 1 << (count >> _BUCKET_BITS).bit_length()}
 
 
 def build(receipt: Receipt) -> None:
     """In the transaction that seals it."""
-    count = receipt.not_matched + receipt.not_scanned
-    buckets = 1 << (count >> _BUCKET_BITS).bit_length()
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL work_mem = '64MB'")
-        cursor.execute(_BUILD, {"receipt": receipt.pk, "buckets": buckets})
+        cursor.execute(_BUILD, _given(receipt))
+
+
+def agrees_with_chunks(receipt: Receipt) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(_DIFFERS, _given(receipt))
+        return not cursor.rowcount
 
 
 def holding(item_id: str) -> QuerySet[Any]:

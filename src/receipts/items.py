@@ -118,7 +118,7 @@ def in_order(receipt: Receipt, chosen: Chosen, start: int = 0) -> Iterator[Item]
 
 
 def salted(receipt: Receipt) -> Iterator[Salted]:
-    """All that is stored, even past where the receipt says that it ends."""
+    """With any that were added just past its end. `check_storage` finds those further off."""
     last_row = receipt.rows.order_by("-position").values_list("position", flat=True).first()
     last_block = receipt.chunks.order_by("-block").values_list("block", flat=True).first()
     stop = max(last_row or 0, BLOCK * ((last_block or 0) + 1)) + 1

@@ -19,6 +19,7 @@ from receipts.proofs.receipt import FORMAT, Sealed
 from receipts.related.changed_answers import changed_answers
 from receipts.results import Results
 from receipts.tool_changes import doubts_across
+from scanbase import planner
 from scanbase.actors import WORKER
 from scanloop.engine import relating
 from scanloop.engine.digest import DIGEST_VERSION, Digest
@@ -45,6 +46,9 @@ def total_up(
     For a retry, `observed` is the whole chain's.
     """
     counts = _count(receipt, has_gaps=bool(gaps))
+    planner.tell_of(
+        "receipts_item", "receipt_id, outcome, position", counts.matched + counts.failed
+    )
     combined = _across_chain(receipt, counts) if receipt.side_of is None else counts
     for name in COUNTED:
         setattr(receipt, name, getattr(counts, name))

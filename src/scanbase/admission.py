@@ -26,6 +26,7 @@ class Ticket:
     credential: str
     turn: Future[None] | None = None
     is_closed: bool = False
+    slow: "Ticket | None" = None  # Its place among those that wait on a source.
 
 
 current: ContextVar[Ticket | None] = ContextVar("ticket", default=None)
@@ -79,6 +80,8 @@ class Queue:
     def close(self, ticket: Ticket) -> None:
         with self._lock:
             ticket.is_closed = True
+            if ticket.slow:
+                ticket.slow.queue.close(ticket.slow)
             self.leave(ticket)
             self._unfinished[ticket.credential] -= 1
             if not self._unfinished[ticket.credential]:
@@ -91,6 +94,19 @@ class Queue:
             if len(self._owners) > _MAX_KNOWN:
                 del self._owners[next(iter(self._owners))]
             self._let_in()
+
+    def pass_on(self, ticket: Ticket, other: "Queue") -> Future[None] | None:
+        """It gives up its place here, and keeps one in the other queue until it is closed."""
+        with self._lock:
+            if ticket.slow or ticket.is_closed:
+                return None
+            owner = self._owner(ticket.credential)
+            other.recognise(owner, owner)
+            ticket.slow = other.open(owner)
+            if ticket.slow is None:
+                return None
+            self.leave(ticket)
+            return other.join(ticket.slow)
 
     def is_past_its_share(self, ticket: Ticket) -> bool:
         with self._lock:
@@ -128,6 +144,19 @@ class Queue:
             self._waiting[ticket.credential] = line
         assert ticket.turn
         ticket.turn.set_result(None)
+
+
+_SLOW = Queue(places=4, share=2)
+
+
+def may_wait_on_a_source() -> None:
+    """From here on, the request is in a queue of its kind. So a source that hangs stops no page."""
+    ticket = current.get()
+    turn = ticket and ticket.queue.pass_on(ticket, _SLOW)
+    if turn and not turn.done():
+        if not connection.in_atomic_block:
+            connection.close()  # Back to the pool.
+        turn.result()
 
 
 def recognise(user_id: object) -> None:

@@ -4,7 +4,6 @@ A disk that this machine can see is measured. Any disk also counts as full for a
 it has refused a write. That is kept in Redis, since PostgreSQL may be unable to store it.
 """
 
-import errno
 import shutil
 import sqlite3
 import tempfile
@@ -19,6 +18,7 @@ from psycopg.errors import DiskFull
 from redis import RedisError
 
 from scanbase.faults import causes
+from scanloop.files.opening import is_lack_of_room
 
 REMEMBERED_SECONDS = 20  # Longer than a lease, after which a worker tries again.
 
@@ -75,12 +75,23 @@ def full() -> list[Disk]:
     return [disk for disk in ALL if disk.key in refused or disk.has_no_room()]
 
 
-def note_if_full(error: BaseException) -> Disk | None:
-    """The disk whose being full caused this error, if one did."""
+def holding_up(waiter: object) -> Disk | None:
+    """All work needs PostgreSQL's disk, but only some needs temporary files."""
+    if DATABASE in full():
+        return DATABASE
+    with suppress(RedisError):
+        if cache.get(f"{TEMPORARY.key}:{waiter}"):
+            return TEMPORARY
+    return None
+
+
+def note_if_full(error: BaseException, waiter: object = None) -> Disk | None:
+    """The disk whose being full caused this error, if one did. `waiter` is the key of the work."""
     disk = next(filter(None, map(_that_refused, causes(error))), None)
     if disk:
         with suppress(RedisError):
-            cache.set(disk.key, True, REMEMBERED_SECONDS)
+            keys = [disk.key, f"{disk.key}:{waiter}"]
+            cache.set_many(dict.fromkeys(keys, True), REMEMBERED_SECONDS)
     return disk
 
 
@@ -96,6 +107,6 @@ def noting_if_full() -> Iterator[None]:
 def _that_refused(error: BaseException) -> Disk | None:
     if isinstance(error, DiskFull):
         return DATABASE
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_lack_of_room(error):
         return TEMPORARY
     return TEMPORARY if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL else None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -33,19 +33,22 @@ class Progress:
     # By name, while a run with related lists is still reading. What a side has read is counted as
     # not matched.
     sides: Mapping[str, "Progress"] = field(default_factory=dict)
+    run_id: UUID | None = None  # Until it has ended.
 
     @cached_property
     def full_disk(self) -> disks.Disk | None:
-        """The one that it waits for. Only preparing a run needs temporary files."""
-        needed = [disks.DATABASE] if self.counts.scanned else disks.ALL
-        return next((disk for disk in disks.full() if disk in needed), None)
+        """The one that it waits for."""
+        of_sides = (side.full_disk for side in self.sides.values() if side.run_id)
+        return disks.holding_up(self.run_id) or next(filter(None, of_sides), None)
 
 
 def progress_of(run: Run) -> Progress:
     if run.finished_at:
         return Progress(run.receipt.counts)
-    if run.needs_join:
-        return _of_reading(run)
+    return replace(_of_reading(run) if run.needs_join else _of_scanning(run), run_id=run.pk)
+
+
+def _of_scanning(run: Run) -> Progress:
     slices = run.slice_counts()
     matched = sum(one.matched for one in slices)
     not_matched = sum(one.not_matched for one in slices)

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts import ledger
-from scanbase import credentials
+from scanbase import admission, credentials
 from scanbase.actors import Actor
 from scanloop.contracts.contract import Limits
 from scanloop.contracts.tool import Tool
@@ -80,6 +80,7 @@ def guess(
     except Refusal:
         # Until an edit passes, nothing says that a secret would go only to its own host.
         decrypted = Secrets({} if registered else secrets)
+    admission.may_wait_on_a_source()
     try:
         return async_to_sync(reader.guess)(config, _access(decrypted))
     except Fault as fault:
@@ -102,6 +103,7 @@ def fetch(
         item_id=wanted,
         destinations=sorted(tool.settings.destinations()),
     )
+    admission.may_wait_on_a_source()
     return async_to_sync(_fetch)(tool, wanted, timezone.get_current_timezone_name())
 
 
@@ -144,6 +146,7 @@ def lacking(actor: Actor, tool: Tool, registered: RegisteredTool) -> list[str]:
         async with whole.reader(whole.settings, access) as reader:
             return await reader.lacking()
 
+    admission.may_wait_on_a_source()
     try:
         return async_to_sync(look)()
     except Fault as fault:

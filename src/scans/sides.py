@@ -144,5 +144,7 @@ def kept_by_retry(side: Receipt) -> Iterator[Item]:
     assert earlier.side_of
     # An item has the same position in a receipt and in its own side.
     judged = earlier.side_of if side.side_name == OWN else earlier
-    again = set(judged.items.filter(outcome__in=_UNANSWERED).positions(judged))
-    return (item for item in items.every(earlier) if item.position not in again)
+    again = bytearray(max(judged.requested, earlier.requested))
+    for position in judged.items.filter(outcome__in=_UNANSWERED).positions(judged):
+        again[position] = True
+    return (item for item in items.every(earlier) if not again[item.position])

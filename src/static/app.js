@@ -151,5 +151,8 @@ document.addEventListener("htmx:sendError", () =>
 );
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   if (xhr.status === 401) return askToSignIn();
+  const page = new DOMParser().parseFromString(xhr.responseText, "text/html");
+  const cause = xhr.status === 503 && page.getElementById("cause")?.textContent;
+  if (cause) return toast(`${cause} Try again in a few seconds.`, 8);
   toast(`Scanledger answered with an error (${xhr.status}). Reload the page.`, 8);
 });

@@ -6,12 +6,14 @@ from datetime import timedelta
 import pytest
 from django.db import DatabaseError, transaction
 from django.db.models.functions import Now
+from django.urls import reverse
 
-from approvals import interventions, notices, proposals, reviews, standings
+from approvals import drafts, interventions, notices, proposals, reviews, standings
 from approvals.delivery import worker
 from approvals.follow_ups import sends_of
 from approvals.grouping import Grouping
 from approvals.models import Proposal
+from scanbase.background.models import Job
 from scanledger.followups import choosing
 from scanledger.overview.to_do import ToDo
 from scanloop.contracts.contract import Contract
@@ -33,6 +35,7 @@ from tests.support.acting import (
     webhook,
 )
 from tests.support.api import Api
+from tests.support.jobs import done
 from tests.support.pages import fields_of, text_of
 from tests.support.scanning import contract, register, worked
 from tests.support.scheduling import scheduled, tick
@@ -63,6 +66,21 @@ def grouped(operator, receipt, action, template=BODY, item_ids=None, grouping=BY
     return proposals.propose(
         operator, receipt, action, "Why.", template, item_ids, grouping=grouping
     )
+
+
+def test_a_large_grouped_proposal_is_not_made_before_its_messages_are_drawn(
+    operator, receipt, hook, monkeypatch
+):
+    model = grouped(operator, receipt, hook)
+    monkeypatch.setattr(drafts, "MAX_IN_A_REQUEST", 1)
+    client = signed_in(operator)
+    url = reverse("edit_proposal", args=[model.pk])
+    page = client.post(url, fields_of(client.get(url)) | {"submit": "1"})
+    assert "The payloads are now shown" in text_of(page)
+    check = done(Job.objects.get())
+    assert "owes 8" in text_of(client.get(check.get_absolute_url(), headers={"HX-Request": "true"}))
+    client.post(url, fields_of(page) | {"submit": "1"})
+    assert Job.objects.latest("created_at").kind == "proposal.make"
 
 
 def test_each_owner_gets_one_mail(admin, operator, reviewer, receipt, mailbox):

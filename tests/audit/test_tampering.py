@@ -210,6 +210,17 @@ def test_a_change_is_named_by_the_check_and_by_the_bundle(story, auditor, verify
         ("UPDATE approvals_send SET item_key = gen_random_uuid()", "is filed under another ID"),
         ("UPDATE approvals_request SET title = 'Other'", "Its title, tool or action was changed"),
         (CHUNK.format("ids = 'not JSON'"), "The items from 1 on were changed, and cannot be read"),
+        ("DELETE FROM receipts_idbucket", "The index of its IDs was changed"),
+        (
+            "UPDATE receipts_idbucket SET entries = set_byte(entries, 10, ascii('x'))",
+            "The index of its IDs was changed",
+        ),
+        (
+            "INSERT INTO receipts_item "
+            "(receipt_id, position, item_id, outcome, missing, borderline) "
+            "SELECT id, 90000, 'far', 'not_scanned', false, false FROM receipts_receipt",
+            "It stores 13 items where it sealed 12",
+        ),
         ("DELETE FROM scans_run", "Its run is missing"),
         ("DELETE FROM receipts_signingkey", "The signing key of ledger entry"),
         (

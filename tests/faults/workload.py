@@ -106,6 +106,7 @@ class Workload:
         )
         self._pack = self._make_pack()
         self._pack_runs = set()
+        self._checked = set()
         self._calm = threading.Event()
 
     def _make_pack(self):
@@ -241,7 +242,9 @@ class Workload:
         assert Run.objects.count() == len(self._runs) + 1, (
             "A request that was repeated started a second run."
         )
-        for run in Run.objects.filter(pk__in=self._runs).select_related("receipt"):
+        unchecked = self._runs.keys() - self._checked
+        self._checked |= unchecked
+        for run in Run.objects.filter(pk__in=unchecked).select_related("receipt"):
             receipt, expected = run.receipt, self._undisturbed[self._runs[str(run.pk)]]
             assert (receipt.stop_reason, receipt.notes) == ("finished", expected.notes), (
                 "A run did not finish."

@@ -11,10 +11,17 @@ from django.test import Client
 from django.utils import timezone
 
 from scanbase import disks
+from scanbase.background import asking
+from scanbase.background.models import Part
+from scanledger.audit.bundles.writing import Bundle
+from scanloop.readers import snapshots
 from scans.models import Run, Slice
+from scans.progress import progress_of
 from scans.work.leases import MAX_LAPSES
 from scans.work.worker import sweep, take_turn
 from tests.support.api import Api
+from tests.support.files import AMOUNT, EVERY, tool_of
+from tests.support.jobs import done
 from tests.support.pages import text_of
 from tests.support.scanning import counts, register, start, worked
 from tests.support.servers import reachable_folder, signed_in
@@ -94,6 +101,30 @@ def test_a_full_disk_for_temporary_files_is_named_and_leaves_the_site_healthy(si
         Path("/dev/full").write_bytes(b"x")
     health = Client().get("/healthz")
     assert (health.status_code, health.text) == (200, "ok\nThe disk for temporary files is full.")
+
+
+def test_only_a_run_that_needs_temporary_files_waits_for_them(
+    admin, operator, run, processes, monkeypatch
+):
+    rows = processes.home.path / f"{run.pk}.csv"
+    rows.write_text("id,amount\n" + "".join(f"{n},{n}\n" for n in range(1, 2001)))
+    register(admin, tool_of("table", [AMOUNT], id_column="id", path=str(rows)) | {"name": "rows"})
+    of_a_file = start(operator, EVERY, tool="rows", fields=["amount"])
+    assert take_turn()
+    waiting = start(operator)
+    Run.objects.filter(pk=waiting.pk).update(served_at=timezone.now())
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshots, "TemporaryFile", lambda: open("/dev/full", "w+b", 0))  # noqa: SIM115
+        turn_and_lapse()
+    found = [progress_of(Run.objects.get(pk=one.pk)).full_disk for one in (of_a_file, waiting)]
+    assert found == [disks.TEMPORARY, None]
+    assert counts(worked(of_a_file)) == (1993, 7, 0, 0)
+
+
+def test_a_job_that_cannot_store_its_result_says_why(operator, run):
+    job = asking.start(operator, Bundle(worked(run).public_id))
+    with refusing(Part._meta.db_table):
+        assert done(job).problem.startswith(FULL)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tests.support.calling import ask, by_session, by_token, reply_to, send, ses
 from tests.support.packs import ended, pack_of, write
 from tests.support.scanning import contract, register, start, worked
 from tests.support.servers import eventually, past_the_triggers, person
+from tests.support.sources import Reply
 
 pytestmark = pytest.mark.usefixtures("web")
 
@@ -55,6 +56,17 @@ def test_one_persons_requests_queue_while_others_are_served(operator, auditor):
         assert sessions(BLOCKED) == SHARE
     assert {reply_to(one).status for one in flood} == {202}
     assert Run.objects.count() == 40
+
+
+def test_previews_of_a_source_that_hangs_stop_none_of_their_owners_pages(operator, source):
+    source.replies["1"] = Reply(delay=8)
+    token = by_token(operator)
+    previews = [send("/api/v1/previews", token, {"contract": contract(1)}) for _ in range(SHARE)]
+    eventually(lambda: len(source.calls) == 2)
+    assert ask("/api/v1/tools", token).status == 200
+    assert (answered(previews), len(source.calls)) == ([], 2)
+    del source.replies["1"]
+    assert {reply_to(one).status for one in previews} == {200}
 
 
 def test_past_the_queue_each_door_says_when_to_come_back(operator):

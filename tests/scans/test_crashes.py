@@ -71,3 +71,13 @@ def test_sources_that_hang_take_no_process_from_other_runs(source, admin, operat
         for run in hanging:
             runs.cancel(operator, run)
         assert {receipt_of(run).stop_reason for run in hanging} == {"cancelled"}
+
+
+def test_a_worker_that_is_told_to_stop_gives_its_slice_back(source, admin, operator, processes):
+    source.default = lambda call: Reply({"name": "Slow", "amount": 1}, delay=0.05)
+    register(admin, source.tool(limits={"concurrency": 2}))
+    with running(processes, services.worker(processes=1), services.beat()):
+        run = start(operator, 2_000)
+        eventually(lambda: len(source.calls) > 130)
+    held = run.slices.get()
+    assert (held.lease_until, held.not_matched) == (None, len(source.calls))

@@ -12,7 +12,7 @@ from scanbase.jobs import LeaseLost
 from scans import runs
 from scans.models import Gate, Run, Slice
 from scans.work.claims import claim
-from scans.work.leases import MAX_LAPSES, reclaim_expired
+from scans.work.leases import LONGEST_SILENCE_SECONDS, MAX_LAPSES, reclaim_expired
 from scans.work.scanning import carry_out
 from tests.support.scanning import counts, register, start, worked
 from tests.support.servers import signed_in
@@ -29,6 +29,16 @@ def let_leases_run_out():
         lease_until=timezone.now() - timedelta(seconds=1)
     )
     reclaim_expired()
+
+
+def test_a_lease_that_has_long_stored_nothing_is_left_to_run_out(run):
+    lease = claim(run.pk)
+    soon = timezone.now() + timedelta(seconds=1)
+    for silence, is_renewed in ((1, True), (LONGEST_SILENCE_SECONDS, False)):
+        Slice.objects.update(lease_until=soon)
+        lease.committed_at = time.monotonic() - silence
+        lease.renew_unless_stuck()
+        assert (Slice.objects.get().lease_until > soon) == is_renewed
 
 
 def test_a_write_from_an_old_attempt_is_refused(run):

@@ -110,9 +110,10 @@ class Editor:
         composer = form.composer()
         if "submit" not in self.request.POST:
             form.errors.pop("reason", None)
-            if composer and "check" in self.request.POST:
+            wants_preview = "preview" in self.request.POST and self._previews_in_a_job(composer)
+            if composer and (wants_preview or "check" in self.request.POST):
                 with form.showing_refusals():
-                    self.checking = asking.start(actor, Checking(self._content(composer)))
+                    self._check(composer)
         elif not self._has_any:
             form.add_error(None, "Choose at least one match.")
         elif composer and not form.errors:
@@ -122,6 +123,19 @@ class Editor:
                     return self._submit(composer)
                 self.making = asking.start(actor, self._proposing(composer))
         return self._show(composer)
+
+    def _check(self, composer: Composer) -> None:
+        self.checking = asking.start(Actor.of(self.request), Checking(self._content(composer)))
+
+    def _previews_in_a_job(self, composer: Composer | None) -> bool:
+        """A group's message needs all of its items."""
+        return bool(composer and composer.grouping and self._is_large)
+
+    def _previewed(self, composer: Composer | None) -> str | None:
+        """The mark of the payloads that were last shown."""
+        if self._previews_in_a_job(composer) and not self.checking:
+            return self.request.POST.get("previewed")
+        return _mark(composer) if composer else None
 
     def _show(self, composer: Composer | None) -> HttpResponse:
         context = {
@@ -138,7 +152,7 @@ class Editor:
             "matched": self._matched,
             "checking": self.checking,
             "making": self.making,
-            "previewed": composer and _mark(composer),
+            "previewed": self._previewed(composer),
         }
         try:
             context |= self._rows(composer) | self._tally(composer)
@@ -194,6 +208,8 @@ class Editor:
     def _require_previewed(self, composer: Composer) -> None:
         previewed = self.request.POST.get("previewed")
         if previewed != _mark(composer):
+            if self._previews_in_a_job(composer):
+                self._check(composer)
             why = "have changed since you saw them" if previewed else "are now shown"
             raise Refusal(f"The payloads {why}. Check them below, then submit.")
 

@@ -12,7 +12,9 @@ from django.db import connection, transaction
 from django.db.models import Count
 from django.db.models.functions import Now
 from django.utils import timezone
+from psycopg.errors import DiskFull
 
+from scanbase import disks
 from scanbase.actors import Actor, Route
 from scanbase.background.asking import ENDING_KEPT_FOR
 from scanbase.background.models import UNFINISHED, Job, JobState, Part
@@ -105,13 +107,18 @@ class Turn:
         """Gives the problem, if there is one."""
         try:
             self._work()
-        except (LeaseLost, *DATABASE_LOST):
+        except LeaseLost:
             raise
         except Refusal as refusal:
             return " ".join(problem.message for problem in refusal.problems)
         except (PermissionDenied, ObjectDoesNotExist):
             return "You may no longer ask for this, or what it was about has gone."
         except Exception as error:
+            disk = disks.note_if_full(error)
+            if disk:
+                return f"{disk.is_full} Ask again once an administrator has made room."
+            if isinstance(error, DATABASE_LOST):
+                raise
             return log_unforeseen(f"job:{self._job.pk}", error)
         return None
 
@@ -153,6 +160,8 @@ class Turn:
                     f"The file passes the limit of {MAX_STORED_BYTES >> 30} GB, compressed. "
                     "Choose fewer items, or stream it from the REST API."
                 )
+            if disks.DATABASE.has_no_room():
+                raise DiskFull
             with self._writing, self._lease.writing():
                 Part.objects.create(job=self._job, number=number, content=content)
         return size

@@ -14,7 +14,7 @@ from approvals.evidence import request_record, send_records
 from approvals.models import ActionVersion, Proposal, Request, Send, Standing
 from approvals.models.sends import key_of
 from receipts import ledger, signing
-from receipts.evidence import evidence_of, snapshot
+from receipts.evidence import check_storage, evidence_of, snapshot
 from receipts.models import LedgerEntry, Receipt, SigningKey
 from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import packs as pack_proofs
@@ -128,6 +128,7 @@ class Inspection:
                 evidence = evidence_of(receipt)
                 evidence = replace(evidence, items=self._counted(evidence.items))
                 receipt_proofs.check(evidence, self._keyring, self._heartbeat)
+                check_storage(receipt)
                 _check_run(receipt, evidence.entries)
                 self._check.signed += evidence.signature is not None
                 self._check.unsigned += evidence.signature is None

@@ -19,7 +19,7 @@ Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
 
 PATIENCE_SECONDS = 20
 _GONE = {"type": "http.disconnect"}
-# Together they stay within the pool of 20 connections.
+# With those that wait on a source, they stay within the pool of 20 connections.
 _WORK = Queue(places=14, share=3)
 _HEALTH = Queue(places=1, share=1)
 _STATIC = Queue(places=2, share=2)
@@ -94,7 +94,8 @@ class _Visit:
         if message["type"] == "http.response.start":
             headers = {name.lower(): value for name, value in message["headers"]}
             is_idle = headers.get(b"content-type", b"").startswith(b"text/event-stream")
-            self._is_download = not (is_idle or b"content-length" in headers)
+            is_page = b"content-length" in headers and b"content-disposition" not in headers
+            self._is_download = not (is_idle or is_page)
         self._queue.leave(self._ticket)
         await self._send(message)
         has_more = message["type"] == "http.response.start" or message.get("more_body")

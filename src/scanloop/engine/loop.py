@@ -236,17 +236,20 @@ class Loop:
         # This runs for every item, so lookups are made once.
         marks = self.marks
         keep = self._judged.append
-        held_before = self._held
+        size = 0
+        read = 0
         for index, item in zip(batch, judged, strict=True):
             if index < self.end:
                 keep(item)
                 marks[index] = item.mark
-                self._held += len(item.values or "")
+                if item.values:
+                    size += len(item.values)
+                    read += 1
                 if type(item) is not NotMatched:
                     self._stop_if_due(index, item)
-        size = self._held - held_before
-        if batch:
-            self._most_in_a_batch = max(1, _BATCH_SIZE * len(batch) // max(size, 1))
+        self._held += size
+        if read:  # A record that was not read says nothing of how large the next will be.
+            self._most_in_a_batch = max(1, _BATCH_SIZE * read // size)
 
     def _without_retries(
         self, batch: list[int], results: Sequence[Record | Fault], retry: _Retry

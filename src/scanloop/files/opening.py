@@ -1,6 +1,7 @@
 """Opening a file: decompressed, within the stated limits, and as text."""
 
 import codecs
+import errno
 import gzip
 import io
 import json
@@ -65,6 +66,11 @@ def modified_at(status: os.stat_result) -> datetime:
     return datetime.fromtimestamp(status.st_mtime, UTC)
 
 
+def is_lack_of_room(error: BaseException) -> bool:
+    """For a temporary file. It says nothing of the file that is being read."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def unopened(what: str, error: OSError) -> Fault:
     """Never `not_found`: that a source is missing says nothing about its records."""
     code = "denied" if isinstance(error, PermissionError) else "unreachable"
@@ -85,6 +91,8 @@ def from_path(path: Path) -> Iterator[Source]:
             changed_at = modified_at(status)
             yield Source(stream, instant(changed_at), changed_at, path.name)
     except OSError as error:
+        if is_lack_of_room(error):
+            raise
         raise unopened(f"The file {path.name}", error) from None
 
 

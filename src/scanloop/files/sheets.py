@@ -1,6 +1,5 @@
 """Workbooks: choosing a sheet, and reading it as a table."""
 
-import errno
 import re
 import zlib
 from collections import defaultdict
@@ -27,7 +26,7 @@ from scanloop.files.layout import (
     header_in,
     no_header,
 )
-from scanloop.files.opening import OLE, File, check_size
+from scanloop.files.opening import OLE, File, check_size, is_lack_of_room
 from scanloop.files.sheet_cells import NEVER_CALCULATED
 from scanloop.files.stored_sheets import Area, Sheet, checked_size
 from scanloop.files.xml_parts import Archive
@@ -57,8 +56,8 @@ def _parsing() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise  # It says nothing of the file.
+        if is_lack_of_room(error):
+            raise
         raise Fault(
             "malformed", "The file is not a workbook, or is damaged. Save it as XLSX or CSV."
         ) from None

@@ -8,6 +8,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from receipts.models import Receipt
+from scanbase import planner
 from scanbase.actors import WORKER
 from scanbase.stalls import staying_awake
 from scans.findings import history, risks
@@ -79,6 +80,7 @@ _ADD_NEW = """
     )
     SELECT count(*), array_agg(id) FILTER (WHERE came_back) FROM added
 """
+_PLANNED_BY = "contract_id, tool_id, parameters_key, receipt_id, state, accepted, acceptance_id"
 
 
 class Tracked(NamedTuple):
@@ -121,6 +123,7 @@ def update_from_run(run: Run) -> Tracked:
         cursor.execute(_ADD_NEW, given)
         new, came_back = cursor.fetchone()
         cursor.execute("SET LOCAL enable_nestloop = on")
+    planner.tell_of("scans_finding", _PLANNED_BY, new + counts.total())
 
     totals = {"new": new, **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0), **counts}
     if not counted.filter(chain_began_at__lt=run.chain_began_at).exists():

@@ -8,9 +8,10 @@ held. And it is the hot path: one UPDATE renews the lease, checks the attempt an
 in the transaction that copies in the items.
 """
 
+import time
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -42,6 +43,7 @@ from scans.work.waking import wake
 
 LEASE = timedelta(seconds=10)
 MAX_LAPSES = 8
+LONGEST_SILENCE_SECONDS = 60
 _RELEASED: dict[str, Any] = {"lease_until": None, "slots": 0, "draining": False}
 
 
@@ -51,6 +53,7 @@ class Lease:
     slice: Slice
     gate: Gate
     deadline: float  # On time.monotonic.
+    committed_at: float = field(default_factory=time.monotonic)
 
     def _update(self, **changes: Any) -> None:
         held = Slice.objects.filter(
@@ -61,6 +64,11 @@ class Lease:
 
     def renew(self) -> None:
         self._update(lease_until=Now() + LEASE)
+
+    def renew_unless_stuck(self) -> None:
+        """For another thread. A reader that never returns must not keep its run from ending."""
+        if time.monotonic() < self.committed_at + LONGEST_SILENCE_SECONDS:
+            self.renew()
 
     def renew_with_progress(self) -> None:
         self._update(lease_until=Now() + LEASE, lapses=0)
@@ -103,6 +111,7 @@ class Lease:
             self._update(marks=marks.decode(), reads=self.slice.reads + reads, **counts, **changes)
             if judged:
                 storing.write(self.run.receipt, judged)
+        self.committed_at = time.monotonic()
         if judged:
             self._lower_end(any_failed=counts["failed"] > 0)
 
@@ -216,10 +225,12 @@ def interrupt_overdue() -> None:
     overdue = Run.with_sides.active().filter(deadline__lte=Now(), interrupted=None)
     if not overdue.exists():
         return
-    note = " ".join(f"{disk.title} was full as the deadline came." for disk in disks.full())
     with transaction.atomic():  # A run that is being sealed is locked, and is passed over.
-        locked = overdue.select_for_update(no_key=True, skip_locked=True).values("pk")
-        Run.with_sides.filter(pk__in=locked).update(interrupted="deadline", note=note or F("note"))
+        locked = overdue.select_for_update(no_key=True, skip_locked=True)
+        for run_id in locked.values_list("pk", flat=True):
+            disk = disks.holding_up(run_id)
+            note = f"{disk.title} was full as the deadline came." if disk else F("note")
+            Run.with_sides.filter(pk=run_id).update(interrupted="deadline", note=note)
 
 
 def reclaim_expired() -> None:
@@ -227,13 +238,14 @@ def reclaim_expired() -> None:
     expired = Slice.objects.filter(lease_until__lt=Now())
     if not expired.exists():
         return
-    blame = 0 if disks.full() else 1  # A full disk says nothing of the slice.
     with transaction.atomic():
         lapsed = list(expired.select_for_update(skip_locked=True).only("run_id", "lapses"))
-        freed = Slice.objects.filter(pk__in=[one.pk for one in lapsed])
-        freed.update(lapses=F("lapses") + blame, **_RELEASED)
-    for one in lapsed:
-        if one.lapses + blame >= MAX_LAPSES:
+        Slice.objects.filter(pk__in=[one.pk for one in lapsed]).update(**_RELEASED)
+        # A full disk says nothing of the slice.
+        blamed = [one for one in lapsed if not disks.holding_up(one.run_id)]
+        Slice.objects.filter(pk__in=[one.pk for one in blamed]).update(lapses=F("lapses") + 1)
+    for one in blamed:
+        if one.lapses + 1 >= MAX_LAPSES:
             interrupt(
                 one.run_id,
                 "error",

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Sum
 from django.db.models.functions import Now
 
+from scanbase import admission
 from scanbase.jobs import HOLD, renewing
 from scanloop.errors import Fault
 from scans.models import Gate, Reservation, Run, Slice
@@ -32,6 +33,7 @@ def slots_taken(tool_id: int, up_to: Reservation | None = None) -> int:
 @contextmanager
 def reserved(tool_id: int, wanted: int) -> Iterator[tuple[Gate, int]]:
     """Up to half of the tool's slots. Raises Fault if they do not come free."""
+    admission.may_wait_on_a_source()
     with transaction.atomic():
         gate = Gate.objects.select_for_update().get(pk=tool_id)
         gate.reservations.filter(until__lte=Now()).delete()

@@ -13,7 +13,7 @@ from scanloop.readers import Reader
 from scanloop.readers.snapshots import SnapshotReader
 from scanloop.records.outcomes import Entry
 from scans import id_sets, uploads
-from scans.work import policy, preparing, sharing, staging
+from scans.work import policy, preparing, sharing, staging, threads
 from scans.work.heartbeats import ends_soon, running
 from scans.work.leases import Lease, interrupt
 from scans.work.pacing import SharedPacer
@@ -35,7 +35,7 @@ def carry_out(lease: Lease) -> None:
     reader = plan.open_reader(uploads.guard())
     if isinstance(reader, SnapshotReader) and run.is_staged:
         reader.answer_from(staging.Staged(run, held.start, entries))
-    with renewing(lease.renew):  # Judging can keep the heartbeats waiting.
+    with renewing(lease.renew_unless_stuck):  # Judging can keep the heartbeats waiting.
         async_to_sync(_scan)(lease, plan, reader, pacer, entries, matched_before)
 
 
@@ -104,4 +104,4 @@ async def _yield_or_go_on(lease: Lease, loop: Loop, turn: policy.Turn, steady: b
 
 
 def _may_stay(lease: Lease) -> bool:
-    return lease.is_alone() and lease.has_its_limits()
+    return lease.is_alone() and lease.has_its_limits() and threads.may_run_long()

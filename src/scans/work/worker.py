@@ -65,7 +65,7 @@ def _carry_out(lease: Lease) -> None:
 
 
 def _must_wait_for_room(run_id: uuid.UUID, error: Exception) -> bool:
-    disk = disks.note_if_full(error)
+    disk = disks.note_if_full(error, run_id)
     if disk:
         logger.error("Run %s waits. %s", run_id, disk.is_full)
     return disk is not None
