@@ -89,6 +89,7 @@ class Checking(Work):
         context = {
             "registered": action,
             "grouping": composer.grouping,
+            "previewed": composer.mark,
             **tallies.counts_of(actor.person, action.pk, choice),
             **tallies.messages_of(composer, results, choice.free, progress),
         }

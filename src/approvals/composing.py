@@ -18,6 +18,7 @@ from approvals.placeholders import (
     values_of,
 )
 from receipts.models import Receipt
+from receipts.proofs import sha256
 from scanloop.errors import Problems, Refusal, suggest
 from scanloop.net.templates import strings_in
 from scanloop.records.jsondata import encode
@@ -112,6 +113,11 @@ class Composer:
         before = self._values(approved)
         after = self._values(now)
         return all(before.get(name) == after.get(name) for name in used)
+
+    @property
+    def mark(self) -> str:
+        """It changes with anything but the items that would change a payload."""
+        return sha256(f"{self.version.pk} {self.template_json}{self.grouping_json}")
 
     def draft(self, matches: Iterable[Matched]) -> list[Send]:
         """One for each match, in the same order. It keeps no match once it has gone through it."""

@@ -156,3 +156,11 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   if (cause) return toast(`${cause} Try again in a few seconds.`, 8);
   toast(`Scanledger answered with an error (${xhr.status}). Reload the page.`, 8);
 });
+
+// What a job is making can no longer be changed, until the job fails or is cancelled.
+document.addEventListener("htmx:afterSettle", () => {
+  for (const box of document.querySelectorAll("[data-locks-form]")) {
+    const isBusy = Boolean(box.querySelector("progress"));
+    for (const part of box.closest("form").children) part.inert = isBusy && part !== box;
+  }
+});

@@ -1,6 +1,7 @@
 """Grouped actions, values kept from a reply, and resending."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -76,10 +77,12 @@ def test_a_large_grouped_proposal_is_not_made_before_its_messages_are_drawn(
     client = signed_in(operator)
     url = reverse("edit_proposal", args=[model.pk])
     page = client.post(url, fields_of(client.get(url)) | {"submit": "1"})
-    assert "The payloads are now shown" in text_of(page)
-    check = done(Job.objects.get())
-    assert "owes 8" in text_of(client.get(check.get_absolute_url(), headers={"HX-Request": "true"}))
-    client.post(url, fields_of(page) | {"submit": "1"})
+    again = client.post(url, fields_of(page) | {"submit": "1"})
+    assert "The messages will be shown below" in text_of(again)
+    drawn = client.get(done(Job.objects.get()).get_absolute_url(), headers={"HX-Request": "true"})
+    assert "owes 8" in text_of(drawn)
+    [mark] = re.findall(r'name="previewed" value="(\w+)"', drawn.text)
+    client.post(url, fields_of(page) | {"previewed": mark, "submit": "1"})
     assert Job.objects.latest("created_at").kind == "proposal.make"
 
 

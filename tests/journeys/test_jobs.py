@@ -82,11 +82,12 @@ def test_heavy_work_is_done_in_the_background(visit, owner, large, action):
     page.get_by_label("Include 3", exact=True).uncheck()
     expect(page.locator("#tally")).to_contain_text("2,099 ticked.")
     settled(page)
-    page.get_by_role("button", name="Check them all").click()
+    page.get_by_role("button", name="Preview them all").click()
     expect(page.locator("#checked")).to_contain_text("None will be held back.")
     with no_job_starting(owner, large):
         page.get_by_role("button", name="Submit for review").click()
         expect(page.locator("#making")).to_contain_text("Waiting for a worker.")
+        expect(page.locator("[inert] [name=submit]")).to_have_count(1)
     page.wait_for_url("**/approvals/*/")
     sends = Proposal.objects.get().sends
     assert (sends.count(), sends.filter(item_id="3").exists()) == (MATCHES - 1, False)

@@ -97,6 +97,11 @@ def test_a_program_may_ask_for_a_job(operator, admin, receipt, action):
     )
 
 
+def test_an_administrator_sees_how_many_wait(operator, admin, receipt):
+    asking.start(operator, Bundle(receipt.public_id))
+    assert 'scanledger_jobs{state="waiting"} 1.0' in Api(admin).get("/metrics").text
+
+
 def test_a_refusal_is_the_problem_of_its_job(operator, receipt, action):
     Api(operator).post("/proposals", proposal_for(receipt, item_ids=["1"]), **LATER)
     job = done(Job.objects.get())

@@ -27,7 +27,6 @@ from approvals.pages.picking import Picks
 from approvals.pages.proposal_form import ProposalForm
 from receipts.browsing.selections import Selection
 from receipts.items import Chosen, containing
-from receipts.proofs import sha256
 from scanbase.actors import Actor
 from scanbase.background import asking
 from scanbase.background.models import Job
@@ -132,10 +131,10 @@ class Editor:
         return bool(composer and composer.grouping and self._is_large)
 
     def _previewed(self, composer: Composer | None) -> str | None:
-        """The mark of the payloads that were last shown."""
-        if self._previews_in_a_job(composer) and not self.checking:
+        """The mark of the payloads that were last shown. A job gives its own with its result."""
+        if self._previews_in_a_job(composer):
             return self.request.POST.get("previewed")
-        return _mark(composer) if composer else None
+        return composer.mark if composer else None
 
     def _show(self, composer: Composer | None) -> HttpResponse:
         context = {
@@ -207,9 +206,10 @@ class Editor:
 
     def _require_previewed(self, composer: Composer) -> None:
         previewed = self.request.POST.get("previewed")
-        if previewed != _mark(composer):
+        if previewed != composer.mark:
             if self._previews_in_a_job(composer):
                 self._check(composer)
+                raise Refusal("The messages will be shown below. Check them, then submit.")
             why = "have changed since you saw them" if previewed else "are now shown"
             raise Refusal(f"The payloads {why}. Check them below, then submit.")
 
@@ -305,7 +305,3 @@ def _drafted(composer: Composer | None, item: Matched) -> Send:
     if composer and not composer.grouping:
         return composer.draft([item])[0]
     return Send(position=item.position, item_id=item.item_id, label=item.label)
-
-
-def _mark(composer: Composer) -> str:
-    return sha256(f"{composer.version.pk} {composer.template_json}{composer.grouping_json}")

@@ -52,6 +52,7 @@ class _Installation(Collector):
             "scanledger_pending_requests", "Requests that wait for review.", now.pending_requests
         )
         yield _by("state", "scanledger_sends", "Approved sends that are not settled.", now.sends)
+        yield _by("state", "scanledger_jobs", "Background jobs that have not ended.", now.jobs)
         yield CounterMetricFamily(
             "scanledger_ledger_entries_total", "Entries in the ledger.", now.ledger_entries
         )

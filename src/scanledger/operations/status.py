@@ -18,6 +18,7 @@ from django.shortcuts import render
 from approvals.models import Request, RequestState, Send
 from receipts import ledger
 from scanbase.actors import Actor
+from scanbase.background.models import UNFINISHED, Job
 from scanledger.assistant import configuring
 from scanledger.operations import heartbeats, space
 from scans.models import Run
@@ -55,6 +56,7 @@ class Status:
     queued_since: datetime | None
     pending_requests: int
     sends: dict[str, int]  # Those that are not settled, by state.
+    jobs: dict[str, int]  # Those that have not ended, by state.
     ledger_entries: int
     database_bytes: int
     disks: list[space.State]
@@ -89,6 +91,7 @@ def now() -> Status:
     sends = dict(
         Send.objects.filter(state__in=unsettled).values_list("state").annotate(Count("pk"))
     )
+    jobs = dict(Job.objects.filter(state__in=UNFINISHED).values_list("state").annotate(Count("pk")))
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_database_size(current_database())")
         [(size,)] = cursor
@@ -97,6 +100,7 @@ def now() -> Status:
         **runs,
         pending_requests=Request.objects.filter(state=RequestState.PENDING).count(),
         sends=dict.fromkeys(unsettled, 0) | sends,
+        jobs={str(state): jobs.get(state, 0) for state in UNFINISHED},
         ledger_entries=ledger.head().number,
         database_bytes=size,
         disks=space.states(),

@@ -126,7 +126,7 @@ def update_from_run(run: Run) -> Tracked:
     planner.tell_of("scans_finding", _PLANNED_BY, new + counts.total())
 
     totals = {"new": new, **dict.fromkeys(("still", "resolved", "unchecked", "left"), 0), **counts}
-    if not counted.filter(chain_began_at__lt=run.chain_began_at).exists():
+    if not counted.exists():
         totals["first"] = True
     changes = _follow_through(saved, receipt, came_back or [])
     history.tally(saved)
