@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain, compress
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Max, Q, QuerySet
 
 from approvals.models import Decision, DecisionKind, Proposal, Request, Send, SendState
 from approvals.models.sends import REPLACED, key_of
@@ -123,13 +124,12 @@ class Timeline:
             for holding in holdings
         ]
         inside = Q(receipt__sealed_at__gte=period[0], receipt__sealed_at__lt=period[1])
-        groups = [
-            group
+        counts = {"all": Count("*"), "some": Count("receipt", filter=inside)}
+        counted = [
+            list(some.values_list("receipt__tool_name", "outcome").annotate(**counts))
             for some in scans
-            for group in some.values_list("receipt__tool_name", "outcome").annotate(
-                all=Count("*"), some=Count("receipt", filter=inside)
-            )
         ]
+        groups = list(chain.from_iterable(counted))
         # A list that was cut short may have been meant to hold it. A retry only inherits that.
         gaps = receipts.filter(
             tool_name__in={tool, *(group[0] for group in groups)}, retry_of=None
@@ -143,10 +143,7 @@ class Timeline:
         others += [one for one in anywhere if tool in ("", one.tool)]
 
         self.was_ever_listed = bool(groups or as_related)
-        # No index has this order. With one, the planner walks the newest receipts whole, however
-        # large they are.
-        newest_first = F("receipt__sealed_at").desc(nulls_last=True)
-        self._scans = [some.filter(inside).order_by(newest_first) for some in scans]
+        self._scans = [_newest_first(some.filter(inside)) for some in compress(scans, counted)]
         self._others = [one for one in others if period[0] <= one.at < period[1]]
         self.counts = Counter(one.kind for one in self._others)
         for _, outcome, _, count in groups:
@@ -160,10 +157,18 @@ class Timeline:
         return self.counts.total()
 
     def __getitem__(self, part: slice) -> list[Moment]:
-        columns = ("receipt__sealed_at", "outcome", "receipt__tool_name", "receipt_id")
-        newest = (row for some in self._scans for row in some.values_list(*columns)[: part.stop])
-        found = [*(Moment(at, 0, *rest) for at, *rest in newest), *self._others]
+        newest = (row for some in self._scans for row in some[: part.stop])
+        found = [*(Moment(at, 0, *rest) for *rest, at in newest), *self._others]
         return sorted(found, key=lambda one: one[:2], reverse=True)[part]
+
+
+def _newest_first(scans: QuerySet[Any]) -> Any:
+    """Sorting by an aggregate makes the planner start from the ID.
+
+    By the column itself, it walks the newest receipts whole, however large they are.
+    """
+    rows = scans.values_list("outcome", "receipt__tool_name", "receipt_id")
+    return rows.annotate(at=Max("receipt__sealed_at")).order_by("-at")
 
 
 def _as_related(user: Any, item_id: str) -> Iterator[Moment]:
