@@ -128,6 +128,7 @@ def _one_to_one(product: Product, folder: str) -> bool:
         with largest_processes(product.pid) as peaks:
             related = {"tool": theirs.name, "on": ["ref"]}
             seconds, matched = ours.scan("sum(amount from charges) != amount", charges=related)
+        database = peaks.pop("postgres") >> 20
         peak = max(peaks.values()) >> 20
         baseline = _by_duckdb(
             f"SELECT count(*) FROM {ours.sql} o LEFT JOIN (SELECT ref, sum(amount) AS total "
@@ -136,10 +137,11 @@ def _one_to_one(product: Product, folder: str) -> bool:
         )
         print(
             f"{size:,} rows against {size:,}: {seconds:.1f} s, or {seconds / plain:.2f} times the "
-            f"{plain:.1f} s of one side. Largest process: {peak} MB. {baseline}"
+            f"{plain:.1f} s of one side. Largest process: {peak} MB. "
+            f"PostgreSQL's, with its shared cache: {database} MB. {baseline}"
         )
         times.append(seconds)
-        is_met = seconds / plain <= MAX_TIMES_PLAIN and peak < MAX_MEGABYTES
+        is_met = seconds / plain <= MAX_TIMES_PLAIN and max(peak, database) < MAX_MEGABYTES
     print(f"  ten times the rows take {times[1] / times[0]:.1f} times the time")
     return is_met and times[1] / times[0] <= MAX_GROWTH
 

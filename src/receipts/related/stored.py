@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import msgspec
 
 from receipts import items
-from receipts.models import Join, Receipt
+from receipts.bulk import fetched
+from receipts.models import Receipt
 from scanloop.contracts.judge import Judge
 from scanloop.contracts.related.index import Doubts, KeyIndex
 from scanloop.contracts.related.lists import Lookups
@@ -15,6 +16,8 @@ from scanloop.engine import relating
 from scanloop.records.outcomes import Item
 
 _STEP = 5_000
+# Through the ORM an index comes as text, at twice its size.
+_JOINS = 'SELECT name, "index", doubts, unrelated FROM receipts_join WHERE receipt_id = %s'
 
 
 class StoredRecords:
@@ -57,12 +60,12 @@ def stored_joins(receipt: Receipt) -> dict[str, Joined]:
     """Empty for a run that ended before it could relate its sides."""
     if not receipt.contract.related:
         return {}
-    return {one.name: _restored(one) for one in Join.objects.filter(receipt=receipt)}
+    return {name: _restored(*stored) for name, *stored in fetched(_JOINS, receipt.pk)}
 
 
-def _restored(stored: Join) -> Joined:
-    index = KeyIndex.restore(bytes(stored.index), msgspec.json.decode(stored.doubts, type=Doubts))
-    return Joined(index, array("I", bytes(stored.unrelated)))
+def _restored(index: bytes, doubts: str, unrelated: bytes) -> Joined:
+    restored = KeyIndex.restore(index, msgspec.json.decode(doubts, type=Doubts))
+    return Joined(restored, array("I", unrelated))
 
 
 def unrelated_positions(receipt: Receipt, name: str) -> Sequence[int]:

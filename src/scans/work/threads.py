@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from django.db import connection
 
@@ -14,33 +15,51 @@ SHUTDOWN_SECONDS = 10
 _LOOK_SECONDS = 0.1
 _IDLE_SHARE = 0.1  # Of a core.
 
+
+@dataclass
+class _Wishes:
+    """What a turn has told the task that started it."""
+
+    in_background: bool = False
+    keeps_process: bool = False
+
+
 _turns: set[threading.Thread] = set()
-_in_background: ContextVar[threading.Event] = ContextVar("in_background")
+_wishes: ContextVar[_Wishes] = ContextVar("wishes")
 _stopping = threading.Event()
 
 
 def run_until_it_waits(turn: Callable[[], object]) -> None:
     """Returns once the turn has ended, or the process has next to nothing to do."""
-    in_background = threading.Event()
-    thread = threading.Thread(target=_run, args=[turn, in_background], daemon=True)
+    wishes = _Wishes()
+    thread = threading.Thread(target=_run, args=[turn, wishes], daemon=True)
     _turns.add(thread)
     thread.start()
     while thread.is_alive():
         before = time.process_time()
         thread.join(_LOOK_SECONDS)
         is_idle = time.process_time() - before < _IDLE_SHARE * _LOOK_SECONDS
-        if (is_idle or in_background.is_set()) and len(_turns) <= MAX_WAITING:
+        has_room = len(_turns) <= MAX_WAITING and not wishes.keeps_process
+        if (is_idle or wishes.in_background) and has_room:
             return
+
+
+def keep_process() -> None:
+    """For a turn that holds much in memory, and waits on no source.
+
+    Otherwise the process would take on another like it whenever PostgreSQL is slow.
+    """
+    _wishes.get(_Wishes()).keeps_process = True
 
 
 def may_run_long() -> bool:
     """For a turn that would. Its task then returns, so that the process can be told to stop."""
-    _in_background.get(threading.Event()).set()
+    _wishes.get(_Wishes()).in_background = True
     return not _stopping.is_set()
 
 
-def _run(turn: Callable[[], object], in_background: threading.Event) -> None:
-    _in_background.set(in_background)
+def _run(turn: Callable[[], object], wishes: _Wishes) -> None:
+    _wishes.set(wishes)
     try:
         turn()
     except Exception as error:

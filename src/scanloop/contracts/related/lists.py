@@ -20,7 +20,7 @@ Lists = Mapping[str, "Partners | NoList"]
 BATCH = 1_000  # Items whose records are fetched together.
 _AHEAD = 20_000  # The most records that are fetched for a batch before the rule asks for them.
 _FIRST_PAGE = 5
-_CACHED_BYTES = 32 * 2**20
+_CACHED_BYTES = 16 * 2**20
 _OVERHEAD_BYTES = 500  # About what Python adds to each record.
 
 
