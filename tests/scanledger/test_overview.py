@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 import pytest
+from django.db.models import F
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -11,7 +12,7 @@ from scanledger.followups.models import DailyMail
 from scanledger.overview import charts, daily_mail
 from scanledger.overview.to_do import ToDo
 from scans import runs
-from scans.findings import risks, triage
+from scans.findings import history, risks, triage
 from scans.models import Schedule, Tally
 from tests.support.acting import approve, delivered, propose
 from tests.support.scanning import register, worked
@@ -80,6 +81,26 @@ def test_a_day_with_no_change_has_the_count_of_the_day_before(tool, operator):
     for back, size in ((40, 9), (2, 5)):
         Tally.objects.create(contract=saved, day=today - timedelta(back), outstanding=size)
     assert [day.size for day in charts.over_time(operator.person)] == [9] * 27 + [5, 5, 3]
+
+
+@pytest.mark.rewrites_history
+@pytest.mark.parametrize(
+    ("days", "sizes"),
+    [(0, [1, 1, 0, 1]), (1, [0, 2, 0, 1]), (23, [0, 1, 1, 1]), (84, [0, 0, 0, 3])],
+)
+def test_findings_grow_older_between_tallies(tool, operator, days, sizes):
+    saved = scheduled(operator)
+    worked(runs.start(operator, saved))
+    for finding, age in zip(saved.findings.all(), (6, 7, 400), strict=True):
+        saved.findings.filter(pk=finding.pk).update(since=F("since") - timedelta(age))
+    history.tally(saved)
+    saved.findings.update(since=F("since") - timedelta(days))
+    Tally.objects.update(day=Tally.objects.get().day - timedelta(days))
+
+    bars = charts.by_age(charts.newest_tallies(operator.person))
+    assert [bar.size for bar in bars] == sizes
+    client = signed_in(operator)
+    assert [len(client.get(bar.url).context["findings"]) for bar in bars] == sizes
 
 
 @pytest.fixture

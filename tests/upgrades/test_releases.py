@@ -105,6 +105,7 @@ import json
 from django.test import Client
 from scanbase.actors import COMMAND
 from scanledger.accounts.users import save_user
+from scans.findings import ages
 from scans.models import Finding, Tally
 
 client = Client(SERVER_NAME="localhost")
@@ -114,6 +115,7 @@ print(json.dumps([
     [[one.pk, one.acceptance.text, bool(one.accepted_until)] for one in risks],
     [client.get(one.get_absolute_url()).text.count("On a plan.") for one in risks],
     Tally.objects.get(contract=risks[0].contract).outstanding,
+    sum(ages.by_band(Tally.objects.filter(contract=risks[0].contract)).values()),
 ]))
 """
 
@@ -123,5 +125,6 @@ def test_a_released_dismissal_becomes_an_accepted_risk(servers, postgres, tmp_pa
     assert json.loads(manage("shell", "--verbosity=0", "--command", SHOW_RISKS)) == [
         [[1, "On a plan.", False], [2, "On a plan.", True]],
         [2, 2],
+        1,
         1,
     ]

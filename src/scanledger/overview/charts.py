@@ -1,14 +1,13 @@
 """Open findings over time, by age and by contract."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from scanledger.overview.to_do import findings_url
-from scans.findings import lists
+from scans.findings import ages
 from scans.models import SavedContract, Tally
-from scans.models.findings import FindingQuerySet
 
 DAYS = 30
 CONTRACTS = 6
@@ -34,7 +33,7 @@ class Bar(NamedTuple):
 
 def over_time(user: Any) -> list[Day]:
     """A day on which a contract's count did not change has that of the day before."""
-    today = datetime.now(UTC).date()
+    today = ages.today()
     days = [today - timedelta(back) for back in range(DAYS)][::-1]
     tallies = _tallies(user)
     before = tallies.filter(day__lt=days[0]).order_by("contract", "-day").distinct("contract")
@@ -59,14 +58,21 @@ def over_time(user: Any) -> list[Day]:
     return columns
 
 
-def by_age(outstanding: FindingQuerySet) -> list[Bar]:
-    counts = lists.counted(outstanding, {name: lists.of_age(name) for name in lists.AGES})
-    return _bars([(lists.AGES[name][0], counts[name], findings_url(age=name)) for name in counts])
-
-
-def by_contract(user: Any) -> list[Bar]:
+def newest_tallies(user: Any) -> list[Tally]:
+    """One for each contract."""
     newest = _tallies(user).order_by("contract", "-day").distinct("contract")
-    counts = newest.values_list("contract__name", "outstanding", "contract")
+    return list(newest.select_related("contract"))
+
+
+def by_age(newest: list[Tally]) -> list[Bar]:
+    counts = ages.by_band(newest)
+    return _bars(
+        [(ages.BANDS[name].title, counts[name], findings_url(age=name)) for name in counts]
+    )
+
+
+def by_contract(newest: list[Tally]) -> list[Bar]:
+    counts = [(one.contract.name, one.outstanding, one.contract_id) for one in newest]
     largest = sorted(counts, key=lambda row: (-row[1], row[0]))[:CONTRACTS]
     return _bars(
         [(name, size, findings_url(contract=str(key))) for name, size, key in largest if size]

@@ -35,7 +35,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     if request.headers.get("HX-Target") == "live":
         return render(request, "overview/runs.html", context)
     to_do = ToDo(user)
-    outstanding = to_do.findings.outstanding()
+    tallies = charts.newest_tallies(user)
     days = charts.over_time(user)
     context |= {
         "troubles": _troubles() if user.has_perm("operations.monitor") else [],
@@ -47,8 +47,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "troubled": _listed(to_do.troubled_sends, 20),
         "days": days,
         "most": max(day.size for day in days),
-        "ages": charts.by_age(outstanding),
-        "by_contract": charts.by_contract(user),
+        "ages": charts.by_age(tallies),
+        "by_contract": charts.by_contract(tallies),
     }
     return render(request, "overview/page.html", context)
 

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import Any
 
 from django.utils import timezone
@@ -10,6 +9,7 @@ from django.utils import timezone
 from receipts import ledger
 from receipts.proofs import sha256
 from scanbase.actors import Actor
+from scans.findings import ages
 from scans.models import ChangeKind, FindingChange, SavedContract, Tally
 
 ACTION_PREFIX = "finding."
@@ -54,11 +54,15 @@ def enter(actor: Actor, changes: Collection[FindingChange]) -> None:
 
 def tally(saved: SavedContract) -> None:
     """Call it under the contract's lock, after anything that changes what is outstanding."""
-    count = 0 if saved.archived_at else saved.findings.outstanding().count()
-    today = Tally(contract=saved, day=datetime.now(UTC).date(), outstanding=count)
+    day = ages.today()
+    outstanding = saved.findings.none() if saved.archived_at else saved.findings.outstanding()
+    counts = ages.counted_on(day, outstanding)
+    today = Tally(
+        contract=saved, day=day, outstanding=counts.total(), by_age=sorted(counts.items())
+    )
     Tally.objects.bulk_create(
         [today],
         update_conflicts=True,
         unique_fields=["contract", "day"],
-        update_fields=["outstanding"],
+        update_fields=["outstanding", "by_age"],
     )

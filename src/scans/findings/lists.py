@@ -67,14 +67,6 @@ def counted(found: FindingQuerySet, tests: Mapping[str, Q]) -> dict[str, int]:
     return {name: counts[f"of_{name}"] for name in tests}
 
 
-# The title of each, with the days at which it begins and ends.
-AGES = {
-    "week": ("Under 7 days", 0, 7),
-    "month": ("7 to 29 days", 7, 30),
-    "quarter": ("30 to 89 days", 30, 90),
-    "older": ("90 days or more", 90, 36_500),
-}
-
 REFUSED_FOR = timedelta(days=7)
 
 SORTS = {
@@ -117,12 +109,6 @@ def refused_to(user: Any) -> Q:
     )
     keys = {key for some in refusals.values_list("findings", flat=True) for key in some}
     return Q(pk__in=keys, acceptance=None)
-
-
-def of_age(name: str) -> Q:
-    _, youngest, oldest = AGES[name]
-    now = timezone.now()
-    return Q(since__lte=now - timedelta(youngest), since__gt=now - timedelta(oldest))
 
 
 def ordered(found: FindingQuerySet, sort: str, search: str = "") -> FindingQuerySet:

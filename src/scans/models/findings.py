@@ -235,3 +235,5 @@ class Tally(models.Model):
     contract = models.ForeignKey(SavedContract, models.PROTECT, db_index=False, related_name="+")
     day = models.DateField()  # In UTC.
     outstanding = models.IntegerField()
+    # Pairs of an age in days, on that day, and how many had it. See `scans.findings.ages`.
+    by_age = models.JSONField(default=list)

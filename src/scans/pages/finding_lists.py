@@ -19,7 +19,7 @@ from scanbase.tables.table import Columns, table_of
 from scanbase.web.forms import posted, show
 from scanbase.web.paging import Chip, Listing
 from scanloop.errors import Refusal
-from scans.findings import lists, triage
+from scans.findings import ages, lists, triage
 from scans.models import Finding, FindingChange, Status
 from scans.models.contracts import SEVERITIES
 from scans.models.findings import FindingQuerySet
@@ -96,8 +96,8 @@ class FindingList:
             tests &= Q(status=given("status"))
         if given("severity") in SEVERITIES:
             tests &= Q(contract__severity=SEVERITIES.index(given("severity")))
-        if given("age") in lists.AGES:
-            tests &= lists.of_age(given("age"))
+        if given("age") in ages.BANDS:
+            tests &= ages.in_band(given("age"))
         with suppress(ValueError):
             tests &= Q(contract=UUID(given("contract")))
         return tests
@@ -170,7 +170,7 @@ class FindingList:
                 self._choice(
                     "severity", "Any severity", {one: one.capitalize() for one in SEVERITIES}
                 ),
-                self._choice("age", "Any age", {key: age[0] for key, age in lists.AGES.items()}),
+                self._choice("age", "Any age", {key: one.title for key, one in ages.BANDS.items()}),
             ],
             "kept": listing.kept_without("assignee", "status", "severity", "age", "page"),
             "other_filters": [
