@@ -10,7 +10,7 @@ from scanloop.contracts.related.lists import BATCH
 from scanloop.engine import relating
 from scanloop.engine.stopping import UNTRIED
 from scanloop.records.outcomes import Item
-from scans.work import policy, threads
+from scans.work import policy
 from scans.work.leases import Lease
 
 
@@ -19,7 +19,6 @@ class _Stopped(Exception):
 
 
 def carry_out(lease: Lease) -> None:
-    threads.keep_process()
     if lease.run.needs_join:
         _join(lease)
     else:

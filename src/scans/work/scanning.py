@@ -24,6 +24,8 @@ def carry_out(lease: Lease) -> None:
     run = lease.run
     held = lease.slice
     plan = plan_of(run)
+    if not run.is_staged:
+        threads.may_wait_on_a_source()
     if not run.prepared:
         if not sharing.prepare_all(lease, plan):
             preparing.carry_out(lease, plan)

@@ -1,4 +1,4 @@
-"""A turn runs on a thread of its own, so that one which only waits takes no process."""
+"""A turn runs on a thread of its own, so that one which waits on a source takes no process."""
 
 import threading
 import time
@@ -21,7 +21,7 @@ class _Wishes:
     """What a turn has told the task that started it."""
 
     in_background: bool = False
-    keeps_process: bool = False
+    reads_a_source: bool = False
 
 
 _turns: set[threading.Thread] = set()
@@ -30,7 +30,7 @@ _stopping = threading.Event()
 
 
 def run_until_it_waits(turn: Callable[[], object]) -> None:
-    """Returns once the turn has ended, or the process has next to nothing to do."""
+    """Returns once the turn has ended, or its source leaves the process next to nothing to do."""
     wishes = _Wishes()
     thread = threading.Thread(target=_run, args=[turn, wishes], daemon=True)
     _turns.add(thread)
@@ -39,17 +39,17 @@ def run_until_it_waits(turn: Callable[[], object]) -> None:
         before = time.process_time()
         thread.join(_LOOK_SECONDS)
         is_idle = time.process_time() - before < _IDLE_SHARE * _LOOK_SECONDS
-        has_room = len(_turns) <= MAX_WAITING and not wishes.keeps_process
-        if (is_idle or wishes.in_background) and has_room:
+        needs_no_task = wishes.in_background or (is_idle and wishes.reads_a_source)
+        if needs_no_task and len(_turns) <= MAX_WAITING:
             return
 
 
-def keep_process() -> None:
-    """For a turn that holds much in memory, and waits on no source.
+def may_wait_on_a_source() -> None:
+    """Until it says so, a turn keeps its process, however idle it is.
 
-    Otherwise the process would take on another like it whenever PostgreSQL is slow.
+    One that waits on PostgreSQL would otherwise let in more like it, to wait for the same lock.
     """
-    _wishes.get(_Wishes()).keeps_process = True
+    _wishes.get(_Wishes()).reads_a_source = True
 
 
 def may_run_long() -> bool:
