@@ -18,6 +18,7 @@ from scanbase.actors import Actor
 from scanbase.audiences import require_member
 from scanbase.stalls import staying_awake
 from scanloop.contracts.contract import Contract
+from scanloop.contracts.id_extracts import read_extract
 from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Refusal, suggest
 from scanloop.files.columns import folded
@@ -31,6 +32,8 @@ from scans import uploads
 from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
 
 CHUNK = 2_000
+# The layout of a named set whose upload is an extract, and not the file that it came from.
+EXTRACT = {"extract": 1}
 _UNANSWERED = ("failed", "not_scanned")
 _INHERITED = "The receipt that these IDs come from has this warning. "
 _decode_chunk = msgspec.json.Decoder(list[Entry]).decode
@@ -186,7 +189,10 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
-        found = read_ids(source, named.column, Layout.parse(named.layout), inputs)
+        if named.layout == EXTRACT:
+            found = read_extract(source.stream, inputs)
+        else:
+            found = read_ids(source, named.column, Layout.parse(named.layout), inputs)
     return freeze(
         tool,
         found.ids,

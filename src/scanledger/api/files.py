@@ -67,8 +67,12 @@ def upload_ids(
     backslash_escapes: Form[bool] = False,
     footer_rows: Form[int | None] = None,
     items_path: Form[str] = "",
+    input_columns: Form[list[str]] = [],  # noqa: B006
 ) -> Status[Any]:
-    """Freeze the IDs of a table. A contract's inputs can read its other columns."""
+    """Freeze the IDs of a table. A contract's inputs can read its other columns.
+
+    To store only some of those, send input_columns once for each. To store none, send it empty.
+    """
     given = {
         "sheet": sheet,
         "header_row": header_row,
@@ -79,17 +83,22 @@ def upload_ids(
         "footer_rows": footer_rows,
         "items_path": items_path,
     }
-    for key in request.POST.keys() - given.keys() - {"column", "name"}:
-        raise Refusal(f"Unknown key {key!r:.80}. {suggest(key, ['column', 'name', *given])}")
+    known = ["column", "name", "input_columns", *given]
+    for key in request.POST.keys() - known:
+        raise Refusal(f"Unknown key {key!r:.80}. {suggest(key, known)}")
     uploads.check_size(file.size or 0)
     layout = Layout.parse({key: value for key, value in given.items() if value != ""})
     source = Source(cast(IO[bytes], file.file), "")
-    return Status(
-        201,
-        _reply(
-            named_sets.create(request.auth, name or file.name or "", source, column or None, layout)
-        ),
+    chosen = [one for one in input_columns if one.strip()]
+    named = named_sets.create(
+        request.auth,
+        name or file.name or "",
+        source,
+        column or None,
+        layout,
+        input_columns=chosen if "input_columns" in request.POST else None,
     )
+    return Status(201, _reply(named))
 
 
 @router.get("/id-sets", response={200: list[IdSetReply], **PROBLEMS})

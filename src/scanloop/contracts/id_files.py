@@ -1,6 +1,6 @@
 """IDs from a file or from pasted text, with any inputs in other columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from scanloop.files.opening import File, Source
 from scanloop.files.tables import read_table
 from scanloop.limits import MAX_RECORD_BYTES
 from scanloop.readers.rows import RowShape
-from scanloop.readers.snapshots import About, Index
+from scanloop.readers.snapshots import About, Index, Parts
 from scanloop.readers.table_rows import decode_rows, parse_rows, values_in
 from scanloop.records.fields import Field
 from scanloop.records.ids import IdList, InputReader, about_split, counted, read_id, split_line
@@ -83,14 +83,22 @@ def _read(source: Source, column: str | None, layout: Layout, inputs: Sequence[F
     if column is None:
         column, layout, notes = _only_column(source, layout)
     found = _from_rows(File(source.stream, layout.encoding), column, layout, inputs)
-    warnings = list(found.warnings)
+    header = about_its_header(source, column, layout)
+    return found._replace(
+        notes=found.notes + notes + header.notes, warnings=[*found.warnings, *header.warnings]
+    )
+
+
+def about_its_header(source: Source, column: str, layout: Layout) -> About:
+    """Notes and warnings, where the header was guessed."""
+    about = About()
     if layout.header_row is None:
         seen = peek(source, layout, [column])
         if seen.above or (len(seen.names) == 1 and folded(column) != "id"):
-            notes += about_header(seen)
+            about.notes = about_header(seen)
         if seen.above and folded(column) == "id" and id_is_a_value(seen):
-            warnings.append(_doubtful_header(seen))
-    return found._replace(notes=found.notes + notes, warnings=warnings)
+            about.warnings = [_doubtful_header(seen)]
+    return about
 
 
 def _doubtful_header(seen: Peek) -> ScanWarning:
@@ -130,18 +138,18 @@ def _from_line(cells: list[str], layout: Layout) -> IdFile:
             ids.add(read_id(cell))
         except ValueError as error:
             raise Fault("malformed", f"Entry {number:,} {error}. Correct or remove it.") from None
-    notes = [about_split(len(filled)), *_about_blanks(len(cells) - len(filled))]
+    notes = [about_split(len(filled)), *about_blanks(len(cells) - len(filled))]
     return IdFile(ids, notes, "A", layout)
 
 
-def _about_blanks(count: int) -> list[str]:
+def about_blanks(count: int) -> list[str]:
     return [f"{counted(count, 'blank')} dropped from the list of IDs."] if count else []
 
 
 def _from_rows(file: File, column: str, layout: Layout, inputs: Sequence[Field]) -> IdFile:
     ids = IdList()
     about = About()
-    with read_table(file, layout, [column]) as table, closing(Index()) as index:
+    with read_table(file, layout, [column]) as table:
         keyed = Keyed(table, [column])
         if not inputs:
             for item_id, (number, _, damage) in keyed:
@@ -150,21 +158,34 @@ def _from_rows(file: File, column: str, layout: Layout, inputs: Sequence[Field])
             about.notes = table.notes + keyed.notes
             about.warnings = table.warnings
         else:
-            # Only once the last row is read is it known how each column is spelled.
             shape = RowShape(inputs, False, table.columns)
-            reader = InputReader(inputs)
-            index.fill(parse_rows(table, keyed, shape.columns, inputs, about))
-            for item_id, row in index.parts():
-                [stored] = decode_rows(b"[%b]" % row)
-                number = stored.number
-                values = values_in(about, stored)
-                try:
-                    _add(ids, item_id, reader.read(shape.row(values)), number)
-                except ValueError as error:
-                    raise Fault("malformed", f"Row {number:,} {error}.") from None
+            pages = parse_rows(table, keyed, shape.columns, inputs, about)
+            add_rows(ids, pages, shape, inputs, about)
     if about.gap:
         raise Fault("malformed", about.gap)
-    notes = [*map(_of_the_list, about.notes), *_about_blanks(keyed.blanks)]
+    found = as_found(ids, about, column, layout)
+    return found._replace(notes=found.notes + about_blanks(keyed.blanks))
+
+
+def add_rows(
+    ids: IdList, pages: Iterable[Parts], shape: RowShape, inputs: Sequence[Field], about: About
+) -> None:
+    """`about` is filled in as the pages end: only then is it known how each column is spelled."""
+    reader = InputReader(inputs)
+    with closing(Index()) as index:
+        index.fill(pages)
+        for item_id, row in index.parts():
+            [stored] = decode_rows(b"[%b]" % row)
+            number = stored.number
+            values = values_in(about, stored)
+            try:
+                _add(ids, item_id, reader.read(shape.row(values)), number)
+            except ValueError as error:
+                raise Fault("malformed", f"Row {number:,} {error}.") from None
+
+
+def as_found(ids: IdList, about: About, column: str, layout: Layout) -> IdFile:
+    notes = list(map(_of_the_list, about.notes))
     warnings = [ScanWarning(one.code, _of_the_list(one.message)) for one in about.warnings]
     return IdFile(ids, notes, column, layout, warnings)
 

@@ -1,8 +1,8 @@
 """What the cells of a file say against the way that its fields read them."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from scanloop.files.columns import folded
 from scanloop.files.spellings import HOW, OPPOSITE, Spelling
@@ -79,6 +79,14 @@ def spelling_for(*, of_numbers: bool, delimiter: str | None) -> Spelling:
     return Spelling(of_numbers=of_numbers, settles=bool(delimiter), usual=usual)
 
 
+class Hint(NamedTuple):
+    """All that some cells of a witness show, which stands in for them once they are gone."""
+
+    place: int
+    dates: list[str]  # The ways in which they are spelled.
+    numbers: list[str] | None  # None if some cell holds digits that are no number.
+
+
 class _Witness:
     """A column that no field need read, and that may show how the file spells numbers or dates."""
 
@@ -96,9 +104,47 @@ class _Witness:
         self._holds_numbers = all(map(_is_number, numbers))
         self._numbers.learn(numbers)
 
+    def as_hint(self, place: int) -> Hint:
+        numbers = sorted(self._numbers.ways) if self._holds_numbers else None
+        return Hint(place, sorted(self._dates.ways), numbers)
+
+    def take(self, hint: Hint) -> None:
+        self._dates.ways.update(hint.dates)
+        self._numbers.ways.update(hint.numbers or ())
+        if hint.numbers is None:
+            self._holds_numbers = False
+
     @property
     def ways(self) -> set[str | None]:
         return {self._dates.way, self._numbers.way if self._holds_numbers else None}
+
+
+def _is_unsettled(spelling: Spelling) -> bool:
+    return bool(spelling.of_numbers and spelling.needed and not spelling.ways)
+
+
+class Hints:
+    """What the columns that are not `kept` would tell `Readings`, whatever its fields."""
+
+    def __init__(self, width: int, kept: Collection[int], delimiter: str | None) -> None:
+        self._others = [at for at in range(width) if at not in kept]
+        self._spellings = {at: spelling_for(of_numbers=True, delimiter=delimiter) for at in kept}
+        self._rows_seen = 0
+
+    def of(self, rows: Sequence[Cells]) -> list[Hint]:
+        """For the next page."""
+        for at, spelling in self._spellings.items():
+            if not spelling.ways:
+                spelling.learn(_texts(rows, at))
+        unsettled = any(map(_is_unsettled, self._spellings.values()))
+        may_be_heard = unsettled or self._rows_seen < WITNESS_ROWS
+        self._rows_seen += len(rows)
+        hints = []
+        for at in self._others if may_be_heard else ():
+            witness = _Witness()
+            witness.learn(_texts(rows, at))
+            hints.append(witness.as_hint(at))
+        return [hint for hint in hints if hint.dates or hint.numbers != []]
 
 
 class Readings:
@@ -127,15 +173,17 @@ class Readings:
         self._witnesses = {at: _Witness() for at in range(len(columns))} if self._open else {}
         self._rows_seen = 0
 
-    def learn(self, rows: Sequence[Cells]) -> None:
+    def learn(self, rows: Sequence[Cells], hints: Sequence[Hint] = ()) -> None:
         for (at, _), spelling in self._spellings.items():
             spelling.learn(_texts(rows, at))
             if spelling.of_numbers and not self._delimiter:
                 spelling.currencies |= _currencies(rows, at)
-        unsettled = any(one.of_numbers and one.needed and not one.ways for _, one in self._open)
+        unsettled = any(_is_unsettled(one) for _, one in self._open)
         if unsettled or self._rows_seen < WITNESS_ROWS:
             for at, witness in self._witnesses.items():
                 witness.learn(_texts(rows, at))
+            for hint in hints if self._witnesses else ():
+                self._witnesses[hint.place].take(hint)
         self._rows_seen += len(rows)
 
     @property

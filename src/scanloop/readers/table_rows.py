@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scanloop.errors import Fault
-from scanloop.files.doubts import NullWords, Readings
+from scanloop.files.doubts import Hint, NullWords, Readings
 from scanloop.files.keys import Keyed
 from scanloop.files.layout import Raw, Row, Table
 from scanloop.files.tables import value_of
@@ -61,10 +61,10 @@ class Watch:
         self._readings = Readings(table.columns, fields, delimiter=table.delimiter)
         self._null_words = NullWords(table.columns, fields)
 
-    def look(self, page: Page) -> Page:
+    def look(self, page: Page, hints: Sequence[Hint] = ()) -> Page:
         """Gives the rows that are wanted. Every row has a say in how a column is spelled."""
         wanted = self._wanted
-        self._readings.learn([cells for _, (_, cells, damage) in page if not damage])
+        self._readings.learn([cells for _, (_, cells, damage) in page if not damage], hints)
         kept = page if wanted is None else [one for one in page if one[0] in wanted]
         if self._null_words.watched:
             sound = [row for _, row in kept if not row[2]]

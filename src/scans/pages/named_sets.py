@@ -74,7 +74,7 @@ class Chosen(NamedTuple):
 
 
 class SetForm(Form):
-    aliases = {"ids": "upload"}
+    aliases = {"ids": "upload", "input_columns": "inputs"}
 
     name = forms.CharField(label="Name", max_length=200)
     upload = upload_field("File", "CSV, Excel, ODS, JSON or Parquet, up to 200 MB.")
@@ -98,7 +98,7 @@ class SetForm(Form):
         super().__init__(data)
         self.fields |= fields_for(Layout, "layout")
         if data and data.get("pasted", "").strip():
-            self.aliases = {"ids": "pasted"}
+            self.aliases = self.aliases | {"ids": "pasted"}
 
     @property
     def layout(self) -> list[forms.BoundField]:
@@ -200,6 +200,7 @@ def write(request: HttpRequest) -> HttpResponse:
                     named = named_sets.create(
                         actor, form.cleaned_data["name"], source, column, layout, inputs
                     )
+                    named_sets.discard_upload(actor, form.cleaned_data["upload"])
                     messages.success(request, "The set is saved, and can no longer change.")
                     return go_to(request, named.get_absolute_url())
                 preview = _preview(source, column, layout, inputs)
@@ -208,6 +209,7 @@ def write(request: HttpRequest) -> HttpResponse:
 
 def _take_list(request: HttpRequest, data: QueryDict) -> None:
     """A new file or paste is looked at afresh."""
+    earlier = data.get("upload", "").strip()
     upload = take_upload(request, "upload")
     if upload:
         data["upload"] = upload
@@ -216,6 +218,8 @@ def _take_list(request: HttpRequest, data: QueryDict) -> None:
         data["name"] = data.get("name") or file_name[:200]
     elif data.get("pasted", "").strip():
         data["upload"] = ""
+    if data.get("upload", "").strip() != earlier:
+        named_sets.discard_upload(Actor.of(request), earlier)
     first_line = data.get("pasted", "").strip().partition("\n")[0].strip()
     mark = sha256(data.get("upload", "") + first_line)
     if data.get("looked") != mark:
