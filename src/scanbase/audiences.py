@@ -1,4 +1,4 @@
-"""Who may use a tool that is limited to groups, and who may see what came of it."""
+"""Who may use a tool or an ID set that is limited to groups, and who may see what came of it."""
 
 from collections.abc import Collection
 from typing import Any, TypeVar
@@ -10,14 +10,17 @@ from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import PermissionDenied
 from django.db import models
+from django.db.models.functions import Cast, Concat
 
 QuerySetT = TypeVar("QuerySetT", bound=models.QuerySet[Any])
+# With its ID, this is what audiences and origins call an ID set. No tool's name has a colon.
+SET_PREFIX = "set:"
 
 
 class Audience(models.Model):
     """The groups to which a tool is limited, with all that comes of it.
 
-    A tool that is open to everyone has no row.
+    A tool that is open to everyone has no row. An ID set has one in the same way: see SET_PREFIX.
     """
 
     tool_name = models.CharField(max_length=64, primary_key=True)
@@ -29,8 +32,26 @@ class Audience(models.Model):
         app_label = "receipts"  # The lowest app, whose migrations hold its table.
 
 
+def is_a_set(name: str) -> bool:
+    return name.startswith(SET_PREFIX)
+
+
+def origin_of_set(lookup: str) -> Concat:
+    """The name of the ID set whose ID the lookup leads to."""
+    return Concat(models.Value(SET_PREFIX), Cast(lookup, models.CharField()))
+
+
+class _ToolsAmong(models.Func):
+    """Origins, without the ID sets. A narrowing names only tools, and leaves every set open."""
+
+    template = (
+        "ARRAY(SELECT origin FROM unnest(%(expressions)s) AS origin "
+        f"WHERE NOT starts_with(origin, '{SET_PREFIX}'))"
+    )
+
+
 def closed_to(user: Any) -> "models.QuerySet[Audience, Any]":
-    """The names of the tools that the user may not use."""
+    """The names of the tools and ID sets that the user may not use."""
     return _closed_to(user.pk, user.groups.all())
 
 
@@ -62,7 +83,8 @@ def readable(rows: QuerySetT, user: Any, tool_name: str, origins: str | None = N
     if user.narrowing.tools is not None:
         rows = rows.filter(**{f"{tool_name}__in": user.narrowing.tools})
         if origins:
-            rows = rows.filter(**{f"{origins}__contained_by": list(user.narrowing.tools)})
+            rows = rows.alias(origin_tools=_ToolsAmong(origins))
+            rows = rows.filter(origin_tools__contained_by=list(user.narrowing.tools))
     if user.has_perm("receipts.read_all"):
         return rows.all()
     return within_groups(rows, user, tool_name, origins)
@@ -78,7 +100,7 @@ def within_groups(
 
 
 def origins_field() -> "ArrayField[Any, Any]":
-    """The names of the other tools from which some IDs came, however many contracts ago."""
+    """The other tools, and the ID sets, from which some IDs came, however many contracts ago."""
     return ArrayField(models.CharField(max_length=64), default=list, db_default=[])
 
 
@@ -106,10 +128,12 @@ def require_member(user: Any, *tool_names: str, hidden: str = "") -> None:
     With another role as well, they must not be able to act on all of it. `hidden` stands in the
     refusal for a tool's name that the user may not learn.
     """
-    if user.narrowing.tools is not None and not set(tool_names) <= set(user.narrowing.tools):
+    tools = {name for name in tool_names if not is_a_set(name)}
+    if user.narrowing.tools is not None and not tools <= set(user.narrowing.tools):
         raise PermissionDenied("This is limited to other tools.")
     closed = _first_closed(user, tool_names)
     if closed:
+        what = hidden or ("The ID set" if is_a_set(closed) else closed)
         raise PermissionDenied(
-            f"{hidden or closed} is limited to groups that you are not in. Ask an administrator."
+            f"{what} is limited to groups that you are not in. Ask an administrator."
         )

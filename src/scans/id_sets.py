@@ -15,7 +15,7 @@ from django.utils import timezone
 from receipts.models import Receipt
 from receipts.results import Results
 from scanbase.actors import Actor
-from scanbase.audiences import require_member
+from scanbase.audiences import SET_PREFIX, require_member
 from scanbase.stalls import staying_awake
 from scanloop.contracts.contract import Contract
 from scanloop.contracts.id_extracts import read_extract
@@ -55,7 +55,10 @@ def freeze(
     origins: Collection[str] = (),
     chosen_at: datetime | None = None,
 ) -> IdSet:
-    """Call it inside a transaction: the chunks go in first, while the count is not yet known."""
+    """Call it inside a transaction: the chunks go in first, while the count is not yet known.
+
+    A set of no tool is a named one. It is its own origin, so that it can be limited to groups.
+    """
     set_id = uuid.uuid4()
     count = 0
     remaining = iter(entries)
@@ -73,7 +76,7 @@ def freeze(
         gaps=list(gaps),
         notes=list(notes),
         warnings=msgspec.to_builtins(list(warnings)),
-        origins=sorted(set(origins) - {tool and tool.name}),
+        origins=sorted(set(origins) - {tool.name}) if tool else [f"{SET_PREFIX}{set_id}"],
         chosen_at=chosen_at,
     )
 
@@ -200,6 +203,7 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
         notes=found.notes,
         duplicates=found.ids.duplicates,
         warnings=found.warnings,
+        origins=named.id_set.origins,
         chosen_at=named.created_at,
     )
 

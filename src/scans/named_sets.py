@@ -21,7 +21,7 @@ from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Entry
 from scanloop.records.values import one_line
-from scans import id_sets, uploads
+from scans import id_sets, set_groups, uploads
 from scans.models import NamedSet, Upload, UploadPart
 
 
@@ -34,6 +34,7 @@ def create(
     inputs: Sequence[Field] | None = None,
     *,
     input_columns: Sequence[str] | None = None,
+    groups: Sequence[str] = (),
 ) -> NamedSet:
     """Only the columns of `inputs` are stored, or else `input_columns`, which have no types yet.
 
@@ -72,6 +73,7 @@ def create(
         ledger.append(
             actor, "id_set.saved", f"id_set:{id_set.id}", name=named.name, count=id_set.count
         )
+        set_groups.limit(actor, named, groups)
     return named
 
 

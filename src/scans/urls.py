@@ -29,6 +29,7 @@ urlpatterns = [
     path("id-sets/", named_sets.index, name="id_sets"),
     path("new/id-set/", named_sets.write, name="new_id_set"),
     path("id-sets/<uuid:set_id>/", named_sets.detail, name="id_set"),
+    path("id-sets/<uuid:set_id>/groups/", named_sets.groups, name="id_set_groups"),
     path("new/contract/", contract_editor.write, name="new_contract"),
     path("contracts/check-rule/", contract_editor.check_rule, name="check_rule"),
     path("contracts/<uuid:contract_id>/", contracts.detail, name="contract"),

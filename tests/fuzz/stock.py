@@ -145,6 +145,7 @@ class Stock:
             "withdraw": [{"comment": "Paid."}],
             "stop": [{"comment": "Paid."}],
             "schedule": [_CRON],
+            "groups": [{"groups": []}, {"groups": ["Finance"]}],
             "samples": [{"size": 2}],
             "test": [{"item_id": "1"}],
             "findings": [edit | {"ids": [self._saved.findings.earliest("pk").pk]}],

@@ -95,6 +95,8 @@ a...x.. GET  /new/preset/okta/
 ....... GET  /tools/accounts/share/
 aoruxn. GET  /id-sets/
 aorux.. GET  /id-sets/{id_set}/
+ao..x.. GET  /id-sets/{id_set}/groups/
+ao..x.. POST /id-sets/{id_set}/groups/
 .o..x.. GET  /new/id-set/
 
 aoruxn. GET  /contracts/
@@ -223,6 +225,7 @@ aorux.. GET  /api/v1/presets/stripe
 a...x.. POST /api/v1/uploads
 aorux.. GET  /api/v1/id-sets
 .o..x.. POST /api/v1/id-sets
+ao..x.. PUT  /api/v1/id-sets/{id_set}/groups {{"groups":[]}}
 aorux.. GET  /api/v1/contracts
 .o..x.. POST /api/v1/contracts
 .o..x.. POST /api/v1/runs

@@ -1,7 +1,7 @@
-"""Groups, to which a tool can be limited. A tool's versions name them, so one is never renamed."""
+"""Groups, to which a tool or an ID set can be limited. Those name them, so none is renamed."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from django.contrib.auth.models import Group
 from django.db import transaction
@@ -9,11 +9,12 @@ from django.db import transaction
 from receipts import ledger
 from receipts.proofs import sha256
 from scanbase.actors import Actor, Conflict
-from scanbase.audiences import Audience
+from scanbase.audiences import SET_PREFIX, Audience, origin_of_set
 from scanledger.accounts.models import User
 from scanledger.accounts.stale import Stale
 from scanloop.errors import Refusal
 from scanloop.records.values import canonical_json
+from scans.models import NamedSet
 
 
 def find_or_add(actor: Actor, name: str) -> Group:
@@ -58,22 +59,29 @@ def set_members(actor: Actor, group: Group, members: Collection[User], seen: str
     ledger.append(actor, "group.members_set", subject, members=after, taken_out=taken_out)
 
 
-def tools_limited_to(group: Group) -> int:
-    return Audience.objects.filter(groups__contains=[group.name]).count()
-
-
 def tool_counts() -> Counter[str]:
     """How many tools are limited to each group, by its name."""
-    audiences = Audience.objects.values_list("groups", flat=True)
-    return Counter(name for names in audiences for name in set(names))
+    return _counts(Audience.objects.exclude(tool_name__startswith=SET_PREFIX))
+
+
+def set_counts() -> Counter[str]:
+    """The same for ID sets. A deleted set leaves its audience behind, which does not count."""
+    origins = NamedSet.objects.values_list(origin_of_set("id_set_id"))
+    return _counts(Audience.objects.filter(tool_name__in=origins))
+
+
+def _counts(audiences: Iterable[Audience]) -> Counter[str]:
+    return Counter(name for audience in audiences for name in set(audience.groups))
 
 
 @transaction.atomic
 def remove(actor: Actor, group: Group) -> None:
     actor.require("accounts.manage")
-    if tools_limited_to(group):
-        raise Conflict("A tool is limited to this group. Take the group from the tool first.")
     ledger.lock()
+    if tool_counts()[group.name]:
+        raise Conflict("A tool is limited to this group. Take the group from the tool first.")
+    if set_counts()[group.name]:
+        raise Conflict("An ID set is limited to this group. Take the group from the set first.")
     taken_out = _member_names(group)
     group.delete()
     ledger.append(actor, "group.removed", f"group:{group.name}", taken_out=taken_out)

@@ -11,7 +11,8 @@ from scanledger.api.versions import shelf
 from scanloop.errors import Refusal, suggest
 from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
-from scans import drops, named_sets, uploads
+from scanloop.records.documents import Document
+from scans import drops, named_sets, set_groups, uploads
 from scans.models import NamedSet, Upload
 
 router = Router(tags=["Files"], exclude_unset=True)
@@ -24,7 +25,12 @@ class IdSetReply(Schema):
     duplicates: int
     input_columns: list[str]
     notes: list[str]
+    groups: list[str]
     archived: bool = False
+
+
+class SetGroups(Document):
+    groups: list[str]
 
 
 class UploadReply(Schema):
@@ -40,6 +46,7 @@ def _reply(named: NamedSet) -> dict[str, Any]:
     return counts | {
         "name": named.name,
         "input_columns": named.input_columns,
+        "groups": named.groups,
         **_if_archived(named),
     }
 
@@ -68,10 +75,12 @@ def upload_ids(
     footer_rows: Form[int | None] = None,
     items_path: Form[str] = "",
     input_columns: Form[list[str]] = [],  # noqa: B006
+    groups: Form[list[str]] = [],  # noqa: B006
 ) -> Status[Any]:
     """Freeze the IDs of a table. A contract's inputs can read its other columns.
 
     To store only some of those, send input_columns once for each. To store none, send it empty.
+    To limit the set to groups, send groups once for each.
     """
     given = {
         "sheet": sheet,
@@ -83,7 +92,7 @@ def upload_ids(
         "footer_rows": footer_rows,
         "items_path": items_path,
     }
-    known = ["column", "name", "input_columns", *given]
+    known = ["column", "name", "input_columns", "groups", *given]
     for key in request.POST.keys() - known:
         raise Refusal(f"Unknown key {key!r:.80}. {suggest(key, known)}")
     uploads.check_size(file.size or 0)
@@ -97,6 +106,7 @@ def upload_ids(
         column or None,
         layout,
         input_columns=chosen if "input_columns" in request.POST else None,
+        groups=list(filter(None, groups)),
     )
     return Status(201, _reply(named))
 
@@ -105,12 +115,20 @@ def upload_ids(
 def list_id_sets(request: Call, archived: bool = False) -> list[dict[str, Any]]:
     """The sets that were pasted or uploaded, newest first."""
     found = shelf(NamedSet.objects.visible_to(request.auth.person), archived)
-    return [_reply(named) for named in found.order_by("-created_at")]
+    return [_reply(named) for named in found.with_groups().order_by("-created_at")]
 
 
 @router.get("/id-sets/{set_id}", response={200: IdSetReply, **PROBLEMS})
 def get_id_set(request: Call, set_id: UUID) -> dict[str, Any]:
     return _reply(find(request, "id_set", set_id))
+
+
+@router.put("/id-sets/{set_id}/groups", response={200: IdSetReply, **PROBLEMS})
+def set_groups_of_id_set(request: Call, set_id: UUID, body: SetGroups) -> dict[str, Any]:
+    """They apply to all that has come of the set. With none, it is open to every user."""
+    named = find(request, "id_set", set_id)
+    set_groups.change(request.auth, named, body.groups)
+    return _reply(named)
 
 
 @router.post(

@@ -38,9 +38,7 @@ def index(request: HttpRequest) -> HttpResponse:
     configuration = configuring.current()
     sets = {
         str(named.pk): named
-        for named in NamedSet.objects.visible_to(request.user)
-        .in_use()
-        .order_by("-created_at")[:100]
+        for named in NamedSet.objects.open_to(request.user).in_use().order_by("-created_at")[:100]
     }
     if sets:
         options = [

@@ -22,7 +22,7 @@ from scanloop.records.values import quote
 from scans.findings.history import ACTION_PREFIX
 from scans.findings.words import phrase
 from scans.id_sets import as_uuid
-from scans.models import ChangeKind, PackRun, SavedContract, SavedPack, SignOff
+from scans.models import ChangeKind, NamedSet, PackRun, SavedContract, SavedPack, SignOff
 
 ROUTES = {
     "page": "Page",
@@ -216,6 +216,11 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     },
     "file.uploaded": "uploaded {name}, of {size:,} bytes",
     "id_set.saved": "saved the ID set {it}, of {count:,}",
+    "id_set.groups_set": lambda detail: (
+        f"limited the ID set {_IT} to {_listed(detail['groups'])}"
+        if detail["groups"]
+        else f"opened the ID set {_IT} to every user"
+    ),
     "contract.saved": "wrote the contract {it}",
     "contract.edited": "saved version {version} of the contract {it}",
     "contract.previewed": lambda detail: (
@@ -427,6 +432,7 @@ def _names(subjects: Iterable[str]) -> dict[str, str]:
             "public_id", "title"
         ),
         "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
+        "id_set": NamedSet.objects.filter(pk__in=keys["id_set"]).values_list("pk", "name"),
         "pack": SavedPack.objects.filter(pk__in=keys["pack"]).values_list("pk", "name"),
         "pack_run": PackRun.objects.filter(pk__in=keys["pack_run"]).values_list("pk", "pack__name"),
         "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from scanbase.audiences import require_member
 from scanbase.consequences import Consequence
 from scanledger.lifecycle.base import Managed, plain_name
 from scanloop.errors import Refusal
@@ -69,6 +70,7 @@ class ManagedSet(Managed[NamedSet]):
 
     def require_rights(self) -> None:
         self.actor.require("scans.operate")
+        require_member(self.actor.person, self.thing.origin)
 
     def dependents(self) -> Iterator[Consequence]:
         versions = _versions_naming(self.thing.id_set)
@@ -77,13 +79,15 @@ class ManagedSet(Managed[NamedSet]):
         return self.of_contracts(SavedContract.objects.filter(pk__in=keys), "will go on using it")
 
     def why_kept(self) -> str | None:
-        return "A contract has used it." if _is_used(self.thing.id_set) else None
+        heirs = SavedContract.objects.filter(origins__contains=[self.thing.origin])
+        return "A contract has used it." if _is_used(self.thing.id_set) or heirs.exists() else None
 
     def rename(self, name: str) -> None:
         self.thing.name = plain_name(name, 200)
         self.thing.save(update_fields=["name"])
 
     def delete(self) -> None:
+        """Its audience stays, and so closes a contract that is being saved with it meanwhile."""
         id_set = self.thing.id_set
         uploads = [self.thing.upload_id] if self.thing.upload_id else []
         self.thing.delete()
@@ -115,7 +119,7 @@ class ManagedUpload(Managed[Upload]):
         for tool in visible.filter(versions__in=versions).distinct().with_current():
             reads = "reads it" if self.key in tool.current.json else "read it in an earlier version"
             yield Consequence(f"The tool {tool.name} {reads}.", tool.get_absolute_url())
-        for named in NamedSet.objects.filter(upload=self.thing):
+        for named in NamedSet.objects.visible_to(self.actor.person).filter(upload=self.thing):
             text = f"The ID set {named.name!r} takes its inputs from it."
             yield Consequence(text, named.get_absolute_url())
 

@@ -3,13 +3,21 @@ from functools import cached_property
 from typing import Any, Self, get_args
 
 from django.conf import settings
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
 from scanbase import triggers
 from scanbase.archiving import Archivable, ArchivableQuerySet
-from scanbase.audiences import origins_field, readable
+from scanbase.audiences import (
+    SET_PREFIX,
+    Audience,
+    closed_to,
+    origin_of_set,
+    origins_field,
+    readable,
+)
 from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.contract import Contract, Severity
 from scanloop.engine.data_age import dated
@@ -25,7 +33,9 @@ SEVERITIES: tuple[str, ...] = get_args(Severity)  # From the least.
 
 class IdSetQuerySet(models.QuerySet["IdSet"]):
     def visible_to(self, user: Any) -> Self:
-        return readable(self, user, "tool__name", "origins")
+        """A named set is of no tool, so a narrowing to some tools does not hide it."""
+        named = self.filter(pk__in=NamedSet.objects.visible_to(user).values("pk"))
+        return readable(self, user, "tool__name", "origins") | named
 
 
 class IdSet(models.Model):
@@ -76,7 +86,21 @@ class NamedSetQuerySet(ArchivableQuerySet["NamedSet"]):
     def visible_to(self, user: Any) -> Self:
         if not user.has_perm("receipts.read"):
             return self.none()
-        return self.select_related("id_set", "created_by")
+        found = self.select_related("id_set", "created_by")
+        return found if user.has_perm("receipts.read_all") else found._within_groups(user)
+
+    def open_to(self, user: Any) -> Self:
+        """An auditor sees every set, but uses only those of their groups."""
+        return self.visible_to(user)._within_groups(user)
+
+    def _within_groups(self, user: Any) -> Self:
+        return self.exclude(id_set__origins__overlap=ArraySubquery(closed_to(user)))
+
+    def with_groups(self) -> Self:
+        """For a list, so that `groups` needs no query."""
+        own = Audience.objects.filter(tool_name=models.OuterRef("own_origin")).values("groups")
+        named = self.alias(own_origin=origin_of_set("id_set_id"))
+        return named.annotate(loaded_groups=models.Subquery(own))
 
 
 class NamedSet(Archivable):
@@ -110,6 +134,24 @@ class NamedSet(Archivable):
     @property
     def inputs(self) -> list[Field]:
         return list(map(Field.parse, self.usual_inputs))
+
+    @property
+    def origin(self) -> str:
+        """Its name among origins, and that of its audience."""
+        return f"{SET_PREFIX}{self.pk}"
+
+    @property
+    def can_be_limited(self) -> bool:
+        """What came of a set from an earlier release does not have it among its origins."""
+        return self.origin in self.id_set.origins
+
+    @property
+    def groups(self) -> list[str]:
+        """With none, it is open to every user."""
+        if hasattr(self, "loaded_groups"):
+            return list(self.loaded_groups or ())
+        audience = Audience.objects.filter(tool_name=self.origin).first()
+        return list(audience.groups) if audience else []
 
 
 class ContractQuerySet(VersionedQuerySet["SavedContract"]):

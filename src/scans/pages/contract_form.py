@@ -59,6 +59,7 @@ class ContractForm(EditForm):
         if current:
             initial = _initial(current) | initial
         super().__init__(data and data.copy(), initial=initial)
+        self._user = user
         self._current = current.definition if current else None
         self._tools = RegisteredTool.objects.usable_by(user).order_by("name")
         self.fields |= self._goal_fields()
@@ -206,7 +207,7 @@ class ContractForm(EditForm):
         with suppress(forms.ValidationError, Refusal):
             rows = self.fields["inputs"].clean(self["inputs"].value())
             if self["source"].value() == "set":
-                named = id_sources.named_set(self["set"].value())
+                named = id_sources.chosen_set(self._user, self["set"].value())
                 if named and not rows:
                     return named.inputs
             return _Inputs.parse({"inputs": rows}).inputs

@@ -119,15 +119,19 @@ def id_fields(user: Any, tool: Tool | None, initial: Mapping[str, Any]) -> dict[
 
 
 def named_set(set_id: str | None) -> NamedSet | None:
+    """That of a stored contract, which is seen only by those who may see its set."""
     return NamedSet.objects.filter(pk=as_uuid(set_id)).first() if set_id else None
+
+
+def chosen_set(user: Any, set_id: str | None) -> NamedSet | None:
+    """The one that a form or an address names, if the user may use it."""
+    return NamedSet.objects.open_to(user).filter(pk=as_uuid(set_id)).first() if set_id else None
 
 
 def named_sets(user: Any, chosen: str | None = None) -> dict[str, str]:
     """The recent ones, in words."""
-    recent = (
-        NamedSet.objects.visible_to(user).in_use().select_related("id_set").order_by("-created_at")
-    )
-    listed = [*filter(None, [named_set(chosen)]), *recent[:RECENT]]
+    recent = NamedSet.objects.open_to(user).in_use().order_by("-created_at")
+    listed = [*filter(None, [chosen_set(user, chosen)]), *recent[:RECENT]]
     return {
         str(one.pk): f"{one.name}, {_when(one.created_at)}: {one.id_set.count:,} IDs"
         for one in listed

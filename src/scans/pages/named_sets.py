@@ -1,4 +1,4 @@
-"""ID sets: the list, one set, and the form with its preview."""
+"""ID sets: the list, one set, its groups, and the form with its preview."""
 
 import io
 import uuid
@@ -18,8 +18,9 @@ from django.utils import timezone
 from receipts.exports.lists import export_listing
 from receipts.proofs import sha256
 from scanbase.actors import Actor
+from scanbase.audiences import is_member
 from scanbase.tables.table import table_of
-from scanbase.web.forms import CODE, Form, go_to, show
+from scanbase.web.forms import CODE, Form, go_to, posted, show
 from scanbase.web.paging import Listing
 from scanbase.web.schema_fields import Lines, choices, fields_for
 from scanloop.contracts.id_files import as_plain_list, holds_one_line_of_ids, read_ids
@@ -29,17 +30,23 @@ from scanloop.files.layout import Layout
 from scanloop.files.opening import Source
 from scanloop.records.fields import Field
 from scanloop.records.inference import propose_fields
-from scans import id_sets, named_sets, uploads
-from scans.models import NamedSet
+from scans import id_sets, named_sets, set_groups, uploads
+from scans.models import NamedSet, SavedContract
+from scans.pages.tool_form import groups_field
 from scans.pages.upload_field import take_upload, upload_field
 
 SHOWN = 10
+_ABOUT_GROUPS = (
+    "Only their members and auditors can then see the set and what comes of it. "
+    "With none, every user can."
+)
 
 
 def index(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(request)
     found = (
         NamedSet.objects.visible_to(request.user)
+        .with_groups()
         .filter(name__icontains=listing.search)
         .order_by("-created_at")
     )
@@ -60,9 +67,29 @@ def detail(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:
     named = get_object_or_404(NamedSet.objects.visible_to(request.user), pk=set_id)
     paged = Listing(request).page(range(named.id_set.count))
     entries = id_sets.entries(named.id_set, paged.page.start_index() - 1, paged.page.end_index())
-    return render(
-        request, "id_sets/detail.html", {"named": named, "paged": paged, "entries": entries}
-    )
+    context = {
+        "named": named,
+        "paged": paged,
+        "entries": entries,
+        "may_use": request.user.has_perm("scans.operate") and is_member(request.user, named.origin),
+        "may_change_groups": set_groups.may_change(request.user, named),
+    }
+    return render(request, "id_sets/detail.html", context)
+
+
+def groups(request: HttpRequest, set_id: uuid.UUID) -> HttpResponse:
+    actor = Actor.of(request)
+    named = get_object_or_404(NamedSet.objects.visible_to(request.user), pk=set_id)
+    set_groups.require_changer(actor, named)
+    form = Form(posted(request), initial={"groups": named.groups})
+    form.fields["groups"] = groups_field(_ABOUT_GROUPS)
+    if form.is_valid():
+        with form.showing_refusals():
+            set_groups.change(actor, named, form.cleaned_data["groups"])
+            messages.success(request, "The groups were saved.")
+            return go_to(request, named.get_absolute_url())
+    contracts = SavedContract.objects.filter(origins__contains=[named.origin]).count()
+    return show(request, "id_sets/groups.html", form, named=named, contracts=contracts)
 
 
 class Chosen(NamedTuple):
@@ -94,11 +121,22 @@ class SetForm(Form):
         widget=forms.CheckboxSelectMultiple,
     )
 
-    def __init__(self, data: QueryDict | None) -> None:
+    def __init__(self, data: QueryDict | None, user: Any) -> None:
         super().__init__(data)
+        self._user = user
         self.fields |= fields_for(Layout, "layout")
+        self.fields["groups"] = groups_field(_ABOUT_GROUPS)
         if data and data.get("pasted", "").strip():
             self.aliases = self.aliases | {"ids": "pasted"}
+
+    def clean_groups(self) -> list[str]:
+        """Here, so that the preview and its button outlast the error."""
+        names: list[str] = self.cleaned_data["groups"]
+        try:
+            set_groups.check(self._user, names)
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.problems[0].message) from None
+        return names
 
     @property
     def layout(self) -> list[forms.BoundField]:
@@ -177,7 +215,7 @@ def write(request: HttpRequest) -> HttpResponse:
     actor = Actor.of(request)
     actor.require("scans.operate")
     data = request.POST.copy() if request.method == "POST" else None
-    form = SetForm(data)
+    form = SetForm(data, request.user)
     preview = None
     if data is not None:
         uploads.require_own(request.user, data.get("upload", "").strip())
@@ -186,7 +224,7 @@ def write(request: HttpRequest) -> HttpResponse:
             refusal = None
         except Refusal as error:
             refusal = error
-        form = SetForm(data)
+        form = SetForm(data, request.user)
         form.is_valid()
         saving = "save" in data and "looked" in data
         if not saving:
@@ -197,14 +235,21 @@ def write(request: HttpRequest) -> HttpResponse:
             with form.source() as source:
                 layout, column, inputs = form.look(source)
                 if saving and not form.errors:
-                    named = named_sets.create(
-                        actor, form.cleaned_data["name"], source, column, layout, inputs
-                    )
-                    named_sets.discard_upload(actor, form.cleaned_data["upload"])
-                    messages.success(request, "The set is saved, and can no longer change.")
-                    return go_to(request, named.get_absolute_url())
+                    return _save(request, form, source, Chosen(layout, column, inputs))
                 preview = _preview(source, column, layout, inputs)
     return show(request, "id_sets/form.html", form, preview=preview)
+
+
+def _save(request: HttpRequest, form: SetForm, source: Source, chosen: Chosen) -> HttpResponse:
+    actor = Actor.of(request)
+    given = form.cleaned_data
+    layout, column, inputs = chosen
+    named = named_sets.create(
+        actor, given["name"], source, column, layout, inputs, groups=given["groups"]
+    )
+    named_sets.discard_upload(actor, given["upload"])
+    messages.success(request, "The set is saved, and can no longer change.")
+    return go_to(request, named.get_absolute_url())
 
 
 def _take_list(request: HttpRequest, data: QueryDict) -> None:

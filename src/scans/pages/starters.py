@@ -18,7 +18,7 @@ from scanloop.contracts.starters.starter import Starter
 from scanloop.contracts.tool import Tool
 from scans import contracts
 from scans.models import RegisteredTool
-from scans.pages.id_sources import named_set
+from scans.pages.id_sources import chosen_set
 from scans.pages.parameter_rows import TYPES
 from scans.pages.side_sources import ids_of, source_choices
 
@@ -120,7 +120,7 @@ class StarterForm(Form):
         """What a starter is given, and the IDs of its other side."""
         answers = self.cleaned_data
         ids = ids_of(answers["source"])
-        id_set = named_set(ids.get("set"))
+        id_set = chosen_set(self._user, ids.get("set"))
         given = {
             "name": answers["name"],
             "ids": ids,

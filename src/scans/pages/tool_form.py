@@ -18,15 +18,17 @@ from scans import advice
 from scans.pages.field_rows import FieldRows
 from scans.pages.upload_field import upload_field
 
+_ABOUT_GROUPS = (
+    "Only their members can then use it, or see its contracts, receipts and "
+    "proposals. Auditors see every tool's history. Groups are kept under Admin."
+)
 
-def groups_field() -> forms.Field:
+
+def groups_field(help_text: str = _ABOUT_GROUPS) -> forms.Field:
     groups = Group.objects.order_by("name").values_list("name", flat=True)
     return forms.MultipleChoiceField(
         label="Limit it to these groups",
-        help_text=(
-            "Only their members can then use it, or see its contracts, receipts and "
-            "proposals. Auditors see every tool's history. Groups are kept under Admin."
-        ),
+        help_text=help_text,
         choices=choices(groups),
         required=False,
         widget=forms.CheckboxSelectMultiple,

@@ -34,7 +34,8 @@ def index(request: HttpRequest) -> HttpResponse:
             return redirect("group", groups.add(actor, form.cleaned_data["name"]).pk)
     found = Group.objects.annotate(members=Count("user")).order_by("name")
     tool_counts = groups.tool_counts()
-    rows = [(group, tool_counts[group.name]) for group in found]
+    set_counts = groups.set_counts()
+    rows = [(group, tool_counts[group.name], set_counts[group.name]) for group in found]
     return show(request, "users/groups.html", form, groups=rows)
 
 
@@ -54,6 +55,6 @@ def detail(request: HttpRequest, group_id: int) -> HttpResponse:
             messages.success(request, f"The members of {group.name} were saved.")
             return redirect("groups")
         return redirect("group", group.pk)
-    return show(
-        request, "users/group.html", form, group=group, tools=groups.tools_limited_to(group)
-    )
+    tools = groups.tool_counts()[group.name]
+    sets = groups.set_counts()[group.name]
+    return show(request, "users/group.html", form, group=group, tools=tools, sets=sets)
