@@ -18,6 +18,7 @@ pytest_plugins = [
         "acting",
         "peers",
         "auditing",
+        "erasing",
         "model",
         "routes",
         "axe",

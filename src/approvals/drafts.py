@@ -16,6 +16,7 @@ from approvals.models import (
 from approvals.models.sends import OPEN, WENT, key_of
 from receipts import sizes
 from receipts.results import Results
+from scanbase.actors import Conflict
 from scanloop.errors import Refusal
 from scanloop.records.ids import read_id
 from scanloop.records.outcomes import Matched
@@ -39,12 +40,14 @@ def require_few_enough(count: int) -> None:
 
 def numbers_of_matches(results: Results, item_ids: Collection[object] | None = None) -> list[int]:
     """Of these matches, or else of every one."""
-    found = results.select(outcome="matched")
+    found = results.select(outcome="matched").filter(erased_at=None)
     matched = results.counts.matched
     elsewhere = results.receipt.combined.matched - matched
     hint = ""
     if elsewhere:
         hint = f" The runs before this retry have {elsewhere:,}. Set chain to take them in."
+    if any(link.erased.items for link in results.links):
+        hint += " A match whose values were erased cannot be proposed."
     count = matched if item_ids is None else len(item_ids)
     require_few_enough(count)
     if not count:
@@ -70,7 +73,16 @@ def numbers_of_matches(results: Results, item_ids: Collection[object] | None = N
             f"Only matches can be proposed, and this receipt has none with the ID {named}.{hint}",
             "item_ids",
         )
+    if not numbers:
+        raise Refusal(f"This receipt has no match to propose.{hint}", "item_ids")
     return list(numbers.values())
+
+
+def require_unerased(results: Results, numbers: Iterable[int]) -> None:
+    """Under the ledger's lock. An erasure that ends later will see the proposal, and wait."""
+    erased = results.select(outcome="matched").exclude(erased_at=None)
+    if not set(erased.values_list("number", flat=True)).isdisjoint(numbers):
+        raise Conflict("Some of these matches have just been erased. Choose again.", "item_ids")
 
 
 def matches_at(results: Results, numbers: Iterable[int]) -> Iterator[Matched]:

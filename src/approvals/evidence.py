@@ -22,6 +22,8 @@ def header_of(request: Request) -> dict[str, Any]:
         "action": [version.number, sha256(version.json)],
         "template": request.template_json,
     }
+    if request.salt:
+        header["salt"] = request.salt
     if request.grouping_json:
         header["grouping"] = request.grouping_json
     if not isinstance(specific, Standing):
@@ -48,6 +50,7 @@ def request_record(request: Request) -> RequestRecord:
         "item_id",
         "items",
         "gaps_acknowledged",
+        "salt",
     )
     proposal = request.specific if isinstance(request.specific, Proposal) else None
     return RequestRecord(
@@ -78,4 +81,4 @@ def send_records(request: Request) -> Iterator[SendRecord]:
 
 def ending_of(request: Request) -> dict[str, str]:
     """For the ledger's entry, once nothing is left to send."""
-    return {"sends_hash": sends_hash(send_records(request))}
+    return {"sends_hash": sends_hash(send_records(request), request.salt)}

@@ -22,9 +22,10 @@ from approvals.models import (
     Standing,
 )
 from approvals.models.requests import UNDECIDED
-from approvals.proofs import request_hash
+from approvals.proofs import comment_hash, request_hash
 from receipts import ledger
-from receipts.proofs import sha256
+from receipts.ledger import Erasable
+from receipts.proofs import new_salt
 from scanbase import locks
 from scanbase.actors import WORKER, Actor, Conflict
 from scanbase.audiences import require_member
@@ -91,6 +92,7 @@ def hash_of(request: Request) -> str:
 def revise(request: Request) -> None:
     """After any edit. Approvals are bound to the old hash, so none counts any more."""
     request.revision += 1
+    request.salt = new_salt()
     request.hash = hash_of(request)
     request.save()
 
@@ -102,7 +104,7 @@ def recording(
     """A line of history, then what follows from it, and last the ledger's entry, whose detail the
     caller may add to.
 
-    A comment may quote values, so the ledger gets only its hash.
+    A comment may quote values, so the ledger gets only its salted hash.
     """
     decision = Decision.objects.create(
         request=request,
@@ -111,14 +113,17 @@ def recording(
         route=actor.route,
         comment=comment,
         hash=request.hash,
+        salt=new_salt(),
         **more,
     )
     detail = {
         "hash": request.hash,
-        "comment_hash": sha256(comment),
+        "comment_hash": comment_hash(decision.salt, comment, decision.item_id),
         "decided_at": instant(decision.at),
         **more,
     }
+    if decision.item_id:
+        detail["item_id"] = Erasable(decision.item_id)
     yield detail
     ledger.append(actor, f"{request.specific._meta.model_name}.{kind}", request.subject, **detail)
 

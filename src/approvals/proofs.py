@@ -4,7 +4,7 @@ It needs no Django, as `receipts.proofs`.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +12,7 @@ import msgspec
 
 from receipts.proofs import Broken, sha256
 from receipts.proofs.chain import Entry
+from receipts.proofs.erasures import Erasures
 from scanloop.records.times import instant
 from scanloop.records.values import canonical_json, quote
 
@@ -20,6 +21,8 @@ _STATE_AFTER = {"proposed": "pending", "edited": "pending", "covered": "approved
     kind: kind for kind in _CLOSING
 }
 _ONLY_IF_APPROVED = ("queued", "sending", "sent", "unknown", "failed")
+# Whether the hash of this name is the one that an entry has under this key, but for erasures.
+_Agrees = Callable[[str, Entry, str], bool]
 
 
 class DecisionRecord(msgspec.Struct):
@@ -32,6 +35,7 @@ class DecisionRecord(msgspec.Struct):
     item_id: str | None
     items: int | None
     gaps_acknowledged: bool
+    salt: str = ""
 
 
 class RequestRecord(msgspec.Struct):
@@ -72,13 +76,32 @@ def request_hash(header: dict[str, Any], payloads: Iterable[tuple[str, str | Non
     return _hash_of_lines([header], payloads)
 
 
-def sends_hash(sends: Iterable[SendRecord]) -> str:
+def sends_hash(sends: Iterable[SendRecord], salt: str) -> str:
     """How each send ended."""
-    return _hash_of_lines(
+    lines = (
         (one.key, one.position, one.item_id, one.state, one.attempts, one.sent_at, one.note)
         + ((one.reply,) if one.reply else ())
         for one in sends
     )
+    return _hash_of_lines([salt] if salt else [], lines)
+
+
+def comment_hash(salt: str, comment: str, item_id: str | None) -> str:
+    """A decision from before there were salts has its item's ID in the ledger itself."""
+    return sha256(canonical_json([salt, comment, item_id]) if salt else comment)
+
+
+def hashes_of(request: RequestRecord, sends: Sequence[SendRecord]) -> dict[str, str]:
+    """Each hash that the ledger may record of it, by the name that an erasure gives it."""
+    payloads = ((send.item_id, send.payload) for send in sends if send.in_hash)
+    return {
+        "request": request_hash(request.header, payloads),
+        "sends": sends_hash(sends, request.header.get("salt", "")),
+        **{
+            f"decision {number}": comment_hash(one.salt, one.comment, one.item_id)
+            for number, one in enumerate(request.decisions, 1)
+        },
+    }
 
 
 def _hash_of_lines(*parts: Iterable[object]) -> str:
@@ -89,21 +112,30 @@ def _hash_of_lines(*parts: Iterable[object]) -> str:
     return digest.hexdigest()
 
 
-def check(request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]) -> None:
+def check(
+    request: RequestRecord,
+    sends: Sequence[SendRecord],
+    entries: Sequence[Entry],
+    erasures: Erasures,
+) -> None:
     """`entries` are all of the ledger's about it, in order."""
+    hashes = hashes_of(request, sends)
+
+    def agrees(name: str, entry: Entry, key: str) -> bool:
+        return hashes[name] == erasures.now(entry.subject, name, entry.detail[key])
+
     decided = [entry for entry in entries if "comment_hash" in entry.detail]
-    _check_decisions(request, decided)
-    payloads = ((send.item_id, send.payload) for send in sends if send.in_hash)
+    _check_decisions(request, decided, agrees)
     same_action = request.header["action"][1] == sha256(request.action)
-    if not same_action or request_hash(request.header, payloads) != decided[-1].detail["hash"]:
+    if not (same_action and agrees("request", decided[-1], "hash")):
         raise Broken(
             "Its action, scope or payloads are not those that ledger "
             f"entry {decided[-1].number} records."
         )
-    _check_sends(request, sends, entries)
+    _check_sends(request, sends, entries, agrees)
 
 
-def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
+def _check_decisions(request: RequestRecord, entries: Sequence[Entry], agrees: _Agrees) -> None:
     action = msgspec.json.decode(request.action)
     needed = approvers_for(action["effect"], action.get("approvers"))
     state = None
@@ -114,19 +146,17 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
         if index == len(request.decisions):
             raise Broken(f"The decision of ledger entry {entry.number} is missing.")
         one = request.decisions[index]
-        detail = {
-            "hash": one.hash,
-            "comment_hash": sha256(one.comment),
-            "decided_at": instant(one.at),
-        }
-        optional = {
-            "item_id": one.item_id,
+        detail = {"hash": one.hash, "decided_at": instant(one.at)}
+        optional: dict[str, object] = {
             "items": one.items,
             "gaps_acknowledged": one.gaps_acknowledged,
         }
+        if not one.salt:
+            optional["item_id"] = one.item_id
         if (
             (f"{request.kind}.{one.kind}", one.person, one.route)
             != (entry.action, entry.actor, entry.route)
+            or not agrees(f"decision {index + 1}", entry, "comment_hash")
             or any(entry.detail.get(key, value) != value for key, value in detail.items())
             or any(
                 (entry.detail.get(key) or None) != (value or None)
@@ -167,7 +197,7 @@ def _check_decisions(request: RequestRecord, entries: Sequence[Entry]) -> None:
 
 
 def _check_sends(
-    request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry]
+    request: RequestRecord, sends: Sequence[SendRecord], entries: Sequence[Entry], agrees: _Agrees
 ) -> None:
     arrived = {
         position: entry.number for entry in entries for position in entry.detail.get("arrived", ())
@@ -201,5 +231,5 @@ def _check_sends(
         and not (finished or request.delivering)
     ):
         raise Broken("Its delivery is recorded as finished, but the ledger has no entry for that.")
-    if at_rest and at_rest.detail["sends_hash"] != sends_hash(sends):
+    if at_rest and not agrees("sends", at_rest, "sends_hash"):
         raise Broken(f"Its sends did not end as ledger entry {at_rest.number} records.")

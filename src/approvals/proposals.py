@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import gate, notices, standings
 from approvals.composing import Composer
-from approvals.drafts import matches_at, numbers_of_matches, open_elsewhere
+from approvals.drafts import matches_at, numbers_of_matches, open_elsewhere, require_unerased
 from approvals.grouping import Grouping
 from approvals.models import (
     DecisionKind,
@@ -93,6 +93,7 @@ def propose(
         actor, proposal, DecisionKind.PROPOSED, proposal.reason, items=count
     ) as detail:
         detail["receipt"] = str(receipt.public_id)
+    require_unerased(proposal.results, (send.position for send in draft.sends))
     if actor.token or actor.via or not standings.cover(proposal, now):
         notices.tell_reviewers(proposal)
     return proposal
@@ -118,6 +119,7 @@ def edit(
         proposal.sends.current().update(state=REPLACED)
         count = _fill(actor, proposal, now, draft)
         gate.record(actor, proposal, DecisionKind.EDITED, proposal.reason, items=count)
+        require_unerased(proposal.results, (send.position for send in draft.sends))
         notices.tell_reviewers(proposal)
     return proposal
 

@@ -7,10 +7,12 @@ import msgspec
 
 from approvals import gate
 from receipts import ledger
+from receipts.ledger import Erasable
 from receipts.models import Receipt
 from receipts.tables import value_rows
 from scanbase.actors import Actor
 from scanloop.errors import Refusal
+from scanloop.records.erased import has_lost_its_id
 from scanloop.records.fields import Field
 from scanloop.records.outcomes import Entry, Item, NotScanned, item_document
 from scanloop.records.values import Values, canonical, restore, stored
@@ -57,11 +59,13 @@ class Look:
 
 def fetch(actor: Actor, receipt: Receipt, item: Item) -> Look:
     gate.require_reviewer(actor, receipt.tool_names)
+    if has_lost_its_id(item):
+        raise Refusal("This item's ID was erased, so its record cannot be fetched.")
     registered = receipt.run.tool
     registered.require_in_use()
     tool = tools.with_secrets(registered.current)
     detail = {
-        "item_id": item.item_id,
+        "item_id": Erasable(item.item_id),
         "tool_version": registered.current.number,
         "whole": tool.reviewers_see_reply,
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import pgtrigger
 
-from scanbase.triggers import no_truncate
+from scanbase.triggers import IN_AN_ERASURE, no_truncate
 
 _APPROVAL = """
     IF NEW.kind = 'approved' AND NOT EXISTS (
@@ -30,7 +30,9 @@ _REQUEST = """
     END IF;
     IF (NEW.template_json, NEW.grouping_json, NEW.action_version_id, NEW.approvers_needed, NEW.reason)
         <> (OLD.template_json, OLD.grouping_json, OLD.action_version_id, OLD.approvers_needed, OLD.reason)
-        AND NEW.hash = OLD.hash THEN
+        AND NEW.hash = OLD.hash AND NOT (OLD.state NOT IN ('pending', 'returned') AND ERASING
+            AND (NEW.grouping_json = '') = (OLD.grouping_json = '')
+            AND (NEW.action_version_id, NEW.approvers_needed) = (OLD.action_version_id, OLD.approvers_needed)) THEN
         RAISE EXCEPTION 'Cannot edit without voiding the approvals';
     END IF;
     IF OLD.state NOT IN ('pending', 'returned') THEN
@@ -55,10 +57,20 @@ _REQUEST = """
 
 _SEND = """
     IF TG_OP = 'UPDATE' THEN
-        IF (NEW.id, NEW.proposal_id, NEW.action_id, NEW.item_id, NEW.item_key, NEW.payload)
-            IS DISTINCT FROM (OLD.id, OLD.proposal_id, OLD.action_id, OLD.item_id, OLD.item_key, OLD.payload)
-            OR (NEW.lead_id, NEW.group_size) IS DISTINCT FROM (OLD.lead_id, OLD.group_size) THEN
+        IF (NEW.id, NEW.proposal_id, NEW.action_id, NEW.lead_id, NEW.group_size)
+            IS DISTINCT FROM (OLD.id, OLD.proposal_id, OLD.action_id, OLD.lead_id, OLD.group_size) THEN
             RAISE EXCEPTION 'Cannot change a payload';
+        END IF;
+        IF (NEW.item_id, NEW.item_key, NEW.payload, NEW.erased_at)
+            IS DISTINCT FROM (OLD.item_id, OLD.item_key, OLD.payload, OLD.erased_at) THEN
+            IF NOT (ERASING AND NEW.erased_at IS NOT NULL AND NEW.state = OLD.state
+                AND NEW.item_id IN (OLD.item_id, '[erased ' || OLD.position + 1 || ']')
+                AND coalesce(NEW.payload ~ '^[{]"erased":"Erased on [^"]*"[}]$', OLD.payload IS NULL)) THEN
+                RAISE EXCEPTION 'Cannot change a payload';
+            END IF;
+        END IF;
+        IF NEW.erased_at IS NOT NULL AND NEW.state <> OLD.state AND NEW.state IN ('proposed', 'queued') THEN
+            RAISE EXCEPTION 'Cannot send what was erased';
         END IF;
         IF NEW.state <> OLD.state AND (OLD.state, NEW.state) NOT IN (MOVES) THEN
             RAISE EXCEPTION 'Cannot move a send from that state to this one';
@@ -98,7 +110,12 @@ _MOVES = {
 
 
 def _before(name: str, operation: Any, func: str) -> Any:
-    return pgtrigger.Trigger(name=name, when=pgtrigger.Before, operation=operation, func=func)
+    return pgtrigger.Trigger(
+        name=name,
+        when=pgtrigger.Before,
+        operation=operation,
+        func=func.replace("ERASING", IN_AN_ERASURE),
+    )
 
 
 def _kept() -> list[Any]:

@@ -3,10 +3,13 @@
 PostgreSQL compresses these texts, and can still take them apart for a query. IDs, labels, versions
 and times are JSON lists. Values and inputs have a line each. A position that the chunk does not
 hold has null, or an empty line. The hash of an item's values is not stored: the values give it.
+
+One seed gives every item's salt. So once any item is erased, the seed goes, and each position has
+its own entry in `salts`: a salt, or the hash that stands for an erased item.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from hashlib import shake_128
 from typing import Any, NamedTuple, Self
@@ -17,6 +20,7 @@ from msgspec.structs import replace
 from receipts.models import BLOCK
 from receipts.proofs import Broken
 from receipts.proofs.items import SALT_BYTES
+from scanloop.records.erased import erased_id
 from scanloop.records.outcomes import Item, NotMatched, NotScanned
 from scanloop.records.values import hash_stored
 
@@ -29,10 +33,11 @@ MISSING = "m"
 BORDERLINE = "b"
 
 _NULLS: list[Any] = [None] * 8
-_HOLE = NotMatched(*_NULLS, False, False)  # type: ignore[call-arg]
+_HOLE = NotMatched(*_NULLS, False, False)  # type: ignore[call-arg, arg-type]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _decode_texts = msgspec.json.Decoder(list[str | None]).decode
+_decode_salts = msgspec.msgpack.Decoder(list[bytes | None]).decode
 _decode_numbers = msgspec.json.Decoder(list[int | None]).decode
 
 
@@ -51,6 +56,8 @@ class Packed(NamedTuple):
     read_times: str
     number_fields: list[str]
     seed: bytes
+    erased_times: str = "[]"  # In seconds.
+    salts: bytes = b""  # A list in MessagePack.
 
     @classmethod
     def of(cls, items: Sequence[Any], number_fields: list[str]) -> Self:
@@ -110,12 +117,12 @@ class Packed(NamedTuple):
         positions = [self.start + place for place in places]
         listed = (positions, picked(_decode_texts(self.ids)), lines(self.inputs))
         if self.outcome == NotScanned.outcome:
-            return list(map(NotScanned, *listed))
+            return self._with_erasures(list(map(NotScanned, *listed)))
         values = lines(self.values)
         microseconds = picked(_decode_numbers(self.read_times))
         times = {one: _EPOCH + one * _MICROSECOND for one in set(microseconds)}
         marks = picked(list(self.marks))
-        return list(
+        found: list[Item] = list(
             map(
                 NotMatched,
                 *listed,
@@ -128,6 +135,49 @@ class Packed(NamedTuple):
                 map(BORDERLINE.__eq__, marks),
             )
         )
+        return self._with_erasures(found)
+
+    def _with_erasures(self, found: list[Item]) -> list[Item]:
+        seconds = _decode_numbers(self.erased_times)
+        times = {one: datetime.fromtimestamp(one, UTC) for one in set(seconds) if one}
+        for item in found if seconds else ():
+            item.erased_at = times.get(seconds[item.position - self.start] or 0)
+            if item.erased_at and type(item) is NotMatched:
+                item.values_hash = None
+        return found
+
+    def erased(self, kept: Mapping[int, bytes], losing_id: Container[int], at: datetime) -> Self:
+        """Without the values at these positions. `kept` has the hash that stands for each."""
+        count = len(self.marks)
+
+        def padded(column: list[Any], blank: object = None) -> list[Any]:
+            return column + [blank] * (count - len(column))
+
+        ids = padded(_decode_texts(self.ids))
+        inputs = padded(self.inputs.split("\n"), "")
+        values = padded(self.values.split("\n"), "")
+        labels = padded(_decode_texts(self.labels))
+        versions = padded(_decode_texts(self.source_versions))
+        times = padded(_decode_numbers(self.erased_times))
+        seconds = int(at.timestamp())
+        for position in kept:
+            place = position - self.start
+            inputs[place] = values[place] = ""
+            labels[place] = versions[place] = None
+            times[place] = times[place] or seconds
+            if position in losing_id:
+                ids[place] = erased_id(position + 1)
+        salts = salts_from(self.start, self.marks, self.seed, self.salts) | dict(kept)
+        return self._replace(
+            ids=_json(ids),
+            inputs="\n".join(inputs).rstrip("\n"),
+            values="\n".join(values).rstrip("\n"),
+            labels=_json(labels),
+            source_versions=_json(versions),
+            erased_times=_json(times),
+            seed=b"",
+            salts=msgspec.msgpack.encode([salts.get(self.start + one) for one in range(count)]),
+        )
 
 
 def fits(item: Item) -> bool:
@@ -136,8 +186,13 @@ def fits(item: Item) -> bool:
     return type(item) is NotScanned and len(item.inputs or "") <= MAX_TEXT
 
 
-def salts_from(seed: bytes, start: int, marks: str) -> dict[int, bytes]:
-    """By position."""
+def salts_from(start: int, marks: str, seed: bytes, salts: bytes) -> dict[int, bytes]:
+    """By position. Raises Broken."""
+    if salts:
+        try:
+            return {at: one for at, one in enumerate(_decode_salts(salts), start) if one}
+        except msgspec.DecodeError:
+            raise Broken(f"The salts of the items from {start + 1:,} on were changed.") from None
     stream = shake_128(seed).digest(SALT_BYTES * len(marks))
     return {
         start + place: stream[place * SALT_BYTES : (place + 1) * SALT_BYTES]

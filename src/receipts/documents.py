@@ -9,7 +9,7 @@ from msgspec import structs
 from receipts.browsing.selections import Selection
 from receipts.items import first_page
 from receipts.models import Receipt
-from receipts.proofs import sha256
+from receipts.proofs import sha256, wording
 from receipts.proofs.receipt import counted
 from receipts.results import Results
 from scanloop.records.jsondata import decode_stored
@@ -34,6 +34,9 @@ def receipt_document(receipt: Receipt, chain: bool = False) -> dict[str, Any]:
             "retry_of": str(receipt.retry_of.public_id),
             "combined": receipt.combined.document(),
         }
+    erased = sum(link.erased.items for link in results.links)
+    if erased:
+        document["erased"] = erased
     return document
 
 
@@ -45,6 +48,8 @@ def whole_receipt(receipt: Receipt) -> dict[str, Any]:
     document = _format_1(receipt)
     if receipt.format >= 2:
         document |= _added_by_format_2(receipt)
+    if receipt.format >= wording.FIRST_FORMAT:
+        document["salt"] = receipt.salt
     if receipt.parameters:
         document["parameters"] = receipt.parameters
     if receipt.sides:

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from receipts import id_index, items
 from receipts.documents import whole_receipt
 from receipts.models import LedgerEntry, Receipt, Signature
 from receipts.proofs import Broken, envelopes, sha256
+from receipts.proofs.erasures import APPLIED, EXAMPLES
 from receipts.proofs.receipt import Evidence
 from receipts.proofs.sides import SideEvidence
 from receipts.related.stored import stored_joins
+
+_SAVING = ("contract.saved", "contract.edited")
+_APPROVING = ("erasure.asked", "erasure.approved", "erasure.restored")
 
 
 @contextmanager
@@ -28,14 +33,33 @@ def saved_as(subject: str, definition: str) -> Q:
     return Q(subject=subject, body__contains=f'"definition_hash":"{sha256(definition)}"')
 
 
-def entries_of(receipt: Receipt) -> QuerySet[LedgerEntry]:
+def erasures_of(subject: str, kind: str) -> Q:
+    return Q(subject=subject, action=APPLIED, body__contains=f'"what":"{kind}"')
+
+
+def with_approvals(wanted: Q) -> list[LedgerEntry]:
+    """These entries in order, with those that asked for and approved any erasure among them."""
+    found = list(LedgerEntry.objects.filter(wanted))
+    requests = {entry.detail.get("request") for entry in found if entry.action == APPLIED}
+    if requests - {None}:
+        subjects = [f"erasure:{key}" for key in requests]
+        found += LedgerEntry.objects.filter(subject__in=subjects, action__in=_APPROVING)
+    return sorted(set(found), key=attrgetter("number"))
+
+
+def about(receipt: Receipt) -> Q:
+    """The entries that its proof needs."""
     started = LedgerEntry.objects.filter(subject=receipt.subject, action="run.started")
     wanted = Q(subject=receipt.subject) | saved_as(f"tool:{receipt.tool_name}", receipt.tool_json)
     for side in receipt.sides.values():
         wanted |= saved_as(f"tool:{side.tool_name}", side.tool_json)
     for entry in started:
-        wanted |= saved_as(f"contract:{entry.detail.get('contract')}", receipt.contract_json)
-    return LedgerEntry.objects.filter(wanted).order_by("number")
+        contract = f"contract:{entry.detail.get('contract')}"
+        # Not by its hash, which an erasure may have changed.
+        version = f'"version":{entry.detail.get("contract_version")}}},"number"'
+        wanted |= Q(subject=contract, action__in=_SAVING, body__contains=version)
+        wanted |= erasures_of(contract, EXAMPLES)
+    return wanted
 
 
 def evidence_of(receipt: Receipt) -> Evidence:
@@ -47,7 +71,7 @@ def evidence_of(receipt: Receipt) -> Evidence:
         items=items.salted(receipt),
         signature=envelopes.read(signature.envelope, "Its signature") if signature else None,
         tags=bytes(signature.tags) if signature else b"",
-        entries=[entry.line.entry() for entry in entries_of(receipt)],
+        entries=[entry.line.entry() for entry in with_approvals(about(receipt))],
         sides={
             name: SideEvidence(side.tool_json.encode(), items.salted(side))
             for name, side in receipt.sides.items()

@@ -20,12 +20,12 @@ _ENTRY_BYTES = 11
 _ENTRIES = """
     SELECT %(buckets)s + (key & (%(buckets)s - 1)) AS number, int8send(key) || place AS entry
     FROM (
-        SELECT hashtextextended(json_array_elements_text(ids::json) COLLATE "C", 0) AS key,
+        SELECT json_array_elements_text(ids::json) COLLATE "C" AS id, erased_times = '[]' AS whole,
             int2send(block::int2)
                 || CASE outcome WHEN 'not_matched' THEN 'n' ELSE 's' END::bytea AS place
         FROM receipts_chunk WHERE receipt_id = %(receipt)s
-    ) AS listed
-    WHERE key IS NOT NULL
+    ) AS listed, LATERAL (SELECT hashtextextended(id, 0) AS key) AS hashed
+    WHERE id IS NOT NULL AND (whole OR id !~ '^[[]erased [0-9]+]$')
 """
 _BUILD = f"""
     INSERT INTO receipts_idbucket (number, receipt_id, entries)
@@ -61,11 +61,27 @@ def agrees_with_chunks(receipt: Receipt) -> bool:
         return not cursor.rowcount
 
 
-def holding(item_id: str) -> QuerySet[Any]:
-    """A row for each receipt with this ID in a chunk, with its `block` and its `outcome`."""
+def _key_of(item_id: str) -> int:
     with connection.cursor() as cursor:
         cursor.execute('SELECT hashtextextended(%s COLLATE "C", 0)', [item_id])
-        [key] = cursor.fetchone()
+        return int(cursor.fetchone()[0])
+
+
+def forget(receipt: Receipt, item_id: str) -> None:
+    """For an ID that is being erased from a chunk. Its hash would let a guess be tested."""
+    key = _key_of(item_id)
+    buckets = _given(receipt)["buckets"]
+    bucket = IdBucket.objects.filter(receipt=receipt, number=buckets + key % buckets)
+    entries = bytes(bucket.get().entries)
+    cuts = range(0, len(entries), _ENTRY_BYTES)
+    every = [entries[cut : cut + _ENTRY_BYTES] for cut in cuts]
+    gone = key.to_bytes(8, signed=True)
+    bucket.update(entries=b"".join(one for one in every if not one.startswith(gone)))
+
+
+def holding(item_id: str) -> QuerySet[Any]:
+    """A row for each receipt with this ID in a chunk, with its `block` and its `outcome`."""
+    key = _key_of(item_id)
     numbers = [(1 << bits) + key % (1 << bits) for bits in range(_MOST_BITS)]
     wanted = Value(key.to_bytes(8, signed=True), BinaryField())
     place = Func(

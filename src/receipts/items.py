@@ -20,6 +20,7 @@ from receipts.bulk import fetched
 from receipts.chunks import Packed
 from receipts.models import BLOCK, AnyItem, Chunk, Receipt, RowQuerySet
 from receipts.proofs.items import Salted
+from scanloop.records.erased import erased_words
 from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned
 from scanloop.records.paging import pages_of, pages_within
 
@@ -32,7 +33,7 @@ ALWAYS_ROWS = ("matched", "failed")
 
 ROW_COLUMNS = (
     'position, item_id, inputs, "values", values_hash, label, source_version, read_at, '
-    "missing, borderline, outcome, code, detail"
+    "missing, borderline, outcome, code, detail, erased_at"
 )
 CHUNK_COLUMNS = ", ".join(f'"{name}"' for name in Packed._fields)
 
@@ -56,14 +57,21 @@ def first_page(found: Iterable[Item]) -> list[Item]:
 
 
 def _item(row: Sequence[Any]) -> Item:
-    match row[10]:
+    outcome, code, detail, erased_at = row[10:14]
+    if erased_at and detail is None:
+        detail = erased_words(erased_at)
+    item: Item
+    match outcome:
         case "not_matched":
-            return NotMatched(*row[:10])
+            item = NotMatched(*row[:10])
         case "matched":
-            return Matched(*row[:10], row[12])  # type: ignore[call-arg]
+            item = Matched(*row[:10], detail)  # type: ignore[call-arg]
         case "failed":
-            return Failed(*row[:10], row[11], row[12])  # type: ignore[call-arg]
-    return NotScanned(*row[:3])
+            item = Failed(*row[:10], code, detail)  # type: ignore[call-arg]
+        case _:
+            item = NotScanned(*row[:3])
+    item.erased_at = erased_at
+    return item
 
 
 def _rows(receipt_id: int, positions: Sequence[int]) -> list[Any]:
@@ -132,9 +140,9 @@ def salted_at(receipt_id: int, positions: Sequence[int]) -> Iterator[Salted]:
         salts: dict[int, Any] = dict(rows.values_list("position", "salt"))
         blocks = [end // BLOCK for end in ends]
         packed = Chunk.objects.filter(receipt=receipt_id, block__range=blocks)
-        for seed, start, marks in packed.values_list("seed", "start", "marks"):
-            salts |= chunks.salts_from(bytes(seed), start, marks)
-        yield from ((item, salts[item.position]) for item in batch)
+        for start, marks, seed, own in packed.values_list("start", "marks", "seed", "salts"):
+            salts |= chunks.salts_from(start, marks, bytes(seed), bytes(own))
+        yield from ((item, salts.get(item.position)) for item in batch)
 
 
 def holders(item_id: str) -> list[QuerySet[Any]]:

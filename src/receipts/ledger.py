@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts.models import LedgerEntry
-from receipts.proofs import sha256
+from receipts.models import EntryText, LedgerEntry
+from receipts.models.ledger import TEXT_HASH
+from receipts.proofs import new_salt, sha256
 from receipts.proofs.chain import Mark, check_mark
 from scanbase import locks
 from scanbase.actors import Actor
@@ -20,6 +22,12 @@ logger = logging.getLogger(__name__)
 LEDGER_VERSION = 1
 _LOCK = 0x5CA9_1ED6
 _BATCH = 1_000
+
+
+class Erasable(NamedTuple):
+    """A part of a detail that may be, or quote, a record's ID or value."""
+
+    value: object
 
 
 def head() -> Mark:
@@ -40,9 +48,11 @@ def lock() -> Mark:
 def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerEntry:
     """Call this last in the transaction that makes the change: its lock is held until the commit.
 
-    `detail` takes names, counts and hashes. It never takes a secret or a record's values.
+    `detail` takes names, counts and hashes. It never takes a secret. Anything that a person
+    typed or a source gave must be wrapped in `Erasable`.
     """
     last = lock()
+    detail = _with_text_apart(last.number + 1, detail)
     at = timezone.now()
     columns = {"number": last.number + 1, "actor": actor.person and actor.person.username}
     columns |= {"action": action, "subject": subject}
@@ -57,6 +67,16 @@ def append(actor: Actor, action: str, subject: str, **detail: object) -> LedgerE
     logged = columns | {"hash": sha256(body)}
     transaction.on_commit(lambda: logger.info("%(action)s %(subject)s", logged, extra=logged))
     return LedgerEntry.objects.create(**logged, at=at, body=body)
+
+
+def _with_text_apart(number: int, detail: dict[str, object]) -> dict[str, object]:
+    wrapped = {key: one.value for key, one in detail.items() if isinstance(one, Erasable)}
+    apart = {key: value for key, value in wrapped.items() if value}
+    rest = {key: value for key, value in (detail | wrapped).items() if key not in apart}
+    if not apart:
+        return rest
+    text = EntryText.objects.create(entry_id=number, detail=apart, salt=new_salt())
+    return rest | {TEXT_HASH: text.hash}
 
 
 @transaction.atomic

@@ -13,9 +13,10 @@ from django.utils import timezone
 from receipts import chunks, hash_cache, id_index, ledger, signing
 from receipts.documents import whole_receipt
 from receipts.models import Receipt, Signature
-from receipts.proofs import envelopes, sha256
+from receipts.proofs import envelopes, new_salt, sha256
 from receipts.proofs.items import ItemsHash
 from receipts.proofs.receipt import FORMAT, Sealed
+from receipts.proofs.wording import signed_form
 from receipts.related.changed_answers import changed_answers
 from receipts.results import Results
 from receipts.tool_changes import doubts_across
@@ -87,21 +88,24 @@ def _findings_of_sides(receipt: Receipt) -> dict[str, Findings]:
     return {name: side.findings for name, side in receipt.sides.items()}
 
 
-def seal(receipt: Receipt) -> None:
-    """The last step of a transaction, after `total_up`.
-
-    The database refuses it unless the items add up.
-    """
+def hash_items(receipt: Receipt) -> ItemsHash:
+    """After `total_up`. It fills in the digest, and nothing needs the values after that."""
     digest = Digest(receipt.judge, relating.side_digests(_findings_of_sides(receipt)))
     hashing = ItemsHash()
     for hashes, lines in hash_cache.of_every_block(receipt):
         hashing.add(hashes)
         digest.add(lines)
     hash_cache.drop(receipt.pk)
-    id_index.build(receipt)
-    receipt.format = FORMAT
     receipt.digest = str(digest)
     receipt.digest_version = DIGEST_VERSION
+    return hashing
+
+
+def seal(receipt: Receipt, hashing: ItemsHash) -> None:
+    """The last step of a transaction. The database refuses it unless the items add up."""
+    id_index.build(receipt)
+    receipt.format = FORMAT
+    receipt.salt = new_salt()
     receipt.sealed_at = timezone.now()
     if receipt.side_of:
         _seal_side(receipt, receipt.side_of, hashing)
@@ -159,7 +163,7 @@ def _sign(receipt: Receipt, hashing: ItemsHash) -> str:
     key = signing.current()
     tags = bytes(hashing.tags)
     statement = Sealed(
-        receipt=whole_receipt(receipt),
+        receipt=signed_form(whole_receipt(receipt)),
         contract_hash=sha256(receipt.contract_json),
         tool_hash=sha256(receipt.tool_json),
         items_hash=str(hashing),

@@ -28,9 +28,13 @@ def is_large(receipts: Sequence[Receipt], count: int | None = None) -> bool:
         count = sum(receipt.requested for receipt in receipts)
     if count > MAX_ITEMS:
         return True
+    return count * bytes_for_each(receipts) > MAX_BYTES
+
+
+def bytes_for_each(receipts: Sequence[Receipt]) -> float:
     keys = [receipt.pk for receipt in receipts]
     [(each,)] = fetched(_BYTES_FOR_EACH, keys, keys)
-    return bool(count * each > MAX_BYTES)
+    return float(each)
 
 
 def with_sides(receipts: Sequence[Receipt]) -> list[Receipt]:

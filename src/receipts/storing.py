@@ -18,8 +18,10 @@ from scanloop.records.fields import walk
 from scanloop.records.outcomes import Item, NotScanned, code_and_detail
 from scanloop.records.paging import pages_within
 
-_ROW_TYPES = "int4 text text text bytea text text timestamptz bool bool text text text bytea"
-_CHUNK_TYPES = "int4 int4 text text text text text text text text text[] bytea"
+_ROW_TYPES = (
+    "int4 text text text bytea text text timestamptz bool bool text text text timestamptz bytea"
+)
+_CHUNK_TYPES = "int4 int4 text text text text text text text text text[] bytea text bytea"
 _NOT_READ = (None, None, None, None, None, False, False)
 _MOST_CHUNKS = 4  # In a block, before they are worth merging.
 _PAGE = 10_000
@@ -52,7 +54,7 @@ def _write_page(receipt: Receipt, page: list[Item]) -> None:
         for alike in filter(None, by_outcome.values()):
             packed = Packed.of(alike, numbers)
             packs.append(packed)
-            salts |= chunks.salts_from(packed.seed, packed.start, packed.marks)
+            salts |= chunks.salts_from(packed.start, packed.marks, packed.seed, packed.salts)
         pieces.append(hash_cache.piece_of(block, salts))
     row_columns = f"{items.ROW_COLUMNS}, salt"
     copy_into("receipts_item", receipt.pk, row_columns, _ROW_TYPES, rows, _row)
@@ -79,8 +81,8 @@ def _by_block(ordered: list[Item]) -> Iterator[list[Item]]:
 def _row(salted: tuple[Item, bytes]) -> tuple[Any, ...]:
     item, salt = salted
     if type(item) is NotScanned:
-        return (*astuple(item), *_NOT_READ, item.outcome, None, None, salt)
-    return (*astuple(item)[:10], item.outcome, *code_and_detail(item), salt)
+        return (*astuple(item)[:3], *_NOT_READ, item.outcome, None, None, None, salt)
+    return (*astuple(item)[:10], item.outcome, *code_and_detail(item), None, salt)
 
 
 def drop_from(receipt: Receipt, position: int) -> None:

@@ -30,6 +30,8 @@ _WHO_MAY = {
     "approvals.register_actions": "the admin role",
     "audit.inspect": "the auditor role",
     "audit.rotate_keys": "the admin role",
+    "erasure.manage": "the admin role",
+    "erasure.read": "the admin, reviewer or auditor role",
     "accounts.manage": "the admin role",
     "operations.monitor": "the admin role",
 }

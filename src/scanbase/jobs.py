@@ -7,6 +7,7 @@ under a lease counts only while the row still holds the time that this worker pu
 The slices of a scan are a hot path, and have a lease of their own in `scans.work.leases`.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -79,6 +80,7 @@ class Lease(Generic[M]):
         self.job = job
         self._queue = queue
         self._until: datetime = getattr(job, queue.due_field)
+        self._one_at_a_time = threading.RLock()  # Each write moves the fence, as does `renewing`.
 
     def _held(self) -> QuerySet[M]:
         return self._queue.unfinished.filter(pk=self.job.pk, **{self._queue.due_field: self._until})
@@ -89,14 +91,15 @@ class Lease(Generic[M]):
         due_field = self._queue.due_field
         if due_in is None:
             due_in = self._queue.lease_time
-        with transaction.atomic():
-            if not self._held().update(**{due_field: Now() + due_in}, **changes):
-                raise LeaseLost
-            row = type(self.job)._default_manager.filter(pk=self.job.pk)
-            until = row.values_list(due_field, flat=True).get()
-            yield
-        # Not before now, since a rollback leaves the row with the old time.
-        self._until = until
+        with self._one_at_a_time:
+            with transaction.atomic():
+                if not self._held().update(**{due_field: Now() + due_in}, **changes):
+                    raise LeaseLost
+                row = type(self.job)._default_manager.filter(pk=self.job.pk)
+                until = row.values_list(due_field, flat=True).get()
+                yield
+            # Not before now, since a rollback leaves the row with the old time.
+            self._until = until
 
     def renew(self, due_in: timedelta | None = None, **changes: object) -> None:
         with self.writing(due_in, **changes):
@@ -104,9 +107,10 @@ class Lease(Generic[M]):
 
     def release(self, due_in: timedelta = timedelta(0), **changes: object) -> None:
         """End the turn. Any worker may take the next one, once `due_in` has passed."""
-        old_time = self._until
-        self.renew(due_in, **changes)
-        self._until = old_time  # So that no later write under this lease counts.
+        with self._one_at_a_time:
+            old_time = self._until
+            self.renew(due_in, **changes)
+            self._until = old_time  # So that no later write under this lease counts.
 
     def delete(self) -> None:
         with self.writing():

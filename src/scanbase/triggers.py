@@ -4,6 +4,11 @@ from typing import Any
 
 import pgtrigger
 
+from scanloop.records.erased import ERASED_ON
+
+# This transaction has begun a step of an erasure, and cannot commit unless the ledger records it.
+IN_AN_ERASURE = "EXISTS (SELECT FROM receipts_erasurestep WHERE began_at = now())"
+
 
 def no_truncate() -> Any:
     return pgtrigger.Trigger(
@@ -22,26 +27,64 @@ def append_only() -> list[Any]:
     ]
 
 
+def no_update() -> Any:
+    return pgtrigger.Protect(name="no_update", operation=pgtrigger.Update)
+
+
+def changed_only_by_erasure(*columns: str, shape: str = "true", when: str | None = None) -> Any:
+    """It may change these columns and no other, and `shape` must then hold of NEW and OLD."""
+    others = f"- '{{{','.join(columns)}}}'::text[]"
+    return pgtrigger.Trigger(
+        name="only_erased",
+        when=pgtrigger.Before,
+        operation=pgtrigger.Update,
+        condition=pgtrigger.Condition(when) if when else None,
+        func=f"IF {IN_AN_ERASURE} AND to_jsonb(NEW) {others} = to_jsonb(OLD) {others} "
+        f"AND ({shape}) THEN RETURN NEW; END IF; "
+        "RAISE EXCEPTION 'Cannot update rows from % table', TG_TABLE_NAME;",
+    )
+
+
+def same_or_erased(column: str) -> str:
+    """A shape, for a column of text."""
+    return f"(NEW.{column} IS NOT DISTINCT FROM OLD.{column} OR NEW.{column} LIKE '{ERASED_ON}%')"
+
+
+def append_only_but_for_erasure(*columns: str, shape: str = "true") -> list[Any]:
+    kept = pgtrigger.Protect(name="kept", operation=pgtrigger.Delete)
+    return [changed_only_by_erasure(*columns, shape=shape), kept, no_truncate()]
+
+
+def deleted_only_by_erasure() -> list[Any]:
+    guard = pgtrigger.Trigger(
+        name="only_erased",
+        when=pgtrigger.Before,
+        operation=pgtrigger.Delete,
+        func=f"IF {IN_AN_ERASURE} THEN RETURN OLD; END IF; "
+        "RAISE EXCEPTION 'Cannot delete rows from % table', TG_TABLE_NAME;",
+    )
+    return [no_update(), guard, no_truncate()]
+
+
+def goes_with_owner(table: str, column: str, *, or_by_erasure: bool = False) -> Any:
+    """A row goes only in the transaction that deletes what it belongs to."""
+    unless = f"AND NOT {IN_AN_ERASURE} " if or_by_erasure else ""
+    return pgtrigger.Trigger(
+        name="goes_with_owner",
+        when=pgtrigger.After,
+        timing=pgtrigger.Deferred,
+        operation=pgtrigger.Delete,
+        func=f"IF EXISTS (SELECT FROM {table} WHERE id = OLD.{column}) {unless}"
+        "THEN RAISE EXCEPTION 'Cannot delete a part of history'; END IF; RETURN NULL;",
+    )
+
+
 def kept_while_owner_exists(table: str, column: str) -> list[Any]:
-    """A row never changes, and goes only in the transaction that deletes what it belongs to."""
-    return [
-        pgtrigger.Protect(name="no_update", operation=pgtrigger.Update),
-        pgtrigger.Trigger(
-            name="goes_with_owner",
-            when=pgtrigger.After,
-            timing=pgtrigger.Deferred,
-            operation=pgtrigger.Delete,
-            func=f"IF EXISTS (SELECT FROM {table} WHERE id = OLD.{column}) "
-            "THEN RAISE EXCEPTION 'Cannot delete a part of history'; END IF; RETURN NULL;",
-        ),
-        no_truncate(),
-    ]
+    return [no_update(), goes_with_owner(table, column), no_truncate()]
 
 
-def fixed_until_deleted(but_for: list[str] | None = None) -> list[Any]:
-    if but_for:
-        return [pgtrigger.ReadOnly(name="fixed", exclude=but_for), no_truncate()]
-    return [pgtrigger.Protect(name="no_update", operation=pgtrigger.Update), no_truncate()]
+def fixed_until_deleted(but_for: list[str]) -> list[Any]:
+    return [pgtrigger.ReadOnly(name="fixed", exclude=but_for), no_truncate()]
 
 
 def fixed_columns(*fields: str) -> list[Any]:
@@ -53,11 +96,12 @@ def fixed_but_for(*fields: str) -> list[Any]:
     return [pgtrigger.ReadOnly(name="fixed", exclude=list(fields)), kept, no_truncate()]
 
 
-def final_once_sealed() -> list[Any]:
-    sealed = pgtrigger.Condition("OLD.sealed_at IS NOT NULL")
+def final_once_sealed(*erasable: str) -> list[Any]:
+    sealed = "OLD.sealed_at IS NOT NULL"
     return [
+        changed_only_by_erasure(*erasable, when=sealed),
         pgtrigger.Protect(
-            name="sealed", operation=pgtrigger.Update | pgtrigger.Delete, condition=sealed
+            name="sealed", operation=pgtrigger.Delete, condition=pgtrigger.Condition(sealed)
         ),
         no_truncate(),
     ]
@@ -78,7 +122,7 @@ AND sealed_at IS NULL FOR SHARE)
 """
 
 
-def only_while_receipt_is_open() -> list[Any]:
+def only_while_receipt_is_open(on_update: Any) -> list[Any]:
     def guard(name: str, operation: Any, **table: str) -> Any:
         return pgtrigger.Trigger(
             name=name,
@@ -92,6 +136,6 @@ def only_while_receipt_is_open() -> list[Any]:
     return [
         guard("sealed_insert", pgtrigger.Insert, new="changed"),
         guard("sealed_delete", pgtrigger.Delete, old="changed"),
-        pgtrigger.Protect(name="no_update", operation=pgtrigger.Update),
+        on_update,
         no_truncate(),
     ]

@@ -29,7 +29,7 @@ class Definition(Protocol):
 
 
 class Version(models.Model):
-    """It never changes. A subclass parses `json` in a property called `definition`."""
+    """Only an erasure changes it. A subclass parses `json` in a property called `definition`."""
 
     number = models.IntegerField()
     json = models.TextField()

@@ -10,4 +10,5 @@ class SiteConfig(AppConfig):
         # So that every Django process sends tasks to the site's broker. Celery's manual puts this
         # in the package's __init__.py, where `scan` and `verify` would load Django too.
         import scanledger.celery
-        import scanledger.lifecycle.effects  # noqa: F401  Connects its receivers.
+        import scanledger.erasure.previews
+        import scanledger.lifecycle.effects  # noqa: F401  These two connect their receivers.

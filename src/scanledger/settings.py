@@ -100,6 +100,7 @@ CELERY_BEAT_SCHEDULE = {
         "jobs.launch": 0.5,
         "jobs.expire": 30,
         "audit.sweep": 10,
+        "audit.sweep_erasures": 3,
         "followups.daily_mail": 30,
     }.items()
 }
@@ -141,6 +142,7 @@ INSTALLED_APPS = [
     "scanledger.followups",
     "scanledger.audit",
     "scanledger.assistant",
+    "scanledger.erasure",
     "scanledger",
 ]
 

@@ -26,6 +26,7 @@ urlpatterns = [
     path("", include("scanledger.reports.urls")),
     path("", include("scanledger.audit.urls")),
     path("", include("scanledger.assistant.urls")),
+    path("", include("scanledger.erasure.urls")),
     path("agents/", agents.page, name="agents"),
     path("status/", status.page, name="status"),
     path("session/", session, name="session"),

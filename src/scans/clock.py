@@ -11,6 +11,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase.actors import WORKER, Actor
 from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanloop.errors import Refusal
@@ -32,7 +33,7 @@ def next_due(before: Timetable | None, cron: str, zone: str, *, paused: bool) ->
 
 def record_saved(actor: Actor, schedule: Timetable, before: Timetable | None) -> None:
     times = {"cron": schedule.cron, "timezone": schedule.timezone}
-    values = {"parameters": schedule.parameters_json} if schedule.parameters else {}
+    values = {"parameters": Erasable(schedule.parameters_json)} if schedule.parameters else {}
     ledger.append(actor, "schedule.saved", schedule.subject, **times, **values)
     if before is None and schedule.due_at is None:
         ledger.append(actor, "schedule.paused", schedule.subject)

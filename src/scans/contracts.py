@@ -9,6 +9,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict
 from scanbase.audiences import is_member, require_member
@@ -145,7 +146,9 @@ def _add_version(
         ) from None
     version = saved.add_version(actor, contract, id_set=id_set)
     action = "contract.edited" if previous else "contract.saved"
-    ledger.append(actor, action, f"contract:{saved.id}", name=saved.name, **version.ledger_detail)
+    ledger.append(
+        actor, action, f"contract:{saved.id}", name=Erasable(saved.name), **version.ledger_detail
+    )
 
 
 def _same_ids(one: Contract, other: Contract) -> bool:
@@ -161,6 +164,8 @@ def why_it_cannot_run(saved: SavedContract) -> str | None:
     try:
         for one in found.values():
             one.require_in_use()
+        if saved.current.id_set:
+            saved.current.id_set.require_whole()
         Plan(found[contract.tool].current.definition, contract, timezone.now(), others=others)
     except Refusal as refusal:
         return refusal.problems[0].message

@@ -17,7 +17,7 @@ class FileState(NamedTuple):
 
 
 def states_of(config: FileConfig) -> list[FileState]:
-    """An upload never changes. Raises Fault."""
+    """Raises Fault."""
     if not config.path:
         found = filter(None, map(uploads.find, config.upload_ids()))
         return [FileState(upload.sha256, upload.size) for upload in found]

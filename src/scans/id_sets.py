@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from receipts.models import Receipt
@@ -23,6 +23,7 @@ from scanloop.contracts.id_files import read_ids
 from scanloop.errors import Refusal, suggest
 from scanloop.files.columns import folded
 from scanloop.files.layout import Layout
+from scanloop.records.erased import erased_id, erased_words
 from scanloop.records.fields import Field, walk
 from scanloop.records.ids import from_list
 from scanloop.records.outcomes import Entry, Outcome
@@ -34,8 +35,14 @@ from scans.models import IdChunk, IdSet, NamedSet, RegisteredTool
 CHUNK = 2_000
 # The layout of a named set whose upload is an extract, and not the file that it came from.
 EXTRACT = {"extract": 1}
+_NO_ID = erased_id(0).partition("0")[0]
 _UNANSWERED = ("failed", "not_scanned")
 _INHERITED = "The receipt that these IDs come from has this warning. "
+ERASED_IDS = ScanWarning(
+    "erased_records",
+    "An erasure took some IDs out of the list, so they were not checked. "
+    "Give the contract a new list, or expect this warning in it.",
+)
 _decode_chunk = msgspec.json.Decoder(list[Entry]).decode
 
 
@@ -125,6 +132,7 @@ def for_contract(
         if found is None:
             raise Refusal(f"There is no ID set {ids.set!r:.80}. Check the ID.", "ids.set")
         require_member(actor.person, *found.tool_names)
+        found.require_whole("ids.set")
         _keep_within_groups(found.tool, tool, "ids.set")
         if found.input_types == input_types(contract.inputs):
             return found
@@ -191,6 +199,9 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
         if folded(field.location) not in columns and folded(outermost) not in columns:
             advice = suggest(field.location, named.input_columns)
             raise Refusal(f"The ID set has no input column {field.location}. {advice}", "inputs")
+    if named.upload and named.upload.erased_at:
+        gone = f"{erased_words(named.upload.erased_at)}, the set's inputs can no longer be read."
+        raise Refusal(f"{gone} Upload the list again.", "inputs")
     with staying_awake(), uploads.opened(str(named.upload_id)) as source:
         if named.layout == EXTRACT:
             found = read_extract(source.stream, inputs)
@@ -202,7 +213,7 @@ def _with_columns(tool: RegisteredTool, named: NamedSet, inputs: Sequence[Field]
         inputs,
         notes=found.notes,
         duplicates=found.ids.duplicates,
-        warnings=found.warnings,
+        warnings=[*found.warnings, *uploads.about_erased_lines([str(named.upload_id)])],
         origins=named.id_set.origins,
         chosen_at=named.created_at,
     )
@@ -236,7 +247,12 @@ def _from_receipt(
         ScanWarning(one.code, _INHERITED + one.message.removeprefix(_INHERITED))
         for one in receipt.scan_warnings
     ]
-    chosen = _entries_of(Results(receipt).select().filter(outcome__in=outcomes))
+    wanted = Results(receipt).select().filter(outcome__in=outcomes)
+    if any(link.erased.items for link in receipt.chain()):
+        unusable = Q(erased_at__isnull=False) & (Q() if inputs else Q(item_id__startswith=_NO_ID))
+        warnings += [ERASED_IDS] if wanted.filter(unusable).exists() else []
+        wanted = wanted.exclude(unusable)
+    chosen = _entries_of(wanted)
     return freeze(
         tool,
         _with_inputs(chosen, input_types(receipt.contract.inputs), inputs),

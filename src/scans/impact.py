@@ -44,6 +44,7 @@ class Impact:
     replayed: int = 0
     # Of those, the ones whose values the receipt does not hold. Any of them may change too.
     untold: int = 0
+    has_erased: bool = False
     counts: Counter[tuple[Outcome, Outcome]] = field(default_factory=Counter)
     flips: list[Flip] = field(default_factory=list)
 
@@ -120,6 +121,11 @@ def _replayed(actor: Actor, receipt: Receipt, contract: Contract, progress: Prog
             item = stored.item
             if contract.inputs and item.item_id not in inputs:
                 continue  # It has left the set.
+            if item.erased_at or link.erased.records:
+                impact.replayed += 1
+                impact.untold += 1
+                impact.has_erased = True
+                continue
             given = restore(inputs.get(item.item_id) or "{}", contract.inputs)
             outcome, why = replay(plan, link.judge, stored._replace(inputs=given))
             impact.replayed += 1

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase.actors import Actor
 from scanloop.contracts.id_extracts import write_extract
 from scanloop.contracts.id_files import IdFile, read_ids
@@ -70,9 +71,8 @@ def create(
             input_columns=[one_line(one, 500) for one in columns],
             usual_inputs=[field.model_dump(exclude_defaults=True) for field in inputs or ()],
         )
-        ledger.append(
-            actor, "id_set.saved", f"id_set:{id_set.id}", name=named.name, count=id_set.count
-        )
+        detail = {"name": Erasable(named.name), "count": id_set.count}
+        ledger.append(actor, "id_set.saved", id_set.subject, **detail)
         set_groups.limit(actor, named, groups)
     return named
 
@@ -108,6 +108,6 @@ def discard_upload(actor: Actor, upload_id: str) -> None:
     # A tool that is being saved with it holds its lock.
     unused = Upload.objects.filter(kept=False).select_for_update(skip_locked=True)
     if upload and unused.filter(pk=upload.pk):
-        ledger.append(actor, "upload.deleted", f"upload:{upload.pk}", name=upload.name)
+        ledger.append(actor, "upload.deleted", upload.subject, name=Erasable(upload.name))
         UploadPart.objects.filter(upload=upload).delete()
         upload.delete()

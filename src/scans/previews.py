@@ -12,6 +12,7 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from receipts.proofs import sha256
 from scanbase.actors import Actor
 from scanloop.contracts.contract import OWN, Contract
@@ -126,8 +127,8 @@ def preview(
         actor,
         "contract.previewed",
         f"tool:{registered.name}",
-        rule_hash=sha256(contract.rule),
-        item_id=item_id,
+        rule_hash=Erasable(sha256(contract.rule)),
+        item_id=Erasable(item_id),
         **({"related_tools": contract.related_tools} if contract.related_tools else {}),
     )
     try:

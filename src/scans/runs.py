@@ -9,13 +9,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.models import Receipt
+from receipts.models import AnyItem, ErasureStep, Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.audiences import require_member
 from scanloop.contracts.contract import OWN, Contract
 from scanloop.contracts.parameters import read_parameters
 from scanloop.contracts.plan import Plan
 from scanloop.errors import Refusal
+from scanloop.records.erased import is_erased
 from scanloop.records.values import Values, canonical
 from scans import contracts, id_sets, sides, tools
 from scans.models import ContractVersion, IdSet, RegisteredTool, Run, SavedContract
@@ -96,6 +97,7 @@ def retry(actor: Actor, run: Run, once: Idempotency | None = None) -> Run:
                 f"A retry is already under way, as {under_way.pk}. Wait for its receipt."
             )
         return under_way
+    _require_unerased(receipt)
     sides.require_room(receipt)
     id_set = id_sets.for_retry(run.tool, receipt)
     return _open(
@@ -124,6 +126,27 @@ def cancel(actor: Actor, run: Run) -> None:
         ledger.append(actor, "run.cancelled", f"receipt:{run.id}")
 
 
+def _require_unerased(receipt: Receipt) -> None:
+    """A retry takes over its IDs and inputs, its summary's matches, and its sides' records."""
+    chain = receipt.chain()
+    erased = ErasureStep.objects.filter(subject__in=[link.subject for link in chain])
+    if not erased.exists():
+        return
+    of_note = AnyItem.objects.filter(receipt__in=chain).exclude(outcome="not_matched")
+    if erased.exclude(receipt__in=chain).exists() or of_note.exclude(erased_at=None).exists():
+        raise Conflict("Some of what a retry needs has been erased. Run the contract again.")
+
+
+def _require_as_read(version: ContractVersion, sets: list[IdSet], retry_of: Receipt | None) -> None:
+    """Under the ledger's lock. An erasure that ends later will see the run, and wait for it."""
+    if retry_of:
+        _require_unerased(retry_of)
+    same = [IdSet.objects.filter(pk=one.pk, count=one.count, erased_at=None) for one in sets]
+    same_version = ContractVersion.objects.filter(pk=version.pk, json=version.json)
+    if not all(rows.exists() for rows in (*same, same_version)):
+        raise Conflict("An erasure has just changed the contract or its IDs. Run it again.")
+
+
 def _started_with(actor: Actor, once: Idempotency) -> Run | None:
     earlier: Run | None = once.earlier(actor.person, Run.objects.filter(started_by=actor.person))
     if earlier:
@@ -142,6 +165,10 @@ def _open(
     retry_of: Receipt | None = None,
 ) -> Run:
     SavedContract.objects.get(pk=version.contract_id).require_in_use()
+    if id_set:
+        id_set.require_whole()
+    if any(isinstance(value, str) and is_erased(value) for value in parameters.values()):
+        raise Conflict("The value of a parameter has been erased. Start a new run.")
     contract = version.definition
     run_id = uuid.uuid4()
     tool = tools.find(actor, contract.tool)
@@ -205,6 +232,8 @@ def _open(
         retry_of=retry_of and str(retry_of.public_id),
         **detail,
     )
+    sets = [id_set, *(reading.id_set for reading in readings.values())]
+    _require_as_read(version, list(filter(None, sets)), retry_of)
     return run
 
 

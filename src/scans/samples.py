@@ -8,6 +8,7 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase import admission, credentials
 from scanbase.actors import Actor
 from scanloop.contracts.contract import Limits
@@ -100,7 +101,7 @@ def fetch(
         actor,
         "tool.sampled",
         f"kind:{tool.kind}",
-        item_id=wanted,
+        item_id=Erasable(wanted),
         destinations=sorted(tool.settings.destinations()),
     )
     admission.may_wait_on_a_source()

@@ -7,6 +7,7 @@ import msgspec
 from django.template.loader import render_to_string
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from receipts.tables import value_rows
 from scanbase.actors import Actor
 from scanbase.background.work import About, Fragment, Progress, Work
@@ -37,7 +38,7 @@ def try_tool(actor: Actor, registered: RegisteredTool, item_id: str) -> live.Rea
         "tool.tested",
         f"tool:{tool.name}",
         version=registered.current.number,
-        item_id=wanted,
+        item_id=Erasable(wanted),
     )
     return live.read_one(registered.pk, tool, wanted, warn=True)
 

@@ -2,12 +2,13 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import IO, Any
+from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -15,12 +16,16 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase.actors import Actor
+from scanloop.contracts.tool import Tool
 from scanloop.errors import Fault, Refusal
 from scanloop.files.opening import Source
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.net.guard import Guard
+from scanloop.records.erased import erased_words
 from scanloop.records.values import one_line
+from scanloop.records.warnings import ScanWarning
 from scans.models import Upload, UploadPart
 
 PART_BYTES = 2 * 1024 * 1024
@@ -48,32 +53,40 @@ def store(actor: Actor, name: str, content: IO[bytes]) -> Upload:
         actor.require("scans.register_tools")
     size = content.seek(0, 2)
     check_size(size)
-    _delete_unused()
-    content.seek(0)
-    upload = Upload(name=one_line(name, 255), size=size, uploaded_by=actor.person)
-    digest = hashlib.sha256()
-    for number, part in enumerate(iter(partial(content.read, PART_BYTES), b"")):
-        digest.update(part)
-        UploadPart.objects.create(upload_id=upload.id, number=number, content=part)
-    upload.sha256 = digest.hexdigest()
-    upload.save()
+    delete_unused()
+    upload = Upload(name=one_line(name, 255), uploaded_by=actor.person)
+    write_parts(upload, content)
     ledger.append(
         actor,
         "file.uploaded",
-        f"upload:{upload.id}",
-        name=upload.name,
+        upload.subject,
+        name=Erasable(upload.name),
         size=size,
-        sha256=upload.sha256,
+        sha256=Erasable(upload.sha256),
     )
     return upload
 
 
-def _delete_unused() -> None:
+def write_parts(upload: Upload, content: IO[bytes]) -> None:
+    """It saves the upload too. Call it inside a transaction."""
+    content.seek(0)
+    digest = hashlib.sha256()
+    for number, part in enumerate(iter(partial(content.read, PART_BYTES), b"")):
+        digest.update(part)
+        UploadPart.objects.create(upload_id=upload.id, number=number, content=part)
+    upload.size = content.tell()
+    upload.sha256 = digest.hexdigest()
+    upload.save()
+
+
+def delete_unused() -> list[UUID]:
+    """Call it inside a transaction. It gives their keys."""
     old = Upload.objects.filter(kept=False, uploaded_at__lt=Now() - UNUSED_FOR)
     unused = list(old.select_for_update(skip_locked=True).values_list("pk", flat=True))
     if unused:
         UploadPart.objects.filter(upload__in=unused).delete()
         Upload.objects.filter(pk__in=unused).delete()
+    return unused
 
 
 def find(upload_id: str | None) -> Upload | None:
@@ -95,14 +108,35 @@ def keep(upload_id: str, key: str) -> None:
         raise Refusal(_GONE, key)
 
 
+def ids_in(tool: Tool) -> list[str]:
+    return [] if tool.obstacle else tool.settings.upload_ids()
+
+
+def about_erased_lines(upload_ids: Iterable[str]) -> list[ScanWarning]:
+    if not any(upload and upload.erased_lines for upload in map(find, upload_ids)):
+        return []
+    message = (
+        "An erasure took some rows out of an uploaded file, so they were not checked. "
+        "Upload a new file, or expect this warning in the contract."
+    )
+    return [ScanWarning("erased_records", message)]
+
+
 @contextmanager
 def opened(upload_id: str) -> Iterator[Source]:
     upload = find(upload_id)
     if upload is None:
         raise Fault("unreachable", _GONE)
+    if upload.erased_at:
+        advice = "this file can no longer be read. Upload a new one."
+        raise Fault("unreachable", f"{erased_words(upload.erased_at)}, {advice}")
+    unchanged = upload.parts.filter(upload__sha256=upload.sha256)
     with tempfile.NamedTemporaryFile() as copy:
         for number in range(-(-upload.size // PART_BYTES)):
-            copy.write(upload.parts.values_list("content", flat=True).get(number=number))
+            part = unchanged.filter(number=number).values_list("content", flat=True).first()
+            if part is None:
+                raise Fault("unreachable", "An erasure changed the file as it was read. Try again.")
+            copy.write(part)
         copy.flush()
         yield Source(copy.file, f"sha256:{upload.sha256}", upload.uploaded_at, upload.name)
 

@@ -73,6 +73,11 @@ WORKING_STATE = {
     # Jobs and their results, which expire. The work itself writes any entry that it needs.
     "background_job": EVERYTHING,
     "background_part": EVERYTHING,
+    # Erasing that is still to do, or its account. Each step that erases has its own entry.
+    "erasure_task": EVERYTHING,
+    "erasure_planned": EVERYTHING,
+    "erasure_sweeper": EVERYTHING,
+    "erasure_erasure": {"due_at", "needs_search", "problem", "sought", "names", "unwiped"},
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
     "scans_tick": {"followed_up", "note"},
@@ -92,7 +97,7 @@ WORKING_STATE = {
         "items_in_hand",
         "signed",
     }
-    | {"unsigned", "faults", "more_faults"},
+    | {"unsigned", "erased", "not_replayed", "faults", "more_faults"},
 }
 
 _WATCH = """

@@ -123,7 +123,7 @@ def unpack_chunks():
     from receipts.models import Receipt
 
     columns = f"{items.ROW_COLUMNS}, salt, receipt_id"
-    insert = f"INSERT INTO receipts_item ({columns}) VALUES ({', '.join(['%s'] * 15)})"
+    insert = f"INSERT INTO receipts_item ({columns}) VALUES ({', '.join(['%s'] * 16)})"
     rows = [
         (*storing._row(one), receipt.pk)
         for receipt in Receipt.with_sides.all()

@@ -20,6 +20,7 @@ from approvals.evidence import ending_of
 from approvals.models import Proposal, RegisteredAction, Send, SendState
 from approvals.senders.base import Arrived, NotSent, Result, Sender, Unknown
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase import credentials
 from scanbase.actors import WORKER
 
@@ -110,9 +111,8 @@ def _finish(send: Send, action: Action, result: Result) -> bool:
                 ending = {} if proposal.next_turn_at else ending_of(proposal)
                 record(proposal, [(send, result)], ending)
             else:
-                ledger.append(
-                    WORKER, "proposal.answered_late", proposal.subject, item_id=send.item_id
-                )
+                item_id = Erasable(send.item_id)
+                ledger.append(WORKER, "proposal.answered_late", proposal.subject, item_id=item_id)
     return False
 
 

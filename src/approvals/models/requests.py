@@ -72,6 +72,8 @@ class Request(models.Model):
     # It is in the hash, so that undoing an edit revives no approval.
     revision = models.IntegerField(default=0)
     hash = models.CharField(max_length=64)
+    # It is in the hash too. An erasure replaces it, so that no guess at a payload can be tested.
+    salt = models.CharField(max_length=32, db_default="")
     approvers_needed = models.IntegerField()
     expires_at = models.DateTimeField()  # Once it is approved, this is when the approval runs out.
     covered_by = models.ForeignKey("self", models.PROTECT, null=True, related_name="covered")
@@ -264,6 +266,7 @@ class Decision(models.Model):
     item_id = models.TextField(null=True)
     items = models.IntegerField(null=True)  # How many it covered.
     gaps_acknowledged = models.BooleanField(default=False)
+    salt = models.CharField(max_length=32, db_default="")  # Of its comment and its item's ID.
 
     class Meta:
         constraints = [
@@ -277,7 +280,12 @@ class Decision(models.Model):
                 name="one_approval_per_person",
             ),
         ]
-        triggers = [*triggers.append_only(), *gate.on_decisions()]
+        triggers = [
+            *triggers.append_only_but_for_erasure(
+                "comment", "item_id", "salt", shape=triggers.same_or_erased("comment")
+            ),
+            *gate.on_decisions(),
+        ]
 
 
 class Notice(Outgoing):

@@ -79,6 +79,7 @@ class Send(models.Model):
     maybe_arrived = models.BooleanField(default=False)  # An earlier try got no clear answer.
     lease_until = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True)  # Its payload then says only that.
 
     objects = SendQuerySet.as_manager()
 
@@ -145,4 +146,4 @@ class Send(models.Model):
 
     @cached_property
     def decoded_payload(self) -> dict[str, Any]:
-        return dict(decode_stored(self.payload)) if self.payload else {}
+        return dict(decode_stored(self.payload)) if self.payload and not self.erased_at else {}

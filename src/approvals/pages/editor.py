@@ -58,7 +58,7 @@ class Editor:
         again: str = "",
     ):
         self.request = request
-        self.selection = selection
+        self.selection = selection.without_erased()
         self.results = selection.results
         self.receipt = self.results.receipt
         self.action = action

@@ -55,7 +55,7 @@ class Groups:
         return [one for one in groups if wanted in (one.text or "").casefold()]
 
     def _counted(self, search: str) -> list[Group]:
-        matches = self._results.select(outcome="matched").order_by()
+        matches = self._results.select(outcome="matched").filter(erased_at=None).order_by()
         if search and self.column.type == "text":
             matches = matches.filter(Condition(self.column, "~", search).test())
         sums = {

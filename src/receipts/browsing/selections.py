@@ -42,6 +42,7 @@ class Selection:
         sort: str = "",
         first: int | None = None,
         rows: Collection[int] | None = None,
+        unerased: bool = False,
     ) -> None:
         if len(where) > MAX_CONDITIONS:
             raise Refusal(f"Give at most {MAX_CONDITIONS} conditions.", "where")
@@ -56,7 +57,21 @@ class Selection:
         self.sort = sort
         self.first = first
         self.rows = rows
+        self._unerased = unerased or bool(self.conditions)  # An erased value is not null.
         self._order = self._ordering()
+
+    def without_erased(self) -> "Selection":
+        return Selection(
+            self.results,
+            self.outcome,
+            code=self.code,
+            search=self.search,
+            where=list(map(str, self.conditions)),
+            sort=self.sort,
+            first=self.first,
+            rows=self.rows,
+            unerased=True,
+        )
 
     @property
     def is_narrowed(self) -> bool:
@@ -90,6 +105,8 @@ class Selection:
         )
         if self.rows is not None:
             found = self.results.only(found, self.rows)
+        if self._unerased:
+            found = found.filter(erased_at=None)
         return found.filter(all_of(self.conditions)).order_by(*self._order)
 
     @cached_property

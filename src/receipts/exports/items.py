@@ -86,6 +86,7 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
     kept = [one for one in selection.columns.values() if shown is None or one.name in shown]
     fields = [one.field for one in kept if not one.is_input]
     inputs = [one.field for one in kept if one.is_input]
+    has_erased = any(link.erased.items for link in results.links)
     names = [field.name for field in fields]
     input_names = [field.name for field in inputs]
 
@@ -114,7 +115,8 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
         ]
 
     def row(link: Receipt, item: Item, lists: dict[str, RelatedIds]) -> list[Cell]:
-        return own_cells(link, item) + [cell for one in lists.values() for cell in one.cells()]
+        related = [cell for one in lists.values() for cell in one.cells()]
+        return own_cells(link, item) + related + ([item.erased_at] if has_erased else [])
 
     def document(link: Receipt, item: Item, lists: dict[str, RelatedIds]) -> dict[str, Any]:
         related = {name: one._asdict() for name, one in lists.items()}
@@ -138,6 +140,7 @@ def item_table(selection: Selection, which: str, shown: Collection[str] | None =
             for name in receipt.contract.related
             for part in RelatedIds._fields
         ),
+        *(["erased_at"] if has_erased else []),
     ]
     wanted = [shown is None or _is_shown(name, shown) for name in columns]
     columns = list(compress(columns, wanted))
@@ -160,7 +163,7 @@ def _is_shown(column: str, shown: Collection[str]) -> bool:
         return WHY in shown
     if column == "source_ref":
         return SOURCE_REF in shown
-    return column in ("item_id", "outcome") or column.startswith(("values.", "input."))
+    return column in ("item_id", "outcome", "erased_at") or column.startswith(("values.", "input."))
 
 
 def cells_of(text: str | None, fields: Sequence[Field], names: Sequence[str]) -> list[Cell]:

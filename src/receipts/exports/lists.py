@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from receipts import ledger, sizes
 from receipts.exports.long_lists import JobRequest, ListExport
+from receipts.ledger import Erasable
 from scanbase.actors import Actor
 from scanbase.background.pages import prepared
 from scanbase.tables import text, workbook
@@ -49,9 +50,8 @@ def exported(
     noted = {key: one_line(value, 200) for key, value in (for_ledger or filters).items()}
     if _SEARCH in noted:
         noted[_SEARCH] = "…"
-    entry = ledger.note(
-        actor, "list.exported", table.subject, name=table.name, format=form, filters=noted
-    )
+    detail = {"name": Erasable(table.name), "format": form, "filters": Erasable(noted)}
+    entry = ledger.note(actor, "list.exported", table.subject, **detail)
     if form == "xlsx":
         about = {
             "list": table.name,

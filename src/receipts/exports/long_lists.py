@@ -3,7 +3,7 @@
 from typing import ClassVar, Self
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.http import Http404, HttpRequest, QueryDict
 from django.urls import resolve
 
@@ -58,7 +58,8 @@ class ListExport(Work):
 
     def about(self, actor: Actor) -> About:
         closed_since = _closed_names(actor).difference(self.closed_tools)
-        lost = Receipt.with_sides.filter(tool_name__in=closed_since, pk__lte=self.last_receipt)
+        of_them = Q(tool_name__in=closed_since) | Q(origins__overlap=list(closed_since))
+        lost = Receipt.with_sides.filter(of_them, pk__lte=self.last_receipt)
         is_narrowed = actor.person.narrowing.tools is not None
         if is_narrowed or not actor.person.has_perms(self.permissions) or lost.exists():
             raise PermissionDenied

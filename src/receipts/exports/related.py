@@ -15,19 +15,22 @@ _COLUMNS = ("item_id", "label", "state", "code", "reason", "source_ref", "source
 def record_table(records: RecordList, selection: Iterable[Item], state: State | None) -> Table:
     receipt = records.receipt
     names = [field.name for field in records.fields]
+    has_erased = bool(receipt.erased.records)
+    last_columns = [*(f"values.{name}" for name in names), *(["erased_at"] if has_erased else [])]
 
     def row(item: Item) -> list[Cell]:
         document = records.document(item)
         described = [document.get(name) for name in _COLUMNS]
+        erased = [item.erased_at] if has_erased else []
         if isinstance(item, NotScanned):
-            return [*described, None, *[None] * len(names)]
-        return [*described, item.read_at, *cells_of(item.values, records.fields, names)]
+            return [*described, None, *[None] * len(names), *erased]
+        return [*described, item.read_at, *cells_of(item.values, records.fields, names), *erased]
 
     which = f"{records.name} {state or 'records'}"
     return Table(
         name=f"{receipt.title[:36]} {str(receipt.public_id)[:8]} {which}",
         subject=receipt.subject,
-        columns=[*_COLUMNS, "read_at", *(f"values.{name}" for name in names)],
+        columns=[*_COLUMNS, "read_at", *last_columns],
         rows=map(row, selection),
         standing=_standing(records),
         documents=map(records.document, selection),

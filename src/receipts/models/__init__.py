@@ -1,5 +1,5 @@
+from receipts.models.erasures import ErasureStep
 from receipts.models.items import (
-    BLOCK,
     AnyItem,
     CachedHashes,
     Chunk,
@@ -8,14 +8,17 @@ from receipts.models.items import (
     Join,
     RowQuerySet,
 )
-from receipts.models.ledger import LedgerEntry, SigningKey
+from receipts.models.ledger import EntryText, LedgerEntry, SigningKey
 from receipts.models.receipts import Receipt, ReceiptQuerySet, Signature
+from receipts.proofs.erased_items import BLOCK
 
 __all__ = [
     "BLOCK",
     "AnyItem",
     "CachedHashes",
     "Chunk",
+    "EntryText",
+    "ErasureStep",
     "IdBucket",
     "Item",
     "Join",

@@ -8,13 +8,16 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Left
 
+from receipts.models import guards
 from receipts.models.receipts import Receipt
+from receipts.proofs.erased_items import BLOCK
 from scanbase import triggers
 
-BLOCK = 1_000  # Positions. No chunk has items of two blocks.
 _INDEXED = 200  # Characters of an ID. A whole one can be too long for an index.
 _ROWS_AT_ONCE = 2_000
 _BLOCKS_AT_ONCE = 64
+# The columns of a row that can quote its record.
+QUOTING = ("inputs", "values", "values_hash", "label", "source_version", "detail")
 
 M = TypeVar("M", bound=models.Model)
 
@@ -75,6 +78,7 @@ class _Outcome(models.Model):
     label = models.TextField(null=True)
     code = models.TextField(null=True)
     detail = models.TextField(null=True)  # A match's evidence, or a failure's reason.
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         abstract = True
@@ -104,7 +108,7 @@ class Item(_Outcome):
     read_at = models.DateTimeField(null=True)
     values_hash = models.BinaryField(null=True)
     source_version = models.TextField(null=True)
-    salt = models.BinaryField(null=True)
+    salt = models.BinaryField(null=True)  # Once it is erased, the hash that stands for its values.
 
     objects = RowQuerySet.as_manager()
 
@@ -115,8 +119,14 @@ class Item(_Outcome):
                 condition=Q(outcome="not_matched", code=None, values_hash__isnull=False)
                 | Q(outcome="matched", code=None, values_hash__isnull=False, detail__isnull=False)
                 | Q(outcome="failed", code__isnull=False, detail__isnull=False)
-                | Q(outcome="not_scanned", code=None, values_hash=None),
-            )
+                | Q(outcome="not_scanned", code=None, values_hash=None)
+                | Q(outcome="failed", code__isnull=False, erased_at__isnull=False)
+                | Q(outcome__in=["matched", "not_matched"], code=None, erased_at__isnull=False),
+            ),
+            models.CheckConstraint(
+                name="erased_holds_no_value",
+                condition=Q(erased_at=None) | Q(**dict.fromkeys(QUOTING), salt__isnull=False),
+            ),
         ]
         indexes = [
             models.Index(
@@ -126,7 +136,7 @@ class Item(_Outcome):
             ),
             models.Index(Left("item_id", _INDEXED), name="items_by_id"),
         ]
-        triggers = triggers.only_while_receipt_is_open()
+        triggers = triggers.only_while_receipt_is_open(guards.on_rows())
 
 
 class Chunk(models.Model):
@@ -149,6 +159,8 @@ class Chunk(models.Model):
     read_times = models.TextField()
     number_fields = ArrayField(models.TextField())
     seed = models.BinaryField()
+    erased_times = models.TextField(db_default="[]")
+    salts = models.BinaryField(db_default=b"")
 
     class Meta:
         constraints = [
@@ -157,7 +169,7 @@ class Chunk(models.Model):
                 condition=Q(outcome__in=["not_matched", "not_scanned"]),
             )
         ]
-        triggers = triggers.only_while_receipt_is_open()
+        triggers = triggers.only_while_receipt_is_open(guards.on_chunks())
 
 
 class IdBucket(models.Model):
@@ -169,7 +181,11 @@ class IdBucket(models.Model):
     entries = models.BinaryField()
 
     class Meta:
-        triggers = triggers.only_while_receipt_is_open()
+        triggers = triggers.only_while_receipt_is_open(
+            triggers.changed_only_by_erasure(
+                "entries", shape="length(NEW.entries) < length(OLD.entries)"
+            )
+        )
 
 
 class Join(models.Model):
@@ -183,7 +199,11 @@ class Join(models.Model):
     unrelated = models.BinaryField()  # Their positions, in 4 bytes each.
 
     class Meta:
-        triggers = triggers.only_while_receipt_is_open()
+        triggers = triggers.only_while_receipt_is_open(
+            triggers.changed_only_by_erasure(
+                "index", "doubts", shape="length(NEW.index) <= length(OLD.index)"
+            )
+        )
 
 
 class CachedHashes(models.Model):

@@ -7,10 +7,13 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 
-from receipts.proofs import envelopes
+from receipts.proofs import envelopes, sha256
 from receipts.proofs.chain import Line
 from receipts.proofs.keys import Introduction
 from scanbase import triggers
+from scanloop.records.values import canonical_json
+
+TEXT_HASH = "erasable_hash"
 
 
 class LedgerEntry(models.Model):
@@ -44,9 +47,35 @@ class LedgerEntry(models.Model):
             return {}
 
     @property
+    def has_text(self) -> bool:
+        return TEXT_HASH in self.body
+
+    @property
     def detail(self) -> dict[str, Any]:
+        """With the parts that are kept outside it."""
         detail = self.content.get("detail")
-        return detail if isinstance(detail, dict) else {}
+        if not isinstance(detail, dict):
+            return {}
+        if self.has_text and hasattr(self, "text"):
+            return {**detail, **self.text.detail}
+        return detail
+
+
+class EntryText(models.Model):
+    """The parts of an entry's detail that may have to be erased. The entry has only their hash."""
+
+    entry = models.OneToOneField(
+        LedgerEntry, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="text"
+    )
+    detail = models.JSONField()
+    salt = models.CharField(max_length=32)
+
+    class Meta:
+        triggers = triggers.append_only_but_for_erasure("detail", "salt")
+
+    @property
+    def hash(self) -> str:
+        return sha256(self.salt.encode() + canonical_json(self.detail))
 
 
 class SigningKey(models.Model):

@@ -4,17 +4,18 @@ import uuid
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import msgspec
 from django.conf import settings
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Max, Q, Sum
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce
 from django.urls import reverse
 
 from receipts import verdicts
+from receipts.models.erasures import ErasureStep
 from receipts.models.ledger import LedgerEntry
 from receipts.proofs import Broken, envelopes
 from receipts.proofs.receipt import FORMAT, steps_in_format
@@ -30,6 +31,12 @@ from scanloop.engine.stopping import StopReason
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.values import Values
 from scanloop.records.warnings import ScanWarning
+
+
+class ErasedCounts(NamedTuple):
+    items: int
+    records: int  # Of its sides.
+    last_at: datetime | None  # None if nothing of it was erased, not even a note.
 
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
@@ -70,7 +77,7 @@ WholeReceipts = _Wholes.from_queryset(ReceiptQuerySet)
 class Receipt(models.Model):
     """Opened when a run starts, to hold its items.
 
-    Nobody sees it until it is sealed, and then it never changes.
+    Nobody sees it until it is sealed. After that, only an erasure changes it.
 
     A contract with related lists first reads each of its *sides*: its own IDs, and each other
     source. A side's records are the items of a receipt of their own, which only its whole shows.
@@ -116,6 +123,7 @@ class Receipt(models.Model):
     digest_version = models.SmallIntegerField(default=0)
     related = models.JSONField(default=dict, db_default={})  # The coverage of each related list.
     items_hash = models.CharField(max_length=64, db_default="")  # Of a side, for its whole to sign.
+    salt = models.CharField(max_length=32, db_default="")  # See receipts.proofs.wording.
 
     objects = WholeReceipts()
     with_sides = ReceiptQuerySet.as_manager()
@@ -134,7 +142,16 @@ class Receipt(models.Model):
             ),
         ]
         indexes = [models.Index(fields=["-sealed_at"], name="receipts_by_time")]
-        triggers = triggers.final_once_sealed()
+        triggers = triggers.final_once_sealed(
+            "contract_json",
+            "parameters_json",
+            "gaps",
+            "notes",
+            "warnings",
+            "summary_json",
+            "chain_summary_json",
+            "salt",
+        )
 
     def get_absolute_url(self) -> str:
         return reverse("receipt", args=[self.public_id])
@@ -151,6 +168,17 @@ class Receipt(models.Model):
             for text in Signature.objects.filter(receipt=self).values_list("envelope", flat=True):
                 return envelopes.read(text, "Its signature").signer
         return None
+
+    @cached_property
+    def erased(self) -> ErasedCounts:
+        steps = ErasureStep.objects.filter(subject=self.subject)
+        own = Q(receipt=self.pk)
+        found = steps.aggregate(
+            own=Sum("items", filter=own, default=0),
+            related=Sum("items", filter=~own, default=0),
+            last_at=Max("began_at"),
+        )
+        return ErasedCounts(found["own"], found["related"], found["last_at"])
 
     @property
     def predates_signing(self) -> bool:
@@ -284,4 +312,4 @@ class Signature(models.Model):
     tags = models.BinaryField()  # See receipts.proofs.items.
 
     class Meta:
-        triggers = triggers.append_only()
+        triggers = triggers.append_only_but_for_erasure("envelope")

@@ -5,6 +5,7 @@ code.
 """
 
 import hashlib
+import secrets
 
 
 class Broken(Exception):
@@ -13,3 +14,8 @@ class Broken(Exception):
 
 def sha256(text: str | bytes) -> str:
     return hashlib.sha256(text.encode() if isinstance(text, str) else text).hexdigest()
+
+
+def new_salt() -> str:
+    """For a text's hash. Once the salt is erased, no guess at the text can be tested."""
+    return secrets.token_hex(16)

@@ -10,6 +10,7 @@ import msgspec
 from receipts.proofs import Broken, sha256
 from receipts.proofs.chain import Entry, Mark
 from receipts.proofs.envelopes import Envelope, Statement
+from receipts.proofs.erasures import Erasures
 from receipts.proofs.keys import Keyring
 from receipts.verdicts import Tone, Verdict
 
@@ -95,10 +96,24 @@ def check(evidence: PackEvidence, keyring: Keyring) -> PackSealed:
         raise Broken("It does not have one result for each contract of its pack.")
     if started.detail["receipts"] != [part.receipt for part in signed.parts]:
         raise Broken(f"Its receipts are not those that ledger entry {started.number} started.")
-    recorded = [(one.actor, one.detail) for one in own if one.action == "pack_run.signed_off"]
+    erasures = Erasures(evidence.entries, keyring)
+    recorded = [
+        (one.actor, one.detail | {"text_hash": _text_hash_now(one, erasures)})
+        for one in own
+        if one.action == "pack_run.signed_off"
+    ]
     if recorded != [(one.person, one.ledger_detail(statement_hash)) for one in evidence.sign_offs]:
         raise Broken("Its sign-offs are not those that the ledger records.")
     return signed
+
+
+def sign_off_name(person: str | None) -> str:
+    """What an erasure calls the hash of its comment."""
+    return f"sign-off {person}"
+
+
+def _text_hash_now(entry: Entry, erasures: Erasures) -> str:
+    return erasures.now(entry.subject, sign_off_name(entry.actor), entry.detail["text_hash"])
 
 
 def _only(entries: Sequence[Entry], action: str) -> Entry:

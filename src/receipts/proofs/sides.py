@@ -53,6 +53,6 @@ class Spool:
     def _item(self, position: int) -> Item:
         start, end = self._ends[position : position + 2]
         self._file.seek(start)
-        outcome, *columns = msgspec.msgpack.decode(self._file.read(end - start))
-        item: Item = _KINDS[outcome](*columns)
+        outcome, *columns, erased_at = msgspec.msgpack.decode(self._file.read(end - start))
+        item: Item = _KINDS[outcome](*columns, erased_at=erased_at)
         return item

@@ -10,6 +10,7 @@ from receipts.related.stored import stored_joins
 from receipts.results import Results
 from scanloop.contracts.related.index import KeyIndex
 from scanloop.contracts.related.side import inputs_of, values_of
+from scanloop.records.erased import erased_words
 from scanloop.records.outcomes import Item, Matched
 
 SHOWN = 8  # Of one group's items.
@@ -99,5 +100,9 @@ class Groups:
         judge = self._results.locate(match.position)[0].judge
         ours = judge.relations[self.name].ours
         value = ours.of(values_of(match, judge.fields), inputs_of(match, judge.contract.inputs))
-        assert type(value) is tuple  # Or it would not be in the index.
-        return Group(ours.describe(value), self._size(key), len(self._matches[key]), members)
+        if match.erased_at:  # Its own side, which holds the index, is still to be erased.
+            words = erased_words(match.erased_at)
+        else:
+            assert type(value) is tuple  # Or it would not be in the index.
+            words = ours.describe(value)
+        return Group(words, self._size(key), len(self._matches[key]), members)

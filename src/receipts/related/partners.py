@@ -21,6 +21,7 @@ from scanloop.rules.nodes import ID
 MAX_IDS = 20  # Of one list, where a row names an item's related records.
 _NEVER_RELATED = NoList("the run ended before it related its records", False)
 _NOT_SCANNED = NoList("this item was not scanned", False)
+_ERASED = NoList("this item's values were erased", False)
 _NO_RECORD = NoList("no record has this item's ID", False)
 
 
@@ -80,6 +81,8 @@ def _state(found: Partners | NoList) -> str:
 
 
 def _list_named(one: WithLists, name: str) -> Partners | NoList:
+    if one.item.erased_at:
+        return _ERASED
     if isinstance(one.item, NotScanned):
         return _NOT_SCANNED
     if one.item.missing:
@@ -93,7 +96,7 @@ def lists_of(receipt: Receipt, item: Item) -> dict[str, ItemList]:
         return {}
     one = stored_lookups(receipt).of(item)
     witnesses = {}
-    if isinstance(item, Matched | NotMatched) and not item.missing:
+    if isinstance(item, Matched | NotMatched) and not (item.missing or item.erased_at):
         judge = receipt.judge
         witnesses = judge.rule.witnesses({**one.values, **one.lists}, one.inputs, judge.clock)
     return {

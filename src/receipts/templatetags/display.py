@@ -45,8 +45,10 @@ def when(moment: datetime | str) -> str:
 
 
 @register.filter
-def day(moment: datetime) -> str:
+def day(moment: datetime | str) -> str:
     """Only the date, where a column has no room for more."""
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
     local = timezone.localtime(moment)
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',

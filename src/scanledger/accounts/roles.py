@@ -11,11 +11,13 @@ PERMISSIONS = {
         "audit.rotate_keys",
         "assistant.configure",
         "accounts.manage",
+        "erasure.manage",
+        "erasure.read",
         "operations.monitor",
     },
     "operator": _READING | {"scans.operate", "scans.preview", "approvals.propose"},
-    "reviewer": _READING | {"approvals.review"},
-    "auditor": _READING | {"receipts.read_all", "audit.inspect"},
+    "reviewer": _READING | {"approvals.review", "erasure.read"},
+    "auditor": _READING | {"receipts.read_all", "audit.inspect", "erasure.read"},
 }
 ROLES = tuple(PERMISSIONS)
 

@@ -178,6 +178,9 @@ def _standing(receipt: Receipt) -> Result:
             "INCOMPLETE: there may be more matches, and your answer must say so. "
             f"{fix.strip()}".strip()
         )
+    erased = sum(link.erased.items for link in receipt.chain())
+    if erased:
+        standing["erased"] = f"The values of {erased:,} items were erased. Their outcomes stand."
     if receipt.parameters_json:
         standing["parameters"] = one_line(receipt.parameters_in_words, 400)
     related = {
@@ -295,7 +298,7 @@ def _get_item(caller: Caller, given: GetItem) -> Answer:
     head = filled(
         {
             "receipt_id": receipt.public_id,
-            **{key: document.get(key) for key in ("outcome", "code", "read_at")},
+            **{key: document.get(key) for key in ("outcome", "code", "read_at", "erased_at")},
         }
     )
     if item.outcome in ("failed", "not_scanned"):

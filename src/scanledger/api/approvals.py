@@ -84,6 +84,7 @@ class SendReply(pydantic.BaseModel):
     payload: dict[str, Any] | None
     group: str | None
     reply: dict[str, str] | None
+    erased: bool
 
 
 class SendPage(pydantic.BaseModel):
@@ -174,7 +175,7 @@ def list_sends(
     items = [
         {key: getattr(send, key) for key in ("item_id", "state", "note", "attempts", "reply")}
         | {"key": send.message_key, "payload": send.decoded_payload or None}
-        | {"group": send.group_value}
+        | {"group": send.group_value, "erased": send.erased_at is not None}
         for send in found[:limit]
     ]
     return {

@@ -88,14 +88,17 @@ class CheckReply(Schema):
     state: Literal["running", "done", "cancelled"]
     entries: int
     entries_done: int
+    erased: int
+    not_replayed: int
     faults: list[str]
     more_faults: int
 
 
 def _check(check: Check) -> dict[str, Any]:
+    same = ("id", "entries", "entries_done", "erased", "not_replayed", "more_faults")
     ended = "cancelled" if check.cancelled else "done"
     return {
-        **{key: getattr(check, key) for key in ("id", "entries", "entries_done", "more_faults")},
+        **{key: getattr(check, key) for key in same},
         "state": ended if check.finished_at else "running",
         "faults": [fault["text"] for fault in check.faults],
     }

@@ -54,6 +54,8 @@ class Listed(pydantic.BaseModel):
     label: str | None = None
     source_ref: str | None = None
     source_version: str | None = None
+    erased: bool = False
+    erased_at: str | None = None
 
 
 class Match(Listed):
@@ -98,6 +100,7 @@ class ReceiptReply(Counts):
     warnings: list[WarningReply]
     data_ages: list[DataAgeReply]
     reads: int
+    erased: int = 0
     summary: dict[str, Any] | None
     matches: list[Match]
     failures: list[Failure]

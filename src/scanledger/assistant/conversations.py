@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.proofs import sha256
+from receipts.proofs import new_salt, sha256
 from scanbase.actors import WORKER, Actor, Conflict
 from scanbase.jobs import JobQueue
 from scanledger.accounts.models import User
@@ -81,6 +81,7 @@ def start(actor: Actor, words: str, zone: str = "UTC") -> Conversation:
         system=prompt.system_prompt(setup, now.astimezone(ZoneInfo(zone)), zone),
         tools_json=json.dumps(prompt.tool_list(setup)),
         working_since=now,
+        salt=new_salt(),
     )
     transcript = Transcript(conversation)
     transcript.add(Author.PERSON, [text(words)])
@@ -158,7 +159,8 @@ def rest(
         "tokens": conversation.tokens,
         "dollars": str(conversation.dollars),
     }
-    so_far = sha256("\n".join(message.content for message in transcript.messages))
+    contents = "\n".join(message.content for message in transcript.messages)
+    so_far = sha256(conversation.salt + contents)
     ledger.append(
         actor,
         "conversation.rested",

@@ -92,6 +92,8 @@ class Conversation(models.Model):
     timezone = models.CharField(max_length=64)
     system = models.TextField()
     tools_json = models.TextField()
+    salt = models.CharField(max_length=32, db_default="")  # Of the hash of its transcript.
+    erased_at = models.DateTimeField(null=True)  # It then has no messages.
 
     ending = models.CharField(max_length=40, null=True)  # Null while it works.
     working_since = models.DateTimeField()
@@ -169,7 +171,7 @@ class Conversation(models.Model):
 
     @property
     def can_go_on(self) -> bool:
-        return self.ending in (Ending.ANSWERED, Ending.ASKED)
+        return self.ending in (Ending.ANSWERED, Ending.ASKED) and not self.erased_at
 
 
 class Message(models.Model):
@@ -190,7 +192,7 @@ class Message(models.Model):
                 fields=["conversation", "number"], name="one_message_per_number"
             )
         ]
-        triggers = triggers.append_only()
+        triggers = triggers.deleted_only_by_erasure()
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -114,11 +114,12 @@ def transcript(request: HttpRequest, conversation_id: uuid.UUID) -> HttpResponse
         "cache_write_tokens",
         "cache_read_tokens",
         "dollars",
+        "erased_at",
     )
     summary = {name: getattr(found, name) for name in (*counters, "seconds")} | found.document
     summary["tools_used"] = dict(Timeline(found, request.user).tools_used)
     return json_file(
-        encode({"summary": summary, "system": found.system, "messages": lines}),
+        encode({"summary": summary, "system": found.system, "messages": lines, "salt": found.salt}),
         f"conversation-{found.pk}",
     )
 

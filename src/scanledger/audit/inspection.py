@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import CharField, Exists, OuterRef, QuerySet, Value
+from django.db.models import CharField, Exists, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 from django.urls import reverse
 
@@ -14,17 +14,22 @@ from approvals.evidence import request_record, send_records
 from approvals.models import ActionVersion, Proposal, Request, Send, Standing
 from approvals.models.sends import key_of
 from receipts import ledger, signing
-from receipts.evidence import check_storage, evidence_of, snapshot
-from receipts.models import LedgerEntry, Receipt, SigningKey
+from receipts.erasing.steps import count_of
+from receipts.evidence import check_storage, evidence_of, snapshot, with_approvals
+from receipts.models import EntryText, LedgerEntry, Receipt, SigningKey
+from receipts.models.ledger import TEXT_HASH
 from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import packs as pack_proofs
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Mark
+from receipts.proofs.erasures import APPLIED, Erasures
 from receipts.proofs.items import Salted
 from receipts.proofs.keys import Keyring
+from receipts.proofs.receipt import version_name
 from scanbase.faults import DATABASE_LOST, log_unforeseen
 from scanbase.jobs import LeaseLost
 from scanledger.audit.models import Check, KeptCheckpoint
+from scanloop.records.erased import is_erased
 from scanloop.records.times import instant
 from scanloop.records.values import quote
 from scans.findings import history
@@ -91,8 +96,14 @@ class Inspection:
                     f"Ledger entry {stored.number} was changed: its columns do not say what "
                     "its text does."
                 )
+        if stored.has_text:
+            with self._noting(url=f"{reverse('ledger')}?near={stored.number}"), snapshot():
+                _check_text(stored.line.entry(), self._keyring)
         kind, _, name = stored.subject.partition(":")
-        if stored.action == "receipt.sealed":
+        if stored.action == APPLIED:
+            with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
+                _erasures(Q(pk=stored.pk), self._keyring)
+        elif stored.action == "receipt.sealed":
             self._receipt(name, stored.number)
         elif stored.action == "pack_run.sealed":
             url = f"{reverse('ledger')}?about={stored.subject}"
@@ -102,10 +113,10 @@ class Inspection:
             self._request(stored.subject, name)
         elif kind in _VERSIONS and stored.action in _VERSIONS[kind][2]:
             with self._noting(), snapshot():
-                _check_version(kind, name, stored.line.entry())
+                _check_version(kind, name, stored.line.entry(), self._keyring)
         elif stored.action.startswith(history.ACTION_PREFIX):
-            with self._noting(url=f"{reverse('ledger')}?near={stored.number}"):
-                _check_finding_change(stored.line.entry())
+            with self._noting(url=f"{reverse('ledger')}?near={stored.number}"), snapshot():
+                _check_finding_change(stored.line.entry(), self._keyring)
         elif stored.action == "key.created" and name not in self._keyring.keys:
             with self._noting(url=reverse("keys")):
                 raise Broken(f"The signing key of ledger entry {stored.number} is missing.")
@@ -125,15 +136,32 @@ class Inspection:
                 f"Receipt {public_id} of {quote(receipt.title)}",
                 f"{reverse('ledger')}?about={receipt.subject}",
             ):
-                evidence = evidence_of(receipt)
-                evidence = replace(evidence, items=self._counted(evidence.items))
-                receipt_proofs.check(evidence, self._keyring, self._heartbeat)
-                check_storage(receipt)
-                _check_run(receipt, evidence.entries)
-                self._check.signed += evidence.signature is not None
-                self._check.unsigned += evidence.signature is None
+                self._between_erasures(receipt)
             self._check.items_done = self._check.items_done + receipt.requested
             self._check.items_in_hand = 0
+
+    def _between_erasures(self, receipt: Receipt) -> None:
+        """No snapshot could last as long as this may. So it begins again if an erasure came."""
+        contract = Run.objects.filter(receipt=receipt).values_list("contract_version__contract")
+        subjects = [receipt.subject, *(f"contract:{key}" for (key,) in contract)]
+        while True:
+            steps = count_of(*subjects)
+            try:
+                return self._whole(Receipt.objects.get(pk=receipt.pk))
+            except Broken:
+                if count_of(*subjects) == steps:
+                    raise
+
+    def _whole(self, receipt: Receipt) -> None:
+        evidence = evidence_of(receipt)
+        evidence = replace(evidence, items=self._counted(evidence.items))
+        checked = receipt_proofs.check(evidence, self._keyring, self._heartbeat)
+        check_storage(receipt)
+        _check_run(receipt, evidence.entries)
+        self._check.signed += evidence.signature is not None
+        self._check.unsigned += evidence.signature is None
+        self._check.erased += checked.erased
+        self._check.not_replayed += checked.not_replayed
 
     def _counted(self, items: Iterable[Salted]) -> Iterator[Salted]:
         for count, item in enumerate(items, 1):
@@ -152,11 +180,13 @@ class Inspection:
             request = Request.objects.filter(pk=request_id).first()
             if not request:
                 raise Broken("It is missing.")
-            entries = [
-                one.line.entry()
-                for one in LedgerEntry.objects.filter(subject=subject).order_by("number")
-            ]
-            request_proofs.check(request_record(request), list(send_records(request)), entries)
+            entries = [one.line.entry() for one in with_approvals(Q(subject=subject))]
+            request_proofs.check(
+                request_record(request),
+                list(send_records(request)),
+                [entry for entry in entries if entry.subject == subject],
+                Erasures(entries, self._keyring),
+            )
             _check_listing(request.specific)
 
     def ending(self) -> None:
@@ -245,33 +275,62 @@ def _check_listing(request: Proposal | Standing) -> None:
     for item_id, key in (
         Send.objects.filter(proposal=request.pk).values_list("item_id", "item_key").iterator()
     ):
-        if key != key_of(item_id):
+        if key != key_of(item_id) and not is_erased(item_id):
             raise Broken(f"The send to {quote(item_id)} is filed under another ID.")
 
 
-def _check_version(kind: str, name: str, entry: Entry) -> None:
+def _erasures(wanted: Q, keyring: Keyring) -> Erasures:
+    return Erasures([one.line.entry() for one in with_approvals(wanted)], keyring)
+
+
+def _is_as_recorded(found: str, recorded: str, subject: str, name: str, keyring: Keyring) -> bool:
+    """Or else as the erasures of this subject left it."""
+    if found == recorded:
+        return True
+    erasures = _erasures(Q(subject=subject, action=APPLIED), keyring)
+    return found == erasures.now(subject, name, recorded)
+
+
+def _check_text(entry: Entry, keyring: Keyring) -> None:
+    if TEXT_HASH not in entry.detail:
+        return
+    text = EntryText.objects.filter(entry=entry.number).first()
+    recorded = entry.detail[TEXT_HASH]
+    name = f"entry {entry.number}"
+    if not (text and _is_as_recorded(text.hash, recorded, "ledger:", name, keyring)):
+        raise Broken(f"The text of ledger entry {entry.number} is not the one that it records.")
+
+
+def _check_version(kind: str, name: str, entry: Entry, keyring: Keyring) -> None:
     model, lookup, _ = _VERSIONS[kind]
     endings = [f"{kind}.deleted", *([f"{kind}.renamed"] if lookup.endswith("name") else [])]
     later = LedgerEntry.objects.filter(subject=entry.subject, number__gt=entry.number)
     if later.filter(action__in=endings).exists():
         return  # It was never used, and its versions went with it.
     version = model.objects.filter(**{lookup: name}, number=entry.detail["version"]).first()
-    if version is None or sha256(version.json) != entry.detail["definition_hash"]:
+    recorded = entry.detail["definition_hash"]
+    if version is None or not _is_as_recorded(
+        sha256(version.json), recorded, entry.subject, version_name(version.number), keyring
+    ):
         raise Broken(
             f"Version {entry.detail['version']} of {kind} {name} is not what ledger entry "
             f"{entry.number} records."
         )
 
 
-def _check_finding_change(entry: Entry) -> None:
+def _check_finding_change(entry: Entry, keyring: Keyring) -> None:
     change = FindingChange.objects.filter(pk=entry.detail["change"]).first()
+    recorded = entry.detail["text_hash"]
+    has_its_text = change and _is_as_recorded(
+        history.text_hash(change), recorded, entry.subject, f"change {change.pk}", keyring
+    )
     stated = change and (
         history.ACTION_PREFIX + change.kind,
         f"contract:{change.contract_id}",
         change.person and change.person.username,
-        history.ledger_detail(change),
+        history.ledger_detail(change) | {"text_hash": recorded},
     )
-    if stated != (entry.action, entry.subject, entry.actor, entry.detail):
+    if not has_its_text or stated != (entry.action, entry.subject, entry.actor, entry.detail):
         raise Broken(f"A change to findings is not what ledger entry {entry.number} records.")
 
 

@@ -34,6 +34,8 @@ _PROGRESS = (
     "items_in_hand",
     "signed",
     "unsigned",
+    "erased",
+    "not_replayed",
     "faults",
     "more_faults",
 )

@@ -52,6 +52,8 @@ class Check(models.Model):
     items_in_hand = models.BigIntegerField(default=0)  # Of the receipt that is being checked.
     signed = models.IntegerField(default=0)  # Receipts.
     unsigned = models.IntegerField(default=0)
+    erased = models.BigIntegerField(db_default=0)  # Items.
+    not_replayed = models.BigIntegerField(db_default=0)
     faults = models.JSONField(default=list)  # Each has `text` and `url`.
     more_faults = models.IntegerField(default=0)
 

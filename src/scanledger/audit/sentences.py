@@ -1,28 +1,25 @@
 """The ledger in plain sentences."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
-from uuid import UUID
 
+from django.db.models import prefetch_related_objects
 from django.template.defaultfilters import pluralize
-from django.urls import NoReverseMatch, reverse
 
-from approvals.models import Request
 from approvals.models.sends import STATES
 from receipts import verdicts
-from receipts.models import LedgerEntry, Receipt
+from receipts.models import LedgerEntry
 from receipts.proofs import sha256
 from scanbase.web.downloads import FORMATS
-from scanledger.accounts.models import Token
+from scanledger.audit.subjects import names_of, url_of
 from scanloop.engine.receipt import Counts
+from scanloop.records.erased import is_erased
 from scanloop.records.values import quote
 from scans.findings.history import ACTION_PREFIX
 from scans.findings.words import phrase
 from scans.id_sets import as_uuid
-from scans.models import ChangeKind, NamedSet, PackRun, SavedContract, SavedPack, SignOff
+from scans.models import ChangeKind, SignOff
 
 ROUTES = {
     "page": "Page",
@@ -50,8 +47,17 @@ def _ids(detail: Detail) -> str:
     return ", ".join(map(quote, ids[:3])) + (f" and {len(ids) - 3:,} more" if len(ids) > 3 else "")
 
 
+def _id(detail: Detail) -> str:
+    item_id = detail["item_id"]
+    return (
+        f"an ID that was {item_id[0].lower()}{item_id[1:]}"
+        if is_erased(item_id)
+        else quote(item_id)
+    )
+
+
 def _with_id(detail: Detail) -> str:
-    return f" with the ID {quote(detail['item_id'])}" if detail["item_id"] else ""
+    return f" with the ID {_id(detail)}" if detail["item_id"] else ""
 
 
 def _sealed(detail: Detail) -> str:
@@ -162,6 +168,36 @@ def _of_findings(kind: str, detail: Detail) -> str:
     return phrase(kind, detail, f"{_some(detail['count'], 'finding')} of {_IT}")
 
 
+_ERASED = {
+    "items": "the values of {item} of {it}",
+    "wording": "{text} from the summary or notes of {it}",
+    "findings": "the texts of {finding} of {it}",
+    "comments": "{comment} on the findings of {it}",
+    "request": "{text} among the payloads and comments of {it}",
+    "sign_offs": "{comment} on the run of the pack {it}",
+    "examples": "{text} among the examples of the contract {it}",
+    "id_set": "{ID} from {it}",
+    "upload": "all or part of {it}",
+    "conversation": "{it}",
+    "notes": "{text} among the notes of {it}",
+    "ledger_texts": "{text} that stood beside entries of the ledger",
+}
+
+
+def _erased(detail: Detail) -> str:
+    counted = {
+        noun: _some(detail["count"], noun) for noun in ("item", "text", "finding", "comment", "ID")
+    }
+    because = {
+        "request": "as a reviewer approved",
+        "retention": f"after {_some(detail['days'] or 0, 'day')}",
+        "contract": "since its contract keeps none for non-matches",
+    }
+    return (
+        f"erased {_ERASED[detail['what']].format(**counted, it=_IT)}, {because[detail['because']]}"
+    )
+
+
 _PUT_AWAY = {
     "tool": "tool",
     "action": "action",
@@ -267,7 +303,7 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "receipt.sealed": _sealed,
     "receipt.sampled": _sampled,
     "record.fetched": lambda detail: (
-        f"fetched the live record of {quote(detail['item_id'])}, from the receipt of {_IT}"
+        f"fetched the live record of {_id(detail)}, from the receipt of {_IT}"
     ),
     "list.exported": _exported,
     "bundle.exported": "downloaded the bundle of {it}",
@@ -275,8 +311,8 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "proposal.edited": lambda detail: (
         f"edited {_IT}, which now has {_some(detail['items'], 'item')}"
     ),
-    "proposal.struck": lambda detail: f"struck {quote(detail['item_id'])} from {_IT}",
-    "proposal.restored": lambda detail: f"restored {quote(detail['item_id'])} to {_IT}",
+    "proposal.struck": lambda detail: f"struck {_id(detail)} from {_IT}",
+    "proposal.restored": lambda detail: f"restored {_id(detail)} to {_IT}",
     "proposal.approved": _approved,
     "proposal.returned": "sent {it} back to its proposer",
     "proposal.covered": lambda detail: (
@@ -286,14 +322,12 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "proposal.stopped": "stopped the sending of {it}",
     "proposal.tried": _tried,
     "proposal.answered_late": lambda d: (
-        f"learnt too late to record it that {_IT} arrived for {quote(d['item_id'])}"
+        f"learnt too late to record it that {_IT} arrived for {_id(d)}"
     ),
     "proposal.delivered": _delivered,
-    "proposal.arrived": lambda detail: f"found that {_IT} arrived for {quote(detail['item_id'])}",
-    "proposal.not_arrived": lambda detail: (
-        f"found that {_IT} did not arrive for {quote(detail['item_id'])}"
-    ),
-    "proposal.resent": lambda detail: f"asked to send {_IT} again for {quote(detail['item_id'])}",
+    "proposal.arrived": lambda detail: f"found that {_IT} arrived for {_id(detail)}",
+    "proposal.not_arrived": lambda detail: f"found that {_IT} did not arrive for {_id(detail)}",
+    "proposal.resent": lambda detail: f"asked to send {_IT} again for {_id(detail)}",
     "proposal.rejected": "rejected {it}",
     "proposal.withdrawn": "withdrew {it}",
     "proposal.expired": "marked {it} as expired",
@@ -314,6 +348,25 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "conversation.rested": (
         "left {it} after {turns:,} turns and {tokens:,} tokens, with the reason {ending}"
     ),
+    "erasure.searched": "searched every tool for a person",
+    "erasure.asked": lambda d: (
+        f"asked for {_IT}, of {_some(d['records'], 'record')} in {_some(d['places'], 'place')}"
+    ),
+    "erasure.approved": "approved {it}",
+    "erasure.rejected": "rejected {it}",
+    "erasure.withdrawn": "withdrew {it}",
+    "erasure.expired": "marked {it} as expired",
+    "erasure.stopped": "stopped {it}, which had become too broad",
+    "erasure.applied": _erased,
+    "erasure.done": lambda d: (
+        f"finished {_IT}, with {_some(d['erased'], 'place')} erased "
+        f"and {d['waiting'] + d['lasting']:,} kept"
+    ),
+    "erasure.restored": "applied {it} again, which {asked_by} asked for and {approved_by} approved",
+    "erasure.exported": "saved the file of erasures",
+    "retention.set": "set the installation's retention periods",
+    "hold.placed": "placed a legal hold on {it}",
+    "hold.released": "released a legal hold on {it}",
     "key.created": lambda d: (
         f"made the signing key {_IT}"
         + (f", in place of {d['replaces'][:16]}" if d["replaces"] else "")
@@ -330,19 +383,6 @@ _SENTENCES: dict[str, str | Callable[[Detail], str]] = {
     "check.finished": lambda detail: (
         f"finished integrity check {_IT}, with {_some(detail['faults'], 'fault')}"
     ),
-}
-_PAGES = {
-    "tool": "tool",
-    "action": "action",
-    "contract": "contract",
-    "pack": "pack",
-    "pack_run": "pack_run",
-    "receipt": "run",
-    "proposal": "review",
-    "standing": "review",
-    "id_set": "id_set",
-    "check": "check",
-    "conversation": "conversation",
 }
 
 
@@ -373,7 +413,8 @@ def wording(entry: LedgerEntry) -> str:
 
 def told(entries: Sequence[LedgerEntry]) -> list[Told]:
     tokens = [f"token:{entry.content['token']}" for entry in entries if entry.content.get("token")]
-    names = _names([*map(_topic, entries), *tokens])
+    prefetch_related_objects([entry for entry in entries if entry.has_text], "text")
+    names = names_of([*map(_topic, entries), *tokens])
     comments = _sign_off_comments(entries)
     sentences = []
     for entry in entries:
@@ -388,9 +429,7 @@ def told(entries: Sequence[LedgerEntry]) -> list[Told]:
         if entry.number in comments:
             after = f"{after} Their comment: {comments[entry.number]}"
         name = names.get(topic) or (key[:16] if kind == "key" else entry.detail.get("name") or key)
-        url = None
-        with suppress(KeyError, NoReverseMatch):
-            url = reverse(_PAGES[kind], args=[key])
+        url = url_of(topic)
         route = ROUTES.get(str(entry.content.get("route")), "Unknown")
         token = entry.content.get("token")
         if token:
@@ -419,30 +458,3 @@ def _sign_off_comments(entries: Sequence[LedgerEntry]) -> dict[int, str]:
 def _topic(entry: LedgerEntry) -> str:
     """An agent's call is filed under its token, and speaks of what it touched."""
     return str(entry.detail.get("about") or entry.subject)
-
-
-def _names(subjects: Iterable[str]) -> dict[str, str]:
-    """By subject, for those that are UUIDs."""
-    keys = defaultdict(list)
-    for kind, _, key in (subject.partition(":") for subject in subjects):
-        with suppress(ValueError):
-            keys[kind].append(UUID(key))
-    found: dict[str, Iterable[tuple[UUID, str]]] = {
-        "receipt": Receipt.objects.filter(public_id__in=keys["receipt"]).values_list(
-            "public_id", "title"
-        ),
-        "contract": SavedContract.objects.filter(pk__in=keys["contract"]).values_list("pk", "name"),
-        "id_set": NamedSet.objects.filter(pk__in=keys["id_set"]).values_list("pk", "name"),
-        "pack": SavedPack.objects.filter(pk__in=keys["pack"]).values_list("pk", "name"),
-        "pack_run": PackRun.objects.filter(pk__in=keys["pack_run"]).values_list("pk", "pack__name"),
-        "token": Token.objects.filter(pk__in=keys["token"]).values_list("pk", "name"),
-        "conversation": [
-            (key, "a conversation with the assistant") for key in keys["conversation"]
-        ],
-    }
-    for kind in ("proposal", "standing"):
-        requests = Request.objects.filter(pk__in=keys[kind]).values_list(
-            "pk", "action__name", "title"
-        )
-        found[kind] = [(key, f"{action} for {title}") for key, action, title in requests]
-    return {f"{kind}:{key}": name for kind, pairs in found.items() for key, name in pairs}

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scanledger.accounts.roles import ROLES
-from scanledger.cli import definition_options, exiting
+from scanledger.cli import definition_options, erasure_options, exiting
 from scanledger.cli.errors import Unanswered
 from scanloop.errors import Refusal
 
@@ -62,6 +62,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     for command, stream in ((backup, "output"), (restore, "input")):
         command.add_argument("file", metavar="FILE", type=Path, help=f"or - for standard {stream}")
+
+    restore.add_argument(
+        "--erasures",
+        dest="erasures_file",
+        metavar="FILE",
+        type=Path,
+        help="erase again what was erased after the backup; `scanledger erasures` writes it",
+    )
+    erasure_options.add_to(commands)
 
     user = commands.add_parser("user", help="create or update a user")
     user.add_argument("name", metavar="NAME")

@@ -2,42 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
-from typing import IO
+from tempfile import TemporaryDirectory
 
 from receipts.proofs.chain import Mark
 from scanbase.actors import COMMAND
+from scanledger.cli.files import new_file
 from scanledger.local import archives
 from scanledger.local.installation import joined
-from scanloop.errors import Refusal
-
-
-@contextmanager
-def _new_file(path: Path) -> Iterator[IO[bytes]]:
-    """Whole or not at all, and readable only by its owner."""
-    if str(path) == "-":
-        yield sys.stdout.buffer
-        return
-    if path.exists():
-        raise Refusal(f"{path} exists. Choose another name.")
-    try:
-        with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            try:
-                yield draft
-                draft.flush()
-                os.fsync(draft.fileno())
-                os.replace(draft.name, path)
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
-    except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def run(file: Path) -> int:
-    with _new_file(file) as out, joined(migrate=False), TemporaryDirectory() as scratch:
+    with new_file(file) as out, joined(migrate=False), TemporaryDirectory() as scratch:
         from receipts import ledger  # Needs Django to be set up.
 
         key = os.environ["SCANLEDGER_SECRET_KEY"]

@@ -1,9 +1,12 @@
 """Files that a command is given."""
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from tempfile import NamedTemporaryFile
+from typing import IO, TypeVar
 
 from scanloop.errors import Refusal
 
@@ -40,3 +43,24 @@ class Output:
         if self._path.is_file():
             self._file.truncate(0)
         self._file.writelines(pieces)
+
+
+@contextmanager
+def new_file(path: Path, *, may_replace: bool = False) -> Iterator[IO[bytes]]:
+    """Whole or not at all, and readable only by its owner."""
+    if str(path) == "-":
+        yield sys.stdout.buffer
+        return
+    if path.exists() and not may_replace:
+        raise Refusal(f"{path} exists. Choose another name.")
+    try:
+        with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            try:
+                yield draft
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.replace(draft.name, path)
+            finally:
+                Path(draft.name).unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}.") from None

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,9 @@ from scanloop.errors import Refusal
 from scanloop.limits import MAX_UPLOAD_BYTES
 from scanloop.net import commands, proxies
 from scanloop.net.guard import Guard
+from scanloop.records.erased import without_values
 from scanloop.records.jsondata import encode
-from scanloop.records.outcomes import NotMatched, item_document, record_document
+from scanloop.records.outcomes import Item, NotMatched, item_document, record_document
 
 CLEAN, MATCHES, REFUSED, OTHER = range(4)
 
@@ -43,6 +44,13 @@ def _tools(files: Sequence[Path]) -> dict[str, Tool]:
 
 def _as_lines(documents: Iterable[dict[str, Any]]) -> Iterator[bytes]:
     return (encode(document) + b"\n" for document in documents)
+
+
+def _kept(contract: Contract, done: Scan) -> Iterator[Item]:
+    now = datetime.now(UTC).replace(microsecond=0)
+    for item in done.items:
+        is_kept = contract.keep_non_matches or not isinstance(item, NotMatched)
+        yield item if is_kept else without_values(item, now)
 
 
 def _related_records(done: Scan) -> Iterator[dict[str, Any]]:
@@ -83,7 +91,7 @@ def run(
             scan(tool, contract, guard=guard, as_of=moment, others=others, parameters=given)
         )
         if items:
-            items.write(_as_lines(item_document(tool.name, item) for item in done.items))
+            items.write(_as_lines(item_document(tool.name, item) for item in _kept(contract, done)))
         if related:
             related.write(_as_lines(_related_records(done)))
     json.dump(done.receipt(), sys.stdout, indent=2)

@@ -8,6 +8,7 @@ from pathlib import Path
 from receipts import verdicts
 from receipts.proofs import Broken
 from receipts.proofs.chain import Checkpoint, Line, checkpoint_in
+from receipts.proofs.erasures import Authority
 from receipts.proofs.keys import keys_in
 from receipts.related.words import parameters_in_words, sides_in_words
 from scanledger.audit.bundles.pack_verifying import (
@@ -102,7 +103,13 @@ def _findings_of_pack(verified: VerifiedPack) -> Iterator[str]:
             yield f"    Receipt {link.receipt['id']}, digest {link.receipt['digest']}"
         for warning in chain[0].receipt.get("warnings", ()):
             yield f"    Warning {warning['code']}: {warning['message']}"
-    yield "  Every receipt is there, as it was signed, and its rule gives each of its outcomes."
+    links = [link for chain in verified.chains for link in chain]
+    not_replayed = sum(link.checked.not_replayed for link in links)
+    if not_replayed:
+        yield "  Every receipt is there, as it was signed but for erasures that the ledger records."
+        yield f"  Items that could not be replayed: {not_replayed:,}."
+    else:
+        yield "  Every receipt is there, as it was signed, and its rule gives each of its outcomes."
     for one in verified.sign_offs:
         yield f"  Signed off by {one.person}: {one.comment}"
 
@@ -126,7 +133,10 @@ def _findings(verified: Verified) -> Iterator[str]:
     for warning in receipt.get("warnings", ()):
         yield f"  Warning {warning['code']}: {warning['message']}"
     yield f"  Its digest is {receipt['digest']}."
-    if verified.receipt_signer:
+    checked = verified.checked
+    if checked.is_signed_again:
+        yield "  Its first signature quoted what was erased, so the erasure signed it again."
+    elif verified.receipt_signer:
         yield f"  It is as it was signed when it was sealed, at {receipt['sealed_at']}."
     else:
         yield (
@@ -137,11 +147,13 @@ def _findings(verified: Verified) -> Iterator[str]:
             "  Its notes, wording, source versions and read times are covered "
             "only from the time of this bundle."
         )
-    yield (
-        f"  Its items ({counts.requested:,}) give its digest, "
-        "and the rule gives the outcome of each that was read."
-    )
-    if "sides" in receipt:
+    yield from _about_erasures(verified)
+    if checked.has_digest:
+        yield (
+            f"  Its items ({counts.requested:,}) give its digest, "
+            "and the rule gives the outcome of each that was read."
+        )
+    if "sides" in receipt and checked.has_digest:
         yield "  Its related records were related to its items again, with the same result."
     if verified.requests:
         decisions = sum(len(request.decisions) for request in verified.requests)
@@ -159,3 +171,31 @@ def _findings(verified: Verified) -> Iterator[str]:
         f"  A checkpoint at entry {verified.checkpoint.ledger.number:,} "
         "covers its entries in the ledger."
     )
+
+
+def _about_erasures(verified: Verified) -> Iterator[str]:
+    made = {(one.at.date(), _because(one.authority)): None for one in verified.erasures}
+    for day, because in made:
+        yield f"  Some of it was erased on {day}, {because}."
+    checked = verified.checked
+    if not checked.has_digest:
+        records = ""
+        if checked.erased_records:
+            records = f", and {checked.erased_records:,} records of its sides"
+        requested = verified.receipt["requested"]
+        yield (
+            f"  Erased: {checked.erased:,} of its {requested:,} items{records}. "
+            "So its digest cannot be made again, but every item gives the hash that was signed."
+        )
+        yield (
+            f"  Items that could not be replayed: {checked.not_replayed:,}. "
+            "The rule gives the outcome of each other that was read."
+        )
+
+
+def _because(authority: Authority) -> str:
+    if authority.kind == "request":
+        return f"as {authority.asked_by} asked and {authority.approved_by} approved"
+    if authority.kind == "retention":
+        return f"under a retention period of {authority.days:,} days"
+    return "since its contract keeps no values of non-matches"

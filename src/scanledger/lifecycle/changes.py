@@ -5,6 +5,7 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase.actors import Conflict
 from scanledger.lifecycle.base import A, Managed
 
@@ -19,7 +20,9 @@ def lock(managed: Managed[A]) -> None:
 
 
 def _record(managed: Managed[A], verb: str) -> None:
-    ledger.append(managed.actor, f"{managed.kind}.{verb}", managed.subject, name=managed.name)
+    ledger.append(
+        managed.actor, f"{managed.kind}.{verb}", managed.subject, name=Erasable(managed.name)
+    )
 
 
 @transaction.atomic
@@ -34,7 +37,9 @@ def rename(managed: Managed[A], name: str) -> None:
         subject = managed.subject
         managed.rename(name)
         action = f"{managed.kind}.renamed"
-        ledger.append(managed.actor, action, subject, name=before, to=managed.name)
+        ledger.append(
+            managed.actor, action, subject, name=Erasable(before), to=Erasable(managed.name)
+        )
 
 
 @transaction.atomic
@@ -69,4 +74,4 @@ def delete(managed: Managed[A]) -> None:
         managed.delete()
     except ProtectedError:
         raise Conflict("It has just come into use. Archive it instead.") from None
-    ledger.append(managed.actor, f"{managed.kind}.deleted", subject, name=name)
+    ledger.append(managed.actor, f"{managed.kind}.deleted", subject, name=Erasable(name))

@@ -18,7 +18,7 @@ from scanloop.contracts.contract import Contract
 from scans import contracts
 from scans.findings import history
 from scans.id_sets import as_uuid
-from scans.models import SavedContract, SavedPack, Schedule, Tally
+from scans.models import Hold, SavedContract, SavedPack, Schedule, Tally
 
 
 class ManagedContract(HasVersions[SavedContract]):
@@ -64,6 +64,8 @@ class ManagedContract(HasVersions[SavedContract]):
     def why_kept(self) -> str | None:
         if self.thing.has_run:
             return "It has run."
+        if Hold.objects.filter(contract=self.thing).exists():
+            return "It has had a legal hold."
         in_a_pack = SavedPack.objects.holding(self.thing).exists() or self.thing.pack_parts.exists()
         return "A pack has it." if in_a_pack else None
 

@@ -98,10 +98,11 @@ class ManagedTool(HasVersions[RegisteredTool]):
         delete_unless_used(uploads)
 
     def as_of_version(self, number: int) -> Tool:
-        """Who may use it stays as it is now."""
+        """Who may use it, and how long its values are kept, stay as they are now."""
         now = self.thing.current.definition
         then = self.thing.versions.get(number=number).definition
-        return Tool.parse(then.definition() | {"groups": now.groups, "private": now.private})
+        staying = now.model_dump(include={"groups", "private", "keep_days"})
+        return Tool.parse(then.definition() | staying)
 
     def save(self, definition: Tool, based_on: int | None) -> None:
         tools.edit(self.actor, self.thing, definition, based_on)

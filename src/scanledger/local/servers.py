@@ -25,6 +25,7 @@ _POSTGRES_SETTINGS = (
     "max_connections=200",
     "shared_buffers=256MB",
     "max_wal_size=4GB",
+    "wal_recycle=off",  # A segment that is kept for reuse would still hold erased values.
     "jit=off",
     "log_min_error_statement=panic",
     "log_error_verbosity=terse",  # The details of an error can quote a row.

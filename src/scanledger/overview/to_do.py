@@ -22,6 +22,7 @@ from approvals.models import (
     SendState,
 )
 from scanbase.audiences import within_groups
+from scanledger.erasure.models import Erasure
 from scanledger.followups.status import Status, prefetch_statuses, status_of, status_of_pack
 from scans.findings import lists
 from scans.models import SavedContract, SavedPack
@@ -133,6 +134,9 @@ class ToDo:
             },
         )
         every = [
+            Line(
+                "Erasures to review", Erasure.objects.waiting_for(user).count(), reverse("erasures")
+            ),
             Line(
                 "Your findings that are overdue",
                 counts["overdue"],

@@ -203,6 +203,7 @@ class Contract(Document):
     max_data_age_days: float | None = pydantic.Field(None, gt=0, le=36_500, strict=True)
     examples: list[Example] = pydantic.Field([], max_length=200)
     limits: Annotated[Limits, NO_STATED_DEFAULT] = Limits()
+    keep_non_matches: bool = True  # If not, their values are erased as the receipt is sealed.
     # These four are about its findings, and change nothing in a scan.
     severity: Severity = "medium"
     owner: str | None = pydantic.Field(None, min_length=1, max_length=150)  # A user's name.

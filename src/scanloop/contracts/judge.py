@@ -253,7 +253,7 @@ class Judge:
 
 def _columns(item: NotMatched) -> _Columns:
     """Those that every outcome has."""
-    return structs.astuple(item)
+    return structs.astuple(item)[:10]
 
 
 def has_open_list(values: Mapping[str, Any]) -> bool:

@@ -76,8 +76,12 @@ class Summary:
         self._groups: defaultdict[Any, _Group] = defaultdict(_Group)
         self._blank: Counter[str] = Counter()
         self._top: list[tuple[Any, Matched]] = []
+        self._lacks_some = False
 
     def add(self, item: Matched) -> None:
+        if item.erased_at:
+            self._lacks_some = True
+            return
         values: Values = restore(item.values or "{}", self._fields)
         if item.inputs:
             values |= {
@@ -112,7 +116,7 @@ class Summary:
             key=lambda pair: (pair[1].totals.get(first, 0), pair[1].count),
         )
         return {
-            "partial": partial,
+            "partial": partial or self._lacks_some,
             "totals": self._totals(self._everything),
             "nulls": dict(self._blank),
             "groups": [

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import pydantic
 
 from scanloop.errors import Refusal, suggest
+from scanloop.limits import MAX_KEPT_DAYS
 from scanloop.net.endpoint import Endpoint
 from scanloop.readers import Reader, ReaderConfig, reader_for
 from scanloop.records.documents import NO_STATED_DEFAULT, WHOLE, Document
@@ -21,6 +22,18 @@ class ToolLimits(Document):
     )
 
 
+Days = Annotated[int, pydantic.Field(ge=0, le=MAX_KEPT_DAYS, strict=True), WHOLE]
+
+
+class KeepDays(Document):
+    """How long after sealing. A period that is left out is the installation's."""
+
+    values: Days | None = pydantic.Field(None, title="Days to keep the values of non-matches")
+    matches: Days | None = pydantic.Field(
+        None, title="Days to keep the values of matches and failures"
+    )
+
+
 class Tool(Endpoint):
     fields: Fields
     label: str | None = None
@@ -28,6 +41,7 @@ class Tool(Endpoint):
     groups: list[str] = pydantic.Field([], max_length=100)  # With none, it is open to every user.
     private: bool = False  # On a server, it is open only to whoever registered it.
     limits: Annotated[ToolLimits, NO_STATED_DEFAULT] = ToolLimits()
+    keep_days: Annotated[KeepDays, NO_STATED_DEFAULT] = KeepDays()
 
     @cached_property
     def reader(self) -> type[Reader[Any]]:

@@ -20,7 +20,10 @@ from scanloop.records.warnings import ScanWarning
 
 NextAction = Literal["review", "fetch_named_item", "none"]
 COUNTED = ("matched", "not_matched", "failed", "not_scanned", "not_found", "borderline")
-_LISTED_KEYS = ("item_id", "label", "evidence", "source_ref", "source_version", "code", "reason")
+_LISTED_KEYS = (
+    *("item_id", "label", "evidence", "source_ref", "source_version"),
+    *("code", "reason", "erased"),
+)
 
 
 @dataclass(frozen=True)

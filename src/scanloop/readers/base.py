@@ -113,6 +113,11 @@ class ReaderConfig(Config):
         """Whether no record can be read alone, so that a run reads all of them first."""
         return False
 
+    @property
+    def ids_are_positions(self) -> bool:
+        """Whether an ID is only a row's or a line's number, which another record may have later."""
+        return False
+
     def check_fields(self, fields: Sequence[Field]) -> None:
         """Raise Refusal for a field that no record of this kind could have."""
 

@@ -70,6 +70,10 @@ class LogConfig(FileConfig):
             raise ValueError("line is the whole line. Give the group another name.")
         return pattern
 
+    @property
+    def ids_are_positions(self) -> bool:
+        return True
+
     def check_fields(self, fields: Sequence[Field]) -> None:
         check_locations(fields, ["line", *group_names(self.pattern)])
 

@@ -117,6 +117,10 @@ class RowsConfig(ReaderConfig):
     def id_columns(self) -> list[str]:
         return [self.id_column] if isinstance(self.id_column, str) else self.id_column or []
 
+    @property
+    def ids_are_positions(self) -> bool:
+        return not self.id_columns
+
     def check_fields(self, fields: Sequence[Field]) -> None:
         try:
             row_fields(fields, self.many)

@@ -85,6 +85,10 @@ class SqlConfig(RowsConfig):
             raise ValueError("The query all is built in. Give yours another name.")
         return queries
 
+    @property
+    def ids_are_positions(self) -> bool:
+        return False
+
     def destinations(self) -> set[str]:
         return {database_for(self.url).destination(self.url)} if self.url else set()
 

@@ -21,15 +21,20 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     inputs: str | None = None
 
 
+class _Erasable(msgspec.Struct, kw_only=True, gc=False):
+    # When its values were erased. See scanloop.records.erased.
+    erased_at: datetime | None = None
+
+
 @final
-class NotScanned(msgspec.Struct, gc=False):
+class NotScanned(_Erasable, gc=False):
     outcome: ClassVar[Outcome] = "not_scanned"
     position: int
     item_id: str
     inputs: str | None
 
 
-class Scanned(msgspec.Struct, gc=False):
+class Scanned(_Erasable, gc=False):
     outcome: ClassVar[Outcome]
     mark: ClassVar[int]  # See scanloop.engine.stopping.
     position: int
@@ -84,6 +89,8 @@ def item_document(tool: str, item: Item) -> dict[str, Any]:
     document |= {"source_ref": source_ref(tool, item), "source_version": None, "read_at": None}
     if item.inputs:
         document["inputs"] = msgspec.json.decode(item.inputs)
+    if item.erased_at:
+        document |= {"erased": True, "erased_at": instant(item.erased_at)}
     if isinstance(item, NotScanned):
         return document
     document["read_at"] = instant(item.read_at)

@@ -20,6 +20,7 @@ WarningCode = Literal[
     "old_file",
     "old_ids",
     "changed_answers",
+    "erased_records",
 ]
 
 TITLES: dict[WarningCode, str] = {
@@ -34,6 +35,7 @@ TITLES: dict[WarningCode, str] = {
     "old_file": "The tool's file is old",
     "old_ids": "The list of IDs is old",
     "changed_answers": "Earlier answers no longer hold",
+    "erased_records": "Erased records were not checked",
 }
 
 

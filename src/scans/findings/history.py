@@ -1,13 +1,12 @@
 """Recording each change to findings, in their own history and in the ledger."""
 
-import secrets
 from collections.abc import Collection
 from typing import Any
 
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.proofs import sha256
+from receipts.proofs import new_salt, sha256
 from scanbase.actors import Actor
 from scans.findings import ages
 from scans.models import ChangeKind, FindingChange, SavedContract, Tally
@@ -32,7 +31,7 @@ def new_change(
         at=timezone.now(),
         detail=detail,
         text=text,
-        salt=secrets.token_hex(16),
+        salt=new_salt(),
     )
 
 
@@ -42,8 +41,12 @@ def ledger_detail(change: FindingChange) -> dict[str, Any]:
         "change": change.pk,
         "count": len(change.findings),
         "findings_hash": sha256(",".join(map(str, change.findings))),
-        "text_hash": sha256(change.salt + change.text),
+        "text_hash": text_hash(change),
     }
+
+
+def text_hash(change: FindingChange) -> str:
+    return sha256(change.salt + change.text)
 
 
 def enter(actor: Actor, changes: Collection[FindingChange]) -> None:

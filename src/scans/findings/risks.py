@@ -174,6 +174,8 @@ def _facts_at(receipt: Receipt, positions: list[int]) -> dict[int, set[bytes]]:
 
 def _facts(one: WithLists) -> set[bytes]:
     """Each value, input and related list, in a form that is the same for equal ones."""
+    if one.item.erased_at:  # Nothing can be shown to be the same.
+        return {b"erased"}
     named = one.values | {f"input.{name}": value for name, value in one.inputs.items()}
     facts = {canonical({name: value}) for name, value in named.items()}
     for name, found in one.lists.items():

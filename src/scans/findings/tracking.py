@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from receipts.models import Receipt
 from scanbase import planner
@@ -163,7 +163,8 @@ def _keys(findings: QuerySet[Finding]) -> list[int]:
 
 def _doubt_of_non_matches(receipt: Receipt) -> Doubt | None:
     """Why they cannot be trusted to close a finding."""
-    read_any = any(one.items.filter(values__isnull=False).exists() for one in receipt.chain())
+    was_read = Q(values__isnull=False) | Q(erased_at__isnull=False, missing=False, code=None)
+    read_any = any(one.items.filter(was_read).exists() for one in receipt.chain())
     if not read_any:
         return Doubt.FAILED  # If every record is missing, the tool's address is probably wrong.
     return Doubt.WARNED if receipt.warnings else None

@@ -40,6 +40,7 @@ _PHRASES: dict[str, str | Callable[[Detail], str]] = {
     ChangeKind.NOT_FIXED: "found {} still matching after being marked as fixed",
     ChangeKind.RESOLVED: "found {} no longer matching, and so resolved",
     ChangeKind.REOPENED: "found {} matching again, and so reopened",
+    ChangeKind.ENDED_TO_ERASE: "ended {}, as an approved erasure asked",
 }
 
 

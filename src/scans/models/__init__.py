@@ -8,6 +8,7 @@ from scans.models.findings import (
     Status,
     Tally,
 )
+from scans.models.holds import Hold
 from scans.models.packs import (
     PackNews,
     PackPart,
@@ -31,6 +32,7 @@ __all__ = [
     "FindingChange",
     "FindingState",
     "Gate",
+    "Hold",
     "IdChunk",
     "IdSet",
     "ListingCheckpoint",

@@ -6,9 +6,11 @@ from django.conf import settings
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.urls import reverse
 
 from scanbase import triggers
+from scanbase.actors import Conflict
 from scanbase.archiving import Archivable, ArchivableQuerySet
 from scanbase.audiences import (
     SET_PREFIX,
@@ -22,6 +24,7 @@ from scanbase.versioned import Version, Versioned, VersionedQuerySet
 from scanloop.contracts.contract import Contract, Severity
 from scanloop.engine.data_age import dated
 from scanloop.engine.observed import Observed
+from scanloop.records.erased import erased_words
 from scanloop.records.fields import Field
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.warnings import ScanWarning
@@ -55,11 +58,26 @@ class IdSet(models.Model):
     # When its IDs were chosen. Null for those that cannot go out of date: a range, or what a run
     # has just listed.
     chosen_at = models.DateTimeField(null=True)
+    made_at = models.DateTimeField(db_default=Now())
+    erased_at = models.DateTimeField(null=True)  # When all of it was.
 
     objects = IdSetQuerySet.as_manager()
 
     class Meta:
-        triggers = triggers.fixed_until_deleted()  # A foreign key keeps one that a run has used.
+        # A foreign key keeps one that a run has used.
+        triggers = [
+            triggers.changed_only_by_erasure("count", "gaps", "notes", "warnings", "erased_at"),
+            triggers.no_truncate(),
+        ]
+
+    @property
+    def subject(self) -> str:
+        return f"id_set:{self.pk}"
+
+    def require_whole(self, key: str = "") -> None:
+        if self.erased_at:
+            gone = f"{erased_words(self.erased_at)}, its list of IDs can no longer be scanned."
+            raise Conflict(f"{gone} Give the contract another.", key)
 
     @property
     def tool_names(self) -> set[str]:
@@ -79,7 +97,11 @@ class IdChunk(models.Model):
     json = models.TextField()
 
     class Meta:
-        triggers = triggers.kept_while_owner_exists("scans_idset", "id_set_id")
+        triggers = [
+            triggers.changed_only_by_erasure("json"),
+            triggers.goes_with_owner("scans_idset", "id_set_id", or_by_erasure=True),
+            triggers.no_truncate(),
+        ]
 
 
 class NamedSetQuerySet(ArchivableQuerySet["NamedSet"]):
@@ -221,7 +243,11 @@ class ContractVersion(Version):
                 fields=["contract", "number"], name="one_contract_version_per_number"
             )
         ]
-        triggers = triggers.kept_while_owner_exists("scans_savedcontract", "contract_id")
+        triggers = [
+            triggers.changed_only_by_erasure("json"),
+            triggers.goes_with_owner("scans_savedcontract", "contract_id"),
+            triggers.no_truncate(),
+        ]
 
     @cached_property
     def definition(self) -> Contract:

@@ -57,6 +57,7 @@ class ChangeKind(models.TextChoices):
     NOT_FIXED = "not_fixed"
     RESOLVED = "resolved"
     REOPENED = "reopened"
+    ENDED_TO_ERASE = "ended_to_erase"
 
 
 class FindingChange(models.Model):
@@ -76,7 +77,9 @@ class FindingChange(models.Model):
 
     class Meta:
         indexes = [GinIndex(fields=["findings"], name="changes_of_a_finding")]
-        triggers = triggers.append_only()
+        triggers = triggers.append_only_but_for_erasure(
+            "text", "salt", shape=triggers.same_or_erased("text")
+        )
 
 
 OPEN = (FindingState.NEW, FindingState.STILL)

@@ -134,7 +134,7 @@ class PackRun(models.Model):
             )
         ]
         indexes = [models.Index(fields=["id"], condition=Q(sealed_at=None), name="active_packs")]
-        triggers = triggers.final_once_sealed() + announced_once_set("sealed_at")
+        triggers = triggers.final_once_sealed("parameters_json") + announced_once_set("sealed_at")
 
     def get_absolute_url(self) -> str:
         return reverse("pack_run", args=[self.pk])
@@ -189,7 +189,9 @@ class SignOff(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["pack_run", "person"], name="one_sign_off_per_person")
         ]
-        triggers = triggers.append_only()
+        triggers = triggers.append_only_but_for_erasure(
+            "comment", "salt", shape=triggers.same_or_erased("comment")
+        )
 
 
 class PackScheduleQuerySet(ArchivableQuerySet["PackSchedule"]):

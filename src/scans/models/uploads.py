@@ -16,7 +16,7 @@ class UploadQuerySet(ArchivableQuerySet["Upload"]):
 
 
 class Upload(Archivable):
-    """A file that every worker can read. Its bytes never change."""
+    """A file that every worker can read. Only an erasure changes its bytes."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     name = models.CharField(max_length=255)
@@ -25,8 +25,14 @@ class Upload(Archivable):
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     uploaded_at = models.DateTimeField(auto_now_add=True)
     kept = models.BooleanField(default=False)  # A tool or an ID set uses it.
+    erased_at = models.DateTimeField(null=True)  # When all of it was.
+    erased_lines = models.IntegerField(db_default=0)
 
     objects = UploadQuerySet.as_manager()
+
+    @property
+    def subject(self) -> str:
+        return f"upload:{self.pk}"
 
     @property
     def in_words(self) -> str:

@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from receipts.evidence import saved_as
+from receipts.evidence import saved_as, with_approvals
 from receipts.models import LedgerEntry
 from receipts.proofs import envelopes
 from receipts.proofs.packs import PackEvidence
@@ -12,7 +12,7 @@ from scans.packs.sign_offs import record_of
 
 def entries_of(pack_run: PackRun) -> list[LedgerEntry]:
     wanted = Q(subject=pack_run.subject) | saved_as(pack_run.pack.subject, pack_run.version.json)
-    return list(LedgerEntry.objects.filter(wanted).order_by("number"))
+    return with_approvals(wanted)
 
 
 def evidence_of(pack_run: PackRun) -> PackEvidence:

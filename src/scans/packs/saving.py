@@ -6,6 +6,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from receipts import ledger
+from receipts.ledger import Erasable
 from scanbase.actors import Actor, Conflict
 from scanbase.audiences import require_member
 from scanloop.contracts.pack import Pack
@@ -86,4 +87,4 @@ def _add_version(actor: Actor, saved: SavedPack, stored: Pack, action: str) -> N
             "name",
         ) from None
     version = saved.add_version(actor, stored)
-    ledger.append(actor, action, saved.subject, name=saved.name, **version.ledger_detail)
+    ledger.append(actor, action, saved.subject, name=Erasable(saved.name), **version.ledger_detail)

@@ -1,12 +1,10 @@
 """A reviewer's sign-off of a pack's run. It approves no action, and changes no verdict."""
 
-import secrets
-
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from receipts import ledger
-from receipts.proofs import envelopes, sha256
+from receipts.proofs import envelopes, new_salt, sha256
 from receipts.proofs.packs import SignOffRecord
 from scanbase.actors import Actor, Conflict
 from scans.findings.triage import written
@@ -40,7 +38,7 @@ def sign_off(actor: Actor, pack_run: PackRun, comment: str) -> SignOff:
         pack_run=pack_run,
         person=actor.person,
         comment=written(comment, "comment", "Say what you checked. It goes in the report."),
-        salt=secrets.token_hex(16),
+        salt=new_salt(),
     )
     statement_hash = sha256(envelopes.read(pack_run.signature, "Its signature").payload)
     detail = record_of(made).ledger_detail(statement_hash)

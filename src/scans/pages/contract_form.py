@@ -21,7 +21,12 @@ from scanloop.rules import RuleError, Vocabulary
 from scans import examples
 from scans.models import ContractVersion, RegisteredTool
 from scans.pages import id_sources
-from scans.pages.contract_options import finding_fields, summary_fields, warning_fields
+from scans.pages.contract_options import (
+    finding_fields,
+    forgetting_field,
+    summary_fields,
+    warning_fields,
+)
 from scans.pages.field_rows import FieldRows
 from scans.pages.list_editor import ListEditor
 from scans.pages.parameter_inputs import given_in, inputs_for
@@ -72,6 +77,7 @@ class ContractForm(EditForm):
         inputs = self.declared_inputs()
         self.declared_parameters = self._parameters_so_far()
         self.fields |= summary_fields(fields, inputs)
+        self.fields["forget_non_matches"] = forgetting_field()
         self.fields |= warning_fields()
         self.fields |= finding_fields(self.initial.get("owner"))
         self.fields |= fields_for(Limits, "limits")
@@ -357,6 +363,7 @@ class ContractForm(EditForm):
             "related": self.lists.related(),
             "summary": self.values_under("summary"),
             "limits": self.values_under("limits"),
+            "keep_non_matches": not given["forget_non_matches"],
         }
         # Whatever the form does not show, such as the examples, stays as it was.
         kept = current.definition() if current else {}
@@ -381,6 +388,7 @@ def _initial(version: ContractVersion) -> dict[str, Any]:
         **{key: given[key] for key in _PLAIN_KEYS},
         "inputs": contract.inputs,
         "parameters": contract.parameters,
+        "forget_non_matches": not contract.keep_non_matches,
         "based_on": version.number,
         **id_sources.initial_ids(version),
         **dotted("summary", given["summary"]),

@@ -38,6 +38,17 @@ def summary_fields(fields: Sequence[Field], inputs: Sequence[Field]) -> dict[str
     }
 
 
+def forgetting_field() -> forms.Field:
+    return forms.BooleanField(
+        label="Keep no values of non-matches",
+        help_text=(
+            "They are erased as the receipt is sealed. Nobody can then replay the rule on them, "
+            "see near misses, or try an edit against them."
+        ),
+        required=False,
+    )
+
+
 def warning_fields() -> dict[str, forms.Field]:
     return {
         "max_data_age_days": Quantity(

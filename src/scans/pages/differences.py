@@ -41,6 +41,7 @@ def _facts(version: ContractVersion) -> dict[str, str]:
         "Accepting a risk": "needs a second person"
         if contract.accepting_needs_review
         else "needs one person",
+        "Values of non-matches": "kept" if contract.keep_non_matches else "not kept",
         "Time zone": contract.timezone,
         "Expected warnings": ", ".join(contract.expected_warnings) or "none",
         "Greatest age of the data": f"{age:g} days" if age else "any",

@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group
 from scanbase.web.endpoint_form import EndpointForm
 from scanbase.web.forms import CODE, Form, dotted, filled
 from scanbase.web.schema_fields import choices, fields_for, place
-from scanloop.contracts.tool import Tool, ToolLimits
+from scanloop.contracts.tool import KeepDays, Tool, ToolLimits
 from scanloop.errors import Refusal
 from scanloop.readers import reader_for
 from scanloop.readers.directory import DirectoryConfig
@@ -85,9 +85,9 @@ class ToolForm(EndpointForm):
                 },
             )
         if current:
-            self.initial.update(
-                dotted("limits", current.limits.model_dump()), fields=current.fields
-            )
+            self.initial.update(dotted("limits", current.limits.model_dump()))
+            self.initial.update(dotted("keep_days", current.keep_days.model_dump()))
+            self.initial["fields"] = current.fields
         self.fields |= {
             "sample_id": forms.CharField(
                 label="ID of a sample",
@@ -125,6 +125,7 @@ class ToolForm(EndpointForm):
                 required=False,
             ),
             **fields_for(ToolLimits, "limits"),
+            **fields_for(KeepDays, "keep_days"),
         }
         # As on the page, for the list of errors.
         self.order_fields(
@@ -139,6 +140,10 @@ class ToolForm(EndpointForm):
     @property
     def limits(self) -> list[forms.BoundField]:
         return self.under("limits")
+
+    @property
+    def periods(self) -> list[forms.BoundField]:
+        return self.under("keep_days")
 
     @property
     def advice(self) -> list[advice.Point]:
@@ -180,6 +185,7 @@ class ToolForm(EndpointForm):
         if not self.cleaned_data["fields"] and self.has_proposals:
             raise Refusal("Tick at least one field.", "fields")
         more = {"fields": self.cleaned_data["fields"], "limits": self.values_under("limits")}
+        more["keep_days"] = self.values_under("keep_days")
         more["private"] = self._stays_private and not self.cleaned_data["groups"]
         offered = {row["name"] for row in self["fields"].value().values() if "sample" in row}
         if self.cleaned_data["label"] in offered - {row["name"] for row in more["fields"]}:

@@ -13,12 +13,13 @@ from scanloop.engine import relating
 from scanloop.engine.observed import Observed
 from scanloop.engine.stopping import SETTLED, StopReason, final_cut, open_count
 from scanloop.records.outcomes import NotScanned
-from scans import id_sets
+from scans import id_sets, uploads
 from scans.findings import history
 from scans.findings.tracking import Tracked, update_from_run
 from scans.models import IdSet, Run
 from scans.sides import kept_by_retry
 from scans.work.leases import joined_marks
+from scans.work.minimising import erase_non_matches
 
 _STEP = 20_000
 _NEVER_LISTED = "The run ended before its saved query had listed the IDs."
@@ -70,8 +71,12 @@ def end_if_over(run_id: uuid.UUID) -> bool:
         observed=Observed(notes=stops) + observed,
     )
     tracked = Tracked() if run.side_of_id else update_from_run(run)
-    sealing.seal(receipt)
+    hashing = sealing.hash_items(receipt)
+    erasures = erase_non_matches(receipt)
+    sealing.seal(receipt, hashing)
     history.enter(WORKER, tracked.changes)
+    for step in erasures:
+        step.record()
     run.changes = tracked.counts
     run.id_set = id_set
     run.finished_at = receipt.sealed_at
@@ -83,7 +88,9 @@ def end_if_over(run_id: uuid.UUID) -> bool:
 def _observed(run: Run) -> Observed:
     """By whoever chose its IDs, prepared it, or scanned a slice of it."""
     stored = [run.observed, *run.slices.order_by("start").values_list("observed", flat=True)]
-    return sum(map(Observed.restore, stored), run.id_set.observed if run.id_set else Observed())
+    given = run.id_set.observed if run.id_set else Observed()
+    given += Observed(warnings=uploads.about_erased_lines(uploads.ids_in(run.receipt.tool)))
+    return sum(map(Observed.restore, stored), given)
 
 
 def _is_over(run: Run) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from receipts.proofs.envelopes import Statement
+from receipts.proofs.items import Salted
 from scanloop.records.outcomes import Failed, Item, Matched, NotMatched, NotScanned, Outcome
 
 MANIFEST = "manifest.json"
@@ -66,10 +67,14 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     code: str | None = None
     reason: str | None = None
     salt: bytes | None = None
+    erased_at: datetime | None = None
+    kept_hash: bytes | None = None  # An erased item has it in place of a salt.
 
     @staticmethod
     def of(item: Item, salt: bytes | None) -> "ItemLine":
-        line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs), salt=salt)
+        line = ItemLine(item.position, item.item_id, item.outcome, _raw(item.inputs))
+        line.erased_at = item.erased_at
+        setattr(line, "kept_hash" if item.erased_at else "salt", salt)
         if not isinstance(item, NotScanned):
             line.values = _raw(item.values)
             line.values_hash = item.values_hash.hex() if item.values_hash else None
@@ -86,8 +91,13 @@ class ItemLine(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
                 setattr(line, name, getattr(item, name, None))
         return line
 
-    def item(self) -> Item:
+    def salted(self) -> Salted:
         """Raises ValueError."""
+        item = self._item()
+        item.erased_at = self.erased_at
+        return item, self.kept_hash if self.erased_at else self.salt
+
+    def _item(self) -> Item:
         read: tuple[Any, ...] = (self.position, self.item_id, _text(self.inputs))
         if self.outcome == "not_scanned":
             return NotScanned(*read)

@@ -10,6 +10,7 @@ from receipts.proofs import Broken, envelopes, sha256
 from receipts.proofs import receipt as receipt_proofs
 from receipts.proofs.chain import Checkpoint, Entry, Line, Mark, check_mark, followed
 from receipts.proofs.envelopes import Envelope
+from receipts.proofs.erasures import Erased, Erasures
 from receipts.proofs.items import Salted
 from receipts.proofs.keys import Keyring
 from receipts.proofs.sides import SideEvidence
@@ -47,6 +48,8 @@ class Verified:
     checkpoint: Checkpoint
     requests: list[RequestRecord]
     sends: int
+    checked: receipt_proofs.Checked
+    erasures: list[Erased]
 
 
 M = TypeVar("M", Manifest, PackManifest)
@@ -95,10 +98,11 @@ def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Enve
     covered, entries = covered_entries(files, keyring, envelope.signer)
     evidence = _evidence(files, manifest, entries)
     try:
-        receipt_proofs.check(evidence, keyring)
+        checked = receipt_proofs.check(evidence, keyring)
     except Broken as broken:
         raise Broken(f"Receipt {manifest.receipt}: {broken}") from None
-    requests, sends = _requests(files, manifest, entries)
+    erasures = Erasures(entries, keyring)
+    requests, sends = _requests(files, manifest, entries, erasures)
     sealed_in = next(entry.number for entry in entries if entry.action == "receipt.sealed")
     receipt_signer = evidence.signature.signer if evidence.signature else None
     return Verified(
@@ -110,6 +114,8 @@ def _contents(files: Files, manifest: Manifest, keyring: Keyring, envelope: Enve
         covered,
         requests,
         sends,
+        checked,
+        list(erasures),
     )
 
 
@@ -139,7 +145,7 @@ def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt
     def items(name: str) -> Iterator[Salted]:
         for line in files.lines(name, ItemLine):
             try:
-                yield line.item(), line.salt
+                yield line.salted()
             except ValueError:
                 raise Broken(f"Item {line.position + 1:,} is malformed.") from None
 
@@ -166,7 +172,7 @@ def _evidence(files: Files, manifest: Manifest, entries: list[Entry]) -> receipt
 
 
 def _requests(
-    files: Files, manifest: Manifest, entries: list[Entry]
+    files: Files, manifest: Manifest, entries: list[Entry], erasures: Erasures
 ) -> tuple[list[RequestRecord], int]:
     for entry in entries:
         if (
@@ -182,7 +188,7 @@ def _requests(
         sends = list(files.lines(sends_file, SendRecord))
         own = [entry for entry in entries if entry.subject == f"{request.kind}:{request_id}"]
         try:
-            request_proofs.check(request, sends, own)
+            request_proofs.check(request, sends, own, erasures)
             if sha256(request.action) not in {
                 entry.detail.get("definition_hash") for entry in entries
             }:

@@ -19,11 +19,12 @@ from approvals.models import Request
 from receipts import items, ledger, signing, sizes
 from receipts.background import about_receipt, receipt_for
 from receipts.documents import receipt_document, whole_receipt
-from receipts.evidence import entries_of, saved_as, snapshot
+from receipts.erasing.steps import count_of
+from receipts.evidence import about, saved_as, snapshot, with_approvals
 from receipts.models import LedgerEntry, Receipt, Signature, SigningKey
 from receipts.proofs import envelopes
 from receipts.related.words import sides_in_words
-from scanbase.actors import Actor
+from scanbase.actors import Actor, Conflict
 from scanbase.background.work import About, Progress, Work
 from scanbase.tables.zipping import Member, gathered, zipped
 from scanbase.web.downloads import File, file_name
@@ -76,6 +77,8 @@ def contents(
 ) -> Contents:
     """What can still change is read now. The items are read as the zip is sent."""
     with snapshot():
+        receipt = Receipt.objects.get(pk=receipt.pk)
+        steps = count_of(receipt.subject)
         own = Request.objects.filter(proposal__receipt=receipt)
         requests = list(
             Request.objects.filter(Q(pk__in=own) | Q(pk__in=own.values("covered_by"))).for_lists()
@@ -97,11 +100,11 @@ def contents(
                 "audit/bundle.html", context | {"entries": told(entries), "at": timezone.now()}
             )
     members = [("index.html", [page.encode()]), *members]
-    large = {ITEMS: progress.counting(_lines(receipt))}
+    large = {ITEMS: progress.counting(_lines(receipt, receipt.subject, steps))}
     for name, side in receipt.sides.items():
         tool_file, items_file = side_files(name)
         members.append((tool_file, [side.tool_json.encode()]))
-        large[items_file] = progress.counting(_lines(side))
+        large[items_file] = progress.counting(_lines(side, receipt.subject, steps))
     members += large.items()
     manifest = Manifest(
         receipt=str(receipt.public_id),
@@ -126,8 +129,11 @@ def with_manifest(
     yield MANIFEST, [envelopes.sign(manifest, key).text().encode()]
 
 
-def _lines(receipt: Receipt) -> Iterator[bytes]:
-    return (_encode(ItemLine.of(*one)) + b"\n" for one in items.salted(receipt))
+def _lines(part: Receipt, subject: str, steps: int) -> Iterator[bytes]:
+    """`steps` is how many erasures the bundle's entries tell of."""
+    yield from (_encode(ItemLine.of(*one)) + b"\n" for one in items.salted(part))
+    if count_of(subject) != steps:
+        raise Conflict("Values were erased while the bundle was being made. Ask for it again.")
 
 
 def indented(value: object) -> list[bytes]:
@@ -152,13 +158,11 @@ def keys_file() -> Member:
 
 
 def _entries(receipt: Receipt, requests: list[Request]) -> list[LedgerEntry]:
-    wanted = Q(pk__in=entries_of(receipt)) | Q(
-        subject__in=[request.subject for request in requests]
-    )
+    wanted = about(receipt) | Q(subject__in=[request.subject for request in requests])
     wanted |= Q(action="proposal.proposed", body__contains=f'"receipt":"{receipt.public_id}"')
     for version in {request.action_version for request in requests}:
         wanted |= saved_as(f"action:{version.action.name}", version.json)
-    return list(LedgerEntry.objects.filter(wanted).order_by("number"))
+    return with_approvals(wanted)
 
 
 def _request(request: Request) -> Iterator[Member]:

@@ -96,6 +96,11 @@ class KeyIndex:
             low = self.low[place]
             yield self.high[place] << 32 | low >> 32, low & _POSITION
 
+    def without(self, positions: Container[int], doubts: Doubts) -> Self:
+        is_kept = [one & _POSITION not in positions for one in self.low]
+        high = array("Q", compress(self.high, is_kept))
+        return type(self)(high, array("Q", compress(self.low, is_kept)), doubts)
+
     def place_of(self, position: int, group: Group) -> int | None:
         """Where a record that was read stands in a group, if it is in that group."""
         if group.first_read == group.stop:

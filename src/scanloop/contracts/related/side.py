@@ -47,6 +47,8 @@ def inputs_of(item: Item, inputs: Sequence[Field]) -> Values:
 
 
 def why_unread(item: Item) -> str:
+    if item.erased_at:
+        return f"the record {quote(item.item_id)} was erased"
     if isinstance(item, Failed):
         return f"the record {quote(item.item_id)} could not be read ({item.code})"
     return f"the record {quote(item.item_id)} was not scanned"
@@ -87,7 +89,7 @@ def _index(relation: Relation, side: Side) -> tuple[KeyIndex, "array[int]"]:
         values = values_of(item, side.fields)
         inputs = inputs_of(item, relation.their_inputs)
         key = relation.theirs.of(values, inputs)
-        is_read = type(item) is NotMatched
+        is_read = type(item) is NotMatched and not item.erased_at
         if is_read:
             whole.append(item.position)
         if isinstance(key, Unknown):
