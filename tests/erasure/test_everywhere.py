@@ -30,7 +30,7 @@ from scans.models import Finding, RegisteredTool
 from scans.packs import sign_offs
 from tests.support.acting import delivered, now, register_action, webhook
 from tests.support.auditing import content, unzipped
-from tests.support.erasing import ask, dump, files_with, kept, lines_with, swept
+from tests.support.erasing import ask, dump, files_with, kept, lines_with, swept, with_decoded
 from tests.support.jobs import done
 from tests.support.model import says, use
 from tests.support.packs import pack_of, run_pack
@@ -200,7 +200,7 @@ def test_a_name_that_went_through_every_feature_is_found_nowhere(
         address: unzipped(body) for address, body in pages.items() if address.endswith("bundle/")
     }
     texts = [*pages.values(), *(text for files in bundles.values() for text in files.values())]
-    assert lines_with(SURNAME, b"".join(texts)) == []
+    assert lines_with(SURNAME, with_decoded(b"".join(texts))) == []
     assert len(pages) > 200
     assert f"/pack-runs/{pack_run.pk}/bundle/" in bundles
     assert len(bundles) == Receipt.objects.count() + 1

@@ -22,6 +22,7 @@ from tests.support.servers import person
 
 _CRON = {"cron": "0 7 * * *"}
 _TWINS = {"twins": {"on": ["name"]}}
+_ERASURE = {"tool": "accounts", "item_ids": ["3"], "reason": "They asked."}
 
 
 class Stock:
@@ -95,6 +96,8 @@ class Stock:
             "id-sets": self._id_set,
             "uploads": self._upload,
             "channels": lambda: self._made("/channels", self._channel()),
+            "erasures": lambda: self._made("/erasures", _ERASURE),
+            "holds": lambda: self._made("/holds", self._hold()),
             "checks": lambda: self._check.pk,
             "proposals": lambda: self._new_proposal(route),
             "receipts": lambda: self._receipt.public_id,
@@ -119,6 +122,9 @@ class Stock:
 
     def _channel(self):
         return {"name": self._name(), "url": f"{self._source.url}/hook"}
+
+    def _hold(self):
+        return {"on": str(self._receipt.public_id), "reason": "A sample case."}
 
     def _valid_bodies(self):
         """By the last word of the route."""
@@ -146,6 +152,10 @@ class Stock:
             "stop": [{"comment": "Paid."}],
             "schedule": [_CRON],
             "groups": [{"groups": []}, {"groups": ["Finance"]}],
+            "erasures": [_ERASURE],
+            "search": [{"values": ["Account 3"], "item_ids": [4], "erase_ids": True}],
+            "holds": [self._hold()],
+            "retention": [{"keep_days": {"values": 90}, "upload_days": 30}],
             "samples": [{"size": 2}],
             "test": [{"item_id": "1"}],
             "findings": [edit | {"ids": [self._saved.findings.earliest("pk").pk]}],

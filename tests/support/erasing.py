@@ -73,11 +73,15 @@ def erased_ids(receipt):
 
 
 def dump(url=None):
-    """A full pg_dump, with all that it writes in hex or Base64 decoded after it."""
+    """A full pg_dump."""
     url = url or os.environ["DATABASE_URL"]
     with psycopg.connect(url) as database:
         program = programs.find_client("pg_dump", database.info.server_version // 10_000)
-    text = subprocess.check_output([program, url])
+    return with_decoded(subprocess.check_output([program, url]))
+
+
+def with_decoded(text):
+    """With all that it has in hex or Base64 decoded after it."""
     decoded = [bytes.fromhex(one.decode()) for one in re.findall(rb"\\x((?:[0-9a-f]{2})+)", text)]
     for one in re.findall(rb'"payload\\*":\\*"([A-Za-z0-9+/=]+)', text):
         decoded.append(base64.b64decode(one))

@@ -19,6 +19,7 @@ from scanledger.accounts.roles import ROLES
 from scanledger.accounts.users import save_user
 from scanledger.assistant import conversations
 from scanledger.audit.bundles.writing import Bundle
+from scanledger.erasure import holds
 from scanledger.followups import channels
 from scanledger.followups.packs import save_pack
 from scanloop.contracts.pack import Pack, Timing
@@ -27,6 +28,7 @@ from scans.packs import running
 from scans.packs import schedules as pack_schedules
 from tests.support.acting import propose, register_action, webhook
 from tests.support.api import Api
+from tests.support.erasing import ask
 from tests.support.jobs import done
 from tests.support.recording import checked
 from tests.support.scanning import AS_OF, register, start, worked
@@ -205,6 +207,18 @@ a...x.. POST /audit/keys/ do=rotate
 aorux.. GET  /audit/keys.pem
 ...u... POST /audit/checkpoint/
 ...u... GET  /audit/ledger/
+a.rux.. GET  /erasures/
+a.rux.. GET  /erasures/{erasure}/
+..r.x.. POST /erasures/{erasure}/ do=approve
+a...x.. POST /erasures/{erasure}/ do=withdraw
+a...x.. POST /erasures/file/
+a...x.. GET  /new/erasure/
+a...x.. POST /new/erasure/ item_ids=3
+a.rux.. GET  /holds/
+a...x.. POST /holds/
+a...x.. POST /holds/{hold}/release/
+a.rux.. GET  /retention/
+a...x.. POST /retention/
 ...u... GET  /audit/checks/
 ...u... GET  /audit/checks/{check}/
 
@@ -296,6 +310,17 @@ aorux.. GET  /api/v1/proposals
 .o..... PUT  /api/v1/proposals/{proposal} {{"reason":"Due.","payload":{{}}}}
 .o..... POST /api/v1/proposals/{proposal}/withdraw {{"comment":"No."}}
 .o..... POST /api/v1/proposals/{proposal}/stop {{"comment":"No."}}
+a.rux.. GET  /api/v1/erasures
+a...x.. POST /api/v1/erasures
+a...x.. POST /api/v1/erasures/search {{"item_ids":["3"]}}
+a...x.. GET  /api/v1/erasures/file
+a.rux.. GET  /api/v1/erasures/{erasure}
+a...x.. POST /api/v1/erasures/{erasure}/withdraw
+a.rux.. GET  /api/v1/retention
+a...x.. PUT  /api/v1/retention
+a.rux.. GET  /api/v1/holds
+a...x.. POST /api/v1/holds
+a...x.. POST /api/v1/holds/{hold}/release
 ...u... GET  /api/v1/ledger
 ...u... POST /api/v1/checks
 ...u... GET  /api/v1/checks/{check}
@@ -387,6 +412,8 @@ def filled(site, source, receiver):
         "receipt": receipt.public_id,
         "sample": sampling.draw(auditor, receipt, 3).number,
         "proposal": propose(operator, receipt, action).pk,
+        "erasure": ask(admin, tool="accounts", item_ids=["3"]).pk,
+        "hold": holds.place(admin, str(saved.pk), "A sample case.").pk,
         "check": checked(auditor).pk,
         "conversation": conversations.start(operator, "Which accounts are large?").pk,
         "job": done(asking.start(operator, Bundle(receipt.public_id))).pk,

@@ -7,22 +7,22 @@ import pytest
 
 from tests.support.auditing import unzipped
 from tests.support.commands import ROOT
-from tests.support.erasing import dump, lines_with
+from tests.support.erasing import dump, lines_with, with_decoded
 from tests.upgrades.dumps import migrated
 
 HERE = Path(__file__).parent
+# A sample name in items, a signed summary, a retry, an example, a list's input, a payload and
+# comments. Another is in the reason for a dismissal.
+PERSON = "23dd442/person.sql.gz"
 
 ERASE = """
 import json
 from pathlib import Path
-from django.db.models.functions import Now
 from django.test import Client
-from approvals import gate
-from scanbase.actors import COMMAND, WORKER, Actor
+from scanbase.actors import COMMAND, Actor
 from scanledger.accounts.users import save_user
-from scanledger.erasure import requesting, retention, worker
+from scanledger.erasure import requesting, retention
 from scanledger.erasure.policy import Policy
-from scanledger.erasure.wanted import Wanted
 from tests.support.erasing import ask, kept, swept
 from tests.support.recording import checked
 from scans.work.worker import take_turn
@@ -32,9 +32,6 @@ reviewer = Actor(save_user(COMMAND, "second", ["reviewer"]), "page")
 Run.objects.active().update(interrupted="cancelled")
 while take_turn():
     pass
-for request in Request.objects.filter(state="pending"):
-    with gate.locked(request) as (request, _):
-        gate.close(WORKER, request, "expired")
 digests = list(Receipt.objects.order_by("pk").values_list("digest", flat=True))
 erasure = ask(admin, **WANTED, end_findings=True)
 requesting.approve(reviewer, erasure)
@@ -69,21 +66,29 @@ def erased(postgres, dumped, name, folder, wanted, policy):
 
 @pytest.mark.parametrize("policy", [{}, {"keep_days": {"values": 0, "matches": 0}}])
 def test_a_name_in_a_released_receipt_is_found_nowhere(servers, postgres, tmp_path, verify, policy):
-    name = "Account 9"
+    name = "Quillfeather"
     found, before, after = erased(
-        postgres,
-        "23dd442/database.sql.gz",
-        f"erased{len(policy)}",
-        tmp_path,
-        {"values": [name]},
-        policy,
+        postgres, PERSON, f"erased{len(policy)}", tmp_path, {"values": [name]}, policy
     )
-    assert (found["kept"], bool(lines_with(name, before))) == ([], True)
+    assert (found["kept"], len(lines_with(name, before)) > 20) == ([], True)
     assert (lines_with(name, after), name in found["pages"]) == ([], False)
+    said = ""
     for bundle in tmp_path.glob("*.zip"):
-        files = unzipped(bundle.read_bytes())
-        assert lines_with(name, b"".join(files.values())) == []
-        assert verify(bundle)[0] == 0
+        assert (
+            lines_with(name, with_decoded(b"".join(unzipped(bundle.read_bytes()).values()))) == []
+        )
+        status, printed = verify(bundle)
+        assert status == 0
+        said += printed
+    assert said.count("the erasure signed it again") == 1
+
+
+def test_a_released_dismissals_reason_is_reported_as_kept(servers, postgres, tmp_path):
+    wanted = {"values": ["Tindermarsh"], "tool": "accounts", "item_ids": ["10"]}
+    found, _, after = erased(postgres, PERSON, "erased_reason", tmp_path, wanted, {})
+    assert [kind for kind, _ in found["kept"]] == ["old_entries"]
+    [left] = lines_with("Tindermarsh", after)
+    assert b"match.dismissed" in left
 
 
 def test_a_receipt_from_before_signing_can_be_erased_too(servers, postgres, tmp_path, verify):
