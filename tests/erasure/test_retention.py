@@ -159,9 +159,10 @@ def test_a_crash_loses_one_batch_and_history_verifies_meanwhile(many, admin, mon
                 cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
 
     keep_days(admin, values=0)
-    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+    with monkeypatch.context() as patch:
         patch.setattr(Step, "record", dying)
-        swept()
+        with pytest.raises(OperationalError):
+            swept()
     connection.close()
     assert len(erased_ids(many)) == 1000
     assert verify(files_of(admin, many))[0] == 0

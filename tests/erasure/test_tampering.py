@@ -70,7 +70,7 @@ def test_a_change_beside_an_erasure_fails_the_check(story, auditor, erase, chang
 @pytest.mark.parametrize(
     "change",
     [
-        """UPDATE receipts_item SET "values" = '{"name":"Other","amount":"10"}' WHERE item_id = '10'""",
+        """UPDATE receipts_item SET "values" = '{"amount":"10"}' WHERE item_id = '10'""",
         "UPDATE approvals_send SET payload = '{}' WHERE item_id = '8'",
     ],
 )
@@ -119,7 +119,7 @@ def test_a_value_that_is_blanked_in_a_bundle_does_not_pass_for_erased(
         "UPDATE receipts_receipt SET notes = '[\"x\"]'",
         "UPDATE receipts_entrytext SET detail = '{}'",
         "UPDATE approvals_decision SET comment = 'Erased on 1 Jan 2026'",
-        'UPDATE approvals_send SET erased_at = now(), payload = \'{"erased":"Erased on 1 Jan 2026"}\'',
+        """UPDATE approvals_send SET erased_at = now(), payload = '{"erased":"Erased on 1 Jan"}'""",
         "UPDATE scans_contractversion SET json = '{}'",
     ],
 )

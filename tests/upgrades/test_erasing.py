@@ -58,7 +58,8 @@ print(json.dumps({
 def erased(postgres, dumped, name, folder, wanted, policy):
     url, manage = migrated(postgres, HERE / dumped, name, folder)
     before = dump(url)
-    script = f"import sys; sys.path.insert(0, {str(ROOT)!r})\nWANTED = {wanted}\nPOLICY = {policy}\n{ERASE}"
+    given = f"import sys; sys.path.insert(0, {str(ROOT)!r}); WANTED = {wanted}; POLICY = {policy}"
+    script = given + ERASE
     found = json.loads(manage("shell", "--verbosity=0", "--command", script))
     assert (found["faults"], found["same"], found["erased"] > 0) == ([], True, True)
     return found, before, dump(url)
