@@ -30,7 +30,7 @@ services:
     restart: unless-stopped
     command: >-
       postgres -c max_connections=200 -c shared_buffers=256MB -c max_wal_size=4GB -c jit=off
-      -c log_error_verbosity=terse -c log_min_error_statement=panic
+      -c log_error_verbosity=terse -c log_min_error_statement=panic -c wal_recycle=off
     environment:
       POSTGRES_USER: scanledger
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}

@@ -15,6 +15,7 @@ from benchmarks import (
     packs,
     requests,
     results,
+    retention,
     scaling,
     scans,
     speed,
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "proposal": approvals.proposal,
     "propose": requests.propose,
     "exports": requests.exports,
+    "retention": retention.retention,
     "agent": agents.agent,
     "audit": audit.audit,
 }

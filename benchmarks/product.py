@@ -53,10 +53,10 @@ class Product:
                     )
         return spent
 
-    def call(self, path: str, body: object = None) -> Any:
+    def call(self, path: str, body: object = None, verb: str = "POST") -> Any:
         connection = HTTPConnection("127.0.0.1", self.port)
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
+        method, content = ("GET", None) if body is None else (verb, json.dumps(body))
         connection.request(method, f"/api/v1{path}", content, headers)
         reply = connection.getresponse()
         document = json.load(reply)

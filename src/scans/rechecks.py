@@ -20,11 +20,13 @@ from scanloop.contracts.related.lists import Partners
 from scanloop.engine import relating
 from scanloop.engine.scan import FixedIds, Scan, sides_of
 from scanloop.errors import Refusal
+from scanloop.records.erased import has_lost_its_id
 from scanloop.records.outcomes import Entry, Item, NotScanned
 from scanloop.rules.nodes import ID
 from scans import live
 
 MAX_RECORDS = 200_000  # Of one side. They are held in memory.
+_LOST_IDS = "Some of its IDs were erased. Run the contract again."
 _PARTNERS = 20  # Of each item's, in the first pass.
 _WITNESSES = 10  # If even these records are gone, the source is more likely at fault.
 
@@ -78,8 +80,10 @@ class Recheck:
         if side.contract.ids.query is not None and not has_same_ids:
             return live.list_side(side)
         stored = self._receipt.sides[name]
-        entries = [Entry(one.item_id, one.inputs) for one in items.every(stored)]
-        return FixedIds(entries, gaps=stored.gaps)
+        left = (one for one in items.every(stored) if not has_lost_its_id(one))
+        entries = [Entry(one.item_id, one.inputs) for one in left]
+        lost = [_LOST_IDS] if len(entries) < stored.requested else []
+        return FixedIds(entries, gaps=[*stored.gaps, *lost])
 
     def _known_records(self) -> dict[str, set[str]]:
         """By side, the IDs that most likely decide the matches."""

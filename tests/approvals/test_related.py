@@ -90,6 +90,20 @@ def test_an_unread_record_holds_those_that_it_could_clear(payments, approved, so
     assert "the record '30' could not be read (denied)" in note(proposal, "p2")
 
 
+def test_a_record_whose_id_was_erased_holds_those_that_it_could_clear(
+    payments, source, admin, operator, reviewer, action, erase
+):
+    register(admin, source.tool())
+    rule = "not any(approved)"
+    receipt = worked(start(operator, EVERY, rule, tool="payments", related=APPROVED, as_of=None))
+    erase(tool="accounts", item_ids=["30"], erase_ids=True)
+    source.calls.clear()
+    proposal = approve(reviewer, propose(operator, receipt, action, BY_ID))
+    assert delivered(proposal) == {"p2": "held", "p3": "held"}
+    assert "IDs were erased" in note(proposal, "p2")
+    assert [call.item_id for call in source.calls if "erased" in call.item_id] == []
+
+
 def test_a_side_that_is_too_large_to_read_again_holds_them(payments, approved, monkeypatch):
     proposal = approved(EVERY, "not any(approved)", tool="payments", related=APPROVED)
     monkeypatch.setattr(rechecks, "MAX_RECORDS", 29)

@@ -9,7 +9,7 @@ from receipts.models import LedgerEntry
 from scanbase.actors import COMMAND, Actor, Conflict
 from scanledger.accounts import groups
 from scanledger.accounts.users import save_user
-from scanledger.erasure import requesting, retention, worker
+from scanledger.erasure import holds, requesting, retention, worker
 from scanledger.erasure.models import Erasure
 from scanledger.erasure.policy import Policy
 from scanloop.errors import Refusal
@@ -22,6 +22,7 @@ from tests.support.auditing import as_csv, files_of
 from tests.support.erasing import ask, documents, dump, erased_ids, fresh, kept, lines_with, swept
 from tests.support.packs import write
 from tests.support.pages import text_of
+from tests.support.relating import table
 from tests.support.scanning import register, start, worked
 from tests.support.scheduling import memory
 from tests.support.servers import past_the_triggers, person, signed_in
@@ -144,6 +145,61 @@ def test_a_value_leads_to_the_same_record_in_receipts_that_lack_it(source, scan_
     bare = scan_now(fields=["amount"])
     erase(values=["ada QUILL"])
     assert (erased_ids(named), erased_ids(bare)) == (["2"], ["2"])
+
+
+def test_a_hold_on_a_receipt_that_lacks_the_value_only_puts_its_erasure_off(
+    source, scan_now, admin, erase
+):
+    source.replies["2"] = {"name": "Ada Quill", "amount": 2}
+    named = scan_now()
+    bare = scan_now(fields=["amount"])
+    hold = holds.place(admin, str(bare.public_id), "Quill against us.")
+    erasure = erase(values=["Quill"])
+    assert (erased_ids(named), erased_ids(bare)) == (["2"], [])
+    assert {kind for kind, _ in kept(erasure)} == {"items", "notes", "ledger_texts"}
+    assert LedgerEntry.objects.get(action="hold.placed").detail["reason"] == "Quill against us."
+
+    meanwhile = scan_now(fields=["amount"])
+    holds.release(admin, hold)
+    swept()
+    assert (erased_ids(bare), erased_ids(meanwhile), kept(erasure)) == (["2"], ["2"], set())
+    assert lines_with("Quill", dump()) == []
+
+
+def test_a_record_that_only_mentions_them_is_erased_only_where_it_does(
+    admin, operator, processes, erase
+):
+    rows = "id,boss,pay\nann@example.org,,9\nbob,ann@example.org,8\ncy,bob,7\n"
+    register(admin, table(processes.home.path, "accounts", rows, boss="text", pay="number"))
+    whole, bare = (
+        worked(start(operator, {"query": "all"}, "pay > 8", fields=fields))
+        for fields in (["boss", "pay"], ["pay"])
+    )
+    found = Api(admin).post("/erasures/search", {"values": ["ann@example.org"]}).json()
+    lists = [[one["item_id"] for one in found[name]] for name in ("theirs", "mentions")]
+    assert lists == [["ann@example.org"], ["bob"]]
+    hold = holds.place(admin, str(whole.public_id), "Case 12.")
+    erase(values=["ann@example.org"], erase_ids=True)
+    holds.release(admin, hold)
+    swept()
+    assert (erased_ids(whole), erased_ids(bare)) == (["[erased 1]", "bob"], ["[erased 1]"])
+
+
+def test_evidence_that_quotes_their_related_record_goes_with_its_payload(
+    admin, operator, reviewer, action, processes, erase
+):
+    folder = processes.home.path
+    register(admin, table(folder, "accounts", "id,key\n1,a\n2,b\n", key="text"))
+    staff = "id,key,pay\n41,a,80123\n42,b,91234\n"
+    register(admin, table(folder, "hr", staff, key="text", pay="number"))
+    related = {"hr": {"tool": "hr", "on": ["key"], "ids": {"query": "all"}}}
+    receipt = worked(start(operator, {"query": "all"}, "any(hr where pay > 5)", related=related))
+    proposal = propose(operator, receipt, action, {"why": "{evidence}"})
+    reviews.reject(reviewer, proposal, now(proposal).hash, "No.")
+    erase(tool="hr", item_ids=["42"])
+    everything = dump()
+    assert (lines_with("pay = 91234", everything), erased_ids(receipt)) == ([], ["2"])
+    assert len(lines_with("pay = 80123", everything)) == 2
 
 
 def test_an_id_leads_to_texts_with_its_name_unless_another_record_has_that(

@@ -2,11 +2,14 @@ import json
 import subprocess
 
 from approvals import proposals
-from receipts import signing
+from receipts import sealing, signing
 from scanledger.erasure import holds
+from scans import runs
 from tests.support.acting import propose
 from tests.support.commands import PROGRAM, command
 from tests.support.erasing import fresh, keep_days, swept
+from tests.support.packs import write
+from tests.support.scanning import register, worked
 from tests.support.servers import reachable_folder
 
 _LOOK = """
@@ -67,3 +70,39 @@ def test_a_restore_applies_the_erasures_that_came_after_its_backup(
         "expired",
         [["done", "reviewer"]] * 2,
     ]
+
+
+_AFTER_SEALING = """
+import json
+from scans.models import Run
+from tests.support.erasing import dump, erased_ids, lines_with, swept
+from tests.support.recording import checked
+from tests.support.scanning import worked
+receipt = worked(Run.objects.get())
+swept()
+left = len(lines_with("Quill", dump()))
+print(json.dumps([checked().faults, receipt.matched, "9" in erased_ids(receipt), left]))
+"""
+
+
+def test_a_run_that_the_backup_caught_halfway_leaves_no_copy(
+    source, admin, operator, erase, tmp_path, monkeypatch
+):
+    source.replies["9"] = {"name": "Ada Quill", "amount": 9}
+    register(admin, source.tool())
+    saved = write(operator, "Large", fields=["name", "amount"], summary={"order_by": "amount"})
+    backup, later = tmp_path / "backup.tar", tmp_path / "later"
+    total_up = sealing.total_up
+
+    def backed_up_first(*given, **more):
+        run("backup", backup)
+        total_up(*given, **more)
+
+    monkeypatch.setattr(sealing, "total_up", backed_up_first)
+    worked(runs.start(operator, saved))
+    erase(values=["Quill"], end_findings=True)
+    run("erasures", later)
+    with reachable_folder() as home:
+        assert command(home, "restore", backup, "--erasures", later).returncode == 0
+        looked = command(home, "manage", "shell", "--no-imports", "--command", _AFTER_SEALING)
+    assert json.loads(looked.stdout or "0") == [[], 3, True, 0], looked.stderr

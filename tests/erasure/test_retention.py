@@ -276,6 +276,25 @@ def test_findings_and_proposals_go_with_their_matches_once_they_end(
     assert proposal.sends.get().decoded_payload == {}
 
 
+def test_what_is_made_from_a_match_past_its_period_goes_too(
+    source, admin, operator, reviewer, action
+):
+    register(admin, source.tool())
+    saved = write(operator, "Large", **WHOLE)
+    receipt = worked(runs.start(operator, saved))
+    keep_days(admin, matches=0)
+    swept()
+    proposal = propose(operator, fresh(receipt), action, {"to": "{values.name}"}, ["8"])
+    triage.comment(operator, Finding.objects.filter(item_id="9"), "Rang them.")
+    swept()
+    assert delivered(approve(reviewer, proposal)) == {"8": "sent"}
+    assert lines_with("Rang them", dump())
+    changes.archive(ManagedContract(operator, saved))
+    swept()
+    everything = dump()
+    assert lines_with("Account 8", everything) + lines_with("Rang them", everything) == []
+
+
 def test_a_side_keeps_what_a_match_relates_to_for_as_long_as_matches(
     admin, operator, processes, verify
 ):
@@ -322,6 +341,28 @@ def test_a_contract_can_keep_no_values_of_non_matches(source, admin, operator, v
     holds.release(admin, hold)
     swept()
     assert erased_ids(held) == NON_MATCHES
+
+
+def test_a_hold_cannot_slip_in_before_the_erasures_of_a_sealing(
+    source, admin, operator, monkeypatch
+):
+    register(admin, source.tool())
+    saved = write(operator, "Large", keep_non_matches=False)
+    other = threading.Thread(
+        target=lambda: (holds.place(admin, str(saved.pk), "Late."), connection.close())
+    )
+    erase = erasing.erase
+
+    def overtaken(part, step):
+        other.start()
+        other.join(1)
+        erase(part, step)
+
+    monkeypatch.setattr(erasing, "erase", overtaken)
+    worked(runs.start(operator, saved))
+    other.join(20)
+    entries = LedgerEntry.objects.filter(action__in=["hold.placed", "erasure.applied"])
+    assert [one.action for one in entries.order_by("number")] == ["erasure.applied", "hold.placed"]
 
 
 def test_findings_still_close_when_no_non_match_is_kept(source, admin, operator):

@@ -54,6 +54,7 @@ def by_hand(receipt, position, authority, *, recorded=True):
         ),
         ("UPDATE approvals_decision SET comment = 'Erased on 1 Jan 2026'", "Decision 1"),
         ("UPDATE approvals_send SET payload = '{}' WHERE item_id = '8'", "payloads are not those"),
+        ("UPDATE approvals_send SET erased_at = now() WHERE item_id = '8'", "marked as erased"),
         ("UPDATE receipts_entrytext SET detail = '{}'", "The text of ledger entry"),
         ("DELETE FROM receipts_entrytext", "The text of ledger entry"),
     ],

@@ -77,7 +77,7 @@ WORKING_STATE = {
     "erasure_task": EVERYTHING,
     "erasure_planned": EVERYTHING,
     "erasure_sweeper": EVERYTHING,
-    "erasure_erasure": {"due_at", "needs_search", "problem", "sought", "names", "unwiped"},
+    "erasure_erasure": {"due_at", "needs_search", "problem", "sought", "learnt", "unwiped"},
     # Clocks and outboxes.
     "scans_schedule": {"due_at"},
     "scans_tick": {"followed_up", "note"},

@@ -16,10 +16,11 @@ from receipts.proofs.keys import Keyring
 from scanloop.limits import MAX_IDS
 
 APPLIED = "erasure.applied"
-# The kinds of place that the proof of a receipt must know of.
+# The kinds of place that a proof must know of.
 ITEMS = "items"
 WORDING = "wording"
 EXAMPLES = "examples"
+REQUEST = "request"
 _NUMBER_BYTES = 8
 
 Path = list[str | int]  # To a text inside a document.

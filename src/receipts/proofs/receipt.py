@@ -178,7 +178,9 @@ def _check_authorities(receipt: dict[str, Any], judge: Judge, history: _History)
         authority = one.authority
         if authority.kind == "contract" and judge.contract.keep_non_matches:
             raise Broken("Values were erased as its contract asks, but it asks for no such thing.")
-        if authority.kind == "retention" and one.at < sealed_at + timedelta(authority.days or 0):
+        is_early = one.at < sealed_at + timedelta(authority.days or 0)
+        # After a restore, a run that the backup caught halfway has been sealed anew.
+        if authority.kind == "retention" and is_early and not authority.restored:
             raise Broken(f"Values were erased before their {authority.days} days had passed.")
 
 
@@ -305,7 +307,9 @@ def _signed(evidence: Evidence, keyring: Keyring, history: _History) -> Sealed |
     for name, side in evidence.sides.items():
         if sha256(side.tool) != signed.receipt["sides"][name]["tool_hash"]:
             raise Broken(f"The tool of its side {name} is not the one that was signed.")
-    recorded = history.now(STATEMENT, sealed.detail.get("statement_hash", ""))
+    recorded = sealed.detail.get("statement_hash", "")
+    if "wording_hash" not in signed.receipt:  # No later format quotes what could be erased.
+        recorded = history.now(STATEMENT, recorded)
     if recorded != sha256(evidence.signature.payload):
         raise Broken(f"Its signature is not the one that ledger entry {sealed.number} records.")
     if signed.ledger != Mark(sealed.number - 1, sealed.previous):

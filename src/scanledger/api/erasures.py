@@ -36,8 +36,15 @@ class PlaceReply(Schema):
     holds: list[str] = []
 
 
+class RecordReply(Schema):
+    tool: str
+    item_id: str
+
+
 class SearchReply(Schema):
     records: int
+    theirs: list[RecordReply]
+    mentions: list[RecordReply]
     unknown_ids: list[str]
     places: list[PlaceReply]
 
@@ -95,7 +102,14 @@ def find_person(request: Call, body: Wanted) -> dict[str, Any]:
     """Each place that holds these IDs or values, with what it holds. It changes nothing."""
     search, tasks = requesting.look(request.auth, body)
     places = _places(request, tasks, with_contents=True)
-    return {"records": len(search.records), "unknown_ids": search.unknown_ids, "places": places}
+    known = listing.readable(request.auth.person, search.known)
+    return {
+        "records": search.count,
+        "theirs": [one._asdict() for one in known.records],
+        "mentions": [one._asdict() for one in known.mentions],
+        "unknown_ids": search.unknown_ids,
+        "places": places,
+    }
 
 
 @router.get(

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from receipts import ledger, signing
+from receipts.ledger import Erasable
 from receipts.proofs import envelopes
 from receipts.proofs.chain import Checkpoint, Mark
 from scanbase.actors import Actor, Conflict
@@ -44,9 +45,8 @@ def make(actor: Actor, *, mailed: bool = False) -> KeptCheckpoint:
     """It covers the entry that records it."""
     actor.require("audit.inspect")
     key = signing.current()
-    entry = ledger.append(
-        actor, "checkpoint.made", "ledger:", mailed_to=actor.person.email if mailed else None
-    )
+    address = Erasable(actor.person.email if mailed else None)
+    entry = ledger.append(actor, "checkpoint.made", "ledger:", mailed_to=address)
     envelope = signed(key, entry.line.mark).text()
     return KeptCheckpoint.objects.create(
         number=entry.number, envelope=envelope, made_for=actor.person, mailed=mailed

@@ -18,7 +18,9 @@ def add_to(commands: Any) -> None:
         )
     erase.add_argument("--tool", help="whose IDs they are (default: every tool)")
     erase.add_argument("--erase-ids", action="store_true", help="erase the records' IDs too")
-    erase.add_argument("--end-findings", action="store_true", help="end their open findings")
+    erase.add_argument(
+        "--end-findings", action="store_true", help="end the open findings that hold it"
+    )
     step = erase.add_mutually_exclusive_group(required=True)
     step.add_argument("--search", action="store_true", help="only print each place, as JSON")
     step.add_argument("--reason", help="ask for the erasure, and print where to approve it")

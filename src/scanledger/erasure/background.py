@@ -45,11 +45,10 @@ class Searching(Work):
 
     def run(self, actor: Actor, progress: Progress) -> Fragment:
         search, tasks = requesting.look(actor, Wanted.parse(self.wanted))
-        closed = listing.closed_names(actor.person)
         context = {
-            "records": len(search.records),
+            "records": search.count,
             "unknown_ids": search.unknown_ids,
-            "names": search.names if closed.isdisjoint(search.tools_asked) else [],
+            "known": listing.readable(actor.person, search.known),
             "rows": listing.rows_of(actor.person, tasks[:_SHOWN]),
             "places": len(tasks),
             "kept": sum(task.state != TaskState.FOUND for task in tasks),

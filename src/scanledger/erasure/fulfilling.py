@@ -5,13 +5,16 @@ searches again, since a scan may have made new copies meanwhile.
 """
 
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
+import msgspec
 from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
 from receipts import ledger
+from receipts.proofs.erasures import Place, unpacked
 from scanbase.actors import WORKER
 from scanbase.jobs import Lease
 from scanledger.erasure import downloads, space
@@ -53,6 +56,7 @@ class Turn:
                 if carry_out(task):
                     self._lease.renew(unwiped=None)
             except Stale:
+                task.delete()
                 self._lease.release(needs_search=True)
                 return
             if time.monotonic() > self._deadline:
@@ -86,20 +90,24 @@ class Turn:
 
     def _search(self) -> None:
         erasure = self._erasure
-        search = search_for(self._wanted, erasure.names)
+        search = search_for(self._wanted, erasure.known)
         if self._wanted.end_findings:
             findings.end_open(search)
         tasks = [task_for(one, erasure.authority, erasure=erasure) for one in places_of(search)]
-        with self._lease.writing(needs_search=False, problem="", names=search.names):
-            erasure.tasks.exclude(state=TaskState.ERASED).delete()
+        erasure.learnt = msgspec.to_builtins(search.known)
+        # What has been erased meanwhile may have been the only way to one of the earlier places.
+        left = erasure.tasks.filter(state__in=[TaskState.FOUND, TaskState.WAITING])
+        missed = _not_among(tasks, left)
+        with self._lease.writing(needs_search=False, problem="", learnt=erasure.learnt):
+            erasure.tasks.exclude(state=TaskState.ERASED).exclude(pk__in=missed).delete()
+            left.update(state=TaskState.FOUND, why_kept="")
             Task.objects.bulk_create(tasks)
-        erasure.names = search.names
 
     def _stop(self, refusal: Refusal, is_first: bool) -> None:
         """It has become too broad. What it had found before is still erased when it can be."""
         erasure = self._erasure
         problem = f"It could not search again. {refusal.problems[0].message}"
-        with self._lease.writing(problem=problem, sought=None, names=[]):
+        with self._lease.writing(problem=problem, sought=None, learnt={}):
             if is_first:
                 Erasure.objects.filter(pk=erasure.pk).update(state=ErasureState.STOPPED)
             if is_first and not erasure.tasks.filter(state=TaskState.ERASED).exists():
@@ -121,10 +129,21 @@ class Turn:
         tools = {
             name for some in erasure.tasks.values_list("tool_names", flat=True) for name in some
         }
-        downloads.discard_near(tools, Terms([*self._wanted.values, *erasure.names]))
+        downloads.discard_near(tools, Terms([*self._wanted.values, *erasure.known.names]))
         if not still_waits:
-            self._lease.renew(sought=None, names=[])
+            self._lease.renew(sought=None, learnt={})
         clear_up(self._lease, is_first)
+
+
+def _not_among(tasks: list[Task], earlier: Iterable[Task]) -> list[int]:
+    """The keys of the earlier tasks that would erase something which none of these would."""
+    parts = {part for task in tasks for part in _parts(task.place)}
+    return [task.pk for task in earlier if not parts.issuperset(_parts(task.place))]
+
+
+def _parts(place: Place) -> list[tuple[object, ...]]:
+    some = [*unpacked(place.members), *map(tuple, place.paths)]
+    return [(place.kind, place.subject, place.key, one) for one in some or [None]]
 
 
 def clear_up(lease: Lease[Erasure], is_first: bool) -> None:

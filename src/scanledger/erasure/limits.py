@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
 
+from approvals.erasing import open_requests
+from approvals.models import Request
 from receipts.erasing import stages
 from receipts.erasing.stages import STAGES, Stage
 from receipts.models import Receipt
@@ -17,19 +19,28 @@ from scanbase.versioned import VersionedQuerySet
 from scanledger.assistant.models import Conversation, Message
 from scanledger.erasure.copies.base import Found
 from scanledger.erasure.copies.conversations import ConversationCopy
-from scanledger.erasure.copies.findings import Findings
+from scanledger.erasure.copies.findings import FindingComments, Findings
 from scanledger.erasure.copies.id_sets import IdSetCopy
 from scanledger.erasure.copies.notes import Notes
 from scanledger.erasure.copies.receipts import Wording
-from scanledger.erasure.copies.requests import RequestCopy
+from scanledger.erasure.copies.requests import RequestCopy, receipt_of
 from scanledger.erasure.copies.uploads import UploadCopy
 from scanledger.erasure.models import Planned
 from scanledger.erasure.policy import Policy
+from scanledger.erasure.terms import quotes_a_value
 from scanloop.contracts.tool import KeepDays
 from scans.id_sets import as_uuid
-from scans.models import IdSet, NamedSet, RegisteredTool, Run, SavedContract, Upload
+from scans.models import (
+    Finding,
+    FindingChange,
+    IdSet,
+    NamedSet,
+    RegisteredTool,
+    Run,
+    SavedContract,
+    Upload,
+)
 
-_quotes_a_value = re.compile(r"(?<!\w)'.+'(?!\w)").search
 _UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -71,7 +82,8 @@ class _OfReceipts(Limit):
         given = {tool: getattr(days, self.name) for tool, days in of_tools.items()}
         self._own: dict[str, int] = {tool: days for tool, days in given.items() if days is not None}
 
-    def due(self) -> QuerySet[Receipt]:
+    def passed(self) -> Q:
+        """For rows that have a `tool_name` and an `ended_at`."""
         by_days = defaultdict(list)
         for tool, days in self._own.items():
             by_days[days].append(tool)
@@ -80,8 +92,12 @@ class _OfReceipts(Limit):
             passed |= Q(tool_name__in=tools, ended_at__lte=_ago(days))
         if self._default is not None:
             passed |= Q(ended_at__lte=_ago(self._default)) & ~Q(tool_name__in=list(self._own))
+        return passed
+
+    def due(self) -> QuerySet[Receipt]:
         sealed = Receipt.with_sides.filter(Q(side_of=None) | Q(side_of__sealed_at__isnull=False))
-        return sealed.alias(ended_at=Coalesce("side_of__sealed_at", "sealed_at")).filter(passed)
+        ended_at = Coalesce("side_of__sealed_at", "sealed_at")
+        return sealed.alias(ended_at=ended_at).filter(self.passed())
 
     def days_for(self, thing: Receipt) -> int | None:
         return self._own.get(thing.tool_name, self._default)
@@ -95,7 +111,7 @@ class NonMatches(_OfReceipts):
 
 
 class Matches(_OfReceipts):
-    """With all that was made from them."""
+    """With their findings, and what the receipt quotes of them."""
 
     name = "matches"
 
@@ -105,11 +121,50 @@ class Matches(_OfReceipts):
         yield from map(Found, stages.places_of(thing, *(STAGES if is_all_due else ["matches"])))
         if thing.side_of:
             return
-        yield from Wording.of_every_match(thing, _quotes_a_value)
+        yield from Wording.of_every_match(thing)
         its_runs = Q(pk=thing.public_id) | Q(side_of=thing.public_id)
-        yield from Notes.among("run", its_runs, _quotes_a_value)
+        yield from Notes.among("run", its_runs, quotes_a_value)
         yield from Findings.last_read_in(thing)
-        yield from RequestCopy.made_from(thing)
+
+
+class AfterMatches(Limit):
+    """For what can be made from a receipt's matches even once their period has passed."""
+
+    def __init__(self, matches: Matches) -> None:
+        super().__init__(matches.policy)
+        self._matches = matches
+
+
+class Requests(AfterMatches):
+    name = "requests"
+
+    def due(self) -> QuerySet[Request]:
+        due = self._matches.due()
+        made_from = Q(proposal__receipt__in=due) | Q(standing__example__receipt__in=due)
+        return Request.objects.filter(made_from, ~Exists(open_requests().filter(pk=OuterRef("pk"))))
+
+    def days_for(self, thing: Request) -> int | None:
+        return self._matches.days_for(receipt_of(thing))
+
+    def places(self, thing: Request) -> list[Found]:
+        return [RequestCopy.whole(thing)]
+
+
+class LateComments(AfterMatches):
+    """Any other comment on a finding goes with the receipt that last read the finding."""
+
+    name = "comments"
+
+    def due(self) -> QuerySet[FindingChange]:
+        written = FindingComments.written().annotate(tool_name=F("contract__tool__name"))
+        return written.alias(ended_at=F("at")).filter(self._matches.passed())
+
+    def days_for(self, thing: Any) -> int | None:
+        return self._matches.days_for(thing)
+
+    def places(self, thing: FindingChange) -> Iterable[Found]:
+        late = Finding.objects.filter(pk__in=thing.findings, receipt__in=self._matches.due())
+        return FindingComments.of(thing) if late.exists() else ()
 
 
 def _named_in(definitions: VersionedQuerySet[Any]) -> set[Any]:
@@ -137,7 +192,7 @@ class IdSets(Limit):
 
     def places(self, thing: IdSet) -> Iterator[Found]:
         yield Found(Place(IdSetCopy.kind, thing.subject))
-        yield from Notes.among("id_set", Q(pk=thing.pk), _quotes_a_value)
+        yield from Notes.among("id_set", Q(pk=thing.pk), quotes_a_value)
         for upload in Upload.objects.filter(
             pk__in=NamedSet.objects.filter(pk=thing.pk).values("upload")
         ):
@@ -180,9 +235,12 @@ class Conversations(Limit):
 
 
 def limits_under(policy: Policy, of_tools: Mapping[str, KeepDays]) -> dict[str, Limit]:
+    matches = Matches(policy, of_tools)
     every = (
         NonMatches(policy, of_tools),
-        Matches(policy, of_tools),
+        matches,
+        Requests(matches),
+        LateComments(matches),
         IdSets(policy),
         Uploads(policy),
         Conversations(policy),

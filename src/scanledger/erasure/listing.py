@@ -15,6 +15,7 @@ from scanbase.tables.table import Cell, Table
 from scanbase.web.downloads import File, Format
 from scanledger.audit.subjects import names_of, url_of
 from scanledger.erasure.copies import KINDS
+from scanledger.erasure.known import Known
 from scanledger.erasure.models import Task
 
 _CLOSED = "Something that is limited to groups that you are not in"
@@ -22,6 +23,7 @@ _NAMELESS = {
     "id_set": "A run's or a contract's own list",
     "ledger": "The ledger",
     "check": "A check",
+    "erasure": "A request for erasure",
 }
 _COLUMNS = ("what", "where", "subject", "size", "state", "why_kept", "holds")
 
@@ -53,24 +55,23 @@ def closed_names(user: Any) -> set[str]:
 
 def rows_of(user: Any, tasks: Sequence[Task]) -> list[Row]:
     closed = closed_names(user)
-    names = names_of(task.place.subject for task in tasks)
+    names = names_of(KINDS[task.place.kind].about(task.place) for task in tasks)
 
     def row(task: Task) -> Row:
         place = task.place
         copy = KINDS[place.kind]
-        kind, _, key = place.subject.partition(":")
+        subject = copy.about(place)
+        kind, _, key = subject.partition(":")
         is_open = closed.isdisjoint(task.tool_names)
-        where = names.get(place.subject) or _NAMELESS.get(kind, key)
-        has_a_page = (
-            is_open and kind != "conversation" and (place.subject in names or kind == "tool")
-        )
+        where = names.get(subject) or _NAMELESS.get(kind, key)
+        has_a_page = is_open and kind != "conversation" and (subject in names or kind == "tool")
         is_whole_file = kind == "upload" and place.kind == kind and not place.members
         return Row(
             kind=place.kind,
             what=_title(place) if is_open else copy.title,
             where=where if is_open else _CLOSED,
-            subject=place.subject if is_open else None,
-            url=url_of(place.subject) if has_a_page else None,
+            subject=subject if is_open else None,
+            url=url_of(subject) if has_a_page else None,
             size=task.size,
             noun="file" if is_whole_file else copy.noun,
             state=str(task.state),
@@ -105,3 +106,11 @@ def export(actor: Actor, tasks: Sequence[Task], form: Format, subject: str = "er
             yield from ([*same, text] for text in held or [""])
 
     return exported(actor, Table("places", subject, _COLUMNS, rows()), form, {})
+
+
+def readable(user: Any, known: Known) -> Known:
+    """Without the records of tools that are closed to the user, or any name that may be theirs."""
+    closed = closed_names(user)
+    records = [one for one in known.records if one.tool not in closed]
+    mentions = [one for one in known.mentions if one.tool not in closed]
+    return Known(known.names if records == known.records else [], records, mentions)

@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from receipts.proofs.erasures import Authority, Place
 from scanbase import triggers
+from scanledger.erasure.known import Known
 from scanledger.erasure.policy import Policy
 from scanledger.erasure.wanted import Wanted
 
@@ -68,7 +69,7 @@ class Erasure(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # These two name the person, so they go as soon as nothing more is to be found by them.
     sought = models.JSONField(null=True)  # A Wanted.
-    names = models.JSONField(default=list)  # See Search.names.
+    learnt = models.JSONField(default=dict)  # A Known.
     tool_name = models.CharField(max_length=64, null=True)
     kept_ids = models.JSONField(default=list)  # Those that it listed, unless it erases them.
     records = models.IntegerField(default=0)
@@ -118,6 +119,10 @@ class Erasure(models.Model):
     @property
     def wanted(self) -> Wanted | None:
         return None if self.sought is None else Wanted.parse(self.sought)
+
+    @property
+    def known(self) -> Known:
+        return msgspec.convert(self.learnt, Known)
 
     @property
     def authority(self) -> Authority:

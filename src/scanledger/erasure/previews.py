@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 
 from scanbase.consequences import Consequence, editing
-from scanledger.erasure.limits import limits_under, periods_of_tools
+from scanledger.erasure.limits import AfterMatches, limits_under, periods_of_tools
 from scanledger.erasure.models import StoredPolicy
 from scanledger.erasure.policy import Policy
 from scanledger.erasure.retention import current_limits, unplanned
@@ -43,6 +43,8 @@ def _of_receipts(name: str, receipts: QuerySet[Any]) -> str | None:
 def _at_once(policy: Policy, of_tools: Mapping[str, KeepDays]) -> Iterator[Consequence]:
     before = current_limits()
     for name, limit in limits_under(policy, of_tools).items():
+        if isinstance(limit, AfterMatches):
+            continue
         newly = unplanned(limit).exclude(pk__in=before[name].due().values("pk"))
         if name in _NOUNS:
             count = newly.filter(erased_at=None).count()

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import NamedTuple
 
+import msgspec
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models.functions import Now
@@ -18,6 +19,7 @@ from scanledger.erasure.carrying import as_things_stand, task_for
 from scanledger.erasure.copies import KINDS
 from scanledger.erasure.copies.base import Found
 from scanledger.erasure.copies.findings import NEEDED_BY_FINDING
+from scanledger.erasure.known import Known
 from scanledger.erasure.models import Erasure, ErasureState, StoredPolicy, Task, TaskState
 from scanledger.erasure.search import Search
 from scanledger.erasure.wanted import Wanted
@@ -37,8 +39,8 @@ def places_of(search: Search) -> list[Found]:
     return [found for kind in KINDS.values() for found in kind.find(search)]
 
 
-def search_for(wanted: Wanted, names: list[str] | None = None) -> Search:
-    return Search(wanted, StoredPolicy.current().most_records, names or ())
+def search_for(wanted: Wanted, earlier: Known) -> Search:
+    return Search(wanted, StoredPolicy.current().most_records, earlier)
 
 
 def look(actor: Actor, wanted: Wanted) -> Looked:
@@ -51,7 +53,7 @@ def look(actor: Actor, wanted: Wanted) -> Looked:
 
 
 def _look(wanted: Wanted) -> Looked:
-    search = search_for(wanted)
+    search = search_for(wanted, Known())
     return Looked(search, [task for one in places_of(search) for task in _foreseen(one, wanted)])
 
 
@@ -64,7 +66,8 @@ def _foreseen(found: Found, wanted: Wanted) -> Iterator[Task]:
         yield task_for(found._replace(place=parts.free), _NOT_APPROVED)
     for place, why in parts.kept:
         task = task_for(found._replace(place=place), _NOT_APPROVED)
-        if not (wanted.end_findings and why == NEEDED_BY_FINDING):
+        # The finding that needs a side's record is another record's.
+        if not (wanted.end_findings and why == NEEDED_BY_FINDING and not place.key):
             task.state = TaskState.WAITING
             task.why_kept = why
         yield task
@@ -82,10 +85,10 @@ def ask(actor: Actor, wanted: Wanted, reason: str) -> Erasure:
     with transaction.atomic():
         erasure = Erasure.objects.create(
             sought=wanted.model_dump(),
-            names=search.names,
+            learnt=msgspec.to_builtins(search.known),
             tool_name=wanted.tool,
             kept_ids=[] if wanted.erase_ids else [one for one in wanted.ids if _stays(one, search)],
-            records=len(search.records),
+            records=search.count,
             reason=reason,
             asked_by=actor.person.username,
         )
@@ -117,7 +120,7 @@ def _record(actor: Actor, erasure: Erasure, state: ErasureState, comment: str) -
     erasure.comment = comment
     if state != ErasureState.APPROVED:
         erasure.sought = None
-        erasure.names = []
+        erasure.learnt = {}
         erasure.tasks.all().delete()
     erasure.save()
     ledger.append(actor, f"erasure.{state}", erasure.subject, comment=Erasable(comment))

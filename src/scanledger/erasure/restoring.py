@@ -21,6 +21,11 @@ from scanledger.erasure.copies.base import Found, Stale
 from scanledger.erasure.models import Erasure, ErasureState, Task, TaskState
 from scanloop.errors import Refusal
 
+_MAY_HAVE_KEPT = (
+    "It was applied again in a restore, which knows only what had been erased. "
+    "If it had to keep any place, ask for it again."
+)
+
 
 class Reapplied(NamedTuple):
     erased: int  # Places.
@@ -79,7 +84,8 @@ def _request_for(authority: Authority) -> Erasure:
             decided_at=Now(),
             done_at=Now(),
             sought=None,
-            names=[],
+            learnt={},
+            problem=_MAY_HAVE_KEPT,
             unwiped=[],
         )
     people = {"asked_by": authority.asked_by, "approved_by": authority.approved_by}

@@ -1,72 +1,31 @@
 """Finding the records that a request is about, and the words by which other texts name them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import msgspec
-from django.db.models import Q, QuerySet
 
 from receipts import items
 from receipts.erasing.paths import texts_in
-from receipts.models import Chunk, Receipt
-from receipts.models import Item as Row
+from receipts.models import Receipt
+from scanledger.erasure.known import Known, Record
+from scanledger.erasure.stored_items import candidates, detail_of, own_texts, sealed
 from scanledger.erasure.terms import Terms
 from scanledger.erasure.wanted import Wanted
 from scanloop.errors import Refusal, suggest
 from scanloop.records.erased import has_lost_its_id, is_erased
 from scanloop.records.fields import walk
-from scanloop.records.outcomes import Item, NotScanned, code_and_detail
+from scanloop.records.outcomes import Item, NotScanned
+from scanloop.records.values import quote
 from scans.models import RegisteredTool
 
 SHORTEST = 3
 MAX_NAMES = 100
 _MOST_COUNTED = 5_000_000
-_IN_ROWS = ("item_id", "inputs", "values", "label", "source_version", "detail")
-_IN_CHUNKS = ("ids", "inputs", "values", "labels", "source_versions")
 # Such as a status, which could be in any comment.
 _COMMON_WORD = re.compile(r"[a-z_-]+|[A-Z_-]+|[\W\d]{,6}|.{,5}|.{201,}|.*\n.*", re.DOTALL)
-
-
-class Record(NamedTuple):
-    tool: str
-    item_id: str
-
-
-def _sealed() -> QuerySet[Receipt]:
-    wholes = Q(side_of=None, sealed_at__isnull=False)
-    return Receipt.with_sides.filter(wholes | Q(side_of__sealed_at__isnull=False))
-
-
-def _own_texts(item: Item) -> Iterator[str]:
-    """What the record itself says. The names of its fields are no part of that."""
-    yield item.item_id
-    stored = [item.inputs]
-    if not isinstance(item, NotScanned):
-        yield from filter(None, (item.label, item.source_version))
-        stored.append(item.values)
-    for text in filter(None, stored):
-        yield from (value for _, value in texts_in(msgspec.json.decode(text)))
-
-
-def _detail(item: Item) -> str | None:
-    return None if isinstance(item, NotScanned) or item.erased_at else code_and_detail(item)[1]
-
-
-def _candidates(terms: Terms, receipts: QuerySet[Receipt]) -> Iterator[tuple[int, Item]]:
-    """Each item that may hold a term, with the key of its receipt or side."""
-    rows = Row.objects.filter(terms.may_be_in(*_IN_ROWS), receipt__in=receipts)
-    positions = defaultdict(list)
-    for key, position in rows.values_list("receipt", "position"):
-        positions[key].append(position)
-    for key, some in positions.items():
-        yield from ((key, item) for item in items.at(key, some))
-    chunks = Chunk.objects.filter(terms.may_be_in(*_IN_CHUNKS), receipt__in=receipts)
-    for key, block in sorted(set(chunks.values_list("receipt", "block"))):
-        for chunk in items.chunks_in(key, [block]):
-            yield from ((key, item) for item in chunk.items())
 
 
 def _text_fields(key: int) -> set[str]:
@@ -76,26 +35,38 @@ def _text_fields(key: int) -> set[str]:
 
 
 class Search:
-    """Raises Refusal if it is too broad. `names` are those that an earlier search of it found."""
+    """Raises Refusal if it is too broad. `earlier` is from an earlier search of the same."""
 
-    def __init__(self, wanted: Wanted, most_records: int, names: Collection[str] = ()) -> None:
+    def __init__(self, wanted: Wanted, most_records: int, earlier: Known) -> None:
         wanted.check()
         self.wanted = wanted
         self.values = Terms(wanted.values)
-        self.records: set[Record] = set()
+        self.records = set(earlier.records)
+        self.mentions = set(earlier.mentions)
         # By the key of a receipt or a side, and then by position: each item's ID.
         self.hits: dict[int, dict[int, str]] = defaultdict(dict)
-        self._tool_of = dict(_sealed().values_list("pk", "tool_name"))
+        self._tool_of = dict(sealed().values_list("pk", "tool_name"))
         self._asked_ids = set(wanted.ids)
         self._text_fields = cache(_text_fields)
         self._require_tool()
         asked = self._follow(Record(wanted.tool or "", one) for one in wanted.ids)
-        self.tools_asked = {wanted.tool} if wanted.tool else {one.tool for one in self.records}
+        asked_in = {one.tool for one in self.records if one.item_id in self._asked_ids}
+        self.tools_asked = {wanted.tool} if wanted.tool else asked_in
         self.unknown_ids = sorted(self._asked_ids - {one.item_id for one in self.records})
-        self.names = sorted({*names, *self._names_of(asked)})
-        self.texts = Terms([*wanted.values, *self.names])
+        self.names = sorted({*earlier.names, *self._names_of(asked)})
         self._find_values(most_records)
-        self._find_quoting()
+        self._follow(self.records - self._asked())
+        self._near_tools = set(self.tools_asked)
+        self.texts = Terms([*wanted.values, *self.names, *self._find_quoting()])
+
+    @property
+    def known(self) -> Known:
+        return Known(self.names, sorted(self.records), sorted(self.mentions))
+
+    @property
+    def count(self) -> int:
+        """Of the records that it touches."""
+        return len(self.records) + len(self.mentions)
 
     def _require_tool(self) -> None:
         known = list(RegisteredTool.objects.values_list("name", flat=True))
@@ -109,7 +80,7 @@ class Search:
 
     def terms_for(self, tool_names: Collection[str]) -> Terms:
         """A record's name may be another's in another tool. What has no tool could be of any."""
-        is_near = not tool_names or not self.tools_asked.isdisjoint(tool_names)
+        is_near = not tool_names or not self._near_tools.isdisjoint(tool_names)
         return self.texts if is_near else self.values
 
     def ids_in(self, tool_names: Collection[str]) -> set[str]:
@@ -171,12 +142,12 @@ class Search:
         ids = {one for one in self._asked_ids if "@" in one or not _COMMON_WORD.fullmatch(one)}
         texts = texts | ids if self.wanted.erase_ids else texts - self._asked_ids
         usable = (one for one in texts if len(one) >= SHORTEST and one.isprintable())
-        candidates = sorted(usable, key=len)[:MAX_NAMES]
-        unique = {text: Terms([text]) for text in candidates}
-        every = Terms(candidates)
-        receipts = _sealed().filter(tool_name__in=self.tools_asked)
-        for _, item in _candidates(every, receipts) if every else ():
-            own = list(_own_texts(item))
+        shortest = sorted(usable, key=len)[:MAX_NAMES]
+        unique = {text: Terms([text]) for text in shortest}
+        every = Terms(shortest)
+        receipts = sealed().filter(tool_name__in=self.tools_asked)
+        for _, item in candidates(every, receipts) if every else ():
+            own = list(own_texts(item))
             if item.item_id not in self._asked_ids and every.are_in(*own):
                 unique = {text: one for text, one in unique.items() if not one.are_in(*own)}
             if not unique:
@@ -185,26 +156,36 @@ class Search:
 
     def _find_values(self, most: int) -> None:
         counted: set[int] = set()
-        holding: set[Record] = set()
-        for key, item in _candidates(self.values, _sealed()) if self.values else ():
+        named: set[Record] = set()
+        for key, item in candidates(self.values, sealed()) if self.values else ():
             if key not in self._tool_of or has_lost_its_id(item):
                 continue
             record = Record(self._tool_of[key], item.item_id)
-            is_its_own = self.values.are_in(*_own_texts(item))
-            if not (is_its_own or self.values.are_in(_detail(item))):
+            is_its_own = self.values.are_in(*own_texts(item))
+            if not (is_its_own or self.values.are_in(detail_of(item))):
                 continue
             counted.add(hash(record))
             if len(counted) >= _MOST_COUNTED:
                 break
             if len(counted) <= most:
                 if is_its_own:
-                    holding.add(record)
-                    self.records.add(record)
+                    self.mentions.add(record)
+                if self.values.are_in(item.item_id, getattr(item, "label", None)):
+                    named.add(record)
                 self._add(key, item)
         self._refuse_if_broad(len(counted), most)
-        numbered = _tools_that_number_their_records({one.tool for one in holding})
-        self.records -= {one for one in holding if one.tool in numbered} - self._asked()
-        self._follow([one for one in holding if one.tool not in numbered])
+        self._take_as_theirs(named)
+
+    def _take_as_theirs(self, named: set[Record]) -> None:
+        """Those that a value names, and a tool's only one that holds it.
+
+        Where several hold a mail address, it may be that of their manager.
+        """
+        in_tool = Counter(one.tool for one in self.records | self.mentions)
+        alone = {one for one in self.mentions if in_tool[one.tool] == 1}
+        numbered = _tools_that_number_their_records(set(in_tool))
+        self.records |= {one for one in named | alone if one.tool not in numbered}
+        self.mentions -= self.records
 
     def _asked(self) -> set[Record]:
         return {Record(tool, one) for tool in self.tools_asked for one in self._asked_ids}
@@ -224,15 +205,26 @@ class Search:
                 "values",
             )
 
-    def _find_quoting(self) -> None:
-        """The evidence of an item can quote the records that relate to it."""
+    def _find_quoting(self) -> set[str]:
+        """An item's evidence quotes related records. Gives the words with which it names these."""
+        used = set()
         sides = Receipt.with_sides.filter(pk__in=list(self.hits)).exclude(side_of=None)
-        quoting = Row.objects.filter(self.texts.may_be_in("detail"), erased_at=None)
-        rows = quoting.filter(receipt__in=sides.values("side_of"))
-        columns = ("receipt", "position", "item_id", "detail")
-        for key, position, item_id, detail in rows.values_list(*columns):
-            if self.texts.are_in(detail):
-                self.hits[key][position] = item_id
+        for side in sides.select_related("side_of"):
+            whole = side.side_of
+            assert whole
+            relations = whole.judge.relations
+            names = [name for name in relations if relations[name].side == side.side_name]
+            quotes = [
+                f"{name} {quote(one)}" for name in names for one in self.hits[side.pk].values()
+            ]
+            terms = Terms([*self.wanted.values, *self.names, *quotes])
+            rows = whole.rows.filter(terms.may_be_in("detail"), erased_at=None)
+            for position, item_id, detail in rows.values_list("position", "item_id", "detail"):
+                if terms.are_in(detail):
+                    self.hits[whole.pk][position] = item_id
+                    self._near_tools.add(side.tool_name)
+                    used |= {one for one in quotes if one in (detail or "")}
+        return used
 
 
 def _tools_that_number_their_records(names: set[str]) -> set[str]:

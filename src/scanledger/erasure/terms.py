@@ -19,6 +19,8 @@ _MAIL_ADDRESS = r"(?<!\w[.+-])(?<!_)" + _WORD + r"(?![.-]\w)"
 
 _SPACE = r"(?:\s|\u00a0|\\+(?:[nrt]|u00a0))+"
 
+quotes_a_value = re.compile(r"(?<!\w)'.+'(?!\w)").search
+
 
 def _spellings(term: str) -> Iterator[str]:
     cases = {term} if term.isascii() else {term, term.lower(), term.upper(), term.title()}

@@ -21,7 +21,7 @@ class Wanted(Document):
     )
     erase_ids: bool = pydantic.Field(False, description="Erase the records' IDs too.")
     end_findings: bool = pydantic.Field(
-        False, description="End their open findings, which would otherwise keep their values."
+        False, description="End the open findings that would otherwise keep any of it."
     )
 
     @property

@@ -48,6 +48,11 @@ class Copy:
     def find(cls, search: Search) -> Iterable[Found]:
         raise NotImplementedError
 
+    @classmethod
+    def about(cls, place: Place) -> str:
+        """The subject by which people know where it is."""
+        return place.subject
+
     def lock(self) -> None:
         """Takes the lock that any other change to it takes."""
 

@@ -13,7 +13,8 @@ from receipts.proofs import new_salt
 from receipts.proofs.erasures import Place, packed, unpacked
 from scanbase.actors import WORKER
 from scanledger.erasure.copies.base import Copy, Found, Kept, held_by
-from scanledger.erasure.search import Record, Search
+from scanledger.erasure.known import Record
+from scanledger.erasure.search import Search
 from scanloop.records.erased import ERASED_ON, erased_id
 from scanloop.records.paging import pages_of
 from scans.findings import history, risks
@@ -96,6 +97,14 @@ class Findings(_OfAContract):
             yield from _found(cls.kind, saved, keys, ids)
 
     @classmethod
+    def at(cls, receipt: Receipt, positions: list[int], ids: list[int]) -> Iterator[Found]:
+        """Those of these items. `ids` are the positions that lose their ID."""
+        saved = receipt.run.contract_version.contract
+        findings = saved.findings.filter(receipt=receipt, position__in=positions)
+        keys = findings.values_list("pk", flat=True)
+        return _found(cls.kind, saved, keys, set(keys.filter(position__in=ids)))
+
+    @classmethod
     def last_read_in(cls, receipt: Receipt) -> Iterator[Found]:
         """With their comments."""
         saved = receipt.run.contract_version.contract
@@ -143,8 +152,12 @@ _ENDED = {"state": FindingState.DROPPED, "doubt": None, "since": Now(), **risks.
 
 
 def end_open(search: Search) -> None:
-    """Those that it found, unless they are under a legal hold."""
-    for saved, found in _holding(search).items():
+    """Those that hold it or keep an item that does, unless they are under a legal hold."""
+    by_contract = _holding(search)
+    for key, hits in search.hits.items():
+        for one in still_open().filter(receipt=key, position__in=list(hits)):
+            by_contract[one.contract].append(one)
+    for saved, found in by_contract.items():
         copy = Findings(Place(Findings.kind, saved.subject))
         with transaction.atomic():
             copy.lock()
@@ -175,6 +188,14 @@ class FindingComments(_OfAContract):
                 keys[one.contract].append(one.pk)
         for saved, some in keys.items():
             yield from _found(cls.kind, saved, some)
+
+    @classmethod
+    def written(cls) -> QuerySet[FindingChange]:
+        return FindingChange.objects.filter(_IS_WRITTEN)
+
+    @classmethod
+    def of(cls, change: FindingChange) -> Iterator[Found]:
+        return _found(cls.kind, change.contract, [change.pk])
 
     def _changes(self, place: Place) -> QuerySet[FindingChange]:
         keys = unpacked(place.members)

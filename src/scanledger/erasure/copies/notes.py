@@ -1,5 +1,6 @@
 """Small texts beside the records, which may quote one: notes, reasons and the names of files."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from receipts.proofs import new_salt
 from receipts.proofs.erasures import Path, Place
 from scanledger.audit.models import Check
 from scanledger.erasure.audiences import tools_of
-from scanledger.erasure.copies.base import Copy, Found, Kept, claims_of, held_by
+from scanledger.erasure.copies.base import Copy, Found, Kept
+from scanledger.erasure.copies.subjects import claims_about
 from scanledger.erasure.models import Erasure, ErasureState
 from scanledger.erasure.search import Search
 from scanloop.records.jsondata import decode_stored, encode
@@ -26,40 +28,23 @@ def _receipt_of(run: Run) -> str:
     return f"receipt:{run.side_of_id or run.pk}"
 
 
-def _runs_holds(run: Run) -> Iterator[Kept]:
-    return claims_of(Run.with_sides.filter(pk=run.pk))
-
-
-def _pack_runs_holds(pack_run: PackRun) -> Iterator[Kept]:
-    yield from held_by(Hold.objects.in_force().filter(pack_run=pack_run))
-    if not pack_run.sealed_at:
-        yield Kept("The pack's run has not ended.", is_in_use=True)
-
-
-def _holds_own_reason(hold: Hold) -> Iterator[Kept]:
-    return held_by(Hold.objects.in_force().filter(pk=hold.pk))
-
-
 class _Source(NamedTuple):
     rows: QuerySet[Any]
     columns: tuple[str, ...]
     subject: Callable[[Any], str] = lambda row: str(row.subject)
-    claims: Callable[[Any], Iterator[Kept]] = lambda _: iter(())
 
 
 # By a name that signed statements hold, so none may change.
 _SOURCES = {
-    "run": _Source(
-        Run.with_sides.all(), ("note", "observed", "about_file"), _receipt_of, _runs_holds
-    ),
-    "pack_run": _Source(PackRun.objects.all(), ("parameters_json",), claims=_pack_runs_holds),
+    "run": _Source(Run.with_sides.all(), ("note", "observed", "about_file"), _receipt_of),
+    "pack_run": _Source(PackRun.objects.all(), ("parameters_json",)),
     "id_set": _Source(IdSet.objects.all(), ("gaps", "notes", "warnings")),
     "set_name": _Source(NamedSet.objects.all(), ("name",), lambda row: f"id_set:{row.pk}"),
     "file_name": _Source(Upload.objects.all(), ("name",)),
     "tick": _Source(Tick.objects.all(), ("note",), lambda row: row.schedule.subject),
     "pack_tick": _Source(PackTick.objects.all(), ("note",), lambda row: row.schedule.subject),
     "check": _Source(Check.objects.all(), ("faults",), lambda row: f"check:{row.pk}"),
-    "hold": _Source(Hold.objects.all(), ("reason",), claims=_holds_own_reason),
+    "hold": _Source(Hold.objects.all(), ("reason",)),
     "erasure": _Source(
         Erasure.objects.exclude(state=ErasureState.PENDING), ("reason", "comment", "kept_ids")
     ),
@@ -105,8 +90,8 @@ class Notes(Copy):
     def lock(self) -> None:
         self._row = self._source.rows.select_for_update(no_key=True).get(pk=self._row_key)
 
-    def claims(self) -> Iterator[Kept]:
-        return self._source.claims(self._row)
+    def claims(self) -> list[Kept]:
+        return claims_about(self.place.subject)
 
     def erase(self, step: Step) -> None:
         document = _document(self._row, self._source.columns)
@@ -123,7 +108,7 @@ class Notes(Copy):
 
 
 class LedgerTexts(Copy):
-    """A path begins with the number of an entry."""
+    """Its key is the subject of the entries, and a path begins with the number of one."""
 
     kind = "ledger_texts"
     title = "Texts beside the ledger's entries"
@@ -132,7 +117,7 @@ class LedgerTexts(Copy):
     def find(cls, search: Search) -> Iterator[Found]:
         ids = list({*search.wanted.ids, *(one.item_id for one in search.records)})
         near = search.texts.may_be_in("detail") | Q(detail__item_id__in=ids)
-        paths: list[Path] = []
+        paths: dict[str, list[Path]] = defaultdict(list)
         for text in EntryText.objects.filter(near).select_related("entry").order_by("pk"):
             tools = tools_of(text.entry.subject) or search.tools_asked
             for path, value in texts_in(text.detail):
@@ -140,9 +125,16 @@ class LedgerTexts(Copy):
                     search.erases_id(tool, value) for tool in tools
                 )
                 if (is_their_id or search.texts.are_in(value)) and text_at(text.detail, path):
-                    paths.append([text.pk, *path])
-        if paths:
-            yield Found(Place(cls.kind, "ledger:", paths=paths))
+                    paths[text.entry.subject].append([text.pk, *path])
+        for subject, some in paths.items():
+            yield Found(Place(cls.kind, "ledger:", subject, paths=some), list(tools_of(subject)))
+
+    @classmethod
+    def about(cls, place: Place) -> str:
+        return place.key
+
+    def claims(self) -> list[Kept]:
+        return claims_about(self.place.key)
 
     def erase(self, step: Step) -> None:
         numbers = {int(path[0]) for path in step.place.paths}

@@ -1,7 +1,7 @@
 """A receipt's items, its sides' records, and what the receipt itself quotes of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -18,9 +18,10 @@ from receipts.erasing.steps import Step
 from receipts.models import Join, Receipt
 from receipts.proofs.erasures import ITEMS, WORDING, Path, Place, unpacked
 from scanledger.erasure.copies.base import Copy, Found, Kept, held_by, read_by
-from scanledger.erasure.copies.findings import NEEDED_BY_FINDING, still_open
+from scanledger.erasure.copies.findings import NEEDED_BY_FINDING, Findings, still_open
 from scanledger.erasure.copies.requests import following
 from scanledger.erasure.search import Search
+from scanledger.erasure.terms import quotes_a_value
 from scanloop.records.jsondata import encode
 from scanloop.records.outcomes import Matched, item_document
 from scans.models import Hold, Run
@@ -100,8 +101,28 @@ class Items(_OfAReceipt):
             needed = related_to(whole, needed).get(self.place.key, set())
         yield Kept(NEEDED_BY_FINDING, needed)
 
-    def erase(self, step: Step) -> None:
+    def erase(self, step: Step) -> list[Step]:
         erasing.erase(self.part, step)
+        was_cut_short = step.authority.restored and self.whole.run.interrupted == "cancelled"
+        return list(self._erase_made_anew(step)) if was_cut_short and not self.place.key else []
+
+    def _erase_made_anew(self, step: Step) -> Iterator[Step]:
+        """A run that a backup caught halfway is sealed again after the restore.
+
+        Its findings and its summary are then not those that the file of erasures names.
+        """
+        of_note = self.whole.rows.filter(outcome__in=items.ALWAYS_ROWS)
+        erased = of_note.filter(position__in=unpacked(step.place.members))
+        positions = list(erased.values_list("position", flat=True))
+        if not positions:
+            return
+        findings = Findings.at(self.whole, positions, unpacked(step.place.ids))
+        copies: list[Copy] = [Findings(one.place) for one in findings]
+        copies += [Wording(one.place) for one in Wording.of_every_match(self.whole, with_ids=True)]
+        for copy in copies:
+            copy.lock()
+            further = Step(copy.place, step.authority)
+            yield from (further, *(copy.erase(further) or ()))
 
     def contents(self) -> Iterator[str]:
         for item in items.at(self.part.pk, unpacked(self.place.members)):
@@ -137,12 +158,14 @@ class Wording(_OfAReceipt):
         return [Found(place, receipt.tool_names)] if left else []
 
     @classmethod
-    def of_every_match(cls, receipt: Receipt, quotes: Callable[[str], object]) -> list[Found]:
+    def of_every_match(cls, receipt: Receipt, *, with_ids: bool = False) -> list[Found]:
         """With each remark that quotes a value."""
         document = wording.document_of(receipt)
         paths = list(wording.summary_paths(document))
+        if with_ids:
+            paths += [[*path, "item_id"] for path, _ in wording.summary_entries(document, "top")]
         remarks = wording.remark_paths(document)
-        paths += [path for path in remarks if quotes(text_at(document, path) or "")]
+        paths += [path for path in remarks if quotes_a_value(text_at(document, path) or "")]
         return cls.found(receipt, document, paths)
 
     def claims(self) -> Iterator[Kept]:

@@ -15,10 +15,11 @@ from approvals.models.sends import key_of
 from receipts.erasing.paths import text_at, texts_in
 from receipts.erasing.steps import Step
 from receipts.models import Receipt
-from receipts.proofs.erasures import Path, Place, packed, unpacked
+from receipts.proofs.erasures import REQUEST, Path, Place, packed, unpacked
 from scanbase.actors import WORKER
 from scanledger.erasure.copies.base import Copy, Found, Kept, held_by
-from scanledger.erasure.search import Record, Search
+from scanledger.erasure.known import Record
+from scanledger.erasure.search import Search
 from scanloop.records.jsondata import encode
 from scans.models import Hold
 
@@ -31,8 +32,13 @@ _IN_REQUESTS = (
 )
 
 
+def receipt_of(request: Request) -> Receipt:
+    specific = request.specific
+    return (specific if isinstance(specific, Proposal) else specific.example).receipt
+
+
 class RequestCopy(Copy):
-    kind = "request"
+    kind = REQUEST
     title = "Payloads, replies and comments of a proposal"
 
     def __init__(self, place: Place) -> None:
@@ -57,24 +63,20 @@ class RequestCopy(Copy):
                 yield Found(place, request.tool_names)
 
     @classmethod
-    def made_from(cls, receipt: Receipt) -> Iterator[Found]:
+    def whole(cls, request: Request) -> Found:
         """Every payload and comment. A template is no record's, and stays."""
-        its_own = Q(proposal__receipt=receipt) | Q(standing__example__receipt=receipt)
-        for request in Request.objects.filter(its_own):
-            sends = Send.objects.filter(proposal=request.pk, erased_at=None)
-            numbers = range(request.decisions.count())
-            paths: list[Path] = [["decisions", number, "comment"] for number in numbers]
-            members = packed(sends.values_list("position", flat=True))
-            yield Found(Place(cls.kind, request.subject, members=members, paths=paths))
+        sends = Send.objects.filter(proposal=request.pk, erased_at=None)
+        numbers = range(request.decisions.count())
+        paths: list[Path] = [["decisions", number, "comment"] for number in numbers]
+        members = packed(sends.values_list("position", flat=True))
+        return Found(Place(cls.kind, request.subject, members=members, paths=paths))
 
     def lock(self) -> None:
         gate.lock_action(self.request.action_id)
         self.request = Request.objects.get(pk=self.key)
 
     def claims(self) -> Iterator[Kept]:
-        specific = self.request.specific
-        proposal = specific if isinstance(specific, Proposal) else specific.example
-        yield from held_by(Hold.objects.over_receipt(proposal.receipt))
+        yield from held_by(Hold.objects.over_receipt(receipt_of(self.request)))
         if erasing.open_requests().filter(pk=self.key).exists():
             yield Kept("It is still open.")
 

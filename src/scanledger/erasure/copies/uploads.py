@@ -21,6 +21,7 @@ from scans.id_sets import EXTRACT
 from scans.models import NamedSet, Run, ToolVersion, Upload
 
 _WHOLE = "The whole file goes, since no row can be taken out of its format."
+_UNREADABLE = "If it may hold the person, replace it, and set a period for uploaded files."
 _LINES = "These lines are left empty, and a later scan of the file has a warning."
 
 
@@ -84,7 +85,7 @@ class UploadCopy(Copy):
         try:
             held = _held_in(upload, tools, search)
         except Fault as fault:
-            why = f"It could not be searched ({fault.code}). Delete it, if it may hold the person."
+            why = f"It could not be searched ({fault.code}). {_UNREADABLE}"
             yield Found(whole, audience, lasting=why)
             return
         if held.is_whole:

@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ('sought', models.JSONField(null=True)),
-                ('names', models.JSONField(default=list)),
+                ('learnt', models.JSONField(default=dict)),
                 ('tool_name', models.CharField(max_length=64, null=True)),
                 ('kept_ids', models.JSONField(default=list)),
                 ('records', models.IntegerField(default=0)),

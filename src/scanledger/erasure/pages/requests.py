@@ -83,8 +83,6 @@ def _shown(request: HttpRequest, erasure: Erasure, form: VerdictForm) -> HttpRes
     tasks = erasure.tasks.order_by("-state", "pk")
     state = shown.parameter("state")
     paged = shown.page(tasks.filter(state=state) if state in counts else tasks)
-    closed = listing.closed_names(request.user)
-    is_open = not erasure.tasks.filter(tool_names__overlap=list(closed)).exists()
     sizes = {str(key): (title, counts.get(key, 0)) for key, title in _STATES.items()}
     return show(
         request,
@@ -93,7 +91,7 @@ def _shown(request: HttpRequest, erasure: Erasure, form: VerdictForm) -> HttpRes
         erasure=erasure,
         counts=counts,
         kept=counts.get(TaskState.WAITING, 0) + counts.get(TaskState.LASTING, 0),
-        names=erasure.names if is_open else [],
+        known=listing.readable(request.user, erasure.known),
         chips=shown.chips("state", "All", sizes) if len(counts) > 1 else [],
         paged=paged,
         rows=listing.rows_of(request.user, list(paged.rows)),

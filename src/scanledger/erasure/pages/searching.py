@@ -43,7 +43,7 @@ class SearchForm(Form):
         required=False,
     )
     end_findings = forms.BooleanField(
-        label="End their open findings",
+        label="End the open findings that hold it",
         help_text="Otherwise an open finding keeps its values until a scan closes it.",
         required=False,
     )
