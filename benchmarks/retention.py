@@ -13,7 +13,7 @@ from benchmarks.speed import MILLION
 MAX_SECONDS = 60
 LEAST_SHARE = 0.5
 _RATE_SECONDS = 15
-_ERASED = "SELECT coalesce(sum(newly_erased), 0) FROM receipts_erasurestep WHERE subject = %s"
+_ERASED = "SELECT coalesce(sum(items), 0) FROM receipts_erasurestep WHERE subject = %s"
 _IS_WORKING = "SELECT EXISTS (SELECT FROM erasure_sweeper WHERE freed > 0)"
 _SIZE = "SELECT pg_total_relation_size('receipts_item') + pg_total_relation_size('receipts_chunk')"
 

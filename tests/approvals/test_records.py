@@ -1,4 +1,3 @@
-import json
 import sqlite3
 from contextlib import closing
 
@@ -23,12 +22,8 @@ def test_a_reviewer_sees_every_registered_field_and_what_changed(source, scan_no
     assert "1 field has changed since the scan. Its outcome would now be different." in page
     assert "name not stored Account 8 amount Changed 8 3" in page
     assert "not registered" not in page
-    entries = [
-        json.loads(entry.body) for entry in LedgerEntry.objects.filter(action="record.fetched")
-    ]
-    assert [(entry["actor"], entry["detail"]["item_id"]) for entry in entries] == [
-        ("reviewer", "8")
-    ] * 2
+    entries = LedgerEntry.objects.filter(action="record.fetched")
+    assert [(entry.actor, entry.detail["item_id"]) for entry in entries] == [("reviewer", "8")] * 2
 
 
 def test_a_record_that_cannot_be_read_does_not_look_unchanged(source, receipt, reviewer):

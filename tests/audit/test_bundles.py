@@ -76,7 +76,12 @@ def test_the_hash_of_the_items_is_as_the_docs_define_it(files):
     statement = json.loads(base64.b64decode(json.loads(files["signature.json"])["payload"]))
     assert statement["items_hash"] == hashlib.sha256(b"".join(hashes)).hexdigest()
     assert files["items.tags"] == b"".join(one[:4] for one in hashes)
-    assert statement["receipt"] == json.loads(files["receipt.json"])
+    receipt = json.loads(files["receipt.json"])
+    apart = ("combined_summary", "gaps", "notes", "parameters", "salt", "summary", "warnings")
+    wording = {key: receipt.pop(key) for key in apart if key in receipt}
+    text = json.dumps(wording, separators=(",", ":"), sort_keys=True)
+    wording_hash = hashlib.sha256(text.encode()).hexdigest()
+    assert statement["receipt"] == receipt | {"wording_hash": wording_hash}
 
 
 def replacing(old, new):

@@ -89,11 +89,11 @@ CHANGES = {
     ),
     "the gaps": (
         RECEIPT.format("""gaps = '["None."]'"""),
-        '"gaps" is ["None."], but was signed as []',
+        "Its summary, notes, warnings, gaps or parameters are not as they were signed.",
     ),
     "the summary": (
         RECEIPT.format("summary_json = replace(summary_json, '27', '17')"),
-        '"summary" is',
+        "Its summary, notes, warnings, gaps or parameters are not as they were signed.",
     ),
     "the rule": (
         RECEIPT.format("contract_json = replace(contract_json, '> 7', '> 7.5')"),

@@ -206,6 +206,7 @@ def test_saving_the_form_untouched_keeps_every_key_of_a_contract(source, admin, 
         "owner": "operator",
         "how_to_fix": "Call them.\nThen write.",
         "accepting_needs_review": True,
+        "keep_non_matches": False,
         "examples": [
             {
                 "name": "Large",

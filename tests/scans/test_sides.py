@@ -287,7 +287,10 @@ def test_a_change_to_a_side_of_a_bundle_is_named(
         ("DELETE FROM receipts_item WHERE item_id = '4'", "In the side approved"),
         ("UPDATE receipts_join SET unrelated = ''", "Its index of the records in approved"),
         ("DELETE FROM receipts_join", "Its index of the records in approved"),
-        ("UPDATE receipts_receipt SET gaps = '[\"x\"]' WHERE side_name = 'approved'", '"sides"'),
+        (
+            "UPDATE receipts_receipt SET gaps = '[\"x\"]' WHERE side_name = 'approved'",
+            "Its summary, notes, warnings, gaps or parameters are not as they were signed.",
+        ),
     ],
 )
 def test_the_integrity_check_relates_again(payments, operator, statement, words):

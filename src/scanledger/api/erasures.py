@@ -18,6 +18,7 @@ from scanloop.records.times import instant
 router = Router(tags=["Privacy"], exclude_unset=True)
 ADMIN = Bearer("erasure.manage")
 READER = Bearer("erasure.read")
+_BYTES = "application/octet-stream"
 
 
 class ErasureRequest(Wanted):
@@ -112,13 +113,11 @@ def find_person(request: Call, body: Wanted) -> dict[str, Any]:
     }
 
 
-@router.get(
-    "/erasures/file", response=PROBLEMS, auth=ADMIN, openapi_extra=file_reply("application/jsonl")
-)
+@router.get("/erasures/file", response=PROBLEMS, auth=ADMIN, openapi_extra=file_reply(_BYTES))
 def get_erasures_file(request: Call) -> HttpResponseBase:
     """The signed file with which a restore applies the erasures that came after its backup."""
     lines = restoring.export(request.auth)
-    return download(request, File("erasures.jsonl", "application/jsonl", lines))
+    return download(request, File("erasures.jsonl", _BYTES, lines))
 
 
 @router.post("/erasures", response={201: ErasureReply, **PROBLEMS}, auth=ADMIN)

@@ -156,7 +156,9 @@ class LateComments(AfterMatches):
     name = "comments"
 
     def due(self) -> QuerySet[FindingChange]:
-        written = FindingComments.written().annotate(tool_name=F("contract__tool__name"))
+        written = FindingChange.objects.exclude(text="").annotate(
+            tool_name=F("contract__tool__name")
+        )
         return written.alias(ended_at=F("at")).filter(self._matches.passed())
 
     def days_for(self, thing: Any) -> int | None:

@@ -51,6 +51,7 @@ _KINDS = {
     "agents": ("Agents and the assistant", ("agent.", "assistant.", "conversation.")),
     "people": ("People, groups and tokens", ("user.", "group.", "token.")),
     "proofs": ("Keys, checkpoints and checks", ("key.", "checkpoint.", "check.")),
+    "privacy": ("Erasures, legal holds and retention", ("erasure.", "hold.", "retention.")),
     "backups": ("Backups and restores", ("backup.",)),
 }
 _COLUMNS = ("number", "at", "sentence", "actor", "route", "action", "subject", "hash", "body")

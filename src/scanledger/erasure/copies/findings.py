@@ -190,10 +190,6 @@ class FindingComments(_OfAContract):
             yield from _found(cls.kind, saved, some)
 
     @classmethod
-    def written(cls) -> QuerySet[FindingChange]:
-        return FindingChange.objects.filter(_IS_WRITTEN)
-
-    @classmethod
     def of(cls, change: FindingChange) -> Iterator[Found]:
         return _found(cls.kind, change.contract, [change.pk])
 
