@@ -10,7 +10,7 @@ from scanledger.accounts import tokens
 from tests.support.browser import as_visitor
 from tests.support.commands import command
 from tests.support.erasing import erased_ids
-from tests.support.scanning import register, start, worked
+from tests.support.scanning import receipt_of, register, start
 from tests.support.servers import eventually
 
 pytestmark = pytest.mark.usefixtures("workers")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("workers")
 def named(source, admin, operator):
     source.replies["9"] = {"name": "Ada Quill", "amount": 9}
     register(admin, source.tool())
-    return worked(start(operator, fields=["name", "amount"]))
+    return receipt_of(start(operator, fields=["name", "amount"]))
 
 
 def test_from_a_search_to_an_erased_item_by_way_of_a_hold(
@@ -62,9 +62,10 @@ def test_a_period_that_is_set_in_the_tools_form_is_applied_in_the_background(nam
     page = as_visitor(visit, admin)
     page.goto("/tools/accounts/edit/")
     page.get_by_label("Days to keep the values of non-matches").fill("0")
-    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Save tool").click()
     expect(page.get_by_text("the values of 7 non-matches in 1 receipt")).to_be_visible()
-    page.get_by_role("button", name="Save").click()
+    page.get_by_label("Save it all the same").check()
+    page.get_by_role("button", name="Save tool").click()
     eventually(lambda: len(erased_ids(named)) == 7, 60)
 
 
