@@ -11,6 +11,7 @@ from receipts.browsing.addresses import EVERY_ID, selection_in, with_new_conditi
 from receipts.browsing.sections import TITLES, Section
 from receipts.browsing.stored_selections import StoredSelection
 from receipts.browsing.summaries import GroupTable, summary_tables
+from receipts.erasing.steps import prevents_a_retry
 from receipts.exports.lists import export_listing
 from receipts.exports.related import record_table
 from receipts.exports.work import ItemExport, RelatedExport, is_large, items_file
@@ -85,6 +86,7 @@ def receipt(request: HttpRequest, receipt_id: uuid.UUID) -> HttpResponseBase:
         "has_thresholds": bool(captions(found.judge) and answered),
         "old_data": [age for age in found.ages if age.is_notable],
         "chain": results.links if found.retry_of_id else [],
+        "cannot_retry": found.erased.last_at and prevents_a_retry(found),
         "retry": found.retries.order_by("pk").last(),
     }
     return render(request, "receipts/receipt.html", context)

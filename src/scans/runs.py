@@ -9,7 +9,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from receipts import ledger
-from receipts.models import AnyItem, ErasureStep, Receipt
+from receipts.erasing.steps import prevents_a_retry
+from receipts.models import Receipt
 from scanbase.actors import Actor, Conflict, Idempotency
 from scanbase.audiences import require_member
 from scanloop.contracts.contract import OWN, Contract
@@ -127,13 +128,7 @@ def cancel(actor: Actor, run: Run) -> None:
 
 
 def _require_unerased(receipt: Receipt) -> None:
-    """A retry takes over its IDs and inputs, its summary's matches, and its sides' records."""
-    chain = receipt.chain()
-    erased = ErasureStep.objects.filter(subject__in=[link.subject for link in chain])
-    if not erased.exists():
-        return
-    of_note = AnyItem.objects.filter(receipt__in=chain).exclude(outcome="not_matched")
-    if erased.exclude(receipt__in=chain).exists() or of_note.exclude(erased_at=None).exists():
+    if prevents_a_retry(receipt):
         raise Conflict("Some of what a retry needs has been erased. Run the contract again.")
 
 

@@ -45,8 +45,8 @@ document.addEventListener(
 );
 signedOut?.addEventListener("close", isSignedIn);
 
-on("submit", "form[method=post]:not([hx-post], [target], [data-download])", (form) => {
-  form.ariaBusy = "true";
+on("submit", "form[method=post]:not([hx-post], [target], [data-download])", (form, event) => {
+  if (!event.submitter?.matches("[data-download]")) form.ariaBusy = "true";
 });
 // htmx is ready for another request while the browser is still leaving the page.
 document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {

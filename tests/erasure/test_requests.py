@@ -16,6 +16,7 @@ from scanloop.errors import Refusal
 from scans import runs
 from scans.findings import triage
 from scans.models import Finding
+from scans.pages.finding_lists import with_evidence
 from tests.support.acting import approve, delivered, now, propose, strike
 from tests.support.api import Api
 from tests.support.auditing import as_csv, files_of
@@ -293,6 +294,37 @@ def test_an_open_finding_keeps_its_last_values_until_a_scan_closes_it(
     assert (erased_ids(newer), erased_ids(last), memory(saved)["9"]) == (["9"], ["9"], "resolved")
     everything = dump()
     assert lines_with("Quill", everything) + lines_with("Rang her", everything) == []
+
+
+def test_a_request_can_end_the_findings_of_records_that_were_judged_with_theirs(
+    source, admin, operator, erase
+):
+    source.replies |= {one: {"name": "Twin", "amount": 1} for one in ("1", "2")}
+    source.replies |= {one: {"name": "Other twin", "amount": 1} for one in ("3", "4")}
+    register(admin, source.tool())
+    saved = write(operator, "Twins", rule="any(twins)", related={"twins": {"on": ["name"]}})
+    worked(runs.start(operator, saved))
+    wanted = {"tool": "accounts", "item_ids": ["1"], "end_findings": True}
+    found = Api(admin).post("/erasures/search", wanted).json()
+    assert found["ending"] == [{"tool": "accounts", "item_id": "2"}]
+    assert kept(erase(**wanted)) == set()
+    assert memory(saved) == {"1": "dropped", "2": "dropped", "3": "new", "4": "new"}
+    with pytest.raises(Refusal, match="erased already"):
+        ask(admin, **wanted)
+
+
+def test_a_report_and_the_findings_say_when_a_match_was_erased(source, admin, operator, erase):
+    source.replies["2"] = Reply(status=403)
+    register(admin, source.tool())
+    receipt = worked(runs.start(operator, write(operator, "Large", **WHOLE)))
+    client = signed_in(operator)
+    assert "Retry 1 unchecked" in text_of(client.get(receipt.get_absolute_url()))
+    erase(tool="accounts", item_ids=["9"], end_findings=True)
+    today = f"Erased on {timezone.now():%-d %b %Y}"
+    report = text_of(client.get(f"{receipt.get_absolute_url()}report/"))
+    assert (f"9 {today}" in report, "The values of 1 record" in report) == (True, True)
+    assert with_evidence([Finding.objects.get(item_id="9")])[0][1] == today
+    assert "Retry 1 unchecked" not in text_of(client.get(receipt.get_absolute_url()))
 
 
 def test_it_waits_for_a_run_that_may_have_read_the_person(source, admin, operator, reviewer):

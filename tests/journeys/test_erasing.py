@@ -38,6 +38,9 @@ def test_from_a_search_to_an_erased_item_by_way_of_a_hold(
     expect(page.get_by_text("1 record, in 1 place")).to_be_visible()
     expect(page.get_by_text("accounts 9")).to_be_visible()
     assert violations(page) == []
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Export as CSV").click()
+    assert "Ada Quill" in saved.value.path().read_text()
     page.get_by_label("Reason").fill("Ticket 4711")
     page.get_by_role("button", name="Ask for erasure").click()
     expect(page.get_by_text("It waits for a reviewer other than admin.")).to_be_visible()
@@ -54,7 +57,7 @@ def test_from_a_search_to_an_erased_item_by_way_of_a_hold(
     page.get_by_role("dialog").get_by_role("button", name="Release").click()
     eventually(lambda: erased_ids(named) == ["9"], 60)
     page.goto(named.get_absolute_url())
-    expect(page.get_by_role("row", name="Erased on")).to_be_visible()
+    expect(page.get_by_role("row", name="Erased on")).to_have_count(2)
     expect(page.get_by_text("Quill")).to_have_count(0)
 
 

@@ -33,6 +33,7 @@ from scanbase.background.models import Job
 from scanbase.background.work import Progress
 from scanbase.web.forms import go_to, posted, show_long_form
 from scanloop.errors import Refusal
+from scanloop.records.erased import is_erased
 from scanloop.records.outcomes import Matched
 from scans.findings import lists
 from scans.models import Finding
@@ -65,7 +66,8 @@ class Editor:
         self.model = model
         self.editing = model if editing else None
         self.again = again
-        reason = model.reason if model and (editing or again) else ""
+        has_a_reason = model and (editing or again) and not is_erased(model.reason)
+        reason = model.reason if model and has_a_reason else ""
         self.form = ProposalForm(posted(request), self.receipt, action.current, reason, model)
         self.form.initial["based_on"] = self.editing.revision if self.editing else None
         self.obstacle: str | None = None

@@ -1,5 +1,6 @@
 """Which items each of a tool's two periods covers."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
@@ -43,14 +44,22 @@ def _with_outcome(part: Receipt, outcome: str) -> set[int]:
 
 def related_to(whole: Receipt, positions: Iterable[int]) -> dict[str, set[int]]:
     """By side, the records that these items were judged with, and their own."""
+    found: dict[str, set[int]] = defaultdict(set)
+    for _, side, records in relations_of(whole, positions):
+        found[side].update(records)
+    return found
+
+
+def relations_of(
+    whole: Receipt, positions: Iterable[int]
+) -> Iterator[tuple[int, str, Iterable[int]]]:
+    """An item's position, a side, and some of the records there that it was judged with."""
     own = set(positions)
-    found = {OWN: set(own)}
+    yield from ((position, OWN, [position]) for position in own)
     if not own:
-        return found
+        return
     # An item that is erased has no key, so the keys come from its own side while that has them.
     for one in stored_lookups(whole).each(items.at(whole.sides[OWN].pk, own)):
         for name, partners in one.lists.items():
             if isinstance(partners, Partners):
-                side = whole.judge.relations[name].side
-                found.setdefault(side, set()).update(partners.positions())
-    return found
+                yield one.item.position, whole.judge.relations[name].side, partners.positions()

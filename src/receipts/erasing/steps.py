@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from django.utils import timezone
 
 from receipts import ledger, signing
-from receipts.models import ErasureStep, Receipt
+from receipts.models import AnyItem, ErasureStep, Receipt
 from receipts.proofs import envelopes
 from receipts.proofs.erasures import APPLIED, Authority, Erased, Place
 from scanbase.actors import WORKER
@@ -78,3 +78,13 @@ class Step:
 def count_of(*subjects: str) -> int:
     """It grows with each step, so a long read can tell whether one came in between."""
     return ErasureStep.objects.filter(subject__in=subjects).count()
+
+
+def prevents_a_retry(receipt: Receipt) -> bool:
+    """A retry takes over its IDs and inputs, its summary's matches, and its sides' records."""
+    chain = receipt.chain()
+    steps = ErasureStep.objects.filter(subject__in=[link.subject for link in chain])
+    if not steps.exists():
+        return False
+    of_note = AnyItem.objects.filter(receipt__in=chain).exclude(outcome="not_matched")
+    return steps.exclude(receipt__in=chain).exists() or of_note.exclude(erased_at=None).exists()

@@ -11,6 +11,7 @@ from scanledger.api.paging import newest_first
 from scanledger.api.problems import PROBLEMS
 from scanledger.api.protocol import Bearer, Call, file_reply
 from scanledger.erasure import listing, requesting, restoring
+from scanledger.erasure.ending import known_from
 from scanledger.erasure.models import Erasure, Task
 from scanledger.erasure.wanted import Wanted
 from scanloop.records.times import instant
@@ -46,6 +47,7 @@ class SearchReply(Schema):
     records: int
     theirs: list[RecordReply]
     mentions: list[RecordReply]
+    ending: list[RecordReply]
     unknown_ids: list[str]
     places: list[PlaceReply]
 
@@ -103,11 +105,12 @@ def find_person(request: Call, body: Wanted) -> dict[str, Any]:
     """Each place that holds these IDs or values, with what it holds. It changes nothing."""
     search, tasks = requesting.look(request.auth, body)
     places = _places(request, tasks, with_contents=True)
-    known = listing.readable(request.auth.person, search.known)
+    known = listing.readable(request.auth.person, known_from(search))
     return {
         "records": search.count,
         "theirs": [one._asdict() for one in known.records],
         "mentions": [one._asdict() for one in known.mentions],
+        "ending": [one._asdict() for one in known.ending],
         "unknown_ids": search.unknown_ids,
         "places": places,
     }

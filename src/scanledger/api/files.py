@@ -27,6 +27,7 @@ class IdSetReply(Schema):
     notes: list[str]
     groups: list[str]
     archived: bool = False
+    erased: bool = False
 
 
 class SetGroups(Document):
@@ -48,6 +49,7 @@ def _reply(named: NamedSet) -> dict[str, Any]:
         "input_columns": named.input_columns,
         "groups": named.groups,
         **_if_archived(named),
+        **({"erased": True} if named.id_set.erased_at else {}),
     }
 
 

@@ -13,6 +13,7 @@ from scanbase.background.work import About, Fragment, Made, Progress, Work
 from scanbase.stalls import staying_awake
 from scanbase.web.downloads import File, Format
 from scanledger.erasure import listing, requesting
+from scanledger.erasure.ending import known_from
 from scanledger.erasure.models import TaskState
 from scanledger.erasure.wanted import Wanted
 from scans.models import Upload
@@ -48,7 +49,7 @@ class Searching(Work):
         context = {
             "records": search.count,
             "unknown_ids": search.unknown_ids,
-            "known": listing.readable(actor.person, search.known),
+            "known": listing.readable(actor.person, known_from(search)),
             "rows": listing.rows_of(actor.person, tasks[:_SHOWN]),
             "places": len(tasks),
             "kept": sum(task.state != TaskState.FOUND for task in tasks),

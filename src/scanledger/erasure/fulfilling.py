@@ -19,8 +19,8 @@ from scanbase.actors import WORKER
 from scanbase.jobs import Lease
 from scanledger.erasure import downloads, space
 from scanledger.erasure.carrying import as_things_stand, carry_out, pause_since, task_for
-from scanledger.erasure.copies import findings
 from scanledger.erasure.copies.base import Stale
+from scanledger.erasure.ending import end_findings, known_from
 from scanledger.erasure.models import Erasure, ErasureState, Task, TaskState
 from scanledger.erasure.requesting import places_of, search_for
 from scanledger.erasure.terms import Terms
@@ -91,10 +91,9 @@ class Turn:
     def _search(self) -> None:
         erasure = self._erasure
         search = search_for(self._wanted, erasure.known)
-        if self._wanted.end_findings:
-            findings.end_open(search)
+        erasure.learnt = msgspec.to_builtins(known_from(search))
+        end_findings(search)
         tasks = [task_for(one, erasure.authority, erasure=erasure) for one in places_of(search)]
-        erasure.learnt = msgspec.to_builtins(search.known)
         # What has been erased meanwhile may have been the only way to one of the earlier places.
         left = erasure.tasks.filter(state__in=[TaskState.FOUND, TaskState.WAITING])
         missed = _not_among(tasks, left)

@@ -14,3 +14,4 @@ class Known(msgspec.Struct, frozen=True):
     names: list[str] = []  # The words by which other texts name them.
     records: list[Record] = []  # Their own.
     mentions: list[Record] = []  # Those that hold a value, and may be another person's.
+    ending: list[Record] = []  # Others, whose open findings the request ends.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ObjectDoesNotExist
 
 from receipts.exports.lists import exported
+from receipts.models import Receipt
 from receipts.proofs.erasures import ITEMS, Place
 from scanbase.actors import Actor
 from scanbase.audiences import closed_to
@@ -17,10 +18,11 @@ from scanledger.audit.subjects import names_of, url_of
 from scanledger.erasure.copies import KINDS
 from scanledger.erasure.known import Known
 from scanledger.erasure.models import Task
+from scanloop.contracts.contract import OWN
 
 _CLOSED = "Something that is limited to groups that you are not in"
 _NAMELESS = {
-    "id_set": "A run's or a contract's own list",
+    "id_set": "The IDs that a scan was given",
     "ledger": "The ledger",
     "check": "A check",
     "erasure": "A request for erasure",
@@ -56,6 +58,9 @@ def closed_names(user: Any) -> set[str]:
 def rows_of(user: Any, tasks: Sequence[Task]) -> list[Row]:
     closed = closed_names(user)
     names = names_of(KINDS[task.place.kind].about(task.place) for task in tasks)
+    keys = [one.removeprefix("receipt:") for one in names if one.startswith("receipt:")]
+    receipts = Receipt.objects.filter(public_id__in=keys).exclude(sealed_at=None)
+    sealed = {f"receipt:{key}": at for key, at in receipts.values_list("public_id", "sealed_at")}
 
     def row(task: Task) -> Row:
         place = task.place
@@ -64,6 +69,8 @@ def rows_of(user: Any, tasks: Sequence[Task]) -> list[Row]:
         kind, _, key = subject.partition(":")
         is_open = closed.isdisjoint(task.tool_names)
         where = names.get(subject) or _NAMELESS.get(kind, key)
+        if subject in sealed:
+            where = f"{where}, {sealed[subject]:%Y-%m-%d %H:%M} UTC"
         has_a_page = is_open and kind != "conversation" and (subject in names or kind == "tool")
         is_whole_file = kind == "upload" and place.kind == kind and not place.members
         return Row(
@@ -87,7 +94,13 @@ def _title(place: Place) -> str:
     title = KINDS[place.kind].title
     if place.key.isdecimal():
         return f"{title}, version {place.key}"
-    return f"Related records ({place.key})" if place.kind == ITEMS and place.key else title
+    if place.kind == ITEMS and place.key:
+        return (
+            "Its own records, as read to compare"
+            if place.key == OWN
+            else f"Related records in {place.key}"
+        )
+    return title
 
 
 def contents_of(task: Task, row: Row) -> Iterator[str]:
@@ -111,6 +124,8 @@ def export(actor: Actor, tasks: Sequence[Task], form: Format, subject: str = "er
 def readable(user: Any, known: Known) -> Known:
     """Without the records of tools that are closed to the user, or any name that may be theirs."""
     closed = closed_names(user)
-    records = [one for one in known.records if one.tool not in closed]
-    mentions = [one for one in known.mentions if one.tool not in closed]
-    return Known(known.names if records == known.records else [], records, mentions)
+    records, *others = (
+        [one for one in some if one.tool not in closed]
+        for some in (known.records, known.mentions, known.ending)
+    )
+    return Known(known.names if records == known.records else [], records, *others)

@@ -19,6 +19,7 @@ from scanledger.erasure.carrying import as_things_stand, task_for
 from scanledger.erasure.copies import KINDS
 from scanledger.erasure.copies.base import Found
 from scanledger.erasure.copies.findings import NEEDED_BY_FINDING
+from scanledger.erasure.ending import known_from
 from scanledger.erasure.known import Known
 from scanledger.erasure.models import Erasure, ErasureState, StoredPolicy, Task, TaskState
 from scanledger.erasure.search import Search
@@ -66,8 +67,7 @@ def _foreseen(found: Found, wanted: Wanted) -> Iterator[Task]:
         yield task_for(found._replace(place=parts.free), _NOT_APPROVED)
     for place, why in parts.kept:
         task = task_for(found._replace(place=place), _NOT_APPROVED)
-        # The finding that needs a side's record is another record's.
-        if not (wanted.end_findings and why == NEEDED_BY_FINDING and not place.key):
+        if not (wanted.end_findings and why == NEEDED_BY_FINDING):
             task.state = TaskState.WAITING
             task.why_kept = why
         yield task
@@ -78,14 +78,15 @@ def ask(actor: Actor, wanted: Wanted, reason: str) -> Erasure:
     reason = written(reason, "reason", "Say why, such as who asked and when. A reviewer reads it.")
     search, tasks = _look(wanted)
     if all(task.state == TaskState.LASTING for task in tasks):
+        advice = "It has been erased already." if search.records else "Check the spelling."
         raise Refusal(
-            "This would touch 0 records: nothing that can be erased holds it. Check the spelling.",
+            f"This would touch 0 records: nothing that can be erased holds it. {advice}",
             "item_ids" if wanted.item_ids else "values",
         )
     with transaction.atomic():
         erasure = Erasure.objects.create(
             sought=wanted.model_dump(),
-            learnt=msgspec.to_builtins(search.known),
+            learnt=msgspec.to_builtins(known_from(search)),
             tool_name=wanted.tool,
             kept_ids=[] if wanted.erase_ids else [one for one in wanted.ids if _stays(one, search)],
             records=search.count,

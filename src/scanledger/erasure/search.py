@@ -60,10 +60,6 @@ class Search:
         self.texts = Terms([*wanted.values, *self.names, *self._find_quoting()])
 
     @property
-    def known(self) -> Known:
-        return Known(self.names, sorted(self.records), sorted(self.mentions))
-
-    @property
     def count(self) -> int:
         """Of the records that it touches."""
         return len(self.records) + len(self.mentions)

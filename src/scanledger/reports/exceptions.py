@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from approvals.listing import with_status
 from approvals.models import Request, RequestState
 from receipts.models import Item, Receipt
+from scanloop.records.erased import or_erased
 from scanloop.records.jsondata import decode_stored
 from scanloop.records.values import one_line
 from scans.models import ChangeKind, Finding, FindingChange, SavedContract
@@ -71,12 +72,14 @@ class Exceptions:
         others = (one for one in self._ids if one not in chosen)
         chosen |= dict.fromkeys(list(islice(others, self._most - len(chosen))))
         found = self._matches.filter(item_id__in=chosen).order_by("receipt")
-        newest = {row[0]: row for row in found.values_list("item_id", "detail", "values")}
+        columns = ("item_id", "detail", "values", "erased_at")
+        newest = {
+            item_id: (or_erased(evidence, erased_at), _in_words(values))
+            for item_id, evidence, values, erased_at in found.values_list(*columns)
+        }
         theirs = self._findings.filter(item_id__in=chosen).select_related("assignee")
         findings = {one.item_id: one for one in theirs.order_by("receipt")}
-        return [
-            Row(*newest[one][:2], _in_words(newest[one][2]), findings.get(one)) for one in chosen
-        ]
+        return [Row(one, *newest[one], findings.get(one)) for one in chosen]
 
     @property
     def left_out(self) -> int:

@@ -17,6 +17,11 @@ def erased_words(at: datetime) -> str:
     return f"{ERASED_ON}{day.day} {day:%b %Y}"
 
 
+def or_erased(text: str | None, at: datetime | None) -> str | None:
+    """For a column that is read without its item."""
+    return erased_words(at) if at else text
+
+
 def is_erased(text: str) -> bool:
     return _WORDS.fullmatch(text) is not None
 

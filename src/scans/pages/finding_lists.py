@@ -19,6 +19,7 @@ from scanbase.tables.table import Columns, table_of
 from scanbase.web.forms import posted, show
 from scanbase.web.paging import Chip, Listing
 from scanloop.errors import Refusal
+from scanloop.records.erased import or_erased
 from scans.findings import ages, lists, triage
 from scans.models import Finding, FindingChange, Status
 from scans.models.contracts import SEVERITIES
@@ -195,6 +196,6 @@ def with_evidence(findings: list[Finding]) -> list[tuple[Finding, str | None]]:
     places = [(one.receipt_id, one.position) for one in findings]
     stored = StoredItem.objects.filter(
         receipt__in={receipt for receipt, _ in places}, position__in={at for _, at in places}
-    ).values_list("receipt", "position", "detail")
-    evidence = {(receipt, position): detail for receipt, position, detail in stored}
+    ).values_list("receipt", "position", "detail", "erased_at")
+    evidence = {(receipt, at): or_erased(detail, when) for receipt, at, detail, when in stored}
     return [(one, evidence.get(place)) for one, place in zip(findings, places, strict=True)]

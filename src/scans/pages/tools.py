@@ -19,7 +19,7 @@ from scanbase.web.versions import chosen_version
 from scanloop.contracts.tool import Tool
 from scanloop.records.fields import walk
 from scans import drops, portable, trials, uploads
-from scans.models import RegisteredTool
+from scans.models import RegisteredTool, SavedContract
 from scans.pages.tool_form import TrialForm
 
 
@@ -55,7 +55,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     registered = find_tool(request, name)
     form = TrialForm(posted(request))
     version = chosen_version(request, registered.versions.all())
-    listed = registered.contracts.visible_to(request.user).in_use().filter(listed=True)
+    reads_it = Q(tool=registered) | Q(origins__contains=[registered.name])
+    listed = SavedContract.objects.visible_to(request.user).in_use().filter(reads_it, listed=True)
     may_change = drops.may_change(request.user, registered)
     context: dict[str, Any] = {
         "registered": registered,

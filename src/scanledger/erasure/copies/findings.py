@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
@@ -11,7 +10,6 @@ from receipts.erasing.steps import Step
 from receipts.models import Receipt
 from receipts.proofs import new_salt
 from receipts.proofs.erasures import Place, packed, unpacked
-from scanbase.actors import WORKER
 from scanledger.erasure.copies.base import Copy, Found, Kept, held_by
 from scanledger.erasure.known import Record
 from scanledger.erasure.search import Search
@@ -19,7 +17,6 @@ from scanloop.records.erased import ERASED_ON, erased_id
 from scanloop.records.paging import pages_of
 from scans.findings import history, risks
 from scans.models import (
-    ChangeKind,
     Doubt,
     Finding,
     FindingChange,
@@ -30,6 +27,7 @@ from scans.models import (
 from scans.models.findings import FindingQuerySet
 
 NEEDED_BY_FINDING = "An open finding needs it."
+ENDED = {"state": FindingState.DROPPED, "doubt": None, "since": Now(), **risks.NOT_ACCEPTED}
 _MOST_IN_A_STEP = 10_000
 _HAS_TEXT = (Q(label__isnull=False) & ~Q(label__startswith=ERASED_ON)) | ~Q(ticket_url="")
 _IS_WRITTEN = ~Q(text="") & ~Q(text__regex=rf"^{ERASED_ON}\d\d? \w{{3}} \d{{4}}$")
@@ -48,7 +46,7 @@ def _found(
         yield Found(place, saved.tool_names)
 
 
-def _holding(search: Search) -> dict[SavedContract, list[Finding]]:
+def holding(search: Search) -> dict[SavedContract, list[Finding]]:
     ids = {one.item_id for one in search.records}
     near = Q(item_id__in=ids) | search.texts.may_be_in("item_id", "label", "ticket_url")
     found = defaultdict(list)
@@ -90,7 +88,7 @@ class Findings(_OfAContract):
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Found]:
-        for saved, findings in _holding(search).items():
+        for saved, findings in holding(search).items():
             ids = {one.pk for one in findings if search.erases_id(one.tool.name, one.item_id)}
             with_text = Finding.objects.filter(_HAS_TEXT, pk__in=[one.pk for one in findings])
             keys = {*with_text.values_list("pk", flat=True), *ids}
@@ -140,35 +138,12 @@ class Findings(_OfAContract):
         for key in losing_id.values_list("pk", flat=True):
             findings.filter(pk=key).update(item_id=erased_id(key), item_key=new_salt().encode())
         # No later scan can find these again.
-        if losing_id.open().update(**_ENDED):
+        if losing_id.open().update(**ENDED):
             history.tally(self.saved)
 
     def contents(self) -> Iterator[str]:
         for texts in self._findings(self.place).values_list("item_id", "label", "ticket_url"):
             yield " ".join(filter(None, texts))
-
-
-_ENDED = {"state": FindingState.DROPPED, "doubt": None, "since": Now(), **risks.NOT_ACCEPTED}
-
-
-def end_open(search: Search) -> None:
-    """Those that hold it or keep an item that does, unless they are under a legal hold."""
-    by_contract = _holding(search)
-    for key, hits in search.hits.items():
-        for one in still_open().filter(receipt=key, position__in=list(hits)):
-            by_contract[one.contract].append(one)
-    for saved, found in by_contract.items():
-        copy = Findings(Place(Findings.kind, saved.subject))
-        with transaction.atomic():
-            copy.lock()
-            findings = still_open().filter(pk__in=[one.pk for one in found])
-            held = {key for _, keys in copy.held(findings) for key in keys}
-            keys = sorted(set(findings.values_list("pk", flat=True)) - held)
-            if keys:
-                Finding.objects.filter(pk__in=keys).update(**_ENDED)
-                history.tally(saved)
-                change = history.new_change(WORKER, saved, ChangeKind.ENDED_TO_ERASE, keys)
-                history.enter(WORKER, [change])
 
 
 class FindingComments(_OfAContract):
@@ -179,7 +154,7 @@ class FindingComments(_OfAContract):
     @classmethod
     def find(cls, search: Search) -> Iterator[Found]:
         """Those that name the person, and those that are about their findings alone."""
-        theirs = {one.pk for findings in _holding(search).values() for one in findings}
+        theirs = {one.pk for findings in holding(search).values() for one in findings}
         near = search.texts.may_be_in("text") | Q(findings__overlap=list(theirs))
         keys = defaultdict(list)
         for one in FindingChange.objects.filter(near, _IS_WRITTEN).select_related("contract__tool"):

@@ -183,7 +183,9 @@ class Wording(_OfAReceipt):
 
     def contents(self) -> Iterator[str]:
         document = wording.document_of(self.whole)
-        return filter(None, (text_at(document, path) for path in self.place.paths))
+        for path in self.place.paths:
+            if text := text_at(document, path):
+                yield f"{' '.join(step for step in path if isinstance(step, str))}: {text}"
 
 
 def _naming(receipt: Receipt, document: dict[str, Any], search: Search) -> Iterator[Path]:
