@@ -13,6 +13,7 @@ from benchmarks.speed import MILLION
 MAX_SECONDS = 60
 LEAST_SHARE = 0.5
 _RATE_SECONDS = 15
+_FIELDS = ["name", "status", "days_overdue", "balance"]
 _ERASED = "SELECT coalesce(sum(items), 0) FROM receipts_erasurestep WHERE subject = %s"
 _IS_WORKING = "SELECT EXISTS (SELECT FROM erasure_sweeper WHERE freed > 0)"
 _SIZE = "SELECT pg_total_relation_size('receipts_item') + pg_total_relation_size('receipts_chunk')"
@@ -48,8 +49,8 @@ def _scanned(product: Product, run_id: str) -> int:
 
 def _search(product: Product) -> None:
     for name, wanted in {
-        "an ID": {"item_ids": [777_777]},
-        "a name": {"values": ["Sample account 777777"]},
+        "an ID": {"item_ids": [500_000]},
+        "a name": {"values": ["Sample account 500000"]},
     }.items():
         began = time.perf_counter()
         found = product.call("/erasures/search", wanted)
@@ -60,7 +61,7 @@ def _search(product: Product) -> None:
 def _alone(product: Product, source: str) -> bool:
     register_api(product, source, "cleared_alone")
     before = _number(product, _SIZE)
-    receipt = scan(product, MILLION, tool="cleared_alone")[1]
+    receipt = scan(product, MILLION, tool="cleared_alone", fields=_FIELDS)[1]
     _search(product)
     full = _number(product, _SIZE) - before
     with largest_processes(product.pid, "celery") as peaks:
@@ -76,7 +77,7 @@ def _alone(product: Product, source: str) -> bool:
 
 def _beside_a_scan(product: Product, source: str) -> bool:
     register_api(product, source, "cleared_beside")
-    receipt = scan(product, MILLION, tool="cleared_beside")[1]
+    receipt = scan(product, MILLION, tool="cleared_beside", fields=_FIELDS)[1]
     run_id = product.call("/runs", {"contract": overdue(3 * MILLION)})["id"]
     _wait_until(lambda: product.call(f"/runs/{run_id}")["progress"]["scanned"])
     at_first = _scanned(product, run_id)

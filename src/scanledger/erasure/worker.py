@@ -14,6 +14,7 @@ from scans.models import Run
 from scans.work.waking import wake
 
 TURN_SECONDS = 1.0
+_REST_BESIDE_A_SCAN = 0.25  # For each second of work.
 _FEWEST_WORTH_A_VACUUM = 10_000
 _SHARE_WORTH_A_REWRITE = 0.2
 REQUESTS = JobQueue(Erasure.objects.all(), HOLD)
@@ -62,8 +63,8 @@ def _for_retention() -> bool:
         )
         if not (has_more and retention.has_work()):
             _give_back_space(lease)
-    # Beside a scan, it rests for as long as it has worked.
-    rest = time.monotonic() - began if Run.objects.active().exists() else 0
+    worked = time.monotonic() - began
+    rest = worked * _REST_BESIDE_A_SCAN if Run.objects.active().exists() else 0
     lease.release(timedelta(seconds=rest))
     if has_more:
         wake("erasure.work", after=rest)
