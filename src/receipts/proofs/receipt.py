@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -12,7 +12,8 @@ from receipts.proofs import Broken, sha256
 from receipts.proofs.chain import Entry, Mark
 from receipts.proofs.envelopes import Envelope, Statement
 from receipts.proofs.erased_items import ErasedItems
-from receipts.proofs.erasures import ITEMS, WORDING, Erased, Erasures, Path
+from receipts.proofs.erasures import ITEMS, WORDING
+from receipts.proofs.history import History, check_authorities, history_of
 from receipts.proofs.items import ItemsHash, Replay, Salted, checked
 from receipts.proofs.keys import Keyring
 from receipts.proofs.sides import SideEvidence, Spool
@@ -78,55 +79,16 @@ class Checked(NamedTuple):
     is_signed_again: bool  # Its first signature quoted something that was erased.
 
 
-class _History(NamedTuple):
-    """What the ledger says of one receipt."""
-
-    started: Entry
-    sealed: Entry
-    erasures: Erasures
-
-    def now(self, name: str, recorded: str) -> str:
-        return self.erasures.now(self.sealed.subject, name, recorded)
-
-    def contract_now(self, recorded: str) -> str:
-        run = self.started.detail
-        name = version_name(run.get("contract_version"))
-        return self.erasures.now(f"contract:{run.get('contract')}", name, recorded)
-
-    def of_items(self, side: str) -> list[Erased]:
-        every = self.erasures.of(self.sealed.subject, ITEMS)
-        return [one for one in every if one.place.key == side]
-
-    @property
-    def erased_paths(self) -> list[Path]:
-        every = self.erasures.of(self.sealed.subject, WORDING)
-        return [path for one in every for path in one.place.paths]
-
-
-def version_name(number: object) -> str:
-    """What an erasure calls the hash of a contract's version."""
-    return f"version {number}"
-
-
-def _history(evidence: Evidence, keyring: Keyring) -> _History:
-    subject = f"receipt:{evidence.receipt['id']}"
-    own = {entry.action: entry for entry in evidence.entries if entry.subject == subject}
-    for action in ("run.started", "receipt.sealed"):
-        if action not in own:
-            raise Broken(f"The ledger has no entry {action} for it.")
-    return _History(own["run.started"], own["receipt.sealed"], Erasures(evidence.entries, keyring))
-
-
 def check(
     evidence: Evidence, keyring: Keyring, heartbeat: Callable[[], object] = lambda: None
 ) -> Checked:
     receipt = evidence.receipt
-    history = _history(evidence, keyring)
+    history = history_of(receipt["id"], evidence.entries, keyring)
     _require_known_format(receipt)
     signed = _signed(evidence, keyring, history)
     _check_against_ledger(evidence, history)
     judge = _judge(evidence)
-    _check_authorities(receipt, judge, history)
+    check_authorities(receipt, judge, history)
     tags = evidence.tags if signed and sha256(evidence.tags) == signed.tags_hash else None
     hashing = ItemsHash()
     erased = ErasedItems(history.of_items(""), receipt["requested"])
@@ -171,19 +133,6 @@ def check(
     return Checked(erased.count, erased_records, replaying.left_out, has_digest, is_signed_again)
 
 
-def _check_authorities(receipt: dict[str, Any], judge: Judge, history: _History) -> None:
-    """An erasure that no person approved must have been due."""
-    sealed_at = datetime.fromisoformat(receipt["sealed_at"]).replace(microsecond=0)
-    for one in history.erasures.of(history.sealed.subject, ITEMS):
-        authority = one.authority
-        if authority.kind == "contract" and judge.contract.keep_non_matches:
-            raise Broken("Values were erased as its contract asks, but it asks for no such thing.")
-        is_early = one.at < sealed_at + timedelta(authority.days or 0)
-        # After a restore, a run that the backup caught halfway has been sealed anew.
-        if authority.kind == "retention" and is_early and not authority.restored:
-            raise Broken(f"Values were erased before their {authority.days} days had passed.")
-
-
 def _check_side(
     evidence: Evidence,
     judge: Judge,
@@ -213,7 +162,7 @@ def join_hash(joined: Joined) -> str:
     return sha256(joined.index.packed() + joined.unrelated.tobytes())
 
 
-def _check_erased_joins(evidence: Evidence, history: _History) -> None:
+def _check_erased_joins(evidence: Evidence, history: History) -> None:
     """The records no longer give an index from which some were erased, so the erasure signs it."""
     for name, joined in (evidence.joins or {}).items():
         changes = history.erasures.changes(history.sealed.subject, f"join {name}")
@@ -283,7 +232,7 @@ def _judge(evidence: Evidence) -> Judge:
         raise Broken(f"Its rule cannot be replayed. {error}") from None
 
 
-def _signed(evidence: Evidence, keyring: Keyring, history: _History) -> Sealed | None:
+def _signed(evidence: Evidence, keyring: Keyring, history: History) -> Sealed | None:
     """None for a receipt that was sealed before signing began."""
     sealed = history.sealed
     if evidence.signature is None:
@@ -320,7 +269,7 @@ def _signed(evidence: Evidence, keyring: Keyring, history: _History) -> Sealed |
     return signed
 
 
-def _check_against_ledger(evidence: Evidence, history: _History) -> None:
+def _check_against_ledger(evidence: Evidence, history: History) -> None:
     started, sealed, _ = history
     receipt = evidence.receipt
     run = started.detail

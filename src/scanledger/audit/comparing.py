@@ -17,8 +17,8 @@ from receipts.proofs import Broken, sha256
 from receipts.proofs import packs as pack_proofs
 from receipts.proofs.chain import Entry
 from receipts.proofs.erasures import APPLIED, REQUEST, Erasures, unpacked
+from receipts.proofs.history import version_name
 from receipts.proofs.keys import Keyring
-from receipts.proofs.receipt import version_name
 from scanloop.records.erased import is_erased
 from scanloop.records.times import instant
 from scanloop.records.values import quote

@@ -12,7 +12,7 @@ from receipts.erasing.steps import Step
 from receipts.models import Receipt
 from receipts.proofs import sha256
 from receipts.proofs.erasures import EXAMPLES, Path, Place, packed, unpacked
-from receipts.proofs.receipt import version_name
+from receipts.proofs.history import version_name
 from scanledger.erasure.copies.base import Copy, Found, Kept, Stale, claims_of, held_by
 from scanledger.erasure.copies.requests import following
 from scanledger.erasure.search import Search
