@@ -20,6 +20,7 @@ from scanloop.contracts.tool import Tool
 from scanloop.records.outcomes import item_document
 from scans import tools
 from scans.models import RegisteredTool
+from tests.support import snapshots
 
 
 def swept():
@@ -73,11 +74,12 @@ def erased_ids(receipt):
 
 
 def dump(url=None):
-    """A full pg_dump."""
+    """A full pg_dump, but for the copies that the tests themselves keep of other tests' rows."""
     url = url or os.environ["DATABASE_URL"]
     with psycopg.connect(url) as database:
         program = programs.find_client("pg_dump", database.info.server_version // 10_000)
-    return with_decoded(subprocess.check_output([program, url]))
+    words = [program, f"--exclude-schema={snapshots.PREFIX}*", url]
+    return with_decoded(subprocess.check_output(words))
 
 
 def with_decoded(text):

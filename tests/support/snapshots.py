@@ -2,6 +2,7 @@
 
 from django.db import connection
 
+PREFIX = "snapshot_"  # Of the schemas that hold them.
 _KEPT = set()
 
 
@@ -23,6 +24,7 @@ def empty():
 
 def made_once(name, make):
     """Call it on an empty installation. `make` must leave nothing outside the database."""
+    name = PREFIX + name
     if name in _KEPT:
         _run(f"INSERT INTO {table} TABLE {name}.{table}" for table in _tables())
         return

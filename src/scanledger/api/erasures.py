@@ -38,16 +38,16 @@ class PlaceReply(Schema):
     holds: list[str] = []
 
 
-class RecordReply(Schema):
+class RecordId(Schema):
     tool: str
     item_id: str
 
 
 class SearchReply(Schema):
     records: int
-    theirs: list[RecordReply]
-    mentions: list[RecordReply]
-    ending: list[RecordReply]
+    theirs: list[RecordId]
+    mentions: list[RecordId]
+    ending: list[RecordId]
     unknown_ids: list[str]
     places: list[PlaceReply]
 
