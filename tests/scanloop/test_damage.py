@@ -31,7 +31,7 @@ def matches(done):
 
 
 def assert_whole(done, expected):
-    assert (done.findings.counts.complete, matches(done)) == (True, expected), done.receipt()
+    assert (done.findings.counts.complete, matches(done)) == (True, expected), str(done.receipt())
 
 
 def assert_not_fooled(done, expected):
