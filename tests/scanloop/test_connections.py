@@ -1,7 +1,9 @@
 """Client certificates, and the outbound proxy."""
 
+import gc
 from ipaddress import ip_network
 
+import psutil
 import pytest
 import trustme
 
@@ -9,6 +11,7 @@ from scanloop.errors import Refusal
 from scanloop.net import proxies
 from scanloop.net.guard import Guard
 from tests.support.scanning import outcomes, scan
+from tests.support.servers import eventually
 from tests.support.sources import Source
 from tests.support.tls import Proxy, client_login, pem, secured
 
@@ -99,3 +102,16 @@ def test_a_proxy_that_cannot_work_is_refused(address, monkeypatch):
     monkeypatch.setenv("SCANLEDGER_PROXY", address)
     with pytest.raises(Refusal, match="SCANLEDGER_PROXY"):
         proxies.from_environment()
+
+
+def test_a_scan_closes_its_connections_without_the_garbage_collector(source):
+    def open_to_the_source():
+        sockets = psutil.Process().net_connections()
+        return [one for one in sockets if one.raddr and one.raddr.port == source.server_port]
+
+    gc.disable()
+    try:
+        assert scan(source.tool(), 20).findings.counts.complete
+        eventually(lambda: not open_to_the_source(), 5)
+    finally:
+        gc.enable()

@@ -285,7 +285,7 @@ class Site:
 
     def _not_connected(self, client: Client, error: exceptions.PyreqwestError) -> Fault:
         host = self._origin.host
-        if self._clients[0] is client:
+        if self._clients and self._clients[0] is client:
             self._clients.append(self._clients.pop(0))
         if _refuses_our_certificate(error):
             advice = "Check client_certificate, and the secret client_key."
@@ -343,8 +343,9 @@ class Site:
         return reduce(ClientBuilder.add_root_certificate_der, authorities, builder)
 
     async def close(self) -> None:
-        for client in self._clients:
-            await client.close()
+        """A closed client still holds its connections, until nothing refers to it."""
+        while self._clients:
+            await self._clients.pop().close()
 
 
 class Store(Site):
