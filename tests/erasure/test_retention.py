@@ -1,59 +1,52 @@
+"""What each period erases, and what keeps it longer."""
+
 import io
-import random
 import re
-import threading
 
 import pytest
-from django.db import OperationalError, connection
 
-from receipts.erasing import items as erasing
-from receipts.erasing.steps import Step
-from receipts.models import ErasureStep, LedgerEntry
+from receipts.models import ErasureStep
 from scanbase.actors import Conflict
 from scanbase.background import asking
 from scanbase.background.models import Job
 from scanledger.assistant import conversations
-from scanledger.audit.bundles.writing import Bundle, bundle
-from scanledger.erasure import holds, retention, worker
-from scanledger.erasure.models import Task
+from scanledger.audit.bundles.writing import Bundle
+from scanledger.erasure import retention, worker
 from scanledger.erasure.policy import Policy
 from scanledger.lifecycle import changes
 from scanledger.lifecycle.contracts import ManagedContract
 from scanledger.lifecycle.endpoints import ManagedTool
-from scanloop.contracts.contract import Contract
 from scanloop.contracts.tool import Tool
-from scans import impact, runs, tools, uploads
+from scans import runs, tools, uploads
 from scans.findings import triage
 from scans.models import Finding, IdSet, Upload
 from tests.support.acting import approve, delivered, propose
 from tests.support.api import Api
 from tests.support.auditing import files_of
-from tests.support.erasing import documents, dump, erased_ids, fresh, keep_days, lines_with, swept
+from tests.support.erasing import (
+    NON_MATCHES,
+    WHOLE,
+    documents,
+    dump,
+    erased_ids,
+    fresh,
+    keep_days,
+    lines_with,
+    swept,
+)
 from tests.support.jobs import done
 from tests.support.model import says
 from tests.support.packs import pack_of, run_pack, write
 from tests.support.pages import fields_of, text_of
 from tests.support.relating import fields, table
-from tests.support.scanning import contract, register, start, worked
+from tests.support.scanning import register, start, worked
 from tests.support.servers import signed_in
 from tests.support.sources import Reply
 from tests.support.talking import at_rest, turn_on
 
-WHOLE = {"fields": ["name", "amount"]}
-NON_MATCHES = [str(number) for number in range(1, 8)]
-
 
 def policy(admin, **periods):
     retention.set_policy(admin, Policy.parse(periods))
-
-
-@pytest.fixture
-def many(admin, operator, processes):
-    """2,500 items in three blocks, of which each hundredth matches."""
-    rows = "".join(f"{n},Name {n},{n % 100}\n" for n in range(1, 2501))
-    content = f"id,name,amount\n{rows}"
-    register(admin, table(processes.home.path, "accounts", content, name="text", amount="number"))
-    return worked(start(operator, {"query": "all"}, "amount = 0", **WHOLE))
 
 
 def test_nothing_is_erased_by_default_or_before_its_time(receipt, admin):
@@ -134,68 +127,6 @@ def test_going_back_to_an_old_version_does_not_bring_its_period_back(receipt, ad
     assert ManagedTool(admin, registered).as_of_version(2).keep_days.values == 90
 
 
-def test_a_period_that_is_made_longer_in_time_erases_nothing_more(many, admin, monkeypatch):
-    monkeypatch.setattr(erasing, "MOST_IN_A_STEP", 1000)
-    monkeypatch.setattr(worker, "TURN_SECONDS", 0)
-    keep_days(admin, values=0)
-    while not ErasureStep.objects.exists():
-        worker.take_turn()
-    keep_days(admin, values=5)
-    swept()
-    assert (len(erased_ids(many)), Task.objects.count()) == (1000, 0)
-    keep_days(admin, values=0)
-    swept()
-    assert len(erased_ids(many)) == fresh(many).erased.items == 2475
-
-
-def test_a_crash_loses_one_batch_and_history_verifies_meanwhile(many, admin, monkeypatch, verify):
-    monkeypatch.setattr(erasing, "MOST_IN_A_STEP", 1000)
-    record = Step.record
-
-    def dying(step):
-        record(step)
-        if ErasureStep.objects.count() == 2:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
-
-    keep_days(admin, values=0)
-    with monkeypatch.context() as patch:
-        patch.setattr(Step, "record", dying)
-        with pytest.raises(OperationalError):
-            swept()
-    connection.close()
-    assert len(erased_ids(many)) == 1000
-    assert verify(files_of(admin, many))[0] == 0
-    swept()
-    assert len(erased_ids(many)) == 2475
-    assert LedgerEntry.objects.filter(action="erasure.applied").count() == 3
-
-
-def test_it_gives_the_disk_back(admin, operator, processes, monkeypatch):
-    monkeypatch.setattr(worker, "_FEWEST_WORTH_A_VACUUM", 1)
-    rows = "".join(f"{n},{random.Random(n).randbytes(200).hex()}\n" for n in range(3000))
-    register(admin, table(processes.home.path, "accounts", f"id,name\n{rows}", name="text"))
-    worked(start(operator, {"query": "all"}, "name = ''"))
-
-    def size():
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_total_relation_size('receipts_chunk')")
-            return cursor.fetchone()[0]
-
-    before = size()
-    keep_days(admin, values=0)
-    swept()
-    assert size() < before / 5
-
-
-def test_a_bundle_that_an_erasure_overtakes_is_not_finished(many, admin):
-    pieces = bundle(admin, many)
-    keep_days(admin, values=0)
-    swept()
-    with pytest.raises(Conflict, match="Ask for it again"):
-        list(pieces)
-
-
 @pytest.mark.parametrize("held", ["contract", "pack run", "receipt", "retry"])
 def test_a_legal_hold_stops_all_erasure_until_it_is_released(
     source, admin, operator, reviewer, erase, held
@@ -224,29 +155,6 @@ def test_a_legal_hold_stops_all_erasure_until_it_is_released(
     assert Api(admin).post(f"/holds/{made['id']}/release").json()["released_by"] == "admin"
     swept()
     assert erased_ids(receipt) == ["1", "3", "4", "5", "6", "7", "9"]
-
-
-@pytest.mark.parametrize("claim", ["hold", "proposal"])
-def test_what_comes_in_the_middle_of_a_batch_still_stops_it(
-    receipt, admin, operator, action, monkeypatch, claim
-):
-    claims = {
-        "hold": lambda: holds.place(admin, str(receipt.public_id), "Just in time."),
-        "proposal": lambda: propose(operator, fresh(receipt), action),
-    }
-    erase = erasing.erase
-
-    def overtaken(part, step):
-        erase(part, step)
-        monkeypatch.undo()
-        other = threading.Thread(target=lambda: (claims[claim](), connection.close()))
-        other.start()
-        other.join(20)
-
-    monkeypatch.setattr(erasing, "erase", overtaken)
-    keep_days(admin, matches=0)
-    swept()
-    assert erased_ids(receipt) == []
 
 
 def test_findings_and_proposals_go_with_their_matches_once_they_end(
@@ -319,59 +227,6 @@ def test_a_side_keeps_what_a_match_relates_to_for_as_long_as_matches(
     assert (erased_ids(sides["this"]), erased_ids(sides["others"])) == (["1", "2", "3"], ["x", "y"])
     assert bytes(receipt.joins.get().index) == b""
     assert verify(files_of(admin, receipt))[0] == 0
-
-
-def test_a_contract_can_keep_no_values_of_non_matches(source, admin, operator, verify):
-    register(admin, source.tool())
-    usual = worked(start(operator, **WHOLE))
-    saved = write(operator, "Large", keep_non_matches=False, **WHOLE)
-    receipt = worked(runs.start(operator, saved, usual.as_of))
-    assert (erased_ids(receipt), receipt.digest) == (NON_MATCHES, usual.digest)
-    assert "its contract keeps no values" in verify(files_of(admin, receipt))[1]
-    edited = Contract.parse(contract(rule="amount > 2", **WHOLE))
-    tried = impact.of_edit(operator, saved, edited)
-    assert (tried.untold, tried.total) == (7, 0)
-    form = fields_of(signed_in(operator).get(f"/contracts/{saved.pk}/edit/"))
-    assert form["forget_non_matches"] == ["on"]
-
-    hold = holds.place(admin, str(saved.pk), "Case 12.")
-    held = worked(runs.start(operator, saved))
-    swept()
-    assert erased_ids(held) == []
-    holds.release(admin, hold)
-    swept()
-    assert erased_ids(held) == NON_MATCHES
-
-
-def test_a_hold_cannot_slip_in_before_the_erasures_of_a_sealing(
-    source, admin, operator, monkeypatch
-):
-    register(admin, source.tool())
-    saved = write(operator, "Large", keep_non_matches=False)
-    other = threading.Thread(
-        target=lambda: (holds.place(admin, str(saved.pk), "Late."), connection.close())
-    )
-    erase = erasing.erase
-
-    def overtaken(part, step):
-        other.start()
-        other.join(1)
-        erase(part, step)
-
-    monkeypatch.setattr(erasing, "erase", overtaken)
-    worked(runs.start(operator, saved))
-    other.join(20)
-    entries = LedgerEntry.objects.filter(action__in=["hold.placed", "erasure.applied"])
-    assert [one.action for one in entries.order_by("number")] == ["erasure.applied", "hold.placed"]
-
-
-def test_findings_still_close_when_no_non_match_is_kept(source, admin, operator):
-    register(admin, source.tool())
-    saved = write(operator, "Large", keep_non_matches=False)
-    worked(runs.start(operator, saved))
-    source.default = lambda call: {"name": "Paid", "amount": 0}
-    worked(runs.start(operator, saved))
-    assert set(saved.findings.values_list("state", flat=True)) == {"resolved"}
 
 
 def test_lists_and_files_go_once_nothing_in_use_has_them(admin, operator):

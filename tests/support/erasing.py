@@ -22,6 +22,9 @@ from scans import tools
 from scans.models import RegisteredTool
 from tests.support import snapshots
 
+WHOLE = {"fields": ["name", "amount"]}
+NON_MATCHES = [str(number) for number in range(1, 8)]
+
 
 def swept():
     """Takes the erasing worker's turns in this process, without waiting out their pauses."""
